@@ -1,3 +1,5 @@
+export { toMermaid } from './charts/to-mermaid.js';
+export { connect } from './connect/connection.js';
 export type {
   AnswerOptions,
   Client,
@@ -16,36 +18,31 @@ export type {
   RunPage,
   RunSummary,
   SignalOptions,
-} from './api.js';
-export { toMermaid } from './charts/to-mermaid.js';
-export { connect } from './connect/connection.js';
-export type { ItemContext, StepContext } from './definition/definition.js';
-export type {
-  AnyWorkflow,
-  Backoff,
-  Decision,
-  ForEachResult,
-  InputOf,
-  Settled,
-  StateOf,
-  StepOptions,
-  Workflow,
-  WorkflowId,
-  WorkflowOptions,
-} from './definition/types.js';
-export { workflow } from './definition/workflow.js';
-export type { Duration } from './duration.js';
-export { openEngine } from './engine/open.js';
+} from './contract/api.js';
+export type { Duration } from './contract/duration.js';
 export {
   type ErrorCode,
   NonRetryableError,
   RetryAfterError,
   type RunError,
   WaitstateError,
-} from './errors.js';
-export type { RunEvent } from './events.js';
-export type { RunId } from './ids.js';
-export type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
-export { type Jump, jumpTo } from './jump.js';
-export type { Limits } from './limits.js';
-export type { RunStatus } from './statuses.js';
+} from './contract/errors.js';
+export type { RunEvent } from './contract/events.js';
+export type { RunId } from './contract/ids.js';
+export type { EngineStats, Explanation, StoreStats, TimelineEvent } from './contract/insight.js';
+export { type Jump, jumpTo } from './contract/jump.js';
+export type { Limits } from './contract/limits.js';
+export type { RunStatus } from './contract/statuses.js';
+export type { AnyWorkflow, InputOf, StateOf, WorkflowId } from './contract/workflow.js';
+export type { ItemContext, StepContext } from './definition/definition.js';
+export type {
+  Backoff,
+  Decision,
+  ForEachResult,
+  Settled,
+  StepOptions,
+  Workflow,
+  WorkflowOptions,
+} from './definition/types.js';
+export { workflow } from './definition/workflow.js';
+export { openEngine } from './engine/open.js';

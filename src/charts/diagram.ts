@@ -1,4 +1,4 @@
-import type { RunStatus } from '../statuses.js';
+import type { RunStatus } from '../contract/statuses.js';
 
 /** What a box says about a run. It sets the colour and the symbol. */
 export type Tone = RunStatus | 'missing';

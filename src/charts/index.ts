@@ -1,6 +1,6 @@
 import type { Plan } from '../../machines/plan.js';
-import { WaitstateError } from '../errors.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { dependencyDiagram } from './dependency-diagram.js';
 import type { DependencyGraph } from './dependency-graph.js';
 import { draw, type Shape } from './drawing.js';

@@ -1,6 +1,6 @@
 import { Graph, layout } from '@dagrejs/dagre';
 import stringWidth from 'string-width';
-import { escapeControls } from '../text.js';
+import { escapeControls } from '../contract/text.js';
 import type { Arrow, Box, Diagram } from './diagram.js';
 
 export interface Point {

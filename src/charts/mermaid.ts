@@ -1,4 +1,4 @@
-import { escapeControls } from '../text.js';
+import { escapeControls } from '../contract/text.js';
 import type { Arrow, Box, Diagram } from './diagram.js';
 import { HUES, TONES } from './tones.js';
 

@@ -1,8 +1,8 @@
+import { WaitstateError } from '../contract/errors.js';
+import { show } from '../contract/text.js';
+import type { AnyWorkflow } from '../contract/workflow.js';
 import { definitionOf } from '../definition/built.js';
 import { machineOf, planOf } from '../definition/machine.js';
-import type { AnyWorkflow } from '../definition/types.js';
-import { WaitstateError } from '../errors.js';
-import { show } from '../text.js';
 import { diagramToMermaid } from './mermaid.js';
 import { planDiagram } from './plan-diagram.js';
 

@@ -1,5 +1,5 @@
-import type { Explanation } from '../insight.js';
-import { quote } from '../text.js';
+import type { Explanation } from '../contract/insight.js';
+import { quote } from '../contract/text.js';
 import type { RunSource } from '../views/source.js';
 import { sortSignals } from '../views/waits.js';
 import { commandLine } from './layout.js';

@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { quote } from '../text.js';
+import { quote } from '../contract/text.js';
 import { mistake, type Option, type Verb } from './verb.js';
 
 export const COMMON_OPTIONS: Readonly<Record<string, Option>> = {

@@ -1,6 +1,6 @@
-import type { Connection } from '../api.js';
 import { openConnection } from '../connect/connection.js';
-import { quote } from '../text.js';
+import type { Connection } from '../contract/api.js';
+import { quote } from '../contract/text.js';
 import type { Parsed } from './arguments.js';
 import { Progress } from './progress.js';
 import { type Call, mistake, type Terminal, type Verb } from './verb.js';

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { quote } from '../text.js';
+import { quote } from '../contract/text.js';
 import { printable } from './layout.js';
 import { type Call, mistake, type Option } from './verb.js';
 

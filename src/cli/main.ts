@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
-import { type ErrorCode, WaitstateError } from '../errors.js';
-import { quote } from '../text.js';
+import { type ErrorCode, WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { parseCall, splitVerb } from './arguments.js';
 import { VerbCall } from './call.js';
 import { overview, verbHelp } from './help.js';

@@ -1,5 +1,5 @@
-import type { Connection } from '../api.js';
-import { WaitstateError } from '../errors.js';
+import type { Connection } from '../contract/api.js';
+import { WaitstateError } from '../contract/errors.js';
 
 /** What the command takes from its process. */
 export interface Terminal {

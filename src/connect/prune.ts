@@ -1,14 +1,14 @@
+import { WaitstateError } from '../contract/errors.js';
 import { AssembledHost } from '../engine/assemble.js';
 import { systemEnvironment } from '../engine/environment.js';
 import { localReach } from '../engine/local-reach.js';
 import { Pruning } from '../engine/prune.js';
 import { readSettings } from '../engine/settings.js';
-import { WaitstateError } from '../errors.js';
 import { allIds } from '../rules/literal-ids.js';
 import { Registry } from '../rules/registry.js';
+import { drain } from '../rules/work.js';
 import { openOwnedDatabase } from '../store/open.js';
 import { Store } from '../store/store.js';
-import { drain } from '../work.js';
 import { queuedCommands } from './queued.js';
 
 /** Owns the store meanwhile, but restores nothing, so no run moves or is blocked. Undefined if it has an owner. */

@@ -1,6 +1,8 @@
 import { needAt } from '../../machines/position.js';
-import type { Command } from '../commands.js';
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { isFinished } from '../contract/statuses.js';
+import { quote } from '../contract/text.js';
+import type { Command } from '../rules/commands.js';
 import { ANSWERS } from '../rules/gates.js';
 import {
   alreadyFinished,
@@ -10,11 +12,9 @@ import {
   notWaiting,
   unknownRun,
 } from '../rules/refusals.js';
-import { isFinished } from '../statuses.js';
 import type { Request } from '../store/inbox.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
-import { quote } from '../text.js';
 
 /** The commands that no engine has applied yet, oldest first. Their fields are unchecked. */
 export function queuedCommands(store: Store, unwritten: Iterable<Request> = []): Command[] {

@@ -1,4 +1,4 @@
-import type { StoreClient } from '../api.js';
+import type { StoreClient } from '../contract/api.js';
 import type { Database } from '../store/database.js';
 import { Store } from '../store/store.js';
 import type { RunSource } from '../views/source.js';

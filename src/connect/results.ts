@@ -1,7 +1,7 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { isFinished } from '../contract/statuses.js';
 import { aborted, timedOut, unknownRun } from '../rules/refusals.js';
 import type { State } from '../state/state.js';
-import { isFinished } from '../statuses.js';
 import type { Database } from '../store/database.js';
 import type { Request } from '../store/inbox.js';
 import { Store } from '../store/store.js';

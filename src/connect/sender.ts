@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
 import type { Database } from '../store/database.js';
 import { Inbox, REPLY_LIFETIME_MS, type Reply, type Request, requestKey } from '../store/inbox.js';
 import { hasOwner } from '../store/open.js';

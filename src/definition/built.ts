@@ -1,4 +1,4 @@
-import type { OptionRule } from '../options.js';
+import type { OptionRule } from '../contract/options.js';
 import type { Definition } from './definition.js';
 import { workflowName } from './rules.js';
 

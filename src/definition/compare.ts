@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { quote } from '../text.js';
+import { quote } from '../contract/text.js';
 import type { Definition, Step } from './definition.js';
 import { schema } from './rules.js';
 

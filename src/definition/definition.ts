@@ -12,7 +12,7 @@ import type {
   StartPlan,
   WaitPlan,
 } from '../../machines/plan.js';
-import type { Limits } from '../limits.js';
+import type { Limits } from '../contract/limits.js';
 import type { State } from '../state/state.js';
 
 /** What a handler is told about the attempt it is running. */

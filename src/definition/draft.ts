@@ -1,4 +1,4 @@
-import { quote } from '../text.js';
+import { quote } from '../contract/text.js';
 import type { Definition } from './definition.js';
 import { invalidDefinition, readArgument, stepName } from './rules.js';
 

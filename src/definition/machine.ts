@@ -1,6 +1,6 @@
 import type { Plan, StepKind, StepPlan } from '../../machines/plan.js';
 import { createWorkflowMachine, type WorkflowMachine } from '../../machines/workflow.js';
-import { quote } from '../text.js';
+import { quote } from '../contract/text.js';
 import type { Definition, Step } from './definition.js';
 import { place } from './draft.js';
 import { invalidDefinition } from './rules.js';

@@ -1,5 +1,5 @@
 import type { Mode } from '../../machines/plan.js';
-import { isCount, oneOf, rule } from '../options.js';
+import { isCount, oneOf, rule } from '../contract/options.js';
 import type { Selector } from './definition.js';
 import { invalidDefinition } from './rules.js';
 

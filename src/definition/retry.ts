@@ -1,6 +1,13 @@
 import type { RetryPolicy } from '../../machines/plan.js';
-import { DURATION_HINT, toMilliseconds } from '../duration.js';
-import { countOrInfinity, duration, flag, type OptionRule, type ParsedOptions, rule } from '../options.js';
+import { DURATION_HINT, toMilliseconds } from '../contract/duration.js';
+import {
+  countOrInfinity,
+  duration,
+  flag,
+  type OptionRule,
+  type ParsedOptions,
+  rule,
+} from '../contract/options.js';
 import { isPlainObject } from '../state/state.js';
 import { invalidDefinition, readDefinitionOptions } from './rules.js';
 

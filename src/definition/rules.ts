@@ -1,5 +1,12 @@
-import { WaitstateError } from '../errors.js';
-import { duration, type OptionRule, type ParsedOptions, readOptions, readValue, rule } from '../options.js';
+import { WaitstateError } from '../contract/errors.js';
+import {
+  duration,
+  type OptionRule,
+  type ParsedOptions,
+  readOptions,
+  readValue,
+  rule,
+} from '../contract/options.js';
 import type { Handler, Schema } from './definition.js';
 
 export function invalidDefinition(where: string, problem: string): WaitstateError {

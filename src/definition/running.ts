@@ -1,4 +1,4 @@
-import { type ParsedOptions, text } from '../options.js';
+import { type ParsedOptions, text } from '../contract/options.js';
 import type { Running } from './definition.js';
 import type { Draft } from './draft.js';
 import { RETRY_RULES, readRetry } from './retry.js';

@@ -1,5 +1,5 @@
 import type { Timed } from '../../machines/plan.js';
-import { duration, oneOf, type ParsedOptions } from '../options.js';
+import { duration, oneOf, type ParsedOptions } from '../contract/options.js';
 import { invalidDefinition } from './rules.js';
 
 /** The options of every step that parks until something else happens. */

@@ -1,7 +1,7 @@
 import type { Gate, Mode } from '../../machines/plan.js';
-import type { WorkflowMachine } from '../../machines/workflow.js';
-import type { Duration } from '../duration.js';
-import type { IdLike, RunId } from '../ids.js';
+import type { Duration } from '../contract/duration.js';
+import type { IdLike, RunId } from '../contract/ids.js';
+import type { AnyWorkflow, PublicState, types } from '../contract/workflow.js';
 import type { ItemContext, Schema, StepContext } from './definition.js';
 import type { RunMethod, StartMethod } from './types/children.js';
 import type { AfterForEach, ItemAt, Items } from './types/for-each.js';
@@ -25,33 +25,13 @@ import type {
   SignalMode,
   SignalWaitOptions,
 } from './types/signal.js';
-import type { KeyHolding, PublicState, ValueAt } from './types/state.js';
+import type { KeyHolding, ValueAt } from './types/state.js';
 import type { AfterWaitForMany, AfterWaitForOne, GroupIds, GroupKey, Ids, IdsFrom } from './types/wait.js';
 
 export type { ForEachResult } from './types/for-each.js';
 export type { Backoff, StepOptions, WorkflowOptions } from './types/options.js';
 export type { Decision } from './types/signal.js';
 export type { Settled } from './types/wait.js';
-
-declare const types: unique symbol;
-
-/** A workflow of any input and state: what the engine's calls accept. */
-export interface AnyWorkflow {
-  readonly name: string;
-  readonly version: number;
-  /** The XState machine that each run is an actor of. Built on first use. */
-  readonly machine: WorkflowMachine;
-  /** Carries the types. Absent at run time. */
-  readonly [types]: { readonly input: object; readonly state: unknown };
-}
-
-export type InputOf<W extends AnyWorkflow> = W[typeof types]['input'];
-
-/** The public state of a completed run: what `result` returns and waiters receive. */
-export type StateOf<W extends AnyWorkflow> = PublicState<W[typeof types]['state']>;
-
-/** The id of a run of `W`. A plain string at run time. */
-export type WorkflowId<W extends AnyWorkflow> = RunId<StateOf<W>>;
 
 /**
  * An immutable definition; each method returns a new one with a step added. `State` is what the next step

@@ -1,10 +1,10 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { WorkflowMachine } from '../../machines/workflow.js';
-import { WaitstateError } from '../errors.js';
-import { ID_HINT, toId } from '../ids.js';
-import { readLimits } from '../limits.js';
-import { count, flag, object } from '../options.js';
-import { show } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { ID_HINT, toId } from '../contract/ids.js';
+import { readLimits } from '../contract/limits.js';
+import { count, flag, object } from '../contract/options.js';
+import { show } from '../contract/text.js';
 import { remember } from './built.js';
 import type { Step } from './definition.js';
 import { type Draft, describeWorkflow } from './draft.js';

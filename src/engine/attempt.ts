@@ -1,4 +1,4 @@
-import type { ThrownError } from '../errors.js';
+import type { ThrownError } from '../contract/errors.js';
 import { type Ending, Invocation } from '../rules/invocation.js';
 import { describeThrown } from '../rules/thrown.js';
 import type { Host } from './host.js';

@@ -1,7 +1,7 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
 import { aborted, timedOut, unknownRun } from '../rules/refusals.js';
+import type { Work } from '../rules/work.js';
 import type { State } from '../state/state.js';
-import type { Work } from '../work.js';
 import type { Host } from './host.js';
 import type { Watcher } from './results.js';
 

@@ -1,9 +1,9 @@
 import type { Tally } from '../../machines/tally.js';
+import { isFinished } from '../contract/statuses.js';
 import { findDeadlocks, type WaitGraph } from '../rules/deadlocks.js';
 import { deadlock } from '../rules/wait-failure.js';
-import { isFinished } from '../statuses.js';
+import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { Work } from '../work.js';
 import type { Host } from './host.js';
 import type { Run } from './run.js';
 import { failStep } from './transitions.js';

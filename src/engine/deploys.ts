@@ -1,8 +1,8 @@
 import { needAt } from '../../machines/position.js';
+import { isFinished } from '../contract/statuses.js';
 import { statusAt } from '../rules/status.js';
-import { isFinished } from '../statuses.js';
+import type { Work } from '../rules/work.js';
 import type { Shelf } from '../store/run-table.js';
-import type { Work } from '../work.js';
 import { releaseActor } from './actors.js';
 import type { Host } from './host.js';
 import { recountDependencies } from './needs/dependencies.js';

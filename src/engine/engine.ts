@@ -1,4 +1,3 @@
-import type { Engine, RunDetails, RunPage } from '../api.js';
 import {
   readDefinition,
   readDispatchOptions,
@@ -6,13 +5,14 @@ import {
   readListOptions,
   readPruneAge,
   readResultOptions,
-} from '../arguments.js';
-import { CommandClient } from '../command-client.js';
-import type { Command } from '../commands.js';
+} from '../client/arguments.js';
+import { CommandClient } from '../client/command-client.js';
+import type { Engine, RunDetails, RunPage } from '../contract/api.js';
+import { RUN_EVENT_TYPES } from '../contract/events.js';
+import type { EngineStats, Explanation, TimelineEvent } from '../contract/insight.js';
+import { duration, oneOf, readOptions, readValue, rule, text } from '../contract/options.js';
 import type { Definition } from '../definition/definition.js';
-import { RUN_EVENT_TYPES } from '../events.js';
-import type { EngineStats, Explanation, TimelineEvent } from '../insight.js';
-import { duration, oneOf, readOptions, readValue, rule, text } from '../options.js';
+import type { Command } from '../rules/commands.js';
 import { literalIdsOf } from '../rules/literal-ids.js';
 import { unknownWorkflow } from '../rules/refusals.js';
 import type { Program, Registry } from '../rules/registry.js';

@@ -1,5 +1,5 @@
-import type { RunError, WaitstateError } from '../errors.js';
-import type { RunEvent, RunEventType } from '../events.js';
+import type { RunError, WaitstateError } from '../contract/errors.js';
+import type { RunEvent, RunEventType } from '../contract/events.js';
 import { clip } from '../rules/thrown.js';
 import { copyValue } from '../state/copy.js';
 import type { Host } from './host.js';

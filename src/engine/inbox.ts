@@ -1,7 +1,7 @@
-import { WaitstateError } from '../errors.js';
-import { readRequest } from '../rules/requests.js';
+import { readRequest } from '../client/requests.js';
+import { WaitstateError } from '../contract/errors.js';
+import type { Work } from '../rules/work.js';
 import { REPLY_LIFETIME_MS, type Reply, type Request, senderOf } from '../store/inbox.js';
-import type { Work } from '../work.js';
 import { Postponed } from './commands/checked.js';
 import { execute } from './commands/index.js';
 import type { Host } from './host.js';

@@ -1,8 +1,8 @@
 import type { AnyActor, AnyMachineSnapshot, InspectionEvent, StateValue } from 'xstate';
 import { snapshotAt } from '../../machines/position.js';
 import type { WorkflowMachine } from '../../machines/workflow.js';
-import { WaitstateError } from '../errors.js';
-import { isFinished, RUN_STATUSES, type RunStatus } from '../statuses.js';
+import { WaitstateError } from '../contract/errors.js';
+import { isFinished, RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
 import type { RunRecord } from '../store/run-record.js';
 import { shelvesOf } from '../views/list.js';
 import type { Host } from './host.js';

@@ -1,5 +1,5 @@
 import Denque from 'denque';
-import type { Work } from '../work.js';
+import type { Work } from '../rules/work.js';
 import type { Environment } from './environment.js';
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a short job returns nothing

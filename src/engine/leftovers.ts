@@ -1,5 +1,5 @@
+import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { Work } from '../work.js';
 import type { Host } from './host.js';
 
 /** Deletes the rows that a run's current step keeps beside its record. A failed run keeps them, for a retry. */

@@ -1,5 +1,5 @@
 import { needAt } from '../../machines/position.js';
-import type { Work } from '../work.js';
+import type { Work } from '../rules/work.js';
 import { Attempt } from './attempt.js';
 import { cancelRun } from './commands/cancel.js';
 import { createBrood } from './create.js';

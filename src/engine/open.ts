@@ -1,4 +1,4 @@
-import type { Engine, EngineOptions } from '../api.js';
+import type { Engine, EngineOptions } from '../contract/api.js';
 import { Registry } from '../rules/registry.js';
 import { openOwnedDatabase } from '../store/open.js';
 import { startEngine } from './engine.js';

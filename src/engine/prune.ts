@@ -1,8 +1,8 @@
+import { FINISHED_STATUSES, isFinished } from '../contract/statuses.js';
 import { allIds } from '../rules/literal-ids.js';
-import { FINISHED_STATUSES, isFinished } from '../statuses.js';
+import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
 import { shelvesOf } from '../views/list.js';
-import type { Work } from '../work.js';
 import type { Host } from './host.js';
 import { forgetStep } from './leftovers.js';
 

@@ -5,8 +5,8 @@ import type { HandlerCode } from '../rules/handlers.js';
 import type { HandlerIdentity } from '../rules/invocation.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { Program } from '../rules/registry.js';
+import type { Work } from '../rules/work.js';
 import type { Layer } from '../state/layers.js';
-import type { Work } from '../work.js';
 import type { Activity, Run } from './run.js';
 
 /** One call of a user's handler, and what its end means for the run. */

@@ -1,7 +1,7 @@
+import { quote } from '../contract/text.js';
+import type { Work } from '../rules/work.js';
 import { corrupt } from '../store/codec.js';
-import { quote } from '../text.js';
 import { shelvesOf } from '../views/list.js';
-import type { Work } from '../work.js';
 import { reconcile, warnOfBlockedRuns } from './deploys.js';
 import type { Host } from './host.js';
 import type { InboxReader } from './inbox.js';

@@ -1,6 +1,6 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { isFinished } from '../contract/statuses.js';
 import type { State } from '../state/state.js';
-import { isFinished } from '../statuses.js';
 import type { RunRecord } from '../store/run-record.js';
 import { resultOf } from '../views/result.js';
 import type { Host } from './host.js';

@@ -1,4 +1,4 @@
-import type { Work } from '../work.js';
+import type { Work } from '../rules/work.js';
 import type { Host } from './host.js';
 import { Pruning } from './prune.js';
 

@@ -1,8 +1,7 @@
 import type { InspectionEvent } from 'xstate';
-import type { EngineOptions } from '../api.js';
-import { readDefinition } from '../arguments.js';
-import type { Definition } from '../definition/definition.js';
-import { DEFAULT_LIMITS, type Limits, readLimits } from '../limits.js';
+import { readDefinition } from '../client/arguments.js';
+import type { EngineOptions } from '../contract/api.js';
+import { DEFAULT_LIMITS, type Limits, readLimits } from '../contract/limits.js';
 import {
   count,
   countOrInfinity,
@@ -13,8 +12,9 @@ import {
   readValue,
   rule,
   text,
-} from '../options.js';
-import { quote } from '../text.js';
+} from '../contract/options.js';
+import { quote } from '../contract/text.js';
+import type { Definition } from '../definition/definition.js';
 import type { RateLimit } from './rate-window.js';
 import { type TapMaker, tapMakers } from './taps.js';
 

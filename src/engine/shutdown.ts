@@ -1,4 +1,4 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
 import { describeThrown } from '../rules/thrown.js';
 import type { Database } from '../store/database.js';
 import type { Calls } from './calls.js';

@@ -1,5 +1,5 @@
-import type { EngineStats } from '../insight.js';
-import type { Work } from '../work.js';
+import type { EngineStats } from '../contract/insight.js';
+import type { Work } from '../rules/work.js';
 import type { Host } from './host.js';
 import type { Run } from './run.js';
 

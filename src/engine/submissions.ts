@@ -1,5 +1,5 @@
-import type { Command, SignalCommand } from '../commands.js';
-import type { Work } from '../work.js';
+import type { Command, SignalCommand } from '../rules/commands.js';
+import type { Work } from '../rules/work.js';
 import type { Calls } from './calls.js';
 import { Postponed } from './commands/checked.js';
 import { execute } from './commands/index.js';

@@ -1,8 +1,8 @@
 import type { Position } from '../../machines/position.js';
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { show } from '../contract/text.js';
 import type { Setback } from '../rules/attempts.js';
-import type { RunTrace } from '../store/run-record.js';
-import { show } from '../text.js';
+import type { RunTrace } from '../rules/trace.js';
 import type { Host } from './host.js';
 import type { HandlerCall } from './reach.js';
 import type { Run } from './run.js';

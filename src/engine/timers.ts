@@ -1,6 +1,6 @@
+import { isFinished } from '../contract/statuses.js';
 import { deadlineExceeded, dueAt } from '../rules/time.js';
-import { isFinished } from '../statuses.js';
-import type { Work } from '../work.js';
+import type { Work } from '../rules/work.js';
 import type { Host } from './host.js';
 import type { Run } from './run.js';
 import { failStep, send } from './transitions.js';

@@ -1,5 +1,5 @@
+import { isFinished } from '../contract/statuses.js';
 import type { Registry } from '../rules/registry.js';
-import { isFinished } from '../statuses.js';
 import type { RunRecord } from '../store/run-record.js';
 import { filingOf } from '../store/run-table.js';
 import type { Store } from '../store/store.js';

@@ -1,11 +1,11 @@
-import type { Engine } from '../api.js';
-import { abortSignal, readId, workflowName } from '../arguments.js';
-import type { AnyWorkflow } from '../definition/types.js';
+import { abortSignal, readId, workflowName } from '../client/arguments.js';
+import type { Engine } from '../contract/api.js';
+import { WaitstateError } from '../contract/errors.js';
+import type { IdLike } from '../contract/ids.js';
+import { flag, type OptionRule, readOptions, readValue, rule } from '../contract/options.js';
+import type { AnyWorkflow } from '../contract/workflow.js';
 import { addTap, hostOf } from '../engine/taps.js';
-import { WaitstateError } from '../errors.js';
-import type { IdLike } from '../ids.js';
-import { portNumber } from '../loopback.js';
-import { flag, type OptionRule, readOptions, readValue, rule } from '../options.js';
+import { portNumber } from '../loopback/server.js';
 import { Feeds } from './feed.js';
 import { startRelay } from './relay.js';
 

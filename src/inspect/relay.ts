@@ -1,5 +1,5 @@
 import { createServer, type ServerResponse } from 'node:http';
-import { isToken, listen, newToken, whyForeign } from '../loopback.js';
+import { isToken, listen, newToken, whyForeign } from '../loopback/server.js';
 import { bridgePage } from './page.js';
 
 // The inspector's page must not learn the token from a Referer.

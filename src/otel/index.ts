@@ -1,7 +1,7 @@
 import { type TracerProvider, trace } from '@opentelemetry/api';
-import type { EngineOptions } from '../api.js';
+import type { EngineOptions } from '../contract/api.js';
+import { readOptions, rule } from '../contract/options.js';
 import { tapMakers } from '../engine/taps.js';
-import { readOptions, rule } from '../options.js';
 import { SpanTap } from './spans.js';
 
 export interface OpenTelemetryOptions {

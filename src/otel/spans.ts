@@ -12,13 +12,14 @@ import {
 } from '@opentelemetry/api';
 import type { Need } from '../../machines/needs.js';
 import { needAt, type Position } from '../../machines/position.js';
+import type { RunError } from '../contract/errors.js';
 import type { Host } from '../engine/host.js';
 import type { HandlerCall } from '../engine/reach.js';
 import type { Run } from '../engine/run.js';
 import { type Tap, watchCall } from '../engine/taps.js';
-import type { RunError } from '../errors.js';
 import { PARKED } from '../rules/status.js';
-import type { RunRecord, RunTrace } from '../store/run-record.js';
+import type { RunTrace } from '../rules/trace.js';
+import type { RunRecord } from '../store/run-record.js';
 import { fromStored, parkedSince, toStored } from './stored.js';
 
 // What the SDK keeps by default.

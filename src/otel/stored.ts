@@ -1,5 +1,5 @@
 import { createTraceState, isSpanContextValid, type SpanContext } from '@opentelemetry/api';
-import type { RunTrace } from '../store/run-record.js';
+import type { RunTrace } from '../rules/trace.js';
 
 /** Undefined for the span of a tracer that does nothing. */
 export function toStored(span: SpanContext | undefined, parkedAt?: number): RunTrace | undefined {

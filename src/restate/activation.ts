@@ -1,5 +1,4 @@
 import type { GenericSend, InvocationId, ObjectContext, Serde } from '@restatedev/restate-sdk';
-import { peerShard, ShardMissing } from '../store/shards.js';
 import { Store } from '../store/store.js';
 import type { Effects } from './ledger.js';
 import { LISTING_KEY, listingOf } from './listing.js';
@@ -15,6 +14,7 @@ import {
 } from './protocol.js';
 import type { Runner } from './runner.js';
 import type { Setup } from './setup.js';
+import { peerShard, ShardMissing } from './shards.js';
 import { packed, StoredRun } from './stored-run.js';
 import { Turn, type TurnOutcome } from './turn.js';
 

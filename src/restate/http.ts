@@ -1,6 +1,6 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { escapeControls } from '../contract/text.js';
 import { clip, describeThrown } from '../rules/thrown.js';
-import { escapeControls } from '../text.js';
 
 export interface Post {
   readonly url: URL;

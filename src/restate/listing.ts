@@ -1,4 +1,4 @@
-import type { RunPage, RunSummary } from '../api.js';
+import type { RunPage, RunSummary } from '../contract/api.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunQuery } from '../views/list.js';
 import { summaryOf } from '../views/status.js';

@@ -1,7 +1,7 @@
-import type { Command } from '../commands.js';
-import { type ErrorCode, type ThrownError, WaitstateError } from '../errors.js';
-import { type OptionRule, rule } from '../options.js';
+import { type ErrorCode, type ThrownError, WaitstateError } from '../contract/errors.js';
+import { type OptionRule, rule } from '../contract/options.js';
 import type { Setback } from '../rules/attempts.js';
+import type { Command } from '../rules/commands.js';
 import { revive } from '../rules/failure.js';
 import type { HandlerIdentity } from '../rules/invocation.js';
 import type { LiteralIds } from '../rules/literal-ids.js';

@@ -1,8 +1,8 @@
 import type { Outcome } from '../../machines/supervisor.js';
+import { isFinished } from '../contract/statuses.js';
 import type { Host } from '../engine/host.js';
 import type { Run } from '../engine/run.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
-import { isFinished } from '../statuses.js';
 import { type RunRecord, unpackRun } from '../store/run-record.js';
 import { filingOf } from '../store/run-table.js';
 import type { Table } from '../store/table.js';

@@ -1,15 +1,14 @@
 import * as restate from '@restatedev/restate-sdk';
 import { sourceOf } from '../connect/reader.js';
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { isFinished } from '../contract/statuses.js';
+import { quote } from '../contract/text.js';
 import { unknownRun } from '../rules/refusals.js';
 import { describeThrown } from '../rules/thrown.js';
-import { isFinished } from '../statuses.js';
-import type { Shards } from '../store/shards.js';
-import { quote } from '../text.js';
+import { drain } from '../rules/work.js';
 import { resultOf } from '../views/result.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
-import { drain } from '../work.js';
 import { ABORT_SIGNAL, Activation, type Reply } from './activation.js';
 import {
   type Answer,
@@ -25,6 +24,7 @@ import {
 } from './protocol.js';
 import type { Runner } from './runner.js';
 import type { Setup } from './setup.js';
+import type { Shards } from './shards.js';
 import { packed, StoredRun } from './stored-run.js';
 
 const { exclusive, shared } = restate.handlers.object;

@@ -1,7 +1,7 @@
 import type { ObjectContext, ObjectSharedContext, Serde } from '@restatedev/restate-sdk';
-import { type Shard, type ShardIndex, ShardMissing, Shards } from '../store/shards.js';
 import { type Ledger, newLedger } from './ledger.js';
 import { CONTENT_TYPE, decode, encode, idOf } from './protocol.js';
+import { type Shard, type ShardIndex, ShardMissing, Shards } from './shards.js';
 
 export function packed<Value>(): Serde<Value> {
   return { contentType: CONTENT_TYPE, serialize: encode, deserialize: decode<Value> };

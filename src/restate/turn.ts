@@ -1,5 +1,7 @@
 import { needAt } from '../../machines/position.js';
-import type { Command } from '../commands.js';
+import { readRequest } from '../client/requests.js';
+import { WaitstateError } from '../contract/errors.js';
+import { isFinished } from '../contract/statuses.js';
 import { AssembledHost } from '../engine/assemble.js';
 import { Calls } from '../engine/calls.js';
 import { cancelRun } from '../engine/commands/cancel.js';
@@ -11,21 +13,19 @@ import type { Host } from '../engine/host.js';
 import type { Reach } from '../engine/reach.js';
 import type { Run } from '../engine/run.js';
 import { fireIfDue } from '../engine/timers.js';
-import { WaitstateError } from '../errors.js';
+import type { Command } from '../rules/commands.js';
 import { unknownWorkflow } from '../rules/refusals.js';
-import { readRequest } from '../rules/requests.js';
 import { dueAt } from '../rules/time.js';
-import { isFinished } from '../statuses.js';
+import type { Work } from '../rules/work.js';
 import type { Writes } from '../store/database.js';
-import type { Shards } from '../store/shards.js';
 import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
-import type { Work } from '../work.js';
 import { copyLedger, type Effects, type Ledger, noEffects, takeEffects } from './ledger.js';
 import { type Answer, answerOf, type Message, type News, RESULT_POLL_MS, type Start } from './protocol.js';
 import { RemoteAttempts } from './remote-attempts.js';
 import { Replicas } from './replicas.js';
 import { type Setup, TurnEnvironment } from './setup.js';
+import type { Shards } from './shards.js';
 import { Watchers } from './watchers.js';
 
 export interface TurnOutcome {

@@ -1,4 +1,4 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
 
 export function unsupported(what: string, advice = 'Only the embedded engine offers it.'): WaitstateError {
   return new WaitstateError('unsupported', `${what} is not supported on Restate. ${advice}`);

@@ -1,10 +1,10 @@
 import type { Plan } from '../../machines/plan.js';
 import { sourceOf } from '../connect/reader.js';
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import type { RunRecord } from '../store/run-record.js';
-import { Shards } from '../store/shards.js';
-import { quote } from '../text.js';
 import type { RunSource } from '../views/source.js';
+import { Shards } from './shards.js';
 
 export interface Outline {
   readonly rows: [key: string, row: Uint8Array][];

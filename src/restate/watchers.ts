@@ -1,10 +1,10 @@
 import { EMPTY_LAYER } from '../state/layers.js';
 import { packRun, type RunRecord } from '../store/run-record.js';
-import { BUCKETS, bucketOf } from '../store/shards.js';
 import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';
 import type { Effects, Ledger } from './ledger.js';
 import type { News, Replica } from './protocol.js';
+import { BUCKETS, bucketOf } from './shards.js';
 
 /** The runs that are waiting for this one, each with the token of its wait. */
 export class Watchers {

@@ -1,12 +1,12 @@
 import { types } from 'node:util';
 import type { RetryPolicy } from '../../machines/plan.js';
 import { backoffMs } from '../../machines/retry.js';
+import { NonRetryableError, RetryAfterError } from '../contract/errors.js';
+import { Jump } from '../contract/jump.js';
+import { quote, show } from '../contract/text.js';
 import type { HandlerStep } from '../definition/definition.js';
-import { NonRetryableError, RetryAfterError } from '../errors.js';
-import { Jump } from '../jump.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
-import { quote, show } from '../text.js';
 import { StepFailure } from './failure.js';
 import { isInstance, readProperty } from './thrown.js';
 import { millisecondsOf, timeAfter } from './time.js';

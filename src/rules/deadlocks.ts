@@ -1,4 +1,4 @@
-import type { Work } from '../work.js';
+import type { Work } from './work.js';
 
 /** A run that only the finishing of other runs can move on. */
 export interface ParkedRun {

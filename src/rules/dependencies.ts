@@ -1,11 +1,11 @@
 import type { Mode } from '../../machines/plan.js';
+import { ID_HINT, toId } from '../contract/ids.js';
+import type { Limits } from '../contract/limits.js';
+import { quote, show } from '../contract/text.js';
 import type { WaitStep } from '../definition/definition.js';
-import { ID_HINT, toId } from '../ids.js';
-import type { Limits } from '../limits.js';
 import type { Layer } from '../state/layers.js';
 import { isPlainObject } from '../state/state.js';
 import { viewsOf } from '../state/views.js';
-import { quote, show } from '../text.js';
 import { StepFailure, select } from './failure.js';
 import { childId } from './identity.js';
 import { idsAt, type LiteralIds } from './literal-ids.js';

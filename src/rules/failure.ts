@@ -1,7 +1,7 @@
 import { types } from 'node:util';
-import { type RunError, type RunErrorCode, WaitstateError } from '../errors.js';
+import { type RunError, type RunErrorCode, WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { copyValue } from '../state/copy.js';
-import { quote } from '../text.js';
 import { describeThrown } from './thrown.js';
 
 type FailureDetails = Omit<RunError, 'code' | 'message' | 'step'>;

@@ -1,3 +1,4 @@
+import { quote } from '../contract/text.js';
 import type {
   ForEachStep,
   Handler,
@@ -8,7 +9,6 @@ import type {
 import { copyValue } from '../state/copy.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
-import { quote } from '../text.js';
 import { admitStepResult, type StepResult } from './attempts.js';
 import { admitObject } from './values.js';
 

@@ -1,6 +1,6 @@
 import type { Tally } from '../../machines/tally.js';
+import type { RunError } from '../contract/errors.js';
 import type { ForEachStep, ParallelStep } from '../definition/definition.js';
-import type { RunError } from '../errors.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';

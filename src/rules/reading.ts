@@ -1,10 +1,10 @@
+import type { Limits } from '../contract/limits.js';
+import { isCount } from '../contract/options.js';
+import { quote, show } from '../contract/text.js';
 import type { Selector } from '../definition/definition.js';
-import type { Limits } from '../limits.js';
-import { isCount } from '../options.js';
 import type { Layer } from '../state/layers.js';
 import { valueAt } from '../state/state.js';
 import { viewsOf } from '../state/views.js';
-import { quote, show } from '../text.js';
 import { StepFailure, select } from './failure.js';
 
 /** An absent key is never read as empty: that would let a typo pass as work done. */

@@ -1,6 +1,6 @@
-import { WaitstateError } from '../errors.js';
-import type { RunStatus } from '../statuses.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import type { RunStatus } from '../contract/statuses.js';
+import { quote } from '../contract/text.js';
 
 interface RunReference {
   readonly id: string;

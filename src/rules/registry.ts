@@ -2,13 +2,13 @@ import { compensationsOf, isCompensation } from '../../machines/compensation.js'
 import type { Plan } from '../../machines/plan.js';
 import type { PlaceKind } from '../../machines/position.js';
 import type { WorkflowMachine } from '../../machines/workflow.js';
+import { WaitstateError } from '../contract/errors.js';
+import type { Limits } from '../contract/limits.js';
+import { quote } from '../contract/text.js';
 import { differenceBetween } from '../definition/compare.js';
 import type { Definition, Step } from '../definition/definition.js';
 import { machineOf, planOf } from '../definition/machine.js';
-import { WaitstateError } from '../errors.js';
-import type { Limits } from '../limits.js';
 import type { ValueLimits } from '../state/measure.js';
-import { quote } from '../text.js';
 
 /** A registered definition, ready to run. */
 export interface Program {

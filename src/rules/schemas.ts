@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { escapeControls } from '../contract/text.js';
 import type { Schema } from '../definition/definition.js';
-import { escapeControls } from '../text.js';
 import { StepFailure } from './failure.js';
 import { clip, describeThrown } from './thrown.js';
 

@@ -1,7 +1,7 @@
 import { isCompensation } from '../../machines/compensation.js';
 import { NEEDS, type Need } from '../../machines/needs.js';
 import { needAt, type Position } from '../../machines/position.js';
-import type { RunStatus } from '../statuses.js';
+import type { RunStatus } from '../contract/statuses.js';
 
 /** The needs of a parked run, and the status that each shows as. */
 export const PARKED: Readonly<Partial<Record<Need, RunStatus>>> = {

@@ -1,5 +1,5 @@
-import type { ThrownError } from '../errors.js';
-import { show } from '../text.js';
+import type { ThrownError } from '../contract/errors.js';
+import { show } from '../contract/text.js';
 
 const MAX_CAUSES = 5;
 const MAX_TEXT_LENGTH = 16_384;

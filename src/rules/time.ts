@@ -1,10 +1,10 @@
 import { types } from 'node:util';
 import type { RunContext } from '../../machines/run.js';
+import { DURATION_HINT, toMilliseconds } from '../contract/duration.js';
+import { show } from '../contract/text.js';
 import type { DelayStep } from '../definition/definition.js';
-import { DURATION_HINT, toMilliseconds } from '../duration.js';
 import type { Layer } from '../state/layers.js';
 import { viewsOf } from '../state/views.js';
-import { show } from '../text.js';
 import { StepFailure, select } from './failure.js';
 
 const LAST_DATE = 8.64e15;

@@ -1,8 +1,8 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote, show } from '../contract/text.js';
 import { admit, adopt, EMPTY_LAYER, type Layer } from '../state/layers.js';
 import { Refusal, type ValueLimits } from '../state/measure.js';
 import { isPlainObject, type State } from '../state/state.js';
-import { quote, show } from '../text.js';
 import { StepFailure } from './failure.js';
 import { describeThrown, isInstance } from './thrown.js';
 

@@ -1,5 +1,5 @@
-import type { FaultyDependency, RootCause, RunError } from '../errors.js';
-import { quote } from '../text.js';
+import type { FaultyDependency, RootCause, RunError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import type { Dependencies } from './dependencies.js';
 import { StepFailure } from './failure.js';
 import { clip } from './thrown.js';

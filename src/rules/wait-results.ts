@@ -1,5 +1,5 @@
+import type { RunError } from '../contract/errors.js';
 import type { ChildStep, WaitStep } from '../definition/definition.js';
-import type { RunError } from '../errors.js';
 import type { Layer } from '../state/layers.js';
 import { tooLarge, type ValueLimits } from '../state/measure.js';
 import { publicState, type State } from '../state/state.js';

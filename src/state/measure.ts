@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { quote } from '../text.js';
+import { quote } from '../contract/text.js';
 import { isPlainObject } from './state.js';
 
 export interface ValueLimits {

@@ -1,5 +1,5 @@
-import { WaitstateError } from '../errors.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { isOwned } from './audit/owned-rows.js';
 import { RunAudit } from './audit/runs.js';
 import { allRuns, rowsUnder } from './audit/scan.js';

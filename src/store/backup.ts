@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, statSync } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { WaitstateError } from '../errors.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { checkFully } from './damage.js';
 import { DataFile } from './data-file.js';
 import {

@@ -1,5 +1,5 @@
 import type { PlaceKind } from '../../machines/position.js';
-import type { RunStatus } from '../statuses.js';
+import type { RunStatus } from '../contract/statuses.js';
 import type { Rows } from './rows.js';
 
 /** Runs that are alike for counting, and for deciding whether the code they need is there. */

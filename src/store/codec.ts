@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { Packr, RESERVE_START_SPACE } from 'msgpackr';
-import { WaitstateError } from '../errors.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 
 const CHECKSUM_BYTES = 4;
 

@@ -1,7 +1,7 @@
 import { appendFileSync, closeSync, fsyncSync, mkdirSync, openSync, renameSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { WaitstateError } from '../errors.js';
-import { escapeControls, quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { escapeControls, quote } from '../contract/text.js';
 
 export const DATA_FILE = 'data.mdb';
 /** LMDB's table of readers. It appears only after the data file, so alone it shows that one was lost. */

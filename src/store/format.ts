@@ -1,4 +1,4 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
 import { corrupt, decodeRow } from './codec.js';
 import type { Database } from './database.js';
 

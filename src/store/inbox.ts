@@ -1,5 +1,5 @@
-import type { Command } from '../commands.js';
-import { type ErrorCode, WaitstateError } from '../errors.js';
+import { type ErrorCode, WaitstateError } from '../contract/errors.js';
+import type { Command } from '../rules/commands.js';
 import { type Row, type Rows, sortable } from './rows.js';
 
 /** What another process asks of the owner. */

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Work } from '../work.js';
+import type { Work } from '../rules/work.js';
 import { Links } from './links.js';
 import { Part } from './parts.js';
 import { type Rows, sortable } from './rows.js';

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { WaitstateError } from '../errors.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { CheckedDatabase } from './checked-database.js';
 import { corrupt, encodeRow } from './codec.js';
 import type { VerifyProgress } from './damage.js';

@@ -3,8 +3,8 @@ import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tryLock } from 'fs-native-extensions';
-import { WaitstateError } from '../errors.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { exists, makeDirectory, PRIVATE_FILE, storeFailure } from './files.js';
 
 export type WhenLocked = 'reject' | 'wait';

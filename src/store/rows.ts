@@ -1,4 +1,4 @@
-import { quote } from '../text.js';
+import { quote } from '../contract/text.js';
 import { corrupt, decodeRow, encodeRow, type PreparedKey } from './codec.js';
 import type { Database, KeyRange } from './database.js';
 

@@ -1,19 +1,11 @@
 import type { PlaceKind } from '../../machines/position.js';
 import type { RunContext } from '../../machines/run.js';
-import type { RunError } from '../errors.js';
+import type { RunError } from '../contract/errors.js';
+import type { RunStatus } from '../contract/statuses.js';
 import type { StartedGroup } from '../rules/dependencies.js';
+import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
-import type { RunStatus } from '../statuses.js';
 import type { StoredEntry } from './timeline.js';
-
-/** A traced run's first span, and since when it has been parked. */
-export type RunTrace = readonly [
-  traceId: string,
-  spanId: string,
-  flags: number,
-  state?: string,
-  parkedAt?: number,
-];
 
 /** Everything small about a run. Whatever can be large is a part, in a row of its own. */
 export interface RunRecord {

@@ -1,5 +1,5 @@
+import { isFinished, type RunStatus } from '../contract/statuses.js';
 import { dueAt } from '../rules/time.js';
-import { isFinished, type RunStatus } from '../statuses.js';
 import type { Census, Cohort } from './census.js';
 import { type PreparedKey, prepareKey } from './codec.js';
 import { type Rows, sortable } from './rows.js';

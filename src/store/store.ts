@@ -1,5 +1,5 @@
 import type { Outcome } from '../../machines/supervisor.js';
-import type { RunError } from '../errors.js';
+import type { RunError } from '../contract/errors.js';
 import type { Dependencies } from '../rules/dependencies.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { LiteralIds } from '../rules/literal-ids.js';

@@ -1,4 +1,4 @@
-import { RUN_EVENT_TYPES, type RunEventType } from '../events.js';
+import { RUN_EVENT_TYPES, type RunEventType } from '../contract/events.js';
 import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
 

@@ -1,5 +1,5 @@
-import type { Engine, EngineOptions } from '../api.js';
-import type { Duration } from '../duration.js';
+import type { Engine, EngineOptions } from '../contract/api.js';
+import type { Duration } from '../contract/duration.js';
 
 export interface TestEngineOptions extends Omit<EngineOptions, 'path' | 'whenLocked'> {
   /** Where the clock starts. Default: the real time. */

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers';
 import TinyQueue from 'tinyqueue';
-import type { Engine } from '../api.js';
+import type { Engine } from '../contract/api.js';
 import { startEngine } from '../engine/engine.js';
 import { type Environment, systemEnvironment } from '../engine/environment.js';
 import type { Host } from '../engine/host.js';

@@ -1,6 +1,6 @@
-import { WaitstateError } from '../errors.js';
-import type { Explanation } from '../insight.js';
-import { quote } from '../text.js';
+import { WaitstateError } from '../contract/errors.js';
+import type { Explanation } from '../contract/insight.js';
+import { quote } from '../contract/text.js';
 import type { RunningHandler } from './life.js';
 
 const NAMED_HANDLERS = 5;

@@ -1,10 +1,10 @@
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Engine } from '../api.js';
+import type { Engine } from '../contract/api.js';
+import { WaitstateError } from '../contract/errors.js';
+import { duration, object, readOptions, readValue, rule } from '../contract/options.js';
 import { readSettings } from '../engine/settings.js';
-import { WaitstateError } from '../errors.js';
-import { duration, object, readOptions, readValue, rule } from '../options.js';
 import type { TestEngine, TestEngineOptions } from './api.js';
 import { Rig } from './rig.js';
 

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { isToken, whyForeign } from '../loopback.js';
+import { isToken, whyForeign } from '../loopback/server.js';
 import { isPlainObject } from '../state/state.js';
 
 export class HttpError extends Error {

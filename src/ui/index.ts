@@ -1,9 +1,9 @@
 import { createServer, type IncomingMessage } from 'node:http';
 import { resolve } from 'node:path';
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { readValue, rule } from '../contract/options.js';
 import { connect } from '../index.js';
-import { listen, newToken, portNumber } from '../loopback.js';
-import { readValue, rule } from '../options.js';
+import { listen, newToken, portNumber } from '../loopback/server.js';
 import { type Content, loadAssets } from './assets.js';
 import { checkOrigin, checkToken, HttpError, readJson, SECURITY_HEADERS } from './guards.js';
 import { type Route, routesOf } from './routes.js';

@@ -1,9 +1,9 @@
-import type { Connection, ListOptions } from '../api.js';
-import { readId } from '../arguments.js';
+import { readId } from '../client/arguments.js';
 import { readStore } from '../connect/reader.js';
-import { WaitstateError } from '../errors.js';
+import type { Connection, ListOptions } from '../contract/api.js';
+import { WaitstateError } from '../contract/errors.js';
+import { show } from '../contract/text.js';
 import { hasOwner } from '../store/open.js';
-import { show } from '../text.js';
 import { rowOf, runViewOf, stateViewOf } from './run-view.js';
 import type { Action, Overview, Preview, Receipt, RunRows, RunView } from './wire.js';
 

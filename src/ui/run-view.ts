@@ -1,11 +1,11 @@
 import type { Plan } from '../../machines/plan.js';
 import { needAt } from '../../machines/position.js';
-import type { RunSummary } from '../api.js';
 import { dependencyDiagram } from '../charts/dependency-diagram.js';
 import { dependencyGraphOf } from '../charts/dependency-graph.js';
 import { draw, type Shape } from '../charts/drawing.js';
 import { planDiagram } from '../charts/plan-diagram.js';
-import type { RunError } from '../errors.js';
+import type { RunSummary } from '../contract/api.js';
+import type { RunError } from '../contract/errors.js';
 import { ANSWERS } from '../rules/gates.js';
 import { unknownRun } from '../rules/refusals.js';
 import { clip } from '../rules/thrown.js';

@@ -1,9 +1,9 @@
 import type { Gate, Mode } from '../../machines/plan.js';
 import type { Tally } from '../../machines/tally.js';
 import type { Shape } from '../charts/drawing.js';
-import type { Explanation, StoreStats, TimelineEvent } from '../insight.js';
+import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
+import type { RunStatus } from '../contract/statuses.js';
 import type { Answer } from '../rules/gates.js';
-import type { RunStatus } from '../statuses.js';
 
 // What the server and the page say to each other. Times are epoch milliseconds, and every answer is bounded.
 

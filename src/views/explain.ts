@@ -1,7 +1,7 @@
-import type { Explanation } from '../insight.js';
+import type { Explanation } from '../contract/insight.js';
 import { unknownRun } from '../rules/refusals.js';
+import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { Work } from '../work.js';
 import { type Circumstances, reasonOf } from './reasons.js';
 import type { RunSource } from './source.js';
 import { type Standing, standingsOf } from './waits.js';

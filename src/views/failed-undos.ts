@@ -1,7 +1,7 @@
+import { quote } from '../contract/text.js';
 import { clip } from '../rules/thrown.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
-import { quote } from '../text.js';
 
 const MAX_MESSAGE_LENGTH = 200;
 

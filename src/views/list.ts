@@ -1,5 +1,5 @@
-import type { RunPage } from '../api.js';
-import type { RunStatus } from '../statuses.js';
+import type { RunPage } from '../contract/api.js';
+import type { RunStatus } from '../contract/statuses.js';
 import type { Shelf } from '../store/run-table.js';
 import type { Store } from '../store/store.js';
 import { summaryOf } from './status.js';

@@ -1,10 +1,10 @@
-import { WaitstateError } from '../errors.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
 import { rejectionFor } from '../rules/failure.js';
 import { copyValue } from '../state/copy.js';
 import { publicState, type State } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
-import { quote } from '../text.js';
 import { failedUndosNote } from './failed-undos.js';
 
 /** What `result` resolves or rejects with, for a finished run. */

@@ -1,5 +1,5 @@
-import type { RunCounts, StoreStats } from '../insight.js';
-import { RUN_STATUSES } from '../statuses.js';
+import type { RunCounts, StoreStats } from '../contract/insight.js';
+import { RUN_STATUSES } from '../contract/statuses.js';
 import type { Store } from '../store/store.js';
 
 /** Reads the census, so its cost does not follow the number of runs. */

@@ -1,9 +1,9 @@
 import { needAt } from '../../machines/position.js';
-import type { RunDetails, RunSummary } from '../api.js';
+import type { RunDetails, RunSummary } from '../contract/api.js';
+import type { Work } from '../rules/work.js';
 import { copyValue } from '../state/copy.js';
 import { publicState } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { Work } from '../work.js';
 import type { RunSource } from './source.js';
 import { sortDependencies, sortSignals } from './waits.js';
 

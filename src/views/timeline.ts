@@ -1,4 +1,4 @@
-import type { TimelineEvent } from '../insight.js';
+import type { TimelineEvent } from '../contract/insight.js';
 import { unknownRun } from '../rules/refusals.js';
 import type { RunSource } from './source.js';
 

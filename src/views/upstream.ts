@@ -1,5 +1,5 @@
 import { compensated, notFailed, unknownRun } from '../rules/refusals.js';
-import type { Work } from '../work.js';
+import type { Work } from '../rules/work.js';
 import type { RunSource } from './source.js';
 
 /** The run, and if asked the failed runs upstream of it. Each comes after those that it waits for. */

@@ -1,9 +1,9 @@
-import type { WaitDetails } from '../api.js';
+import type { WaitDetails } from '../contract/api.js';
+import { isFinished } from '../contract/statuses.js';
 import type { Dependencies } from '../rules/dependencies.js';
 import type { AwaitedSignals } from '../rules/signals.js';
-import { isFinished } from '../statuses.js';
+import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { Work } from '../work.js';
 import type { RunSource } from './source.js';
 
 /** What a dependency means to its wait. An unfinished one has no record until it is dispatched. */

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import * as waitstate from 'waitstate';
-import { RUN_EVENT_TYPES } from '../../src/events.js';
-import { RUN_STATUSES } from '../../src/statuses.js';
+import { RUN_EVENT_TYPES } from '../../src/contract/events.js';
+import { RUN_STATUSES } from '../../src/contract/statuses.js';
 import { root } from '../package/programs.js';
 
 const read = (path: string) => readFileSync(join(root, path), 'utf8');
@@ -16,8 +16,8 @@ const documented = new Set(captures(page, /`([^`]+)`/g).flatMap((code) => code.m
 const exported = captures(read('src/index.ts'), /export (?:type )?\{([^}]*)\}/g).flatMap((list) =>
   captures(list, /(\w+)\s*(?:,|$)/g),
 );
-const errorCodes = captures(read('src/errors.ts'), /export type \w*ErrorCode =([^;]*);/g).flatMap((union) =>
-  captures(union, /'(\w+)'/g),
+const errorCodes = captures(read('src/contract/errors.ts'), /export type \w*ErrorCode =([^;]*);/g).flatMap(
+  (union) => captures(union, /'(\w+)'/g),
 );
 const membersIn = (path: string) =>
   captures(read(path), /\binterface \w+([\s\S]*?)^\}/gm).flatMap((body) =>
@@ -28,9 +28,9 @@ const builder = Object.getOwnPropertyNames(Object.getPrototypeOf(waitstate.workf
 test.each([
   ['export', exported, [...Object.keys(waitstate), 'WorkflowId']],
   ['error code', errorCodes, ['step_failed', 'store_failed']],
-  ['call, option and field', membersIn('src/api.ts'), ['dispatch', 'workingSet', 'waitDetails']],
+  ['call, option and field', membersIn('src/contract/api.ts'), ['dispatch', 'workingSet', 'waitDetails']],
   ['option of a definition', membersIn('src/definition/types/options.ts'), ['backoff', 'groupKey']],
-  ['limit', membersIn('src/limits.ts'), ['maxDepth']],
+  ['limit', membersIn('src/contract/limits.ts'), ['maxDepth']],
   ['builder method', builder.filter((name) => name !== 'constructor'), ['forEach']],
   ['event', RUN_EVENT_TYPES, ['started']],
   ['status', RUN_STATUSES, ['running']],

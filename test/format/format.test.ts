@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { COMPENSATION_NEEDS } from '../../machines/compensation.js';
 import { STEP_CHARTS } from '../../machines/steps/index.js';
-import { isFinished, RUN_STATUSES } from '../../src/statuses.js';
+import { isFinished, RUN_STATUSES } from '../../src/contract/statuses.js';
 import { allRuns, rowsUnder } from '../../src/store/audit/scan.js';
 import { auditStore } from '../../src/store/audit.js';
 import { DATA_FILE } from '../../src/store/files.js';

@@ -3,27 +3,20 @@ import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { root, sharedDirectory, start, writeFiles } from './programs.js';
 
-const CORE = [
-  'src',
-  'src/connect',
-  'src/definition',
-  'src/engine',
-  'src/rules',
-  'src/state',
-  'src/store',
-  'src/views',
-];
-const LEAVES = ['charts', 'cli', 'inspect', 'otel', 'restate', 'testing', 'ui'];
+/** Each may import those before it. */
+const LAYERS = ['contract', 'state', 'definition', 'rules', 'store', 'views', 'client', 'engine', 'connect'];
+const CORE = ['src', ...LAYERS.map((layer) => `src/${layer}`)];
+const LEAVES = ['charts', 'cli', 'inspect', 'loopback', 'otel', 'restate', 'testing', 'ui'];
 
 const REFUSED = [
-  ['machines', '../src/errors.js'],
+  ['machines', '../src/contract/errors.js'],
   ['machines/steps', '../../src/engine/run.js'],
   ['machines', 'node:fs'],
   ...CORE.flatMap((from) => LEAVES.map((leaf) => [from, `${from === 'src' ? '.' : '..'}/${leaf}/index.js`])),
   ...['machines', ...CORE].filter((from) => from !== 'src/store').map((from) => [from, 'lmdb']),
-  ['src/store', '../engine/run.js'],
+  ...LAYERS.flatMap((from, index) => LAYERS.slice(index + 1).map((to) => [`src/${from}`, `../${to}/any.js`])),
   ['src/engine', '../charts/to-mermaid.js'],
-  ['src/definition', '../store/store.js'],
+  ['src/store', '../definition/definition.js'],
 ];
 
 const ALLOWED = [

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import type { Engine } from '../../src/api.js';
-import { RUN_EVENT_TYPES } from '../../src/events.js';
+import type { Engine } from '../../src/contract/api.js';
+import { RUN_EVENT_TYPES } from '../../src/contract/events.js';
 import { inputOf } from './input.js';
 import { KINDS } from './kinds/index.js';
 import type { Untyped } from './kinds/kind.js';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { isFinished } from '../../src/statuses.js';
+import { isFinished } from '../../src/contract/statuses.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import type { Store } from '../../src/store/store.js';
 import type { TimelineEntry } from '../../src/store/timeline.js';

@@ -1,4 +1,4 @@
-import type { EngineOptions } from '../../src/api.js';
+import type { EngineOptions } from '../../src/contract/api.js';
 import { type Behaviour, generateBehaviour } from './conduct.js';
 import { KINDS } from './kinds/index.js';
 import type { Place, Untyped } from './kinds/kind.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { RUN_EVENT_TYPES } from '../../src/events.js';
+import { RUN_EVENT_TYPES } from '../../src/contract/events.js';
 import { KINDS } from './kinds/index.js';
 import { generateScenario } from './scenario.js';
 import { crashPointsIn, seedsOr, simulate } from './simulate.js';

@@ -1,9 +1,9 @@
 import * as v from 'valibot';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import type { AnyWorkflow } from '../../src/contract/workflow.js';
 import { differenceBetween } from '../../src/definition/compare.js';
 import { planOf } from '../../src/definition/machine.js';
-import type { AnyWorkflow } from '../../src/definition/types.js';
 import { workflow } from '../../src/definition/workflow.js';
 import { base, child, defined, errorFrom, lastStep, namesOf, noop, untyped } from './definition-support.js';
 

@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
+import { WaitstateError } from '../../src/contract/errors.js';
+import type { AnyWorkflow } from '../../src/contract/workflow.js';
 import type { Definition } from '../../src/definition/definition.js';
-import type { AnyWorkflow } from '../../src/definition/types.js';
 import { definitionOf, workflow } from '../../src/definition/workflow.js';
-import { WaitstateError } from '../../src/errors.js';
 
 export const noop = () => {};
 export const base = workflow<{ one: string; many: string[]; agentWorkflowIds: string[] }>('orders');

@@ -1,8 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import type { AnyWorkflow } from '../../src/contract/workflow.js';
 import { differenceBetween } from '../../src/definition/compare.js';
 import { machineOf, planOf } from '../../src/definition/machine.js';
 import { DEFAULT_RETRY } from '../../src/definition/retry.js';
-import type { AnyWorkflow, StepOptions } from '../../src/definition/types.js';
+import type { StepOptions } from '../../src/definition/types.js';
 import { definitionOf, workflow } from '../../src/definition/workflow.js';
 import { base, child, defined, errorFrom, lastStep, namesOf, noop, untyped } from './definition-support.js';
 

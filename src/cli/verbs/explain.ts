@@ -1,5 +1,5 @@
 import { readStore } from '../../connect/reader.js';
-import type { Explanation } from '../../insight.js';
+import type { Explanation } from '../../contract/insight.js';
 import { adviceFor } from '../advice.js';
 import { counted, indented } from '../layout.js';
 import type { Verb } from '../verb.js';

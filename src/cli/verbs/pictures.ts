@@ -1,10 +1,10 @@
 import type { Plan } from '../../../machines/plan.js';
-import { readId } from '../../arguments.js';
+import { readId } from '../../client/arguments.js';
 import { readStore } from '../../connect/reader.js';
-import { WaitstateError } from '../../errors.js';
-import { oneOf, readValue } from '../../options.js';
+import { WaitstateError } from '../../contract/errors.js';
+import { oneOf, readValue } from '../../contract/options.js';
+import { quote } from '../../contract/text.js';
 import type { Store } from '../../store/store.js';
-import { quote } from '../../text.js';
 import { mistake, type Verb } from '../verb.js';
 
 export const graph: Verb = {

@@ -1,8 +1,8 @@
-import type { RunSummary } from '../../api.js';
 import { queuedCommands } from '../../connect/queued.js';
 import { readStore } from '../../connect/reader.js';
-import type { TimelineEvent } from '../../insight.js';
-import { RUN_STATUSES, type RunStatus } from '../../statuses.js';
+import type { RunSummary } from '../../contract/api.js';
+import type { TimelineEvent } from '../../contract/insight.js';
+import { RUN_STATUSES, type RunStatus } from '../../contract/statuses.js';
 import { hasOwner } from '../../store/open.js';
 import { commandLine, counted, table, time } from '../layout.js';
 import type { Call, Verb } from '../verb.js';

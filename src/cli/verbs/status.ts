@@ -1,5 +1,5 @@
-import type { RunDetails } from '../../api.js';
-import type { RunError } from '../../errors.js';
+import type { RunDetails } from '../../contract/api.js';
+import type { RunError } from '../../contract/errors.js';
 import { unknownRun } from '../../rules/refusals.js';
 import { clip } from '../../rules/thrown.js';
 import { toJson } from '../json.js';

@@ -1,5 +1,5 @@
-import type { Connection } from '../../api.js';
-import { quote } from '../../text.js';
+import type { Connection } from '../../contract/api.js';
+import { quote } from '../../contract/text.js';
 import { jsonOption, readJson } from '../json.js';
 import type { Call, Report, Verb } from '../verb.js';
 

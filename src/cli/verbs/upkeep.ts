@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
-import { toMilliseconds } from '../../duration.js';
+import { toMilliseconds } from '../../contract/duration.js';
+import { quote } from '../../contract/text.js';
 import { auditStore } from '../../store/audit.js';
 import type { Database } from '../../store/database.js';
 import { openSharedDatabase, verifyDatabase } from '../../store/open.js';
-import { quote } from '../../text.js';
 import { counted } from '../layout.js';
 import { type Call, EXIT, mistake, type Verb } from '../verb.js';
 

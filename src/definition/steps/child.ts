@@ -1,4 +1,4 @@
-import { flag } from '../../options.js';
+import { flag } from '../../contract/options.js';
 import { childWorkflow, definitionOf } from '../built.js';
 import type { ChildStep, Selector } from '../definition.js';
 import { type Draft, placeStep } from '../draft.js';

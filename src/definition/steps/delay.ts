@@ -1,4 +1,4 @@
-import { duration, type OptionRule } from '../../options.js';
+import { duration, type OptionRule } from '../../contract/options.js';
 import type { DelayStep, Selector } from '../definition.js';
 import { type Draft, placeStep } from '../draft.js';
 import { readArgument, readDefinitionOptions, stepName } from '../rules.js';

@@ -1,4 +1,4 @@
-import { countOrInfinity } from '../../options.js';
+import { countOrInfinity } from '../../contract/options.js';
 import type { ForEachStep } from '../definition.js';
 import { type Draft, placeStep } from '../draft.js';
 import { MODE_RULES, readMode } from '../mode.js';

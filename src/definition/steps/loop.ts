@@ -1,5 +1,5 @@
-import { countOrInfinity } from '../../options.js';
-import { quote } from '../../text.js';
+import { countOrInfinity } from '../../contract/options.js';
+import { quote } from '../../contract/text.js';
 import type { LoopStep, Selector } from '../definition.js';
 import { type Draft, placeStep } from '../draft.js';
 import { callback, invalidDefinition, readArgument, readDefinitionOptions, stepName } from '../rules.js';

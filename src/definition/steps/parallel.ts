@@ -1,6 +1,6 @@
-import { rule } from '../../options.js';
+import { rule } from '../../contract/options.js';
+import { quote } from '../../contract/text.js';
 import { isPlainObject } from '../../state/state.js';
-import { quote } from '../../text.js';
 import type { Handler, ParallelStep } from '../definition.js';
 import { type Draft, placeStep } from '../draft.js';
 import { key, patchHandler, readArgument, readDefinitionOptions, stepName } from '../rules.js';

@@ -1,9 +1,9 @@
-import { DEFAULT_LIMITS } from '../../limits.js';
-import { oneOf, rule } from '../../options.js';
+import { DEFAULT_LIMITS } from '../../contract/limits.js';
+import { oneOf, rule } from '../../contract/options.js';
+import { quote } from '../../contract/text.js';
 import { copyValue } from '../../state/copy.js';
 import { measure, Refusal } from '../../state/measure.js';
 import { isPlainObject, type State } from '../../state/state.js';
-import { quote } from '../../text.js';
 import type { Schema, SignalStep } from '../definition.js';
 import { type Draft, peekOption, placeStep } from '../draft.js';
 import { MODE_RULES, readMode } from '../mode.js';

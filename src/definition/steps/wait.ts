@@ -1,6 +1,6 @@
-import { ID_HINT, toId } from '../../ids.js';
-import { flag, type OptionRule, oneOf } from '../../options.js';
-import { quote, show } from '../../text.js';
+import { ID_HINT, toId } from '../../contract/ids.js';
+import { flag, type OptionRule, oneOf } from '../../contract/options.js';
+import { quote, show } from '../../contract/text.js';
 import type { DependencySource, Selector, WaitStep } from '../definition.js';
 import { type Draft, peekOption, placeStep } from '../draft.js';
 import { MODE_RULES, readMode } from '../mode.js';

@@ -1,9 +1,10 @@
-import type { RunId } from '../../ids.js';
-import type { AnyWorkflow, InputOf, StateOf, Workflow } from '../types.js';
+import type { RunId } from '../../contract/ids.js';
+import type { AnyWorkflow, InputOf, PublicState, StateOf } from '../../contract/workflow.js';
+import type { Workflow } from '../types.js';
 import type { ItemAt, Items } from './for-each.js';
 import type { ChildOptions, OnTimeout, StartOptions } from './options.js';
 import type { BuiltInput, Inherited, InputCheck, Satisfies } from './start.js';
-import type { KeyHolding, Merge, PublicState, Under } from './state.js';
+import type { KeyHolding, Merge, Under } from './state.js';
 import type { AfterWaitForOne, Group } from './wait.js';
 
 /** A child given by its registered name has no types. */

@@ -1,4 +1,4 @@
-import type { RunError } from '../../errors.js';
+import type { RunError } from '../../contract/errors.js';
 import type { Merge, Under, ValueAt } from './state.js';
 
 export type Items = readonly unknown[];

@@ -1,4 +1,4 @@
-import type { Jump } from '../../jump.js';
+import type { Jump } from '../../contract/jump.js';
 import type { StepContext } from '../definition.js';
 import type { IsAny, Merge, MergeAll } from './state.js';
 

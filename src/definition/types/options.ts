@@ -1,6 +1,6 @@
 import type { Mode, Timed } from '../../../machines/plan.js';
-import type { Duration } from '../../duration.js';
-import type { Limits } from '../../limits.js';
+import type { Duration } from '../../contract/duration.js';
+import type { Limits } from '../../contract/limits.js';
 import type { StepContext } from '../definition.js';
 
 /** The delay before attempt n + 1 is `initial * factor ** (n - 1)`, up to `max`. */

@@ -1,4 +1,5 @@
-import type { EmptyState, Flatten, IsAny, Merge, PublicState, Under } from './state.js';
+import type { PublicState } from '../../contract/workflow.js';
+import type { EmptyState, Flatten, IsAny, Merge, Under } from './state.js';
 
 type NotPlainObject =
   | readonly unknown[]

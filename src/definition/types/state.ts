@@ -3,10 +3,6 @@ export type EmptyState = Record<never, never>;
 /** One object type in place of an intersection. The conditional keeps this alias out of tooltips. */
 export type Flatten<T> = T extends unknown ? { [Key in keyof T]: T[Key] } : never;
 
-export type PublicState<State> = State extends unknown
-  ? { [Key in keyof State as Key extends `_${string}` ? never : Key]: State[Key] }
-  : never;
-
 /** The keys that are always there and always hold a `Value`. The conditional makes errors list them. */
 export type KeyHolding<State, Value> = [State] extends [unknown]
   ? Holding<State, Value, NamedKey<State> & string> | Holding<State, Value, keyof State & string>

@@ -1,5 +1,5 @@
-import type { RunError } from '../../errors.js';
-import type { IdLike, RunId } from '../../ids.js';
+import type { RunError } from '../../contract/errors.js';
+import type { IdLike, RunId } from '../../contract/ids.js';
 import type { IsAny, Merge, Under, ValueAt } from './state.js';
 
 // The empty tuple makes the compiler keep a written list as a tuple, so each id keeps its own type.

@@ -1,10 +1,10 @@
 import { needAt } from '../../../machines/position.js';
-import type { AnswerCommand } from '../../commands.js';
+import { quote } from '../../contract/text.js';
 import type { GateStep } from '../../definition/definition.js';
+import type { AnswerCommand } from '../../rules/commands.js';
 import { ANSWERS, gatePatch, isRejection, rejected } from '../../rules/gates.js';
 import { notWaiting } from '../../rules/refusals.js';
 import { admitData, asRejection } from '../../rules/values.js';
-import { quote } from '../../text.js';
 import type { Host } from '../host.js';
 import type { Run, Visit } from '../run.js';
 import { applyPatch } from '../run-state.js';

@@ -1,5 +1,5 @@
-import type { Command } from '../../commands.js';
 import type { Schema } from '../../definition/definition.js';
+import type { Command } from '../../rules/commands.js';
 import { checkAgainst } from '../../rules/schemas.js';
 import { asRejection } from '../../rules/values.js';
 import { copyValue } from '../../state/copy.js';

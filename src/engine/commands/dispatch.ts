@@ -1,8 +1,8 @@
-import type { DispatchCommand } from '../../commands.js';
+import { quote } from '../../contract/text.js';
+import type { DispatchCommand } from '../../rules/commands.js';
 import { literalIdsOf } from '../../rules/literal-ids.js';
 import { idConflict, unknownWorkflow } from '../../rules/refusals.js';
 import { admitObject } from '../../rules/values.js';
-import { quote } from '../../text.js';
 import { createRun } from '../create.js';
 import type { Host } from '../host.js';
 import { checked, Postponed } from './checked.js';

@@ -1,5 +1,5 @@
-import type { Command } from '../../commands.js';
-import type { Work } from '../../work.js';
+import type { Command } from '../../rules/commands.js';
+import type { Work } from '../../rules/work.js';
 import type { Host } from '../host.js';
 import { answer } from './answer.js';
 import { cancel } from './cancel.js';

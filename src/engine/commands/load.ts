@@ -1,5 +1,5 @@
+import { isFinished } from '../../contract/statuses.js';
 import { alreadyFinished, unknownRun } from '../../rules/refusals.js';
-import { isFinished } from '../../statuses.js';
 import type { Host } from '../host.js';
 import type { Run } from '../run.js';
 

@@ -1,9 +1,9 @@
-import { WaitstateError } from '../../errors.js';
+import { WaitstateError } from '../../contract/errors.js';
+import { quote } from '../../contract/text.js';
 import { limitAfter } from '../../rules/time.js';
+import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
-import { quote } from '../../text.js';
 import { runsToRetry } from '../../views/upstream.js';
-import type { Work } from '../../work.js';
 import { releaseActor } from '../actors.js';
 import type { Host } from '../host.js';
 import type { Run } from '../run.js';

@@ -1,10 +1,10 @@
 import { needAt } from '../../../machines/position.js';
-import type { SignalCommand } from '../../commands.js';
+import { WaitstateError } from '../../contract/errors.js';
+import { quote } from '../../contract/text.js';
 import type { Schema, SignalStep } from '../../definition/definition.js';
-import { WaitstateError } from '../../errors.js';
+import type { SignalCommand } from '../../rules/commands.js';
 import { admitData } from '../../rules/values.js';
 import type { RunRecord } from '../../store/run-record.js';
-import { quote } from '../../text.js';
 import type { Host } from '../host.js';
 import { markIfLate, offerSignal } from '../needs/signals.js';
 import { fireIfDue } from '../timers.js';

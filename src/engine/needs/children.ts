@@ -1,3 +1,4 @@
+import { quote } from '../../contract/text.js';
 import type { ChildStep, StartStep } from '../../definition/definition.js';
 import { childInput, childInputs, inheritedState } from '../../rules/children.js';
 import { StepFailure } from '../../rules/failure.js';
@@ -6,9 +7,8 @@ import { childLiteralsAt, type LiteralIds, literalIdsOf } from '../../rules/lite
 import { readItems } from '../../rules/reading.js';
 import type { Program } from '../../rules/registry.js';
 import { adoptObject } from '../../rules/values.js';
+import type { Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
-import { quote } from '../../text.js';
-import type { Work } from '../../work.js';
 import type { Host } from '../host.js';
 import type { Visit } from '../run.js';
 import { applyPatch, stateOf } from '../run-state.js';

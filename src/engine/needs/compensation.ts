@@ -1,6 +1,6 @@
 import { hasAttemptsLeft } from '../../../machines/retry.js';
+import type { RunError } from '../../contract/errors.js';
 import type { Handler, Running } from '../../definition/definition.js';
-import type { RunError } from '../../errors.js';
 import { retryTime, type Setback } from '../../rules/attempts.js';
 import { StepFailure } from '../../rules/failure.js';
 import { cleanupCode } from '../../rules/handlers.js';

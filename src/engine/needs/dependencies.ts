@@ -1,10 +1,10 @@
 import { emptyTally } from '../../../machines/tally.js';
+import { isFinished } from '../../contract/statuses.js';
 import type { WaitStep } from '../../definition/definition.js';
 import { type Dependencies, type ListedDependencies, readDependencies } from '../../rules/dependencies.js';
 import { dueAt, limitAfter } from '../../rules/time.js';
-import { isFinished } from '../../statuses.js';
+import type { Work } from '../../rules/work.js';
 import { standingsOf } from '../../views/waits.js';
-import type { Work } from '../../work.js';
 import type { Host } from '../host.js';
 import { forgetDependencies } from '../leftovers.js';
 import type { Run, Visit } from '../run.js';

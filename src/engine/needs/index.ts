@@ -2,7 +2,7 @@ import { NEEDS, type Need } from '../../../machines/needs.js';
 import { needAt } from '../../../machines/position.js';
 import { StepFailure } from '../../rules/failure.js';
 import { deadlineExceeded } from '../../rules/time.js';
-import type { Work } from '../../work.js';
+import type { Work } from '../../rules/work.js';
 import type { Host } from '../host.js';
 import type { Job } from '../jobs.js';
 import type { Run, Visit } from '../run.js';

@@ -1,10 +1,10 @@
 import { emptyTally, type Tally } from '../../../machines/tally.js';
+import { quote } from '../../contract/text.js';
 import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
 import { StepFailure } from '../../rules/failure.js';
 import { forEachError, forEachPatch, type ItemProgress, parallelPatch } from '../../rules/items.js';
 import { readItems, readQuorum } from '../../rules/reading.js';
-import { quote } from '../../text.js';
-import type { Work } from '../../work.js';
+import type { Work } from '../../rules/work.js';
 import type { Host } from '../host.js';
 import { forgetItems } from '../leftovers.js';
 import type { Run, Visit } from '../run.js';

@@ -1,8 +1,8 @@
 import type { DelayStep } from '../../definition/definition.js';
 import { wakeTime } from '../../rules/time.js';
 import { waitTimedOut } from '../../rules/wait-failure.js';
+import type { Work } from '../../rules/work.js';
 import { sortDependencies, sortSignals } from '../../views/waits.js';
-import type { Work } from '../../work.js';
 import type { Host } from '../host.js';
 import type { Visit } from '../run.js';
 import { stateOf } from '../run-state.js';

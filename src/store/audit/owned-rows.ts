@@ -1,7 +1,7 @@
+import { isFinished } from '../../contract/statuses.js';
+import { quote } from '../../contract/text.js';
 import type { Dependencies } from '../../rules/dependencies.js';
 import { allIds } from '../../rules/literal-ids.js';
-import { isFinished } from '../../statuses.js';
-import { quote } from '../../text.js';
 import { sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';

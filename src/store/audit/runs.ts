@@ -1,5 +1,5 @@
-import { isFinished } from '../../statuses.js';
-import { quote } from '../../text.js';
+import { isFinished } from '../../contract/statuses.js';
+import { quote } from '../../contract/text.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
 import type { RunRecord } from '../run-record.js';

@@ -1,4 +1,4 @@
-import { quote } from '../../text.js';
+import { quote } from '../../contract/text.js';
 import type { Cohort } from '../census.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';

@@ -1,8 +1,8 @@
+import { isFinished } from '../../contract/statuses.js';
+import { quote } from '../../contract/text.js';
 import { findDeadlocks, type ParkedRun } from '../../rules/deadlocks.js';
 import { dueAt } from '../../rules/time.js';
-import { isFinished } from '../../statuses.js';
-import { quote } from '../../text.js';
-import { drain } from '../../work.js';
+import { drain } from '../../rules/work.js';
 import type { Database } from '../database.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';

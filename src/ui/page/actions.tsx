@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useId, useRef, useState } from 'preact/hooks';
-import { isFinished } from '../../statuses.js';
+import { isFinished } from '../../contract/statuses.js';
 import type { Action, RunView } from '../wire.js';
 import { Card } from './parts.js';
 import { send } from './server.js';

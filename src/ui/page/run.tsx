@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { isFinished } from '../../statuses.js';
+import { isFinished } from '../../contract/statuses.js';
 import type { Preview, RunView } from '../wire.js';
 import { Controls, GateForm, SignalForm, useActions } from './actions.js';
 import { queryOf } from './address.js';

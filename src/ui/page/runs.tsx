@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useRef } from 'preact/hooks';
 import { TONES } from '../../charts/tones.js';
-import { RUN_STATUSES } from '../../statuses.js';
+import { RUN_STATUSES } from '../../contract/statuses.js';
 import type { Overview, RunRow, RunRows } from '../wire.js';
 import { go, queryOf } from './address.js';
 import { Badge, count, Heading, RunLink, Time } from './parts.js';

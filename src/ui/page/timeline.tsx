@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { RunEventType } from '../../events.js';
+import type { RunEventType } from '../../contract/events.js';
 import type { RunView } from '../wire.js';
 import { Card, count } from './parts.js';
 

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Explanation } from '../../insight.js';
+import type { Explanation } from '../../contract/insight.js';
 import type { Failure, Progress, RunView } from '../wire.js';
 import { Badge, Card, count, Entries, RunLink } from './parts.js';
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { RunError } from '../../../src/errors.js';
+import type { RunError } from '../../../src/contract/errors.js';
 import { hasStopped } from '../laws/cancels.js';
 import type { SavedRun } from '../saved-run.js';
 import type { Untyped, Visit } from './kind.js';

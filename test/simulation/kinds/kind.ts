@@ -1,4 +1,4 @@
-import type { RunError } from '../../../src/errors.js';
+import type { RunError } from '../../../src/contract/errors.js';
 import type { Client } from '../client.js';
 import type { Behaviour } from '../conduct.js';
 import type { Random } from '../random.js';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { RunError } from '../../../src/errors.js';
+import type { RunError } from '../../../src/contract/errors.js';
 import { childPath } from '../course.js';
 import type { Kind, Visit } from './kind.js';
 

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { RunError } from '../../../src/errors.js';
+import type { RunError } from '../../../src/contract/errors.js';
 import type { SavedRun, Stay } from '../saved-run.js';
 import type { World } from '../world.js';
 import { type Law, saw } from './change.js';

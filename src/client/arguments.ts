@@ -1,12 +1,21 @@
-import type { Definition } from './definition/definition.js';
-import { signalName, stepName } from './definition/rules.js';
-import { definitionOf } from './definition/workflow.js';
-import { WaitstateError } from './errors.js';
-import { ID_FORMS, toId } from './ids.js';
-import { count, duration, flag, type OptionRule, readOptions, readValue, rule, text } from './options.js';
-import { RUN_STATUSES, type RunStatus } from './statuses.js';
-import { show } from './text.js';
-import type { RunQuery } from './views/list.js';
+import { WaitstateError } from '../contract/errors.js';
+import { ID_FORMS, toId } from '../contract/ids.js';
+import {
+  count,
+  duration,
+  flag,
+  type OptionRule,
+  readOptions,
+  readValue,
+  rule,
+  text,
+} from '../contract/options.js';
+import { RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
+import { show } from '../contract/text.js';
+import type { Definition } from '../definition/definition.js';
+import { signalName, stepName } from '../definition/rules.js';
+import { definitionOf } from '../definition/workflow.js';
+import type { RunQuery } from '../views/list.js';
 
 const DEFAULT_PAGE_SIZE = 100;
 

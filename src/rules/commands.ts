@@ -1,7 +1,7 @@
-import type { Answer } from './rules/gates.js';
-import type { LiteralIds } from './rules/literal-ids.js';
-import type { Layer } from './state/layers.js';
-import type { RunTrace } from './store/run-record.js';
+import type { Layer } from '../state/layers.js';
+import type { Answer } from './gates.js';
+import type { LiteralIds } from './literal-ids.js';
+import type { RunTrace } from './trace.js';
 
 /** A call that changes runs, with its arguments checked and copied. Plain data, so it can be stored or sent. */
 export type Command =

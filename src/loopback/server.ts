@@ -2,8 +2,8 @@ import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
-import { WaitstateError } from './errors.js';
-import { rule } from './options.js';
+import { WaitstateError } from '../contract/errors.js';
+import { rule } from '../contract/options.js';
 
 // Any port, because an SSH tunnel may use another.
 const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/i;

@@ -1,3 +1,11 @@
+import { machineOf } from '../definition/machine.js';
+import { workflowName } from '../definition/rules.js';
+import type { Command, DispatchCommand } from '../rules/commands.js';
+import type { Answer } from '../rules/gates.js';
+import { literalIdsOf } from '../rules/literal-ids.js';
+import { unknownWorkflow } from '../rules/refusals.js';
+import { admitData, admitInput } from '../rules/values.js';
+import type { ValueLimits } from '../state/measure.js';
 import {
   readAnswerOptions,
   readDefinition,
@@ -7,14 +15,6 @@ import {
   readSignalName,
   readSignalOptions,
 } from './arguments.js';
-import type { Command, DispatchCommand } from './commands.js';
-import { machineOf } from './definition/machine.js';
-import { workflowName } from './definition/rules.js';
-import type { Answer } from './rules/gates.js';
-import { literalIdsOf } from './rules/literal-ids.js';
-import { unknownWorkflow } from './rules/refusals.js';
-import { admitData, admitInput } from './rules/values.js';
-import type { ValueLimits } from './state/measure.js';
 
 /** The calls that steer a run, for any host: each checks and copies its arguments into a command. */
 export abstract class CommandClient {

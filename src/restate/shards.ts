@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { Database, KeyRange, Writes } from './database.js';
+import type { Database, KeyRange, Writes } from '../store/database.js';
 
 export type Shard = Map<string, Uint8Array>;
 

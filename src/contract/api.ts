@@ -1,6 +1,5 @@
 import type { InspectionEvent, Observer } from 'xstate';
-import type { Gate, Mode } from '../machines/plan.js';
-import type { AnyWorkflow, InputOf, WorkflowId } from './definition/types.js';
+import type { Gate, Mode } from '../../machines/plan.js';
 import type { Duration } from './duration.js';
 import type { RunError, WaitstateError } from './errors.js';
 import type { RunEvent, RunEventType } from './events.js';
@@ -8,6 +7,7 @@ import type { IdLike, RunId } from './ids.js';
 import type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
 import type { Limits } from './limits.js';
 import type { RunStatus } from './statuses.js';
+import type { AnyWorkflow, InputOf, WorkflowId } from './workflow.js';
 
 export interface RunSummary {
   id: string;

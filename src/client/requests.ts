@@ -1,3 +1,10 @@
+import { toId } from '../contract/ids.js';
+import { count, object, oneOf, readValue, rule } from '../contract/options.js';
+import { workflowName } from '../definition/rules.js';
+import type { LiteralIds } from '../rules/literal-ids.js';
+import type { Registry } from '../rules/registry.js';
+import { admitData, admitInput } from '../rules/values.js';
+import type { Request } from '../store/inbox.js';
 import {
   readAnswerOptions,
   readDispatchOptions,
@@ -5,14 +12,7 @@ import {
   readRetryOptions,
   readSignalName,
   readSignalOptions,
-} from '../arguments.js';
-import { workflowName } from '../definition/rules.js';
-import { toId } from '../ids.js';
-import { count, object, oneOf, readValue, rule } from '../options.js';
-import type { Request } from '../store/inbox.js';
-import type { LiteralIds } from './literal-ids.js';
-import type { Registry } from './registry.js';
-import { admitData, admitInput } from './values.js';
+} from './arguments.js';
 
 const requestType = oneOf<Request['type']>(
   'dispatch',
