@@ -38,3 +38,9 @@ export const NEEDS = {
 } as const;
 
 export type Need = keyof typeof NEEDS;
+
+const HANDLER_NEEDS = new Set<Need | undefined>(['runHandler', 'runItems', 'settleHandler', 'runUndo', 'runOnCancel']);
+
+export function runsHandlers(need: Need | undefined): boolean {
+  return HANDLER_NEEDS.has(need);
+}

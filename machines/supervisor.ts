@@ -3,25 +3,18 @@ import { type AnyActorRef, type AnyEventObject, enqueueActions, setup, stopChild
 /** What became of a run, as far as its waiters care. */
 export type Outcome = 'completed' | 'failed' | 'cancelled' | 'retried';
 
-export interface Delivery {
-  readonly waiter: AnyActorRef;
-  readonly outcome: Outcome;
-}
-
 /** The durable side of routing: who subscribes to whom, and what they have yet to be told. */
-export interface Outbox {
+export interface Subscriptions {
   /** False when no run can have subscribed to this one. */
   isAwaited(id: string): boolean;
-  /** Queues the outcome for the run's subscribers. */
+  /** Keeps the outcome until each subscriber has been the subject of a `deliver`. */
   post(id: string, outcome: Outcome): void;
-  /** The next subscriber to the oldest outcome. Undefined when there is none, or it needs nothing. */
-  take(): Delivery | undefined;
 }
 
 export type SupervisorEvent =
   | { type: 'run.changed'; id: string; outcome: Outcome }
-  /** One delivery for each of these, so that a long chain never grows the stack. */
-  | { type: 'deliver' }
+  /** One for each waiter, sent from outside, so that a long chain never grows the stack. */
+  | { type: 'deliver'; waiter: AnyActorRef; outcome: Outcome }
   /** The run leaves memory. Only its parent may stop an actor. */
   | { type: 'release'; run: AnyActorRef };
 
@@ -33,17 +26,16 @@ const MESSAGES = {
 } as const;
 
 /** The parent of every run's actor. It hears how each one ends, and tells the runs that wait for it. */
-export function createSupervisorMachine(outbox: Outbox) {
+export function createSupervisorMachine(subscriptions: Subscriptions) {
   const machine = setup({
     types: { events: {} as SupervisorEvent },
-    guards: { isAwaited: ({ event }) => event.type === 'run.changed' && outbox.isAwaited(event.id) },
+    guards: { isAwaited: ({ event }) => event.type === 'run.changed' && subscriptions.isAwaited(event.id) },
     actions: {
       post: ({ event }) => {
-        if (event.type === 'run.changed') outbox.post(event.id, event.outcome);
+        if (event.type === 'run.changed') subscriptions.post(event.id, event.outcome);
       },
-      tellNextWaiter: enqueueActions(({ enqueue }) => {
-        const delivery = outbox.take();
-        if (delivery) enqueue.sendTo(delivery.waiter, MESSAGES[delivery.outcome]);
+      tellWaiter: enqueueActions(({ enqueue, event }) => {
+        if (event.type === 'deliver') enqueue.sendTo(event.waiter, MESSAGES[event.outcome]);
       }),
     },
   }).createMachine({
@@ -54,7 +46,7 @@ export function createSupervisorMachine(outbox: Outbox) {
       routing: {
         on: {
           'run.changed': { guard: 'isAwaited', actions: 'post' },
-          deliver: { actions: 'tellNextWaiter' },
+          deliver: { actions: 'tellWaiter' },
           release: { actions: stopChild(({ event }) => event.run) },
         },
       },

@@ -9,6 +9,7 @@ export type {
   DispatchOptions,
   Engine,
   EngineOptions,
+  FullClient,
   ListOptions,
   PruneOptions,
   QueueOptions,
@@ -29,7 +30,7 @@ export {
 } from './contract/errors.js';
 export type { RunEvent } from './contract/events.js';
 export type { RunId } from './contract/ids.js';
-export type { EngineStats, Explanation, StoreStats, TimelineEvent } from './contract/insight.js';
+export type { EngineStats, Explanation, QueueStats, StoreStats, TimelineEvent } from './contract/insight.js';
 export { type Jump, jumpTo } from './contract/jump.js';
 export type { Limits } from './contract/limits.js';
 export type { RunStatus } from './contract/statuses.js';

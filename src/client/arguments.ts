@@ -15,6 +15,7 @@ import { show } from '../contract/text.js';
 import type { Definition } from '../definition/definition.js';
 import { signalName, stepName } from '../definition/rules.js';
 import { definitionOf } from '../definition/workflow.js';
+import type { QueueCommand } from '../rules/commands.js';
 import type { RunQuery } from '../views/list.js';
 
 const DEFAULT_PAGE_SIZE = 100;
@@ -56,6 +57,10 @@ export function readDefinition(workflow: unknown, call: string): Definition {
 export function readDispatchOptions(options: unknown): { id: string | undefined; priority: number } {
   const { id, priority = 0 } = readOptions(options, { id: anything, priority: finiteNumber }, 'dispatch');
   return { id: id === undefined ? undefined : readId(id, 'dispatch'), priority };
+}
+
+export function readQueueCommand(type: QueueCommand['type'], name: unknown): QueueCommand {
+  return { type, queue: readValue(name, text, `${type}: the name`) };
 }
 
 export function readSignalName(name: unknown): string {

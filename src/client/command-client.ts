@@ -11,6 +11,7 @@ import {
   readDefinition,
   readDispatchOptions,
   readId,
+  readQueueCommand,
   readRetryOptions,
   readSignalName,
   readSignalOptions,
@@ -42,6 +43,14 @@ export abstract class CommandClient {
 
   resume(id: unknown): Promise<void> {
     return this.#steer(() => ({ type: 'resume', id: readId(id, 'resume') }));
+  }
+
+  pauseQueue(name: unknown): Promise<void> {
+    return this.#steer(() => readQueueCommand('pauseQueue', name));
+  }
+
+  resumeQueue(name: unknown): Promise<void> {
+    return this.#steer(() => readQueueCommand('resumeQueue', name));
   }
 
   signal(id: unknown, name: unknown, data?: unknown, options?: unknown): Promise<void> {

@@ -9,6 +9,7 @@ import {
   readAnswerOptions,
   readDispatchOptions,
   readId,
+  readQueueCommand,
   readRetryOptions,
   readSignalName,
   readSignalOptions,
@@ -24,6 +25,8 @@ const requestType = oneOf<Request['type']>(
   'pause',
   'resume',
   'retry',
+  'pauseQueue',
+  'resumeQueue',
   'prune',
 );
 const time = rule<number>('a time', (value) => typeof value === 'number' && !Number.isNaN(value));
@@ -34,6 +37,7 @@ export function readRequest(row: unknown, registry: Registry): Request {
   const sent = readValue(row, object, 'A command') as Record<string, unknown>;
   const type = readValue(sent.type, requestType, 'The type of a command');
   if (type === 'prune') return { type, finishedBy: readValue(sent.finishedBy, time, 'prune: the age') };
+  if (type === 'pauseQueue' || type === 'resumeQueue') return readQueueCommand(type, sent.queue);
   const id = readId(sent.id, type);
   const { idempotencyKey, step, dependencies, priority } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);

@@ -15,6 +15,7 @@ import type { Database } from '../store/database.js';
 import { hasOwner, openSharedDatabase } from '../store/open.js';
 import { explanationOf } from '../views/explain.js';
 import { listRuns } from '../views/list.js';
+import type { Circumstances } from '../views/reasons.js';
 import type { RunSource } from '../views/source.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
@@ -86,7 +87,7 @@ class StoreConnection extends CommandClient {
   }
 
   async explain(id: unknown): Promise<Explanation> {
-    const circumstances = { now: Date.now(), hasOwner: hasOwner(this.#directory) };
+    const circumstances = this.#circumstances();
     return drain(explanationOf(this.#lastCommit(), readId(id, 'explain'), circumstances));
   }
 
@@ -95,7 +96,7 @@ class StoreConnection extends CommandClient {
   }
 
   async stats(): Promise<StoreStats> {
-    return statsOf(this.#lastCommit().store);
+    return statsOf(this.#lastCommit().store, this.#circumstances());
   }
 
   async backup(directory: unknown): Promise<void> {
@@ -143,6 +144,10 @@ class StoreConnection extends CommandClient {
   get #open(): Database {
     this.checkOpen();
     return this.#database;
+  }
+
+  #circumstances(): Circumstances {
+    return { now: Date.now(), hasOwner: hasOwner(this.#directory) };
   }
 
   #lastCommit(): RunSource {

@@ -1,29 +1,39 @@
 import { WaitstateError } from '../contract/errors.js';
-import { AssembledHost } from '../engine/assemble.js';
-import { systemEnvironment } from '../engine/environment.js';
-import { localReach } from '../engine/local-reach.js';
-import { Pruning } from '../engine/prune.js';
-import { readSettings } from '../engine/settings.js';
+import { Pruning } from '../engine/sweeps/prune.js';
 import { allIds } from '../rules/literal-ids.js';
-import { Registry } from '../rules/registry.js';
-import { drain } from '../rules/work.js';
+import { drain, instantly } from '../rules/work.js';
+import { deleteRecord, eraseRows } from '../store/erase.js';
 import { openOwnedDatabase } from '../store/open.js';
-import { Store } from '../store/store.js';
+import type { RunRecord } from '../store/run-record.js';
+import type { Store } from '../store/store.js';
 import { queuedCommands } from './queued.js';
+import { sourceOf } from './reader.js';
 
-/** Owns the store meanwhile, but restores nothing, so no run moves or is blocked. Undefined if it has an owner. */
+const ROWS_PER_COMMIT = 10_000;
+
+/** Owns the store meanwhile, but no run moves or is blocked, and its format stays. Undefined if it has an owner. */
 export async function pruneStopped(path: string, finishedBy: number): Promise<number | undefined> {
   const database = await openOwnedDatabase(path, 'reject').catch((error: unknown) => {
     if (!(error instanceof WaitstateError && error.code === 'store_locked')) throw error;
   });
   if (!database) return undefined;
   try {
-    const store = new Store(database);
-    const settings = readSettings({ path });
-    const registry = new Registry(settings.limits);
-    const host = new AssembledHost(settings, systemEnvironment(), store, registry, rethrow, localReach);
-    const pruning = new Pruning(host, finishedBy, stillNeeded(store));
-    for (let hasMore = true; hasMore; await store.commit()) hasMore = drain(pruning.batch());
+    const source = sourceOf(database);
+    const { store } = source;
+    const needed = new Set(stillNeeded(store));
+    // A run and its rows go in one commit, since the first release would not finish what a kill left over.
+    const erase = (records: readonly RunRecord[]): void => {
+      for (const record of records) {
+        deleteRecord(store, record);
+        drain(eraseRows(store, record));
+      }
+    };
+    const pruning = new Pruning(
+      { ...source, now: Date.now, isFree: (id) => !needed.has(id), erase: (records) => instantly(() => erase(records)) },
+      finishedBy,
+    );
+    for (const _ of pruning.run()) if (store.pending.pendingCount >= ROWS_PER_COMMIT) await store.commit();
+    await store.commit();
     return pruning.pruned;
   } finally {
     await database.close();
@@ -33,12 +43,9 @@ export async function pruneStopped(path: string, finishedBy: number): Promise<nu
 /** The runs that the next engine has business with. */
 function* stillNeeded(store: Store): Generator<string, void> {
   for (const { id } of store.notices()) yield id;
+  for (const [, { id }] of store.intents.all()) yield id;
   for (const command of queuedCommands(store)) {
-    yield command.id as string;
+    if (command.id !== undefined) yield command.id;
     if (command.type === 'dispatch' && command.literals instanceof Map) yield* allIds(command.literals);
   }
-}
-
-function rethrow(error: unknown): never {
-  throw error;
 }

@@ -10,9 +10,11 @@ import {
   idConflict,
   notFailed,
   notWaiting,
+  unknownQueue,
   unknownRun,
 } from '../rules/refusals.js';
 import type { Request } from '../store/inbox.js';
+import { prefixOf } from '../store/ready.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 
@@ -59,7 +61,7 @@ export class Backlog {
   check(store: Store, command: Command): void {
     const refusal = refusalOf(store, command);
     if (refusal === undefined) return;
-    if (command.type === 'dispatch') throw refusal;
+    if (command.type === 'dispatch' || 'queue' in command) throw refusal;
     const id = command.id as string;
     const run = store.runs.get(id);
     // Any command, to any run, may move an unfinished one on.
@@ -98,7 +100,13 @@ export class Backlog {
   }
 }
 
-function refusalOf({ runs, plans, mailboxes }: Store, command: Command): WaitstateError | undefined {
+function refusalOf(store: Store, command: Command): WaitstateError | undefined {
+  const { runs, plans, mailboxes, ready } = store;
+  if ('queue' in command) {
+    // Format 1 does not say which queues there are.
+    const isKnown = store.format === 1 || ready.summaries.get(prefixOf(command.queue))?.isDeclared;
+    return isKnown ? undefined : unknownQueue(command.queue);
+  }
   const id = command.id as string;
   const run = runs.get(id);
   if (command.type === 'dispatch') {

@@ -33,7 +33,7 @@ export class ResultWatchers {
     if (signal?.aborted) throw aborted(id, signal.reason);
     let watcher: Watcher;
     const result = new Promise<State>((resolve, reject) => {
-      watcher = { id, timeout, calledAt: Date.now(), resolve, reject };
+      watcher = { id, timeout, calledAt: performance.now(), resolve, reject };
       this.#watchers.add(watcher);
     });
     const abort = (): void => watcher.reject(aborted(id, signal?.reason));
@@ -62,7 +62,7 @@ export class ResultWatchers {
       };
       for (const watcher of this.#watchers) {
         const { id, timeout, calledAt } = watcher;
-        const isLate = timeout !== undefined && Date.now() - calledAt >= timeout;
+        const isLate = timeout !== undefined && performance.now() - calledAt >= timeout;
         const outcome = outcomeFor(watcher, store, isQueued) ?? (isLate ? timedOut(id, timeout) : undefined);
         if (outcome instanceof WaitstateError) watcher.reject(outcome);
         else if (outcome) watcher.resolve(outcome);

@@ -35,10 +35,10 @@ export class Sender {
   send(request: Request): Promise<Delivery> {
     const { inbox, written } = this.#nextBatch();
     const key = requestKey(++this.#place, this.#name);
-    inbox.put(key, request);
+    inbox.put(key, request, Date.now());
     this.unwritten.add(request);
     return new Promise((resolve, reject) => {
-      const sent = { seenAt: Date.now(), resolve, reject };
+      const sent = { seenAt: performance.now(), resolve, reject };
       const awaitOutcome = (): void => {
         this.#sent.set(key, sent);
         this.#poller.soon();
@@ -80,7 +80,7 @@ export class Sender {
         if (!inbox.has(key)) this.#collect(key, sent, inbox.replyTo(key));
         else if (!mustWait) sent.resolve('queued');
         else {
-          sent.seenAt = Date.now();
+          sent.seenAt = performance.now();
           continue;
         }
         this.#sent.delete(key);
@@ -94,7 +94,7 @@ export class Sender {
 
   #collect(key: string, { seenAt, resolve, reject }: Sent, reply: Reply | undefined): void {
     if (reply === undefined) {
-      if (Date.now() - seenAt < REPLY_LIFETIME_MS) resolve({});
+      if (performance.now() - seenAt < REPLY_LIFETIME_MS) resolve({});
       else reject(outcomeLost());
       return;
     }

@@ -68,11 +68,16 @@ export interface AnswerOptions extends SignalOptions {
   step?: string;
 }
 
-export interface QueueOptions {
-  /** Handlers of this queue running at once. */
+interface QueueLimits {
+  /** Handlers running at once. */
   concurrency?: number;
   /** At most `limit` handlers start in any span of length `per`. */
   rateLimit?: { limit: number; per: Duration };
+}
+
+export interface QueueOptions extends QueueLimits {
+  /** Limits for each value of its steps' `queueKey`, within the queue's own. */
+  perKey?: QueueLimits;
 }
 
 export interface ResultOptions {
@@ -145,6 +150,13 @@ export interface Client {
   resume(id: IdLike): Promise<void>;
 }
 
+/** Every call that a host offers. Unlike `Client`, it grows from release to release, so do not implement it. */
+export interface FullClient extends Client {
+  /** No more of the queue's handlers start until `resumeQueue`, across restarts. Those that are running finish. */
+  pauseQueue(name: string): Promise<void>;
+  resumeQueue(name: string): Promise<void>;
+}
+
 export interface CloseOptions {
   /** How long running handlers may go on before they are aborted. Default 10 s. */
   timeout?: Duration;
@@ -156,7 +168,7 @@ export interface PruneOptions {
 }
 
 /** A client of one store on this machine. */
-export interface StoreClient extends Client, AsyncDisposable {
+export interface StoreClient extends FullClient, AsyncDisposable {
   /** Copies the store into a new or empty directory, which `openEngine` then accepts. */
   backup(directory: string): Promise<void>;
   stats(): Promise<StoreStats>;
@@ -215,6 +227,8 @@ export interface EngineOptions {
   whenLocked?: 'reject' | 'wait';
   /** Parked runs kept in memory. The rest come back from the store when woken. Default 1,000. */
   workingSet?: number;
+  /** Bounds the state in memory: half for parked runs, and half for those with handlers running. Default 64 MiB. */
+  workingSetBytes?: number;
   /** An XState inspection observer. It sees the supervisor, each run, and the messages between them. */
   inspect?: Observer<InspectionEvent> | ((event: InspectionEvent) => void);
   /** What `openTelemetry()` of `waitstate/otel` returns. */

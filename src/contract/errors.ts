@@ -129,8 +129,10 @@ export class RetryAfterError extends Error {
   override readonly name: string = 'RetryAfterError';
   /** A time, or milliseconds from the failure. */
   readonly retryAfter: Date | number;
+  /** Nothing else in the step's queue starts until then, or nothing of its `queueKey`, if it has one. */
+  readonly holdQueue: boolean;
 
-  constructor(message: string, retryAfter: Duration | Date, options?: { cause?: unknown }) {
+  constructor(message: string, retryAfter: Duration | Date, options?: { cause?: unknown; holdQueue?: boolean }) {
     super(message, options);
     const parsed = retryAfter instanceof Date ? retryAfter : toMilliseconds(retryAfter);
     if (parsed === undefined || Number.isNaN(Number(parsed))) {
@@ -138,5 +140,6 @@ export class RetryAfterError extends Error {
       throw new WaitstateError('invalid_argument', `RetryAfterError: ${problem}`, { cause: this });
     }
     this.retryAfter = parsed;
+    this.holdQueue = options?.holdQueue === true;
   }
 }

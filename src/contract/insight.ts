@@ -55,11 +55,24 @@ export interface TimelineEvent {
 
 export type RunCounts = Record<RunStatus, number>;
 
+export interface QueueStats {
+  /** Handlers that are running, or are about to. */
+  running: number;
+  /** Handlers that are waiting for their turn. */
+  queued: number;
+  oldestQueuedAt: Date | undefined;
+  isPaused: boolean;
+  /** Set while a `RetryAfterError` holds the whole queue. */
+  heldUntil: Date | undefined;
+}
+
 /** As of the last snapshot. */
 export interface StoreStats {
   runs: RunCounts;
   /** By name. Includes those that were registered once and have no runs. */
   workflows: { name: string; runs: RunCounts }[];
+  /** The queues of the engine that last opened the store, by name. */
+  queues: Record<string, QueueStats>;
 }
 
 export interface EngineStats extends StoreStats {

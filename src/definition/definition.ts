@@ -71,6 +71,7 @@ export interface Running {
   readonly retry: RetryPolicy;
   readonly attemptTimeoutMs: number | undefined;
   readonly queue: string | undefined;
+  readonly queueKey: Selector | undefined;
   readonly compensate: Handler | undefined;
 }
 

@@ -50,13 +50,13 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
     name: string,
     handler: ((state: State, context: StepContext) => Returned) &
       NoInfer<JumpCheck<Awaited<Returned>, Branch>>,
-    options?: StepOptions<NoInfer<AfterStep<State, Awaited<Returned>>>, Branch>,
+    options?: StepOptions<NoInfer<AfterStep<State, Awaited<Returned>>>, Branch, State>,
   ): Workflow<Input, AfterStep<State, Awaited<Returned>>, Groups>;
 
   /** Runs the handlers at once, and merges their patches in the order written. */
   parallel<Handlers extends Branches<State>>(
     handlers: Handlers & NoInfer<NoJumps<Handlers>>,
-    options?: ParallelOptions<NoInfer<AfterParallel<State, Handlers>>>,
+    options?: ParallelOptions<State, NoInfer<AfterParallel<State, Handlers>>>,
   ): Workflow<Input, AfterParallel<State, Handlers>, Groups>;
 
   /** Runs a handler for each item, inside this run. An item that succeeded never runs again. */

@@ -1,89 +1,87 @@
-import { createActor } from 'xstate';
-import { createSupervisorMachine } from '../../machines/supervisor.js';
+import type { Command } from '../rules/commands.js';
 import type { Registry } from '../rules/registry.js';
-import type { Store } from '../store/store.js';
-import { releaseActor } from './actors.js';
-import { Alarms } from './alarms.js';
-import { Deadlocks } from './deadlocks.js';
+import type { Pause } from '../rules/work.js';
+import type { Database } from '../store/database.js';
+import { Store } from '../store/store.js';
+import { Calls } from './calls.js';
+import { type Execution, execute } from './commands/index.js';
+import { steerQueue } from './commands/queues.js';
+import { Submissions } from './commands/submissions.js';
+import { assembleCore, type Core } from './core.js';
 import type { Environment } from './environment.js';
-import { Events } from './events.js';
-import type { Host } from './host.js';
+import { InboxReader } from './inbox/reader.js';
 import { observe } from './inspection.js';
-import { Jobs } from './jobs.js';
-import { advance } from './needs/index.js';
-import { DurableOutbox } from './outbox.js';
-import type { Reach } from './reach.js';
-import { Recoveries } from './recoveries.js';
-import { Results } from './results.js';
-import type { Run } from './run.js';
+import type { Internals } from './internals.js';
+import { postpones, prepare } from './runs/postponing.js';
+import type { Run } from './runs/run.js';
+import { Scheduler } from './scheduler.js';
 import type { Settings } from './settings.js';
-import { Slots } from './slots.js';
-import { Snapshots } from './snapshots.js';
-import type { Tap } from './taps.js';
+import { Shutdown } from './shutdown.js';
+import { Deadlocks } from './sweeps/deadlocks.js';
+import { LocalPeers } from './sweeps/fan-out.js';
+import { Retention } from './sweeps/retention.js';
+import { LocalExecutor } from './tasks/local-executor.js';
+import { Queues } from './tasks/queues.js';
+import { Slots } from './tasks/slots.js';
 import { Timers } from './timers.js';
-import { follow } from './transitions.js';
-import { WorkingSet } from './working-set.js';
 
-/** Wires an engine's parts together. */
-export class AssembledHost implements Host {
-  readonly runs: WorkingSet;
-  readonly supervisor: Host['supervisor'];
-  readonly reach: Reach;
-  readonly jobs: Jobs;
+/** An engine's parts, for its public calls to choose from. */
+export interface Assembly extends Core<LocalExecutor>, Internals {
+  readonly queues: Queues;
   readonly slots: Slots;
-  readonly snapshots: Snapshots = new Snapshots(this);
-  readonly timers: Timers = new Timers(this);
-  readonly alarms: Alarms = new Alarms(this);
-  readonly recoveries: Recoveries = new Recoveries(this);
-  readonly deadlocks: Deadlocks = new Deadlocks(this);
-  readonly events: Events = new Events(this);
-  readonly results: Results = new Results(this);
-  taps: readonly Tap[];
-  readonly #outbox: DurableOutbox;
+  readonly deadlocks: Deadlocks;
+  readonly retention: Retention;
+  readonly inbox: InboxReader;
+  readonly calls: Calls;
+  readonly submissions: Submissions;
+  readonly shutdown: Shutdown;
+}
 
-  constructor(
-    readonly settings: Settings,
-    readonly environment: Environment,
-    readonly store: Store,
-    readonly registry: Registry,
-    readonly fail: (error: unknown) => void,
-    reachFor: (host: Host) => Reach,
-  ) {
-    this.reach = reachFor(this);
-    this.runs = new WorkingSet(store, registry, settings.workingSet, (run) => {
-      releaseActor(this, run);
-      for (const tap of this.taps) tap.released?.(run);
-    });
-    this.slots = new Slots(this);
-    this.jobs = new Jobs(environment, {
-      route: () => this.#route(),
-      pause: () => this.snapshots.consider(),
-      fail,
-    });
-    this.#outbox = new DurableOutbox(this);
-    const supervisor = createActor(createSupervisorMachine(this.#outbox), {
-      id: 'supervisor',
-      systemId: 'supervisor',
-    });
-    // The supervisor reads the store, so damage can surface inside it.
-    supervisor.subscribe({ error: fail });
-    this.supervisor = supervisor.start();
-    this.taps = settings.taps.map((make) => make(this));
-    if (settings.inspect) observe(this, settings.inspect);
-  }
+/** Adds to the core what only an engine has: handlers in this process, timers, an inbox and a lifecycle. */
+export function assemble(settings: Settings, registry: Registry, database: Database, environment: Environment): Assembly {
+  const { concurrency, snapshotIntervalMs, maxRecoveries } = settings;
+  const store = new Store(database);
+  const fail = (error: unknown): void => shutdown.fail(error);
+  const scheduler = new Scheduler(environment, settings.workingSetBytes, fail);
+  const ground = { store, registry, environment, scheduler };
+  // Half for the runs at rest, and half for those in flight.
+  const halfBytes = settings.workingSetBytes / 2;
+  const resting = { count: settings.workingSet, sizeBytes: halfBytes };
+  const queues = new Queues(settings.queues, ground);
+  const slots = new Slots({ concurrency, maxBytes: halfBytes, environment, scheduler });
 
-  advance(run: Run, isNewPass = false): void {
-    advance(this, run, isNewPass);
-  }
+  const suspect = (run: Run): void => deadlocks.suspect(run);
+  const core: Core<LocalExecutor> = assembleCore(
+    { ...ground, resting, snapshotIntervalMs, maxRecoveries, fail },
+    {
+      executorFor: (base) =>
+        new LocalExecutor({
+          ...{ ...base, concurrency, environment, scheduler, queues, slots },
+          runsAhead: settings.durability === 'periodic',
+          prepare: (id) => prepare(parts, id),
+        }),
+      peersFor: (base) => new LocalPeers({ ...base, store, environment }),
+      postpones: (run) => postpones(parts, run),
+      suspect,
+      earlierCalls: (id, timerAt): Pause | undefined => submissions.before(id, timerAt) ?? inbox.before(id, timerAt),
+    },
+  );
+  const parts = { ...ground, ...core, queues, slots, suspect };
 
-  #route(): boolean {
-    if (this.#outbox.isEmpty()) return false;
-    this.supervisor.send({ type: 'deliver' });
-    const { delivered } = this.#outbox;
-    if (delivered === undefined) return true;
-    follow(this, delivered.run);
-    if (delivered.outcome === 'failed' || delivered.outcome === 'cancelled')
-      this.deadlocks.suspect(delivered.run);
-    return true;
-  }
+  const apply = (command: Command, at: number): Execution =>
+    'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);
+  const deadlocks = new Deadlocks(parts);
+  const retention = new Retention(parts);
+  const timers: Timers = new Timers({ ...parts, earliestCommand: (timerAt) => inbox.earliestAt(timerAt) });
+  const inbox = new InboxReader({ ...parts, database, retention, apply, nextTimerAt: () => timers.nextAt });
+  const calls = new Calls({ ...parts, backlog: () => inbox.backlog() });
+  const submissions = new Submissions({ ...parts, calls, apply });
+  const shutdown = new Shutdown({ ...parts, database, inbox, calls });
+  scheduler.connect(core.snapshots, { inbox, timers, claims: core.executor });
+  core.snapshots.onSaved = () => timers.refresh();
+  database.onVisit?.(() => inbox.ring());
+
+  for (const make of settings.taps) core.taps.add(make(parts));
+  if (settings.inspect) observe(parts, settings.inspect);
+  return { ...parts, deadlocks, retention, inbox, calls, submissions, shutdown };
 }

@@ -1,18 +1,33 @@
 import { WaitstateError } from '../contract/errors.js';
-import { aborted, timedOut, unknownRun } from '../rules/refusals.js';
-import type { Work } from '../rules/work.js';
+import { aborted, isRefusal, timedOut, unknownRun } from '../rules/refusals.js';
+import type { Pause, Work } from '../rules/work.js';
 import type { State } from '../state/state.js';
-import type { Host } from './host.js';
-import type { Watcher } from './results.js';
+import type { Environment } from './environment.js';
+import type { Results, Watcher } from './runs/results.js';
+import type { Snapshots } from './runs/snapshots.js';
+import type { WorkingSet } from './runs/working-set.js';
+import type { Scheduler } from './scheduler.js';
 
 type Reject = (error: WaitstateError) => void;
 
-/** Turns engine calls into jobs, and settles each one once what it did or saw is on disk. */
+interface Parts {
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly snapshots: Snapshots;
+  readonly runs: WorkingSet;
+  readonly results: Results;
+  /** Lasts until the commands that were queued before the engine opened have been applied. */
+  backlog(): Pause | undefined;
+}
+
+/** Turns calls into jobs, and settles each one once what it did or saw is on disk. */
 export class Calls {
   readonly #pending = new Set<Reject>();
   #refusal: WaitstateError | undefined;
+  #unappliedCount = 0;
+  #onApplied: (() => void) | undefined;
 
-  constructor(private readonly host: Host) {}
+  constructor(private readonly parts: Parts) {}
 
   checkOpen(): void {
     if (this.#refusal) throw copyOf(this.#refusal);
@@ -28,14 +43,30 @@ export class Calls {
     this.#pending.clear();
   }
 
-  run<Result>(job: () => Result): Promise<Result> {
-    return this.runLong(() => instantly(job));
+  /** Calls back when every call so far has only its snapshot left to wait for. */
+  whenApplied(callback: () => void): void {
+    if (this.#unappliedCount === 0) callback();
+    else this.#onApplied = callback;
   }
 
-  runLong<Result>(job: () => Work<Result>, place: 'first' | 'last' = 'last'): Promise<Result> {
+  /** The job is given the time of the call. With `isIndependent`, no queued command could change what it does. */
+  run<Result>(
+    job: (at: number) => Work<Result>,
+    { at = this.parts.environment.now(), isIndependent = false } = {},
+  ): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.#pending.add(reject);
-      this.host.jobs[place === 'first' ? 'addFirst' : 'add'](() => this.#perform(job, resolve, reject));
+      this.#unappliedCount++;
+      this.parts.scheduler.call(() => this.#perform(job, at, isIndependent, resolve, reject), at);
+    });
+  }
+
+  /** For the restore, which comes before any call is let in. */
+  open(restore: Work): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#pending.add(reject);
+      this.#unappliedCount++;
+      this.parts.scheduler.sweep(() => this.#perform(() => restore, 0, true, resolve, reject));
     });
   }
 
@@ -43,8 +74,8 @@ export class Calls {
   readSaved<Result>(read: () => Result): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.#pending.add(reject);
-      this.host.jobs.add(() =>
-        this.host.snapshots.whenSaved(() => {
+      this.#afterBacklog(true, () =>
+        this.parts.snapshots.whenSaved(() => {
           resolve(read());
           this.#pending.delete(reject);
         }),
@@ -53,7 +84,7 @@ export class Calls {
   }
 
   result(id: string, { timeout, signal }: { timeout?: number; signal?: AbortSignal }): Promise<State> {
-    const { jobs, runs, results, snapshots, alarms, environment } = this.host;
+    const { scheduler, runs, results, snapshots, environment } = this.parts;
     return new Promise((resolve, reject) => {
       let cancelTimeout: (() => void) | undefined;
       const settling =
@@ -70,14 +101,16 @@ export class Calls {
       if (signal?.aborted) return abort();
       signal?.addEventListener('abort', abort);
       this.#pending.add(watcher.reject);
-      const calledAt = environment.now();
-      jobs.add(() => {
+      const endsAt = timeout === undefined ? 0 : environment.elapsed() + timeout;
+      // A queued command may be about to start the run, or to retry it.
+      const mayChange = (): boolean => (runs.peek(id)?.status ?? 'failed') === 'failed';
+      this.#afterBacklog(mayChange, () => {
         if (!this.#pending.has(watcher.reject)) return;
         const record = runs.peek(id);
         if (record === undefined) return snapshots.whenSaved(() => watcher.reject(unknownRun(id)));
         if (timeout !== undefined) {
           // A run that has finished is only waiting for its snapshot, and is no longer being watched.
-          cancelTimeout = alarms.at(calledAt + timeout, () => {
+          cancelTimeout = scheduler.after(endsAt - environment.elapsed(), () => {
             if (results.unwatch(id, watcher)) watcher.reject(timedOut(id, timeout));
           });
         }
@@ -86,25 +119,38 @@ export class Calls {
     });
   }
 
-  *#perform<Result>(job: () => Work<Result>, resolve: (result: Result) => void, reject: Reject): Work {
+  #afterBacklog(isAffected: true | (() => boolean), job: () => void): void {
+    const { scheduler, backlog } = this.parts;
+    scheduler.call(() => {
+      const pause = backlog();
+      if (pause && (isAffected === true || isAffected())) pause(() => scheduler.followUp(job));
+      else job();
+    });
+  }
+
+  *#perform<Result>(
+    job: (at: number) => Work<Result>,
+    at: number,
+    isIndependent: boolean,
+    resolve: (result: Result) => void,
+    reject: Reject,
+  ): Work {
+    const backlog = isIndependent ? undefined : this.parts.backlog();
+    if (backlog) yield backlog;
     let settle: () => void;
     try {
-      const result = yield* job();
+      const result = yield* job(at);
       settle = () => resolve(result);
     } catch (error) {
-      if (!(error instanceof WaitstateError) || error.code === 'store_corrupt') throw error;
+      if (!isRefusal(error)) throw error;
       settle = () => reject(error);
     }
-    this.host.snapshots.whenSaved(() => {
+    this.parts.snapshots.whenSaved(() => {
       this.#pending.delete(reject);
       settle();
     });
+    if (--this.#unappliedCount === 0) this.#onApplied?.();
   }
-}
-
-// biome-ignore lint/correctness/useYield: it has nothing to pause for
-function* instantly<Result>(job: () => Result): Work<Result> {
-  return job();
 }
 
 function copyOf({ code, message, cause }: WaitstateError): WaitstateError {

@@ -17,28 +17,21 @@ import { literalIdsOf } from '../rules/literal-ids.js';
 import { unknownWorkflow } from '../rules/refusals.js';
 import type { Program, Registry } from '../rules/registry.js';
 import { admitInput } from '../rules/values.js';
+import { awaiting, instantly, type Work } from '../rules/work.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
-import { Store } from '../store/store.js';
 import { explanationOf } from '../views/explain.js';
 import { listRuns } from '../views/list.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
-import { AssembledHost } from './assemble.js';
-import { Calls } from './calls.js';
-import { reconcile } from './deploys.js';
+import { type Assembly, assemble } from './assemble.js';
 import type { Environment } from './environment.js';
-import type { Host } from './host.js';
-import { InboxReader } from './inbox.js';
-import { localReach } from './local-reach.js';
-import { Pruning } from './prune.js';
+import { internals } from './internals.js';
 import { restore } from './restore.js';
 import type { Settings } from './settings.js';
-import { Shutdown } from './shutdown.js';
-import { Submissions } from './submissions.js';
-import { hosts } from './taps.js';
+import { deploy } from './sweeps/deploy.js';
 
 const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
 const eventName = oneOf(...RUN_EVENT_TYPES, 'error');
@@ -54,41 +47,29 @@ export async function startEngine(
   database: Database,
   environment: Environment,
 ): Promise<Engine> {
-  return EmbeddedEngine.start(settings, registry, database, environment);
+  let engine: EmbeddedEngine | undefined;
+  try {
+    const parts = assemble(settings, registry, database, environment);
+    engine = new EmbeddedEngine(parts);
+    await parts.calls.open(restore(parts));
+    if (settings.retentionMs !== undefined) parts.retention.keep(settings.retentionMs);
+    environment.defer(() => parts.events.release());
+    // The public interface adds only static types: branded ids, and the states they stand for.
+    return engine as unknown as Engine;
+  } catch (error) {
+    await (engine ? engine.close() : database.close());
+    throw error;
+  }
 }
 
 /** Checks each call's arguments and copies what the caller could still mutate, then hands it to a job. */
 class EmbeddedEngine extends CommandClient {
-  readonly #host: Host;
-  readonly #calls: Calls;
-  readonly #submissions: Submissions;
-  readonly #shutdown: Shutdown;
+  readonly #parts: Assembly;
 
-  static async start(...parts: Parameters<typeof startEngine>): Promise<Engine> {
-    let engine: EmbeddedEngine | undefined;
-    try {
-      engine = new EmbeddedEngine(...parts);
-      const host = engine.#host;
-      const inbox = new InboxReader(host);
-      parts[2].onVisit?.(() => inbox.ring());
-      await engine.#calls.runLong(() => restore(host, inbox), 'first');
-      host.environment.defer(() => host.events.release());
-      // The public interface adds only static types: branded ids, and the states they stand for.
-      return engine as unknown as Engine;
-    } catch (error) {
-      await (engine ? engine.close() : parts[2].close());
-      throw error;
-    }
-  }
-
-  private constructor(settings: Settings, registry: Registry, database: Database, environment: Environment) {
+  constructor(parts: Assembly) {
     super();
-    const fail = (error: unknown): void => this.#shutdown.fail(error);
-    this.#host = new AssembledHost(settings, environment, new Store(database), registry, fail, localReach);
-    hosts.set(this, this.#host);
-    this.#calls = new Calls(this.#host);
-    this.#submissions = new Submissions(this.#host, this.#calls);
-    this.#shutdown = new Shutdown(this.#host, this.#calls, database);
+    this.#parts = parts;
+    internals.set(this, parts);
   }
 
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
@@ -96,7 +77,7 @@ class EmbeddedEngine extends CommandClient {
     const { id, priority } = readDispatchOptions(options);
     const definition = this.#definitionFor(workflow);
     const { name, version } = definition;
-    const { limits } = this.#host.registry.get(name, version) as Program;
+    const { limits } = this.#parts.registry.get(name, version) as Program;
     const literals = literalIdsOf(definition);
     const command: Command = {
       type: 'dispatch',
@@ -106,88 +87,82 @@ class EmbeddedEngine extends CommandClient {
       input: admitInput(name, input, limits),
       literals,
       priority,
-      trace: this.#host.taps.find((tap) => tap.dispatching)?.dispatching?.(),
+      trace: this.#parts.taps.all.find((tap) => tap.dispatching)?.dispatching?.(),
     };
     return this.submit(command) as Promise<string>;
   }
 
   async result(id: unknown, options?: unknown): Promise<State> {
     this.checkOpen();
-    return this.#calls.result(readId(id, 'result'), readResultOptions(options));
+    return this.#parts.calls.result(readId(id, 'result'), readResultOptions(options));
   }
 
   async status(id: unknown): Promise<RunDetails | undefined> {
     this.checkOpen();
     const runId = readId(id, 'status');
-    return this.#calls.runLong(() => detailsOf(this.#host.runs, runId));
+    return this.#read(runId, () => detailsOf(this.#parts.runs, runId));
   }
 
   async list(options?: unknown): Promise<RunPage> {
     this.checkOpen();
     const query = readListOptions(options);
-    return this.#calls.readSaved(() => listRuns(this.#host.store, query));
+    return this.#parts.calls.readSaved(() => listRuns(this.#parts.store, query));
   }
 
   async explain(id: unknown): Promise<Explanation> {
     this.checkOpen();
     const runId = readId(id, 'explain');
-    const { runs, environment } = this.#host;
-    const handlerStart = (of: string): number | 'queued' | undefined => {
-      const activity = runs.get(of)?.activity;
-      return activity?.isQueued ? 'queued' : activity?.startedAt;
-    };
-    return this.#calls.runLong(() =>
-      explanationOf(runs, runId, { now: environment.now(), hasOwner: true, handlerStart }),
-    );
+    const { runs, environment } = this.#parts;
+    const handlerStart = (of: string): number | undefined => runs.get(of)?.attempts[0]?.startedAt;
+    return this.#read(runId, () => explanationOf(runs, runId, { now: environment.now(), hasOwner: true, handlerStart }));
   }
 
   async timeline(id: unknown): Promise<TimelineEvent[]> {
     this.checkOpen();
     const runId = readId(id, 'timeline');
-    return this.#calls.run(() => timelineOf(this.#host.runs, runId));
+    return this.#read(runId, () => instantly(() => timelineOf(this.#parts.runs, runId)));
   }
 
   // Waits for no snapshot, so that it still answers when the disk does not.
   async stats(): Promise<EngineStats> {
     this.checkOpen();
-    const { store, slots, snapshots } = this.#host;
-    return { ...statsOf(store), handlers: slots.stats(), snapshots: snapshots.stats() };
+    const { store, environment, slots, queues, snapshots } = this.#parts;
+    const handlers = { running: slots.holders.size, waiting: queues.queuedCount };
+    return { ...statsOf(store, { now: environment.now(), hasOwner: true }), handlers, snapshots: snapshots.stats() };
   }
 
   async register(workflow: unknown): Promise<void> {
     this.checkOpen();
-    this.#deploy(this.#host.registry.replace([readDefinition(workflow, 'register')]));
-    return this.snapshot();
+    const deployed = this.#deploy(this.#parts.registry.replace([readDefinition(workflow, 'register')]));
+    return this.#parts.calls.run(() => awaiting(deployed));
   }
 
   async snapshot(): Promise<void> {
     this.checkOpen();
-    return this.#calls.run(() => {});
+    return this.#parts.calls.run(() => instantly(() => {}));
   }
 
   async backup(directory: unknown): Promise<void> {
     const target = readValue(directory, text, 'backup: the directory');
     await this.snapshot();
-    return this.#shutdown.backUp(target);
+    return this.#parts.shutdown.backUp(target);
   }
 
   async prune(options: unknown): Promise<{ pruned: number }> {
-    const pruning = new Pruning(this.#host, this.#host.environment.now() - readPruneAge(options));
-    // Only saved runs are found.
-    await this.snapshot();
-    do this.checkOpen();
-    while (await this.#calls.runLong(() => pruning.batch()));
-    return { pruned: pruning.pruned };
+    const { environment, calls, retention } = this.#parts;
+    const finishedBy = environment.now() - readPruneAge(options);
+    this.checkOpen();
+    return { pruned: await calls.run(() => retention.prune(finishedBy)) };
   }
 
   async close(options?: unknown): Promise<void> {
     const { timeout = DEFAULT_CLOSE_TIMEOUT_MS } = readOptions(options, { timeout: duration }, 'close');
-    return this.#shutdown.close(timeout);
+    return this.#parts.shutdown.close(timeout);
   }
 
   on(event: unknown, listener: unknown): () => void {
     const type = readValue(event, eventName, 'on: the event');
-    return this.#host.events.on(type, readValue(listener, listenerFunction, 'on: the listener'));
+    return this.#parts.events.on(type, readValue(listener, listenerFunction, 'on: the listener'));
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -195,31 +170,48 @@ class EmbeddedEngine extends CommandClient {
   }
 
   protected checkOpen(): void {
-    this.#calls.checkOpen();
+    this.#parts.calls.checkOpen();
   }
 
   protected get dataLimits(): ValueLimits {
-    return this.#host.registry.widestLimits;
+    return this.#parts.registry.widestLimits;
   }
 
   protected submit(command: Command): Promise<string | undefined> {
-    return this.#submissions.submit(command);
+    return this.#parts.submissions.submit(command);
   }
 
   #definitionFor(workflow: unknown): Definition {
-    const { registry } = this.#host;
+    const { registry } = this.#parts;
     if (typeof workflow === 'string') {
       const program = registry.latest(workflow);
       if (program === undefined) throw unknownWorkflow(workflow);
       return program.definition;
     }
     const definition = readDefinition(workflow, 'dispatch');
-    this.#deploy(registry.add(definition));
+    const added = registry.add(definition);
+    if (added.length > 0) void this.#deploy(added);
     return definition;
   }
 
-  #deploy(definitions: readonly Definition[]): void {
-    if (definitions.length === 0) return;
-    this.#host.jobs.addFirst(() => reconcile(this.#host, new Set(definitions.map(({ name }) => name))));
+  #read<Result>(id: string, view: () => Work<Result>): Promise<Result> {
+    const { calls, catchUp } = this.#parts;
+    return calls.run(function* (at) {
+      yield* catchUp.refresh(id, at);
+      return yield* view();
+    });
+  }
+
+  /** Resolves once every run of those workflows has the new code, or is blocked. */
+  async #deploy(definitions: readonly Definition[]): Promise<void> {
+    const parts = this.#parts;
+    const names = new Set(definitions.map(({ name }) => name));
+    for (const { name, version } of definitions) parts.store.plans.put((parts.registry.get(name, version) as Program).plan);
+    await new Promise<void>((resolve) =>
+      parts.scheduler.result(function* () {
+        yield* deploy(parts, (workflow) => names.has(workflow));
+        resolve();
+      }),
+    );
   }
 }

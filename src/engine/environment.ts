@@ -14,11 +14,18 @@ export interface Environment {
   defer(callback: () => void): void;
   /** Calls back once `now()` has reached the time. Gives a function that cancels. */
   at(time: number, callback: () => void): () => void;
+  /** Milliseconds on a clock that never jumps, from any origin. */
+  elapsed(): number;
+  /** Like `at`, but by `elapsed()`. */
+  after(delayMs: number, callback: () => void): () => void;
+  /** How many steps of work make one turn. The budgets for unsaved work are multiples of it. */
+  readonly batchSize: number;
   /** Gives a test for whether the work that starts now has held the event loop long enough. */
   startSlice(): () => boolean;
 }
 
 const SLICE_MS = 8;
+const BATCH_SIZE = 256;
 // Timers stand still while a machine sleeps and overflow after 24 days, so a long one is a chain of short ones.
 const LONGEST_TIMER_MS = 60_000;
 
@@ -30,21 +37,27 @@ export function systemEnvironment(): Environment {
     random: () => Math.random(),
     newId: timeOrderedIds(),
     defer: (callback) => scope.runInAsyncScope(setImmediate, undefined, callback),
-    at(time, callback) {
-      const wait = (): NodeJS.Timeout =>
-        setTimeout(check, Math.max(0, Math.min(time - Date.now(), LONGEST_TIMER_MS)));
-      const check = (): void => {
-        if (Date.now() >= time) callback();
-        else timer = wait();
-      };
-      let timer = wait();
-      return () => clearTimeout(timer);
-    },
+    at: (time, callback) => whenReached(() => Date.now(), time, callback),
+    elapsed,
+    after: (delayMs, callback) => whenReached(elapsed, elapsed() + delayMs, callback),
+    batchSize: BATCH_SIZE,
     startSlice() {
       const end = performance.now() + SLICE_MS;
       return () => performance.now() >= end;
     },
   };
+}
+
+const elapsed = (): number => performance.now();
+
+function whenReached(clock: () => number, time: number, callback: () => void): () => void {
+  const wait = (): NodeJS.Timeout => setTimeout(check, Math.max(0, Math.min(time - clock(), LONGEST_TIMER_MS)));
+  const check = (): void => {
+    if (clock() >= time) callback();
+    else timer = wait();
+  };
+  let timer = wait();
+  return () => clearTimeout(timer);
 }
 
 /** UUIDs of version 7, with a counter for those made in one millisecond. */

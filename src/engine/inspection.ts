@@ -4,9 +4,8 @@ import type { WorkflowMachine } from '../../machines/workflow.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished, RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
 import type { RunRecord } from '../store/run-record.js';
-import { shelvesOf } from '../views/list.js';
-import type { Host } from './host.js';
-import { addTap } from './taps.js';
+import { statusRanges } from '../views/list.js';
+import type { Internals } from './internals.js';
 
 /** A run is shown if either names it. */
 export interface RunFilter {
@@ -28,7 +27,7 @@ class RunRef {
   constructor(
     readonly id: string,
     readonly sessionId: string,
-    readonly _parent: Host['supervisor'],
+    readonly _parent: Internals['supervisor']['actor'],
     snapshot: AnyMachineSnapshot,
   ) {
     this.#snapshot = snapshot;
@@ -57,14 +56,14 @@ class RunRef {
 
 /** Shows an observer the supervisor and one actor for each run, from now on. Gives a function that stops it. */
 export function observe(
-  host: Host,
+  engine: Internals,
   observer: (event: InspectionEvent) => void,
   filter?: RunFilter,
 ): () => void {
-  const inspection = new Inspection(host, observer, filter);
+  const inspection = new Inspection(engine, observer, filter);
   inspection.catchUp();
-  const subscription = host.supervisor.system.inspect((event) => inspection.forward(event));
-  const removeTap = addTap(host, { started: ({ record }) => inspection.introduce(record) });
+  const subscription = engine.supervisor.actor.system.inspect((event) => inspection.forward(event));
+  const removeTap = engine.taps.add({ started: ({ record }) => inspection.introduce(record) });
   return () => {
     subscription.unsubscribe();
     removeTap();
@@ -82,18 +81,18 @@ class Inspection {
   });
 
   constructor(
-    private readonly host: Host,
+    private readonly engine: Internals,
     private readonly observer: (event: InspectionEvent) => void,
     private readonly filter: RunFilter | undefined,
   ) {
-    this.#lastEarlierRun = host.store.head.sequence;
+    this.#lastEarlierRun = engine.store.head.sequence;
   }
 
   catchUp(): void {
-    const { supervisor, runs, store } = this.host;
-    const saved = shelvesOf(store, { statuses: SHOWN_AT_ONCE, workflow: undefined })
+    const { runs, store } = this.engine;
+    const saved = statusRanges(store, ({ status }) => SHOWN_AT_ONCE.includes(status))
       .filter(({ workflow }) => this.filter?.workflows.has(workflow) !== false)
-      .flatMap((shelf) => store.runs.newestOn(shelf, undefined, CATCH_UP_RUNS));
+      .flatMap((range) => store.runs.newestIn(range, undefined, CATCH_UP_RUNS));
     const inMemory = runs
       .all()
       .map(({ record }) => record)
@@ -101,21 +100,22 @@ class Inspection {
     const newestFirst = [...saved, ...inMemory].sort((a, b) => b.sequence - a.sequence).map(({ id }) => id);
     const ids = [...new Set([...(this.filter?.ids ?? []), ...newestFirst])].slice(0, CATCH_UP_RUNS);
     const records = ids.flatMap((id) => runs.peek(id) ?? []).sort((a, b) => a.sequence - b.sequence);
-    this.#announce(supervisor, undefined);
+    this.#announce(this.engine.supervisor.actor, undefined);
     for (const record of records) this.introduce(record);
   }
 
   /** A run whose code is missing has no machine to show. */
   introduce(record: RunRecord): void {
-    const { registry } = this.host;
+    const { registry } = this.engine;
     const program = registry.get(record.workflow, record.version);
     if (!program || !this.#shows(record) || (!isFinished(record.status) && registry.whyBlocked(record)))
       return;
     this.#introduce(record, snapshotOf(program.machine, record));
   }
 
-  forward(event: InspectionEvent): void {
-    if (isAboutMemory(event, this.host)) return;
+  forward(reported: InspectionEvent): void {
+    if (isAboutMemory(reported, this.engine)) return;
+    const event = withoutActor(reported);
     const actorRef = this.#translate(event.actorRef as AnyActor);
     if (actorRef === undefined) return;
     if (event.type === '@xstate.event' && event.sourceRef) {
@@ -133,8 +133,8 @@ class Inspection {
   }
 
   #translate(actor: AnyActor): InspectionEvent['actorRef'] | undefined {
-    if (actor === this.host.supervisor) return actor;
-    const record = this.host.runs.get(actor.id)?.record;
+    if (actor === this.engine.supervisor.actor) return actor;
+    const record = this.engine.runs.get(actor.id)?.record;
     if (record === undefined || !this.#shows(record)) return undefined;
     const isKnown = record.sequence > this.#lastEarlierRun || this.#introduced.has(record.sequence);
     return isKnown ? this.#refOf(record, actor.getSnapshot()) : this.#introduce(record, actor.getSnapshot());
@@ -143,14 +143,14 @@ class Inspection {
   #introduce(record: RunRecord, snapshot: AnyMachineSnapshot): RunRef {
     if (record.sequence <= this.#lastEarlierRun) this.#introduced.add(record.sequence);
     const ref = this.#refOf(record, snapshot);
-    this.#announce(ref, this.host.supervisor);
+    this.#announce(ref, this.engine.supervisor.actor);
     return ref;
   }
 
   #refOf({ id, sequence }: RunRecord, snapshot: AnyMachineSnapshot): RunRef {
     const known = this.#refs.get(sequence)?.deref();
     if (known) return known;
-    const { supervisor } = this.host;
+    const supervisor = this.engine.supervisor.actor;
     const ref = new RunRef(id, `${supervisor.sessionId}:${sequence}`, supervisor, snapshot);
     this.#refs.set(sequence, new WeakRef(ref));
     this.#collected.register(ref, sequence);
@@ -159,7 +159,7 @@ class Inspection {
 
   /** What XState reports of an actor that starts. */
   #announce(actorRef: InspectionEvent['actorRef'], sourceRef: InspectionEvent['actorRef'] | undefined): void {
-    const rootId = this.host.supervisor.sessionId;
+    const rootId = this.engine.supervisor.actor.sessionId;
     this.#emit({ type: '@xstate.actor', rootId, actorRef });
     this.#emit({ type: '@xstate.event', rootId, actorRef, sourceRef, event: INIT });
     this.#emit({ type: '@xstate.snapshot', rootId, actorRef, event: INIT, snapshot: actorRef.getSnapshot() });
@@ -175,12 +175,18 @@ class Inspection {
 }
 
 /** An actor being made or dropped, which says nothing about its run. */
-function isAboutMemory(event: InspectionEvent, { supervisor }: Host): boolean {
+function isAboutMemory(event: InspectionEvent, { supervisor }: Internals): boolean {
   if (event.type === '@xstate.actor') return true;
   if (event.type === '@xstate.action') return event.action.type === 'xstate.stopChild';
   const { type } = event.event;
-  const isRun = event.actorRef !== supervisor;
+  const isRun = event.actorRef !== supervisor.actor;
   return isRun ? type === 'xstate.init' || type === 'xstate.stop' : type === 'release';
+}
+
+/** A delivery holds its waiter's own actor, which is not for observers. */
+function withoutActor(reported: InspectionEvent): InspectionEvent {
+  if (!('event' in reported) || reported.event.type !== 'deliver') return reported;
+  return { ...reported, event: { type: 'deliver' } };
 }
 
 function snapshotOf(machine: WorkflowMachine, record: RunRecord): AnyMachineSnapshot {

@@ -1,38 +1,74 @@
 import { quote } from '../contract/text.js';
-import type { Work } from '../rules/work.js';
+import { ROOM, type Work } from '../rules/work.js';
+import type { CensusGroup } from '../store/census.js';
 import { corrupt } from '../store/codec.js';
-import { shelvesOf } from '../views/list.js';
-import { reconcile, warnOfBlockedRuns } from './deploys.js';
-import type { Host } from './host.js';
-import type { InboxReader } from './inbox.js';
-import { keepPruning } from './retention.js';
+import type { StatusRange } from '../store/run-table.js';
+import type { Store } from '../store/store.js';
+import { statusRanges } from '../views/list.js';
+import type { Environment } from './environment.js';
+import type { InboxReader } from './inbox/reader.js';
+import type { Notices } from './runs/notices.js';
+import type { Snapshots } from './runs/snapshots.js';
+import type { Deadlocks } from './sweeps/deadlocks.js';
+import { type DeployParts, deploy, warnOfBlockedRuns } from './sweeps/deploy.js';
+import type { Sweeps } from './sweeps/sweeps.js';
+import type { Queues } from './tasks/queues.js';
 
-/** Takes up where the last snapshot left off. Parked runs stay on disk until something wakes them. */
-export function* restore(host: Host, inbox: InboxReader): Work {
-  const { store, runs } = host;
-  const hadCrashed = !store.head.closed;
-  store.claim();
-  warnOfBlockedRuns(host);
-  for (const shelf of shelvesOf(store, { statuses: ['running', 'compensating'], workflow: undefined })) {
-    let unseen = store.census.countOn(shelf);
-    for (const id of store.runs.idsOn(shelf)) {
-      unseen--;
-      const run = runs.load(id);
-      if (run === undefined) throw corrupt(`run ${quote(id)} is listed, but its record is missing`);
-      run.wasInterrupted = hadCrashed && run.record.context.wakeAt === undefined;
-      if (!hadCrashed && run.record.recoveries > 0) {
-        run.record.recoveries = 0;
-        host.snapshots.markDirty(run);
-      }
-      host.advance(run);
-      yield;
+interface Parts extends DeployParts {
+  readonly environment: Environment;
+  readonly snapshots: Snapshots;
+  readonly notices: Notices;
+  readonly sweeps: Sweeps;
+  readonly queues: Queues;
+  readonly deadlocks: Deadlocks;
+  readonly inbox: InboxReader;
+}
+
+const isBusy = ({ status, isIdle }: CensusGroup): boolean =>
+  !isIdle && (status === 'running' || status === 'compensating');
+
+/**
+ * Takes up where the last snapshot left off, and reads only the runs that were in the middle of something. Format 1
+ * has no idle runs, so for such a store this is also the migration: each queued run is saved with a ticket.
+ */
+export function* restore(parts: Parts): Work {
+  const { store, registry, environment, scheduler, runs, snapshots, transitions, queues } = parts;
+  const ranges = statusRanges(store, isBusy);
+  for (const range of ranges) yield* checkListed(store, range);
+  store.markFormat();
+  for (const { plan } of registry.all()) store.plans.put(plan);
+  warnOfBlockedRuns(parts);
+  parts.sweeps.restore();
+  parts.notices.restore();
+  yield* queues.upgrade();
+  for (const range of ranges) {
+    for (const id of store.runs.idsIn(range)) {
+      const run = runs.admit(runs.require(id));
+      snapshots.markDirty(run);
+      transitions.advance(run);
+      yield ROOM;
     }
-    // LMDB can skip the rows of a damaged page without a word.
-    if (unseen > 0)
-      throw corrupt(`${unseen} runs of workflow ${quote(shelf.workflow)} are counted, but not listed`);
   }
-  yield* reconcile(host, undefined);
-  host.deadlocks.restore();
-  yield* inbox.open();
-  if (host.settings.retentionMs !== undefined) keepPruning(host, host.settings.retentionMs);
+
+  // A small deploy is over when the engine opens, and a wide one goes on behind it.
+  const deploying = deploy(parts, () => true);
+  for (let left = environment.batchSize; left > 0; left--) {
+    const { done, value } = deploying.next();
+    if (done) break;
+    yield value;
+  }
+  // Only now: until here, this row told whether a claim had been interrupted.
+  store.markClosed(false);
+  scheduler.enter('open');
+  scheduler.sweep(() => deploying);
+  scheduler.sweep(() => queues.reopenKeys());
+  parts.deadlocks.restore();
+  parts.inbox.ring();
+}
+
+/** LMDB can skip the rows of a damaged page without a word. */
+function* checkListed(store: Store, range: StatusRange): Work {
+  let unseen = store.census.countIn(range);
+  for (const _ of store.runs.idsIn(range)) yield void unseen--;
+  if (unseen > 0) throw corrupt(`${unseen} runs of workflow ${quote(range.workflow)} are counted, but not listed`);
 }

@@ -15,13 +15,8 @@ import {
 } from '../contract/options.js';
 import { quote } from '../contract/text.js';
 import type { Definition } from '../definition/definition.js';
-import type { RateLimit } from './rate-window.js';
-import { type TapMaker, tapMakers } from './taps.js';
-
-export interface QueueSettings {
-  readonly concurrency: number;
-  readonly rateLimit: RateLimit | undefined;
-}
+import type { Limit, QueueSettings } from './tasks/limits.js';
+import { type TapMaker, tapMakers } from './internals.js';
 
 export interface Settings {
   readonly path: string;
@@ -36,9 +31,12 @@ export interface Settings {
   readonly whenLocked: 'reject' | 'wait';
   /** Parked runs kept in memory. */
   readonly workingSet: number;
+  readonly workingSetBytes: number;
   readonly inspect: ((event: InspectionEvent) => void) | undefined;
   readonly taps: readonly TapMaker[];
 }
+
+export const DEFAULT_CONCURRENCY = 1000;
 
 const RULES = {
   path: text,
@@ -55,6 +53,7 @@ const RULES = {
     'a whole number of 0 or more, or Infinity',
     (value) => value === 0 || countOrInfinity.parse(value) !== undefined,
   ),
+  workingSetBytes: countOrInfinity,
   inspect: rule<NonNullable<EngineOptions['inspect']>>(
     'a function or an observer',
     (value) => typeof value === 'function' || (typeof value === 'object' && value !== null),
@@ -73,7 +72,7 @@ export function readSettings(options: unknown): Settings {
     workflows: Array.from(read.workflows ?? [], (one, index) =>
       readDefinition(one, `openEngine: workflows[${index}]`),
     ),
-    concurrency: read.concurrency ?? 1000,
+    concurrency: read.concurrency ?? DEFAULT_CONCURRENCY,
     queues: new Map(Object.entries(read.queues ?? {}).map(([name, queue]) => [name, readQueue(name, queue)])),
     durability: read.durability ?? 'step',
     snapshotIntervalMs: read.snapshotInterval ?? 100,
@@ -82,18 +81,22 @@ export function readSettings(options: unknown): Settings {
     retentionMs: read.retention,
     whenLocked: read.whenLocked ?? 'reject',
     workingSet: read.workingSet ?? 1000,
+    workingSetBytes: read.workingSetBytes ?? 64 * 1024 * 1024,
     inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,
     taps: read.tracing ? [read.tracing] : [],
   };
 }
 
+const LIMIT_RULES = { concurrency: countOrInfinity, rateLimit: object };
+
 function readQueue(name: string, options: unknown): QueueSettings {
   const where = `openEngine, queue ${quote(name)}`;
-  const { concurrency = Infinity, rateLimit } = readOptions(
-    options,
-    { concurrency: countOrInfinity, rateLimit: object },
-    where,
-  );
+  const { perKey, ...whole } = readOptions(options, { ...LIMIT_RULES, perKey: object }, where);
+  return { whole: readLimit(whole, where), perKey: readLimit(perKey, `${where}, perKey`) };
+}
+
+function readLimit(options: unknown, where: string): Limit {
+  const { concurrency = Infinity, rateLimit } = readOptions(options, LIMIT_RULES, where);
   if (rateLimit === undefined) return { concurrency, rateLimit };
   const { limit, per } = readOptions(rateLimit, { limit: count, per: duration }, `${where}, rateLimit`);
   return {

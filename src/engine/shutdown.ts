@@ -1,16 +1,33 @@
 import { WaitstateError } from '../contract/errors.js';
 import { describeThrown } from '../rules/thrown.js';
 import type { Database } from '../store/database.js';
+import type { Store } from '../store/store.js';
 import type { Calls } from './calls.js';
-import type { Host } from './host.js';
-import { rememberHandler } from './transitions.js';
+import type { InboxReader } from './inbox/reader.js';
+import type { Events } from './runs/events.js';
+import type { Snapshots } from './runs/snapshots.js';
+import type { Supervisor } from './runs/supervisor.js';
+import type { Taps } from './runs/taps.js';
+import type { Scheduler } from './scheduler.js';
+import type { Sweeps } from './sweeps/sweeps.js';
+import type { LocalExecutor } from './tasks/local-executor.js';
 
-const CLOSING = 'The engine is closing.';
+interface Parts {
+  readonly database: Database;
+  readonly store: Store;
+  readonly scheduler: Scheduler;
+  readonly snapshots: Snapshots;
+  readonly supervisor: Supervisor;
+  readonly executor: LocalExecutor;
+  readonly sweeps: Sweeps;
+  readonly inbox: InboxReader;
+  readonly calls: Calls;
+  readonly events: Events;
+  readonly taps: Taps;
+}
 
 /** The two ways an engine ends: it is closed, or its store fails. Either way the store is let go once. */
 export class Shutdown {
-  #isClosing = false;
-  #isStopped = false;
   #markEnded!: (closing: Promise<void>) => void;
   readonly #ended = new Promise<void>((resolve) => {
     this.#markEnded = resolve;
@@ -18,81 +35,70 @@ export class Shutdown {
   #failure: WaitstateError | undefined;
   #backups: Promise<unknown> = Promise.resolve();
 
-  constructor(
-    private readonly host: Host,
-    private readonly calls: Calls,
-    private readonly database: Database,
-  ) {
+  constructor(private readonly parts: Parts) {
     // Only close() reports how closing went.
     this.#ended.catch(() => {});
   }
 
   async close(timeoutMs: number): Promise<void> {
     const hadFailed = this.#failure !== undefined;
-    if (!this.#isClosing && !this.#isStopped) this.#begin(timeoutMs);
+    if (this.parts.scheduler.phase === 'open') this.#begin(timeoutMs);
     await this.#ended;
     if (this.#failure && !hadFailed) throw this.#failure;
   }
 
   /** The store stays open until the copy has ended. */
   backUp(directory: string): Promise<void> {
-    this.calls.checkOpen();
-    const backup = this.database.backup(directory);
+    this.parts.calls.checkOpen();
+    const backup = this.parts.database.backup(directory);
     this.#backups = Promise.allSettled([this.#backups, backup]).then(() => {});
     return backup;
   }
 
   fail(cause: unknown): void {
-    if (this.#isStopped) return;
+    if (this.parts.scheduler.phase === 'stopped') return;
     const error = asStoreError(cause);
     this.#failure = error;
     this.#stop(error);
     // Parked runs would otherwise wait in silence for an engine that is gone.
-    if (!this.host.events.reportFailure(error))
+    if (!this.parts.events.reportFailure(error))
       process.emitWarning(error.message, 'WaitstateWarning', 'WAITSTATE_STOPPED');
   }
 
+  /** Handlers get the time to end. Then the calls made so far are applied, and then all is saved. */
   #begin(timeoutMs: number): void {
-    const { slots, jobs, snapshots, store, alarms, environment } = this.host;
-    const closed = new WaitstateError(
-      'engine_closed',
-      'The engine is closed. Open the store again to go on.',
-    );
-    this.#isClosing = true;
-    this.calls.refuse(closed);
-    alarms.at(environment.now() + timeoutMs, () => slots.stopAll(CLOSING));
-    slots.close(() =>
-      jobs.add(() => {
-        for (const run of this.host.runs.all()) rememberHandler(this.host, run);
-        store.release();
-        snapshots.whenSaved(() => this.#stopWhenSaved(closed));
-      }),
-    );
+    const { store, scheduler, executor, sweeps, inbox, calls } = this.parts;
+    const closed = new WaitstateError('engine_closed', 'The engine is closed. Open the store again to go on.');
+    calls.refuse(closed);
+    scheduler.enter('closing');
+    sweeps.releaseCalls();
+    inbox.release();
+    scheduler.after(timeoutMs, () => executor.interruptAll());
+    const drain = (): void => {
+      scheduler.enter('draining');
+      store.markClosed(true);
+      this.#stopWhenSaved(closed);
+    };
+    executor.close(() => scheduler.call(() => calls.whenApplied(drain)));
   }
 
   // Steps that need no handler may have gone on since the last snapshot began.
   #stopWhenSaved(closed: WaitstateError): void {
-    this.host.jobs.add(() =>
-      this.host.snapshots.isSettled
-        ? this.#stop(closed)
-        : this.host.snapshots.whenSaved(() => this.#stopWhenSaved(closed)),
+    const { scheduler, snapshots } = this.parts;
+    snapshots.whenSaved(() =>
+      scheduler.result(() => (snapshots.isSettled ? this.#stop(closed) : this.#stopWhenSaved(closed))),
     );
   }
 
   #stop(error: WaitstateError): void {
-    const { jobs, slots, snapshots, timers, alarms, supervisor } = this.host;
-    this.#isStopped = true;
-    jobs.stop();
-    this.calls.refuse(error);
-    this.calls.rejectPending(error);
-    slots.close(() => {});
-    slots.stopAll(CLOSING);
-    snapshots.stop();
-    timers.stop();
-    alarms.stop();
-    supervisor.stop();
-    for (const tap of this.host.taps) tap.stopped?.(false);
-    this.#markEnded(this.#backups.then(() => this.database.close()));
+    const { database, scheduler, supervisor, executor, calls, taps } = this.parts;
+    scheduler.enter('stopped');
+    calls.refuse(error);
+    calls.rejectPending(error);
+    executor.abandonAll();
+    supervisor.actor.stop();
+    for (const tap of taps.all) tap.stopped?.(false);
+    this.#markEnded(this.#backups.then(() => database.close()));
   }
 }
 

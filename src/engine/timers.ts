@@ -1,59 +1,80 @@
-import { isFinished } from '../contract/statuses.js';
-import { deadlineExceeded, dueAt } from '../rules/time.js';
+import Denque from 'denque';
 import type { Work } from '../rules/work.js';
-import type { Host } from './host.js';
-import type { Run } from './run.js';
-import { failStep, send } from './transitions.js';
+import type { Timer } from '../store/run-table.js';
+import type { Store } from '../store/store.js';
+import type { Environment } from './environment.js';
+import type { CatchUp } from './runs/catch-up.js';
+import type { Snapshots } from './runs/snapshots.js';
+import type { Job, Scheduler, Source } from './scheduler.js';
 
-const BATCH_SIZE = 1000;
+const MAX_PAGE_TIMERS = 256;
 
-/** Wakes runs from the store's index of deadlines, with one timer for the nearest. */
-export class Timers {
-  #armedFor: number | undefined;
-  #seenChanges: number | undefined;
-  #cancel: (() => void) | undefined;
-
-  constructor(private readonly host: Host) {}
-
-  /** Call after each commit, since the index is read from disk. */
-  arm(): void {
-    const { store, environment, jobs } = this.host;
-    if (this.#seenChanges === store.runs.timerChanges) return;
-    const wakeAt = store.runs.nextTimers(1)[0]?.wakeAt;
-    this.#seenChanges = store.runs.timerChanges;
-    if (wakeAt === this.#armedFor) return;
-    this.#cancel?.();
-    this.#armedFor = wakeAt;
-    if (wakeAt !== undefined) this.#cancel = environment.at(wakeAt, () => jobs.add(() => this.#fire()));
-  }
-
-  stop(): void {
-    this.#cancel?.();
-    this.#armedFor = undefined;
-    this.#seenChanges = undefined;
-  }
-
-  *#fire(): Work {
-    const { store, runs, environment, snapshots } = this.host;
-    const now = environment.now();
-    for (const timer of store.runs.nextTimers(BATCH_SIZE)) {
-      if (timer.wakeAt > now) break;
-      const run = runs.load(timer.id);
-      if (run) fireIfDue(this.host, run);
-      yield;
-    }
-    this.stop();
-    // With nothing to save there is no commit to arm it.
-    if (snapshots.isSettled) this.arm();
-    else snapshots.hurry();
-  }
+interface Parts {
+  readonly store: Store;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly snapshots: Snapshots;
+  readonly catchUp: CatchUp;
+  /** When the oldest command in the inbox was sent, with every one read that was on disk by the given time. */
+  earliestCommand(timerAt: number): number;
 }
 
-/** Goes by the run's own record, since the index lags behind memory by a snapshot. */
-export function fireIfDue(host: Host, run: Run): void {
-  const { status, workflow, step, context } = run.record;
-  const due = dueAt(context);
-  if (!run.program || isFinished(status) || due === undefined || due > host.environment.now()) return;
-  if (due === context.wakeAt) send(host, run, { type: 'timer.fired' });
-  else failStep(host, run, deadlineExceeded(due).at(workflow, step as string));
+/** Wakes runs from the store's index of timers, in order, with one alarm for the nearest. */
+export class Timers implements Source {
+  #page = new Denque<Timer>();
+  #last: Timer | undefined;
+  /** Zero at the end of the index. Pages grow, because mostly only the first timer is wanted. */
+  #pageSize = 1;
+  #seenChanges = 0;
+  #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
+
+  constructor(private readonly parts: Parts) {}
+
+  get nextAt(): number {
+    return this.#first()?.at ?? Infinity;
+  }
+
+  /** Call after each commit, since the index is read from disk. */
+  refresh(): void {
+    const { timerChanges } = this.parts.store.runs;
+    if (timerChanges === this.#seenChanges) return;
+    this.#seenChanges = timerChanges;
+    this.#page = new Denque();
+    this.#last = undefined;
+    this.#pageSize = 1;
+  }
+
+  next(): Job | undefined {
+    const { environment, scheduler, earliestCommand } = this.parts;
+    const timer = this.#first();
+    if (timer === undefined || timer.at > environment.now()) return void this.#arm(timer?.at);
+    // What came before a timer counts, however late the engine gets to it.
+    if (scheduler.oldestArrival < timer.at || earliestCommand(timer.at) < timer.at) return undefined;
+    this.#page.shift();
+    return () => this.#fire(timer);
+  }
+
+  *#fire({ id, at }: Timer): Work {
+    yield* this.parts.catchUp.load(id, at);
+    this.parts.snapshots.hurry();
+  }
+
+  #first(): Timer | undefined {
+    if (this.#page.isEmpty() && this.#pageSize > 0) {
+      const timers = this.parts.store.runs.timersAfter(this.#last, this.#pageSize);
+      this.#page = new Denque(timers);
+      this.#last = timers.at(-1);
+      this.#pageSize = timers.length < this.#pageSize ? 0 : Math.min(this.#pageSize * 4, MAX_PAGE_TIMERS);
+    }
+    return this.#page.peekFront();
+  }
+
+  #arm(at: number | undefined): void {
+    if (at === this.#alarm?.at) return;
+    this.#alarm?.cancel();
+    const ring = (): void => {
+      this.#alarm = undefined;
+    };
+    this.#alarm = at === undefined ? undefined : { at, cancel: this.parts.scheduler.at(at, ring) };
+  }
 }

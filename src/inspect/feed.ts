@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { StatelyInspectionEvent } from '@statelyai/inspect';
-import type { Host } from '../engine/host.js';
+import type { Internals } from '../engine/internals.js';
 import { observe, type RunFilter } from '../engine/inspection.js';
 import { toStately } from './protocol.js';
 
@@ -18,17 +18,17 @@ export class Feeds {
   #latest: Feed | undefined;
 
   constructor(
-    private readonly host: Host,
+    private readonly engine: Internals,
     private readonly options: FeedOptions,
   ) {}
 
   record(): void {
-    this.#latest = new Feed(this.host, this.options).start();
+    this.#latest = new Feed(this.engine, this.options).start();
   }
 
   serve(page: Writable): void {
     if (this.#latest?.hasHistory) this.#latest.add(page);
-    else this.#latest = new Feed(this.host, this.options).add(page).start();
+    else this.#latest = new Feed(this.engine, this.options).add(page).start();
   }
 
   /** Any earlier feed ends with its last page. */
@@ -46,7 +46,7 @@ class Feed {
   #stopObserving: (() => void) | undefined;
 
   constructor(
-    private readonly host: Host,
+    private readonly engine: Internals,
     private readonly options: FeedOptions,
   ) {}
 
@@ -57,8 +57,8 @@ class Feed {
   start(): this {
     const { filter, includeState } = this.options;
     this.#stopObserving = observe(
-      this.host,
-      toStately(this.host, includeState, (event) => this.#send(event)),
+      this.engine,
+      toStately(this.engine, includeState, (event) => this.#send(event)),
       filter,
     );
     this.#stopIfUnused();

@@ -4,7 +4,7 @@ import { WaitstateError } from '../contract/errors.js';
 import type { IdLike } from '../contract/ids.js';
 import { flag, type OptionRule, readOptions, readValue, rule } from '../contract/options.js';
 import type { AnyWorkflow } from '../contract/workflow.js';
-import { addTap, hostOf } from '../engine/taps.js';
+import { internalsOf } from '../engine/internals.js';
 import { portNumber } from '../loopback/server.js';
 import { Feeds } from './feed.js';
 import { startRelay } from './relay.js';
@@ -41,7 +41,7 @@ const RULES = {
 /** Serves the Stately inspector for this engine until it closes. Resolves with the URL to open. */
 export async function serveInspector(engine: Engine, options?: InspectorOptions): Promise<string> {
   const where = 'serveInspector';
-  const host = hostOf(engine, where);
+  const internals = internalsOf(engine, where);
   const {
     workflow,
     id,
@@ -54,7 +54,7 @@ export async function serveInspector(engine: Engine, options?: InspectorOptions)
     workflows: new Set(workflow?.map((one) => readValue(one, workflowName, `${where}: option "workflow"`))),
     ids: new Set(id?.map((one) => readId(one, where))),
   };
-  const feeds = new Feeds(host, { filter, includeState });
+  const feeds = new Feeds(internals, { filter, includeState });
   const relay = await startRelay(port, new URL(inspectorUrl ?? 'https://stately.ai/inspect'), (page) =>
     feeds.serve(page),
   );
@@ -64,7 +64,7 @@ export async function serveInspector(engine: Engine, options?: InspectorOptions)
     feeds.stop();
     relay.close();
   };
-  const removeTap = addTap(host, { stopped: stop });
+  const removeTap = internals.taps.add({ stopped: stop });
   signal?.addEventListener('abort', stop);
   try {
     // Rejects if the engine has closed, in which case the tap will never hear of it.

@@ -1,7 +1,7 @@
 import { createInspector, type StatelyInspectionEvent } from '@statelyai/inspect';
 import type { AnyActor, AnyMachineSnapshot, InspectionEvent } from 'xstate';
 import { needAt, positionOf } from '../../machines/position.js';
-import type { Host } from '../engine/host.js';
+import type { Internals } from '../engine/internals.js';
 import { publicState } from '../state/state.js';
 
 // The default of 10 cuts a step's transitions short.
@@ -14,11 +14,11 @@ const TOO_LARGE = '(too large to show)';
 
 /** Gives an observer that turns what the engine reports into the Stately inspector's events. */
 export function toStately(
-  host: Host,
+  engine: Internals,
   includeState: boolean,
   send: (event: StatelyInspectionEvent) => void,
 ): (event: InspectionEvent) => void {
-  const { supervisor } = host;
+  const supervisor = engine.supervisor.actor;
   const rootId = supervisor.sessionId;
   let name = '';
   let supervisorValue: unknown;
@@ -32,7 +32,7 @@ export function toStately(
     const actor = event.actorRef as AnyActor;
     if (event.type === '@xstate.actor') {
       const { status, value, context } = actor.getSnapshot();
-      name = actor === supervisor ? actor.id : `${host.runs.peek(actor.id)?.workflow} ${actor.id}`;
+      name = actor === supervisor ? actor.id : `${engine.runs.peek(actor.id)?.workflow} ${actor.id}`;
       inspector.actor(actor, { status, value, context });
     } else if (event.type === '@xstate.event') {
       // The engine's prompt for each delivery, which would only double the arrows.
@@ -41,7 +41,7 @@ export function toStately(
       const snapshot = event.snapshot as AnyMachineSnapshot;
       const { status, value, output } = snapshot;
       if (actor !== supervisor) {
-        const context = contextOf(host, actor.id, snapshot, includeState);
+        const context = contextOf(engine, actor.id, snapshot, includeState);
         inspector.snapshot(actor, { status, value, output, context }, { event: event.event });
       } else if (value !== supervisorValue) {
         supervisorValue = value;
@@ -52,21 +52,21 @@ export function toStately(
   };
 }
 
-function contextOf(host: Host, id: string, snapshot: AnyMachineSnapshot, includeState: boolean): object {
+function contextOf(engine: Internals, id: string, snapshot: AnyMachineSnapshot, includeState: boolean): object {
   const position = positionOf(snapshot as Parameters<typeof positionOf>[0]);
   const need = needAt(position);
   const context: Record<string, unknown> = { ...position.context };
   // A wide wait's list would be read and sent again at each completion.
   if ((position.context.tally?.total ?? 0) <= MAX_LISTED_DEPENDENCIES) {
-    if (need === 'awaitDependencies') context.waitingFor = host.store.dependencies.get(id)?.ids;
-    if (need === 'awaitSignals') context.waitingFor = host.store.awaited.get(id)?.names;
+    if (need === 'awaitDependencies') context.waitingFor = engine.store.dependencies.get(id)?.ids;
+    if (need === 'awaitSignals') context.waitingFor = engine.store.awaited.get(id)?.names;
   }
-  if (includeState) context.state = stateOf(host, id);
+  if (includeState) context.state = stateOf(engine, id);
   return context;
 }
 
-function stateOf({ runs, store }: Host, id: string): unknown {
-  const { values, sizeBytes } = runs.get(id)?.state ?? store.stateOf(runs.require(id));
+function stateOf({ runs, store }: Internals, id: string): unknown {
+  const { values, sizeBytes } = runs.get(id)?.state ?? store.states.of(runs.require(id));
   if (sizeBytes > MAX_READ_STATE_BYTES) return TOO_LARGE;
   const json = JSON.stringify(publicState(values), readable);
   return Buffer.byteLength(json) > MAX_STATE_BYTES ? TOO_LARGE : JSON.parse(json);

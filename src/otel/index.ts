@@ -1,7 +1,7 @@
 import { type TracerProvider, trace } from '@opentelemetry/api';
 import type { EngineOptions } from '../contract/api.js';
 import { readOptions, rule } from '../contract/options.js';
-import { tapMakers } from '../engine/taps.js';
+import { tapMakers } from '../engine/internals.js';
 import { SpanTap } from './spans.js';
 
 export interface OpenTelemetryOptions {
@@ -18,6 +18,6 @@ const provider = rule<TracerProvider>(
 export function openTelemetry(options?: OpenTelemetryOptions): NonNullable<EngineOptions['tracing']> {
   const { tracerProvider = trace } = readOptions(options, { tracerProvider: provider }, 'openTelemetry');
   const tracing = { [Symbol.toStringTag]: 'Tracing' } as const;
-  tapMakers.set(tracing, (host) => new SpanTap(host, () => tracerProvider.getTracer('waitstate')));
+  tapMakers.set(tracing, (engine) => new SpanTap(engine, () => tracerProvider.getTracer('waitstate')));
   return tracing;
 }

@@ -13,10 +13,10 @@ import {
 import type { Need } from '../../machines/needs.js';
 import { needAt, type Position } from '../../machines/position.js';
 import type { RunError } from '../contract/errors.js';
-import type { Host } from '../engine/host.js';
-import type { HandlerCall } from '../engine/reach.js';
-import type { Run } from '../engine/run.js';
-import { type Tap, watchCall } from '../engine/taps.js';
+import type { Internals } from '../engine/internals.js';
+import type { Run } from '../engine/runs/run.js';
+import type { Tap, TaskWatcher } from '../engine/runs/taps.js';
+import type { Task } from '../rules/handlers.js';
 import { PARKED } from '../rules/status.js';
 import type { RunTrace } from '../rules/trace.js';
 import type { RunRecord } from '../store/run-record.js';
@@ -39,7 +39,7 @@ export class SpanTap implements Tap {
   readonly #open = new Map<RunRecord, Span>();
 
   constructor(
-    private readonly host: Host,
+    private readonly engine: Internals,
     private readonly tracer: () => Tracer,
   ) {}
 
@@ -49,7 +49,7 @@ export class SpanTap implements Tap {
 
   started({ record }: Run): void {
     safely(() => {
-      const parent = record.parentId === undefined ? record : this.host.runs.require(record.parentId);
+      const parent = record.parentId === undefined ? record : this.engine.runs.require(record.parentId);
       const above = this.#open.get(parent)?.spanContext() ?? fromStored(parent.trace);
       record.trace = toStored(this.#beginRun(record, above).spanContext());
     });
@@ -63,7 +63,7 @@ export class SpanTap implements Tap {
     safely(() => {
       const parkedAs = need && PARKED[need];
       const span = this.#spanOf(run);
-      record.trace = toStored(fromStored(record.trace), parkedAs && this.host.environment.now());
+      record.trace = toStored(fromStored(record.trace), parkedAs && this.engine.environment.now());
       if (parkedAs) this.#endRun(record, parkedAs);
       if (need !== undefined) return;
       if (to.phase === 'failed' && record.error) markFailed(span, record.error);
@@ -71,25 +71,25 @@ export class SpanTap implements Tap {
     });
   }
 
-  wrap<Value>(run: Run, call: HandlerCall<Value>): HandlerCall<Value> {
+  watch(run: Run, task: Task): TaskWatcher {
     let span: Span | undefined;
-    return watchCall(call, {
+    return {
       around: (handler) => {
-        span = safely(() => this.#beginAttempt(run, call));
+        span = safely(() => this.#beginAttempt(run, task));
         return within(span, handler);
       },
       ended: ({ setback, stopReason }) => {
         safely(() => {
           if (span && stopReason) span.setAttribute('waitstate.aborted', stopReason);
           if (!span || !setback) return;
-          const error = setback.failure.at(run.record.workflow, call.step);
+          const error = setback.failure.at(run.record.workflow, task.step);
           const { name = error.code, message, stack } = error;
           markFailed(span, error);
           span.recordException({ name, message, stack }, this.#now());
         });
         safely(() => span?.end(this.#now()));
       },
-    });
+    };
   }
 
   released({ record }: Run): void {
@@ -107,7 +107,7 @@ export class SpanTap implements Tap {
     // It started before tracing did, so this is its first.
     if (record.trace === undefined) {
       record.trace = toStored(span.spanContext());
-      if (record.trace) this.host.snapshots.markDirty(run);
+      if (record.trace) this.engine.snapshots.markDirty(run);
     }
     return span;
   }
@@ -125,7 +125,7 @@ export class SpanTap implements Tap {
     safely(() => span?.end(this.#now()));
   }
 
-  #beginAttempt(run: Run, { step, role, attempt, branch }: HandlerCall<unknown>): Span {
+  #beginAttempt(run: Run, { step, role, attempt, branch }: Task): Span {
     const attributes: Attributes = { 'waitstate.step.name': step, 'waitstate.step.attempt': attempt };
     if (branch !== undefined) attributes['waitstate.step.branch'] = branch;
     else if (typeof role === 'number') attributes['waitstate.step.index'] = role;
@@ -137,7 +137,7 @@ export class SpanTap implements Tap {
   #reportWait(record: RunRecord, next: Need | undefined): void {
     const wasParked = PARKED[needAt(record) ?? 'awaitRetry'] !== undefined;
     if (!wasParked && next !== 'collectDependencies' && next !== 'reportDependencies') return;
-    const { runs, store } = this.host;
+    const { runs, store } = this.engine;
     const ids = store.dependencies.get(record.id)?.ids;
     const links = (ids ?? []).slice(0, MAX_LINKS).flatMap((id): Link[] => {
       const linked = fromStored(runs.peek(id)?.trace);
@@ -170,7 +170,7 @@ export class SpanTap implements Tap {
   }
 
   #now(): Date {
-    return new Date(this.host.environment.now());
+    return new Date(this.engine.environment.now());
   }
 }
 

@@ -83,7 +83,7 @@ export class Activation {
       queue.push(...(await this.#startChildren(outcome.effects, depth)));
       if (next !== queue.at(-1) || this.#outcomes.length >= MAX_TURNS) continue;
       const [task, another] = this.#tasks.values();
-      if (outcome.isRestless && !this.hasCaller) queue.push({ type: 'continue' });
+      if (outcome.hasMoreToDo && !this.hasCaller) queue.push({ type: 'continue' });
       else if (task && !another && outcome.isInstant) queue.push(task);
     }
     await this.#commit(first, news);
@@ -99,9 +99,9 @@ export class Activation {
     let input = next;
     for (;;) {
       const current = input;
-      const { message, missing, outcome } = await context.run('turn', () => this.#attempt(current), {
-        serde: packed<Entry>(),
-      });
+      const entry = await context.run('turn', () => this.#attempt(current), { serde: packed<Entry>() });
+      const { message, missing } = entry;
+      const outcome = entry.outcome && upgraded(entry.outcome);
       input = message ?? input;
       if (missing !== undefined) {
         await stored.loadMissing(missing);
@@ -143,8 +143,8 @@ export class Activation {
   }
 
   /** Waits until they exist, so that an id which the parent shows is never unknown. Gives what they answered. */
-  async #startChildren({ broods }: Effects, depth: number): Promise<Message[]> {
-    const starts = broods.flatMap(({ children, ...shared }) =>
+  async #startChildren({ fanOuts }: Effects, depth: number): Promise<Message[]> {
+    const starts = fanOuts.flatMap(({ children, ...shared }) =>
       Array.from(children, ([id, child]) => {
         const start: Start = { ...shared, ...child, depth: depth < MAX_START_DEPTH ? depth + 1 : 0 };
         return this.#addressed(id, 'start', start);
@@ -191,7 +191,7 @@ export class Activation {
       for (const caller of result?.callers ?? []) context.resolveAwakeable(caller, result?.answer, packed());
       if (wake) this.#send(stored.id, { type: 'wake', at: wake.at }, wake.delayMs);
     }
-    if (outcomes.at(-1)?.isRestless) this.#send(stored.id, { type: 'continue' });
+    if (outcomes.at(-1)?.hasMoreToDo) this.#send(stored.id, { type: 'continue' });
 
     const service = handlersService(setup.name);
     const sent = Array.from(this.#tasks.values(), (task) => {
@@ -213,4 +213,11 @@ export class Activation {
   #addressed(id: string, method: string, parameter: Message): GenericSend<Message> {
     return { service: runsService(this.setup.name), key: keyOf(id), method, parameter, inputSerde: packed() };
   }
+}
+
+/** A journal that the first release began has other names for two fields. */
+function upgraded(outcome: NonNullable<Entry['outcome']>): NonNullable<Entry['outcome']> {
+  const { isRestless, effects } = outcome as { isRestless?: boolean; effects: { broods?: Effects['fanOuts'] } };
+  if (effects.broods === undefined) return outcome;
+  return { ...outcome, hasMoreToDo: isRestless === true, effects: { ...outcome.effects, fanOuts: effects.broods } };
 }

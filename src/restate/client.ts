@@ -177,6 +177,7 @@ class RestateClient extends CommandClient {
   }
 
   protected async submit(command: Command): Promise<undefined> {
+    if ('queue' in command) throw unsupported(`${command.type}()`);
     const id = command.id as string;
     if (command.type === 'retry' && command.dependencies) {
       for (const next of drain(runsToRetry(await this.#upstream(id, ['failed']), id, true)))

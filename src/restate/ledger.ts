@@ -1,4 +1,4 @@
-import type { HandlerIdentity } from '../rules/invocation.js';
+import type { HandlerIdentity } from '../rules/identity.js';
 import type { Message, Start, Task } from './protocol.js';
 
 export interface TaskEntry extends HandlerIdentity {
@@ -35,7 +35,7 @@ export function copyLedger(ledger: Ledger): Ledger {
 /** What a turn asks of the cluster. Nothing is sent until its outcome is in the journal. */
 export interface Effects {
   /** Siblings share their state, so the journal holds it once. */
-  readonly broods: (Omit<Start, 'input' | 'wait' | 'depth'> & {
+  readonly fanOuts: (Omit<Start, 'input' | 'wait' | 'depth'> & {
     readonly children: Map<string, Pick<Start, 'input' | 'wait'>>;
   })[];
   readonly tasks: Omit<Task, 'state'>[];
@@ -46,15 +46,15 @@ export interface Effects {
 }
 
 export function noEffects(): Effects {
-  return { broods: [], tasks: [], taskState: undefined, aborts: [], messages: [] };
+  return { fanOuts: [], tasks: [], taskState: undefined, aborts: [], messages: [] };
 }
 
 /** Leaves them empty. */
 export function takeEffects(effects: Effects): Effects {
-  const { broods, tasks, taskState, aborts, messages } = effects;
+  const { fanOuts, tasks, taskState, aborts, messages } = effects;
   effects.taskState = undefined;
   return {
-    broods: broods.splice(0),
+    fanOuts: fanOuts.splice(0),
     tasks: tasks.splice(0),
     taskState,
     aborts: aborts.splice(0),

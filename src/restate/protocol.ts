@@ -1,9 +1,9 @@
 import { type ErrorCode, type ThrownError, WaitstateError } from '../contract/errors.js';
 import { type OptionRule, rule } from '../contract/options.js';
 import type { Setback } from '../rules/attempts.js';
-import type { Command } from '../rules/commands.js';
+import type { RunCommand } from '../rules/commands.js';
 import { revive } from '../rules/failure.js';
-import type { HandlerIdentity } from '../rules/invocation.js';
+import type { Task as HandlerTask } from '../rules/handlers.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import { describeThrown } from '../rules/thrown.js';
 import type { Layer } from '../state/layers.js';
@@ -64,7 +64,7 @@ export interface Start {
 export type TaskEnding = { readonly value: unknown } | { readonly setback: Setback } | undefined;
 
 export type Message =
-  | Command
+  | RunCommand
   | Start
   | { readonly type: 'watch'; readonly waiter: string; readonly wait: number }
   | { readonly type: 'unwatch'; readonly waiter: string }
@@ -76,17 +76,13 @@ export type Message =
   | { readonly type: 'await'; readonly awakeable: string };
 
 /** One attempt of a handler, with all that any worker needs to run it. */
-export interface Task extends HandlerIdentity {
+export interface Task extends HandlerTask {
   readonly id: string;
   readonly nonce: string;
   readonly workflow: string;
   readonly version: number;
   /** Never repeats within a run. */
   readonly token: number;
-  readonly branch: string | undefined;
-  readonly timeoutMs: number | undefined;
-  readonly isAborted: boolean;
-  readonly state: Layer;
 }
 
 export type Query = 'status' | 'timeline' | 'outline';

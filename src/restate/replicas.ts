@@ -1,16 +1,25 @@
-import type { Outcome } from '../../machines/supervisor.js';
 import { isFinished } from '../contract/statuses.js';
-import type { Host } from '../engine/host.js';
-import type { Run } from '../engine/run.js';
+import type { Environment } from '../engine/environment.js';
+import type { Notices } from '../engine/runs/notices.js';
+import type { Run } from '../engine/runs/run.js';
+import type { WorkingSet } from '../engine/runs/working-set.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
 import { type RunRecord, unpackRun } from '../store/run-record.js';
-import { filingOf } from '../store/run-table.js';
+import { indexEntryOf } from '../store/run-table.js';
+import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';
 import type { Effects, Ledger } from './ledger.js';
 import type { News } from './protocol.js';
 import { isFinal } from './watchers.js';
 
 const LISTED = 'listed';
+
+interface Parts {
+  readonly store: Store;
+  readonly environment: Environment;
+  readonly runs: WorkingSet;
+  readonly notices: Notices;
+}
 
 /**
  * A run's copies of the records of those it waits for. With them in its store, the engine's own code counts
@@ -21,11 +30,11 @@ export class Replicas {
 
   constructor(
     private readonly id: string,
-    private readonly host: Host,
+    private readonly parts: Parts,
     private readonly ledger: Ledger,
     private readonly effects: Effects,
   ) {
-    this.#watching = host.store.table('watching');
+    this.#watching = parts.store.table('watching');
   }
 
   /** Asks each dependency for its record. Gives the list, which is read only once, when all have answered. */
@@ -38,7 +47,7 @@ export class Replicas {
       const others = listed.ids.filter((id) => id !== this.id);
       // A child that is about to be started is asked in the same message.
       const to = others.filter((id) => {
-        const children = effects.broods.find((brood) => brood.children.has(id))?.children;
+        const children = effects.fanOuts.find((fanOut) => fanOut.children.has(id))?.children;
         const child = children?.get(id);
         if (child) children?.set(id, { ...child, wait: token });
         return child === undefined;
@@ -54,15 +63,15 @@ export class Replicas {
   }
 
   take({ from, wait: token, replica, isReply }: News): void {
-    const { host } = this;
+    const { store, environment, runs, notices } = this.parts;
     const { wait } = this.ledger;
     if (wait?.token !== token) return;
     if (isReply) wait.unanswered--;
-    const before = host.runs.peek(from);
+    const before = runs.peek(from);
     if (replica === undefined || isFinal(before)) return;
 
     const inherited = replica.inherited && `${from}\0copy`;
-    if (inherited && replica.inherited) host.store.inherited.put(inherited, replica.inherited, 1);
+    if (inherited && replica.inherited) store.inherited.put(inherited, replica.inherited, 1);
     const finishOrder = before?.finishOrder ?? 0;
     const record = {
       ...unpackRun(from, replica.fields),
@@ -70,12 +79,14 @@ export class Replicas {
       inherited,
       finishOrder,
     };
-    this.#put(record);
-    for (const outcome of isReply ? [] : outcomesBetween(before, record)) {
-      const run = host.runs.load(from) as Run;
-      host.supervisor.send({ type: 'run.changed', id: from, outcome });
-      this.#put(run.record);
+    // A failed run may have been retried, and have finished again, since the last news of it.
+    const hadFailed = before?.status === 'failed';
+    if (!isReply && !(hadFailed && record.status === 'failed')) {
+      if (hadFailed) notices.announce(before, 'retried', environment.now());
+      if (isFinished(record.status)) notices.announce(record, record.status, environment.now());
+      else record.finishOrder = 0;
     }
+    this.#put(record);
   }
 
   /** Once the run has left the wait that they were for. A retry asks again. */
@@ -83,12 +94,12 @@ export class Replicas {
     const { wait } = this.ledger;
     const isAtWait = (record.kind === 'wait' || record.kind === 'child') && !isFinished(record.status);
     if (wait === undefined || (isAtWait && wait.visit === record.transitions)) return;
-    const { store, runs } = this.host;
+    const { store, runs } = this.parts;
     const to: string[] = [];
     for (const id of this.#others((this.#watching.get(LISTED) as ListedDependencies).ids)) {
       const replica = runs.peek(id);
       if (!isFinal(replica)) to.push(id);
-      if (replica?.inherited !== undefined) store.inherited.removeHeir(replica.inherited);
+      if (replica?.inherited !== undefined) store.inherited.addHeirs(replica.inherited, -1);
       if (replica) store.runs.delete(replica);
     }
     this.effects.messages.push({ to, message: { type: 'unwatch', waiter: this.id } });
@@ -98,7 +109,7 @@ export class Replicas {
 
   // Answers come in any order, and the clocks of the workers are the best there is to say who finished first.
   #orderByTime(ids: readonly string[]): void {
-    const { store, runs } = this.host;
+    const { store, runs } = this.parts;
     const finished = this.#others(ids)
       .flatMap((id) => runs.peek(id) ?? [])
       .filter(({ status }) => isFinished(status))
@@ -111,15 +122,6 @@ export class Replicas {
   }
 
   #put(record: RunRecord): void {
-    this.host.store.runs.put(record, filingOf(record));
-    this.host.runs.unload(record.id);
-  }
-}
-
-/** A failed run may have been retried, and have finished again, since the last news of it. */
-function outcomesBetween(before: RunRecord | undefined, { status }: RunRecord): Outcome[] {
-  const hadFailed = before?.status === 'failed';
-  if (hadFailed && status === 'failed') return [];
-  const outcomes: Outcome[] = hadFailed ? ['retried'] : [];
-  return isFinished(status) ? [...outcomes, status] : outcomes;
+    this.parts.store.runs.put(record, indexEntryOf(record));
+      }
 }

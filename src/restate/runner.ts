@@ -1,8 +1,6 @@
 import Denque from 'denque';
-import { branchCode, cleanupCode, type HandlerCode, itemCode, stepCode } from '../rules/handlers.js';
+import { codeOf } from '../rules/handlers.js';
 import { type Ending, Invocation } from '../rules/invocation.js';
-import type { Program } from '../rules/registry.js';
-import { valueAt } from '../state/state.js';
 import { viewsOf } from '../state/views.js';
 import type { Task, TaskEnding } from './protocol.js';
 import type { Setup } from './setup.js';
@@ -33,7 +31,7 @@ export class Execution extends Invocation<unknown> {
   start(): void {
     const { workflow, version, timeoutMs } = this.task;
     const program = this.setup.registry.get(workflow, version);
-    const code = this.hasEnded ? undefined : program && codeOf(program, this.task);
+    const code = this.hasEnded ? undefined : program && codeOf(program, this.task, viewsOf(this.task.state));
     // The run's next turn finds out if the code has gone for good.
     if (code === undefined) this.interrupt('The worker does not have this step.');
     else this.invoke(code, timeoutMs);
@@ -67,7 +65,7 @@ export class Runner {
 
   /** Such a handler is run inside its run's invocation, which saves two more. Any other would hold up `cancel`. */
   isInstant(task: Omit<Task, 'state'>): boolean {
-    const hasRoom = this.#running.size < this.setup.settings.concurrency;
+    const hasRoom = this.#running.size < this.setup.concurrency;
     return hasRoom && (this.#streaks.get(handlerKey(task)) ?? 0) >= TRUSTED_STREAK;
   }
 
@@ -106,7 +104,7 @@ export class Runner {
     this.#isClosed = true;
     this.#fill();
     const running = [...this.#running];
-    const cancel = this.setup.environment.at(Date.now() + timeoutMs, () => {
+    const cancel = this.setup.environment.after(timeoutMs, () => {
       for (const execution of running) execution.interrupt('The worker is closing.');
     });
     await Promise.all(running.map(({ ending }) => ending));
@@ -114,7 +112,7 @@ export class Runner {
   }
 
   #fill(): void {
-    while (this.#isClosed || this.#running.size < this.setup.settings.concurrency) {
+    while (this.#isClosed || this.#running.size < this.setup.concurrency) {
       const execution = this.#waiting.shift();
       if (execution === undefined) return;
       if (this.#isClosed) execution.interrupt('The worker is closing.');
@@ -138,20 +136,4 @@ const taskKey = ({ nonce, token }: Task): string => `${nonce} ${token}`;
 
 function handlerKey({ workflow, version, step, role, branch }: Omit<Task, 'state'>): string {
   return JSON.stringify([workflow, version, step, typeof role === 'number' ? branch : role]);
-}
-
-function codeOf({ definition, steps, limits }: Program, task: Task): HandlerCode<unknown> | undefined {
-  const { role, branch, state } = task;
-  const view = viewsOf(state);
-  const step = steps.get(task.step);
-  if (role === 'cancel') return definition.onCancel && cleanupCode(definition.onCancel, view);
-  if (role === 'undo')
-    return step && 'compensate' in step ? step.compensate && cleanupCode(step.compensate, view) : undefined;
-  if (role === undefined) return step?.kind === 'step' ? stepCode(step, view, limits) : undefined;
-  if (branch !== undefined)
-    return step?.kind === 'parallel' ? branchCode(step, branch, view, limits) : undefined;
-  const items = step?.kind === 'forEach' && valueAt(state.values, step.itemsKey);
-  return step?.kind === 'forEach' && Array.isArray(items)
-    ? itemCode(step, items, role, view, limits)
-    : undefined;
 }

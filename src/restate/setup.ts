@@ -1,19 +1,20 @@
 import type { Environment } from '../engine/environment.js';
-import type { Settings } from '../engine/settings.js';
 import type { Registry } from '../rules/registry.js';
 
 /** What all the turns of one worker share. */
 export interface Setup {
   readonly name: string;
-  readonly settings: Settings;
+  readonly concurrency: number;
   readonly registry: Registry;
   readonly environment: Environment;
 }
 
-/** Time stands still during a turn. An alarm for later is not set, but noted, to become a delayed message. */
+const NEVER = (): void => {};
+
+/** A turn is one slice of work, in which time stands still. So no alarm rings: a delayed message wakes the run. */
 export class TurnEnvironment implements Environment {
+  readonly batchSize = Infinity;
   #now: number;
-  readonly #alarms = new Set<{ readonly time: number }>();
 
   constructor(private readonly system: Environment) {
     this.#now = system.now();
@@ -24,6 +25,10 @@ export class TurnEnvironment implements Environment {
   }
 
   now(): number {
+    return this.#now;
+  }
+
+  elapsed(): number {
     return this.#now;
   }
 
@@ -39,18 +44,15 @@ export class TurnEnvironment implements Environment {
     queueMicrotask(callback);
   }
 
-  at(time: number, callback: () => void): () => void {
-    const alarm = { time };
-    this.#alarms.add(alarm);
-    if (time <= this.#now) queueMicrotask(() => this.#alarms.delete(alarm) && callback());
-    return () => void this.#alarms.delete(alarm);
+  at(): () => void {
+    return NEVER;
+  }
+
+  after(): () => void {
+    return NEVER;
   }
 
   startSlice(): () => boolean {
     return () => false;
-  }
-
-  nextAlarm(): number {
-    return [...this.#alarms].reduce((earliest, { time }) => Math.min(earliest, time), Infinity);
   }
 }

@@ -2,27 +2,24 @@ import { needAt } from '../../machines/position.js';
 import { readRequest } from '../client/requests.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
-import { AssembledHost } from '../engine/assemble.js';
 import { Calls } from '../engine/calls.js';
-import { cancelRun } from '../engine/commands/cancel.js';
 import { Postponed } from '../engine/commands/checked.js';
-import { execute } from '../engine/commands/index.js';
-import { createBrood } from '../engine/create.js';
-import { rebind } from '../engine/deploys.js';
-import type { Host } from '../engine/host.js';
-import type { Reach } from '../engine/reach.js';
-import type { Run } from '../engine/run.js';
-import { fireIfDue } from '../engine/timers.js';
-import type { Command } from '../rules/commands.js';
+import { type Execution, execute } from '../engine/commands/index.js';
+import { assembleCore, type Core } from '../engine/core.js';
+import type { Run } from '../engine/runs/run.js';
+import { Scheduler } from '../engine/scheduler.js';
+import type { RunCommand } from '../rules/commands.js';
 import { unknownWorkflow } from '../rules/refusals.js';
-import { dueAt } from '../rules/time.js';
-import type { Work } from '../rules/work.js';
+import type { Registry } from '../rules/registry.js';
+import { timerOf } from '../rules/time.js';
+import { instantly, type Work } from '../rules/work.js';
 import type { Writes } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
 import { copyLedger, type Effects, type Ledger, noEffects, takeEffects } from './ledger.js';
 import { type Answer, answerOf, type Message, type News, RESULT_POLL_MS, type Start } from './protocol.js';
-import { RemoteAttempts } from './remote-attempts.js';
+import { RemoteExecutor } from './remote-executor.js';
+import { RemotePeers } from './remote-peers.js';
 import { Replicas } from './replicas.js';
 import { type Setup, TurnEnvironment } from './setup.js';
 import type { Shards } from './shards.js';
@@ -43,34 +40,32 @@ export interface TurnOutcome {
   /** Set when a `wake` must be sent. */
   readonly wake: { readonly at: number; readonly delayMs: number } | undefined;
   /** It has more to do, which was left for another turn. */
-  readonly isRestless: boolean;
+  readonly hasMoreToDo: boolean;
 }
 
 // Nothing tells a run that a deploy has brought its code back.
 const BLOCKED_RECHECK_MS = 5000;
-// Each turn takes up all the items that are running, and the state goes with each handler that is sent to a worker.
-const WINDOW_ITEMS = 64;
-const WINDOW_BYTES = 16 * 1024 * 1024;
-
-/** Starting many children takes long, so it is left to the next invocation, as a loop's next pass is. */
-class CallersHost extends AssembledHost {
-  override advance(run: Run, isNewPass = false): void {
-    super.advance(run, isNewPass || needAt(run.record) === 'startChildren');
-  }
-}
+// A turn is short, and ends in one commit. Restate decides how often a handler that kills its worker is tried.
+const NO_BOUNDS = {
+  resting: { count: Infinity, sizeBytes: Infinity },
+  snapshotIntervalMs: Infinity,
+  maxRecoveries: Infinity,
+};
 
 /**
- * Gives one message to one run. It builds the embedded engine's host over that run's rows, restores the run
- * as an engine would after a restart, and reports what changed. It changes nothing outside itself.
+ * Gives one message to one run. It builds the engine's core over that run's rows, restores the run as an engine
+ * would after a restart, and reports what changed. It changes nothing outside itself.
  */
 export class Turn {
   readonly #environment: TurnEnvironment;
+  readonly #registry: Registry;
   readonly #shards: Shards;
+  readonly #store: Store;
   readonly #ledger: Ledger;
   readonly #effects = noEffects();
-  readonly #host: Host;
+  readonly #scheduler: Scheduler;
+  readonly #core: Core<RemoteExecutor>;
   readonly #calls: Calls;
-  readonly #attempts: RemoteAttempts;
   readonly #replicas: Replicas;
   readonly #watchers: Watchers;
   readonly #failure: Promise<never>;
@@ -79,33 +74,43 @@ export class Turn {
 
   constructor(
     private readonly id: string,
-    { settings, registry, environment }: Setup,
+    { registry, environment: system }: Setup,
     shards: Shards,
     ledger: Ledger,
     hasCaller: boolean,
   ) {
-    this.#environment = new TurnEnvironment(environment);
-    this.#shards = shards.fork();
-    this.#ledger = copyLedger(ledger);
-    this.#attempts = new RemoteAttempts(this.#ledger);
-    const store = new Store(this.#shards);
-    const stateBytes = (): number => this.#run?.state?.sizeBytes ?? 0;
-    const narrowed = {
-      ...settings,
-      get concurrency(): number {
-        return Math.max(1, Math.min(WINDOW_ITEMS, Math.floor(WINDOW_BYTES / stateBytes())));
-      },
-    };
     let fail!: (error: unknown) => void;
     this.#failure = new Promise((_, reject) => {
       fail = reject;
     });
-    const HostClass = hasCaller ? CallersHost : AssembledHost;
-    this.#host = new HostClass(narrowed, this.#environment, store, registry, fail, () => this.#reach());
-    // As at close(), this keeps a loop from beginning another pass.
-    this.#host.slots.close(() => {});
-    this.#calls = new Calls(this.#host);
-    this.#replicas = new Replicas(id, this.#host, this.#ledger, this.#effects);
+    const environment = new TurnEnvironment(system);
+    const scheduler = new Scheduler(environment, Infinity, fail);
+    this.#environment = environment;
+    this.#scheduler = scheduler;
+    this.#registry = registry;
+    this.#shards = shards.fork();
+    this.#ledger = copyLedger(ledger);
+    const store = new Store(this.#shards);
+    this.#store = store;
+    this.#core = assembleCore(
+      { store, registry, environment, scheduler, fail, ...NO_BOUNDS },
+      {
+        executorFor: () => new RemoteExecutor(this.#ledger),
+        peersFor: () => new RemotePeers(this.#effects, () => this.#replicas),
+        // A loop's next pass is left to another turn, and so is starting children while a caller waits.
+        postpones(run) {
+          const { isNewPass } = run;
+          run.isNewPass = false;
+          return isNewPass || (hasCaller && needAt(run.record) === 'startChildren');
+        },
+        suspect() {},
+        earlierCalls: () => undefined,
+      },
+    );
+    scheduler.connect(this.#core.snapshots);
+    scheduler.enter('open');
+    this.#calls = new Calls({ ...this.#core, environment, scheduler, backlog: () => undefined });
+    this.#replicas = new Replicas(id, { ...this.#core, store, environment }, this.#ledger, this.#effects);
     this.#watchers = new Watchers(id, store, this.#ledger);
   }
 
@@ -114,11 +119,11 @@ export class Turn {
     this.#canGoOn = false;
     try {
       const outcome = await Promise.race([this.#take(message), this.#failure]);
-      const { effects, ledger, isRestless } = outcome;
-      this.#canGoOn = effects.tasks.length === 1 && ledger.tasks.size === 1 && !isRestless;
+      const { effects, ledger, hasMoreToDo } = outcome;
+      this.#canGoOn = effects.tasks.length === 1 && ledger.tasks.size === 1 && !hasMoreToDo;
       return outcome;
     } finally {
-      if (!this.#canGoOn) this.#host.jobs.stop();
+      if (!this.#canGoOn) this.#scheduler.enter('stopped');
     }
   }
 
@@ -128,17 +133,17 @@ export class Turn {
   }
 
   get #run(): Run | undefined {
-    return this.#host.runs.load(this.id);
+    return this.#core.runs.load(this.id);
   }
 
   async #take(message: Message): Promise<TurnOutcome> {
-    const { jobs, runs } = this.#host;
+    const { runs, executor } = this.#core;
     const before = runs.peek(this.id)?.finishOrder;
-    if (message.type === 'ended' && message.ending === undefined) this.#attempts.interrupted(message.token);
+    if (message.type === 'ended' && message.ending === undefined) executor.interrupted(message.token);
     if (this.#isRestored) this.#environment.nextTurn();
-    else if (!['watch', 'unwatch', 'await'].includes(message.type)) jobs.add(() => this.#restore());
+    else if (!['watch', 'unwatch', 'await'].includes(message.type)) this.#scheduler.call(() => this.#restore());
     const answer = answerOf(await this.#apply(message).catch(asRefusal));
-    const outcome = await this.#calls.run(() => this.#settle(message, before));
+    const outcome = await this.#calls.run(() => instantly(() => this.#settle(message, before)));
     const writes = new Map(this.#shards.writes);
     this.#shards.writes.clear();
     return {
@@ -150,27 +155,27 @@ export class Turn {
     };
   }
 
-  *#restore(): Work {
+  #restore(): void {
     const run = this.#run;
     this.#isRestored = true;
-    if (run) yield* rebind(this.#host, run);
-    if (run && !this.#ledger.wait?.unanswered) this.#host.advance(run);
+    const hasOtherCode = run?.revision !== this.#registry.revision;
+    if (run && (hasOtherCode || !this.#ledger.wait?.unanswered)) this.#core.transitions.advance(run);
   }
 
   async #apply(message: Message): Promise<unknown> {
-    const outcome = await this.#calls.runLong(() => this.#handle(message));
+    const outcome = await this.#calls.run(() => this.#handle(message));
     if (!(outcome instanceof Postponed)) return outcome;
     const checked = await outcome.command;
-    return this.#calls.runLong(() => execute(this.#host, checked));
+    return this.#calls.run(() => this.#execute(checked as RunCommand));
   }
 
   *#handle(message: Message): Work<unknown> {
-    const host = this.#host;
+    const { executor, transitions, catchUp, steering, peers } = this.#core;
     const run = this.#run;
-    this.#attempts.restored();
+    executor.restored();
     switch (message.type) {
       case 'start':
-        return run ? undefined : yield* this.#start(message);
+        return run ? undefined : this.#start(message);
       case 'watch': {
         const news = [this.#watchers.add(message.waiter, message.wait, run?.record)];
         return void this.#effects.messages.push({ to: [message.waiter], message: { type: 'news', news } });
@@ -179,32 +184,40 @@ export class Turn {
         return this.#watchers.remove(message.waiter);
       case 'news':
         for (const news of message.news) this.#replicas.take(news);
-        return run && !this.#ledger.wait?.unanswered ? host.advance(run) : undefined;
+        return run && !this.#ledger.wait?.unanswered ? transitions.advance(run) : undefined;
       case 'abandon': {
         this.#watchers.remove(message.waiter);
         if (run === undefined || (message.unlessAwaited && this.#ledger.watchers > 0)) return undefined;
-        return yield* host.reach.cancelRuns(yield* cancelRun(host, run), { unlessAwaited: false });
+        return peers.cancel(this.id, steering.cancel(run), { unlessAwaited: false });
       }
       case 'ended':
-        return message.ending && this.#attempts.ended(message.token, message.ending);
+        return message.ending && executor.ended(message.token, message.ending);
       case 'wake':
         if (this.#ledger.wakeAt === message.at) this.#ledger.wakeAt = undefined;
-        return run && fireIfDue(host, run);
+        return void (yield* catchUp.load(this.id, this.#environment.now()));
       case 'continue':
         return undefined;
       case 'await':
-        return void this.#ledger.callers.push([message.awakeable, host.environment.now() + RESULT_POLL_MS]);
+        return void this.#ledger.callers.push([message.awakeable, this.#environment.now() + RESULT_POLL_MS]);
       default:
-        return yield* execute(host, readRequest(message, host.registry) as Command);
+        return yield* this.#execute(readRequest(message, this.#registry) as RunCommand);
     }
   }
 
-  *#start({ workflow, version, input, parentId, inherited, literals }: Start): Work {
-    const program = this.#host.registry.get(workflow, version);
+  #execute(command: RunCommand): Execution {
+    const environment = this.#environment;
+    const parts = { ...this.#core, store: this.#store, registry: this.#registry, environment, suspect() {} };
+    return execute(parts, command, environment.now());
+  }
+
+  #start({ workflow, version, input, parentId, inherited: layer, literals }: Start): void {
+    const { factory } = this.#core;
+    const program = this.#registry.get(workflow, version);
     // No refusal: the parent's worker had the code, so Restate tries again until one that has it answers.
     if (program === undefined) throw new Error(unknownWorkflow(workflow).message);
-    const inputs = new Map([[this.id, input]]);
-    yield* createBrood(this.#host, { parentId, program, inherited, inputs, literals, priority: 0 });
+    const { deadlineMs } = program.definition;
+    const inherited = factory.share(layer, 1);
+    factory.create({ workflow, version, deadlineMs, literals, priority: 0, parentId, inherited }, this.id, input);
   }
 
   #settle(
@@ -213,7 +226,7 @@ export class Turn {
   ): Omit<TurnOutcome, 'answer' | 'writes' | 'ledger' | 'effects'> {
     const run = this.#run;
     if (run && this.#isRestored) {
-      this.#attempts.settle(run, this.#effects);
+      this.#core.executor.settle(run, this.#effects);
       this.#replicas.forgetIfOver(run);
       if (run.record.finishOrder !== before) this.#watchers.tellAll(run.record, this.#effects);
     }
@@ -223,7 +236,7 @@ export class Turn {
       isChanged: run !== undefined && this.#isRestored,
       result: this.#result(message),
       wake: run && this.#isRestored ? this.#nextWake(run) : undefined,
-      isRestless: run?.isAdvancing === true,
+      hasMoreToDo: run?.isDue === true,
     };
   }
 
@@ -235,35 +248,16 @@ export class Turn {
     const isWanted = ledger.callers.length > 0 || message.type === 'dispatch' || message.type === 'ended';
     if (record === undefined || !isFinished(record.status) || !isWanted) return undefined;
     const callers = ledger.callers.splice(0).map(([awakeable]) => awakeable);
-    return { answer: answerOf(resultOf(this.#host.store, record)), callers };
+    return { answer: answerOf(resultOf(this.#store, record)), callers };
   }
 
   #nextWake({ record }: Run): TurnOutcome['wake'] {
     const now = this.#environment.now();
     if (isFinished(record.status)) return undefined;
-    const own = record.status === 'blocked' ? now + BLOCKED_RECHECK_MS : dueAt(record.context);
-    const wakeAt = Math.min(own ?? Infinity, this.#environment.nextAlarm());
+    const wakeAt = record.status === 'blocked' ? now + BLOCKED_RECHECK_MS : (timerOf(record) ?? Infinity);
     if (wakeAt >= (this.#ledger.wakeAt ?? Infinity)) return undefined;
     this.#ledger.wakeAt = wakeAt;
     return { at: wakeAt, delayMs: Math.max(0, wakeAt - now) };
-  }
-
-  #reach(): Reach {
-    const { broods, messages } = this.#effects;
-    const waiter = this.id;
-    return {
-      beginAttempt: (run, call) => this.#attempts.begin(run, call),
-      underWay: () => this.#attempts.underWay(),
-      fetch: (run, read) => this.#replicas.fetch(run, read),
-      *startRuns({ parentId, program: { definition }, inherited, inputs, literals }) {
-        const children = new Map(Array.from(inputs, ([id, input]) => [id, { input, wait: undefined }]));
-        const { name: workflow, version } = definition;
-        yield void broods.push({ type: 'start', parentId, workflow, version, inherited, literals, children });
-      },
-      *cancelRuns(to, { unlessAwaited }) {
-        yield void messages.push({ to, message: { type: 'abandon', waiter, unlessAwaited } });
-      },
-    };
   }
 }
 

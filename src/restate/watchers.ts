@@ -62,11 +62,11 @@ export class Watchers {
   #replicaOf(record: RunRecord): Replica {
     const { store } = this;
     const isCompleted = record.status === 'completed';
-    const recent = isCompleted ? store.ownStateOf(record) : EMPTY_LAYER;
+    const recent = isCompleted ? store.states.ownOf(record) : EMPTY_LAYER;
     const inherited =
       isCompleted && record.inherited !== undefined ? store.inherited.get(record.inherited) : undefined;
     return {
-      fields: packRun({ ...record, hasBulk: false, recent, timeline: [], timelinePages: 0 }),
+      fields: packRun({ ...record, chunks: [], chunkCount: 0, recent, timeline: [], timelinePages: 0 }),
       inherited,
     };
   }

@@ -4,13 +4,13 @@ import type { AddressInfo } from 'node:net';
 import { readDefinition } from '../client/arguments.js';
 import type { CloseOptions } from '../contract/api.js';
 import { WaitstateError } from '../contract/errors.js';
-import { type Limits, readLimits } from '../contract/limits.js';
+import { DEFAULT_LIMITS, type Limits, readLimits } from '../contract/limits.js';
 import { countOrInfinity, duration, object, readOptions, rule, text } from '../contract/options.js';
 import { quote } from '../contract/text.js';
 import type { AnyWorkflow } from '../contract/workflow.js';
 import type { Definition } from '../definition/definition.js';
 import { systemEnvironment } from '../engine/environment.js';
-import { readSettings } from '../engine/settings.js';
+import { DEFAULT_CONCURRENCY } from '../engine/settings.js';
 import { Registry } from '../rules/registry.js';
 import { describeThrown } from '../rules/thrown.js';
 import { DEFAULT_NAME, serviceName } from './protocol.js';
@@ -53,6 +53,7 @@ const EMBEDDED_ONLY = [
   'retention',
   'whenLocked',
   'workingSet',
+  'workingSetBytes',
   'inspect',
   'tracing',
 ];
@@ -85,20 +86,20 @@ export async function serveRestate(options: RestateWorkerOptions): Promise<Resta
     port = 9080,
     host = '127.0.0.1',
     name = DEFAULT_NAME,
+    concurrency = DEFAULT_CONCURRENCY,
     identityKeys,
     ...read
   } = readOptions(options, RULES, 'serveRestate');
   const limits = { ...CEILINGS, ...readLimits(read.limits, 'serveRestate', 'invalid_argument') };
   checkLimits('serveRestate', limits);
-  const settings = readSettings({ path: name, concurrency: read.concurrency, limits });
-  const registry = new Registry(settings.limits, undefined, checkDefinition);
+  const registry = new Registry({ ...DEFAULT_LIMITS, ...limits }, undefined, checkDefinition);
   registry.replace(
     (read.workflows ?? []).map((one, index) => readDefinition(one, `serveRestate: workflows[${index}]`)),
   );
 
   // Only a worker needs the SDK.
   const { createEndpoint } = await import('./services.js');
-  const setup = { name, settings, registry, environment: systemEnvironment() };
+  const setup = { name, concurrency, registry, environment: systemEnvironment() };
   const runner = new Runner(setup);
   const server = createServer(
     { maxSessionMemory: SESSION_MEGABYTES },

@@ -18,6 +18,8 @@ export interface Setback {
   readonly isRetryable: boolean;
   /** Takes the place of the backoff. */
   readonly retryAt?: number | undefined;
+  /** Nothing else in its queue, or of its key, starts before `retryAt`. */
+  readonly holdsQueue?: boolean;
 }
 
 export function setbackFrom(thrown: unknown, now: number): Setback {
@@ -27,12 +29,19 @@ export function setbackFrom(thrown: unknown, now: number): Setback {
   const after = readProperty(thrown, 'retryAfter');
   const delayMs = types.isDate(after) ? millisecondsOf(after) - now : after;
   const retryAt = Number.isFinite(delayMs) ? timeAfter(now, delayMs as number) : undefined;
-  return { failure, isRetryable: true, retryAt };
+  return { failure, isRetryable: true, retryAt, holdsQueue: readProperty(thrown, 'holdQueue') === true };
 }
 
 export function timedOut(timeoutMs: number): Setback {
   const failure = new StepFailure('step_timeout', `the handler did not finish within ${timeoutMs} ms.`);
   return { failure, isRetryable: true };
+}
+
+/** The failure to report, if the last crash was one too many for a step. */
+export function crashLoop(recoveries: number, maxRecoveries: number): StepFailure | undefined {
+  if (recoveries < maxRecoveries) return undefined;
+  const advice = 'If this step is what kills the process, fix it; then retry the run.';
+  return new StepFailure('crash_loop', `a crash interrupted it ${recoveries} times in a row. ${advice}`);
 }
 
 export function retryTime(

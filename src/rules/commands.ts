@@ -4,12 +4,21 @@ import type { LiteralIds } from './literal-ids.js';
 import type { RunTrace } from './trace.js';
 
 /** A call that changes runs, with its arguments checked and copied. Plain data, so it can be stored or sent. */
-export type Command =
+export type Command = RunCommand | QueueCommand;
+
+export type RunCommand =
   | DispatchCommand
   | SignalCommand
   | AnswerCommand
   | { readonly type: 'cancel' | 'pause' | 'resume'; readonly id: string }
   | { readonly type: 'retry'; readonly id: string; readonly dependencies: boolean };
+
+export interface QueueCommand {
+  readonly type: 'pauseQueue' | 'resumeQueue';
+  readonly queue: string;
+  /** It names no run. */
+  readonly id?: undefined;
+}
 
 interface Checkable {
   /** Set by the host once the value is a schema's output. */

@@ -1,4 +1,11 @@
+import type { RunContext } from '../../machines/run.js';
+import type { RunStatus } from '../contract/statuses.js';
 import type { Work } from './work.js';
+
+/** A timeout is a way out, and so is whoever resumes a paused run or brings a blocked one's code back. */
+export function isParked({ status, context }: { status: RunStatus; context: RunContext }): boolean {
+  return status === 'waiting_for_workflows' && context.wakeAt === undefined;
+}
 
 /** A run that only the finishing of other runs can move on. */
 export interface ParkedRun {
@@ -7,12 +14,15 @@ export interface ParkedRun {
   /** Higher for a run that parked later. */
   readonly order: number;
   readonly dependencies: Iterable<string>;
+  /** It has yet to hear of any finish after this one. */
+  readonly seenOrder?: number;
 }
 
 export interface WaitGraph {
-  /** `able` is any unfinished run that is not parked: it may yet complete. */
-  standingOf(id: string): 'finished' | 'able' | 'parked';
-  parkedRun(id: string): ParkedRun;
+  /** `able` is any unfinished run that is not parked: it may yet complete. So is one whose waiter has yet to hear. */
+  standingOf(id: string, seenOrder?: number): 'finished' | 'able' | 'parked';
+  /** Undefined if it has moved on during the search. */
+  parkedRun(id: string): ParkedRun | undefined;
 }
 
 export interface Deadlocks {
@@ -70,11 +80,11 @@ function* explore(graph: WaitGraph, suspects: Iterable<string>): Work<{ nodes: N
     yield;
   }
   for (const node of nodes.values()) {
-    const { short, order, dependencies } = graph.parkedRun(node.id);
+    const { short = 0, order = 0, dependencies = [], seenOrder } = graph.parkedRun(node.id) ?? {};
     Object.assign(node, { short, order });
     const parked: string[] = [];
     for (const id of dependencies) {
-      const standing = nodes.has(id) ? 'parked' : graph.standingOf(id);
+      const standing = nodes.has(id) ? 'parked' : graph.standingOf(id, seenOrder);
       if (standing === 'parked') parked.push(id);
       cost++;
       yield;

@@ -1,4 +1,5 @@
 import type { Mode } from '../../machines/plan.js';
+import type { FaultyDependency, RunError } from '../contract/errors.js';
 import { ID_HINT, toId } from '../contract/ids.js';
 import type { Limits } from '../contract/limits.js';
 import { quote, show } from '../contract/text.js';
@@ -11,7 +12,14 @@ import { childId } from './identity.js';
 import { idsAt, type LiteralIds } from './literal-ids.js';
 import { checkWidth, readKey, readQuorum } from './reading.js';
 import { isInstance } from './thrown.js';
-import type { Fault } from './wait-failure.js';
+
+/** A dependency that cannot complete, with what is known of why. */
+export interface Fault extends FaultyDependency {
+  readonly step: string | undefined;
+  readonly error: RunError | undefined;
+  /** Its place in the order of finishes. Infinity for a missing run. */
+  readonly order: number;
+}
 
 /** What a wait read when its step was reached. */
 export interface Dependencies {
@@ -27,11 +35,21 @@ export interface Dependencies {
   readonly awaitsMissing: boolean;
   /** Higher for a wait that began later. */
   readonly order: number;
-  /** Those that could not complete when the wait was decided. Kept only if its run was blocked just then. */
+  /** When its time is up. Format 1 lacks it. */
+  readonly endsAt?: number | undefined;
+  /** Failures that it counted, of runs that were retried too late for it to hear. */
   readonly faults?: readonly Fault[];
 }
 
 export type ListedDependencies = Omit<Dependencies, 'missing' | 'order'>;
+
+/** Whether a finished run finished in time for the wait. */
+export function isInTime(
+  run: { finishOrder: number; finishedAsOf: number | undefined; updatedAt: number },
+  { order, endsAt = Infinity }: Dependencies,
+): boolean {
+  return run.finishOrder < order || (run.finishedAsOf ?? run.updatedAt) <= endsAt;
+}
 
 /** The children that one start step began. Their ids are `<prefix>-0` to `<prefix>-<count - 1>`. */
 export interface StartedGroup {

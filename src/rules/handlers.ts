@@ -8,7 +8,10 @@ import type {
 } from '../definition/definition.js';
 import { copyValue } from '../state/copy.js';
 import type { ValueLimits } from '../state/measure.js';
-import type { State } from '../state/state.js';
+import type { Layer } from '../state/layers.js';
+import { type State, valueAt } from '../state/state.js';
+import type { HandlerIdentity } from './identity.js';
+import type { Program } from './registry.js';
 import { admitStepResult, type StepResult } from './attempts.js';
 import { admitObject } from './values.js';
 
@@ -28,7 +31,32 @@ export interface Output {
 /** Gives a copy of the state that user code may keep or change. */
 type View = () => State;
 
-export function stepCode(step: HandlerStep, view: View, limits: ValueLimits): HandlerCode<StepResult> {
+/** One attempt of a handler, as data: with the run's id and the workflow's code, all that it takes to run it. */
+export interface Task extends HandlerIdentity {
+  readonly branch: string | undefined;
+  readonly timeoutMs: number | undefined;
+  /** It starts with its signal aborted. */
+  readonly isAborted: boolean;
+  readonly state: Layer;
+}
+
+/** Undefined if the program has no such handler. `view` gives copies of the task's state. */
+export function codeOf({ definition, steps, limits }: Program, task: Task, view: View): HandlerCode<unknown> | undefined {
+  const { role, branch, state } = task;
+  const step = steps.get(task.step);
+  if (role === undefined) return step?.kind === 'step' ? stepCode(step, view, limits) : undefined;
+  if (role === 'cancel') return definition.onCancel && cleanupCode(definition.onCancel, view);
+  if (role === 'undo')
+    return step && 'compensate' in step ? step.compensate && cleanupCode(step.compensate, view) : undefined;
+  if (branch !== undefined)
+    return step?.kind === 'parallel' ? branchCode(step, branch, view, limits) : undefined;
+  const items = step?.kind === 'forEach' && valueAt(state.values, step.itemsKey);
+  return step?.kind === 'forEach' && Array.isArray(items)
+    ? itemCode(step, items, role, view, limits)
+    : undefined;
+}
+
+function stepCode(step: HandlerStep, view: View, limits: ValueLimits): HandlerCode<StepResult> {
   const { handler } = step;
   return {
     invoke: (context) => handler(view(), context),
@@ -36,7 +64,7 @@ export function stepCode(step: HandlerStep, view: View, limits: ValueLimits): Ha
   };
 }
 
-export function itemCode(
+function itemCode(
   { handler }: ForEachStep,
   items: readonly unknown[],
   index: number,
@@ -53,7 +81,7 @@ export function itemCode(
 }
 
 /** A branch that a deploy has removed does nothing. */
-export function branchCode(
+function branchCode(
   step: ParallelStep,
   name: string,
   view: View,
@@ -69,6 +97,6 @@ export function branchCode(
 }
 
 /** What an undo or `onCancel` returns is ignored. */
-export function cleanupCode(handler: Handler, view: View): HandlerCode<void> {
+function cleanupCode(handler: Handler, view: View): HandlerCode<void> {
   return { invoke: (context) => handler(view(), context), admit() {} };
 }

@@ -8,6 +8,14 @@ export function visitId(nonce: string, step: string, pass: number): string {
 /** What a handler is for, when it is not the step's only one: an item's or a branch's index, or an ending. */
 export type Role = number | 'undo' | 'cancel' | undefined;
 
+/** Which of a run's handlers, and which attempt of it. */
+export interface HandlerIdentity {
+  readonly step: string;
+  readonly pass: number;
+  readonly role: Role;
+  readonly attempt: number;
+}
+
 export function idempotencyKey(visit: string, role: Role): string {
   return role === undefined ? visit : `${visit}-${role}`;
 }

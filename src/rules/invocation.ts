@@ -2,16 +2,7 @@ import type { ItemContext, StepContext } from '../definition/definition.js';
 import { type Setback, setbackFrom, timedOut } from './attempts.js';
 import type { StepFailure } from './failure.js';
 import type { HandlerCode } from './handlers.js';
-import { idempotencyKey, type Role, visitId } from './identity.js';
-import { timeAfter } from './time.js';
-
-/** Which of a run's handlers, and which attempt of it. */
-export interface HandlerIdentity {
-  readonly step: string;
-  readonly pass: number;
-  readonly role: Role;
-  readonly attempt: number;
-}
+import { type HandlerIdentity, idempotencyKey, visitId } from './identity.js';
 
 interface Owner {
   readonly id: string;
@@ -20,8 +11,8 @@ interface Owner {
 
 export interface Clock {
   now(): number;
-  /** Gives a function that cancels. */
-  at(time: number, callback: () => void): () => void;
+  /** Goes by a clock that never jumps. Gives a function that cancels. */
+  after(delayMs: number, callback: () => void): () => void;
 }
 
 export type Ending<Value> = { readonly value: Value } | { readonly setback: Setback };
@@ -70,7 +61,7 @@ class Context implements StepContext {
 export abstract class Invocation<Value> {
   /** Undefined until its handler is called. */
   startedAt: number | undefined = undefined;
-  protected hasEnded = false;
+  hasEnded = false;
   #controller: AbortController | undefined;
   #cancelTimeout: (() => void) | undefined;
 
@@ -95,15 +86,16 @@ export abstract class Invocation<Value> {
   }
 
   /** Aborts it, and ignores how the handler ends. */
-  protected drop(reason: string): void {
+  drop(reason: string): void {
     this.abort(reason);
     this.hasEnded = true;
     this.#cancelTimeout?.();
   }
 
-  protected invoke(code: HandlerCode<Value>, timeoutMs: number | undefined): void {
-    const startedAt = this.clock.now();
-    this.startedAt = startedAt;
+  invoke(code: HandlerCode<Value>, timeoutMs: number | undefined): void {
+    this.startedAt = this.clock.now();
+    // Set first, so that the time which the handler takes before its first await counts.
+    if (timeoutMs !== undefined) this.#cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(timeoutMs));
     let returned: unknown;
     try {
       returned = code.invoke(new Context(this, this.owner, this.identity) as ItemContext);
@@ -112,10 +104,6 @@ export abstract class Invocation<Value> {
           (value) => this.#returned(code, value),
           (thrown) => this.threw(thrown),
         );
-        if (timeoutMs !== undefined)
-          this.#cancelTimeout = this.clock.at(timeAfter(startedAt, timeoutMs), () =>
-            this.#timeOut(timeoutMs),
-          );
         return;
       }
     } catch (thrown) {

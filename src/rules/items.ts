@@ -13,6 +13,18 @@ export type ItemProgress =
   | readonly [status: 'failed', error: RunError, order: number]
   | readonly [status: 'retrying', attempt: number, wakeAt: number];
 
+/** How far the items have come, so that a run can leave memory and go on without reading all of them. */
+export interface ItemWindow {
+  /** Those before this index have all ended. */
+  ended: number;
+  /** So many, at the end, have never begun. */
+  unbegun: number;
+  /** Of the results so far. */
+  sizeBytes: number;
+  /** When the nearest retry is due. */
+  retryAt: number | undefined;
+}
+
 /** `progress` is indexed like `items`. */
 export function forEachPatch(
   step: ForEachStep,

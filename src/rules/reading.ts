@@ -36,6 +36,13 @@ export function checkWidth(what: string, count: number, { maxItems }: Required<L
   );
 }
 
+export function readQueueKey(queueKey: Selector | undefined, state: Layer): string | undefined {
+  if (queueKey === undefined) return undefined;
+  const selected = select('the queueKey function', () => queueKey(viewsOf(state)()));
+  if (typeof selected === 'string') return selected;
+  throw new StepFailure('invalid_state', `the queueKey function must return a string, but gave ${show(selected)}.`);
+}
+
 export function readQuorum(quorum: number | Selector | undefined, state: Layer): number | undefined {
   if (typeof quorum !== 'function') return quorum;
   const selected = select('the quorum function', () => quorum(viewsOf(state)()));

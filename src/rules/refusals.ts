@@ -1,10 +1,15 @@
 import { WaitstateError } from '../contract/errors.js';
-import type { RunStatus } from '../contract/statuses.js';
+import { isFinished, type RunStatus } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
 
 interface RunReference {
   readonly id: string;
   readonly status: RunStatus;
+}
+
+/** An answer to one call. Anything else that is thrown stops the host. */
+export function isRefusal(error: unknown): error is WaitstateError {
+  return error instanceof WaitstateError && error.code !== 'store_corrupt';
 }
 
 export function unknownRun(id: string): WaitstateError {
@@ -18,10 +23,19 @@ export function unknownWorkflow(name: string): WaitstateError {
   return new WaitstateError('unknown_workflow', `No workflow named ${quote(name)} is registered. ${advice}`);
 }
 
+export function unknownQueue(name: string): WaitstateError {
+  const advice = 'Check the name, or add it to the option "queues" of openEngine().';
+  return new WaitstateError('invalid_argument', `There is no queue ${quote(name)}. ${advice}`);
+}
+
 export function alreadyFinished({ id, status }: RunReference): WaitstateError {
   return new WaitstateError('already_finished', `Run ${quote(id)} has already finished: it is ${status}.`, {
     id,
   });
+}
+
+export function checkUnfinished(run: RunReference): void {
+  if (isFinished(run.status)) throw alreadyFinished(run);
 }
 
 export function notFailed({ id, status }: RunReference): WaitstateError {

@@ -30,6 +30,9 @@ export interface CodeReference {
 export class Registry {
   readonly #programs = new Map<string, Map<number, Program>>();
 
+  /** Goes up whenever a definition is added or replaced. */
+  revision = 0;
+
   /** The most that any workflow allows. */
   readonly widestLimits: { -readonly [Key in keyof ValueLimits]: number };
 
@@ -96,6 +99,7 @@ export class Registry {
   #setAll(definitions: readonly Definition[]): void {
     for (const program of definitions.map((definition) => this.#compile(definition))) {
       const { name, version } = program.definition;
+      this.revision++;
       this.#programs.set(name, (this.#programs.get(name) ?? new Map()).set(version, program));
       for (const key of ['maxStateBytes', 'maxDepth'] as const)
         this.widestLimits[key] = Math.max(this.widestLimits[key], program.limits[key]);

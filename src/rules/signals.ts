@@ -30,8 +30,13 @@ export function isOpen({ names, mode, matched }: AwaitedSignals, name: string): 
   return names.includes(name) && !matched.has(name) && (mode !== 'any' || matched.size === 0);
 }
 
-export function fitsStep({ match, correlationKey: key }: SignalStep, state: Layer, data: unknown): boolean {
-  if (match !== undefined && !contains(data, match)) return false;
+export function fitsMatch({ match }: SignalStep, data: unknown): boolean {
+  return match === undefined || contains(data, match);
+}
+
+export function fitsStep(step: SignalStep, state: Layer, data: unknown): boolean {
+  const key = step.correlationKey;
+  if (!fitsMatch(step, data)) return false;
   if (key === undefined) return true;
   return isPlainObject(data) && isDeepStrictEqual(valueAt(data, key), valueAt(state.values, key));
 }

@@ -18,11 +18,18 @@ export function limitAfter(now: number, limitMs: number | undefined): number | u
   return limitMs === undefined ? undefined : timeAfter(now, limitMs);
 }
 
-/** When the run must next be looked at, if ever. */
+/** When the run's step, or the run itself, is out of time. */
 export function dueAt({ wakeAt, deadlineAt }: RunContext): number | undefined {
   return wakeAt === undefined || deadlineAt === undefined
     ? (wakeAt ?? deadlineAt)
     : Math.min(wakeAt, deadlineAt);
+}
+
+/** When the run must next be looked at, if ever. */
+export function timerOf(run: { context: RunContext; items: { retryAt?: number } | undefined }): number | undefined {
+  const due = dueAt(run.context);
+  const retryAt = run.items?.retryAt;
+  return retryAt === undefined ? due : Math.min(retryAt, due ?? Infinity);
 }
 
 export function wakeTime({ until }: DelayStep, state: Layer, now: number): number {

@@ -1,19 +1,11 @@
-import type { FaultyDependency, RootCause, RunError } from '../contract/errors.js';
+import type { RootCause } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
-import type { Dependencies } from './dependencies.js';
+import type { Dependencies, Fault } from './dependencies.js';
 import { StepFailure } from './failure.js';
 import { clip } from './thrown.js';
 
 const MAX_CAUSE_LENGTH = 500;
 const FAULTS = { failed: 'failed', cancelled: 'was cancelled', missing: 'does not exist' };
-
-/** A dependency that cannot complete, with what is known of why. */
-export interface Fault extends FaultyDependency {
-  readonly step: string | undefined;
-  readonly error: RunError | undefined;
-  /** Its place in the order of finishes. Infinity for a missing run. */
-  readonly order: number;
-}
 
 export function unsatisfiable({ ids, mode, quorum }: Dependencies, faults: readonly Fault[]): StepFailure {
   const wanted = mode === 'quorum' ? `${quorum} of ${ids.length}` : `${mode} of ${ids.length}`;

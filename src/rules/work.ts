@@ -1,10 +1,44 @@
-/** Work that may be long. It yields wherever the event loop may have a turn; nothing else changes meanwhile. */
-export type Work<Result = void> = Generator<void, Result, void>;
+/** Sets the work aside. It goes on after `resume` is called. */
+export type Pause = (resume: () => void) => void;
 
-/** Does the work with no pause, so that all of it sees one commit of a store that another process writes. */
+/** Lets what follows from the work so far run, and goes on once little is unsaved. Yield it between large pieces. */
+export const ROOM = Symbol('room');
+
+/**
+ * Work that may be long. Wherever it yields, other work may change runs and a snapshot may be taken. So what
+ * it has written by then must be safe to save, and what it has read may be out of date afterwards.
+ */
+// biome-ignore lint/suspicious/noConfusingVoidType: most yields have no value
+export type Work<Result = void> = Generator<Pause | typeof ROOM | void, Result, void>;
+
+/** For work that never pauses. All of it sees one commit, also of a store that another process writes. */
 export function drain<Result>(work: Work<Result>): Result {
   for (;;) {
     const step = work.next();
     if (step.done) return step.value;
   }
+}
+
+// biome-ignore lint/correctness/useYield: it has nothing to pause for
+export function* instantly<Result>(job: () => Result): Work<Result> {
+  return job();
+}
+
+/** What `await` is to an async function. */
+export function* awaiting<Value>(promise: Promise<Value>): Work<Value> {
+  let outcome = (): Value => undefined as Value;
+  yield (resume) =>
+    void promise
+      .then(
+        (value) => {
+          outcome = () => value;
+        },
+        (error) => {
+          outcome = () => {
+            throw error;
+          };
+        },
+      )
+      .then(resume);
+  return outcome();
 }

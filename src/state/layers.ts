@@ -27,3 +27,14 @@ export function overlay(below: Layer, above: Layer): Layer {
   if (above.sizeBytes === 0) return below;
   return { values: { ...below.values, ...above.values }, sizeBytes: below.sizeBytes + above.sizeBytes };
 }
+
+/** Later layers win. */
+export function mergeLayers(layers: readonly Layer[]): Layer {
+  const values: Record<string, unknown> = {};
+  let sizeBytes = 0;
+  for (const layer of layers) {
+    Object.assign(values, layer.values);
+    sizeBytes += layer.sizeBytes;
+  }
+  return { values, sizeBytes };
+}

@@ -3,15 +3,16 @@ import type { RunStatus } from '../contract/statuses.js';
 import type { Rows } from './rows.js';
 
 /** Runs that are alike for counting, and for deciding whether the code they need is there. */
-export interface Cohort {
+export interface CensusGroup {
   readonly workflow: string;
   readonly version: number;
   readonly status: RunStatus;
+  readonly isIdle: boolean;
   readonly step: string | undefined;
   readonly kind: PlaceKind | undefined;
 }
 
-export interface CohortCount extends Cohort {
+export interface CensusCount extends CensusGroup {
   count: number;
 }
 
@@ -19,41 +20,44 @@ const PREFIX = 'census/';
 
 /** How many runs are at each step of each workflow, so that opening a store need not read them. */
 export class Census {
-  readonly #byWorkflow = new Map<string, CohortCount[]>();
+  readonly #byWorkflow = new Map<string, CensusCount[]>();
   readonly #changed = new Set<string>();
 
   constructor(private readonly rows: Rows) {
-    for (const { key, value } of rows.scanAll<CohortCount[]>(PREFIX)) this.#byWorkflow.set(key, value);
+    for (const { key, value } of rows.scanAll<CensusCount[]>(PREFIX)) 
+      // Format 1 has no idle runs.
+      this.#byWorkflow.set(key, value.map((group) => ({ ...group, isIdle: group.isIdle ?? false })));
   }
 
-  cohorts(): CohortCount[] {
+  groups(): CensusCount[] {
     return [...this.#byWorkflow.values()].flat();
   }
 
-  countOn({ workflow, status }: Pick<Cohort, 'workflow' | 'status'>): number {
-    const cohorts = this.#byWorkflow.get(workflow) ?? [];
-    return cohorts.reduce((sum, cohort) => sum + (cohort.status === status ? cohort.count : 0), 0);
+  countIn({ workflow, status, isIdle }: Pick<CensusGroup, 'workflow' | 'status' | 'isIdle'>): number {
+    return (this.#byWorkflow.get(workflow) ?? [])
+      .filter((group) => group.status === status && group.isIdle === isIdle)
+      .reduce((sum, { count }) => sum + count, 0);
   }
 
-  add({ workflow, version, status, step, kind }: Cohort, count: number): void {
-    const cohorts = this.#byWorkflow.get(workflow) ?? [];
-    this.#byWorkflow.set(workflow, cohorts);
+  add({ workflow, version, status, isIdle, step, kind }: CensusGroup, count: number): void {
+    const groups = this.#byWorkflow.get(workflow) ?? [];
+    this.#byWorkflow.set(workflow, groups);
     this.#changed.add(workflow);
-    for (const cohort of cohorts) {
-      if (cohort.step !== step || cohort.status !== status) continue;
-      if (cohort.version !== version || cohort.kind !== kind) continue;
-      cohort.count += count;
+    for (const group of groups) {
+      if (group.step !== step || group.status !== status || group.isIdle !== isIdle) continue;
+      if (group.version !== version || group.kind !== kind) continue;
+      group.count += count;
       return;
     }
-    cohorts.push({ workflow, version, status, step, kind, count });
+    groups.push({ workflow, version, status, isIdle, step, kind, count });
   }
 
   flush(): void {
     for (const workflow of this.#changed) {
-      const cohorts = this.#byWorkflow.get(workflow)?.filter(({ count }) => count !== 0) ?? [];
-      if (cohorts.length > 0) {
-        this.#byWorkflow.set(workflow, cohorts);
-        this.rows.put(PREFIX + workflow, cohorts);
+      const groups = this.#byWorkflow.get(workflow)?.filter(({ count }) => count !== 0) ?? [];
+      if (groups.length > 0) {
+        this.#byWorkflow.set(workflow, groups);
+        this.rows.put(PREFIX + workflow, groups);
       } else {
         this.#byWorkflow.delete(workflow);
         this.rows.delete(PREFIX + workflow);

@@ -19,5 +19,7 @@ export interface Database {
   backup(directory: string): Promise<void>;
   /** Calls back, until it closes, when another process may have written. A simulation has no such thing. */
   onVisit?(callback: () => void): void;
+  /** Makes the next read see what other processes have committed. */
+  refresh?(): void;
   close(): Promise<void>;
 }

@@ -54,8 +54,15 @@ export class Inbox {
     return this.rows.get(REQUESTS + key);
   }
 
-  put(key: string, request: Request): void {
-    this.rows.put(REQUESTS + key, request);
+  /** Undefined if the first release sent it, or if it is damaged. */
+  sentAt(key: string): number | undefined {
+    const at = unlessDamaged(() => this.get(key) as { at?: unknown } | undefined)?.at;
+    return Number.isFinite(at) ? (at as number) : undefined;
+  }
+
+  /** `at` is when the call was made, which decides whether it beat a timeout. */
+  put(key: string, request: Request, at?: number): void {
+    this.rows.put(REQUESTS + key, { ...request, at });
   }
 
   settle(key: string, reply: Reply | undefined): void {
@@ -69,18 +76,19 @@ export class Inbox {
 
   /** Committed replies. One that is damaged has no value, as nothing depends on it. */
   *replies(): Generator<Row<Reply | undefined>, void> {
-    for (const key of this.rows.keys(REPLIES)) {
-      let value: Reply | undefined;
-      try {
-        value = this.replyTo(key);
-      } catch (error) {
-        if (!(error instanceof WaitstateError)) throw error;
-      }
-      yield { key, value };
-    }
+    for (const key of this.rows.keys(REPLIES)) yield { key, value: unlessDamaged(() => this.replyTo(key)) };
   }
 
   deleteReply(key: string): void {
     this.rows.delete(REPLIES + key);
+  }
+}
+
+function unlessDamaged<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof WaitstateError) return undefined;
+    throw error;
   }
 }

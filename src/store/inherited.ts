@@ -24,8 +24,8 @@ export class InheritedStates {
     this.#remember(key, layer);
   }
 
-  removeHeir(key: string): void {
-    const heirs = this.rows.require<number>(heirsKey(key)) - 1;
+  addHeirs(key: string, count: number): void {
+    const heirs = this.rows.require<number>(heirsKey(key)) + count;
     if (heirs > 0) {
       this.rows.put(heirsKey(key), heirs);
       return;

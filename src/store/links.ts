@@ -7,6 +7,7 @@ type Uncommitted = Map<string, string[]>;
  * added since are also kept in memory.
  */
 export class Links {
+  readonly #watchers = new Set<(id: string) => void>();
   #pending: Uncommitted = new Map();
   #committing: Uncommitted = new Map();
 
@@ -17,6 +18,7 @@ export class Links {
 
   add(id: string, holder: string): void {
     this.rows.put(this.#prefix(id) + holder, null);
+    for (const watcher of this.#watchers) watcher(id);
     const holders = this.#pending.get(id);
     if (holders) holders.push(holder);
     else this.#pending.set(id, [holder]);
@@ -36,19 +38,19 @@ export class Links {
     return this.rows.scan(this.#prefix(id), { limit: 1 }).length > 0;
   }
 
-  /**
-   * Each holder whose link stands at the moment it is yielded. One may come twice. A caller that knows all who
-   * ever linked to the id passes them, and saves a scan.
-   */
-  *holdersOf(id: string, candidates?: readonly string[]): Generator<string, void> {
+  /** Each holder whose link stands at the moment it is yielded, from after the given one. One may come twice. */
+  *holdersOf(id: string, after?: string): Generator<string, void> {
     const prefix = this.#prefix(id);
-    if (candidates) {
-      for (const holder of candidates) if (this.rows.has(prefix + holder)) yield holder;
-      return;
-    }
     const uncommitted = [...(this.#committing.get(id) ?? []), ...(this.#pending.get(id) ?? [])];
-    for (const { key } of this.rows.scanAll(prefix)) if (this.rows.has(prefix + key)) yield key;
-    for (const holder of uncommitted) if (this.rows.has(prefix + holder)) yield holder;
+    for (const { key } of this.rows.scanAll(prefix, after)) if (this.rows.has(prefix + key)) yield key;
+    for (const holder of uncommitted)
+      if ((after === undefined || holder > after) && this.rows.has(prefix + holder)) yield holder;
+  }
+
+  /** Tells of each id that gains a link, until the function that it gives is called. */
+  watch(watcher: (id: string) => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
   }
 
   commitBegan(): void {

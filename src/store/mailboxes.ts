@@ -35,13 +35,17 @@ export class Mailboxes {
     return number;
   }
 
-  /** Oldest first. */
-  *of({ id, signalsBuffered }: RunRecord): Generator<Envelope, void> {
+  /** Oldest first, from the given number on. */
+  *of({ id, signalsBuffered }: RunRecord, from = 0): Generator<Envelope, void> {
     if (signalsBuffered === 0) return;
-    for (const entry of this.envelopes.holdersOf(id)) {
+    for (const entry of this.envelopes.holdersOf(id, sortable(from))) {
       const number = Number.parseInt(entry.slice(0, NUMBER_LENGTH), 16);
       yield { number, name: entry.slice(NUMBER_LENGTH) };
     }
+  }
+
+  has({ id }: RunRecord, envelope: Envelope): boolean {
+    return this.envelopes.has(id, entryOf(envelope));
   }
 
   dataOf({ id }: RunRecord, number: number): unknown {
@@ -65,10 +69,7 @@ export class Mailboxes {
   }
 
   *delete(run: RunRecord): Work {
-    for (const envelope of this.of(run)) {
-      this.remove(run, envelope);
-      yield;
-    }
+    for (const envelope of this.of(run)) yield this.remove(run, envelope);
     for (const receipt of run.hasReceipts ? this.receipts.holdersOf(run.id) : []) {
       this.receipts.remove(run.id, receipt);
       yield;

@@ -76,10 +76,11 @@ class OwnedDatabase extends CheckedDatabase {
   }
 
   onVisit(callback: () => void): void {
-    this.#stopWatching = watchDoorbell(this.directory, () => {
-      this.lmdb.refresh();
-      callback();
-    });
+    this.#stopWatching = watchDoorbell(this.directory, callback);
+  }
+
+  refresh(): void {
+    this.lmdb.refresh();
   }
 
   override close(): Promise<void> {

@@ -15,6 +15,10 @@ export class Part<Value> {
     return this.rows.require(this.#key(id, index));
   }
 
+  holds(id: string, value: Value, index?: number): boolean {
+    return this.rows.holds(this.#key(id, index), value);
+  }
+
   put(id: string, value: Value, index?: number): void {
     this.rows.put(this.#key(id, index), value);
   }

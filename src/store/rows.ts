@@ -22,6 +22,10 @@ const MAX_PAGE_ROWS = 1024;
 
 /** Decoded, checked rows, with the writes that the next commit will make laid over them. */
 export class Rows {
+  /** How many have ended. */
+  commits = 0;
+  pendingBytes = 0;
+  readonly #writers = new Set<() => void>();
   #pending = new Map<string, Uint8Array | undefined>();
   #committing = new Map<string, Uint8Array | undefined>();
 
@@ -29,6 +33,10 @@ export class Rows {
 
   get pendingCount(): number {
     return this.#pending.size;
+  }
+
+  get hasChanges(): boolean {
+    return this.#pending.size > 0 || this.#writers.size > 0;
   }
 
   get<Value>(key: string): Value | undefined {
@@ -47,12 +55,29 @@ export class Rows {
     return this.#read(key) !== undefined;
   }
 
+  /** Whether the row has this very value. */
+  holds(key: string, value: unknown): boolean {
+    const row = this.#read(key);
+    return row !== undefined && Buffer.compare(row, encodeRow(key, value)) === 0;
+  }
+
+  /** Whether a scan may still give a row that is gone. */
+  isDeleted(key: string): boolean {
+    const writes = this.#pending.has(key) ? this.#pending : this.#committing;
+    return writes.has(key) && writes.get(key) === undefined;
+  }
+
   put(key: string, value: unknown): void {
-    this.#pending.set(key, encodeRow(key, value));
+    this.#set(key, encodeRow(key, value));
   }
 
   putAgain({ key, checksum }: PreparedKey, value: unknown): void {
-    this.#pending.set(key, encodeRow(key, value, checksum));
+    this.#set(key, encodeRow(key, value, checksum));
+  }
+
+  /** For rows that may change again, or be gone, before they are needed on disk. */
+  beforeCommit(write: () => void): void {
+    this.#writers.add(write);
   }
 
   delete(key: string): void {
@@ -67,8 +92,8 @@ export class Rows {
   }
 
   /** Like `scan`, a page at a time, so the caller may pause and commit between rows. */
-  *scanAll<Value>(prefix: string): Generator<Row<Value>, void> {
-    let after: string | undefined;
+  *scanAll<Value>(prefix: string, start?: string): Generator<Row<Value>, void> {
+    let after = start;
     for (let limit = FIRST_PAGE_ROWS; ; limit = Math.min(limit * 4, MAX_PAGE_ROWS)) {
       const page = this.scan<Value>(prefix, { after, limit });
       yield* page;
@@ -77,24 +102,37 @@ export class Rows {
     }
   }
 
-  /** The committed keys under a prefix, without it. No value is decoded. */
-  *keys(prefix: string, options: Pick<ScanOptions, 'before' | 'reverse'> = {}): Generator<string, void> {
-    const range = { ...rangeOf(prefix, { ...options, limit: FIRST_PAGE_ROWS }) };
+  /** Like `scan`, but no value is decoded. */
+  pageOfKeys(prefix: string, options: ScanOptions): string[] {
+    return this.database.scan(rangeOf(prefix, options)).map(({ key }) => key.slice(prefix.length));
+  }
+
+  /** The committed keys under a prefix, without it. */
+  *keys(prefix: string, options: Omit<ScanOptions, 'limit'> = {}): Generator<string, void> {
+    const range = { ...options, limit: FIRST_PAGE_ROWS };
     for (;;) {
-      const page = this.database.scan(range);
-      for (const { key } of page) yield key.slice(prefix.length);
-      const last = page[range.limit - 1]?.key;
+      const page = this.pageOfKeys(prefix, range);
+      yield* page;
+      const last = page[range.limit - 1];
       if (last === undefined) return;
-      if (range.reverse) range.to = last;
-      else range.from = `${last}\0`;
+      range[range.reverse ? 'before' : 'after'] = last;
     }
   }
 
   async commit(): Promise<void> {
+    for (const write of this.#writers) write();
+    this.#writers.clear();
     this.#committing = this.#pending;
     this.#pending = new Map();
+    this.pendingBytes = 0;
     await this.database.commit(this.#committing);
     this.#committing = new Map();
+    this.commits++;
+  }
+
+  #set(key: string, row: Uint8Array): void {
+    this.#pending.set(key, row);
+    this.pendingBytes += row.length;
   }
 
   #read(key: string): Uint8Array | undefined {

@@ -3,9 +3,21 @@ import type { RunContext } from '../../machines/run.js';
 import type { RunError } from '../contract/errors.js';
 import type { RunStatus } from '../contract/statuses.js';
 import type { StartedGroup } from '../rules/dependencies.js';
+import type { ItemWindow } from '../rules/items.js';
 import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
 import type { StoredEntry } from './timeline.js';
+
+/** A run's place in a queue, for the tasks that it has ready. */
+export interface Ticket {
+  readonly queue: string;
+  /** The digest of its `queueKey`. */
+  readonly key: string;
+  readonly arrival: number;
+  count: number;
+  /** How many tasks it may start from this place. For more, it goes to the back. */
+  allowance: number;
+}
 
 /** Everything small about a run. Whatever can be large is a part, in a row of its own. */
 export interface RunRecord {
@@ -25,9 +37,12 @@ export interface RunRecord {
   kind: PlaceKind | undefined;
   phase: string;
   context: RunContext;
-  /** The state is the shared `inherited` layer, then the `bulk` part, then `recent`. */
+  /** The state is the shared `inherited` layer, then the chunks with these numbers, then `recent`. */
   readonly inherited: string | undefined;
-  hasBulk: boolean;
+  chunks: readonly number[];
+  /** How many numbers its chunks have used. Those below `pinnedChunks` may belong to an undo. */
+  chunkCount: number;
+  pinnedChunks: number;
   recent: Layer;
   hasLiterals: boolean;
   groups: readonly StartedGroup[];
@@ -42,7 +57,7 @@ export interface RunRecord {
   /** Steps entered so far. */
   transitions: number;
   startedChildren: number;
-  /** Times the current step was started again after a crash. */
+  /** Crashes in a row that have interrupted the current step. */
   recoveries: number;
   /** The newest entries. Older ones are in `timelinePages` parts. */
   timeline: StoredEntry[];
@@ -57,10 +72,43 @@ export interface RunRecord {
   wasCompensated: boolean;
   /** How many undos gave up. Each has a part. */
   undoErrors: number;
-  trace?: RunTrace | undefined;
-  /** Its step's compensable handler may have had its effect, though no result was saved. */
-  mayHaveActed?: true | undefined;
+  trace: RunTrace | undefined;
+  /** Its step's handler began and was cut short, so it may have had its effect. */
+  mayHaveActed: boolean;
+  /** One of its handlers is running, or is about to. On a record that has just been read, it was interrupted. */
+  hasClaim: boolean;
+  /** What `canIdle` gave when it was saved. */
+  isIdle: boolean;
+  ticket: Ticket | undefined;
+  /** The place that it had in its queue, and gets back. */
+  arrival: number | undefined;
+  items: ItemWindow | undefined;
+  /** For a run with waiters: the time of the result, call or timer that finished it. */
+  finishedAsOf: number | undefined;
 }
+
+const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
+
+/** A queue or a timer will bring it back, so an engine that opens need not read it. */
+export function canIdle(run: RunRecord): boolean {
+  if (run.hasClaim || !isAwake(run)) return false;
+  return (run.ticket ?? run.context.wakeAt ?? run.items?.retryAt) !== undefined;
+}
+
+const HANDLER_PHASES = new Set(['running', 'settling', 'undoing', 'onCancel']);
+
+/** Most records are saved with a claim, so only an exception is stored. It is also all that format 1 can tell. */
+function usuallyHasClaim(run: RunRecord): boolean {
+  return isAwake(run) && !run.isIdle && HANDLER_PHASES.has(run.phase);
+}
+
+function packChunks({ chunks, chunkCount, pinnedChunks }: RunRecord): boolean | number[] {
+  return chunkCount > 0 && [chunkCount, pinnedChunks, ...chunks];
+}
+
+export const NO_CHUNKS: readonly number[] = [];
+// Format 1 has `true` for its one chunk.
+const ONE_CHUNK = [1, 0, 0];
 
 const ALWAYS_STORED = 14;
 
@@ -69,7 +117,7 @@ const ALWAYS_STORED = 14;
  * never use come last, and a tail of zeros, falses and undefineds is left off.
  */
 export function packRun(run: RunRecord): unknown[] {
-  const { context } = run;
+  const { context, ticket, items } = run;
   const fields = [
     run.workflow,
     run.version,
@@ -88,7 +136,7 @@ export function packRun(run: RunRecord): unknown[] {
     run.nonce === run.id ? undefined : run.nonce,
     run.parentId,
     run.inherited,
-    run.hasBulk,
+    packChunks(run),
     run.seenOrder,
     context.tally,
     context.wakeAt,
@@ -114,6 +162,12 @@ export function packRun(run: RunRecord): unknown[] {
     run.blockedReason,
     run.recoveries,
     run.mayHaveActed,
+    run.hasClaim !== usuallyHasClaim(run),
+    run.isIdle,
+    ticket && [ticket.queue, ticket.key, ticket.arrival, ticket.count, ticket.allowance],
+    run.arrival,
+    items && [items.ended, items.unbegun, items.sizeBytes, items.retryAt],
+    run.finishedAsOf,
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
@@ -121,7 +175,10 @@ export function packRun(run: RunRecord): unknown[] {
 
 export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
   const at = <Value>(position: number, absent?: Value): Value => (fields[position] ?? absent) as Value;
-  return {
+  const chunks = fields[17] === true ? ONE_CHUNK : at<number[] | false>(17, false) || undefined;
+  const ticket = at<[string, string, number, number, number] | undefined>(45);
+  const items = at<[number, number, number, number?] | undefined>(47);
+  const run: RunRecord = {
     id,
     workflow: at(0),
     version: at(1),
@@ -145,7 +202,9 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
       undos: at(36, 0),
     },
     inherited: at(16),
-    hasBulk: at(17, false),
+    chunks: chunks?.slice(2) ?? NO_CHUNKS,
+    chunkCount: chunks?.[0] ?? 0,
+    pinnedChunks: chunks?.[1] ?? 0,
     recent: { values: at(9), sizeBytes: at(10) },
     hasLiterals: at(32, false),
     groups: at(33, []),
@@ -166,6 +225,14 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     wasCompensated: at(37, false),
     undoErrors: at(38, 0),
     trace: at(27),
-    mayHaveActed: at(42),
+    mayHaveActed: at(42, false),
+    hasClaim: false,
+    isIdle: at(44, false),
+    ticket: ticket && { queue: ticket[0], key: ticket[1], arrival: ticket[2], count: ticket[3], allowance: ticket[4] },
+    arrival: at(46),
+    items: items && { ended: items[0], unbegun: items[1], sizeBytes: items[2], retryAt: items[3] },
+    finishedAsOf: at(48),
   };
+  run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
+  return run;
 }

@@ -1,41 +1,44 @@
-import { isFinished, type RunStatus } from '../contract/statuses.js';
-import { dueAt } from '../rules/time.js';
-import type { Census, Cohort } from './census.js';
+import { timerOf } from '../rules/time.js';
+import { isFinished } from '../contract/statuses.js';
+import type { Census, CensusGroup } from './census.js';
 import { type PreparedKey, prepareKey } from './codec.js';
 import { type Rows, sortable } from './rows.js';
-import { packRun, type RunRecord, unpackRun } from './run-record.js';
+import { canIdle, packRun, type RunRecord, unpackRun } from './run-record.js';
 
 /** Where the indexes list a run. The caller keeps it, so that saving need not read the old record. */
-export interface Filing extends Cohort {
-  readonly wakeAt: number | undefined;
+export interface IndexEntry extends CensusGroup {
+  readonly timerAt: number | undefined;
   /** The key of its record, once that has been written from here. */
   row: PreparedKey | undefined;
 }
 
-export interface Shelf {
-  readonly status: RunStatus;
-  readonly workflow: string;
-}
+/** One stretch of the index by status. */
+export type StatusRange = Pick<CensusGroup, 'status' | 'workflow' | 'isIdle'>;
 
 export interface Timer {
   readonly id: string;
-  readonly wakeAt: number;
+  readonly at: number;
 }
 
 const runKey = (id: string): string => `run/${id}`;
-const shelfPrefix = ({ status, workflow }: Shelf): string => `status/${status}/${workflow}\0`;
-const timerKey = (id: string, wakeAt: number): string => `timer/${sortable(wakeAt)}/${id}`;
+const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
+const TIMERS = 'timer/';
 
-export function filingOf({ workflow, version, status, step, kind, context }: RunRecord): Filing {
-  if (isFinished(status))
-    return { workflow, version, status, step: undefined, kind: undefined, wakeAt: undefined, row: undefined };
+export function statusPrefix({ status, workflow, isIdle }: StatusRange): string {
+  return `status/${status}${isIdle ? '-idle' : ''}/${workflow}\0`;
+}
+
+export function indexEntryOf(run: RunRecord): IndexEntry {
+  const { workflow, version, status, isIdle } = run;
+  const hasEnded = isFinished(status);
   return {
     workflow,
     version,
     status,
-    step,
-    kind,
-    wakeAt: status === 'blocked' ? undefined : dueAt(context),
+    isIdle,
+    step: hasEnded ? undefined : run.step,
+    kind: hasEnded ? undefined : run.kind,
+    timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
     row: undefined,
   };
 }
@@ -60,48 +63,49 @@ export class RunTable {
     return unpackRun(id, this.rows.require(runKey(id)));
   }
 
-  put(run: RunRecord, before: Filing | undefined): Filing {
-    const after = filingOf(run);
+  put(run: RunRecord, before: IndexEntry | undefined): IndexEntry {
+    run.isIdle = canIdle(run);
+    const after = indexEntryOf(run);
     after.row = before?.row ?? prepareKey(runKey(run.id));
     this.rows.putAgain(after.row, packRun(run));
-    this.#refile(run, before, after);
+    this.#reindex(run, before, after);
     return after;
   }
 
   delete(run: RunRecord): void {
     this.rows.delete(runKey(run.id));
-    this.#refile(run, filingOf(run), undefined);
+    this.#reindex(run, indexEntryOf(run), undefined);
   }
 
   /** Committed runs, oldest first. */
-  *idsOn(shelf: Shelf): Generator<string, void> {
-    for (const { value } of this.rows.scanAll<string>(shelfPrefix(shelf))) yield value;
+  *idsIn(range: StatusRange): Generator<string, void> {
+    for (const { value } of this.rows.scanAll<string>(statusPrefix(range))) yield value;
   }
 
   /** Committed runs, newest first. */
-  newestOn(shelf: Shelf, before: number | undefined, limit: number): { id: string; sequence: number }[] {
+  newestIn(range: StatusRange, before: number | undefined, limit: number): { id: string; sequence: number }[] {
     const options = { reverse: true, limit, before: before === undefined ? undefined : sortable(before) };
     return this.rows
-      .scan<string>(shelfPrefix(shelf), options)
+      .scan<string>(statusPrefix(range), options)
       .map(({ key, value }) => ({ id: value, sequence: Number.parseInt(key, 16) }));
   }
 
   /** Committed timers, earliest first. */
-  nextTimers(limit: number): Timer[] {
+  timersAfter(last: Timer | undefined, limit: number): Timer[] {
     return this.rows
-      .scan<string>('timer/', { limit })
-      .map(({ key, value }) => ({ id: value, wakeAt: Number.parseInt(key, 16) }));
+      .scan<string>(TIMERS, { after: last && timerKey(last), limit })
+      .map(({ key, value }) => ({ id: value, at: Number.parseInt(key, 16) }));
   }
 
-  #refile({ id, sequence }: RunRecord, before: Filing | undefined, after: Filing | undefined): void {
-    if (before?.status !== after?.status) {
-      if (before) this.rows.delete(shelfPrefix(before) + sortable(sequence));
-      if (after) this.rows.put(shelfPrefix(after) + sortable(sequence), id);
+  #reindex({ id, sequence }: RunRecord, before: IndexEntry | undefined, after: IndexEntry | undefined): void {
+    if (before?.status !== after?.status || before?.isIdle !== after?.isIdle) {
+      if (before) this.rows.delete(statusPrefix(before) + sortable(sequence));
+      if (after) this.rows.put(statusPrefix(after) + sortable(sequence), id);
     }
-    if (before?.wakeAt !== after?.wakeAt) {
+    if (before?.timerAt !== after?.timerAt) {
       this.timerChanges++;
-      if (before?.wakeAt !== undefined) this.rows.delete(timerKey(id, before.wakeAt));
-      if (after?.wakeAt !== undefined) this.rows.put(timerKey(id, after.wakeAt), id);
+      if (before?.timerAt !== undefined) this.rows.delete(TIMERS + timerKey({ id, at: before.timerAt }));
+      if (after?.timerAt !== undefined) this.rows.put(TIMERS + timerKey({ id, at: after.timerAt }), id);
     }
     if (before) this.census.add(before, -1);
     if (after) this.census.add(after, 1);

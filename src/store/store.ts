@@ -1,10 +1,13 @@
 import type { Outcome } from '../../machines/supervisor.js';
 import type { RunError } from '../contract/errors.js';
-import type { Dependencies } from '../rules/dependencies.js';
+import type { Dependencies, Fault } from '../rules/dependencies.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { AwaitedSignals } from '../rules/signals.js';
-import { EMPTY_LAYER, type Layer, overlay } from '../state/layers.js';
+import type { Layer } from '../state/layers.js';
+import { Intents } from './intents.js';
+import { ReadyIndex } from './ready.js';
+import { States } from './states.js';
 import { Census } from './census.js';
 import type { Database } from './database.js';
 import { FORMAT_KEY, FORMAT_ROW } from './format.js';
@@ -15,17 +18,16 @@ import { Mailboxes } from './mailboxes.js';
 import { Part } from './parts.js';
 import { Plans } from './plans.js';
 import { Rows, sortable } from './rows.js';
-import type { RunRecord } from './run-record.js';
 import { RunTable } from './run-table.js';
 import { Table } from './table.js';
 import { Timelines } from './timeline.js';
 
 export interface Head {
-  /** The last run's place in the order of creation. */
+  /** The last number given out, to a new run or to an arrival in a queue. */
   sequence: number;
   /** The last outcome's place in the order of finishes. */
   order: number;
-  /** False from open to close, so the next owner can tell that this one crashed. */
+  /** False while handlers may run, so the next owner can tell that this one crashed. */
   closed: boolean;
 }
 
@@ -35,14 +37,17 @@ export interface Notice {
   readonly outcome: Outcome;
   readonly order: number;
   readonly at: number;
+  /** For a retry: the failure that it ends. */
+  readonly fault?: Fault | undefined;
 }
 
 /** A succeeded step that can be undone. */
 export interface Undo {
   readonly step: string;
   readonly pass: number;
-  /** The run's own state after it. */
+  /** The run's own state after it: this layer, over these chunks. Format 1 has no chunks here. */
   readonly state: Layer;
+  readonly chunks?: readonly number[];
 }
 
 const HEAD_KEY = 'head';
@@ -55,7 +60,7 @@ export class Store {
   readonly runs: RunTable;
   readonly timelines: Timelines;
   readonly inherited: InheritedStates;
-  readonly bulk: Part<Layer>;
+  readonly states: States;
   readonly dependencies: Part<Dependencies>;
   readonly literals: Part<LiteralIds>;
   readonly items: Part<ItemProgress>;
@@ -69,12 +74,12 @@ export class Store {
   readonly inbox: Inbox;
   /** The ids of runs that may be in a deadlock, until that has been checked. */
   readonly suspects: Table<null>;
-  /** When a rate-limited queue's latest handlers started. */
-  readonly starts: Table<{ readonly queue: string; readonly at: number }>;
+  readonly ready: ReadyIndex;
+  readonly intents: Intents;
   /** From a dependency to the runs that wait for it. */
   readonly waiters: Links;
   /** From an id to the runs whose definitions name it literally. */
-  readonly namers: Links;
+  readonly references: Links;
   readonly #rows: Rows;
   /** Most are delivered before the next commit, and never need a row. */
   readonly #unwritten = new Set<Notice>();
@@ -87,7 +92,7 @@ export class Store {
     this.runs = new RunTable(rows, this.census);
     this.timelines = new Timelines(rows);
     this.inherited = new InheritedStates(rows);
-    this.bulk = new Part(rows, 'bulk');
+    this.states = new States(rows, this.inherited);
     this.dependencies = new Part(rows, 'dependencies');
     this.literals = new Part(rows, 'literals');
     this.items = new Part(rows, 'item');
@@ -99,9 +104,10 @@ export class Store {
     this.plans = new Plans(rows);
     this.inbox = new Inbox(rows);
     this.suspects = new Table(rows, 'suspect');
-    this.starts = new Table(rows, 'start');
+    this.ready = new ReadyIndex(rows);
+    this.intents = new Intents(rows);
     this.waiters = new Links(rows, 'waiter');
-    this.namers = new Links(rows, 'namer');
+    this.references = new Links(rows, 'namer');
   }
 
   /** For rows that only one kind of host keeps. */
@@ -110,27 +116,26 @@ export class Store {
   }
 
   get hasChanges(): boolean {
-    return this.#rows.pendingCount > 0;
+    return this.#rows.hasChanges;
   }
 
-  /** Marks the store as having an owner, and as being of this format if it is new. */
-  claim(): void {
+  /** What the next commit holds so far. */
+  get pending(): { readonly pendingCount: number; readonly pendingBytes: number } {
+    return this.#rows;
+  }
+
+  get format(): number {
+    return this.#rows.require<{ version: number }>(FORMAT_KEY).version;
+  }
+
+  /** From the next commit on, earlier releases refuse the store. */
+  markFormat(): void {
     this.#rows.put(FORMAT_KEY, FORMAT_ROW);
-    this.head.closed = false;
   }
 
-  release(): void {
-    this.head.closed = true;
+  markClosed(isClosed: boolean): void {
+    this.head.closed = isClosed;
     this.#rows.put(HEAD_KEY, this.head);
-  }
-
-  /** The keys that the run itself wrote, or was given as input. */
-  ownStateOf(run: RunRecord): Layer {
-    return overlay(run.hasBulk ? this.bulk.require(run.id) : EMPTY_LAYER, run.recent);
-  }
-
-  stateOf(run: RunRecord, own: Layer = this.ownStateOf(run)): Layer {
-    return overlay(run.inherited === undefined ? EMPTY_LAYER : this.inherited.get(run.inherited), own);
   }
 
   putNotice(notice: Notice): void {
@@ -151,7 +156,7 @@ export class Store {
     for (const notice of this.#unwritten) this.#rows.put(NOTICES + sortable(notice.order), notice);
     this.#unwritten.clear();
     this.#rows.put(HEAD_KEY, this.head);
-    const links = [this.waiters, this.namers, this.mailboxes.envelopes, this.mailboxes.receipts];
+    const links = [this.waiters, this.references, this.mailboxes.envelopes, this.mailboxes.receipts];
     for (const table of links) table.commitBegan();
     await this.#rows.commit();
     for (const table of links) table.commitEnded();

@@ -15,6 +15,11 @@ export class Table<Value> {
     return this.rows.get(this.#prefix + key);
   }
 
+  /** For a key that another row says is there. */
+  require(key: string): Value {
+    return this.rows.require(this.#prefix + key);
+  }
+
   put(key: string, value: Value): void {
     this.rows.put(this.#prefix + key, value);
   }
@@ -23,8 +28,8 @@ export class Table<Value> {
     this.rows.delete(this.#prefix + key);
   }
 
-  /** Committed rows, in the order of their keys. */
-  all(): Generator<Row<Value>, void> {
-    return this.rows.scanAll(this.#prefix);
+  /** Committed rows whose keys have the prefix, in order and without it. */
+  all(prefix = ''): Generator<Row<Value>, void> {
+    return this.rows.scanAll(this.#prefix + prefix);
   }
 }

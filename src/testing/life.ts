@@ -3,11 +3,11 @@ import TinyQueue from 'tinyqueue';
 import type { Engine } from '../contract/api.js';
 import { startEngine } from '../engine/engine.js';
 import { type Environment, systemEnvironment } from '../engine/environment.js';
-import type { Host } from '../engine/host.js';
-import type { HandlerCall } from '../engine/reach.js';
-import type { Run } from '../engine/run.js';
+import type { Internals } from '../engine/internals.js';
+import type { Run } from '../engine/runs/run.js';
+import type { Tap, TaskWatcher } from '../engine/runs/taps.js';
 import type { Settings } from '../engine/settings.js';
-import { watchCall } from '../engine/taps.js';
+import type { Task } from '../rules/handlers.js';
 import type { Registry } from '../rules/registry.js';
 import type { Database } from '../store/database.js';
 import { openOwnedDatabase } from '../store/open.js';
@@ -26,7 +26,7 @@ export interface RunningHandler {
 /** What would be one process: an engine from its opening to its close or crash, and all that it has under way. */
 export class Life {
   engine!: Engine;
-  host!: Host;
+  internals!: Internals;
   isOver = false;
   readonly handlers = new Set<RunningHandler>();
   readonly #system = systemEnvironment();
@@ -44,9 +44,9 @@ export class Life {
 
   async open(settings: Settings, registry: Registry): Promise<this> {
     this.#database = await openOwnedDatabase(settings.path, 'reject');
-    const tap = (host: Host) => {
-      this.host = host;
-      return { wrap: this.#track, stopped: () => this.#end() };
+    const tap = (internals: Internals): Tap => {
+      this.internals = internals;
+      return { watch: this.#track, stopped: () => this.#end() };
     };
     const tapped = { ...settings, taps: [...settings.taps, tap] };
     this.engine = await startEngine(tapped, registry, this.#watchedDatabase(), this.#environment());
@@ -70,8 +70,8 @@ export class Life {
   /** Handlers are not told, as they would not be by a real crash. A commit that has begun still lands. */
   async kill(): Promise<void> {
     if (this.isOver) return this.engine.close();
-    this.host.jobs.stop();
-    for (const tap of this.host.taps) tap.stopped?.(true);
+    this.internals.scheduler.enter('stopped');
+    for (const tap of this.internals.taps.all) tap.stopped?.(true);
     await new Promise(setImmediate);
     await Promise.allSettled(this.#writes);
     await this.#database.close();
@@ -82,15 +82,15 @@ export class Life {
     this.onActivity();
   }
 
-  readonly #track = <Value>({ record }: Run, call: HandlerCall<Value>): HandlerCall<Value> => {
-    const handler = { id: record.id, step: call.step };
-    return watchCall(call, {
+  readonly #track = ({ record }: Run, { step }: Task): TaskWatcher => {
+    const handler = { id: record.id, step };
+    return {
       around: (invoke) => {
         this.handlers.add(handler);
         return invoke();
       },
       ended: () => this.handlers.delete(handler),
-    });
+    };
   };
 
   #environment(): Environment {
@@ -103,20 +103,23 @@ export class Life {
         this.onActivity();
       });
     };
+    const at: Environment['at'] = (time, callback) => {
+      const timer: Timer = { time, number: this.#timerCount++, callback };
+      this.#timers.push(timer);
+      if (time <= this.now()) defer(() => this.fireDueTimers());
+      return () => {
+        timer.callback = undefined;
+      };
+    };
     return {
       ...this.#system,
       now: this.now,
+      elapsed: this.now,
       // No jitter, so that a backoff is as long as its options say.
       random: () => 0,
       defer,
-      at: (time, callback) => {
-        const timer: Timer = { time, number: this.#timerCount++, callback };
-        this.#timers.push(timer);
-        if (time <= this.now()) defer(() => this.fireDueTimers());
-        return () => {
-          timer.callback = undefined;
-        };
-      },
+      at,
+      after: (delayMs, callback) => at(this.now() + delayMs, callback),
     };
   }
 

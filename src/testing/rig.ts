@@ -5,8 +5,8 @@ import { setImmediate } from 'node:timers/promises';
 import type { Engine, ResultOptions } from '../contract/api.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { IdLike } from '../contract/ids.js';
+import { internals } from '../engine/internals.js';
 import { readSettings, type Settings } from '../engine/settings.js';
-import { hosts } from '../engine/taps.js';
 import { Registry } from '../rules/registry.js';
 import { Life, type RunningHandler } from './life.js';
 import { notIdle, stalled } from './stalls.js';
@@ -91,13 +91,14 @@ export class Rig {
         // A handler that the test has just let go needs a turn to say so.
         await setImmediate();
         while (this.#restarting) await this.#restarting;
-        const { isOver, isBusy, engine, host } = this.#life;
+        const { isOver, isBusy, engine } = this.#life;
+        const { scheduler, snapshots } = this.#life.internals;
         // Rejects with what stopped the engine.
         if (isOver) await engine.snapshot();
-        if (!isBusy && host.snapshots.isSettled && awaited().length === 0) return;
+        if (!isBusy && snapshots.isSettled && awaited().length === 0) return;
         if (patience.signal.aborted) throw notIdle(call, this.#idleTimeoutMs, awaited());
         // The snapshot interval is on the clock, which stands still.
-        if (!isBusy && awaited().length === 0) host.jobs.add(() => host.snapshots.hurry());
+        if (!isBusy && awaited().length === 0) scheduler.result(() => snapshots.hurry());
         await once(this.#activity, 'activity', { signal: patience.signal }).catch(() => {});
       }
     } finally {
@@ -125,7 +126,7 @@ export class Rig {
     if (this.#closing) throw new WaitstateError('engine_closed', 'crash: the test engine is closed.');
     const registry = workflows
       ? this.#registryOf(readSettings({ path: this.settings.path, workflows }).workflows)
-      : this.#life.host.registry;
+      : this.#life.internals.registry;
     this.#restarting = this.#life
       .kill()
       // Only now, so that an answer which was already on its way arrives.
@@ -164,7 +165,7 @@ export class Rig {
       () => this.#activity.emit('activity'),
     );
     this.#life = await life.open(this.settings, registry);
-    hosts.set(this.facade, life.host);
+    internals.set(this.facade, life.internals);
     for (const subscription of this.#subscriptions) subscription.remove = subscription.add(life.engine);
   }
 }

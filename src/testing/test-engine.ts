@@ -24,6 +24,8 @@ const FORWARDED = [
   'submitInput',
   'pause',
   'resume',
+  'pauseQueue',
+  'resumeQueue',
   'backup',
   'stats',
   'register',

@@ -35,7 +35,7 @@ export function rowOf(run: RunSummary | RunRecord): RunRow {
 }
 
 export function stateViewOf(source: RunSource, id: string): Preview {
-  return previewOf(publicState(source.store.stateOf(recordOf(source, id)).values));
+  return previewOf(publicState(source.store.states.of(recordOf(source, id)).values));
 }
 
 export function runViewOf(source: RunSource, id: string): Omit<RunView, 'explanation'> {

@@ -78,9 +78,9 @@ class Explainer {
     yield;
     const isCause = run && causeTest(run);
     const dependencies = isCause && this.source.store.dependencies.get(run.id);
-    if (!dependencies) return [];
+    if (!run || !dependencies) return [];
     const groups = new Map<string, Group>();
-    for (const standing of standingsOf(this.source, dependencies)) {
+    for (const standing of standingsOf(this.source, run.id, dependencies)) {
       yield;
       if (!isCause(standing)) continue;
       const { workflow, status, step, phase } = standing.record ?? {};

@@ -1,6 +1,7 @@
 import type { RunPage } from '../contract/api.js';
 import type { RunStatus } from '../contract/statuses.js';
-import type { Shelf } from '../store/run-table.js';
+import type { CensusGroup } from '../store/census.js';
+import { type StatusRange, statusPrefix } from '../store/run-table.js';
 import type { Store } from '../store/store.js';
 import { summaryOf } from './status.js';
 
@@ -14,25 +15,19 @@ export interface RunQuery<Cursor = number> {
 
 /** Reads the last snapshot. Its cost follows the page and the number of workflows, not the number of runs. */
 export function listRuns(store: Store, query: RunQuery): RunPage {
-  const newest = shelvesOf(store, query)
-    .flatMap((shelf) => store.runs.newestOn(shelf, query.before, query.limit + 1))
+  const isWanted = ({ status, workflow }: CensusGroup): boolean =>
+    query.statuses?.includes(status) !== false && (query.workflow ?? workflow) === workflow;
+  const newest = statusRanges(store, isWanted)
+    .flatMap((range) => store.runs.newestIn(range, query.before, query.limit + 1))
     .sort((a, b) => b.sequence - a.sequence);
   const page = newest.slice(0, query.limit);
-  // A run that is being pruned is still on its shelf.
+  // A run that is being pruned is still in the index.
   const runs = page.flatMap(({ id }) => store.runs.get(id) ?? []).map(summaryOf);
   return { runs, cursor: newest.length > page.length ? String(page.at(-1)?.sequence) : undefined };
 }
 
-/** The shelves that hold any runs. */
-export function shelvesOf(
-  store: Store,
-  { statuses, workflow }: Pick<RunQuery, 'statuses' | 'workflow'>,
-): Shelf[] {
-  const shelves = new Map<string, Shelf>();
-  for (const cohort of store.census.cohorts()) {
-    if (statuses?.includes(cohort.status) === false) continue;
-    if (workflow === undefined || workflow === cohort.workflow)
-      shelves.set(`${cohort.status} ${cohort.workflow}`, cohort);
-  }
-  return [...shelves.values()];
+/** The stretches of the index by status that hold any runs. */
+export function statusRanges(store: Store, isWanted: (group: CensusGroup) => boolean): StatusRange[] {
+  const groups = store.census.groups().filter(isWanted);
+  return [...new Map(groups.map((group) => [statusPrefix(group), group])).values()];
 }

@@ -8,7 +8,8 @@ import { quote } from '../contract/text.js';
 import { ANSWERS } from '../rules/gates.js';
 import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
-import type { RunRecord } from '../store/run-record.js';
+import { prefixOf, UNNAMED } from '../store/ready.js';
+import type { RunRecord, Ticket } from '../store/run-record.js';
 import { failedUndosNote } from './failed-undos.js';
 import type { RunSource } from './source.js';
 import { sortSignals } from './waits.js';
@@ -16,8 +17,8 @@ import { sortSignals } from './waits.js';
 export interface Circumstances {
   readonly now: number;
   readonly hasOwner: boolean;
-  /** Only the engine knows this. `queued` while the run's handler waits for its turn. */
-  handlerStart?(id: string): number | 'queued' | undefined;
+  /** When the run's handler, or its first one, began. Only the engine knows this. */
+  handlerStart?(id: string): number | undefined;
 }
 
 type Reason = Pick<Explanation, 'reason' | 'message'>;
@@ -83,20 +84,28 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
 
 function working(source: RunSource, run: RunRecord, { now, handlerStart }: Circumstances): Reason {
   const { id, updatedAt, context } = run;
-  const start = handlerStart?.(id);
+  const ticket = run.hasClaim ? undefined : run.ticket;
+  const reason = ticket ? 'queued' : 'running';
+  const obstacle = ticket ? queueNote(source, ticket, now) : '';
   const idle = span(now - updatedAt);
   if (context.tally) {
     const message = `It needs ${progressOf(context.tally, 'item')}. The last change was ${idle} ago.`;
-    return { reason: start === 'queued' ? start : 'running', message: message + lastFailure(source, run) };
+    return { reason, message: message + obstacle + lastFailure(source, run) };
   }
+  if (run.kind === 'start') return { reason, message: `It has been starting its children for ${idle}.` };
   const handler = context.attempt > 1 ? `Attempt ${context.attempt} of its handler` : 'Its handler';
-  if (start === 'queued')
-    return { reason: start, message: `${handler} has been waiting for its turn for ${idle}.` };
-  const doing =
-    start === undefined
-      ? `running, or waiting for its turn, for ${idle}`
-      : `running for ${span(now - start)}`;
-  return { reason: 'running', message: `${handler} has been ${doing}.` };
+  const start = handlerStart?.(id);
+  const doing = ticket ? `waiting for its turn for ${idle}` : `running for ${span(now - (start ?? updatedAt))}`;
+  return { reason, message: `${handler} has been ${doing}.${obstacle}` };
+}
+
+function queueNote({ store: { ready } }: RunSource, { queue, key }: Ticket, now: number): string {
+  if (queue === UNNAMED) return '';
+  const summary = ready.summaries.get(prefixOf(queue));
+  const name = `queue ${quote(queue)}`;
+  if (summary?.isPaused) return ` The ${name} is paused.`;
+  const heldUntil = Math.max(summary?.hold?.until ?? 0, ready.holds.get(prefixOf(queue) + key) ?? 0);
+  return heldUntil > now ? ` A hold in the ${name} ends ${describeTime(heldUntil, now)}.` : ` It is in the ${name}.`;
 }
 
 /** Only since the run last entered its step. */

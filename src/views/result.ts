@@ -10,7 +10,7 @@ import { failedUndosNote } from './failed-undos.js';
 /** What `result` resolves or rejects with, for a finished run. */
 export function resultOf(store: Store, record: RunRecord): State | WaitstateError {
   const { id, workflow, step, error } = record;
-  if (record.status === 'completed') return copyValue(publicState(store.stateOf(record).values));
+  if (record.status === 'completed') return copyValue(publicState(store.states.of(record).values));
   const note = failedUndosNote(store, record);
   if (error) return rejectionFor(id, workflow, { ...error, message: error.message + note });
   const message = `Run ${quote(id)} of workflow ${quote(workflow)} was cancelled.${note}`;

@@ -28,13 +28,13 @@ export function* detailsOf(source: RunSource, id: string): Work<RunDetails | und
   const { store } = source;
   const run = source.peek(id);
   if (run === undefined) return undefined;
-  const state = copyValue(publicState(store.stateOf(run).values));
-  const details: RunDetails = { ...summaryOf(run), state, ...(yield* waitOf(source, run)) };
+  const state = copyValue(publicState(store.states.of(run).values));
+  const details: RunDetails = { ...summaryOf(run), state };
   if (run.undoErrors > 0)
     details.compensationErrors = Array.from({ length: run.undoErrors }, (_, n) =>
       store.undoErrors.require(id, n),
     );
-  return details;
+  return Object.assign(details, yield* waitOf(source, run));
 }
 
 export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields> {
@@ -42,7 +42,7 @@ export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields> {
   switch (run.status === 'blocked' ? undefined : needAt(run)) {
     case 'awaitDependencies': {
       const dependencies = store.dependencies.require(run.id);
-      const waitDetails = yield* sortDependencies(source, dependencies);
+      const waitDetails = yield* sortDependencies(source, run.id, dependencies);
       return {
         waitType: 'workflow',
         waitMode: dependencies.mode,

@@ -15,6 +15,7 @@ export type Standing = { readonly id: string } & (
 
 export function* standingsOf(
   source: RunSource,
+  waiter: string,
   { ids, missing, awaitsMissing }: Dependencies,
 ): Generator<Standing, void> {
   const absent = new Set(missing);
@@ -23,7 +24,9 @@ export function* standingsOf(
       yield { id, standing: 'missing', record: undefined };
       continue;
     }
-    const record = source.peek(id) ?? (awaitsMissing ? undefined : source.store.runs.require(id));
+    // A long read can outlast the wait, and with it the link that keeps a dependency from being pruned.
+    const mayBeAbsent = (): boolean => awaitsMissing || !source.store.waiters.has(id, waiter);
+    const record = source.peek(id) ?? (mayBeAbsent() ? undefined : source.store.runs.require(id));
     yield record && isFinished(record.status)
       ? { id, standing: record.status, record }
       : { id, standing: 'unfinished', record };
@@ -38,9 +41,9 @@ const LISTS = {
   missing: 'missing',
 } as const;
 
-export function* sortDependencies(source: RunSource, dependencies: Dependencies): Work<WaitDetails> {
+export function* sortDependencies(source: RunSource, waiter: string, dependencies: Dependencies): Work<WaitDetails> {
   const details = noDetails(dependencies.quorum);
-  for (const { id, standing } of standingsOf(source, dependencies)) {
+  for (const { id, standing } of standingsOf(source, waiter, dependencies)) {
     details[LISTS[standing]].push(id);
     yield;
   }

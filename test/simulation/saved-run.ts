@@ -34,7 +34,7 @@ export class SavedRun {
     readonly spec: WorkflowSpec,
   ) {
     this.id = record.id;
-    this.state = { ...store.stateOf(record).values };
+    this.state = { ...store.states.of(record).values };
     this.path = this.state.path;
     this.timeline = store.timelines.read(record);
     for (const { name, number } of store.mailboxes.of(record))

@@ -54,7 +54,7 @@ class Ledger {
     for (const id of this.seen) {
       const run = store.runs.get(id);
       assert(run, `run ${id} was acknowledged or had a handler started, and is lost`);
-      this.learn(id, store.stateOf(run).values);
+      this.learn(id, store.states.of(run).values);
     }
     await database.close();
     return store.census.cohorts();

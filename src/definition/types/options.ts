@@ -28,14 +28,16 @@ interface UndoOption<After> {
   compensate?: (state: After, context: StepContext) => unknown;
 }
 
-interface RunningOptions<After> extends AttemptOptions, UndoOption<After> {
+interface RunningOptions<State, After> extends AttemptOptions, UndoOption<After> {
   /** Aborts an attempt that takes longer, and fails it with `step_timeout`. */
   timeout?: Duration;
   /** One of the engine's `queues`, whose limits each attempt waits for. */
   queue?: string;
+  /** Whom the work is for, such as a tenant. Keys take turns in the queue, and each has its `perKey` limits. */
+  queueKey?: (state: State) => string;
 }
 
-export interface StepOptions<After = unknown, Branch = string> extends RunningOptions<After> {
+export interface StepOptions<After = unknown, Branch = string, State = unknown> extends RunningOptions<State, After> {
   /** The steps that the handler may name in `jumpTo`. */
   branches?: readonly Branch[];
 }
@@ -98,7 +100,7 @@ export interface ChildOptions<State = never, Input = object, After = never, Key 
   input?: (state: State) => Input;
 }
 
-export interface ParallelOptions<After> extends NameOption, RunningOptions<After> {}
+export interface ParallelOptions<State, After> extends NameOption, RunningOptions<State, After> {}
 
 export interface LoopOptions extends NameOption {
   /** Passes in all, the first included. Wanting one more fails the run with `limit_exceeded`. */
@@ -108,7 +110,7 @@ export interface LoopOptions extends NameOption {
 export interface ForEachOptions<State, After, Key>
   extends NameOption,
     ModeOptions<State, Mode>,
-    RunningOptions<After> {
+    RunningOptions<State, After> {
   /** Default `results`. */
   resultKey?: Key;
   /** Items running at once. By default only the engine's limit applies. */

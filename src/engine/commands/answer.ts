@@ -5,21 +5,26 @@ import type { AnswerCommand } from '../../rules/commands.js';
 import { ANSWERS, gatePatch, isRejection, rejected } from '../../rules/gates.js';
 import { notWaiting } from '../../rules/refusals.js';
 import { admitData, asRejection } from '../../rules/values.js';
-import type { Host } from '../host.js';
-import type { Run, Visit } from '../run.js';
-import { applyPatch } from '../run-state.js';
-import { fireIfDue } from '../timers.js';
-import { completeStep, send } from '../transitions.js';
+import type { Store } from '../../store/store.js';
+import type { Events } from '../runs/events.js';
+import type { Run, Visit } from '../runs/run.js';
+import type { RunStates } from '../runs/run-states.js';
+import type { Transitions } from '../runs/transitions.js';
 import { checked, Postponed } from './checked.js';
-import { loadKnown } from './load.js';
 
-export function answer(host: Host, sent: AnswerCommand): Postponed | undefined {
+interface Parts {
+  readonly store: Store;
+  readonly states: RunStates;
+  readonly transitions: Transitions;
+  readonly events: Events;
+}
+
+export function answer(parts: Parts, run: Run, sent: AnswerCommand, at: number): Postponed | undefined {
+  const { store, states, transitions, events } = parts;
   const { type, id, idempotencyKey } = sent;
-  const { mailboxes } = host.store;
-  const run = loadKnown(host, id);
+  const { mailboxes } = store;
   const { record } = run;
   if (mailboxes.hasReceipt(record, idempotencyKey)) return undefined;
-  fireIfDue(host, run);
   const { step, program } = gateFor(run, sent);
 
   const where = `${type}() for run ${quote(id)}, step ${quote(step.name)}`;
@@ -36,17 +41,18 @@ export function answer(host: Host, sent: AnswerCommand): Postponed | undefined {
 
   try {
     const patch = gatePatch(step, type, command.data, limits);
-    if (!isRejection(step, type)) applyPatch(host, run, patch, limits);
+    if (!isRejection(step, type)) states.apply(run, patch, limits);
   } catch (failure) {
     throw asRejection(where, failure);
   }
   mailboxes.addReceipt(record, idempotencyKey);
-  host.events.record(run, 'answered', { signal: type });
+  run.movesAsOf(at);
+  events.record(run, 'answered', { signal: type });
   if (isRejection(step, type)) {
     record.error = rejected(command.data).at(record.workflow, step.name);
-    send(host, run, { type: 'gate.rejected' });
+    transitions.send(run, { type: 'gate.rejected' });
   } else {
-    completeStep(host, run, { type: 'gate.answered' });
+    transitions.completeStep(run, { type: 'gate.answered' });
   }
   return undefined;
 }

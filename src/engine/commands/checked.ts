@@ -4,6 +4,9 @@ import { checkAgainst } from '../../rules/schemas.js';
 import { asRejection } from '../../rules/values.js';
 import { copyValue } from '../../state/copy.js';
 
+/** A timer waits this long for the schema of a call that came before it. */
+export const SCHEMA_PATIENCE_MS = 5000;
+
 /** A command whose schema has yet to answer. No job waits for that: whoever sent it sends what this gives. */
 export class Postponed {
   constructor(readonly command: Promise<Command>) {

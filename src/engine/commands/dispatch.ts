@@ -2,33 +2,51 @@ import { quote } from '../../contract/text.js';
 import type { DispatchCommand } from '../../rules/commands.js';
 import { literalIdsOf } from '../../rules/literal-ids.js';
 import { idConflict, unknownWorkflow } from '../../rules/refusals.js';
+import type { Program, Registry } from '../../rules/registry.js';
 import { admitObject } from '../../rules/values.js';
-import { createRun } from '../create.js';
-import type { Host } from '../host.js';
+import type { Work } from '../../rules/work.js';
+import type { RunFactory } from '../runs/create.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
 import { checked, Postponed } from './checked.js';
 
-export function dispatch(host: Host, sent: DispatchCommand): string | Postponed {
-  const { workflow, version, id, priority, trace } = sent;
-  const existing = id === undefined ? undefined : host.runs.peek(id);
+interface Parts {
+  readonly registry: Registry;
+  readonly runs: WorkingSet;
+  readonly factory: RunFactory;
+  readonly sweeps: Sweeps;
+}
+
+export function* dispatch({ registry, runs, factory, sweeps }: Parts, sent: DispatchCommand): Work<string | Postponed> {
+  const { workflow, id, priority, trace } = sent;
+  // The rows of a pruned run with this id are still being deleted.
+  while (id !== undefined && sweeps.hasAny(id, 'erase')) yield (resume) => sweeps.afterAll(id, resume, 'erase');
+  const existing = id === undefined ? undefined : runs.peek(id);
   if (existing?.workflow === workflow) return existing.id;
   if (existing) throw idConflict(existing, workflow);
-  const program =
-    version === undefined ? host.registry.latest(workflow) : host.registry.get(workflow, version);
-  if (program === undefined) throw unknownWorkflow(workflow);
-  const { definition, limits } = program;
-  const command = definition.input
-    ? checked(sent, {
-        schema: definition.input,
-        where: `Workflow ${quote(workflow)}`,
-        what: 'the input',
-        value: sent.input.values,
-        take: (output) => ({ input: admitObject('the input', output, limits) }),
-      })
-    : sent;
+  const command = withCheckedInput(registry, sent);
   if (command instanceof Postponed) return command;
 
-  const nonce = host.environment.newId();
+  const { definition } = programFor(registry, command);
+  const { version, deadlineMs } = definition;
   const literals = command.literals ?? literalIdsOf(definition);
-  createRun(host, { id: id ?? nonce, nonce, program, input: command.input, literals, priority, trace });
-  return id ?? nonce;
+  return factory.create({ workflow, version, deadlineMs, literals, priority, trace }, id, command.input);
+}
+
+export function withCheckedInput(registry: Registry, sent: DispatchCommand): DispatchCommand | Postponed {
+  const { definition, limits } = programFor(registry, sent);
+  if (definition.input === undefined) return sent;
+  return checked(sent, {
+    schema: definition.input,
+    where: `Workflow ${quote(sent.workflow)}`,
+    what: 'the input',
+    value: sent.input.values,
+    take: (output) => ({ input: admitObject('the input', output, limits) }),
+  });
+}
+
+function programFor(registry: Registry, { workflow, version }: DispatchCommand): Program {
+  const program = version === undefined ? registry.latest(workflow) : registry.get(workflow, version);
+  if (program === undefined) throw unknownWorkflow(workflow);
+  return program;
 }

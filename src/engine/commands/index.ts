@@ -1,6 +1,7 @@
-import type { Command } from '../../rules/commands.js';
+import type { RunCommand } from '../../rules/commands.js';
+import { unknownRun } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
-import type { Host } from '../host.js';
+import type { CatchUp } from '../runs/catch-up.js';
 import { answer } from './answer.js';
 import { cancel } from './cancel.js';
 import type { Postponed } from './checked.js';
@@ -9,24 +10,40 @@ import { pause, resume } from './pause.js';
 import { retry } from './retry.js';
 import { signal } from './signal.js';
 
-/** Applies a command, or throws a `WaitstateError` having applied none of it. A dispatch gives its run's id. */
-export function* execute(host: Host, command: Command): Work<string | Postponed | undefined> {
+type PartsOf<Apply extends (parts: never, ...rest: never[]) => unknown> = Parameters<Apply>[0];
+
+type Parts = { readonly catchUp: CatchUp } & PartsOf<typeof dispatch> &
+  PartsOf<typeof signal> &
+  PartsOf<typeof pause> &
+  PartsOf<typeof cancel> &
+  PartsOf<typeof retry>;
+
+/** A dispatch gives its run's id. */
+export type Execution = Work<string | Postponed | undefined>;
+
+/**
+ * Applies a command as of the time it was sent, or throws a `WaitstateError` having applied none of it. It does
+ * not yield once it has changed anything, so its caller's next writes share its commit.
+ */
+export function* execute(parts: Parts, command: RunCommand, at: number): Execution {
+  if (command.type === 'dispatch') return yield* dispatch(parts, command);
+  // An answer that comes after a timeout does not beat it, even if the timer has yet to fire.
+  const run = yield* parts.catchUp.load(command.id, at);
+  if (run === undefined) throw unknownRun(command.id);
   switch (command.type) {
-    case 'dispatch':
-      return dispatch(host, command);
     case 'signal':
-      return signal(host, command);
+      return signal(parts, run, command, at);
     case 'approve':
     case 'reject':
     case 'submitInput':
-      return answer(host, command);
+      return answer(parts, run, command, at);
     case 'pause':
-      return void pause(host, command);
+      return void pause(parts, run);
     case 'resume':
-      return void resume(host, command);
+      return void resume(parts, run);
     case 'cancel':
-      return void (yield* cancel(host, command));
+      return void cancel(parts, run, at);
     case 'retry':
-      return void (yield* retry(host, command.id, command.dependencies));
+      return void (yield* retry(parts, command.id, command.dependencies));
   }
 }

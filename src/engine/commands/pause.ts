@@ -1,38 +1,41 @@
 import { isCompensation } from '../../../machines/compensation.js';
+import { checkUnfinished } from '../../rules/refusals.js';
 import { statusAt } from '../../rules/status.js';
-import type { Host } from '../host.js';
-import type { Run } from '../run.js';
-import { rememberHandler, send, touch } from '../transitions.js';
-import { loadUnfinished } from './load.js';
+import type { Events } from '../runs/events.js';
+import type { Run } from '../runs/run.js';
+import type { Transitions } from '../runs/transitions.js';
+import type { Executor } from '../tasks/executor.js';
 
-export function pause(host: Host, { id }: { id: string }): void {
-  const run = loadUnfinished(host, id);
-  if (!turn(host, run, true)) return;
-  rememberHandler(host, run);
-  run.activity?.pause();
-  if (run.activity?.isOver) run.activity = undefined;
+interface Parts {
+  readonly transitions: Transitions;
+  readonly events: Events;
+  readonly executor: Executor;
+  suspect(run: Run): void;
 }
 
-export function resume(host: Host, { id }: { id: string }): void {
-  const run = loadUnfinished(host, id);
-  if (!turn(host, run, false)) return;
-  run.activity?.resume?.();
-  host.advance(run);
-  host.deadlocks.suspect(run);
+export function pause(parts: Parts, run: Run): void {
+  if (setPaused(parts, run, true)) parts.executor.withdraw(run);
+}
+
+export function resume(parts: Parts, run: Run): void {
+  if (!setPaused(parts, run, false)) return;
+  parts.transitions.advance(run);
+  parts.suspect(run);
 }
 
 /** False if that changes nothing. */
-function turn(host: Host, run: Run, isPaused: boolean): boolean {
+function setPaused({ transitions, events }: Parts, run: Run, isPaused: boolean): boolean {
   const { record } = run;
+  checkUnfinished(record);
   if (record.context.isPaused === isPaused || isCompensation(record.kind)) return false;
-  host.events.record(run, isPaused ? 'paused' : 'resumed');
+  events.record(run, isPaused ? 'paused' : 'resumed');
   if (run.program) {
-    send(host, run, { type: isPaused ? 'pause' : 'resume' });
+    transitions.send(run, { type: isPaused ? 'pause' : 'resume' });
     record.status = statusAt(record);
   } else {
     // A blocked run has no machine to tell. It starts from this context when its code is back.
     record.context = { ...record.context, isPaused };
-    touch(host, run);
+    transitions.touch(run);
   }
   return true;
 }

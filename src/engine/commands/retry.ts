@@ -1,35 +1,42 @@
 import { WaitstateError } from '../../contract/errors.js';
 import { quote } from '../../contract/text.js';
-import { limitAfter } from '../../rules/time.js';
-import type { Work } from '../../rules/work.js';
+import type { Registry } from '../../rules/registry.js';
+import { drain, type Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
 import { runsToRetry } from '../../views/upstream.js';
-import { releaseActor } from '../actors.js';
-import type { Host } from '../host.js';
-import type { Run } from '../run.js';
-import { send } from '../transitions.js';
+import type { CatchUp } from '../runs/catch-up.js';
+import type { Run } from '../runs/run.js';
+import type { Steering } from '../runs/steering.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
 
-/** Retries all the runs concerned, or none. */
-export function* retry(host: Host, id: string, withDependencies: boolean): Work {
-  const failed = yield* runsToRetry(host.runs, id, withDependencies);
-  for (const next of failed) {
-    checkCode(host, host.runs.require(next));
-    yield;
-  }
-  for (const next of failed) {
-    const run = host.runs.load(next) as Run;
-    const { workflow, version, step } = run.record;
-    const program = host.registry.get(workflow, version);
-    if (program !== run.program) releaseActor(host, run);
-    run.program = program;
-    host.events.record(run, 'retried');
-    const deadlineAt = limitAfter(host.environment.now(), program?.definition.deadlineMs);
-    send(host, run, { type: 'retry', step: step as string, deadlineAt });
-    yield;
-  }
+interface Parts {
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly runs: WorkingSet;
+  readonly catchUp: CatchUp;
+  readonly steering: Steering;
+  readonly sweeps: Sweeps;
 }
 
-function checkCode({ registry }: Host, record: RunRecord): void {
+/** Retries all the runs concerned, or none. The named one begins its step when a sweep has retried the rest. */
+export function* retry(parts: Parts, id: string, withDependencies: boolean): Work {
+  const { store, registry, runs, catchUp, steering, sweeps } = parts;
+  const failed = yield* runsToRetry(runs, id, withDependencies);
+  for (const next of failed) {
+    const record = runs.peek(next);
+    if (record?.status === 'failed') checkCode(registry, record);
+    if (failed.length > 1) yield;
+  }
+  const run = yield* catchUp.load(id);
+  // Another call may have come first, while the others were being found.
+  drain(runsToRetry(runs, id, false));
+  if (failed.length > 1) sweeps.start({ kind: 'retry', id, ids: failed.slice(0, -1), order: store.head.order });
+  steering.retry(run as Run);
+}
+
+function checkCode(registry: Registry, record: RunRecord): void {
   const reason = registry.whyBlocked(record);
   if (reason === undefined) return;
   const code = registry.get(record.workflow, record.version) ? 'unknown_step' : 'unknown_workflow';

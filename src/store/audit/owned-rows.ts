@@ -2,6 +2,7 @@ import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import type { Dependencies } from '../../rules/dependencies.js';
 import { allIds } from '../../rules/literal-ids.js';
+import { prefixOf, rankOf } from '../ready.js';
 import { sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
@@ -21,6 +22,7 @@ const afterSeparator = (rest: string): string => rest.slice(rest.indexOf('\0') +
 export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => unknown) => string>> = {
   'status/': (_, value) => String(value()),
   'timer/': (_, value) => String(value()),
+  'ready/': (_, value) => String((value() as unknown[] | null)?.[0]),
   'part/': beforeSeparator,
   'waiter/': afterSeparator,
   'namer/': afterSeparator,
@@ -39,13 +41,20 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
   const { id, status, workflow, context } = run;
   const part = (name: string): string => partKey(id, name);
   yield {
-    key: `status/${status}/${workflow}\0${sortable(run.sequence)}`,
+    key: `status/${status}${run.isIdle ? '-idle' : ''}/${workflow}\0${sortable(run.sequence)}`,
     purpose: 'its entry in the index by status',
   };
-  const dueAt = Math.min(context.wakeAt ?? Infinity, context.deadlineAt ?? Infinity);
+  const dueAt = Math.min(context.wakeAt ?? Infinity, context.deadlineAt ?? Infinity, run.items?.retryAt ?? Infinity);
   if (dueAt < Infinity && !isFinished(status) && status !== 'blocked')
     yield { key: `timer/${sortable(dueAt)}/${id}`, purpose: 'its timer' };
-  if (run.hasBulk) yield { key: part('bulk'), purpose: 'its state' };
+  for (const number of new Set([...run.chunks, ...Array(run.pinnedChunks).keys()])) {
+    const isNeeded = run.chunks.includes(number);
+    yield { key: part(number === 0 ? 'bulk' : `bulk/${number}`), purpose: isNeeded ? 'its state' : undefined };
+  }
+  if (run.ticket) {
+    const { queue, key, arrival } = run.ticket;
+    yield { key: `ready/${prefixOf(queue)}${key}/${rankOf(run.priority, arrival)}`, purpose: 'its place in its queue' };
+  }
   for (let page = 0; page < Math.min(run.timelinePages, KEPT_TIMELINE_PAGES); page++)
     yield { key: part(`timeline/${page}`), purpose: 'a page of its timeline' };
 
@@ -89,8 +98,14 @@ function* stepRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
   if (mayBeAt('signal')) yield onceCounted('awaited', 'the list of signals it waits for');
   if (!mayBeAt('wait', 'child')) return;
   yield onceCounted('dependencies', 'the list of runs it waits for');
+  const isCounted = hasCounted(run);
   for (const dependency of linkedDependencies(store.dependencies.get(id)))
-    yield { key: `waiter/${dependency}\0${id}`, purpose: `the link by which ${quote(dependency)} wakes it` };
+    yield { key: `waiter/${dependency}\0${id}`, purpose: isCounted ? `the link by which ${quote(dependency)} wakes it` : undefined };
+}
+
+/** A wide wait's links are saved a batch at a time. A run that has failed keeps no tally, and may have failed at that point. */
+export function hasCounted({ context }: RunRecord): boolean {
+  return context.tally !== undefined;
 }
 
 /** All but those that were missing when the wait began. */

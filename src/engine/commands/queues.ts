@@ -1,0 +1,7 @@
+import type { QueueCommand } from '../../rules/commands.js';
+import { instantly, type Work } from '../../rules/work.js';
+import type { Queues } from '../tasks/queues.js';
+
+export function steerQueue(queues: Queues, { type, queue }: QueueCommand): Work<undefined> {
+  return instantly(() => void queues.declared(queue).setPaused(type === 'pauseQueue'));
+}

@@ -1,0 +1,125 @@
+import type { Command, SignalCommand } from '../../rules/commands.js';
+import type { Pause, Work } from '../../rules/work.js';
+import type { Calls } from '../calls.js';
+import type { Environment } from '../environment.js';
+import type { CatchUp } from '../runs/catch-up.js';
+import type { Scheduler } from '../scheduler.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
+import { Postponed, SCHEMA_PATIENCE_MS } from './checked.js';
+import type { Execution } from './index.js';
+
+interface Parts {
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly calls: Calls;
+  readonly catchUp: CatchUp;
+  readonly sweeps: Sweeps;
+  apply(command: Command, at: number): Execution;
+}
+
+/** A command to a run, which is waiting for its schema or for a signal ahead of it. */
+interface Unchecked {
+  readonly at: number;
+  readonly ended: Promise<void>;
+  end(): void;
+  /** Settles when timers stop waiting for it, and is then null. */
+  patience?: Promise<void> | null;
+}
+
+interface Submission {
+  readonly at: number;
+  unchecked?: Unchecked;
+}
+
+/**
+ * Sees the engine's own commands through their schemas, keeping each run's signals in the order of the calls.
+ * No other call is held back: an answer must stay with the gate that it found, and a cancel must not wait.
+ */
+export class Submissions {
+  /** By run id, oldest first. */
+  readonly #unchecked = new Map<string, { readonly all: Set<Unchecked>; lastSignal?: Unchecked }>();
+
+  constructor(private readonly parts: Parts) {}
+
+  async submit(command: Command): Promise<string | undefined> {
+    const { environment, calls, apply } = this.parts;
+    const submission: Submission = { at: environment.now() };
+    const options = { at: submission.at, isIndependent: command.type === 'dispatch' && command.id === undefined };
+    try {
+      let outcome = await calls.run(
+        (at) => (command.type === 'dispatch' ? apply(command, at) : this.#begin(command, submission)),
+        options,
+      );
+      while (outcome instanceof Postponed) {
+        const next = await outcome.command;
+        calls.checkOpen();
+        outcome = await calls.run((at) => this.#finish(next, at, submission), options);
+      }
+      return outcome;
+    } finally {
+      submission.unchecked?.end();
+    }
+  }
+
+  /** What a timer of the run must wait for: a call that came before it, whose schema has yet to answer. */
+  before(id: string, timerAt: number): Pause | undefined {
+    for (const unchecked of this.#unchecked.get(id)?.all ?? []) {
+      if (unchecked.at >= timerAt || unchecked.patience === null) continue;
+      unchecked.patience ??= new Promise((resolve) => {
+        const giveUp = (): void => {
+          unchecked.patience = null;
+          resolve();
+        };
+        const cancel = this.parts.scheduler.after(SCHEMA_PATIENCE_MS, giveUp);
+        void unchecked.ended.then(cancel).then(giveUp);
+      });
+      const { patience } = unchecked;
+      return (resume) => void patience.then(resume);
+    }
+    return undefined;
+  }
+
+  *#begin(command: Command, submission: Submission): Execution {
+    const { scheduler, sweeps, apply } = this.parts;
+    const { id, type } = command;
+    const ahead = type === 'signal' ? yield* this.#signalAhead(command, submission.at) : undefined;
+    const outcome = ahead ? new Postponed(ahead.ended.then(() => command)) : yield* apply(command, submission.at);
+    if (id === undefined) return outcome;
+    if (outcome instanceof Postponed) submission.unchecked = this.#add(id, submission.at, type === 'signal');
+    // The other runs that it concerns are left to a sweep.
+    if ((type === 'cancel' || type === 'retry') && scheduler.phase === 'open' && sweeps.hasAny(id, type))
+      yield (resume) => sweeps.afterAll(id, resume, type);
+    return outcome;
+  }
+
+  *#signalAhead({ id }: SignalCommand, at: number): Work<Unchecked | undefined> {
+    // First, so that nothing makes this signal pause between looking ahead and being applied.
+    yield* this.parts.catchUp.load(id, at);
+    return this.#unchecked.get(id)?.lastSignal;
+  }
+
+  *#finish(command: Command, at: number, { unchecked }: Submission): Execution {
+    const outcome = yield* this.parts.apply(command, at);
+    if (!(outcome instanceof Postponed)) unchecked?.end();
+    return outcome;
+  }
+
+  #add(id: string, at: number, isSignal: boolean): Unchecked {
+    const ofRun = this.#unchecked.get(id) ?? { all: new Set() };
+    let resolve!: () => void;
+    const ended = new Promise<void>((settle) => {
+      resolve = settle;
+    });
+    const end = (): void => {
+      if (!ofRun.all.delete(unchecked)) return;
+      if (ofRun.lastSignal === unchecked) ofRun.lastSignal = undefined;
+      if (ofRun.all.size === 0) this.#unchecked.delete(id);
+      resolve();
+    };
+    const unchecked: Unchecked = { at, ended, end };
+    ofRun.all.add(unchecked);
+    if (isSignal) ofRun.lastSignal = unchecked;
+    this.#unchecked.set(id, ofRun);
+    return unchecked;
+  }
+}

@@ -1,0 +1,105 @@
+import type { Registry } from '../rules/registry.js';
+import type { Pause } from '../rules/work.js';
+import type { Store } from '../store/store.js';
+import type { Environment } from './environment.js';
+import { kindsOf } from './kinds/index.js';
+import { Binder } from './runs/binder.js';
+import { CatchUp } from './runs/catch-up.js';
+import { RunFactory } from './runs/create.js';
+import { Driver } from './runs/driver.js';
+import { Events } from './runs/events.js';
+import { Leftovers } from './runs/leftovers.js';
+import { Notices } from './runs/notices.js';
+import type { Peers } from './runs/peers.js';
+import { Results } from './runs/results.js';
+import type { Run } from './runs/run.js';
+import { RunStates } from './runs/run-states.js';
+import { Snapshots } from './runs/snapshots.js';
+import { Steering } from './runs/steering.js';
+import { Supervisor } from './runs/supervisor.js';
+import { Taps } from './runs/taps.js';
+import { Transitions } from './runs/transitions.js';
+import { type RestingLimits, WorkingSet } from './runs/working-set.js';
+import type { Scheduler } from './scheduler.js';
+import { performersOf } from './sweeps/performers.js';
+import { Sweeps } from './sweeps/sweeps.js';
+import { wakeUp } from './sweeps/wake-up.js';
+import type { Executor } from './tasks/executor.js';
+
+interface Ground {
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly resting: RestingLimits;
+  readonly snapshotIntervalMs: number;
+  readonly maxRecoveries: number;
+  /** Stops the host, leaving the last snapshot as it is. */
+  fail(error: unknown): void;
+}
+
+/** All that differs between an engine, which holds every run, and a worker of a cluster, which holds one at a time. */
+interface Ports<Tasks extends Executor> {
+  executorFor(parts: { runs: WorkingSet; snapshots: Snapshots; taps: Taps }): Tasks;
+  peersFor(parts: { runs: WorkingSet; factory: RunFactory; sweeps: Sweeps }): Peers;
+  postpones(run: Run): boolean;
+  suspect(run: Run): void;
+  earlierCalls(id: string, timerAt: number): Pause | undefined;
+}
+
+/** The parts that move runs, on any host. Only the code that builds a host sees them all. */
+export interface Core<Tasks extends Executor> {
+  readonly runs: WorkingSet;
+  readonly states: RunStates;
+  readonly snapshots: Snapshots;
+  readonly events: Events;
+  readonly results: Results;
+  readonly notices: Notices;
+  readonly supervisor: Supervisor;
+  readonly taps: Taps;
+  readonly executor: Tasks;
+  readonly transitions: Transitions;
+  readonly catchUp: CatchUp;
+  readonly factory: RunFactory;
+  readonly sweeps: Sweeps;
+  readonly peers: Peers;
+  readonly steering: Steering;
+}
+
+/** Each part is made from those before it. Where a run's work comes full circle, a callback closes the loop. */
+export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Ports<Tasks>): Core<Tasks> {
+  const { store, registry, environment, scheduler, maxRecoveries, fail } = ground;
+  const { postpones, suspect, earlierCalls } = ports;
+  const taps = new Taps();
+  const runs = new WorkingSet(store, registry, ground.resting, (run) => {
+    supervisor.release(run);
+    for (const tap of taps.all) tap.released?.(run);
+  });
+  const states = new RunStates(store.states);
+  const snapshots = new Snapshots({ store, runs, scheduler, environment, intervalMs: ground.snapshotIntervalMs, fail });
+  const events = new Events(store, snapshots, environment);
+  const results = new Results(store, snapshots);
+  const notices: Notices = new Notices({
+    ...{ store, runs, environment },
+    wakeUp: (notice, waiters) => scheduler.sweep(() => wakeUp({ store, runs, notices, catchUp }, notice, waiters)),
+  });
+  const supervisor = new Supervisor(notices, taps, fail);
+  const executor = ports.executorFor({ runs, snapshots, taps });
+  const transitions: Transitions = new Transitions({
+    ...{ store, environment, supervisor, snapshots, executor, events, results, taps },
+    advance: (run) => driver.advance(run),
+  });
+  const moving = { store, registry, environment, runs, states, snapshots, events, notices, supervisor, transitions };
+
+  const catchUp = new CatchUp({ ...moving, suspect, earlierCalls });
+  const factory = new RunFactory({ ...moving, taps });
+  const sweeps: Sweeps = new Sweeps(store, scheduler, () => performers);
+  const peers = ports.peersFor({ runs, factory, sweeps });
+  const leftovers = new Leftovers(store, sweeps, environment.batchSize);
+  const kinds = kindsOf({ ...moving, executor, peers, leftovers, maxRecoveries, suspect });
+  const steering = new Steering({ ...moving, kinds, leftovers });
+  const performers = performersOf({ ...moving, catchUp, factory, steering, peers });
+  const binder = new Binder({ ...moving, kinds, executor });
+  const driver = new Driver({ ...moving, scheduler, kinds, executor, sweeps, binder, postpones });
+  return { ...moving, results, taps, executor, catchUp, factory, sweeps, peers, steering };
+}

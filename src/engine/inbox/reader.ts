@@ -1,0 +1,192 @@
+import { readRequest } from '../../client/requests.js';
+import type { WaitstateError } from '../../contract/errors.js';
+import type { Command } from '../../rules/commands.js';
+import { isRefusal } from '../../rules/refusals.js';
+import type { Registry } from '../../rules/registry.js';
+import type { Pause, Work } from '../../rules/work.js';
+import type { Database } from '../../store/database.js';
+import type { Request } from '../../store/inbox.js';
+import type { Store } from '../../store/store.js';
+import { Postponed, SCHEMA_PATIENCE_MS } from '../commands/checked.js';
+import { withCheckedInput } from '../commands/dispatch.js';
+import type { Execution } from '../commands/index.js';
+import { withCheckedData } from '../commands/signal.js';
+import type { Environment } from '../environment.js';
+import type { Snapshots } from '../runs/snapshots.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Job, Scheduler, Source } from '../scheduler.js';
+import type { Retention } from '../sweeps/retention.js';
+import { type Letter, Letters } from './letters.js';
+import { Replies } from './replies.js';
+
+// So many of a sender's requests wait for their schemas at once, and then share a commit.
+const CHECKS_AHEAD = 64;
+
+interface Parts {
+  readonly database: Database;
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly runs: WorkingSet;
+  readonly snapshots: Snapshots;
+  readonly retention: Retention;
+  apply(command: Command, at: number): Execution;
+  nextTimerAt(): number;
+}
+
+/** Applies what other processes ask for, in order. A request leaves the inbox in the commit that holds its effects. */
+export class InboxReader implements Source {
+  readonly #letters: Letters;
+  readonly #replies: Replies;
+  /** The runs that letters are being applied to. Their timers do not wait for the inbox, which waits for them. */
+  readonly #addressed = new Map<Letter, string | undefined>();
+  #waiting: { readonly isOver: () => boolean; readonly resume: () => void }[] = [];
+  #hasBacklog = true;
+
+  constructor(private readonly parts: Parts) {
+    this.#letters = new Letters(parts.store.inbox, parts.database, parts.environment);
+    this.#replies = new Replies(parts);
+  }
+
+  ring(): void {
+    this.#letters.ring();
+    this.#replies.sweepIfDue();
+    this.parts.scheduler.wake();
+  }
+
+  next(): Job | undefined {
+    const letter = this.#letters.firstFree();
+    // What happened while there was no engine is caught up with in order of time.
+    if (letter === undefined || (letter.isBacklog && this.parts.nextTimerAt() <= letter.at)) return undefined;
+    letter.isBusy = true;
+    return () => this.#take(letter);
+  }
+
+  /** When the oldest request was sent. It knows of all that were on disk by the given time. */
+  earliestAt(time: number): number {
+    return this.#letters.firstAwaited(time)?.at ?? Infinity;
+  }
+
+  /** What a timer of the run must wait for, if anything: the requests that were sent before it. */
+  before(id: string, timerAt: number): Pause | undefined {
+    if ([...this.#addressed.values()].includes(id)) return undefined;
+    return this.#until(() => this.earliestAt(timerAt) >= timerAt);
+  }
+
+  backlog(): Pause | undefined {
+    return this.#hasBacklog ? this.#until(this.#isBacklogOver) : undefined;
+  }
+
+  /** Call when it may have less to wait for. During a close, that is nothing. */
+  release(): void {
+    if (this.#waiting.length === 0) return;
+    const answers = new Map<() => boolean, boolean>();
+    const waiting = this.#waiting;
+    this.#waiting = [];
+    for (const entry of waiting) {
+      if (!answers.has(entry.isOver)) answers.set(entry.isOver, this.#isClosing || entry.isOver());
+      if (answers.get(entry.isOver)) entry.resume();
+      else this.#waiting.push(entry);
+    }
+  }
+
+  get #isClosing(): boolean {
+    const { phase } = this.parts.scheduler;
+    return phase !== 'open' && phase !== 'opening';
+  }
+
+  readonly #isBacklogOver = (): boolean => {
+    this.#hasBacklog &&= this.#letters.firstAwaited()?.isBacklog === true;
+    return !this.#hasBacklog;
+  };
+
+  #until(isOver: () => boolean): Pause | undefined {
+    return this.#isClosing || isOver() ? undefined : (resume) => void this.#waiting.push({ isOver, resume });
+  }
+
+  *#take(letter: Letter): Work {
+    const { retention, apply } = this.parts;
+    let request: Request | undefined;
+    try {
+      request = this.#read(letter);
+      if (request.type === 'prune') {
+        this.#stall(letter);
+        return this.#settle(letter, { pruned: yield* retention.prune(request.finishedBy) });
+      }
+      this.#addressed.set(letter, request.id);
+      const outcome = yield* apply(request, letter.at);
+      if (!(outcome instanceof Postponed)) return this.#settle(letter, undefined);
+      const { type } = request;
+      this.#await(letter, outcome, (error) => this.#refuse(letter, type, error));
+      for (const later of this.#letters.after(letter, CHECKS_AHEAD)) this.#checkAhead(later);
+    } catch (error) {
+      // A row that cannot be read is refused too, since nothing else depends on it.
+      if (!isRefusal(error) && (request || !isDamage(error))) throw error;
+      if ((error as WaitstateError).code !== 'engine_closed')
+        this.#refuse(letter, request?.type ?? 'command', error as WaitstateError);
+    } finally {
+      this.#addressed.delete(letter);
+    }
+  }
+
+  #read({ key, checked }: Letter): Request {
+    return checked ?? readRequest(this.parts.store.inbox.get(key), this.parts.registry);
+  }
+
+  /** Whatever is wrong with it is found again when its turn comes. */
+  #checkAhead(letter: Letter): void {
+    if (letter.isBusy || letter.checked) return;
+    try {
+      const outcome = this.#check(this.#read(letter));
+      if (outcome instanceof Postponed) this.#await(letter, outcome, () => {});
+      else letter.checked = outcome;
+    } catch (error) {
+      if (!isRefusal(error) && !isDamage(error)) throw error;
+    }
+  }
+
+  #check(request: Request): Request | Postponed | undefined {
+    const { registry, runs } = this.parts;
+    if (request.type !== 'dispatch' && request.type !== 'signal') return undefined;
+    const record = runs.peek(request.id as string);
+    if (request.type === 'signal') return record && withCheckedData(this.parts, record, request);
+    return record ? undefined : withCheckedInput(registry, request);
+  }
+
+  #await(letter: Letter, { command }: Postponed, refuse: (error: WaitstateError) => void): void {
+    const { scheduler } = this.parts;
+    const cancel = scheduler.after(SCHEMA_PATIENCE_MS, () => this.#stall(letter));
+    const goOn = (job: () => void): void =>
+      scheduler.result(() => {
+        cancel();
+        Object.assign(letter, { isBusy: false, isStalled: false });
+        if (!this.#isClosing) job();
+      });
+    letter.isBusy = true;
+    command.then(
+      (checked) => goOn(() => Object.assign(letter, { checked })),
+      (error) => goOn(() => refuse(error)),
+    );
+  }
+
+  #stall(letter: Letter): void {
+    letter.isStalled = true;
+    this.#letters.ring();
+    this.release();
+  }
+
+  #refuse(letter: Letter, what: string, error: WaitstateError): void {
+    this.#settle(letter, this.#replies.refusal(what, error, letter.isBacklog));
+  }
+
+  #settle(letter: Letter, reply: Parameters<Replies['send']>[1]): void {
+    this.#replies.send(letter.key, reply);
+    this.#letters.remove(letter);
+    this.release();
+  }
+}
+
+function isDamage(error: unknown): boolean {
+  return (error as WaitstateError | undefined)?.code === 'store_corrupt';
+}

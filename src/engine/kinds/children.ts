@@ -1,0 +1,115 @@
+import type { startChart } from '../../../machines/steps/start.js';
+import type { childChart } from '../../../machines/steps/wait.js';
+import { quote } from '../../contract/text.js';
+import type { ChildStep, StartStep } from '../../definition/definition.js';
+import { childInput, childInputs, inheritedState } from '../../rules/children.js';
+import type { ListedDependencies } from '../../rules/dependencies.js';
+import { StepFailure } from '../../rules/failure.js';
+import { childId, visitId } from '../../rules/identity.js';
+import { childLiteralsAt, literalIdsOf } from '../../rules/literal-ids.js';
+import { readItems } from '../../rules/reading.js';
+import type { Program, Registry } from '../../rules/registry.js';
+import { countWhile } from '../../rules/search.js';
+import { adoptObject } from '../../rules/values.js';
+import type { Work } from '../../rules/work.js';
+import type { Layer } from '../../state/layers.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Children } from '../runs/peers.js';
+import type { Visit } from '../runs/run.js';
+import type { Kind, PhaseOf } from './kind.js';
+import { subscribe, type WaitParts, waitKind } from './wait.js';
+
+interface Parts extends WaitParts {
+  readonly registry: Registry;
+}
+
+export function startKind(parts: Parts): Kind<StartStep, PhaseOf<typeof startChart>> {
+  return { phases: { starting: (visit) => startChildren(parts, visit) } };
+}
+
+/** A wait for the one run that it starts. */
+export function childKind(parts: Parts): Kind<ChildStep, PhaseOf<typeof childChart>> {
+  const wait = waitKind(parts);
+  return {
+    ...wait,
+    phases: { ...wait.phases, counting: (visit) => startChild(parts, visit) },
+    cancelsWith: (record) => [childId(prefixOf(record), 0)],
+  } as Kind<ChildStep, PhaseOf<typeof childChart>>;
+}
+
+/** A wide fan-out comes here twice: to check its inputs, and when all of its children exist. */
+function* startChildren(parts: Parts, visit: Visit<StartStep>): Work {
+  const { runs, states, transitions } = parts;
+  const { run, program, step } = visit;
+  const { record } = run;
+  const items = readItems(states.of(run), step.itemsKey, program.limits);
+  const prefix = prefixOf(record);
+  // Children are made in order. A deploy that reorders steps can also bring a run here again.
+  const first = countWhile(items.length, (index) => runs.peek(childId(prefix, index)) !== undefined);
+  checkStarted(visit, items.length - first);
+  const ids: string[] = [];
+  for (let index = 0; index < items.length; index++) yield void ids.push(childId(prefix, index));
+  const patch = adoptObject('the list of ids', { [step.resultKey]: ids }, program.limits);
+  states.with(run, patch, program.limits);
+
+  if (first < items.length || items.length === 0) {
+    const inputsFor = function* (inherited: Layer, child: Program): Children['inputs'] {
+      const inputFor = childInputs(step, states.of(run), inherited, child);
+      for (let index = first; index < items.length; index++) yield [ids[index] as string, inputFor(items[index], index)];
+    };
+    if (!(yield* start(parts, visit, items.length - first, inputsFor))) return transitions.advance(run);
+  }
+  states.apply(run, patch, program.limits);
+  if (step.groupKey !== undefined) {
+    const others = record.groups.filter((group) => group.step !== step.name);
+    record.groups = [...others, { groupKey: step.groupKey, step: step.name, prefix, count: ids.length }];
+  }
+  transitions.completeStep(run);
+}
+
+/** A retry finds its child there already, and waits for it again. */
+function* startChild(parts: Parts, visit: Visit<ChildStep>): Work {
+  const { run, step } = visit;
+  const id = childId(prefixOf(run.record), 0);
+  if (parts.runs.peek(id) === undefined) {
+    checkStarted(visit, 1);
+    yield* start(parts, visit, 1, (inherited, child) => [[id, childInput(step, parts.states.of(run), inherited, child)]]);
+  }
+  const listed: ListedDependencies = { ids: [id], names: undefined, mode: 'all', quorum: undefined, awaitsMissing: false };
+  yield* subscribe(parts, run, () => listed, step.timeoutMs);
+}
+
+function* start(
+  { store, registry, states, transitions, peers }: Parts,
+  { run, step }: Visit<StartStep | ChildStep>,
+  count: number,
+  inputsFor: (inherited: Layer, child: Program) => Children['inputs'],
+): Work<boolean> {
+  const { record } = run;
+  const program = childProgram(registry, step);
+  const inherited = inheritedState(step, states.of(run), program);
+  const own = record.hasLiterals ? store.literals.require(record.id) : undefined;
+  const literals = childLiteralsAt(own, step.name) ?? literalIdsOf(program.definition);
+  const isDone = yield* peers.start(run, { program, inherited, literals, inputs: inputsFor(inherited, program) });
+  record.startedChildren += count;
+  transitions.touch(run);
+  return isDone;
+}
+
+function prefixOf({ nonce, step, context }: RunRecord): string {
+  return visitId(nonce, step as string, context.pass);
+}
+
+function childProgram(registry: Registry, { child }: StartStep | ChildStep): Program {
+  const program = typeof child === 'string' ? registry.latest(child) : registry.get(child.name, child.version);
+  if (program) return program;
+  const advice = 'Pass it to openEngine() or register(), then retry the run.';
+  throw new StepFailure('unknown_workflow', `no workflow named ${quote(String(child))} is registered. ${advice}`);
+}
+
+function checkStarted({ run, program }: Visit, count: number): void {
+  const total = run.record.startedChildren + count;
+  const { maxStartedWorkflows: limit } = program.limits;
+  if (count === 0 || total <= limit) return;
+  throw new StepFailure('limit_exceeded', `the run would start ${total} runs, more than maxStartedWorkflows (${limit}).`);
+}

@@ -1,0 +1,199 @@
+import Denque from 'denque';
+import TinyQueue from 'tinyqueue';
+import { hasAttemptsLeft } from '../../../machines/retry.js';
+import type { Tally } from '../../../machines/tally.js';
+import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
+import { retryTime, type Setback } from '../../rules/attempts.js';
+import { codeOf, type HandlerCode, type Output, type Task } from '../../rules/handlers.js';
+import type { HandlerIdentity } from '../../rules/identity.js';
+import type { ItemWindow } from '../../rules/items.js';
+import { readQueueKey } from '../../rules/reading.js';
+import { refusal } from '../../rules/values.js';
+import type { Work } from '../../rules/work.js';
+import { adopt, type Layer } from '../../state/layers.js';
+import { NO_LIMITS, tooLarge } from '../../state/measure.js';
+import type { State } from '../../state/state.js';
+import { viewsOf } from '../../state/views.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import type { Visit } from '../runs/run.js';
+import type { Snapshots } from '../runs/snapshots.js';
+import type { TaskSource } from '../tasks/task.js';
+import type { StepParts } from './step.js';
+
+export type ItemStep = ForEachStep | ParallelStep;
+
+export interface ItemParts extends StepParts {
+  readonly store: Store;
+  readonly snapshots: Snapshots;
+}
+
+interface Retry {
+  readonly index: number;
+  readonly attempt: number;
+  readonly wakeAt: number;
+}
+
+/** Only the items before this index can have a row. */
+export function begunCount({ itemCount, items }: RunRecord): number {
+  return itemCount - (items?.unbegun ?? 0);
+}
+
+/** The items of a `forEach`, or the branches of a `parallel`. It tells the machine as each one ends. */
+export class ItemTasks implements TaskSource {
+  readonly queue: string | undefined;
+  readonly key: string | undefined;
+  readonly concurrency: number;
+  readonly isCompensable = false;
+  readonly #state: Layer;
+  readonly #view: () => State;
+  readonly #window: ItemWindow;
+  /** The indexes that have begun and not ended. Each is running, in `#again`, or in `#retries`. */
+  readonly #open = new Set<number>();
+  readonly #again = new Denque<Omit<Retry, 'wakeAt'>>();
+  readonly #retries = new TinyQueue<Retry>([], (a, b) => a.wakeAt - b.wakeAt || a.index - b.index);
+
+  constructor(
+    private readonly parts: ItemParts,
+    private readonly visit: Visit<ItemStep>,
+    private readonly branches: readonly string[] | undefined,
+  ) {
+    const { run, step } = visit;
+    this.#state = parts.states.of(run);
+    this.#view = viewsOf(this.#state);
+    this.queue = step.queue;
+    this.key = readQueueKey(step.queueKey, this.#state);
+    this.concurrency = step.kind === 'forEach' ? step.concurrency : Infinity;
+    // Format 1 has no window.
+    run.record.items ??= { ended: 0, unbegun: 0, sizeBytes: 0, retryAt: undefined };
+    this.#window = run.record.items;
+  }
+
+  get readyCount(): number {
+    return this.#again.length + this.#window.unbegun;
+  }
+
+  /** Reads what has become of the items in the window. */
+  *restore(underWay: readonly HandlerIdentity[]): Work {
+    const { record } = this.visit.run;
+    const running = new Set(underWay.map(({ role }) => role));
+    // Saved with this time and no ticket, the run would lie idle until then.
+    this.#window.retryAt = undefined;
+    let unseen = this.#window.ended;
+    for (let index = unseen; index < begunCount(record); index++) {
+      yield;
+      const progress = this.parts.store.items.get(record.id, index);
+      if (progress === undefined && !running.has(index)) continue;
+      for (; unseen < index; unseen++) {
+        this.#open.add(unseen);
+        this.#again.push({ index: unseen, attempt: 1 });
+      }
+      unseen++;
+      if (running.has(index) || progress?.[0] === 'retrying') this.#open.add(index);
+      if (!running.has(index) && progress?.[0] === 'retrying')
+        this.#retries.push({ index, attempt: progress[1], wakeAt: progress[2] });
+    }
+    this.#window.unbegun = record.itemCount - unseen;
+    this.refresh();
+  }
+
+  take(): Task {
+    const { index, attempt } = this.#again.shift() ?? this.#beginNext();
+    return this.#taskOf(index, attempt);
+  }
+
+  retake({ step, pass, role, attempt }: HandlerIdentity): Task | undefined {
+    const { record } = this.visit.run;
+    const isOurs = step === record.step && pass === record.context.pass && this.#open.has(role as number);
+    return isOurs ? this.#taskOf(role as number, attempt) : undefined;
+  }
+
+  putBack({ role, attempt }: Task): void {
+    this.#again.push({ index: role as number, attempt });
+  }
+
+  refresh(): void {
+    const { environment, snapshots } = this.parts;
+    const now = environment.now();
+    while ((this.#retries.peek()?.wakeAt ?? Infinity) <= now) this.#again.push(this.#retries.pop() as Retry);
+    const retryAt = this.#retries.peek()?.wakeAt;
+    if (retryAt === this.#window.retryAt) return;
+    this.#window.retryAt = retryAt;
+    snapshots.markDirty(this.visit.run);
+    // Timers are read from the index, which a commit brings up to date.
+    snapshots.hurry();
+  }
+
+  codeOf(task: Task): HandlerCode<unknown> {
+    return codeOf(this.visit.program, task, this.#view) as HandlerCode<unknown>;
+  }
+
+  succeeded({ role }: Task, { output, sizeBytes }: Output): void {
+    const { store, transitions } = this.parts;
+    const { run } = this.visit;
+    const { id, context } = run.record;
+    store.items.put(id, ['succeeded', output, (context.tally as Tally).succeeded], role as number);
+    this.#close(role as number);
+    if (this.#fits(sizeBytes)) transitions.send(run, { type: 'item.succeeded' });
+  }
+
+  failed({ role, attempt, branch }: Task, setback: Setback): void {
+    const { store, environment, transitions, events } = this.parts;
+    const { run, step } = this.visit;
+    const { id, workflow, context } = run.record;
+    const index = role as number;
+    const error = { ...setback.failure.at(workflow, step.name), ...(branch === undefined ? { index } : { branch }) };
+    events.record(run, 'attemptFailed', { attempt, error });
+    if (setback.isRetryable && hasAttemptsLeft(step.retry, attempt)) {
+      const wakeAt = retryTime(setback, step.retry, attempt, environment);
+      store.items.put(id, ['retrying', attempt + 1, wakeAt], index);
+      transitions.touch(run);
+      this.#retries.push({ index, attempt: attempt + 1, wakeAt });
+      this.refresh();
+      return;
+    }
+    store.items.put(id, ['failed', error, (context.tally as Tally).failed], index);
+    this.#close(index);
+    transitions.send(run, { type: 'item.failed' });
+    // A failure that does not decide the step is part of its result.
+    if (run.tasks === this) this.#fits(adopt(error, NO_LIMITS).sizeBytes);
+  }
+
+  #beginNext(): Omit<Retry, 'wakeAt'> {
+    const index = begunCount(this.visit.run.record);
+    this.#window.unbegun--;
+    this.#open.add(index);
+    return { index, attempt: 1 };
+  }
+
+  #close(index: number): void {
+    const window = this.#window;
+    const begun = begunCount(this.visit.run.record);
+    this.#open.delete(index);
+    while (window.ended < begun && !this.#open.has(window.ended)) window.ended++;
+  }
+
+  #taskOf(index: number, attempt: number): Task {
+    const { run, step } = this.visit;
+    return {
+      step: step.name,
+      pass: run.record.context.pass,
+      role: index,
+      attempt,
+      branch: this.branches?.[index],
+      timeoutMs: step.attemptTimeoutMs,
+      isAborted: false,
+      state: this.#state,
+    };
+  }
+
+  /** Fails the step as soon as its result is too large, since gathering all of it could exhaust memory. */
+  #fits(sizeBytes: number): boolean {
+    const { run, program, step } = this.visit;
+    this.#window.sizeBytes += sizeBytes;
+    if (this.#window.sizeBytes <= program.limits.maxStateBytes) return true;
+    const failure = refusal('the result', tooLarge(program.limits));
+    this.parts.transitions.failStep(run, failure.at(run.record.workflow, step.name));
+    return false;
+  }
+}

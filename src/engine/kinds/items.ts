@@ -1,0 +1,115 @@
+import type { forEachChart } from '../../../machines/steps/for-each.js';
+import { emptyTally, type Tally } from '../../../machines/tally.js';
+import { quote } from '../../contract/text.js';
+import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
+import { crashLoop } from '../../rules/attempts.js';
+import { StepFailure } from '../../rules/failure.js';
+import { forEachError, forEachPatch, type ItemProgress, parallelPatch } from '../../rules/items.js';
+import { readItems, readQuorum } from '../../rules/reading.js';
+import type { Work } from '../../rules/work.js';
+import type { Layer } from '../../state/layers.js';
+import type { Leftovers } from '../runs/leftovers.js';
+import type { Run, Visit } from '../runs/run.js';
+import { begunCount, type ItemParts, type ItemStep, ItemTasks } from './item-tasks.js';
+import type { Kind, PhaseOf } from './kind.js';
+
+interface Parts extends ItemParts {
+  readonly leftovers: Leftovers;
+}
+
+type Phase = PhaseOf<typeof forEachChart>;
+
+export function forEachKind(parts: Parts): Kind<ForEachStep, Phase> {
+  return {
+    phases: {
+      counting({ run, program, step }) {
+        const state = parts.states.of(run);
+        const total = readItems(state, step.itemsKey, program.limits).length;
+        return count(parts, run, emptyTally(step.mode, total, readQuorum(step.quorum, state)));
+      },
+      running(visit) {
+        countedItems(parts, visit);
+        return offer(parts, visit, undefined);
+      },
+      *met(visit) {
+        const progress = yield* readProgress(parts, visit.run);
+        finish(parts, visit, forEachPatch(visit.step, countedItems(parts, visit), progress, visit.program.limits));
+      },
+      unmet: (visit) => report(parts, visit),
+    },
+  };
+}
+
+export function parallelKind(parts: Parts): Kind<ParallelStep, Phase> {
+  const { branches } = parts.store;
+  return {
+    phases: {
+      // The names are kept, so that a deploy which adds or reorders branches mixes up no results.
+      counting({ run, step }) {
+        const names = branches.get(run.record.id) ?? [...step.handlers.keys()];
+        branches.put(run.record.id, names);
+        return count(parts, run, emptyTally('all', names.length, undefined));
+      },
+      running: (visit) => offer(parts, visit, branches.require(visit.run.record.id)),
+      *met(visit) {
+        finish(parts, visit, parallelPatch(yield* readProgress(parts, visit.run), visit.program.limits));
+      },
+      unmet: (visit) => report(parts, visit),
+    },
+  };
+}
+
+/** On a retry, the items that succeeded still count, and the others start afresh. */
+function* count({ store, transitions, leftovers }: Parts, run: Run, tally: Tally): Work {
+  const { record } = run;
+  if (record.itemCount > 0 && record.itemCount !== tally.total) {
+    leftovers.dropItems(record);
+    transitions.touch(run);
+    return transitions.advance(run);
+  }
+  const begun = begunCount(record);
+  let succeeded = 0;
+  for (let index = 0; index < begun; index++) {
+    if (store.items.get(record.id, index)?.[0] === 'succeeded') succeeded++;
+    else store.items.delete(record.id, index);
+    yield;
+  }
+  record.itemCount = tally.total;
+  record.items = { ended: 0, unbegun: tally.total - begun, sizeBytes: 0, retryAt: undefined };
+  transitions.send(run, { type: 'tally.counted', tally: { ...tally, succeeded } });
+}
+
+function* offer(parts: Parts, visit: Visit<ItemStep>, branches: readonly string[] | undefined): Work {
+  const { run } = visit;
+  const failure = crashLoop(run.record.recoveries, parts.maxRecoveries);
+  if (failure) throw failure;
+  const source = new ItemTasks(parts, visit, branches);
+  yield* source.restore(parts.executor.underWay(run));
+  run.tasks = source;
+  parts.executor.offer(run);
+}
+
+function finish({ states, leftovers, transitions }: Parts, { run, program }: Visit, patch: Layer): void {
+  states.apply(run, patch, program.limits);
+  leftovers.dropItems(run.record);
+  transitions.completeStep(run);
+}
+
+function* report(parts: Parts, { run, step }: Visit<ItemStep>): Work {
+  const { workflow, context } = run.record;
+  const progress = yield* readProgress(parts, run);
+  parts.transitions.failStep(run, forEachError(workflow, step, context.tally as Tally, progress));
+}
+
+function countedItems({ states }: Parts, { run, program, step }: Visit<ForEachStep>): readonly unknown[] {
+  const items = readItems(states.of(run), step.itemsKey, program.limits);
+  if (items.length === run.record.itemCount) return items;
+  const counts = `${items.length} items, but the step began with ${run.record.itemCount}`;
+  throw new StepFailure('invalid_state', `state key ${quote(step.itemsKey)} has ${counts}. Retry to start it again.`);
+}
+
+function* readProgress({ store }: Parts, { record }: Run): Work<(ItemProgress | undefined)[]> {
+  const progress: (ItemProgress | undefined)[] = [];
+  for (let index = 0; index < begunCount(record); index++) yield void progress.push(store.items.get(record.id, index));
+  return progress;
+}

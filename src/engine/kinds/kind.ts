@@ -1,0 +1,25 @@
+import type { PlaceKind } from '../../../machines/position.js';
+import type { RunMachineEvent } from '../../../machines/run.js';
+import type { Step } from '../../definition/definition.js';
+import type { Work } from '../../rules/work.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Visit } from '../runs/run.js';
+import type { Job } from '../scheduler.js';
+
+/** The phases of one of the machines' charts. */
+export type PhaseOf<Chart extends { needs: object }> = keyof Chart['needs'] & string;
+
+/** All that a host does for one kind of step. Its run is held meanwhile, so nothing else moves it. */
+export interface Kind<At extends Step | undefined, Phase extends string = string> {
+  /**
+   * What meets each phase's need, or undefined where the run only waits. Each may throw a `StepFailure`, and
+   * must be able to begin again after a crash at any of its yields.
+   */
+  readonly phases: Readonly<Record<Phase, ((visit: Visit<At>) => ReturnType<Job>) | undefined>>;
+  /** For a waiting run that was blocked, and so not listening: the event that brings its tally up to date. */
+  recount?(visit: Visit<At>): Work<RunMachineEvent>;
+  /** The runs that a cancel takes along. They need not exist. */
+  cancelsWith?(record: RunRecord): readonly string[];
+}
+
+export type Kinds = Readonly<Record<PlaceKind, Kind<never>>>;

@@ -1,0 +1,111 @@
+import { needAt } from '../../../machines/position.js';
+import type { RunMachineEvent } from '../../../machines/run.js';
+import type { signalChart } from '../../../machines/steps/signal.js';
+import { emptyTally } from '../../../machines/tally.js';
+import type { SignalStep } from '../../definition/definition.js';
+import { StepFailure } from '../../rules/failure.js';
+import { type AwaitedSignals, fitsStep, isOpen, readAwaited, signalPatch } from '../../rules/signals.js';
+import { dueAt, limitAfter } from '../../rules/time.js';
+import { waitTimedOut } from '../../rules/wait-failure.js';
+import type { Work } from '../../rules/work.js';
+import type { Envelope } from '../../store/mailboxes.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import { sortSignals } from '../../views/waits.js';
+import type { Environment } from '../environment.js';
+import type { Visit } from '../runs/run.js';
+import type { RunStates } from '../runs/run-states.js';
+import type { Transitions } from '../runs/transitions.js';
+import type { Kind, PhaseOf } from './kind.js';
+import { SignalIndexes } from './signal-index.js';
+
+export interface SignalParts {
+  readonly store: Store;
+  readonly environment: Environment;
+  readonly states: RunStates;
+  readonly transitions: Transitions;
+}
+
+export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof signalChart>> {
+  const { store, environment, states, transitions } = parts;
+  const indexes = new SignalIndexes(store.mailboxes);
+
+  function* count(visit: Visit<SignalStep>, awaited: AwaitedSignals, wakeAt?: number): Work<RunMachineEvent> {
+    const { run, step } = visit;
+    const { names, mode, quorum, matched, firstLate = Infinity } = awaited;
+    const most = mode === 'any' ? 1 : names.length;
+    for (const envelope of yield* indexes.candidates(run.record, step, states.of(run))) {
+      if (matched.size === most || envelope.number >= firstLate) break;
+      take(parts, visit, awaited, envelope);
+    }
+    store.awaited.put(run.record.id, awaited);
+    return { type: 'tally.counted', tally: { ...emptyTally(mode, names.length, quorum), succeeded: matched.size }, wakeAt };
+  }
+
+  return {
+    phases: {
+      *counting(visit) {
+        const { run, step } = visit;
+        const awaited = readAwaited(step, states.of(run));
+        transitions.send(run, yield* count(visit, awaited, limitAfter(environment.now(), step.timeoutMs)));
+      },
+      waiting: undefined,
+      met: (visit) => collect(parts, visit),
+      unmet({ run }) {
+        const { names, quorum } = store.awaited.require(run.record.id);
+        const message = `the wait for ${quorum} of ${names.length} signals cannot be met.`;
+        throw new StepFailure('wait_unsatisfiable', message, { dependencies: [] });
+      },
+      timedOut({ run }) {
+        throw waitTimedOut('signal', sortSignals(store.awaited.require(run.record.id)).remaining);
+      },
+    },
+    recount(visit) {
+      const { id, context } = visit.run.record;
+      return count(visit, store.awaited.require(id), context.wakeAt);
+    },
+  };
+}
+
+/** Tells a parked run of a signal that has just been put in its mailbox, and gives true, if it waits for that one. */
+export function offerSignal(parts: SignalParts, visit: Visit<SignalStep>, envelope: Envelope): boolean {
+  const { store, transitions } = parts;
+  const { run } = visit;
+  const awaited = store.awaited.require(run.record.id);
+  if (!take(parts, visit, awaited, envelope)) return false;
+  store.awaited.put(run.record.id, awaited);
+  transitions.send(run, { type: 'signal.received' });
+  return true;
+}
+
+/** A blocked run's timer cannot fire, so its recount must be told which signals came too late. */
+export function markIfLate({ awaited }: Store, record: RunRecord, { number }: Envelope, sentAt: number): void {
+  if (needAt(record) !== 'awaitSignals' || sentAt < (dueAt(record.context) ?? Infinity)) return;
+  awaited.put(record.id, { firstLate: number, ...awaited.require(record.id) });
+}
+
+function collect({ store, states, transitions }: SignalParts, { run, program, step }: Visit<SignalStep>): void {
+  const { mailboxes, awaited } = store;
+  const { record } = run;
+  const { names, matched } = awaited.require(record.id);
+  const envelopes = names
+    .filter((name) => matched.has(name))
+    .map((name) => ({ name, number: matched.get(name) as number }));
+  const received = envelopes.map(({ name, number }) => [name, mailboxes.dataOf(record, number)] as const);
+  states.apply(run, signalPatch(step, received, program.limits), program.limits);
+  for (const envelope of envelopes) mailboxes.remove(record, envelope);
+  awaited.delete(record.id);
+  transitions.completeStep(run);
+}
+
+function take(
+  { store, states }: SignalParts,
+  { run, step }: Visit<SignalStep>,
+  awaited: AwaitedSignals,
+  { name, number }: Envelope,
+): boolean {
+  if (!isOpen(awaited, name)) return false;
+  if (!fitsStep(step, states.of(run), store.mailboxes.dataOf(run.record, number))) return false;
+  awaited.matched.set(name, number);
+  return true;
+}

@@ -1,0 +1,110 @@
+import type { handlerChart } from '../../../machines/steps/handler.js';
+import type { HandlerStep } from '../../definition/definition.js';
+import { crashLoop, retryTime, type Setback, type StepResult } from '../../rules/attempts.js';
+import { StepFailure } from '../../rules/failure.js';
+import type { Task } from '../../rules/handlers.js';
+import { readQueueKey } from '../../rules/reading.js';
+import type { Environment } from '../environment.js';
+import type { Events } from '../runs/events.js';
+import type { Run, Visit } from '../runs/run.js';
+import type { RunStates } from '../runs/run-states.js';
+import type { Transitions } from '../runs/transitions.js';
+import type { Executor } from '../tasks/executor.js';
+import { SingleTask } from '../tasks/single-task.js';
+import type { Kind, PhaseOf } from './kind.js';
+
+export interface StepParts {
+  readonly maxRecoveries: number;
+  readonly environment: Environment;
+  readonly states: RunStates;
+  readonly transitions: Transitions;
+  readonly events: Events;
+  readonly executor: Executor;
+}
+
+export function stepKind(parts: StepParts): Kind<HandlerStep, PhaseOf<typeof handlerChart>> {
+  return {
+    phases: {
+      running(visit) {
+        const { run, step } = visit;
+        const failure = crashLoop(run.record.recoveries, parts.maxRecoveries);
+        if (failure) throw failure;
+        run.tasks = new StepTask(parts, visit, readQueueKey(step.queueKey, parts.states.of(run)));
+        parts.executor.offer(run);
+      },
+      backoff: undefined,
+    },
+  };
+}
+
+/** A step's own handler. Once the run is being undone, all that matters is whether it had its effect. */
+export class StepTask extends SingleTask {
+  readonly isCompensable: boolean;
+  readonly #run: Run;
+  readonly #step: HandlerStep;
+
+  constructor(
+    private readonly parts: StepParts,
+    { run, program, step }: Visit<HandlerStep>,
+    key: string | undefined,
+  ) {
+    const { phase, context } = run.record;
+    const task: Task = {
+      step: step.name,
+      pass: context.pass,
+      role: undefined,
+      attempt: context.attempt,
+      branch: undefined,
+      timeoutMs: step.attemptTimeoutMs,
+      isAborted: phase === 'settling',
+      state: parts.states.of(run),
+    };
+    super(program, task, step.queue, key);
+    this.isCompensable = step.compensate !== undefined;
+    this.#run = run;
+    this.#step = step;
+  }
+
+  succeeded(task: Task, { patch, jump }: StepResult): void {
+    const { states, transitions } = this.parts;
+    const run = this.#run;
+    if (run.record.phase === 'settling') {
+      transitions.addUndo(run, patch);
+      transitions.send(run, { type: 'handler.ended' });
+      return;
+    }
+    try {
+      if (jump !== undefined) this.#checkStillDeclared(jump);
+      states.apply(run, patch, this.program.limits);
+    } catch (failure) {
+      if (!(failure instanceof StepFailure)) throw failure;
+      this.failed(task, { failure, isRetryable: false });
+      return;
+    }
+    transitions.completeStep(run, jump === undefined ? undefined : { type: 'step.jumped', step: jump });
+  }
+
+  failed({ step, attempt }: Task, setback: Setback): void {
+    const { environment, transitions, events } = this.parts;
+    const run = this.#run;
+    const error = setback.failure.at(run.record.workflow, step);
+    events.record(run, 'attemptFailed', { attempt, error });
+    if (run.record.phase === 'settling') {
+      transitions.send(run, { type: 'handler.ended' });
+    } else if (setback.isRetryable) {
+      // It stays only if the machine gives up.
+      run.record.error = error;
+      const retryAt = retryTime(setback, this.#step.retry, attempt, environment);
+      transitions.send(run, { type: 'attempt.failed', retryAt });
+    } else {
+      transitions.failStep(run, error);
+    }
+  }
+
+  // register() may have replaced the machine while the handler ran, and it would ignore an unknown jump.
+  #checkStillDeclared(jump: string): void {
+    const step = this.#run.program?.steps.get(this.#step.name) as HandlerStep;
+    if (step.branches.includes(jump)) return;
+    throw new StepFailure('invalid_jump', 'the branch that the handler took was removed while it ran.');
+  }
+}

@@ -1,0 +1,119 @@
+import type { waitChart } from '../../../machines/steps/wait.js';
+import { emptyTally, type Tally } from '../../../machines/tally.js';
+import { isFinished } from '../../contract/statuses.js';
+import type { WaitStep } from '../../definition/definition.js';
+import { type Dependencies, isInTime, type ListedDependencies, readDependencies } from '../../rules/dependencies.js';
+import { dueAt, limitAfter } from '../../rules/time.js';
+import type { Work } from '../../rules/work.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Environment } from '../environment.js';
+import type { Run } from '../runs/run.js';
+import type { Kind, PhaseOf } from './kind.js';
+import { collectResults, type OutcomeParts, reportFaults, reportTimeout } from './wait-outcome.js';
+
+export interface WaitParts extends OutcomeParts {
+  readonly environment: Environment;
+  /** The run may have closed a cycle of waits. */
+  suspect(run: Run): void;
+}
+
+type Count = 'succeeded' | 'failed' | undefined;
+
+export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitChart>> {
+  const { store, runs, states, transitions, leftovers, suspect } = parts;
+  return {
+    phases: {
+      counting({ run, program, step }) {
+        const { id, groups, hasLiterals } = run.record;
+        // Those of the pass that failed, or of a count that a crash cut short.
+        if (!leftovers.dropDependencies(run.record)) return transitions.advance(run);
+        const literals = hasLiterals ? store.literals.require(id) : undefined;
+        const waiting = { state: states.of(run), groups, literals, limits: program.limits };
+        return subscribe(parts, run, () => readDependencies(step, waiting), step.timeoutMs);
+      },
+      waiting: undefined,
+      met: (visit) => collectResults(parts, visit),
+      unmet: ({ run }) => reportFaults(parts, run),
+      timedOut: ({ run }) => reportTimeout(parts, run),
+    },
+
+    *recount({ run }) {
+      const { id, context } = run.record;
+      const dependencies = { ...store.dependencies.require(id), endsAt: dueAt(context), faults: undefined };
+      store.dependencies.put(id, dependencies);
+      const missing = new Set(dependencies.missing);
+      const tally = yield* tallyOf(parts, run, dependencies, (dependency) =>
+        missing.has(dependency) ? 'failed' : countOf(runs.peek(dependency), dependencies),
+      );
+      suspect(run);
+      return { type: 'tally.counted', tally, wakeAt: context.wakeAt };
+    },
+  };
+}
+
+/** Subscribes to the runs, and tells the machine how many have finished already. */
+export function* subscribe(
+  parts: WaitParts,
+  run: Run,
+  read: () => ListedDependencies,
+  timeoutMs: number | undefined,
+): Work {
+  const { store, runs, environment, transitions, peers, suspect } = parts;
+  const listed = peers.fetch(run, read);
+  if (listed === undefined) return;
+  const { id, context } = run.record;
+  const wakeAt = limitAfter(environment.now(), timeoutMs);
+  const dependencies = { ...listed, missing: [], order: ++store.head.order, endsAt: dueAt({ ...context, wakeAt }) };
+  // First, so that it accounts for every link that a crash may leave.
+  store.dependencies.put(id, dependencies);
+  const missing = new Set<string>();
+  // The last run of a cycle to park finds the next one at a wait, unless that one got there during a long count.
+  let mayBeInCycle = listed.ids.length >= environment.batchSize;
+  const tally = yield* tallyOf(parts, run, dependencies, (dependency) => {
+    const live = runs.get(dependency);
+    const record = live?.record ?? store.runs.get(dependency);
+    if (record === undefined && !listed.awaitsMissing) missing.add(dependency);
+    if (missing.has(dependency)) return 'failed';
+    live?.noteWaiter(id);
+    store.waiters.add(dependency, id);
+    mayBeInCycle ||= (record?.kind === 'wait' || record?.kind === 'child') && !isFinished(record.status);
+    return countOf(record, dependencies);
+  });
+  if (missing.size > 0) store.dependencies.put(id, { ...dependencies, missing: [...missing] });
+  transitions.send(run, { type: 'tally.counted', tally, wakeAt });
+  if (mayBeInCycle) suspect(run);
+}
+
+/** Looks at each dependency, and again at any that changes meanwhile. So it holds as of the moment it returns. */
+function* tallyOf(
+  { store, notices }: WaitParts,
+  { record }: Run,
+  { ids, mode, quorum }: Dependencies,
+  look: (id: string) => Count,
+): Work<Tally> {
+  const counts = new Map<string, Count>();
+  const changed = new Set<string>();
+  const unwatch = notices.watch((id) => {
+    if (counts.has(id)) changed.add(id);
+  });
+  for (const id of ids) {
+    yield;
+    counts.set(id, look(id));
+  }
+  for (const id of changed) {
+    yield;
+    changed.delete(id);
+    counts.set(id, look(id));
+  }
+  unwatch();
+  // Outcomes still on their way to waiters are in this count already.
+  record.seenOrder = store.head.order;
+  const tally = { ...emptyTally(mode, ids.length, quorum) };
+  for (const count of counts.values()) if (count) tally[count]++;
+  return tally;
+}
+
+function countOf(dependency: RunRecord | undefined, dependencies: Dependencies): Count {
+  if (dependency === undefined || !isFinished(dependency.status) || !isInTime(dependency, dependencies)) return undefined;
+  return dependency.status === 'completed' ? 'succeeded' : 'failed';
+}

@@ -1,0 +1,119 @@
+import { runsHandlers } from '../../../machines/needs.js';
+import { needAt } from '../../../machines/position.js';
+import { isFinished } from '../../contract/statuses.js';
+import type { Registry } from '../../rules/registry.js';
+import { deadlineExceeded, timerOf } from '../../rules/time.js';
+import type { Pause, Work } from '../../rules/work.js';
+import { isListening, type Notices } from './notices.js';
+import type { Run } from './run.js';
+import type { Supervisor } from './supervisor.js';
+import type { Transitions } from './transitions.js';
+import type { WorkingSet } from './working-set.js';
+
+interface Parts {
+  readonly runs: WorkingSet;
+  readonly registry: Registry;
+  readonly notices: Notices;
+  readonly supervisor: Supervisor;
+  readonly transitions: Transitions;
+  /** The run has lost one of its ways out of a wait. */
+  suspect(run: Run): void;
+  /** What a timer of the run must wait for, if a call that came before it has yet to be applied. */
+  earlierCalls(id: string, timerAt: number): Pause | undefined;
+}
+
+/**
+ * The way to a run, for whatever would read or change it. Sweeps reach each run sooner or later, and this gives
+ * it at once what they still have for it: a deploy, the outcomes of its dependencies, and its overdue timers.
+ */
+export class CatchUp {
+  constructor(private readonly parts: Parts) {}
+
+  /** The run, up to date and not held, until the caller next yields. With `asOf`, timers due by then have fired. */
+  *load(id: string, asOf = -Infinity): Work<Run | undefined> {
+    const { runs, transitions, earlierCalls } = this.parts;
+    // Only once, or a loop that never waits would keep the caller out for ever.
+    let mayGoOn = true;
+    for (;;) {
+      const run = runs.load(id);
+      if (run === undefined) return undefined;
+      if (!run.isHeld) this.#deliver(run);
+      if (!run.isHeld && mayGoOn && isPostponed(run)) {
+        mayGoOn = false;
+        transitions.advance(run);
+      }
+      if (run.isHeld) {
+        yield releaseOf(run);
+        continue;
+      }
+      const timerAt = timerIn(run);
+      if (timerAt > asOf) return run;
+      const obstacle = earlierCalls(id, timerAt);
+      if (obstacle) yield obstacle;
+      else this.#fire(run, timerAt);
+    }
+  }
+
+  /** Gives a waiter its notices, and does not wait for what it then does. */
+  *notify(run: Run): Work {
+    if (run.isHeld || run.revision !== this.parts.registry.revision) yield* this.load(run.record.id);
+    else this.#deliver(run);
+  }
+
+  /** The same as `load` for a read, which does not wait for another call's sake, and leaves a finished run on disk. */
+  *refresh(id: string, now: number): Work {
+    const { runs, earlierCalls } = this.parts;
+    const record = runs.peek(id);
+    if (record === undefined || isFinished(record.status)) return;
+    runs.admit(record);
+    const run = yield* this.load(id);
+    const timerAt = run ? timerIn(run) : Infinity;
+    if (timerAt <= now && !earlierCalls(id, timerAt)) yield* this.load(id, timerAt);
+  }
+
+  #deliver(run: Run): void {
+    const { registry, notices, supervisor, transitions, suspect } = this.parts;
+    const { record } = run;
+    if (run.revision !== registry.revision) {
+      transitions.advance(run);
+      return;
+    }
+    for (const notice of notices.dueTo(record)) {
+      if (!isListening(record, notice)) return;
+      record.seenOrder = notice.order;
+      run.movesAsOf(notice.at);
+      supervisor.deliver(run, notice.outcome);
+      transitions.follow(run);
+      if (notice.outcome === 'failed' || notice.outcome === 'cancelled') suspect(run);
+    }
+  }
+
+  #fire(run: Run, timerAt: number): void {
+    const { transitions } = this.parts;
+    const { workflow, step, context, items } = run.record;
+    run.movesAsOf(timerAt);
+    if (timerAt === context.wakeAt) transitions.send(run, { type: 'timer.fired' });
+    else if (timerAt === context.deadlineAt) transitions.failStep(run, deadlineExceeded(timerAt).at(workflow, step as string));
+    else if (items) {
+      items.retryAt = undefined;
+      transitions.touch(run);
+      transitions.advance(run);
+    }
+  }
+}
+
+function releaseOf(run: Run): Pause {
+  return (resume) => {
+    run.onRelease ??= [];
+    run.onRelease.push(resume);
+  };
+}
+
+function isPostponed({ isDue, record }: Run): boolean {
+  return isDue || (record.ticket !== undefined && !runsHandlers(needAt(record)));
+}
+
+/** Goes by the run's own record, since the index lags behind memory by a snapshot. */
+function timerIn({ program, record }: Run): number {
+  return (program && !isFinished(record.status) ? timerOf(record) : undefined) ?? Infinity;
+}

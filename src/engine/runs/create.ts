@@ -1,0 +1,147 @@
+import type { StepPlan } from '../../../machines/plan.js';
+import { FRESH_CONTEXT } from '../../../machines/run.js';
+import { STEP_CHARTS } from '../../../machines/steps/index.js';
+import { allIds, type LiteralIds } from '../../rules/literal-ids.js';
+import type { Registry } from '../../rules/registry.js';
+import { timeAfter } from '../../rules/time.js';
+import type { RunTrace } from '../../rules/trace.js';
+import { EMPTY_LAYER, type Layer } from '../../state/layers.js';
+import { NO_LIMITS } from '../../state/measure.js';
+import { NO_CHUNKS, type RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import type { Environment } from '../environment.js';
+import type { Events } from './events.js';
+import { Run } from './run.js';
+import type { RunStates } from './run-states.js';
+import type { Snapshots } from './snapshots.js';
+import type { Supervisor } from './supervisor.js';
+import type { Taps } from './taps.js';
+import type { Transitions } from './transitions.js';
+import type { WorkingSet } from './working-set.js';
+
+/** What the runs of one dispatch or one fan-out have in common. */
+export interface Origin {
+  readonly workflow: string;
+  readonly version: number;
+  readonly deadlineMs: number | undefined;
+  readonly literals: LiteralIds;
+  readonly priority: number;
+  readonly parentId?: string;
+  /** The key of a layer that counts the run among its heirs. */
+  readonly inherited?: string | undefined;
+  readonly trace?: RunTrace | undefined;
+}
+
+interface Parts {
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly environment: Environment;
+  readonly runs: WorkingSet;
+  readonly states: RunStates;
+  readonly supervisor: Supervisor;
+  readonly transitions: Transitions;
+  readonly snapshots: Snapshots;
+  readonly events: Events;
+  readonly taps: Taps;
+}
+
+const NO_WAITERS: readonly string[] = [];
+const NO_GROUPS: RunRecord['groups'] = [];
+
+export class RunFactory {
+  constructor(private readonly parts: Parts) {}
+
+  /** Saves a layer for runs to share, and gives its key. */
+  share(layer: Layer, heirs: number): string | undefined {
+    const { store } = this.parts;
+    if (layer.sizeBytes === 0) return undefined;
+    const key = `${++store.head.sequence}`;
+    store.inherited.put(key, layer, heirs);
+    return key;
+  }
+
+  /** `input` has been checked against the limits. A run whose code has gone since it was promised is blocked. */
+  create(origin: Origin, chosenId: string | undefined, input: Layer): string {
+    const { store, registry, environment, runs, states, supervisor, transitions, snapshots, events, taps } = this.parts;
+    const { workflow, version, literals } = origin;
+    const program = registry.get(workflow, version);
+    const first = (program?.plan ?? store.plans.get(workflow, version))?.steps[0];
+    // Not the id: were this run pruned, another could be dispatched under that.
+    const nonce = environment.newId();
+    const id = chosenId ?? nonce;
+    const record = newRecord(origin, { id, nonce, sequence: ++store.head.sequence }, first, environment.now());
+    const run = new Run(record, program, program && registry.revision, undefined);
+    // Nobody can be waiting for an id that has only just been made up.
+    if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
+    runs.add(run);
+    states.apply(run, input, NO_LIMITS);
+    if (record.hasLiterals) {
+      store.literals.put(id, literals);
+      for (const named of allIds(literals)) store.references.add(named, id);
+    }
+    if (origin.deadlineMs !== undefined) snapshots.hurry();
+    events.record(run, 'started');
+    for (const tap of taps.all) tap.started?.(run);
+    if (first || !program) transitions.advance(run);
+    else {
+      // With no steps, starting the machine finishes it.
+      supervisor.start(run, program.machine);
+      transitions.follow(run);
+    }
+    return id;
+  }
+}
+
+function newRecord(
+  { workflow, version, deadlineMs, literals, priority, parentId, inherited, trace }: Origin,
+  { id, nonce, sequence }: Pick<RunRecord, 'id' | 'nonce' | 'sequence'>,
+  first: StepPlan | undefined,
+  now: number,
+): RunRecord {
+  return {
+    id,
+    workflow,
+    version,
+    sequence,
+    nonce,
+    parentId,
+    createdAt: now,
+    updatedAt: now,
+    status: 'running',
+    step: first?.name,
+    kind: first?.kind,
+    phase: first ? STEP_CHARTS[first.kind].initial : '',
+    context: deadlineMs === undefined ? FRESH_CONTEXT : { ...FRESH_CONTEXT, deadlineAt: timeAfter(now, deadlineMs) },
+    inherited,
+    chunks: NO_CHUNKS,
+    chunkCount: 0,
+    pinnedChunks: 0,
+    recent: EMPTY_LAYER,
+    hasLiterals: literals.size > 0,
+    groups: NO_GROUPS,
+    itemCount: 0,
+    seenOrder: 0,
+    finishOrder: 0,
+    error: undefined,
+    blockedReason: undefined,
+    transitions: 1,
+    startedChildren: 0,
+    recoveries: 0,
+    timeline: [],
+    timelinePages: 0,
+    priority,
+    signalsReceived: 0,
+    signalsBuffered: 0,
+    hasReceipts: false,
+    wasCompensated: false,
+    undoErrors: 0,
+    trace,
+    mayHaveActed: false,
+    hasClaim: false,
+    isIdle: false,
+    ticket: undefined,
+    arrival: undefined,
+    items: undefined,
+    finishedAsOf: undefined,
+  };
+}

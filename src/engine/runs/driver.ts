@@ -1,0 +1,113 @@
+import { NEEDS } from '../../../machines/needs.js';
+import { needAt } from '../../../machines/position.js';
+import { StepFailure } from '../../rules/failure.js';
+import type { Program, Registry } from '../../rules/registry.js';
+import { deadlineExceeded } from '../../rules/time.js';
+import type { Work } from '../../rules/work.js';
+import type { Environment } from '../environment.js';
+import type { Kinds } from '../kinds/kind.js';
+import type { Job, Scheduler } from '../scheduler.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
+import type { Executor } from '../tasks/executor.js';
+import type { Binder } from './binder.js';
+import type { Run } from './run.js';
+import type { Transitions } from './transitions.js';
+import type { WorkingSet } from './working-set.js';
+
+interface Parts {
+  readonly kinds: Kinds;
+  readonly runs: WorkingSet;
+  readonly registry: Registry;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly transitions: Transitions;
+  readonly executor: Executor;
+  readonly sweeps: Sweeps;
+  readonly binder: Binder;
+  /** True if the host takes the run over, to advance it later. Then it is not held. */
+  postpones(run: Run): boolean;
+}
+
+/** Does what each run's position calls for. A transition, a restore and a deploy all end here. */
+export class Driver {
+  constructor(private readonly parts: Parts) {}
+
+  /** The run is held until it has no more to do without a handler, a message or a timer. */
+  advance(run: Run): void {
+    run.isDue = true;
+    if (!run.isHeld) this.#goOn(run);
+  }
+
+  #goOn(run: Run): void {
+    const { scheduler, runs, registry, postpones } = this.parts;
+    run.isHeld = run.revision !== registry.revision || (run.isDue && !postpones(run));
+    if (run.isHeld) {
+      scheduler.followUp(() => this.#drive(run));
+      return;
+    }
+    const waiting = run.onRelease;
+    run.onRelease = undefined;
+    for (const resume of waiting ?? []) resume();
+    runs.rest(run);
+  }
+
+  #drive(run: Run): ReturnType<Job> {
+    const { registry, binder } = this.parts;
+    try {
+      const work = run.revision === registry.revision ? this.#meetNeed(run) : binder.bind(run);
+      if (work) return this.#finish(run, work);
+    } catch (failure) {
+      this.#fail(run, failure);
+    }
+    this.#goOn(run);
+  }
+
+  *#finish(run: Run, work: Work): Work {
+    try {
+      yield* work;
+    } catch (failure) {
+      this.#fail(run, failure);
+    }
+    this.#goOn(run);
+  }
+
+  #meetNeed(run: Run): ReturnType<Job> {
+    const { kinds, executor, sweeps, runs } = this.parts;
+    const { program, record, tasks } = run;
+    run.isDue = false;
+    const need = needAt(record);
+    if (!program || need === undefined || NEEDS[need] === 'waits') return;
+    if (tasks) {
+      tasks.refresh?.();
+      return executor.offer(run);
+    }
+    if (NEEDS[need] === 'begins' && executor.underWay(run).length === 0) {
+      if (record.context.isPaused) return;
+      const { id } = record;
+      // What a step leaves behind is cleared away, and its children all exist, before anything else begins.
+      if (sweeps.hasAny(id)) return sweeps.afterAll(id, () => this.#advanceIfThere(runs.load(id)));
+      this.#checkMayBegin(run, program);
+    }
+    // Only a compensating run can outlive its step, and its kind allows for that.
+    const step = program.steps.get(record.step as string) as never;
+    return kinds[record.kind as keyof Kinds].phases[record.phase]?.({ run, program, step });
+  }
+
+  #advanceIfThere(run: Run | undefined): void {
+    if (run) this.advance(run);
+  }
+
+  #checkMayBegin(run: Run, { limits: { maxTransitions } }: Program): void {
+    const { context, transitions } = run.record;
+    const now = this.parts.environment.now();
+    run.movesAsOf(now);
+    if (context.deadlineAt !== undefined && context.deadlineAt <= now) throw deadlineExceeded(context.deadlineAt);
+    if (transitions <= maxTransitions) return;
+    throw new StepFailure('limit_exceeded', `the run has entered more than maxTransitions (${maxTransitions}) steps.`);
+  }
+
+  #fail(run: Run, failure: unknown): void {
+    if (!(failure instanceof StepFailure)) throw failure;
+    this.parts.transitions.failStep(run, failure.at(run.record.workflow, run.record.step as string));
+  }
+}

@@ -1,0 +1,82 @@
+import type { RunError, WaitstateError } from '../../contract/errors.js';
+import type { RunEvent, RunEventType } from '../../contract/events.js';
+import { clip } from '../../rules/thrown.js';
+import { copyValue } from '../../state/copy.js';
+import type { Store } from '../../store/store.js';
+import type { Environment } from '../environment.js';
+import type { Snapshots } from './snapshots.js';
+import type { Run } from './run.js';
+
+type Listener = (event: never) => unknown;
+
+interface EventDetails {
+  /** When it is not the one that the run is at. */
+  readonly step?: string;
+  readonly signal?: string;
+  readonly attempt?: number;
+  readonly error?: RunError | undefined;
+}
+
+const MAX_TIMELINE_MESSAGE_LENGTH = 500;
+// Only the upgrade of a large store does more as it opens.
+const MAX_HELD_EVENTS = 100_000;
+
+/** What happens to a run goes into its timeline and, once that is on disk, to listeners. */
+export class Events {
+  readonly #listeners = new Map<RunEventType | 'error', Set<Listener>>();
+  /** What happens as the engine opens, such as a `crash_loop`, waits here until listeners can have been added. */
+  #held: RunEvent[] | undefined = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly snapshots: Snapshots,
+    private readonly environment: Environment,
+  ) {}
+
+  on(type: RunEventType | 'error', listener: Listener): () => void {
+    const listeners = this.#listeners.get(type) ?? new Set();
+    // A wrapper of its own, so that one function can be added twice and removed once.
+    const entry: Listener = (event) => listener(event);
+    this.#listeners.set(type, listeners.add(entry));
+    return () => void listeners.delete(entry);
+  }
+
+  record(run: Run, type: RunEventType, details?: EventDetails): void {
+    const { store, snapshots, environment } = this;
+    const { id, workflow } = run.record;
+    const step = details?.step ?? run.record.step;
+    const at = environment.now();
+    const error = details?.error;
+    const brief = error && { code: error.code, message: clip(error.message, MAX_TIMELINE_MESSAGE_LENGTH) };
+    store.timelines.append(run.record, type, at, step, details?.attempt, brief, details?.signal);
+    snapshots.markDirty(run);
+    if (this.#held ? this.#held.length >= MAX_HELD_EVENTS : !this.#listeners.get(type)?.size) return;
+
+    const event: RunEvent = { type, id, workflow, at: new Date(at) };
+    if (step !== undefined) event.step = step;
+    if (details?.attempt !== undefined) event.attempt = details.attempt;
+    if (details?.signal !== undefined) event.signal = details.signal;
+    if (run.record.undoErrors > 0) event.failedUndos = run.record.undoErrors;
+    if (error) event.error = copyValue(error);
+    snapshots.afterSave(() => (this.#held ? this.#held.push(event) : this.#emit(type, event)));
+  }
+
+  release(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const event of held) this.#emit(event.type, event);
+  }
+
+  /** False when nobody is listening. */
+  reportFailure(error: WaitstateError): boolean {
+    this.#emit('error', error);
+    return Boolean(this.#listeners.get('error')?.size);
+  }
+
+  #emit(type: RunEventType | 'error', event: RunEvent | WaitstateError): void {
+    for (const listener of [...(this.#listeners.get(type) ?? [])]) {
+      // An async function turns a throw and a rejection alike into something to ignore.
+      (async () => listener(event as never))().catch(() => {});
+    }
+  }
+}

@@ -1,0 +1,47 @@
+import { drain } from '../../rules/work.js';
+import { deleteStepRows } from '../../store/erase.js';
+import type { CleanUpIntent } from '../../store/intents.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
+
+const NONE: readonly string[] = [];
+
+/** Deletes the rows that a step keeps beside its run's record. A failed run keeps them, for a retry. */
+export class Leftovers {
+  constructor(
+    private readonly store: Store,
+    private readonly sweeps: Sweeps,
+    private readonly batchSize: number,
+  ) {}
+
+  dropAll(record: RunRecord): void {
+    this.dropDependencies(record);
+    this.dropItems(record);
+    this.store.awaited.delete(record.id);
+  }
+
+  /** False if a sweep has to finish it. */
+  dropDependencies({ id }: RunRecord, dependencies = this.store.dependencies.get(id)?.ids): boolean {
+    if (dependencies === undefined) return true;
+    this.store.dependencies.delete(id);
+    return this.#cleanUp({ kind: 'cleanUp', id, dependencies, itemCount: 0 });
+  }
+
+  /** False if a sweep has to finish it. */
+  dropItems(record: RunRecord): boolean {
+    const { id } = record;
+    const itemCount = record.itemCount - (record.items?.unbegun ?? 0);
+    record.itemCount = 0;
+    record.items = undefined;
+    this.store.branches.delete(id);
+    return this.#cleanUp({ kind: 'cleanUp', id, dependencies: NONE, itemCount });
+  }
+
+  #cleanUp(intent: CleanUpIntent): boolean {
+    const isNarrow = intent.dependencies.length + intent.itemCount <= this.batchSize;
+    if (isNarrow) drain(deleteStepRows(this.store, intent));
+    else this.sweeps.start(intent);
+    return isNarrow;
+  }
+}

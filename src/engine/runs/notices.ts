@@ -1,0 +1,124 @@
+import { needAt } from '../../../machines/position.js';
+import type { Outcome, Subscriptions } from '../../../machines/supervisor.js';
+import type { Fault } from '../../rules/dependencies.js';
+import { countWhile } from '../../rules/search.js';
+import { dueAt } from '../../rules/time.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Notice, Store } from '../../store/store.js';
+import type { Environment } from '../environment.js';
+import type { Run } from './run.js';
+import type { WorkingSet } from './working-set.js';
+
+const NONE: readonly Notice[] = [];
+
+interface Parts {
+  readonly store: Store;
+  readonly runs: WorkingSet;
+  readonly environment: Environment;
+  /** Visits each of the waiters, which are given if they are known, and then calls `delivered`. */
+  wakeUp(notice: Notice, waiters: readonly string[] | undefined): void;
+}
+
+/**
+ * The outcomes that some waiters have yet to hear. A notice is saved with the finish that caused it and deleted
+ * after its last delivery. Each waiter hears its notices in order and remembers the last, so neither a crash
+ * nor two wake-ups side by side repeat one.
+ */
+export class Notices implements Subscriptions {
+  readonly #byRun = new Map<string, Notice[]>();
+  /** In order. Those that have been delivered are cleared out now and then. */
+  #ordered: Notice[] = [];
+  #count = 0;
+  readonly #watchers = new Set<(id: string) => void>();
+
+  constructor(private readonly parts: Parts) {}
+
+  /** Takes up the saved ones. */
+  restore(): void {
+    for (const notice of this.parts.store.notices()) this.#add(notice, undefined);
+  }
+
+  isAwaited(id: string): boolean {
+    const waiters = this.parts.runs.get(id)?.waiters;
+    return waiters ? waiters.length > 0 : this.parts.store.waiters.mayHaveHolders(id);
+  }
+
+  post(id: string, outcome: Outcome): void {
+    const { record, movedAsOf, waiters } = this.parts.runs.get(id) as Run;
+    this.announce(record, outcome, Math.min(movedAsOf, this.parts.environment.now()), waiters);
+  }
+
+  /** For a retry, the record must still hold its failure. */
+  announce(record: RunRecord, outcome: Outcome, at: number, waiters?: readonly string[]): void {
+    const { store } = this.parts;
+    const { id, step, error, finishOrder } = record;
+    const order = ++store.head.order;
+    const isRetry = outcome === 'retried';
+    const fault: Fault | undefined = isRetry ? { id, status: 'failed', step, error, order: finishOrder } : undefined;
+    record.finishOrder = isRetry ? 0 : order;
+    record.finishedAsOf = isRetry ? undefined : at;
+    const notice = { id, outcome, order, at, fault };
+    store.putNotice(notice);
+    for (const watcher of this.#watchers) watcher(id);
+    this.#add(notice, waiters);
+  }
+
+  delivered(notice: Notice): void {
+    this.parts.store.deleteNotice(notice);
+    const others = this.#of(notice.id).filter((other) => other !== notice);
+    if (others.length > 0) this.#byRun.set(notice.id, others);
+    else this.#byRun.delete(notice.id);
+    if (--this.#count <= this.#ordered.length / 2) this.#ordered = this.#ordered.filter(this.#isPending);
+  }
+
+  /** Tells of each awaited run that finishes or is retried, until the function that it gives is called. */
+  watch(watcher: (id: string) => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  /** Those that the waiter has yet to hear, oldest first. */
+  dueTo(waiter: RunRecord): readonly Notice[] {
+    if (this.#count === 0 || needAt(waiter) !== 'awaitDependencies') return NONE;
+    const { waiters, dependencies } = this.parts.store;
+    const ordered = this.#ordered;
+    const seen = countWhile(ordered.length, (index) => (ordered[index] as Notice).order <= waiter.seenOrder);
+    // Either list may be long, so this goes through the shorter.
+    const candidates =
+      ordered.length - seen <= (waiter.context.tally?.total ?? 0) + 1
+        ? ordered.slice(seen).filter(this.#isPending)
+        : dependencies
+            .require(waiter.id)
+            .ids.flatMap((id) => this.#of(id))
+            .sort((a, b) => a.order - b.order);
+    return candidates.filter((notice) => isListening(waiter, notice) && waiters.has(notice.id, waiter.id));
+  }
+
+  /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
+  faultSeenBy({ seenOrder }: RunRecord, id: string): Fault | undefined {
+    return this.#of(id).find((notice) => endsCountedFault(notice, seenOrder))?.fault;
+  }
+
+  #of(id: string): readonly Notice[] {
+    return this.#byRun.get(id) ?? NONE;
+  }
+
+  readonly #isPending = (notice: Notice): boolean => this.#of(notice.id).includes(notice);
+
+  #add(notice: Notice, waiters: readonly string[] | undefined): void {
+    this.#byRun.set(notice.id, [...this.#of(notice.id), notice]);
+    this.#ordered.push(notice);
+    this.#count++;
+    this.parts.wakeUp(notice, waiters);
+  }
+}
+
+/** What happened after a waiter's time was up does not count, even if its timer has yet to fire. */
+export function isListening(waiter: RunRecord, { order, at }: Notice): boolean {
+  if (needAt(waiter) !== 'awaitDependencies' || waiter.status === 'blocked' || waiter.seenOrder >= order) return false;
+  return at <= (dueAt(waiter.context) ?? Infinity);
+}
+
+export function endsCountedFault({ fault, order }: Notice, seenOrder: number): boolean {
+  return fault !== undefined && fault.order <= seenOrder && seenOrder < order;
+}

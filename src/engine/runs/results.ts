@@ -1,0 +1,50 @@
+import { WaitstateError } from '../../contract/errors.js';
+import { isFinished } from '../../contract/statuses.js';
+import type { State } from '../../state/state.js';
+import type { RunRecord } from '../../store/run-record.js';
+import { resultOf } from '../../views/result.js';
+import type { Store } from '../../store/store.js';
+import type { Snapshots } from './snapshots.js';
+
+export interface Watcher {
+  resolve(state: State): void;
+  reject(error: WaitstateError): void;
+}
+
+/** The callers of `result` who are waiting for a run to finish. */
+export class Results {
+  readonly #watchers = new Map<string, Set<Watcher>>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly snapshots: Snapshots,
+  ) {}
+
+  watch(record: RunRecord, watcher: Watcher): void {
+    if (isFinished(record.status)) this.#tell(record, watcher);
+    else this.#watchers.set(record.id, (this.#watchers.get(record.id) ?? new Set()).add(watcher));
+  }
+
+  /** False if it was not waiting for the run to finish. */
+  unwatch(id: string, watcher: Watcher): boolean {
+    const watchers = this.#watchers.get(id);
+    if (!watchers?.delete(watcher)) return false;
+    if (watchers.size === 0) this.#watchers.delete(id);
+    return true;
+  }
+
+  announce(record: RunRecord): void {
+    const watchers = this.#watchers.get(record.id);
+    if (watchers === undefined) return;
+    this.#watchers.delete(record.id);
+    for (const watcher of watchers) this.#tell(record, watcher);
+  }
+
+  // The outcome is read now: by the time it is on disk, a failed run may have been retried.
+  #tell(record: RunRecord, watcher: Watcher): void {
+    const result = resultOf(this.store, record);
+    this.snapshots.whenSaved(() =>
+      result instanceof WaitstateError ? watcher.reject(result) : watcher.resolve(result),
+    );
+  }
+}

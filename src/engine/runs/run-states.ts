@@ -1,0 +1,43 @@
+import { adoptObject } from '../../rules/values.js';
+import { adopt, type Layer, overlay } from '../../state/layers.js';
+import { NO_LIMITS, type ValueLimits } from '../../state/measure.js';
+import type { States } from '../../store/states.js';
+import type { Run } from './run.js';
+
+// A record is rewritten at every change, so more state than this moves to rows of its own.
+const MAX_RECENT_BYTES = 1024;
+
+/** The states of the runs in memory. */
+export class RunStates {
+  constructor(private readonly stored: States) {}
+
+  of(run: Run): Layer {
+    if (run.state) return run.state;
+    const { record } = run;
+    run.chunks ??= this.stored.chunksOf(record.id, record);
+    run.state = this.stored.of(record, this.stored.ownOf(record, record, run.chunks));
+    return run.state;
+  }
+
+  /** The state as a patch would leave it. Throws a `StepFailure` if that is too large. */
+  with(run: Run, patch: Layer, limits: ValueLimits): Layer {
+    const state = overlay(this.of(run), patch);
+    if (state.sizeBytes <= limits.maxStateBytes) return state;
+    return adoptObject(`the step's result`, state.values, { ...limits, maxDepth: Infinity });
+  }
+
+  /** Changes nothing if it throws. */
+  apply(run: Run, patch: Layer, limits: ValueLimits): void {
+    const { record } = run;
+    const isAllRecent = this.of(run) === record.recent;
+    run.state = this.with(run, patch, limits);
+    record.recent = isAllRecent ? run.state : overlay(record.recent, patch);
+    if (record.recent.sizeBytes <= MAX_RECENT_BYTES) return;
+
+    // Sizes only add up, even where keys were overwritten, so it may be small after all.
+    if (patch.sizeBytes <= MAX_RECENT_BYTES) record.recent = adopt(record.recent.values, NO_LIMITS);
+    if (record.recent.sizeBytes > MAX_RECENT_BYTES) run.chunks = this.stored.fold(record, run.chunks ?? []);
+    run.state = undefined;
+    this.of(run);
+  }
+}

@@ -1,0 +1,79 @@
+import type { Actor } from 'xstate';
+import type { WorkflowMachine } from '../../../machines/workflow.js';
+import type { Step } from '../../definition/definition.js';
+import type { Program } from '../../rules/registry.js';
+import type { Layer } from '../../state/layers.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { IndexEntry } from '../../store/run-table.js';
+import type { Chunk } from '../../store/states.js';
+import type { Attempt, TaskSource } from '../tasks/task.js';
+
+const MAX_KNOWN_WAITERS = 8;
+
+/** A run in memory: its record, and what need not outlive the process. */
+export class Run {
+  /** Made when the first event arrives. */
+  actor: Actor<WorkflowMachine> | undefined = undefined;
+  /** What its present phase has for the executor. */
+  tasks: TaskSource | undefined = undefined;
+  readonly attempts: Attempt[] = [];
+  /** All layers of the state, merged when first needed. */
+  state: Layer | undefined = undefined;
+  chunks: readonly Chunk[] | undefined = undefined;
+  /** Its position has a need that has yet to be met. */
+  isDue = false;
+  isNewPass = false;
+  /** A job is meeting its need, or is about to. Nothing else may move it until then. */
+  isHeld = false;
+  onRelease: (() => void)[] | undefined = undefined;
+  isDirty = false;
+  isSaving = false;
+  /** How much of its state the next snapshot has been charged with. */
+  unsavedBytes = 0;
+  /** All that have waited for it, while that is known and they are few. Else they are found in the store. */
+  waiters: readonly string[] | undefined = undefined;
+  /** Its record has been on disk. */
+  isStored: boolean;
+  /** The time of the result, call or timer that last moved it, which may be well before the engine got to it. */
+  movedAsOf: number;
+
+  constructor(
+    readonly record: RunRecord,
+    /** Undefined while the code it needs is missing. */
+    public program: Program | undefined,
+    /** The registry's, when `program` was last found to be right. */
+    public revision: number | undefined,
+    /** Undefined until its first snapshot. */
+    public indexEntry: IndexEntry | undefined,
+  ) {
+    this.isStored = indexEntry !== undefined;
+    this.movedAsOf = record.updatedAt;
+  }
+
+  /** Of the state that it holds in memory. */
+  get sizeBytes(): number {
+    return (this.state ?? this.record.recent).sizeBytes;
+  }
+
+  /** True also for a handler that a crash or a close cut short: it may have had its effect. */
+  get hasHandlerBegun(): boolean {
+    const { mayHaveActed, recoveries } = this.record;
+    return mayHaveActed || recoveries > 0 || this.attempts.some(({ startedAt }) => startedAt !== undefined);
+  }
+
+  movesAsOf(time: number): void {
+    this.movedAsOf = Math.max(this.movedAsOf, time);
+  }
+
+  noteWaiter(id: string): void {
+    this.waiters =
+      this.waiters && this.waiters.length < MAX_KNOWN_WAITERS ? [...this.waiters, id] : undefined;
+  }
+}
+
+/** An unfinished run whose code is there, at a step of a known kind. */
+export interface Visit<Kind extends Step | undefined = Step> {
+  readonly run: Run;
+  readonly program: Program;
+  readonly step: Kind;
+}

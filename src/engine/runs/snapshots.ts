@@ -1,0 +1,147 @@
+import type { EngineStats } from '../../contract/insight.js';
+import type { Store } from '../../store/store.js';
+import type { Environment } from '../environment.js';
+import type { Saving, Scheduler, Unsaved } from '../scheduler.js';
+import type { Run } from './run.js';
+import type { WorkingSet } from './working-set.js';
+
+type Callback = () => void;
+
+interface Parts {
+  readonly store: Store;
+  readonly runs: WorkingSet;
+  readonly scheduler: Scheduler;
+  readonly environment: Environment;
+  readonly intervalMs: number;
+  fail(error: unknown): void;
+}
+
+/** Saves everything that changed in one transaction, and only then lets its effects show. */
+export class Snapshots implements Saving, Unsaved {
+  readonly unsaved: Unsaved = this;
+  stateBytes = 0;
+  /** Called after each commit. */
+  onSaved: Callback = () => {};
+  #dirty: Run[] = [];
+  /** Waiting for the next snapshot, and for the one being written. */
+  #waiting: Callback[] = [];
+  #committing: Callback[] | undefined;
+  #isDue = false;
+  #cancelInterval: Callback | undefined;
+  /** When the first change was seen, of those waiting and of those being written. */
+  #changedAt: number | undefined;
+  #committingSince: number | undefined;
+  #last = { count: 0, at: 0, durationMs: 0 };
+
+  constructor(private readonly parts: Parts) {}
+
+  get runs(): number {
+    return this.#dirty.length;
+  }
+
+  get rows(): number {
+    return this.parts.store.pending.pendingCount;
+  }
+
+  get rowBytes(): number {
+    return this.parts.store.pending.pendingBytes;
+  }
+
+  get isReady(): boolean {
+    return this.#isDue && this.#committing === undefined && this.#hasChanges();
+  }
+
+  /** Nothing is unsaved, or being saved. */
+  get isSettled(): boolean {
+    return !this.#hasChanges() && this.#committing === undefined;
+  }
+
+  stats(): EngineStats['snapshots'] {
+    const { count, at, durationMs } = this.#last;
+    const now = this.parts.environment.elapsed();
+    const lagMs = Math.round(now - (this.#committingSince ?? this.#changedAt ?? now));
+    return { count, lastAt: new Date(at), lastDurationMs: durationMs, lagMs };
+  }
+
+  markDirty(run: Run): void {
+    const { sizeBytes } = run;
+    if (sizeBytes > run.unsavedBytes) {
+      this.stateBytes += sizeBytes - run.unsavedBytes;
+      run.unsavedBytes = sizeBytes;
+    }
+    if (run.isDirty) return;
+    run.isDirty = true;
+    this.#dirty.push(run);
+  }
+
+  /** Calls back once all changes so far are on disk, and brings that snapshot forward. */
+  whenSaved(callback: Callback): void {
+    if (this.#hasChanges()) this.hurry();
+    this.afterSave(callback);
+  }
+
+  /** The same, in no hurry. */
+  afterSave(callback: Callback): void {
+    if (this.#hasChanges()) this.#waiting.push(callback);
+    else if (this.#committing) this.#committing.push(callback);
+    else callback();
+  }
+
+  hurry(): void {
+    this.#isDue = true;
+  }
+
+  /** Starts a snapshot if one is due, or else the timer for one. */
+  consider(): void {
+    const { environment, scheduler, runs, intervalMs } = this.parts;
+    runs.trim();
+    if (!this.#hasChanges()) return;
+    this.#changedAt ??= environment.elapsed();
+    if (this.isReady) this.#write();
+    else if (!this.#isDue) this.#cancelInterval ??= scheduler.after(intervalMs, () => this.hurry());
+  }
+
+  #hasChanges(): boolean {
+    return this.#dirty.length > 0 || this.parts.store.hasChanges;
+  }
+
+  #write(): void {
+    const { store, scheduler, environment, fail } = this.parts;
+    const startedAt = environment.elapsed();
+    const runs = this.#dirty;
+    for (const run of runs) {
+      run.indexEntry = store.runs.put(run.record, run.indexEntry);
+      run.isDirty = false;
+      run.isSaving = true;
+      run.unsavedBytes = 0;
+    }
+    this.#cancelInterval?.();
+    this.#cancelInterval = undefined;
+    this.#dirty = [];
+    this.stateBytes = 0;
+    this.#committing = this.#waiting;
+    this.#waiting = [];
+    this.#isDue = false;
+    this.#committingSince = this.#changedAt;
+    this.#changedAt = undefined;
+    store.commit().then(() => {
+      const durationMs = Math.round(environment.elapsed() - startedAt);
+      this.#last = { count: this.#last.count + 1, at: environment.now(), durationMs };
+      this.#committingSince = undefined;
+      scheduler.result(() => this.#finish(runs));
+    }, fail);
+  }
+
+  #finish(saved: readonly Run[]): void {
+    const { runs, scheduler } = this.parts;
+    for (const run of saved) {
+      run.isSaving = false;
+      run.isStored = true;
+      runs.saved(run);
+    }
+    runs.trim();
+    for (const callback of this.#committing ?? []) scheduler.followUp(callback);
+    this.#committing = undefined;
+    this.onSaved();
+  }
+}

@@ -1,0 +1,80 @@
+import { compensationsOf, isCompensation } from '../../../machines/compensation.js';
+import type { Plan } from '../../../machines/plan.js';
+import { STEP_CHARTS } from '../../../machines/steps/index.js';
+import { createWorkflowMachine } from '../../../machines/workflow.js';
+import { isFinished } from '../../contract/statuses.js';
+import type { Registry } from '../../rules/registry.js';
+import { limitAfter } from '../../rules/time.js';
+import type { Store } from '../../store/store.js';
+import type { Environment } from '../environment.js';
+import { abandonUndos } from '../kinds/compensation.js';
+import type { Kinds } from '../kinds/kind.js';
+import type { Events } from './events.js';
+import type { Leftovers } from './leftovers.js';
+import type { Run } from './run.js';
+import type { Supervisor } from './supervisor.js';
+import type { Transitions } from './transitions.js';
+
+interface Parts {
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly environment: Environment;
+  readonly kinds: Kinds;
+  readonly supervisor: Supervisor;
+  readonly transitions: Transitions;
+  readonly events: Events;
+  readonly leftovers: Leftovers;
+}
+
+const NONE: readonly string[] = [];
+
+/** Cancels or retries one run that is up to date, for a call or for a sweep. */
+export class Steering {
+  constructor(private readonly parts: Parts) {}
+
+  /** Does nothing to a run that is finished or compensating. Gives the runs to cancel with it. */
+  cancel(run: Run): readonly string[] {
+    const { store, kinds, transitions, leftovers } = this.parts;
+    const { record, program } = run;
+    if (isFinished(record.status) || record.status === 'compensating') return NONE;
+    const others = record.kind && kinds[record.kind].cancelsWith?.(record);
+    leftovers.dropAll(record);
+    if (program === undefined) this.#standIn(run);
+    // A deploy has removed every undo, so the machine goes straight to its end.
+    else if (!compensationsOf(program.plan).includes('cancelling')) abandonUndos(store, record);
+    transitions.send(run, { type: 'cancel', isHandlerRunning: program !== undefined && run.hasHandlerBegun });
+    return others ?? NONE;
+  }
+
+  /** For a failed run whose code is there. */
+  retry(run: Run): void {
+    const { registry, environment, supervisor, transitions, events } = this.parts;
+    const { workflow, version, step } = run.record;
+    const program = registry.get(workflow, version);
+    if (program !== run.program) supervisor.release(run);
+    run.program = program;
+    events.record(run, 'retried');
+    const deadlineAt = limitAfter(environment.now(), program?.definition.deadlineMs);
+    transitions.send(run, { type: 'retry', step: step as string, deadlineAt });
+  }
+
+  /** A blocked run's own state is gone from its machine, but any step has the same way out. */
+  #standIn(run: Run): void {
+    const { store, registry, supervisor } = this.parts;
+    const { workflow, version, kind, context } = run.record;
+    const program = registry.get(workflow, version);
+    const canUndo =
+      program !== undefined &&
+      program.plan.steps.length > 0 &&
+      compensationsOf(program.plan).includes('cancelling') &&
+      !isCompensation(kind);
+    const steps = [{ kind: 'start', name: '' } as const];
+    const bare: Plan = { name: workflow, version, steps, compensateOnFailure: false, hasOnCancel: false };
+    if (canUndo) run.program = program;
+    else abandonUndos(store, run.record);
+
+    const first = (canUndo ? program.plan : bare).steps[0] as Plan['steps'][number];
+    const position = { kind: first.kind, step: first.name, phase: STEP_CHARTS[first.kind].initial, context };
+    supervisor.start(run, canUndo ? program.machine : createWorkflowMachine(bare), position);
+  }
+}

@@ -1,0 +1,52 @@
+import { type Actor, createActor } from 'xstate';
+import { type Position, snapshotAt } from '../../../machines/position.js';
+import { placed } from '../../../machines/remembering.js';
+import { createSupervisorMachine, type Outcome, type Subscriptions } from '../../../machines/supervisor.js';
+import type { WorkflowMachine } from '../../../machines/workflow.js';
+import type { Program } from '../../rules/registry.js';
+import type { Run } from './run.js';
+import type { Taps } from './taps.js';
+
+/** The supervisor's actor, and below it the actors of the runs in memory. */
+export class Supervisor {
+  readonly actor: Actor<ReturnType<typeof createSupervisorMachine>>;
+
+  constructor(
+    subscriptions: Subscriptions,
+    private readonly taps: Taps,
+    fail: (error: unknown) => void,
+  ) {
+    this.actor = createActor(createSupervisorMachine(subscriptions), { id: 'supervisor', systemId: 'supervisor' });
+    // It reads the store, so damage can surface inside it.
+    this.actor.subscribe({ error: fail });
+    this.actor.start();
+  }
+
+  /** A run's actor, restored from its record if it has none yet. */
+  actorOf(run: Run): Actor<WorkflowMachine> {
+    if (run.actor) return run.actor;
+    const { machine } = run.program as Program;
+    // An observer is shown each transition being taken, which a remembered one is not.
+    if (this.taps.all.length > 0) return this.start(run, machine, run.record);
+    const { logic, snapshot } = placed(machine, run.record);
+    // Not spawnChild, which copies the map of all children each time.
+    run.actor = createActor(logic, { parent: this.actor, id: run.record.id, snapshot });
+    return run.actor.start();
+  }
+
+  /** With no position, at the machine's own beginning. */
+  start(run: Run, machine: WorkflowMachine, position?: Position): Actor<WorkflowMachine> {
+    const snapshot = position && snapshotAt(machine, position);
+    run.actor = createActor(machine, { parent: this.actor, id: run.record.id, snapshot });
+    return run.actor.start();
+  }
+
+  deliver(waiter: Run, outcome: Outcome): void {
+    this.actor.send({ type: 'deliver', waiter: this.actorOf(waiter), outcome });
+  }
+
+  release(run: Run): void {
+    if (run.actor?.getSnapshot().status === 'active') this.actor.send({ type: 'release', run: run.actor });
+    run.actor = undefined;
+  }
+}

@@ -1,0 +1,131 @@
+import { isFinished } from '../../contract/statuses.js';
+import type { Registry } from '../../rules/registry.js';
+import type { RunRecord } from '../../store/run-record.js';
+import { indexEntryOf } from '../../store/run-table.js';
+import type { Store } from '../../store/store.js';
+import type { RunSource } from '../../views/source.js';
+import { Run } from './run.js';
+
+export interface RestingLimits {
+  readonly count: number;
+  readonly sizeBytes: number;
+}
+
+/** The runs in memory: all that are busy or unsaved, and of those at rest, the ones that were touched last. */
+export class WorkingSet implements RunSource {
+  readonly #runs = new Map<string, Run>();
+  /** Oldest first, with their sizes. One that has become busy since is skipped, and comes back when it rests. */
+  readonly #resting = new Map<Run, number>();
+  #restingBytes = 0;
+
+  constructor(
+    readonly store: Store,
+    private readonly registry: Registry,
+    private readonly limits: RestingLimits,
+    private readonly release: (run: Run) => void,
+  ) {}
+
+  get(id: string): Run | undefined {
+    return this.#runs.get(id);
+  }
+
+  all(): Run[] {
+    return [...this.#runs.values()];
+  }
+
+  /** Reads a record without keeping it. */
+  peek(id: string): RunRecord | undefined {
+    return this.#runs.get(id)?.record ?? this.store.runs.get(id);
+  }
+
+  /** For an id that a link vouches for. */
+  require(id: string): RunRecord {
+    return this.#runs.get(id)?.record ?? this.store.runs.require(id);
+  }
+
+  /** Brings a run into memory. It may leave again whenever the caller yields, unless it is held or has changed. */
+  load(id: string): Run | undefined {
+    const known = this.#runs.get(id);
+    if (known) return known;
+    const record = this.store.runs.get(id);
+    return record && this.admit(record);
+  }
+
+  /** The same, for a record that `peek` has just given. */
+  admit(record: RunRecord): Run {
+    const known = this.#runs.get(record.id);
+    if (known) return known;
+    const { registry } = this;
+    const reason = registry.whyBlocked(record);
+    const canRun = reason === undefined && record.status !== 'blocked';
+    const isSettled = reason === record.blockedReason || isFinished(record.status);
+    const program = canRun ? registry.get(record.workflow, record.version) : undefined;
+    const run = new Run(record, program, isSettled ? registry.revision : undefined, indexEntryOf(record));
+    if (record.hasClaim) this.#noteInterruption(record);
+    this.add(run);
+    this.rest(run);
+    return run;
+  }
+
+  add(run: Run): void {
+    this.#runs.set(run.record.id, run);
+  }
+
+  /** Call when a run may no longer be busy. */
+  rest(run: Run): void {
+    if (!isAtRest(run)) return;
+    this.#wake(run);
+    this.#resting.set(run, run.sizeBytes);
+    this.#restingBytes += run.sizeBytes;
+  }
+
+  /** Call from a job of its own: any other may be using the run. */
+  saved(run: Run): void {
+    if (isFinished(run.record.status) && isAtRest(run)) this.#drop(run);
+    else this.rest(run);
+  }
+
+  /** False if the run is busy or unsaved, and so stays in memory. */
+  unload(id: string): boolean {
+    const run = this.#runs.get(id);
+    if (run && isAtRest(run)) this.#drop(run);
+    return !this.#runs.has(id);
+  }
+
+  /** Call between jobs. */
+  trim(): void {
+    const { count, sizeBytes } = this.limits;
+    if (this.#resting.size <= count && this.#restingBytes <= sizeBytes) return;
+    for (const run of this.#resting.keys()) {
+      if (isAtRest(run)) this.#drop(run);
+      else this.#wake(run);
+      if (this.#resting.size <= count && this.#restingBytes <= sizeBytes) return;
+    }
+  }
+
+  /** A run with a claim never leaves memory, so one that is read from the store belongs to a process that has gone. */
+  #noteInterruption(record: RunRecord): void {
+    record.hasClaim = false;
+    // It was ahead of all that are waiting, and its own number is lower than theirs.
+    record.arrival = record.sequence;
+    // Format 1 kept no claims, so its runs seem to have them after a close too.
+    if (this.store.head.closed && record.status !== 'paused') return;
+    record.mayHaveActed = true;
+    record.recoveries++;
+  }
+
+  #wake(run: Run): void {
+    this.#restingBytes -= this.#resting.get(run) ?? 0;
+    this.#resting.delete(run);
+  }
+
+  #drop(run: Run): void {
+    this.#wake(run);
+    this.#runs.delete(run.record.id);
+    this.release(run);
+  }
+}
+
+function isAtRest(run: Run): boolean {
+  return !run.isDirty && !run.isSaving && !run.isDue && !run.isHeld && run.attempts.length === 0;
+}

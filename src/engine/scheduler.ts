@@ -1,0 +1,297 @@
+import Denque from 'denque';
+import { ROOM, type Work } from '../rules/work.js';
+import type { Environment } from './environment.js';
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a short job returns nothing
+export type Job = () => void | Work;
+
+/** Work that lies in the store, and is fetched a job at a time. */
+export interface Source {
+  next(): Job | undefined;
+}
+
+/** What has changed since the last snapshot began. */
+export interface Unsaved {
+  readonly runs: number;
+  readonly rows: number;
+  readonly rowBytes: number;
+  /** Of the states that those runs keep in memory. */
+  readonly stateBytes: number;
+}
+
+/** What the scheduler asks of whoever takes snapshots. */
+export interface Saving {
+  readonly unsaved: Unsaved;
+  /** A snapshot would begin if `consider` were called now. */
+  readonly isReady: boolean;
+  hurry(): void;
+  /** Called between rounds, when no job is in the middle of a step. */
+  consider(): void;
+}
+
+export interface Sources {
+  readonly inbox: Source;
+  readonly timers: Source;
+  /** `isSaturated` while every slot is taken, and some by handlers that have yet to have their chance to end. */
+  readonly claims: Source & { readonly isSaturated: boolean };
+}
+
+/**
+ * `opening` lets only the restore go on. `closing` begins nothing new. `draining` leaves even sweeps where they
+ * are, for the last snapshot.
+ */
+export type Phase = 'opening' | 'open' | 'closing' | 'draining' | 'stopped';
+
+type LaneName = 'calls' | 'inbox' | 'timers' | 'sweeps' | 'claims';
+
+interface Lane {
+  readonly name: LaneName;
+  readonly next: () => Job | undefined;
+  stepsSinceSnapshot: number;
+}
+
+const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
+  opening: ['sweeps'],
+  open: ['calls', 'inbox', 'timers', 'sweeps', 'claims'],
+  closing: ['calls', 'sweeps'],
+  draining: [],
+  stopped: [],
+};
+
+// Small, because an unrelated call waits for a few commits of this size.
+const BUDGET = { batchesOfRuns: 2, batchesOfRows: 8, bytesPerRun: 4096, shareOfWorkingSet: 1 / 8 };
+// Callers hold their arguments in memory anyway, and gain from sharing a commit.
+const CALLS_BUDGET_FACTOR = 16;
+const CROWDED_BATCHES = 16;
+const STEPS_BETWEEN_CLOCK_READS = 16;
+
+interface Arrival {
+  readonly at: number;
+  readonly job: Job;
+}
+
+/**
+ * Decides what the engine does next. Work goes in rounds: first the results that have come in, then a turn of
+ * one batch for each lane. What follows from a job runs right after it. A job that outlasts its batch goes on
+ * as a sweep, so nothing wide holds up anything else.
+ */
+export class Scheduler {
+  #phase: Phase = 'opening';
+  readonly #followUps = new Denque<Job>();
+  readonly #results = new Denque<Arrival>();
+  readonly #calls = new Denque<Arrival>();
+  /** Sweeps that go on in this turn, if it has room. Most are narrow, and end within it. */
+  readonly #newSweeps = new Denque<Job>();
+  readonly #sweeps = new Denque<Job>();
+  readonly #lanes: Lane[];
+  readonly #alarms = new Set<() => void>();
+  #saving!: Saving;
+  #sources: Sources | undefined;
+  #round: Generator<Job, void> | undefined;
+  #current: Work | undefined;
+  #firstLane = 0;
+  #jobSteps = 0;
+  #turnSteps = 0;
+  #wasRoundEmpty = true;
+  /** A slice has ended since a snapshot was last considered. */
+  #isOverdue = false;
+  /** This round comes just before a snapshot. */
+  #isLastCall = false;
+  #isAwake = false;
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly workingSetBytes: number,
+    private readonly fail: (error: unknown) => void,
+  ) {
+    const next: Record<LaneName, Lane['next']> = {
+      calls: () => this.#nextCall(),
+      inbox: () => this.#sources?.inbox.next(),
+      timers: () => this.#sources?.timers.next(),
+      sweeps: () => this.#sweeps.shift(),
+      claims: () => this.#sources?.claims.next(),
+    };
+    this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], stepsSinceSnapshot: 0 }));
+  }
+
+  /** These parts need the scheduler, so they come after it. */
+  connect(saving: Saving, sources?: Sources): void {
+    this.#saving = saving;
+    this.#sources = sources;
+  }
+
+  get phase(): Phase {
+    return this.#phase;
+  }
+
+  enter(phase: Phase): void {
+    if (this.#phase === 'stopped') return;
+    this.#phase = phase;
+    if (phase === 'stopped') for (const cancel of this.#alarms) cancel();
+    this.wake();
+  }
+
+  /** When the oldest result or call came in that has yet to be looked at. */
+  get oldestArrival(): number {
+    return Math.min(this.#results.peekFront()?.at ?? Infinity, this.#calls.peekFront()?.at ?? Infinity);
+  }
+
+  /** So many sweeps are under way that a run which would add one should wait on disk. */
+  get isCrowded(): boolean {
+    return this.#sweeps.length >= CROWDED_BATCHES * this.environment.batchSize;
+  }
+
+  /** Runs after the current job, ahead of everything else. */
+  followUp(job: Job): void {
+    this.#followUps.push(job);
+    this.wake();
+  }
+
+  /** For what has ended outside: a handler, a commit or an alarm. No budget holds it back. */
+  result(job: Job, at: number = this.environment.now()): void {
+    this.#results.push({ at, job });
+    this.wake();
+  }
+
+  call(job: Job, at: number = this.environment.now()): void {
+    this.#calls.push({ at, job });
+    this.wake();
+  }
+
+  sweep(job: Job): void {
+    this.#newSweeps.push(job);
+    this.wake();
+  }
+
+  /** An alarm by the wall clock. The function that it gives cancels it, even once it is queued. */
+  at(time: number, job: Job): () => void {
+    return this.#alarm((ring) => this.environment.at(time, ring), job);
+  }
+
+  /** An alarm by the clock that never jumps. */
+  after(delayMs: number, job: Job): () => void {
+    return this.#alarm((ring) => this.environment.after(delayMs, ring), job);
+  }
+
+  /** Call when a source may have work. */
+  wake(): void {
+    if (this.#isAwake || this.#phase === 'stopped') return;
+    this.#isAwake = true;
+    this.environment.defer(this.#runSlice);
+  }
+
+  #alarm(set: (ring: () => void) => () => void, job: Job): () => void {
+    if (this.#phase === 'stopped') return () => {};
+    const unset = set(() => this.result(() => (this.#alarms.delete(cancel) ? job() : undefined)));
+    const cancel = (): void => {
+      unset();
+      this.#alarms.delete(cancel);
+    };
+    this.#alarms.add(cancel);
+    return cancel;
+  }
+
+  readonly #runSlice = (): void => {
+    const isOver = this.environment.startSlice();
+    try {
+      for (let steps = 1; this.#phase !== 'stopped'; steps++) {
+        if (!this.#step() && !this.#endRound()) {
+          this.#isAwake = false;
+          return;
+        }
+        if (steps % STEPS_BETWEEN_CLOCK_READS === 0 && isOver()) {
+          this.#isOverdue = true;
+          this.environment.defer(this.#runSlice);
+          return;
+        }
+      }
+    } catch (error) {
+      this.fail(error);
+    }
+  };
+
+  /** False at the end of a round. */
+  #step(): boolean {
+    if (this.#current === undefined) {
+      this.#round ??= this.#jobsOfRound();
+      const job = this.#followUps.shift() ?? this.#round.next().value;
+      if (!job) return false;
+      this.#wasRoundEmpty = false;
+      this.#jobSteps = 0;
+      this.#current = job() ?? undefined;
+    }
+    this.#turnSteps++;
+    if (this.#current) this.#resume(this.#current);
+    return true;
+  }
+
+  #resume(work: Work): void {
+    const { done, value } = work.next();
+    if (!done && value === undefined && ++this.#jobSteps < this.environment.batchSize) return;
+    this.#current = undefined;
+    if (done) return;
+    if (typeof value === 'function') value(() => this.followUp(() => work));
+    else (value === ROOM ? this.#newSweeps : this.#sweeps).push(() => work);
+  }
+
+  /** False if there is nothing to do. A snapshot waits for that, or for the end of a slice, so that many share it. */
+  #endRound(): boolean {
+    const wasEmpty = this.#wasRoundEmpty;
+    this.#round = undefined;
+    this.#wasRoundEmpty = true;
+    if (!wasEmpty && !this.#isOverdue) return true;
+    if (!this.#hasRoom(1)) this.#saving.hurry();
+    const { isReady } = this.#saving;
+    this.#isLastCall = isReady && !this.#isLastCall && this.#sources?.claims.isSaturated === true;
+    if (this.#isLastCall) return true;
+    this.#isOverdue = false;
+    if (isReady) for (const lane of this.#lanes) lane.stepsSinceSnapshot = 0;
+    this.#saving.consider();
+    return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();
+  }
+
+  *#jobsOfRound(): Generator<Job, void> {
+    for (let left = this.#results.length; left > 0 && !this.#results.isEmpty(); left--)
+      yield (this.#results.shift() as Arrival).job;
+    const lanes = this.#lanes;
+    for (let index = this.#firstLane, end = index + lanes.length; index < end; index++) {
+      const lane = lanes[index % lanes.length] as Lane;
+      this.#turnSteps = 0;
+      for (let job = this.#nextIn(lane); job; job = this.#nextIn(lane)) yield job;
+      for (let job = this.#newSweeps.shift(); job; job = this.#newSweeps.shift()) this.#sweeps.push(job);
+      if (this.#turnSteps === 0) continue;
+      lane.stepsSinceSnapshot += this.#turnSteps;
+      // Whoever uses up the budget is last when there is room again.
+      this.#firstLane = (index + 1) % lanes.length;
+    }
+  }
+
+  #nextIn({ name, next, stepsSinceSnapshot }: Lane): Job | undefined {
+    const { batchSize } = this.environment;
+    if (this.#turnSteps >= batchSize || !OPEN_LANES[this.#phase].includes(name)) return undefined;
+    if (!this.#newSweeps.isEmpty() && this.#hasRoom(1)) return this.#newSweeps.shift();
+    // More work could only queue, though the slots may all be free again after the next commit. So it waits
+    // for that, but for one batch just before each snapshot.
+    const isHeldBack = !this.#isLastCall || stepsSinceSnapshot + this.#turnSteps >= batchSize;
+    if (isHeldBack && this.#sources?.claims.isSaturated) return undefined;
+    return this.#hasRoom(name === 'calls' ? CALLS_BUDGET_FACTOR : 1) ? next() : undefined;
+  }
+
+  /** A call does not overtake a result that came in before it. */
+  #nextCall(): Job | undefined {
+    const call = this.#calls.peekFront();
+    if (call === undefined) return undefined;
+    return ((this.#results.peekFront()?.at ?? Infinity) < call.at ? this.#results : this.#calls).shift()?.job;
+  }
+
+  #hasRoom(factor: number): boolean {
+    const { runs, rows, rowBytes, stateBytes } = this.#saving.unsaved;
+    const batch = this.environment.batchSize * factor;
+    return (
+      runs < BUDGET.batchesOfRuns * batch &&
+      rows < BUDGET.batchesOfRows * batch &&
+      rowBytes < BUDGET.bytesPerRun * batch &&
+      stateBytes <= BUDGET.shareOfWorkingSet * this.workingSetBytes * factor
+    );
+  }
+}

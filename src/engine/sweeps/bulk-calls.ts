@@ -1,0 +1,54 @@
+import { needAt } from '../../../machines/position.js';
+import type { Registry } from '../../rules/registry.js';
+import { ROOM, type Work } from '../../rules/work.js';
+import type { CancelIntent, RetryIntent } from '../../store/intents.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import type { CatchUp } from '../runs/catch-up.js';
+import type { Notices } from '../runs/notices.js';
+import type { Peers } from '../runs/peers.js';
+import type { Steering } from '../runs/steering.js';
+import type { WorkingSet } from '../runs/working-set.js';
+
+interface Parts {
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly runs: WorkingSet;
+  readonly notices: Notices;
+  readonly catchUp: CatchUp;
+  readonly steering: Steering;
+  readonly peers: Peers;
+}
+
+export function* cancelAll(parts: Parts, { id: owner, ids, unlessAwaited }: CancelIntent): Work {
+  const { catchUp, steering, peers } = parts;
+  for (const id of ids) {
+    const run = unlessAwaited && (yield* isAwaited(parts, id)) ? undefined : yield* catchUp.load(id);
+    const others = run ? steering.cancel(run) : [];
+    if (others.length > 0) peers.cancel(owner, others, { unlessAwaited: false });
+    yield ROOM;
+  }
+}
+
+/** In order, so that each finds those that it waits for under way again. */
+export function* retryAll({ registry, catchUp, steering }: Parts, { ids, order }: RetryIntent): Work {
+  const isStillFailed = (record: RunRecord): boolean =>
+    record.status === 'failed' && record.finishOrder <= order && !record.wasCompensated;
+  for (const id of ids) {
+    const run = yield* catchUp.load(id);
+    if (run && isStillFailed(run.record) && registry.whyBlocked(run.record) === undefined) steering.retry(run);
+    yield ROOM;
+  }
+}
+
+function* isAwaited({ store, runs, notices, catchUp }: Parts, id: string): Work<boolean> {
+  for (const waiter of store.waiters.holdersOf(id)) {
+    let record = runs.peek(waiter);
+    // What it has yet to hear may end its wait.
+    if (record && notices.dueTo(record).length > 0) record = (yield* catchUp.load(waiter))?.record;
+    const need = record && store.waiters.has(id, waiter) ? needAt(record) : undefined;
+    if (need === 'awaitDependencies' || need === 'countDependencies') return true;
+    yield;
+  }
+  return false;
+}

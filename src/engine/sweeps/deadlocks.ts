@@ -1,0 +1,139 @@
+import { needAt } from '../../../machines/position.js';
+import type { Tally } from '../../../machines/tally.js';
+import { isFinished } from '../../contract/statuses.js';
+import { findDeadlocks, isParked, type WaitGraph } from '../../rules/deadlocks.js';
+import { deadlock } from '../../rules/wait-failure.js';
+import type { Work } from '../../rules/work.js';
+import type { Store } from '../../store/store.js';
+import type { Environment } from '../environment.js';
+import type { CatchUp } from '../runs/catch-up.js';
+import type { Notices } from '../runs/notices.js';
+import type { Run } from '../runs/run.js';
+import type { Snapshots } from '../runs/snapshots.js';
+import type { Transitions } from '../runs/transitions.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Scheduler } from '../scheduler.js';
+
+const DELAY_MS = 500;
+// A search of a huge graph is followed by a longer pause, so searching never takes most of the engine's time.
+const DELAY_MS_PER_LINK = 0.05;
+const BATCHES_PER_SEARCH = 256;
+
+interface Parts {
+  readonly store: Store;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly runs: WorkingSet;
+  readonly snapshots: Snapshots;
+  readonly notices: Notices;
+  readonly transitions: Transitions;
+  readonly catchUp: CatchUp;
+}
+
+/** Marks the runs that may have closed a cycle of waits, and searches from many of them at once. */
+export class Deadlocks {
+  #isScheduled = false;
+  /** The suspects of the search that is under way, but for those that have been marked again since. */
+  #searched = new Set<string>();
+  #hasMore = false;
+  #delayMs = DELAY_MS;
+
+  constructor(private readonly parts: Parts) {}
+
+  restore(): void {
+    if (!this.parts.store.suspects.all().next().done) this.#schedule(0);
+  }
+
+  /** For a run that has parked, or has lost one of its ways out. */
+  suspect({ record }: Run): void {
+    const isWaiting = needAt(record) === 'awaitDependencies' && record.context.wakeAt === undefined;
+    if (!isWaiting || !this.parts.store.waiters.mayHaveHolders(record.id)) return;
+    this.#mark(record.id);
+    this.#schedule(this.#delayMs);
+  }
+
+  // Saved with the run, so that a crash before the search does not hide the deadlock.
+  #mark(id: string): void {
+    this.parts.store.suspects.put(id, null);
+    this.#searched.delete(id);
+    this.#hasMore = true;
+  }
+
+  #schedule(delayMs: number): void {
+    const { scheduler } = this.parts;
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    scheduler.after(delayMs, () => scheduler.sweep(() => this.#search()));
+  }
+
+  *#search(): Work {
+    const { store, snapshots } = this.parts;
+    this.#hasMore = false;
+    // Only saved marks are listed.
+    yield (resume) => snapshots.whenSaved(resume);
+    const suspects = yield* this.#readSuspects();
+    const { cycles, stuck, cost } = yield* findDeadlocks(this.#graph(), suspects);
+    // Those failures may not free the rest.
+    for (const id of cycles.length > 0 ? stuck : []) yield this.#mark(id);
+    for (const cycle of cycles) yield* this.#break(cycle[0] as string);
+    for (const id of this.#searched) yield store.suspects.delete(id);
+    this.#searched = new Set();
+    this.#isScheduled = false;
+    this.#delayMs = Math.max(DELAY_MS, Math.round(cost * DELAY_MS_PER_LINK));
+    if (this.#hasMore) this.#schedule(cycles.length > 0 ? 0 : this.#delayMs);
+  }
+
+  *#readSuspects(): Work<string[]> {
+    const { store, environment } = this.parts;
+    const suspects: string[] = [];
+    for (const { key } of store.suspects.all()) {
+      this.#searched.add(key);
+      if (suspects.push(key) >= BATCHES_PER_SEARCH * environment.batchSize) {
+        this.#hasMore = true;
+        break;
+      }
+      yield;
+    }
+    return suspects;
+  }
+
+  /** Runs went on during the search, so the cycle is found once more, and trusted only if none of it changed. */
+  *#break(id: string): Work {
+    const { runs, notices, transitions, catchUp } = this.parts;
+    const settled = new Set<string>();
+    let hasChanged = false;
+    const unwatch = notices.watch((changed) => {
+      hasChanged ||= settled.has(changed);
+    });
+    const { cycles } = yield* findDeadlocks(this.#graph(settled), [id]);
+    const cycle = cycles.find(([first]) => first === id);
+    const run = yield* catchUp.load(id);
+    unwatch();
+    // A run that a deploy is about to block has been blocked by now.
+    if (!run || !cycle || hasChanged || !cycle.every((member) => isParked(runs.require(member)))) return;
+    transitions.failStep(run, deadlock(cycle).at(run.record.workflow, run.record.step as string));
+  }
+
+  /** Adds to `settled` each run that it takes to be no way out. */
+  #graph(settled?: Set<string>): WaitGraph {
+    const { runs, store } = this.parts;
+    return {
+      standingOf(id, seenOrder = Infinity) {
+        const record = runs.peek(id);
+        const isOver = record !== undefined && isFinished(record.status) && record.finishOrder <= seenOrder;
+        if (!isOver && !(record && isParked(record))) return 'able';
+        settled?.add(id);
+        return isOver ? 'finished' : 'parked';
+      },
+      parkedRun(id) {
+        const record = runs.peek(id);
+        if (record === undefined || !isParked(record)) return undefined;
+        const { needed, succeeded, failed, settles } = record.context.tally as Tally;
+        const { ids, missing, order } = store.dependencies.require(id);
+        const absent = new Set(missing);
+        const dependencies = ids.filter((dependency) => !absent.has(dependency));
+        return { short: needed - succeeded - (settles ? failed : 0), order, dependencies, seenOrder: record.seenOrder };
+      },
+    };
+  }
+}

@@ -1,0 +1,55 @@
+import { isFinished } from '../../contract/statuses.js';
+import type { Registry } from '../../rules/registry.js';
+import { ROOM, type Work } from '../../rules/work.js';
+import type { CensusGroup } from '../../store/census.js';
+import type { Store } from '../../store/store.js';
+import { statusRanges } from '../../views/list.js';
+import type { Transitions } from '../runs/transitions.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Scheduler } from '../scheduler.js';
+
+export interface DeployParts {
+  readonly store: Store;
+  readonly registry: Registry;
+  readonly runs: WorkingSet;
+  readonly scheduler: Scheduler;
+  readonly transitions: Transitions;
+}
+
+/**
+ * Blocks the runs whose code has gone, and resumes those whose code is back. It saves no intent, and ends early at
+ * a close: the census tells the next engine what is left.
+ */
+export function* deploy(parts: DeployParts, concerns: (workflow: string) => boolean): Work {
+  const { store, registry, runs, scheduler, transitions } = parts;
+  for (const { record } of runs.all()) {
+    const run = runs.get(record.id);
+    if (run && concerns(record.workflow) && run.revision !== registry.revision) yield transitions.advance(run);
+  }
+  const isOutOfDate = (group: CensusGroup): boolean =>
+    !isFinished(group.status) &&
+    concerns(group.workflow) &&
+    (registry.whyBlocked(group) !== undefined) !== (group.status === 'blocked');
+  for (const range of statusRanges(store, isOutOfDate)) {
+    for (const id of store.runs.idsIn(range)) {
+      if (scheduler.phase === 'closing') return;
+      const record = runs.peek(id);
+      const mustChange = record !== undefined && isOutOfDate(record);
+      if (mustChange) transitions.advance(runs.admit(record));
+      yield mustChange ? ROOM : undefined;
+    }
+  }
+}
+
+/** One warning for each reason, however many runs share it. */
+export function warnOfBlockedRuns({ store, registry }: DeployParts): void {
+  const counts = new Map<string, number>();
+  for (const group of store.census.groups()) {
+    const reason = isFinished(group.status) ? undefined : registry.whyBlocked(group);
+    if (reason !== undefined) counts.set(reason, (counts.get(reason) ?? 0) + group.count);
+  }
+  for (const [reason, count] of counts) {
+    const runs = count === 1 ? '1 run is' : `${count} runs are`;
+    process.emitWarning(`${runs} blocked. ${reason}`, { type: 'WaitstateWarning', code: 'WAITSTATE_BLOCKED' });
+  }
+}

@@ -1,0 +1,17 @@
+import { deleteStepRows, eraseRows } from '../../store/erase.js';
+import { unpackRun } from '../../store/run-record.js';
+import { cancelAll, retryAll } from './bulk-calls.js';
+import { fanOut } from './fan-out.js';
+import type { Performers } from './sweeps.js';
+
+type Parts = Parameters<typeof cancelAll>[0] & Parameters<typeof fanOut>[0];
+
+export function performersOf(parts: Parts): Performers {
+  return {
+    fanOut: (sweep) => fanOut(parts, sweep),
+    cleanUp: ({ intent }) => deleteStepRows(parts.store, intent),
+    cancel: ({ intent }) => cancelAll(parts, intent),
+    retry: ({ intent }) => retryAll(parts, intent),
+    erase: ({ intent }) => eraseRows(parts.store, unpackRun(intent.id, intent.record)),
+  };
+}

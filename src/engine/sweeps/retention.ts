@@ -1,0 +1,103 @@
+import { WaitstateError } from '../../contract/errors.js';
+import type { Work } from '../../rules/work.js';
+import { deleteRecord } from '../../store/erase.js';
+import { packRun, type RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import type { Environment } from '../environment.js';
+import type { Snapshots } from '../runs/snapshots.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Scheduler } from '../scheduler.js';
+import { type PruneTarget, Pruning } from './prune.js';
+import type { Sweeps } from './sweeps.js';
+
+const SHORTEST_INTERVAL_MS = 100;
+const LONGEST_INTERVAL_MS = 10 * 60_000;
+// The two clocks may drift apart by this much without either having jumped.
+const MAX_DRIFT_MS = 1000;
+const LONGEST_DOUBT_MS = 24 * 60 * 60_000;
+
+interface Parts {
+  readonly store: Store;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly runs: WorkingSet;
+  readonly snapshots: Snapshots;
+  readonly sweeps: Sweeps;
+}
+
+/** Prunes an engine's store, when asked and as its `retention` demands. */
+export class Retention implements PruneTarget {
+  readonly store: Store;
+  /** The wall clock's reading when the monotonic one was at zero. */
+  #origin: number;
+  #jumpSeenAt: number | undefined;
+
+  constructor(private readonly parts: Parts) {
+    this.store = parts.store;
+    this.#origin = parts.environment.now() - parts.environment.elapsed();
+  }
+
+  /** Gives how many runs it deleted. Throws `engine_closed` if a close cuts it short. */
+  *prune(finishedBy: number): Work<number> {
+    // Only saved runs are found.
+    yield (resume) => this.parts.snapshots.whenSaved(resume);
+    const pruning = new Pruning(this, finishedBy);
+    yield* pruning.run();
+    return pruning.pruned;
+  }
+
+  /** Prunes now, and again at half the retention, for as long as the engine runs. */
+  keep(retentionMs: number): void {
+    this.parts.scheduler.sweep(() => this.#pass(retentionMs));
+  }
+
+  now(): number {
+    return this.parts.environment.now();
+  }
+
+  peek(id: string): RunRecord | undefined {
+    return this.parts.runs.peek(id);
+  }
+
+  isFree(id: string): boolean {
+    return !this.parts.sweeps.hasAny(id) && this.parts.runs.unload(id);
+  }
+
+  *erase(records: readonly RunRecord[]): Work {
+    const { store, sweeps } = this.parts;
+    const opened = records.map((record) => {
+      deleteRecord(store, record);
+      return sweeps.open({ kind: 'erase', id: record.id, record: packRun(record) });
+    });
+    for (const sweep of opened) yield* sweeps.perform(sweep);
+  }
+
+  check(): void {
+    if (this.parts.scheduler.phase === 'open') return;
+    throw new WaitstateError('engine_closed', 'The engine was closed before it had pruned every run.');
+  }
+
+  *#pass(retentionMs: number): Work {
+    const pruning = new Pruning(this, this.#trustedNow(retentionMs) - retentionMs);
+    try {
+      yield* pruning.run();
+    } catch (error) {
+      if (!(error instanceof WaitstateError && error.code === 'engine_closed')) throw error;
+    }
+    const intervalMs = Math.min(Math.max(retentionMs / 2, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
+    this.parts.scheduler.after(intervalMs, () => this.keep(retentionMs));
+  }
+
+  /** Pruning cannot be undone, so a wall clock that has jumped ahead is believed only once it has stayed there. */
+  #trustedNow(retentionMs: number): number {
+    const { environment } = this.parts;
+    const now = environment.now();
+    const elapsed = environment.elapsed();
+    const hasJumped = now - elapsed - this.#origin > MAX_DRIFT_MS;
+    this.#jumpSeenAt = hasJumped ? (this.#jumpSeenAt ?? elapsed) : undefined;
+    if (this.#jumpSeenAt === undefined) return now;
+    if (elapsed - this.#jumpSeenAt < Math.min(retentionMs, LONGEST_DOUBT_MS)) return this.#origin + elapsed;
+    this.#origin = now - elapsed;
+    return now;
+  }
+}

@@ -1,0 +1,44 @@
+import { isFinished } from '../../contract/statuses.js';
+import { ROOM, type Work } from '../../rules/work.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Notice, Store } from '../../store/store.js';
+import type { CatchUp } from '../runs/catch-up.js';
+import { endsCountedFault, isListening, type Notices } from '../runs/notices.js';
+import type { WorkingSet } from '../runs/working-set.js';
+
+interface Parts {
+  readonly store: Store;
+  readonly runs: WorkingSet;
+  readonly notices: Notices;
+  readonly catchUp: CatchUp;
+}
+
+/** Takes a notice to each waiter that has yet to hear it. The notice is its saved intent. */
+export function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): Work {
+  const { store, runs, notices, catchUp } = parts;
+  let hasWoken = false;
+  for (const id of known ?? store.waiters.holdersOf(notice.id)) {
+    // Between two waiters, so that the last one's commit can take the notice with it.
+    yield hasWoken ? ROOM : undefined;
+    const record = runs.peek(id);
+    if (record === undefined) continue;
+    hasWoken = isListening(record, notice);
+    if (hasWoken) yield* catchUp.notify(runs.admit(record));
+    if (hasMissed(runs.get(id)?.record ?? record, notice)) yield* keepFault(parts, id, notice);
+  }
+  notices.delivered(notice);
+}
+
+/** The waiter counted a failure, and is past hearing that the run has been retried. */
+function hasMissed({ status, context, seenOrder }: RunRecord, notice: Notice): boolean {
+  return endsCountedFault(notice, seenOrder) && context.tally !== undefined && !isFinished(status);
+}
+
+function* keepFault({ store, catchUp }: Parts, id: string, notice: Notice): Work {
+  const run = yield* catchUp.load(id);
+  const dependencies = store.dependencies.get(id);
+  if (!run || !dependencies || !notice.fault || !hasMissed(run.record, notice) || !store.waiters.has(notice.id, id))
+    return;
+  const others = dependencies.faults?.filter((fault) => fault.id !== notice.id) ?? [];
+  store.dependencies.put(id, { ...dependencies, faults: [...others, notice.fault] });
+}

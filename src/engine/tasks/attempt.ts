@@ -1,0 +1,63 @@
+import type { ThrownError } from '../../contract/errors.js';
+import type { Task } from '../../rules/handlers.js';
+import { type Clock, type Ending, Invocation } from '../../rules/invocation.js';
+import { describeThrown } from '../../rules/thrown.js';
+import type { Run } from '../runs/run.js';
+import type { Tap, TaskWatcher } from '../runs/taps.js';
+import type { Queue } from './queue.js';
+import type { Attempt, TaskSource } from './task.js';
+
+export interface AttemptOwner extends Clock {
+  readonly isClosed: boolean;
+  /** With no ending, the handler was interrupted. */
+  ended(attempt: LocalAttempt, ending: Ending<unknown> | undefined): void;
+}
+
+/** A claimed task, which holds a slot until its end has been applied or it is stopped. */
+export class LocalAttempt extends Invocation<unknown> implements Attempt {
+  #watchers: readonly TaskWatcher[] | undefined;
+
+  constructor(
+    private readonly executor: AttemptOwner,
+    readonly run: Run,
+    readonly source: TaskSource,
+    readonly task: Task,
+    readonly queue: Queue,
+    readonly key: string,
+  ) {
+    super(run.record, task, executor);
+    if (task.isAborted) this.abort('The run is being undone.');
+  }
+
+  start(taps: readonly Tap[]): void {
+    const { run, source, task } = this;
+    let code = source.codeOf(task);
+    if (taps.length > 0) this.#watchers = taps.flatMap((tap) => tap.watch?.(run, task) ?? []);
+    for (const { around } of this.#watchers ?? []) {
+      const { invoke, admit } = code;
+      code = { invoke: (context) => around(() => invoke(context)), admit };
+    }
+    this.invoke(code, task.timeoutMs);
+  }
+
+  tellWatchers(how: Parameters<TaskWatcher['ended']>[0]): void {
+    for (const watcher of this.#watchers ?? []) watcher.ended(how);
+  }
+
+  protected override threw(thrown: unknown): void {
+    // A handler whose own engine call was refused by close() has been interrupted, and has not failed.
+    const wasRefused = this.executor.isClosed && !this.hasEnded && isDueToClose(describeThrown(thrown));
+    if (wasRefused) this.executor.ended(this, undefined);
+    else super.threw(thrown);
+  }
+
+  protected ended(ending: Ending<unknown>): void {
+    this.executor.ended(this, ending);
+  }
+}
+
+function isDueToClose({ name, code, cause }: ThrownError): boolean {
+  return (
+    (name === 'WaitstateError' && code === 'engine_closed') || (cause !== undefined && isDueToClose(cause))
+  );
+}

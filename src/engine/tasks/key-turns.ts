@@ -1,0 +1,103 @@
+import { ROOM, type Work } from '../../rules/work.js';
+import { type KeyLine, priorityIn, type ReadyIndex } from '../../store/ready.js';
+import { sortable } from '../../store/rows.js';
+
+/** A key's next task, and where the key stands among the others. */
+export interface KeyTurn {
+  readonly key: string;
+  readonly rank: string;
+  readonly turn: string;
+}
+
+/**
+ * The keys of one queue that have tasks waiting. They go by the priority of their first task, and within that they
+ * take turns. One that is at a limit leaves the rotation until `reopen`, so it costs the others nothing.
+ */
+export class KeyTurns {
+  #first: string | undefined;
+
+  constructor(
+    private readonly index: ReadyIndex,
+    private readonly prefix: string,
+    private readonly nextNumber: () => number,
+    private readonly hasRoom: (key: string) => boolean,
+  ) {
+    this.#first = index.turns.next(prefix);
+  }
+
+  hasTasks(key: string): boolean {
+    return this.#lineOf(key) !== undefined;
+  }
+
+  first(): KeyTurn | undefined {
+    while (this.#first !== undefined) {
+      const turn = this.#first;
+      const key = this.index.turns.require(this.prefix + turn);
+      const line = this.#lineOf(key) as KeyLine;
+      if (this.hasRoom(key)) return { key, rank: line.head, turn };
+      this.#leave(line);
+      this.index.lines.put(this.prefix + key, { head: line.head, turn: undefined });
+    }
+    return undefined;
+  }
+
+  listed(key: string, rank: string): void {
+    const line = this.#lineOf(key);
+    if (line === undefined || rank < line.head) this.#moveHead(key, line, rank);
+  }
+
+  unlisted(key: string, rank: string): void {
+    const line = this.#lineOf(key) as KeyLine;
+    if (rank !== line.head) return;
+    const head = this.index.tasks.next(`${this.prefix}${key}/`, rank);
+    if (head !== undefined) this.#moveHead(key, line, head);
+    else {
+      this.#leave(line);
+      this.index.lines.delete(this.prefix + key);
+    }
+  }
+
+  /** The key has had its turn. */
+  served(key: string): void {
+    const line = this.#lineOf(key);
+    if (line) this.#goToBack(key, line, line.head);
+  }
+
+  /** The key may have room again. */
+  reopen(key: string): void {
+    const line = this.#lineOf(key);
+    if (line && line.turn === undefined && this.hasRoom(key)) this.#goToBack(key, line, line.head);
+  }
+
+  /** After a restart, claims have gone and limits may have changed. */
+  *reopenAll(): Work {
+    for (const { key } of this.index.lines.all(this.prefix)) {
+      this.reopen(key);
+      yield ROOM;
+    }
+  }
+
+  #lineOf(key: string): KeyLine | undefined {
+    return this.index.lines.get(this.prefix + key);
+  }
+
+  #moveHead(key: string, line: KeyLine | undefined, head: string): void {
+    const keepsTurn = line?.turn !== undefined && priorityIn(line.turn) === priorityIn(head);
+    if (keepsTurn) this.index.lines.put(this.prefix + key, { head, turn: line.turn });
+    else this.#goToBack(key, line, head);
+  }
+
+  #goToBack(key: string, line: KeyLine | undefined, head: string): void {
+    if (line) this.#leave(line);
+    const turn = priorityIn(head) + sortable(this.nextNumber());
+    this.index.turns.put(this.prefix + turn, key);
+    this.index.lines.put(this.prefix + key, { head, turn });
+    if (this.#first === undefined || turn < this.#first) this.#first = turn;
+  }
+
+  #leave({ turn }: KeyLine): void {
+    if (turn === undefined) return;
+    this.index.turns.delete(this.prefix + turn);
+    if (turn === this.#first) this.#first = this.index.turns.next(this.prefix, turn);
+  }
+}

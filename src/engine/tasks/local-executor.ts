@@ -1,0 +1,283 @@
+import type { Ending } from '../../rules/invocation.js';
+import type { Work } from '../../rules/work.js';
+import { digestOf, priorityIn, type ReadyRun, rankOf, UNNAMED } from '../../store/ready.js';
+import type { Ticket } from '../../store/run-record.js';
+import type { Environment } from '../environment.js';
+import type { Run } from '../runs/run.js';
+import type { Snapshots } from '../runs/snapshots.js';
+import type { Taps } from '../runs/taps.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Job, Scheduler } from '../scheduler.js';
+import { type AttemptOwner, LocalAttempt } from './attempt.js';
+import { type Executor, report, wantedBy } from './executor.js';
+import type { Head, Queue } from './queue.js';
+import type { Queues } from './queues.js';
+import { isSuspect, type Slots } from './slots.js';
+import type { TaskSource } from './task.js';
+
+const CLOSING = 'The engine is closing.';
+const NONE: readonly never[] = [];
+
+interface Parts {
+  readonly concurrency: number;
+  /** Handlers may start ahead of the disk. */
+  readonly runsAhead: boolean;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly snapshots: Snapshots;
+  readonly runs: WorkingSet;
+  readonly queues: Queues;
+  readonly slots: Slots;
+  readonly taps: Taps;
+  /** Brings a run into memory, and has its need met. */
+  prepare(id: string): Work<Run | undefined>;
+}
+
+/**
+ * Runs tasks in this process. A task is claimed, the claim is saved, and then its handler starts. With a slot free,
+ * the claim rides in the commit that made the task. Otherwise the run gets a ticket, and may leave memory.
+ */
+export class LocalExecutor implements Executor, AttemptOwner {
+  /** Tickets up to this one were given out by earlier engines. */
+  readonly #lastEarlierArrival: number;
+  #starting: LocalAttempt | undefined;
+  #onEmpty: (() => void) | undefined;
+
+  constructor(private readonly parts: Parts) {
+    this.#lastEarlierArrival = parts.runs.store.head.sequence;
+  }
+
+  get isClosed(): boolean {
+    return this.#onEmpty !== undefined;
+  }
+
+  get isSaturated(): boolean {
+    return this.parts.slots.isSaturated;
+  }
+
+  now(): number {
+    return this.parts.environment.now();
+  }
+
+  after(delayMs: number, callback: () => void): () => void {
+    return this.parts.scheduler.after(delayMs, callback);
+  }
+
+  underWay(): readonly never[] {
+    return NONE;
+  }
+
+  offer(run: Run): void {
+    const { queues, concurrency } = this.parts;
+    const { record, tasks } = run;
+    if (tasks === undefined) return;
+    const name = tasks.queue ?? UNNAMED;
+    const key = tasks.key === undefined ? UNNAMED : digestOf(tasks.key);
+    if (record.ticket && (record.ticket.queue !== name || record.ticket.key !== key)) {
+      // A deploy has changed the step's options.
+      record.arrival = record.ticket.arrival;
+      this.#leaveQueue(run);
+    }
+    const queue = queues.of(name);
+    // No wider than the engine, so that a long list does not queue ahead of every other run.
+    let count = wantedBy(run, concurrency);
+    for (; count > 0 && !record.ticket && this.#mayClaimAtOnce(run, queue, key); count--) this.#claim(run, queue, key);
+    this.#queueFor(run, { queue: name, key, count });
+  }
+
+  /** Lets a run that has no task wait on disk, as if it had one, until there is a slot for it. */
+  shelve(run: Run): void {
+    this.#queueFor(run, { queue: UNNAMED, key: UNNAMED, count: 1 });
+  }
+
+  withdraw(run: Run): void {
+    for (const attempt of [...run.attempts] as LocalAttempt[])
+      if (attempt.startedAt === undefined) this.#putBack(attempt);
+    this.#leaveQueue(run);
+  }
+
+  // A slot comes back at once, or a handler that ignores its signal could hold it for ever.
+  stop(run: Run, reason: string): void {
+    while (run.attempts.length > 0) this.#stop(run.attempts.at(-1) as LocalAttempt, reason);
+    this.#leaveQueue(run);
+    run.tasks = undefined;
+  }
+
+  /** The job that claims the next task that is waiting, if one may start. */
+  next(): Job | undefined {
+    const head = this.#best();
+    if (head === undefined) return undefined;
+    const run = this.parts.runs.get(head.run[0]);
+    return run?.tasks && !run.isHeld ? () => this.#claimQueued(run) : () => this.#load(head);
+  }
+
+  ended(attempt: LocalAttempt, ending: Ending<unknown> | undefined): void {
+    const { scheduler, environment } = this.parts;
+    const at = environment.now();
+    const job = (): void => (ending ? this.#report(attempt, ending, at) : this.#interrupt(attempt));
+    if (attempt === this.#starting) scheduler.followUp(job);
+    else scheduler.result(job, at);
+  }
+
+  /** Claims no more, and calls back once all slots are back. */
+  close(onEmpty: () => void): void {
+    this.#onEmpty = onEmpty;
+    if (this.parts.slots.holders.size === 0) onEmpty();
+  }
+
+  /** Their tasks run again at the next open, with no attempt spent. */
+  interruptAll(): void {
+    for (const attempt of [...this.parts.slots.holders]) if (!attempt.hasEnded) this.#interrupt(attempt);
+  }
+
+  /** For an engine that has stopped: nothing is saved. */
+  abandonAll(): void {
+    for (const attempt of this.parts.slots.holders) {
+      attempt.drop(CLOSING);
+      attempt.tellWatchers({ stopReason: CLOSING });
+    }
+  }
+
+  #best(): Head | undefined {
+    return this.parts.slots.hasFree ? this.parts.queues.best(this.#fits) : undefined;
+  }
+
+  readonly #fits = (ready: ReadyRun): boolean =>
+    this.parts.slots.fits(ready, (this.parts.runs.get(ready[0])?.attempts.length ?? 0) > 0);
+
+  #mayClaimAtOnce(run: Run, queue: Queue, key: string): boolean {
+    const { scheduler, slots } = this.parts;
+    if (scheduler.phase !== 'open' || !slots.hasFree || !queue.admits(key)) return false;
+    if (!slots.fits(readyRunOf(run), run.attempts.length > 0)) return false;
+    const best = this.#best();
+    return best === undefined || priorityIn(rankOf(run.record.priority, 0)) < priorityIn(best.rank);
+  }
+
+  #queueFor(run: Run, place: Pick<Ticket, 'queue' | 'key' | 'count'>): void {
+    const { queues, snapshots } = this.parts;
+    const { ticket } = run.record;
+    if (place.count === (ticket?.count ?? 0)) return;
+    if (place.count === 0) queues.leave(run.record);
+    else if (ticket) queues.recount(ticket, place.count);
+    else queues.enter(run.record, place, readyRunOf(run));
+    snapshots.markDirty(run);
+  }
+
+  #leaveQueue(run: Run): void {
+    if (run.record.ticket) this.#queueFor(run, { ...run.record.ticket, count: 0 });
+  }
+
+  /** Its queue stands still meanwhile, so that nothing overtakes it. */
+  *#load({ queue, run: [id] }: Head): Work {
+    queue.isLoading = true;
+    const run = yield* this.parts.prepare(id);
+    queue.isLoading = false;
+    if (run === undefined) this.parts.runs.require(id);
+    else if (run.tasks === undefined) this.#leaveQueue(run);
+    else if (this.parts.scheduler.phase === 'open' && this.#best()?.run[0] === id) this.#claimQueued(run);
+  }
+
+  #claimQueued(run: Run): void {
+    const { queues } = this.parts;
+    const ticket = run.record.ticket as Ticket;
+    const queue = queues.of(ticket.queue);
+    this.#claim(run, queue, ticket.key, ticket);
+    queues.recount(ticket, ticket.count - 1);
+    if (--ticket.allowance === 0 || ticket.count === 0) queues.leave(run.record);
+    queue.served(ticket.key);
+    this.offer(run);
+  }
+
+  #claim(run: Run, queue: Queue, key: string, ticket?: Ticket): void {
+    const { slots, snapshots, scheduler } = this.parts;
+    const source = run.tasks as TaskSource;
+    const attempt = new LocalAttempt(this, run, source, source.take(), queue, key);
+    slots.take(attempt);
+    queue.claim(key);
+    run.record.hasClaim = true;
+    run.record.arrival = undefined;
+    snapshots.markDirty(run);
+    const start = (): void => this.#start(attempt);
+    if (this.#mayRunAhead(run, ticket)) scheduler.result(start);
+    else snapshots.whenSaved(start);
+  }
+
+  #mayRunAhead({ isStored, record, tasks }: Run, ticket: Ticket | undefined): boolean {
+    // An undo never does: a crash could otherwise bring back the run that it undid.
+    if (!this.parts.runsAhead || !isStored || record.status === 'compensating' || record.recoveries > 0) return false;
+    // The disk says that this task is only queued. That must not hide an effect to undo, or a crash after each open.
+    return ticket === undefined || (!tasks?.isCompensable && ticket.arrival > this.#lastEarlierArrival);
+  }
+
+  #start(attempt: LocalAttempt): void {
+    const { slots, taps } = this.parts;
+    const { queue, key } = attempt;
+    if (!slots.holders.has(attempt)) return;
+    if (this.isClosed || queue.isHeld(key)) {
+      this.#requeue(attempt);
+      return;
+    }
+    slots.start(attempt);
+    queue.start(key);
+    this.#starting = attempt;
+    attempt.start(taps.all);
+    this.#starting = undefined;
+  }
+
+  #report(attempt: LocalAttempt, ending: Ending<unknown>, at: number): void {
+    const { run, source, task, queue, key } = attempt;
+    if (!this.parts.slots.holders.has(attempt)) return;
+    const setback = 'setback' in ending ? ending.setback : undefined;
+    if (setback?.holdsQueue && setback.retryAt !== undefined) queue.hold(key, setback.retryAt);
+    attempt.tellWatchers({ setback });
+    this.#release(attempt);
+    run.movesAsOf(at);
+    report(run, source, task, ending);
+    if (run.tasks === source) this.offer(run);
+  }
+
+  #interrupt(attempt: LocalAttempt): void {
+    const { record } = attempt.run;
+    if (!this.parts.slots.holders.has(attempt)) return;
+    if (attempt.startedAt !== undefined) {
+      record.mayHaveActed = true;
+      // Only crashes in a row count.
+      record.recoveries = 0;
+    }
+    this.#requeue(attempt);
+  }
+
+  /** Ahead of those that are waiting, as it was. */
+  #requeue(attempt: LocalAttempt): void {
+    const { run } = attempt;
+    this.#putBack(attempt);
+    this.#leaveQueue(run);
+    run.record.arrival = run.record.sequence;
+    this.offer(run);
+  }
+
+  #putBack(attempt: LocalAttempt): void {
+    this.#stop(attempt, CLOSING);
+    attempt.source.putBack(attempt.task);
+  }
+
+  #stop(attempt: LocalAttempt, reason: string): void {
+    if (attempt.startedAt !== undefined) attempt.drop(reason);
+    attempt.tellWatchers({ stopReason: reason });
+    this.#release(attempt);
+  }
+
+  #release(attempt: LocalAttempt): void {
+    const { slots, snapshots } = this.parts;
+    const { run, queue, key } = attempt;
+    slots.giveBack(attempt);
+    queue.release(key, attempt.startedAt !== undefined);
+    run.record.hasClaim = run.attempts.length > 0;
+    snapshots.markDirty(run);
+    if (slots.holders.size === 0) this.#onEmpty?.();
+  }
+}
+
+function readyRunOf(run: Run): ReadyRun {
+  return [run.record.id, run.sizeBytes, isSuspect(run)];
+}

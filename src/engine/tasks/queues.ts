@@ -1,0 +1,78 @@
+import { unknownQueue } from '../../rules/refusals.js';
+import type { Work } from '../../rules/work.js';
+import { type ReadyRun, UNNAMED } from '../../store/ready.js';
+import type { RunRecord, Ticket } from '../../store/run-record.js';
+import type { QueueSettings } from './limits.js';
+import { type Head, Queue, type QueueParts } from './queue.js';
+
+/** The engine's queues, those that earlier engines left tasks in, and the unnamed one. It keeps runs' tickets. */
+export class Queues {
+  readonly #queues = new Map<string, Queue>();
+
+  constructor(
+    settings: ReadonlyMap<string, QueueSettings>,
+    private readonly parts: QueueParts,
+  ) {
+    const saved = Array.from(parts.store.ready.summaries.entries(), ([, { name }]) => name);
+    for (const name of new Set([UNNAMED, ...settings.keys(), ...saved]))
+      this.#queues.set(name, new Queue(name, name === UNNAMED ? undefined : settings.get(name), parts));
+  }
+
+  get queuedCount(): number {
+    return [...this.#queues.values()].reduce((sum, { summary }) => sum + summary.queued, 0);
+  }
+
+  /** For a name that a step or a ticket gives. */
+  of(name: string): Queue {
+    return this.#queues.get(name) as Queue;
+  }
+
+  /** For a name that a call gives. */
+  declared(name: string): Queue {
+    const queue = this.#queues.get(name);
+    if (queue?.summary.isDeclared) return queue;
+    throw unknownQueue(name);
+  }
+
+  /** The next to be claimed, of the heads that pass the test: by priority, then in order of arrival. */
+  best(mayStart: (run: ReadyRun) => boolean): Head | undefined {
+    let best: Head | undefined;
+    for (const queue of this.#queues.values()) {
+      const head = queue.head();
+      if (head && (best === undefined || head.rank < best.rank) && mayStart(head.run)) best = head;
+    }
+    return best;
+  }
+
+  /** A run that had a place gets it back. */
+  enter(record: RunRecord, place: Pick<Ticket, 'queue' | 'key' | 'count'>, run: ReadyRun): void {
+    const arrival = record.arrival ?? ++this.parts.store.head.sequence;
+    record.arrival = undefined;
+    record.ticket = { ...place, arrival, allowance: place.count };
+    this.of(place.queue).list(record, record.ticket, run);
+  }
+
+  recount(ticket: Ticket, count: number): void {
+    this.of(ticket.queue).count(count - ticket.count);
+    ticket.count = count;
+  }
+
+  leave(record: RunRecord): void {
+    if (record.ticket) this.of(record.ticket.queue).unlist(record, record.ticket);
+    record.ticket = undefined;
+  }
+
+  /** Moves format 1's record of rate-limited starts into the windows. */
+  *upgrade(): Work {
+    const { store, environment } = this.parts;
+    const starts = store.table<{ queue: string; at: number }>('start');
+    for (const { key, value } of starts.all()) {
+      this.#queues.get(value.queue)?.whole.window.add(UNNAMED, Math.max(0, environment.now() - value.at));
+      yield starts.delete(key);
+    }
+  }
+
+  *reopenKeys(): Work {
+    for (const queue of this.#queues.values()) yield* queue.keys.reopenAll();
+  }
+}

@@ -1,0 +1,87 @@
+import type { ReadyRun } from '../../store/ready.js';
+import type { Environment } from '../environment.js';
+import type { Run } from '../runs/run.js';
+import type { Scheduler } from '../scheduler.js';
+import type { LocalAttempt } from './attempt.js';
+
+// From this many crashes in a row, a step is a suspect.
+const SUSPECT_RECOVERIES = 2;
+const MOST_SHARES = 1000;
+// A run takes as much as this whatever its state.
+const COUNTED_BYTES = 1024;
+
+export function isSuspect({ record }: Run): boolean {
+  return record.recoveries >= SUSPECT_RECOVERIES;
+}
+
+interface Parts {
+  readonly concurrency: number;
+  /** For the states of the runs that have claims. */
+  readonly maxBytes: number;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+}
+
+/** The engine's own limits on the work in flight: how many handlers, and how much state. */
+export class Slots {
+  readonly holders = new Set<LocalAttempt>();
+  readonly #stateBytes = new Map<Run, number>();
+  #totalBytes = 0;
+  /** Claims that have yet to start, and those that started in this turn of the event loop. */
+  #unstarted = 0;
+  #justStarted = 0;
+  /** The suspect among them. They go one at a time, so that the step that kills the process spares its neighbours. */
+  #suspect: LocalAttempt | undefined;
+
+  constructor(private readonly parts: Parts) {}
+
+  get hasFree(): boolean {
+    return this.holders.size < this.parts.concurrency;
+  }
+
+  get isSaturated(): boolean {
+    return !this.hasFree && this.#unstarted + this.#justStarted > 0;
+  }
+
+  /** A small state always fits, so that large ones hold up only each other. */
+  fits([, sizeBytes, isSuspect]: ReadyRun, isInFlight: boolean): boolean {
+    const { maxBytes, concurrency } = this.parts;
+    if (isSuspect && this.#suspect) return false;
+    return isInFlight || this.#totalBytes < maxBytes || sizeBytes <= maxBytes / Math.min(concurrency, MOST_SHARES);
+  }
+
+  take(attempt: LocalAttempt): void {
+    const { run } = attempt;
+    this.holders.add(attempt);
+    this.#unstarted++;
+    if (isSuspect(run)) this.#suspect = attempt;
+    if (run.attempts.push(attempt) > 1 || run.sizeBytes < COUNTED_BYTES) return;
+    this.#stateBytes.set(run, run.sizeBytes);
+    this.#totalBytes += run.sizeBytes;
+  }
+
+  start(attempt: LocalAttempt): void {
+    this.#unstarted--;
+    // One callback for all, and none while there are slots to spare.
+    if (this.hasFree && attempt !== this.#suspect) return;
+    if (this.#justStarted++ === 0) this.parts.environment.defer(this.#endTurn);
+  }
+
+  giveBack(attempt: LocalAttempt): void {
+    const { run } = attempt;
+    this.holders.delete(attempt);
+    if (attempt.startedAt === undefined) this.#unstarted--;
+    if (attempt === this.#suspect) this.#suspect = undefined;
+    run.attempts.splice(run.attempts.indexOf(attempt), 1);
+    if (run.attempts.length > 0 || this.#totalBytes === 0) return;
+    this.#totalBytes -= this.#stateBytes.get(run) ?? 0;
+    this.#stateBytes.delete(run);
+  }
+
+  /** By now a handler that returned at once has reported. */
+  readonly #endTurn = (): void => {
+    this.#justStarted = 0;
+    if (this.#suspect?.startedAt !== undefined) this.#suspect = undefined;
+    this.parts.scheduler.wake();
+  };
+}

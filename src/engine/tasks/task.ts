@@ -1,0 +1,34 @@
+import type { Setback } from '../../rules/attempts.js';
+import type { HandlerCode, Task } from '../../rules/handlers.js';
+import type { HandlerIdentity } from '../../rules/identity.js';
+
+/** The tasks that a run has in its present phase, and what their ends mean for it. */
+export interface TaskSource {
+  readonly queue: string | undefined;
+  readonly key: string | undefined;
+  /** How many of them may run at once. */
+  readonly concurrency: number;
+  /** How many could be taken now. */
+  readonly readyCount: number;
+  /** A cancel has to know whether one of them began. */
+  readonly isCompensable: boolean;
+  take(): Task;
+  /** The task that was under way before the source was made. Undefined if it is no longer wanted. */
+  retake(identity: HandlerIdentity): Task | undefined;
+  /** It did not start, or was interrupted, so it is ready again. */
+  putBack(task: Task): void;
+  /** Makes ready the retries that have come due. */
+  refresh?(): void;
+  codeOf(task: Task): HandlerCode<unknown>;
+  /** `value` is what the code's `admit` gave. */
+  succeeded(task: Task, value: never): void;
+  failed(task: Task, setback: Setback): void;
+}
+
+/** A task that an executor has taken. */
+export interface Attempt {
+  /** Undefined until its handler may have been called. */
+  readonly startedAt: number | undefined;
+  /** Aborts its signal, and lets it report all the same. */
+  abort(reason: string): void;
+}

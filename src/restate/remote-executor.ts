@@ -1,0 +1,131 @@
+import type { Run } from '../engine/runs/run.js';
+import { type Executor, report, wantedBy } from '../engine/tasks/executor.js';
+import type { Attempt, TaskSource } from '../engine/tasks/task.js';
+import { StepFailure } from '../rules/failure.js';
+import type { Task } from '../rules/handlers.js';
+import type { HandlerIdentity } from '../rules/identity.js';
+import type { Effects, Ledger } from './ledger.js';
+import type { TaskEnding } from './protocol.js';
+
+// Each turn takes up all the items that are running, and the state goes with each task that is sent to a worker.
+const WINDOW_ITEMS = 64;
+const WINDOW_BYTES = 16 * 1024 * 1024;
+
+class RemoteAttempt implements Attempt {
+  isAborted: boolean;
+
+  constructor(
+    readonly token: number,
+    readonly run: Run,
+    readonly source: TaskSource,
+    readonly task: Task,
+    /** Undefined until it has been sent. A worker may be running it from then on. */
+    public startedAt: number | undefined,
+  ) {
+    this.isAborted = task.isAborted;
+  }
+
+  abort(): void {
+    this.isAborted = true;
+  }
+}
+
+/** The tasks that a run wants during one turn, set against those that workers are running for it. */
+export class RemoteExecutor implements Executor {
+  readonly #attempts = new Map<number, RemoteAttempt>();
+  /** The tokens of the ledger's tasks that the run has yet to take up again. */
+  readonly #earlier: Set<number>;
+
+  constructor(private readonly ledger: Ledger) {
+    this.#earlier = new Set(ledger.tasks.keys());
+  }
+
+  underWay(): HandlerIdentity[] {
+    return Array.from(this.#earlier, (token) => this.ledger.tasks.get(token) as HandlerIdentity);
+  }
+
+  offer(run: Run): void {
+    const source = run.tasks;
+    if (source === undefined) return;
+    for (const token of this.#earlier) {
+      const task = source.retake(this.ledger.tasks.get(token) as HandlerIdentity);
+      if (task === undefined) continue;
+      this.#earlier.delete(token);
+      this.#add(new RemoteAttempt(token, run, source, task, run.record.updatedAt));
+    }
+    const window = Math.max(1, Math.min(WINDOW_ITEMS, Math.floor(WINDOW_BYTES / run.sizeBytes)));
+    for (let count = wantedBy(run, window); count > 0; count--)
+      this.#add(new RemoteAttempt(++this.ledger.tokens, run, source, source.take(), undefined));
+  }
+
+  withdraw(): void {
+    for (const attempt of this.#attempts.values()) {
+      if (attempt.startedAt !== undefined) continue;
+      this.#remove(attempt);
+      attempt.source.putBack(attempt.task);
+    }
+  }
+
+  stop(run: Run): void {
+    for (const attempt of this.#attempts.values()) this.#remove(attempt);
+    run.tasks = undefined;
+  }
+
+  /** Call once the run is where the last turn left it. Any task after that is a new attempt. */
+  restored(): void {
+    this.#earlier.clear();
+  }
+
+  /** Call before the run is restored. The task is then not there to be taken up, so it is sent afresh. */
+  interrupted(token: number): void {
+    this.#earlier.delete(token);
+    this.ledger.tasks.delete(token);
+  }
+
+  ended(token: number, ending: NonNullable<TaskEnding>): void {
+    const attempt = this.#attempts.get(token);
+    if (attempt?.startedAt === undefined) return;
+    const { run, source, task } = attempt;
+    this.ledger.tasks.delete(token);
+    this.#remove(attempt);
+    if ('value' in ending) report(run, source, task, ending);
+    else {
+      // Its class did not survive the journey.
+      const { code, message, details } = ending.setback.failure;
+      report(run, source, task, { setback: { ...ending.setback, failure: new StepFailure(code, message, details) } });
+    }
+    if (run.tasks === source) this.offer(run);
+  }
+
+  /** Says what the workers are to start and to abort. */
+  settle({ record }: Run, effects: Effects): void {
+    const { tasks } = this.ledger;
+    for (const [token, entry] of tasks) {
+      const attempt = this.#attempts.get(token);
+      const isDropped = attempt === undefined;
+      if (isDropped || (attempt.isAborted && !entry.isAborted)) effects.aborts.push({ token, entry, isDropped });
+      if (isDropped) tasks.delete(token);
+      else entry.isAborted = attempt.isAborted;
+    }
+    const { id, nonce, workflow, version } = record;
+    for (const [token, remote] of this.#attempts) {
+      if (remote.startedAt !== undefined) continue;
+      remote.startedAt = record.updatedAt;
+      const { state, branch, timeoutMs, ...identity } = remote.task;
+      const entry = { ...identity, isAborted: remote.isAborted };
+      tasks.set(token, entry);
+      effects.tasks.push({ ...entry, id, nonce, workflow, version, token, branch, timeoutMs });
+      effects.taskState = state;
+    }
+  }
+
+  #add(attempt: RemoteAttempt): void {
+    this.#attempts.set(attempt.token, attempt);
+    attempt.run.attempts.push(attempt);
+  }
+
+  #remove(attempt: RemoteAttempt): void {
+    this.#attempts.delete(attempt.token);
+    attempt.run.attempts.splice(attempt.run.attempts.indexOf(attempt), 1);
+  }
+}

@@ -1,0 +1,31 @@
+import type { Children, Peers } from '../engine/runs/peers.js';
+import type { Run } from '../engine/runs/run.js';
+import type { ListedDependencies } from '../rules/dependencies.js';
+import { instantly, type Work } from '../rules/work.js';
+import type { Effects } from './ledger.js';
+import type { Replicas } from './replicas.js';
+
+/** The other runs of a cluster, which a turn reaches by the messages that it leaves in its effects. */
+export class RemotePeers implements Peers {
+  constructor(
+    private readonly effects: Effects,
+    private readonly replicas: () => Replicas,
+  ) {}
+
+  start({ record }: Run, { program, inherited, literals, inputs }: Children): Work<boolean> {
+    return instantly(() => {
+      const children = new Map(Array.from(inputs, ([id, input]) => [id, { input, wait: undefined }]));
+      const { name: workflow, version } = program.definition;
+      this.effects.fanOuts.push({ type: 'start', parentId: record.id, workflow, version, inherited, literals, children });
+      return true;
+    });
+  }
+
+  fetch(waiter: Run, read: () => ListedDependencies): ListedDependencies | undefined {
+    return this.replicas().fetch(waiter, read);
+  }
+
+  cancel(waiter: string, to: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {
+    this.effects.messages.push({ to, message: { type: 'abandon', waiter, unlessAwaited } });
+  }
+}

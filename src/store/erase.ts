@@ -1,0 +1,35 @@
+import { allIds } from '../rules/literal-ids.js';
+import type { Work } from '../rules/work.js';
+import type { CleanUpIntent } from './intents.js';
+import type { RunRecord } from './run-record.js';
+import type { Store } from './store.js';
+
+export function* deleteStepRows(store: Store, { id, dependencies, itemCount }: CleanUpIntent): Work {
+  for (const dependency of dependencies) yield store.waiters.remove(dependency, id);
+  for (let index = 0; index < itemCount; index++) yield store.items.delete(id, index);
+}
+
+/** Leaves the run's other rows to `eraseRows`. */
+export function deleteRecord(store: Store, record: RunRecord): void {
+  if (record.inherited !== undefined) store.inherited.addHeirs(record.inherited, -1);
+  store.runs.delete(record);
+}
+
+/** Safe to begin again, from any point. */
+export function* eraseRows(store: Store, record: RunRecord): Work {
+  const { id, itemCount } = record;
+  const dependencies = store.dependencies.get(id)?.ids ?? [];
+  yield* deleteStepRows(store, { kind: 'cleanUp', id, dependencies, itemCount });
+  for (const part of [store.dependencies, store.branches, store.awaited]) part.delete(id);
+  if (record.hasLiterals) {
+    for (const named of allIds(store.literals.get(id) ?? new Map())) yield store.references.remove(named, id);
+    store.literals.delete(id);
+  }
+  yield* store.mailboxes.delete(record);
+  for (let index = 0; index < Math.max(record.context.undos, record.undoErrors); index++) {
+    store.undos.delete(id, index);
+    yield store.undoErrors.delete(id, index);
+  }
+  for (let number = 0; number < record.chunkCount; number++) yield store.states.deleteChunk(id, number);
+  store.timelines.delete(record);
+}

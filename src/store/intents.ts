@@ -1,0 +1,105 @@
+import type { LiteralIds } from '../rules/literal-ids.js';
+import type { Layer } from '../state/layers.js';
+import { type Rows, sortable } from './rows.js';
+
+/** Work that is too wide for one commit, and must be finished once it has begun. `id` is the run it is for. */
+export type Intent = FanOutIntent | CleanUpIntent | CancelIntent | RetryIntent | EraseIntent;
+
+/** Starts children from saved pages of their inputs. */
+export interface FanOutIntent {
+  readonly kind: 'fanOut';
+  readonly id: string;
+  readonly workflow: string;
+  readonly version: number;
+  readonly deadlineMs: number | undefined;
+  readonly literals: LiteralIds;
+  readonly priority: number;
+  /** The intent is one of this layer's heirs. */
+  inherited: string | undefined;
+  /** False until every input has been checked. The pages of one that is left so are thrown away. */
+  isChecked: boolean;
+  pageCount: number;
+  nextPage: number;
+}
+
+/** Deletes the links and items of a step that the run has left. */
+export interface CleanUpIntent {
+  readonly kind: 'cleanUp';
+  readonly id: string;
+  readonly dependencies: readonly string[];
+  readonly itemCount: number;
+}
+
+export interface CancelIntent {
+  readonly kind: 'cancel';
+  readonly id: string;
+  readonly ids: readonly string[];
+  /** Spares those that another run is waiting for. */
+  readonly unlessAwaited: boolean;
+}
+
+export interface RetryIntent {
+  readonly kind: 'retry';
+  readonly id: string;
+  readonly ids: readonly string[];
+  /** A run that failed later than this, in the order of finishes, has been retried already. */
+  readonly order: number;
+}
+
+/** Deletes the rows of a run whose record has been pruned. */
+export interface EraseIntent {
+  readonly kind: 'erase';
+  readonly id: string;
+  readonly record: readonly unknown[];
+}
+
+export type InputPage = readonly (readonly [id: string, input: Layer])[];
+
+const PREFIX = 'sweep/';
+const pageKey = (number: number, page: number): string => `input/${sortable(number)}/${page}`;
+
+/** By number. Most are finished before the next commit, and never need a row. */
+export class Intents {
+  readonly #unwritten = new Map<number, Intent>();
+  readonly #written = new Set<number>();
+
+  constructor(private readonly rows: Rows) {}
+
+  /** The committed ones, oldest first. */
+  *all(): Generator<[number: number, intent: Intent], void> {
+    for (const { key, value } of this.rows.scanAll<Intent>(PREFIX)) {
+      const number = Number.parseInt(key, 16);
+      this.#written.add(number);
+      yield [number, value];
+    }
+  }
+
+  /** Call again after each change. */
+  put(number: number, intent: Intent): void {
+    this.#unwritten.set(number, intent);
+    this.rows.beforeCommit(this.#write);
+  }
+
+  delete(number: number): void {
+    this.#unwritten.delete(number);
+    if (this.#written.delete(number)) this.rows.delete(PREFIX + sortable(number));
+  }
+
+  putPage(number: number, page: number, inputs: InputPage): void {
+    this.rows.put(pageKey(number, page), inputs);
+  }
+
+  takePage(number: number, page: number): InputPage {
+    const inputs = this.rows.require<InputPage>(pageKey(number, page));
+    this.rows.delete(pageKey(number, page));
+    return inputs;
+  }
+
+  readonly #write = (): void => {
+    for (const [number, intent] of this.#unwritten) {
+      this.rows.put(PREFIX + sortable(number), intent);
+      this.#written.add(number);
+    }
+    this.#unwritten.clear();
+  };
+}

@@ -1,0 +1,97 @@
+import { hash } from 'node:crypto';
+import { OrderedTable } from './ordered-table.js';
+import { type Rows, sortable } from './rows.js';
+import { Table } from './table.js';
+
+/** What the index says of a run that has tasks to start, so that it can be passed over without being read. */
+export type ReadyRun = readonly [id: string, stateBytes: number, isSuspect: boolean];
+
+/** A key that has tasks queued. */
+export interface KeyLine {
+  /** The rank of its first task. */
+  readonly head: string;
+  /** Its rank among the keys that take turns. Undefined while it is at a limit, or held. */
+  readonly turn: string | undefined;
+}
+
+export interface QueueSummary {
+  readonly name: string;
+  /** False for the unnamed queue, and for one that the last engine no longer had. */
+  isDeclared: boolean;
+  queued: number;
+  running: number;
+  isPaused: boolean;
+  hold: { readonly since: number; readonly until: number } | undefined;
+}
+
+/** Of the tasks that name no queue, and of those that have no key. */
+export const UNNAMED = '';
+
+const PRIORITY_LENGTH = 16;
+
+/** The queues, and the tasks that wait in them. Every key starts with its queue's `prefixOf`. */
+export class ReadyIndex {
+  readonly summaries: OrderedTable<QueueSummary>;
+  /** By key and rank. */
+  readonly tasks: OrderedTable<ReadyRun>;
+  /** By arrival: when it was queued. */
+  readonly arrivals: OrderedTable<number>;
+  readonly lines: Table<KeyLine>;
+  /** By rank: the keys that may have a task started. */
+  readonly turns: OrderedTable<string>;
+  /** By key: when its hold ends. `holdEnds` lists the same by time. */
+  readonly holds: Table<number>;
+  readonly holdEnds: OrderedTable<null>;
+  /** What counts against rate limits. */
+  readonly rates: Table<unknown>;
+
+  constructor(rows: Rows) {
+    this.summaries = new OrderedTable(rows, 'queue');
+    this.tasks = new OrderedTable(rows, 'ready');
+    this.arrivals = new OrderedTable(rows, 'arrival');
+    this.lines = new Table(rows, 'line');
+    this.turns = new OrderedTable(rows, 'turn');
+    this.holds = new Table(rows, 'hold');
+    this.holdEnds = new OrderedTable(rows, 'holdEnd');
+    this.rates = new Table(rows, 'rate');
+  }
+
+  oldestQueuedAt(queue: string): number | undefined {
+    const prefix = prefixOf(queue);
+    const arrival = this.arrivals.next(prefix);
+    return arrival === undefined ? undefined : this.arrivals.require(prefix + arrival);
+  }
+}
+
+/** A name or a key may be any text, of any length, so rows are filed under this. */
+export function digestOf(text: string): string {
+  return hash('sha256', Buffer.from(text, 'utf16le'), 'base64url').slice(0, 22);
+}
+
+export function prefixOf(queue: string): string {
+  return `${queue === UNNAMED ? UNNAMED : digestOf(queue)}/`;
+}
+
+const bits = new DataView(new ArrayBuffer(8));
+let last = { priority: Number.NaN, text: '' };
+
+/** Sorts by priority, highest first, and then by number. */
+export function rankOf(priority: number, number: number): string {
+  if (priority !== last.priority) {
+    bits.setFloat64(0, priority + 0);
+    // The bits of a positive number grow with it, and those of a negative one grow as it falls.
+    const ordered = bits.getBigUint64(0) ^ (priority < 0 ? 0n : 2n ** 63n - 1n);
+    last = { priority, text: ordered.toString(16).padStart(PRIORITY_LENGTH, '0') };
+  }
+  return last.text + sortable(number);
+}
+
+export function priorityIn(rank: string): string {
+  return rank.slice(0, PRIORITY_LENGTH);
+}
+
+/** The same priority, no earlier than the number. */
+export function rankBehind(rank: string, number: number): string {
+  const behind = priorityIn(rank) + sortable(number);
+  return behind > rank ? behind : rank;
+}
