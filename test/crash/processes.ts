@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { bundled } from '../support/scripts.js';
 import { tempDirectory } from '../support/stores.js';
 import { eventually } from '../support/until.js';
 
@@ -10,9 +11,9 @@ const CALLS = ['dispatch', 'result', 'status', 'list', 'cancel', 'retry', 'snaps
 
 /** Runs a script of this folder in a real process, which is killed when the test ends. */
 export function launch(script: string, argument: object) {
-  const child = fork(new URL(script, import.meta.url), [JSON.stringify(argument)], {
+  const child = fork(bundled(new URL(script, import.meta.url)), [JSON.stringify(argument)], {
     cwd: new URL('../..', import.meta.url),
-    execArgv: ['--import', 'tsx'],
+    execArgv: [],
     serialization: 'advanced',
     silent: true,
   });

@@ -1,7 +1,7 @@
 import { execFile, spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import type { TestContext } from 'vitest';
+import { bundled } from '../support/scripts.js';
 
 /** Runs a command that the test cannot do without, and skips the test, saying why, if it fails here. */
 export function runOrSkip({ skip }: TestContext, command: string, ...args: string[]): void {
@@ -13,7 +13,7 @@ export function runOrSkip({ skip }: TestContext, command: string, ...args: strin
 
 /** Runs a script to its end, under strace if there are options for it. Rejects unless it exits with 0. */
 export async function runScript(script: URL, argument: object, straceOptions?: string[]): Promise<string> {
-  const node = [process.execPath, '--import', 'tsx', fileURLToPath(script), JSON.stringify(argument)];
+  const node = [process.execPath, bundled(script), JSON.stringify(argument)];
   const [command, ...args] = straceOptions ? ['strace', '-f', '-qq', ...straceOptions, ...node] : node;
   const options = { cwd: new URL('../..', import.meta.url), timeout: 110_000 };
   return (await promisify(execFile)(command, args, options)).stdout;
