@@ -1,13 +1,11 @@
 import { describe, expect, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
-import { startEngine } from '../../src/engine/engine.js';
-import { readSettings } from '../../src/engine/settings.js';
-import { Registry } from '../../src/rules/registry.js';
 import { Disk } from '../simulation/disk.js';
 import { DURABILITIES, reopenable, testEngine } from '../support/engines.js';
 import { Gate } from '../support/gates.js';
 import { defineJobs } from '../support/jobs.js';
 import { ManualClock } from '../support/manual-clock.js';
+import { startOn } from '../support/start.js';
 import { eventually, failure } from '../support/until.js';
 
 // Events are reported once they are on disk, so they show when a snapshot was taken.
@@ -114,9 +112,7 @@ test('while a commit is stuck, callers who await their dispatch are held back, a
   const work = vi.fn();
   const job = workflow('job').step('work', work);
   const clock = new ManualClock();
-  const settings = readSettings({ path: 'unused' });
-  const registry = new Registry(settings.limits, settings.queues);
-  const engine = await startEngine(settings, registry, database, clock.environment());
+  const engine = await startOn(database, clock.environment());
   let release: () => void;
   stuck = new Promise((resolve) => {
     release = resolve;

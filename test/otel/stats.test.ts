@@ -1,26 +1,23 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
-import { startEngine } from '../../src/engine/engine.js';
-import { readSettings } from '../../src/engine/settings.js';
-import { Registry } from '../../src/rules/registry.js';
 import { openOwnedDatabase } from '../../src/store/open.js';
 import { Gate } from '../support/gates.js';
 import { ManualClock, START } from '../support/manual-clock.js';
+import { startOn } from '../support/start.js';
 import { tempDirectory } from '../support/stores.js';
 import { eventually } from '../support/until.js';
 import { open } from '../testing/support.js';
 
 /** An engine whose commits wait at a gate. */
 async function onSlowDisk(options = {}) {
-  const settings = readSettings({ path: tempDirectory(), ...options });
-  const database = await openOwnedDatabase(settings.path, 'reject');
+  const database = await openOwnedDatabase(tempDirectory(), 'reject');
   const [clock, disk] = [new ManualClock(), new Gate()];
   const commit = database.commit.bind(database);
   vi.spyOn(database, 'commit').mockImplementation((writes) =>
     disk.stubbornHandler().then(() => commit(writes)),
   );
   disk.open();
-  const engine = await startEngine(settings, new Registry(settings.limits), database, clock.environment());
+  const engine = await startOn(database, clock.environment(), options);
   onTestFinished(() => {
     disk.open();
     return engine.close({ timeout: 0 });

@@ -9,6 +9,10 @@ export class Disk {
   readonly #rows = new Map<string, Uint8Array>();
   readonly #sorted: { order: string; key: string }[] = [];
 
+  get rows(): ReadonlyMap<string, Uint8Array> {
+    return this.#rows;
+  }
+
   apply(writes: Writes): void {
     for (const [key, value] of writes) {
       const existed = this.#rows.has(key);

@@ -44,17 +44,29 @@ export class ManualClock {
     while (this.#deferred.size > 0);
   }
 
+  /** Moves on at once, so that all the timers on the way fire together, and late. */
+  jump(ms: number): void {
+    this.now += ms;
+    for (const timer of this.#inOrder()) {
+      if (timer.time <= this.now && this.#timers.delete(timer)) timer.callback();
+    }
+  }
+
   /** Moves on from timer to timer, and lets the effects of each play out at its own time. */
   async advance(ms: number): Promise<void> {
     const end = this.now + ms;
     for (;;) {
       await this.idle();
-      const [next] = [...this.#timers].sort((a, b) => a.time - b.time);
+      const [next] = this.#inOrder();
       if (!next || next.time > end) break;
       this.now = Math.max(this.now, next.time);
       this.#timers.delete(next);
       next.callback();
     }
     this.now = end;
+  }
+
+  #inOrder() {
+    return [...this.#timers].sort((a, b) => a.time - b.time);
   }
 }

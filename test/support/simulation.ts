@@ -1,17 +1,17 @@
 import { onTestFinished } from 'vitest';
 import type { Engine, EngineOptions } from 'waitstate';
-import { startEngine } from '../../src/engine/engine.js';
-import { readSettings } from '../../src/engine/settings.js';
-import { Registry } from '../../src/rules/registry.js';
-import type { Database, Writes } from '../../src/store/database.js';
+import type { Writes } from '../../src/store/database.js';
+import { Disk } from '../simulation/disk.js';
 import { ManualClock, START } from './manual-clock.js';
+import { startOn } from './start.js';
 
 const byBytes = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.from(b));
 
 /** The real engine, one life after another, on a manual clock and rows that the test can read. */
 export class Simulation {
   readonly clock = new ManualClock();
-  readonly rows = new Map<string, Uint8Array>();
+  readonly #disk = new Disk();
+  readonly rows = this.#disk.rows;
   /** Called as each engine opens, before its runs go on. */
   onOpen: (engine: Engine) => void = () => {};
   /** Called after each commit. */
@@ -23,11 +23,18 @@ export class Simulation {
 
   /** Crashes the engine before, if it is still open. */
   async open(...workflows: NonNullable<EngineOptions['workflows']>): Promise<Engine> {
-    const settings = readSettings({ path: 'unused', snapshotInterval: 0, ...this.options, workflows });
-    const registry = new Registry(settings.limits, settings.queues);
-    registry.replace(settings.workflows);
     const environment = this.clock.environment();
-    const engine = await startEngine(settings, registry, this.#database(environment.defer), environment);
+    const database = this.#disk.open(
+      (writes) =>
+        new Promise((resolve) =>
+          environment.defer(() => {
+            this.#disk.apply(writes);
+            this.onCommit(writes);
+            resolve();
+          }),
+        ),
+    );
+    const engine = await startOn(database, environment, { snapshotInterval: 0, ...this.options, workflows });
     this.onOpen(engine);
     await this.idle();
     return engine;
@@ -57,34 +64,6 @@ export class Simulation {
 
   get storedBytes(): number {
     return [...this.rows].reduce((sum, [key, value]) => sum + key.length + value.length, 0);
-  }
-
-  #database(defer: (callback: () => void) => void): Database {
-    const { rows } = this;
-    return {
-      get: (key) => rows.get(key),
-      scan({ from, to, reverse, limit }) {
-        // Keys that differ from the range in their first character need no closer look.
-        const near = [...rows.keys()].filter((key) => key[0] >= from[0] && key[0] <= to[0]);
-        const keys = near.filter((key) => byBytes(key, from) >= 0 && byBytes(key, to) < 0).sort(byBytes);
-        return (reverse ? keys.reverse() : keys)
-          .slice(0, limit)
-          .map((key) => ({ key, value: rows.get(key) }));
-      },
-      commit: (writes) =>
-        new Promise((resolve) =>
-          defer(() => {
-            for (const [key, value] of writes) {
-              if (value) rows.set(key, Buffer.from(value));
-              else rows.delete(key);
-            }
-            this.onCommit(writes);
-            resolve();
-          }),
-        ),
-      backup: () => Promise.reject(new Error('A simulated store has no files.')),
-      close: async () => {},
-    };
   }
 }
 

@@ -1,29 +1,20 @@
 import { expect } from 'vitest';
 import type { InspectionEvent } from 'xstate';
-import { tempDirectory } from '../../support/stores.js';
 import { codeOf } from '../../support/until.js';
 import { edgesTaken } from './coverage.js';
 import { type Model, RUN } from './model.js';
 import type { Step } from './paths.js';
 import { World } from './world.js';
 
-// Each path has a store of its own, and spends much of its time waiting for the disk.
-const PATHS_AT_ONCE = 8;
-
 export async function playAll(model: Model, paths: readonly Step[][], restarts: boolean) {
   const played: InspectionEvent[][] = [];
-  for (let index = 0; index < paths.length; index += PATHS_AT_ONCE) {
-    const plays = paths.slice(index, index + PATHS_AT_ONCE).map((path) => play(model, path, restarts));
-    // A failure must not end the test while other engines are open.
-    await Promise.allSettled(plays);
-    played.push(...(await Promise.all(plays)));
-  }
+  for (const path of paths) played.push(await play(model, path, restarts));
   return played;
 }
 
 /** Drives a new engine along a path, checking it after each move. Gives what the run's actor did. */
 async function play(model: Model, path: readonly Step[], restarts: boolean): Promise<InspectionEvent[]> {
-  const world = new World(model, tempDirectory(), restarts);
+  const world = new World(model, restarts);
   const story = ['dispatch'];
   const edges: string[] = [];
   let situation = model.opening;
@@ -61,7 +52,7 @@ async function play(model: Model, path: readonly Step[], restarts: boolean): Pro
 
 async function check(world: World, model: Model, situation: Model['opening'], edges: string[]) {
   const { engine, undone } = world;
-  const { error: expectedError, ...expected } = model.expected(situation, world.clock.environment.now());
+  const { error: expectedError, ...expected } = model.expected(situation, world.clock.now);
   const { createdAt: _created, updatedAt: _updated, error, ...run } = await engine.status(RUN);
   expect({ run, handlers: world.handlers(), undone }).toEqual(expected);
   if (expectedError) expect(error).toMatchObject(expectedError);

@@ -138,7 +138,7 @@ export class Rules {
   #stops(now: Situation): Turns {
     if (!this.around.hasDeadline) return [cancel(now)];
     const next = failed(now, { code: 'deadline_exceeded' });
-    return [turn('the deadline passes', [FAILED], next, (w) => w.clock.advance(DEADLINE_MS))];
+    return [turn('the deadline passes', [FAILED], next, (w) => w.clock.jump(DEADLINE_MS))];
   }
 
   #resume(now: Situation): Turn<Situation> {
@@ -209,6 +209,6 @@ function race(now: Situation, { name, event, ms }: Move<unknown>): Turn<Situatio
     await world.engine.dispatch(impatient, {}, { id: 'impatient' });
     await world.settle();
     await world.gap();
-    world.clock.advance(ms);
+    world.clock.jump(ms);
   });
 }

@@ -1,10 +1,8 @@
 import { type AnyWorkflow, type Engine, type StepContext, workflow } from 'waitstate';
 import type { InspectionEvent } from 'xstate';
-import { startEngine } from '../../../src/engine/engine.js';
-import { readSettings } from '../../../src/engine/settings.js';
-import { Registry } from '../../../src/rules/registry.js';
-import { openOwnedDatabase } from '../../../src/store/open.js';
-import { Clock } from './clock.js';
+import { Disk } from '../../simulation/disk.js';
+import { ManualClock } from '../../support/manual-clock.js';
+import { startOn } from '../../support/start.js';
 import { type Expected, type Model, RUN } from './model.js';
 
 /** The body of a handler that runs until a move ends it by its key. An abort ends it too, unless it is deaf. */
@@ -16,10 +14,10 @@ export interface Handlers {
   undo(state: object, context: StepContext): void;
 }
 
-/** The real engine on a real store, with the clock and every handler in the test's hands. */
+/** The real engine on a simulated disk, with the clock and every handler in the test's hands. */
 export class World {
   engine!: Engine;
-  readonly clock = new Clock();
+  readonly clock = new ManualClock();
   readonly workflow: AnyWorkflow;
   /** What the actor of `RUN` did, as told to `inspect`. */
   readonly inspected: InspectionEvent[] = [];
@@ -29,13 +27,15 @@ export class World {
   pass = 0;
   /** Called in the middle of each transition of `RUN`. */
   onTransition: ((snapshot) => void) | undefined;
+  readonly #disk = new Disk();
+  // One for all its engines, so that a timer which outlives `close` still fires.
+  readonly #environment = this.clock.environment();
   readonly #deployed = new Map<string, AnyWorkflow>();
   readonly #held = new Map<string, { context: StepContext; resolve; reject }>();
   #happenings = 0;
 
   constructor(
     model: Model,
-    private readonly path: string,
     private readonly restarts: boolean,
   ) {
     this.workflow = model.build(this);
@@ -95,14 +95,13 @@ export class World {
     return this.deploy('model', this.workflow);
   }
 
-  /** What `openEngine` does, with the test's clock. */
   async open(): Promise<void> {
+    const database = this.#disk.open(async (writes) => {
+      await new Promise<void>(this.#environment.defer);
+      this.#disk.apply(writes);
+    });
     const workflows = [...this.#deployed.values()];
-    const settings = readSettings({ path: this.path, workflows, inspect: this.#inspect });
-    const registry = new Registry(settings.limits);
-    registry.replace(settings.workflows);
-    const database = await openOwnedDatabase(settings.path, settings.whenLocked);
-    this.engine = await startEngine(settings, registry, database, this.clock.environment);
+    this.engine = await startOn(database, this.#environment, { workflows, inspect: this.#inspect });
   }
 
   async close(): Promise<void> {

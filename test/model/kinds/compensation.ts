@@ -67,7 +67,7 @@ function forward(options: Options, now: Situation): Turns {
       [{ ...FAILED, isHandlerRunning }],
       stopped('failed', { code: 'deadline_exceeded', step }, isHandlerRunning),
       async (world) => {
-        world.clock.advance(DEADLINE_MS);
+        world.clock.jump(DEADLINE_MS);
         if (options.compensateOnFailure || !isCompensable || isPaused) return;
         // Nothing waits for the aborted handler, and its late result is discarded.
         await world.settle();

@@ -78,7 +78,7 @@ function pausesEnd(facts: Facts): Move<Facts>[] {
       name: 'the pause ends',
       facts: { ...facts, items },
       ms: PAUSE_MS,
-      cause: (w) => w.clock.advance(PAUSE_MS),
+      cause: (w) => w.clock.jump(PAUSE_MS),
     },
   ];
 }

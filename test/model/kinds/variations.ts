@@ -10,10 +10,10 @@ const TIMEOUT_MS = 60_000;
 /** Stops 1 ms short first, so that an early timer is caught as well as a late one. */
 export async function passTime(world: World, ms: number): Promise<void> {
   const before = await world.engine.status(RUN);
-  world.clock.advance(ms - 1);
+  world.clock.jump(ms - 1);
   await world.settle();
   expect(await world.engine.status(RUN), '1 ms before the timer').toEqual(before);
-  world.clock.advance(1);
+  world.clock.jump(1);
 }
 
 export function timerFires<Facts>(name: string, ms: number, facts: Facts): Move<Facts> {
@@ -85,7 +85,7 @@ export function lateWhileBlocked<Facts extends object>(untimed: Scenario<Facts>)
   const wait = timed(untimed);
   const late = (facts: Facts) => (move: Move<Facts>) => {
     const cause = (world: World) => {
-      world.clock.advance(TIMEOUT_MS + 1);
+      world.clock.jump(TIMEOUT_MS + 1);
       return move.cause(world);
     };
     const tooLate = { name: `${move.name} too late`, facts: { ...move.facts, isLate: true }, cause };
