@@ -3,8 +3,8 @@ import type { InspectionEvent } from 'xstate';
 import { STEP_CHARTS } from '../../machines/steps/index.js';
 import { edgesTaken, transitionsTaken } from './harness/coverage.js';
 import type { Model } from './harness/model.js';
-import { graphOf, novelPaths, type Step } from './harness/paths.js';
-import { playAll } from './harness/play.js';
+import { graphOf, novelPaths, type Step, successPaths } from './harness/paths.js';
+import { playAll, playRemembering } from './harness/play.js';
 import { DISTURBANCES, stepModel } from './harness/step-model.js';
 import { transitionsRequired } from './harness/transitions.js';
 import { compensationModels } from './kinds/compensation.js';
@@ -30,6 +30,10 @@ function sample(paths: Step[][], seen?: Set<string>): Step[][] {
   return IS_EXHAUSTIVE ? paths : novelPaths(paths, seen);
 }
 
+function playUninspected(model: Model, paths: Step[][]): Promise<string[]> {
+  return playRemembering(model, IS_EXHAUSTIVE ? paths : successPaths(paths));
+}
+
 /** Adds the tests of one model. Only what was played with restarts counts as coverage. */
 function testEveryEdge(model: Model, seenInOneEngine?: Set<string>): () => Promise<Played> {
   const graph = once(() => graphOf(model));
@@ -37,6 +41,9 @@ function testEveryEdge(model: Model, seenInOneEngine?: Set<string>): () => Promi
   test(`${model.name}: follows the rules along every edge, with a restart after each move`, async () => {
     expect(new Set((await restarted()).flatMap(edgesTaken))).toEqual(graph().edges);
     await playAll(model, sample(graph().paths, seenInOneEngine), false);
+  });
+  test(`${model.name}: follows the rules along every success, with no observer`, async () => {
+    await playUninspected(model, graph().paths);
   });
   return restarted;
 }
@@ -90,6 +97,7 @@ describe.each(Object.keys(STEP_CHARTS))('%s', (kind) => {
     test(`follows the rules when ${title}`, async () => {
       expect(await restarted()).not.toHaveLength(0);
       if (IS_EXHAUSTIVE || !(undoes || hasDeadline)) await play(false);
+      for (const { model, paths } of samples()[index]) await playUninspected(model, paths);
     });
   }
 
@@ -135,6 +143,12 @@ describe('the checks can fail', () => {
     expect(missing).toContain('subject.backoff --cancel--> cancelled');
     expect(missing).not.toContain('subject.running --cancel--> cancelled');
     expect(new Set(played.flatMap(edgesTaken))).not.toEqual(graphOf(backoff).edges);
+  });
+
+  test('an engine that takes no transition from memory is caught', async () => {
+    const paths = successPaths(graphOf(single).paths);
+    expect(new Set(await playRemembering(single, paths)).size, 'one for each step').toBe(3);
+    await expect(playRemembering(single, paths, true)).rejects.toThrow('the edges taken from memory');
   });
 
   test('an engine that breaks the rules is caught, with the moves that led there', async () => {

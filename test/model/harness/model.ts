@@ -30,6 +30,8 @@ export interface Expected {
 export interface Model<Situation extends { readonly pass: number } = { readonly pass: number }> {
   readonly name: string;
   readonly input?: object;
+  /** How many transitions of a run can come from memory. None can under a deadline, which is in its context. */
+  readonly maxRemembered?: number;
   build(handlers: Handlers): AnyWorkflow;
   /** Runs once, before the run is dispatched. */
   arrange?(world: World): unknown;

@@ -21,6 +21,10 @@ export function edgeOf(from: string, event: { type: string }, to: string): strin
   return `${from} --${event.type}--> ${to}`;
 }
 
+export function isSuccess(edge: string): boolean {
+  return edge.includes(' --step.succeeded--> ');
+}
+
 /**
  * The workflow's own machine, walked beside the facts. The machine alone would offer paths that no world
  * can follow, such as a retry that finds a completed dependency unfinished.
@@ -35,8 +39,8 @@ function traversalOf(model: Model) {
     transition({ snapshot }, { turn: { events, next } }, scope) {
       const edges: string[] = [];
       const hear = (event) => {
-        const isSuccess = event.type === 'step.succeeded';
-        if (isSuccess && model.compensable.includes(positionOf(snapshot).step)) hear({ type: 'undo.added' });
+        const succeeds = event.type === 'step.succeeded';
+        if (succeeds && model.compensable.includes(positionOf(snapshot).step)) hear({ type: 'undo.added' });
         const from = placeOf(snapshot);
         snapshot = machine.transition(snapshot, event, scope);
         const edge = edgeOf(from, event, placeOf(snapshot));
@@ -91,6 +95,16 @@ export function graphOf(model: Model): { edges: Set<string>; paths: Step[][] } {
   }
   const exits = Object.values(adjacency).flatMap(({ transitions }) => Object.values(transitions));
   return { edges: new Set(exits.flatMap(({ state }) => state.edges)), paths };
+}
+
+/** Those of the paths that take a `step.succeeded` edge which none before them does. */
+export function successPaths(paths: readonly Step[][]): Step[][] {
+  const seen = new Set<string>();
+  return paths.filter((path) => {
+    const before = seen.size;
+    for (const edge of path.flatMap(({ edges }) => edges).filter(isSuccess)) seen.add(edge);
+    return seen.size > before;
+  });
 }
 
 /** Few paths that take each edge between phases that `seen` lacks, whatever the counts. Adds those to it. */

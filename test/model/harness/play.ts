@@ -3,18 +3,38 @@ import type { InspectionEvent } from 'xstate';
 import { codeOf } from '../../support/until.js';
 import { edgesTaken } from './coverage.js';
 import { type Model, RUN } from './model.js';
-import type { Step } from './paths.js';
-import { World } from './world.js';
+import { isSuccess, type Step } from './paths.js';
+import { type Manner, World } from './world.js';
 
 export async function playAll(model: Model, paths: readonly Step[][], restarts: boolean) {
   const played: InspectionEvent[][] = [];
-  for (const path of paths) played.push(await play(model, path, restarts));
+  for (const path of paths) played.push((await play(model, path, { restarts, isInspected: true })).inspected);
   return played;
 }
 
-/** Drives a new engine along a path, checking it after each move. Gives what the run's actor did. */
-async function play(model: Model, path: readonly Step[], restarts: boolean): Promise<InspectionEvent[]> {
-  const world = new World(model, restarts);
+/**
+ * Plays with no `inspect`, so that the engine may use remembered transitions. A run must take the successes
+ * that it begins with from memory, once another has led the way, and nothing else. Gives those edges.
+ */
+export async function playRemembering(model: Model, paths: readonly Step[][], isInspected = false) {
+  const remembered: string[] = [];
+  for (const path of paths) {
+    const edges = path.flatMap((step) => step.edges);
+    const end = edges.findIndex((edge) => !isSuccess(edge));
+    const expected = edges.slice(0, end < 0 ? undefined : end).slice(0, model.maxRemembered);
+    const manner = { restarts: false, isInspected };
+    let world = await play(model, path, manner);
+    if (world.remembered.length < expected.length) world = await play(model, path, manner);
+    const story = path.map(({ move }) => move).join(' > ');
+    expect(world.remembered, `the edges taken from memory along ${story}`).toEqual(expected);
+    remembered.push(...world.remembered);
+  }
+  return remembered;
+}
+
+/** Drives a new engine along a path, checking it after each move. */
+async function play(model: Model, path: readonly Step[], manner: Manner): Promise<World> {
+  const world = new World(model, manner);
   const story = ['dispatch'];
   const edges: string[] = [];
   let situation = model.opening;
@@ -41,7 +61,7 @@ async function play(model: Model, path: readonly Step[], restarts: boolean): Pro
       edges.push(...step.edges);
       await checkAndGoOn();
     }
-    return world.inspected;
+    return world;
   } catch (error) {
     error.message = `After ${story.join(' > ')}: ${error.message}`;
     throw error;
@@ -67,5 +87,6 @@ async function check(world: World, model: Model, situation: Model['opening'], ed
   expect(new Set(keys).size, 'no idempotency key shared').toBe(keys.length);
 
   await model.check?.(world, situation);
-  expect(edgesTaken(world.inspected), 'the edges that the actor took').toEqual(edges);
+  if (world.manner.isInspected)
+    expect(edgesTaken(world.inspected), 'the edges that the actor took').toEqual(edges);
 }

@@ -34,6 +34,8 @@ export interface Scenario<Facts = unknown> {
   /** Adds the step to the builder. `common` holds its name, and its undo if it is to have one. */
   build(builder, common: object, hold: Hold): unknown;
   readonly isCompensable?: boolean;
+  /** See `Model`. */
+  readonly maxRemembered?: number;
   /** Runs once, before the run is dispatched. */
   arrange?(world: World): unknown;
   readonly facts: Facts;

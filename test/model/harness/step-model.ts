@@ -25,6 +25,7 @@ export function stepModel(scenario: Scenario, around: Surroundings = {}): Model<
     input: scenario.input,
     arrange: scenario.arrange,
     compensable,
+    maxRemembered: hasDeadline ? 0 : scenario.maxRemembered,
     build({ hold, undo }) {
       const held = (_state, context) => hold(context.step, context);
       const undoOf = (step: string) => (compensable.includes(step) ? { compensate: undo } : {});

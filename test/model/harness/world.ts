@@ -4,6 +4,7 @@ import { Disk } from '../../simulation/disk.js';
 import { ManualClock } from '../../support/manual-clock.js';
 import { startOn } from '../../support/start.js';
 import { type Expected, type Model, RUN } from './model.js';
+import { workflowIn } from './stage.js';
 
 /** The body of a handler that runs until a move ends it by its key. An abort ends it too, unless it is deaf. */
 export type Hold = (key: string, context: StepContext, options?: { isDeaf: boolean }) => Promise<unknown>;
@@ -14,6 +15,13 @@ export interface Handlers {
   undo(state: object, context: StepContext): void;
 }
 
+export interface Manner {
+  /** The engine is restarted after each move. */
+  readonly restarts: boolean;
+  /** The engine is given `inspect`, and so takes no transition from memory. */
+  readonly isInspected: boolean;
+}
+
 /** The real engine on a simulated disk, with the clock and every handler in the test's hands. */
 export class World {
   engine!: Engine;
@@ -21,6 +29,8 @@ export class World {
   readonly workflow: AnyWorkflow;
   /** What the actor of `RUN` did, as told to `inspect`. */
   readonly inspected: InspectionEvent[] = [];
+  /** The edges that the actor of `RUN` took without asking its machine. */
+  readonly remembered: string[] = [];
   readonly idempotencyKeys = new Map<string, Set<string>>();
   readonly undone: Expected['undone'][number][] = [];
   /** The pass that the rules say the run is in. */
@@ -36,9 +46,9 @@ export class World {
 
   constructor(
     model: Model,
-    private readonly restarts: boolean,
+    readonly manner: Manner,
   ) {
-    this.workflow = model.build(this);
+    this.workflow = workflowIn(this, model);
     this.#deployed.set('model', this.workflow);
   }
 
@@ -98,10 +108,12 @@ export class World {
   async open(): Promise<void> {
     const database = this.#disk.open(async (writes) => {
       await new Promise<void>(this.#environment.defer);
+      this.#happenings++;
       this.#disk.apply(writes);
     });
     const workflows = [...this.#deployed.values()];
-    this.engine = await startOn(database, this.#environment, { workflows, inspect: this.#inspect });
+    const inspect = this.manner.isInspected ? this.#inspect : undefined;
+    this.engine = await startOn(database, this.#environment, { workflows, inspect });
   }
 
   async close(): Promise<void> {
@@ -123,7 +135,7 @@ export class World {
 
   /** The gap between two events. Says whether the engine was restarted in it. */
   async gap(): Promise<boolean> {
-    if (!this.restarts) return false;
+    if (!this.manner.restarts) return false;
     await this.close();
     await this.open();
     await this.settle();

@@ -177,6 +177,7 @@ function compensation(name: string, options: Options): Model<Situation> {
   return {
     name,
     compensable,
+    maxRemembered: 0,
     build({ hold, undo }) {
       const compensate = async (state, context) => {
         await hold(`undo ${context.step}`, context);

@@ -41,6 +41,8 @@ const registeredLate: Scenario<{ isRegistered: boolean }> = {
 const blockedOnArrival: Scenario<{ hasCode: boolean }> = {
   ...common,
   name: 'a step that is withdrawn as the run reaches it',
+  // A blocked run loses its actor, and the next one does not begin at the start.
+  maxRemembered: 1,
   arrange(world) {
     world.onTransition = (snapshot) => {
       if (positionOf(snapshot).step !== SUBJECT) return;
