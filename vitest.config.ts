@@ -1,9 +1,13 @@
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { configDefaults, defineConfig } from 'vitest/config';
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
 export default defineConfig({
+  // Many tests mostly wait, for a process, a disk or a poll, and the default leaves two cores with one worker.
+  // Not under `test`, which the Restate suite inherits: its files share one server.
+  plugins: [{ name: 'workers', config: () => ({ test: { maxWorkers: availableParallelism() + 2 } }) }],
   resolve: {
     // The first that matches wins, so the bare name comes last.
     alias: {
