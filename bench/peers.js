@@ -10,8 +10,8 @@ import { WORKLOADS } from './harness/workloads.js';
 
 /**
  * Each file in engines/ is one engine. It exports
- * - `about`: a `title`, one of the `role`s below, the `counts` of runs or samples for A, C and D, and `only`
- *   if it takes part in some workloads alone;
+ * - `about`: a `title`, one of the `role`s below, the `counts` of runs or samples for A, C and D, `only`
+ *   if it takes part in some workloads alone, and `commit` if it is an earlier Waitstate;
  * - `open({ directory, address, workload, tuning })`, called in a fresh process, which gives `versions`,
  *   `settings`, `close`, and for A to D `runMany`, `fanOut`, `handOff` and `runOne` (see probes/workloads.js);
  * - for a peer, `alternatives`: by workload, the `tuning`s that --sweep tries;
@@ -70,13 +70,13 @@ function entrants(workload, engine) {
 }
 
 /** With a server of its own, so that no engine's background work disturbs another. */
-function measure(workload, { name, label, counts, startServer, tuning }) {
+function measure(workload, { name, label, counts, startServer, tuning, commit }) {
   return withDirectory(async (directory) => {
     const server = await startServer?.(directory);
     const count = options.size(workload === 'B' ? CHILDREN : counts[workload]);
     const parameters = { engine: name, count, address: server?.address, tuning };
     try {
-      return await isolate(`workloads/${workload}`, parameters, options.isolation(label));
+      return await isolate(`workloads/${workload}`, parameters, { ...options.isolation(label), commit });
     } finally {
       await server?.stop();
     }

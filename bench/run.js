@@ -1,6 +1,7 @@
 import { million, parked } from './cases/parked.js';
+import { release } from './cases/release.js';
 import { scale, stalls } from './cases/scale.js';
-import { latency, throughput } from './cases/workloads.js';
+import { throughput } from './cases/workloads.js';
 import { readArguments } from './harness/arguments.js';
 import { build } from './harness/build.js';
 import { isolate } from './harness/isolate.js';
@@ -10,9 +11,10 @@ import { interleave } from './harness/rounds.js';
 
 /**
  * A group has `rounds` and `cases`. A case takes the function that scales sizes, and gives its `probes`
- * (a label for each probe and its parameters) and `rows`, which takes their medians in the same order.
+ * (a label for each probe, its parameters and any options of `isolate`) and `rows`, which takes their
+ * medians in the same order.
  */
-const GROUPS = { throughput, latency, scale, stalls, parked, million };
+const GROUPS = { throughput, release, scale, stalls, parked, million };
 
 const listing = Object.entries(GROUPS).map(([name, { cases }]) => [name, ...Object.keys(cases)]);
 const options = readArguments(
@@ -38,7 +40,10 @@ for (const group of Object.keys(GROUPS)) {
   const cases = chosenCases(group);
   if (cases.length === 0) continue;
   const probes = Object.assign({}, ...cases.map((one) => one.probes));
-  const task = ([label, probe]) => [label, () => isolate(...probe, options.isolation(label))];
+  const task = ([label, [probe, parameters, isolation]]) => [
+    label,
+    () => isolate(probe, parameters, { ...options.isolation(label), ...isolation }),
+  ];
   const tasks = new Map(Object.entries(probes).map(task));
   const samples = await interleave(tasks, options.rounds ?? GROUPS[group].rounds, failures);
   const rows = cases.flatMap((one) => {

@@ -1,4 +1,4 @@
-import { atLeast, atMost, figure, row } from '../harness/report.js';
+import { atLeast, atMost, row } from '../harness/report.js';
 
 const a = (engine, count, options) => ['workloads/A', { engine, count, ...options }];
 
@@ -51,26 +51,5 @@ export const throughput = {
         ),
       ],
     }),
-  },
-};
-
-const alone = (name, count, rows) => (size) => ({
-  probes: { [name]: [`workloads/${name}`, { engine: 'waitstate', count: size(count) }] },
-  rows,
-});
-
-const percentiles = (title) => (figures) => [
-  row(`${title}, p50`, figures.p50Ms, 'ms'),
-  row('  p99', figures.p99Ms, 'ms'),
-];
-
-export const latency = {
-  rounds: 3,
-  cases: {
-    B: alone('B', 1000, ({ count, seconds }) => [
-      row(`B: a parent of ${figure(count)} children`, seconds, 's'),
-    ]),
-    C: alone('C', 200, percentiles("C: from a dependency's handler to its waiter's")),
-    D: alone('D', 1000, percentiles('D: one three-step run')),
   },
 };

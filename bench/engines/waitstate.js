@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { dependencyHandler, waiterHandler } from '../harness/handlers.js';
 import { concurrently, events, range } from '../harness/measure.js';
-import { openAdapted, openEngine, workflow } from '../harness/product.js';
+import { commit, openAdapted, openEngine, workflow } from '../harness/product.js';
 import { versionAt } from '../harness/versions.js';
 import { parent, threeStepsWith } from '../harness/workflows.js';
 
@@ -34,7 +34,7 @@ export async function open({ directory, durability = 'step', commitDelayMs, stat
   const state = stateBytes && stateOf(stateBytes);
   const run = async (definition, input) => engine.result(await engine.dispatch(definition, input));
   return {
-    versions: { waitstate: versionAt('.'), lmdb: versionAt('node_modules/lmdb') },
+    versions: { waitstate: commit ?? versionAt('.'), lmdb: versionAt('node_modules/lmdb') },
     settings: { durability, others: 'defaults', dispatchers: 1000 },
     // Callers wait for the dispatch alone, so only the engine can keep its backlog from growing.
     async runMany(count) {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { buildCommit } from './build.js';
 
 const CHILD = new URL('child.js', import.meta.url);
 const interruption = new AbortController();
@@ -28,12 +29,16 @@ export async function withDirectory(use) {
   }
 }
 
-/** Calls a probe, named `file/export`, in a fresh process with an empty directory, and gives its figures. */
-export function isolate(probe, parameters, { nodeOptions = [], timeoutMs } = {}) {
+/**
+ * Calls a probe, named `file/export`, in a fresh process with an empty directory, and gives its figures.
+ * With `commit`, the process loads the package as it was then.
+ */
+export function isolate(probe, parameters, { nodeOptions = [], timeoutMs, commit } = {}) {
+  if (commit) buildCommit(commit);
   return withDirectory(async (directory) => {
     const child = fork(CHILD, [probe, JSON.stringify({ directory, ...parameters })], {
       execArgv: ['--expose-gc', '--disable-warning=ExperimentalWarning', '--no-deprecation', ...nodeOptions],
-      env: { ...process.env, NODE_ENV: 'production' },
+      env: { ...process.env, NODE_ENV: 'production', WAITSTATE_BENCH_COMMIT: commit },
       stdio: ['ignore', process.stderr, 'inherit', 'ipc'],
       timeout: timeoutMs,
       signal: interruption.signal,

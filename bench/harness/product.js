@@ -1,18 +1,24 @@
-// The package as build.js compiled it.
-import { startEngine } from '../../node_modules/.cache/waitstate-bench/src/engine/engine.js';
-import { systemEnvironment } from '../../node_modules/.cache/waitstate-bench/src/engine/environment.js';
-import { readSettings } from '../../node_modules/.cache/waitstate-bench/src/engine/settings.js';
-import { Registry } from '../../node_modules/.cache/waitstate-bench/src/rules/registry.js';
-import { openOwnedDatabase } from '../../node_modules/.cache/waitstate-bench/src/store/open.js';
+// The package as build.js compiled it: the working tree, or the commit that isolate.js chose for this process.
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { buildPath } from './build.js';
 
-export {
-  NonRetryableError,
-  openEngine,
-  workflow,
-} from '../../node_modules/.cache/waitstate-bench/src/index.js';
+export const commit = process.env.WAITSTATE_BENCH_COMMIT;
 
-/** `openEngine`, except that `adapt` is given the database first, to slow it down or look inside. */
+const load = (file) => import(pathToFileURL(join(buildPath(commit), 'src', file)));
+
+export const { NonRetryableError, openEngine, workflow } = await load('index.js');
+
+/**
+ * `openEngine`, except that `adapt` is given the database first, to slow it down or look inside.
+ * The internals are loaded only here, because they differ between commits.
+ */
 export async function openAdapted(options, adapt) {
+  const { startEngine } = await load('engine/engine.js');
+  const { systemEnvironment } = await load('engine/environment.js');
+  const { readSettings } = await load('engine/settings.js');
+  const { Registry } = await load('rules/registry.js');
+  const { openOwnedDatabase } = await load('store/open.js');
   const settings = readSettings(options);
   const registry = new Registry(settings.limits, settings.queues);
   registry.replace(settings.workflows);

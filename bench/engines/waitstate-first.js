@@ -1,0 +1,11 @@
+import { FIRST_RELEASE } from '../harness/build.js';
+import * as waitstate from './waitstate.js';
+
+export const about = {
+  ...waitstate.about,
+  title: 'Waitstate, first release',
+  role: 'variant',
+  commit: FIRST_RELEASE,
+};
+
+export const { open } = waitstate;
