@@ -1,6 +1,7 @@
+import { bursts } from './cases/bursts.js';
 import { million, parked } from './cases/parked.js';
 import { release } from './cases/release.js';
-import { scale, stalls } from './cases/scale.js';
+import { scale } from './cases/scale.js';
 import { throughput } from './cases/workloads.js';
 import { readArguments } from './harness/arguments.js';
 import { build } from './harness/build.js';
@@ -14,7 +15,7 @@ import { interleave } from './harness/rounds.js';
  * (a label for each probe, its parameters and any options of `isolate`) and `rows`, which takes their
  * medians in the same order.
  */
-const GROUPS = { throughput, release, scale, stalls, parked, million };
+const GROUPS = { throughput, release, scale, bursts, parked, million };
 
 const listing = Object.entries(GROUPS).map(([name, { cases }]) => [name, ...Object.keys(cases)]);
 const options = readArguments(

@@ -50,22 +50,3 @@ export const scale = {
     loop: tenfold('loop', 'A loop of N passes', 'loop', { extraRows: perPass }),
   },
 };
-
-const stall = (probe, what) => (size) => ({
-  probes: { [`stall-${probe}`]: [`stalls/${probe}`, { count: size(100_000) }] },
-  rows: ({ stallMs, ms, callMs, peakHeapBytes }) => [
-    row(`Longest stall while ${figure(size(100_000))} ${what}`, stallMs, 'ms'),
-    row(`  against the total of ${figure(ms / 1000, 's')}`, (stallMs / ms) * 100, '%', atMost(5, 1)),
-    row('  longest status() call meanwhile', callMs / 1000, 's'),
-    row('  peak heap', peakHeapBytes / 1e6, 'MB'),
-  ],
-});
-
-export const stalls = {
-  rounds: 1,
-  cases: {
-    'stall-dispatch': stall('dispatch', 'runs are dispatched'),
-    'stall-children': stall('children', 'children start'),
-    'stall-wake': stall('wake', 'waiters wake'),
-  },
-};

@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { dependencyHandler, waiterHandler } from '../harness/handlers.js';
+import { dependencyHandler, stateOf, waiterHandler } from '../harness/handlers.js';
 import { concurrently, events, range } from '../harness/measure.js';
 import { commit, openAdapted, openEngine, workflow } from '../harness/product.js';
 import { versionAt } from '../harness/versions.js';
@@ -18,11 +18,6 @@ function slowDown(database, delayMs) {
     await commit(writes);
     await setTimeout(delayMs);
   };
-}
-
-/** Records of about 100 bytes: one long string would be unrealistically cheap to check and copy. */
-function stateOf(sizeBytes) {
-  return { records: range(sizeBytes / 100).map((id) => ({ id, text: `${id}`.padEnd(88, ' text') })) };
 }
 
 export async function open({ directory, durability = 'step', commitDelayMs, stateBytes, deadline }) {

@@ -1,9 +1,15 @@
 // The user code of the workloads, the same for every engine.
 import { setTimeout } from 'node:timers/promises';
+import { range } from './measure.js';
 
 export const increment = ({ value }) => ({ value: value + 1 });
 
 export const total = (outputs) => ({ value: outputs.reduce((sum, { value }) => sum + value, 0) });
+
+/** Records of about 100 bytes: one long string would be unrealistically cheap to check and copy. */
+export function stateOf(sizeBytes) {
+  return { records: range(sizeBytes / 100).map((id) => ({ id, text: `${id}`.padEnd(88, ' text') })) };
+}
 
 /** When the dependency's last handler returned, and when its waiter's next one started. */
 export const handoff = { returnedAt: 0, startedAt: 0, lingers: true };

@@ -8,6 +8,9 @@ import { buildCommit } from './build.js';
 const CHILD = new URL('child.js', import.meta.url);
 const interruption = new AbortController();
 
+/** The options of `isolate` for work that must fit a small heap, whatever the size of the store. */
+export const CAPPED = { heapMb: 256 };
+
 /** A signal fails the measurement before it ends the process, so servers and directories are cleared away. */
 export async function unwindOnSignals(measure) {
   const interrupt = () => interruption.abort();
@@ -33,11 +36,12 @@ export async function withDirectory(use) {
  * Calls a probe, named `file/export`, in a fresh process with an empty directory, and gives its figures.
  * With `commit`, the process loads the package as it was then.
  */
-export function isolate(probe, parameters, { nodeOptions = [], timeoutMs, commit } = {}) {
+export function isolate(probe, parameters, { nodeOptions = [], timeoutMs, heapMb, commit } = {}) {
   if (commit) buildCommit(commit);
+  const flags = heapMb ? [...nodeOptions, `--max-old-space-size=${heapMb}`] : nodeOptions;
   return withDirectory(async (directory) => {
     const child = fork(CHILD, [probe, JSON.stringify({ directory, ...parameters })], {
-      execArgv: ['--expose-gc', '--disable-warning=ExperimentalWarning', '--no-deprecation', ...nodeOptions],
+      execArgv: ['--expose-gc', '--disable-warning=ExperimentalWarning', '--no-deprecation', ...flags],
       env: { ...process.env, NODE_ENV: 'production', WAITSTATE_BENCH_COMMIT: commit },
       stdio: ['ignore', process.stderr, 'inherit', 'ipc'],
       timeout: timeoutMs,

@@ -12,13 +12,13 @@ export function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
-/** Each numeric figure's median over the rounds. Any other figure is the first round's. */
+/** Each numeric figure's median over the rounds, in nested objects too. Any other figure is the first round's. */
 export function medians(rounds) {
-  const merge = ([name, first]) => [
-    name,
-    typeof first === 'number' ? median(rounds.map((round) => round[name])) : first,
-  ];
-  return Object.fromEntries(Object.entries(rounds[0]).map(merge));
+  const [first] = rounds;
+  if (typeof first === 'number') return median(rounds);
+  if (first?.constructor !== Object) return first;
+  const merge = (name) => [name, medians(rounds.map((round) => round[name]))];
+  return Object.fromEntries(Object.keys(first).map(merge));
 }
 
 export async function timed(work) {
@@ -68,14 +68,26 @@ export async function liveHeapBytes() {
   return heapBytes();
 }
 
-/** Samples the heap until the returned function is called, which gives the peak in bytes. */
-export function watchHeap() {
-  let peak = heapBytes();
+/** Reads a figure at intervals until the returned function is called, which gives its peak. */
+function watchPeak(read, intervalMs) {
+  let peak = read();
   const sampler = setInterval(() => {
-    peak = Math.max(peak, heapBytes());
-  }, 100);
+    peak = Math.max(peak, read());
+  }, intervalMs);
   return () => {
     clearInterval(sampler);
-    return peak;
+    return Math.max(peak, read());
   };
+}
+
+export const watchHeap = () => watchPeak(heapBytes, 100);
+
+/** The peak is the longest that the event loop was held, in milliseconds. */
+export function watchStalls() {
+  let last = performance.now();
+  return watchPeak(() => {
+    const before = last;
+    last = performance.now();
+    return last - before;
+  }, 1);
 }

@@ -8,6 +8,9 @@ export const threeSteps = threeStepsWith({});
 
 export const oneStep = workflow('one-step').step('one', increment);
 
+/** Runs beside a burst, under a name of its own so that the burst's counts leave it out. */
+export const unrelated = workflow('unrelated').step('one', increment);
+
 export const parent = workflow('parent')
   .startWorkflows('items', oneStep, { input: (value) => ({ value }), resultKey: '_ids' })
   .waitForWorkflows('_ids', { resultKey: '_outputs' })

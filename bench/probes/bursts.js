@@ -1,0 +1,68 @@
+// Each probe gives the figures of each of its phases.
+import assert from 'node:assert/strict';
+import { checkDrained, checkParked, openDraining, untilDrained } from '../harness/backlog.js';
+import { measureBurst, measureOpening } from '../harness/burst.js';
+import { stateOf } from '../harness/handlers.js';
+import { CAPPED, isolate } from '../harness/isolate.js';
+import { concurrently, range } from '../harness/measure.js';
+import { sample, untilAll } from '../harness/outcomes.js';
+import { openEngine, workflow } from '../harness/product.js';
+import { follower, held, oneStep, parent } from '../harness/workflows.js';
+
+const reader = workflow('reader')
+  .waitForWorkflow('after', { resultKey: '_before' })
+  .step('read', ({ value, _before }) => ({ value: value + 1 + _before.records.length }));
+
+export async function waiters({ directory: path, count, resultBytes = 0 }) {
+  const engine = await openEngine({ path });
+  const { records } = stateOf(resultBytes);
+  const after = await engine.dispatch(held, { records });
+  const park = await measureBurst(engine, async () => {
+    await concurrently(count, (value) => engine.dispatch(reader, { after, value }, { id: value }));
+    await untilAll(engine, reader, 'waiting_for_workflows', count);
+  });
+  const wake = await measureBurst(engine, async () => {
+    await engine.signal(after, 'go');
+    await untilAll(engine, reader, 'completed', count);
+  });
+  await sample(count, async (id) => assert.equal((await engine.result(id)).value, id + 1 + records.length));
+  await engine.close();
+  return { park, wake };
+}
+
+export async function queued({ directory: path, count }) {
+  await isolate('backlog/write', { path, queued: count }, CAPPED);
+  const { engine, figures: drain } = await measureOpening(
+    () => openDraining(path),
+    (opened) => untilDrained(opened, count),
+  );
+  await checkDrained(engine, count);
+  await engine.close();
+  return { drain };
+}
+
+export async function blocked({ directory: path, count }) {
+  await isolate('backlog/write', { path, parked: count }, CAPPED);
+  const { engine, figures: block } = await measureOpening(
+    () => openEngine({ path }),
+    (opened) => untilAll(opened, follower, 'blocked', count),
+  );
+  const unblock = await measureBurst(engine, async () => {
+    await engine.register(follower);
+    await untilAll(engine, follower, 'waiting_for_workflows', count);
+  });
+  await checkParked(engine, count);
+  await engine.close();
+  return { block, unblock };
+}
+
+export async function children({ directory: path, count }) {
+  const engine = await openEngine({ path });
+  const fanOut = await measureBurst(engine, async () => {
+    const { value } = await engine.result(await engine.dispatch(parent, { items: range(count) }));
+    assert.equal(value, (count * (count + 1)) / 2);
+    await untilAll(engine, oneStep, 'completed', count);
+  });
+  await engine.close();
+  return { fanOut };
+}
