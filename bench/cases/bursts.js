@@ -1,11 +1,14 @@
 import { CAPPED } from '../harness/isolate.js';
 import { atMost, figure, row } from '../harness/report.js';
 
+export const cappedHeapRow = (bytes) =>
+  row(`  peak heap, with ${CAPPED.heapMb} MB of old space`, bytes / 1e6, 'MB');
+
 const phaseRows = (title, { ms, unrelatedMs, stallMs, peakHeapBytes }) => [
   row(title, ms / 1000, 's'),
   row(`  slowest unrelated run, ${figure(unrelatedMs, 'ms')}`, (unrelatedMs / ms) * 100, '%', atMost(1)),
   row('  longest stall of the event loop', stallMs, 'ms'),
-  row(`  peak heap, with ${CAPPED.heapMb} MB of old space`, peakHeapBytes / 1e6, 'MB'),
+  cappedHeapRow(peakHeapBytes),
 ];
 
 /** `titles` names the phases of a probe of probes/bursts.js. */

@@ -1,12 +1,12 @@
 import { atMost, figure, row } from '../harness/report.js';
+import { openRows } from './opening.js';
 
 const parkedRuns = (name, kind, what, full) => (size) => ({
   probes: { [name]: ['parked/park', { kind, count: size(full) }] },
-  rows: ({ bytesPerRun, idlePercent, openMs, emptyOpenMs }) => [
+  rows: ({ bytesPerRun, idlePercent, ...opens }) => [
     row(`${figure(size(full))} ${what}: heap for each`, bytesPerRun, 'B', atMost(600, 100)),
     row('  idle CPU, of one core', idlePercent, '%', atMost(1, 0)),
-    row('  open to first dispatch', openMs, 'ms'),
-    row(`  against an empty store's ${figure(emptyOpenMs, 'ms')}`, openMs / emptyOpenMs, 'x', atMost(5, 2)),
+    ...openRows('  open to first dispatch', opens, atMost(5, 2)),
   ],
 });
 
