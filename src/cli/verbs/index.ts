@@ -3,7 +3,19 @@ import { explain } from './explain.js';
 import { graph, ui } from './pictures.js';
 import { list, stats, timeline } from './read.js';
 import { status } from './status.js';
-import { approve, cancel, dispatch, pause, reject, resume, retry, signal, submit } from './steer.js';
+import {
+  approve,
+  cancel,
+  dispatch,
+  pause,
+  pauseQueue,
+  reject,
+  resume,
+  resumeQueue,
+  retry,
+  signal,
+  submit,
+} from './steer.js';
 import { backup, prune, verify } from './upkeep.js';
 
 /** In the order of the help. */
@@ -11,6 +23,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(
   Object.entries({
     ...{ list, status, explain, timeline, graph, stats, ui },
     ...{ dispatch, signal, approve, reject, submit, pause, resume, retry, cancel },
+    ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
     ...{ prune, backup, verify },
   }),
 );

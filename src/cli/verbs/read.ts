@@ -1,7 +1,7 @@
 import { queuedCommands } from '../../connect/queued.js';
 import { readStore } from '../../connect/reader.js';
 import type { RunSummary } from '../../contract/api.js';
-import type { TimelineEvent } from '../../contract/insight.js';
+import type { QueueStats, TimelineEvent } from '../../contract/insight.js';
 import { RUN_STATUSES, type RunStatus } from '../../contract/statuses.js';
 import { hasOwner } from '../../store/open.js';
 import { commandLine, counted, table, time } from '../layout.js';
@@ -65,9 +65,9 @@ function detailOf({ attempt, signal, error }: TimelineEvent): string {
 }
 
 export const stats: Verb = {
-  summary: 'Count runs by workflow and status.',
+  summary: 'Count runs by workflow and status, and handlers by queue.',
   async run(call) {
-    const { runs, workflows } = await (await call.connect()).stats();
+    const { runs, workflows, queues } = await (await call.connect()).stats();
     const presence = await presenceOf(call);
     const shown = RUN_STATUSES.filter((status) => runs[status] > 0);
     const rows = [...workflows, { name: '(all)', runs }].map(({ name, runs: own }) => {
@@ -76,11 +76,27 @@ export const stats: Verb = {
     });
     const header = ['workflow', ...shown, 'total'].map((title) => title.toUpperCase());
     return {
-      json: { runs, workflows, ...presence },
-      lines: [...table([header, ...rows]), '', describe(presence)],
+      json: { runs, workflows, queues, ...presence },
+      lines: [...table([header, ...rows]), '', ...queueLines(queues), describe(presence)],
     };
   },
 };
+
+function queueLines(queues: Readonly<Record<string, QueueStats>>): string[] {
+  const rows = Object.entries(queues).map(([name, queue]) => [
+    name,
+    queue.running,
+    queue.queued,
+    queue.oldestQueuedAt ? time(queue.oldestQueuedAt) : '',
+    stateOf(queue),
+  ]);
+  return rows.length > 0 ? [...table([['QUEUE', 'RUNNING', 'QUEUED', 'OLDEST', 'STATE'], ...rows]), ''] : [];
+}
+
+function stateOf({ isPaused, heldUntil }: QueueStats): string {
+  const stops = [isPaused && 'paused', heldUntil && `held until ${time(heldUntil)}`];
+  return stops.filter(Boolean).join(', ') || 'open';
+}
 
 interface Presence {
   readonly hasEngine: boolean;

@@ -83,3 +83,19 @@ export const pause = steering('Paused', { summary: 'Let a run start nothing new.
 export const resume = steering('Resumed', { summary: 'Let a paused run go on.' }, (connection, id) =>
   connection.resume(id),
 );
+
+/** `done` reads "<done> queue <name>." */
+function steeringQueue(method: 'pauseQueue' | 'resumeQueue', done: string, summary: string): Verb {
+  async function run(call: Call): Promise<Report> {
+    const queue = call.operands[0] as string;
+    const connection = await call.connect();
+    call.progress(WAITING);
+    await connection[method](queue);
+    const queued = call.wasQueued();
+    return { json: { queue, queued }, lines: [queued ? QUEUED : `${done} queue ${quote(queue)}.`] };
+  }
+  return { summary, operands: ['<name>'], writes: true, run };
+}
+
+export const pauseQueue = steeringQueue('pauseQueue', 'Paused', 'Let a queue start no more handlers.');
+export const resumeQueue = steeringQueue('resumeQueue', 'Resumed', 'Let a paused queue go on.');
