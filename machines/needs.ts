@@ -39,7 +39,13 @@ export const NEEDS = {
 
 export type Need = keyof typeof NEEDS;
 
-const HANDLER_NEEDS = new Set<Need | undefined>(['runHandler', 'runItems', 'settleHandler', 'runUndo', 'runOnCancel']);
+const HANDLER_NEEDS = new Set<Need | undefined>([
+  'runHandler',
+  'runItems',
+  'settleHandler',
+  'runUndo',
+  'runOnCancel',
+]);
 
 export function runsHandlers(need: Need | undefined): boolean {
   return HANDLER_NEEDS.has(need);

@@ -29,7 +29,12 @@ export async function pruneStopped(path: string, finishedBy: number): Promise<nu
       }
     };
     const pruning = new Pruning(
-      { ...source, now: Date.now, isFree: (id) => !needed.has(id), erase: (records) => instantly(() => erase(records)) },
+      {
+        ...source,
+        now: Date.now,
+        isFree: (id) => !needed.has(id),
+        erase: (records) => instantly(() => erase(records)),
+      },
       finishedBy,
     );
     for (const _ of pruning.run()) if (store.pending.pendingCount >= ROWS_PER_COMMIT) await store.commit();

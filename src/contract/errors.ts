@@ -132,7 +132,11 @@ export class RetryAfterError extends Error {
   /** Nothing else in the step's queue starts until then, or nothing of its `queueKey`, if it has one. */
   readonly holdQueue: boolean;
 
-  constructor(message: string, retryAfter: Duration | Date, options?: { cause?: unknown; holdQueue?: boolean }) {
+  constructor(
+    message: string,
+    retryAfter: Duration | Date,
+    options?: { cause?: unknown; holdQueue?: boolean },
+  ) {
     super(message, options);
     const parsed = retryAfter instanceof Date ? retryAfter : toMilliseconds(retryAfter);
     if (parsed === undefined || Number.isNaN(Number(parsed))) {

@@ -38,7 +38,12 @@ export interface Assembly extends Core<LocalExecutor>, Internals {
 }
 
 /** Adds to the core what only an engine has: handlers in this process, timers, an inbox and a lifecycle. */
-export function assemble(settings: Settings, registry: Registry, database: Database, environment: Environment): Assembly {
+export function assemble(
+  settings: Settings,
+  registry: Registry,
+  database: Database,
+  environment: Environment,
+): Assembly {
   const { concurrency, snapshotIntervalMs, maxRecoveries } = settings;
   const store = new Store(database);
   const fail = (error: unknown): void => shutdown.fail(error);
@@ -63,7 +68,8 @@ export function assemble(settings: Settings, registry: Registry, database: Datab
       peersFor: (base) => new LocalPeers({ ...base, store, environment }),
       postpones: (run) => postpones(parts, run),
       suspect,
-      earlierCalls: (id, timerAt): Pause | undefined => submissions.before(id, timerAt) ?? inbox.before(id, timerAt),
+      earlierCalls: (id, timerAt): Pause | undefined =>
+        submissions.before(id, timerAt) ?? inbox.before(id, timerAt),
     },
   );
   const parts = { ...ground, ...core, queues, slots, suspect };

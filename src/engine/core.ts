@@ -76,12 +76,20 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     for (const tap of taps.all) tap.released?.(run);
   });
   const states = new RunStates(store.states);
-  const snapshots = new Snapshots({ store, runs, scheduler, environment, intervalMs: ground.snapshotIntervalMs, fail });
+  const snapshots = new Snapshots({
+    store,
+    runs,
+    scheduler,
+    environment,
+    intervalMs: ground.snapshotIntervalMs,
+    fail,
+  });
   const events = new Events(store, snapshots, environment);
   const results = new Results(store, snapshots);
   const notices: Notices = new Notices({
     ...{ store, runs, environment },
-    wakeUp: (notice, waiters) => scheduler.sweep(() => wakeUp({ store, runs, notices, catchUp }, notice, waiters)),
+    wakeUp: (notice, waiters) =>
+      scheduler.sweep(() => wakeUp({ store, runs, notices, catchUp }, notice, waiters)),
   });
   const supervisor = new Supervisor(notices, taps, fail);
   const executor = ports.executorFor({ runs, snapshots, taps });
@@ -89,7 +97,18 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     ...{ store, environment, supervisor, snapshots, executor, events, results, taps },
     advance: (run) => driver.advance(run),
   });
-  const moving = { store, registry, environment, runs, states, snapshots, events, notices, supervisor, transitions };
+  const moving = {
+    store,
+    registry,
+    environment,
+    runs,
+    states,
+    snapshots,
+    events,
+    notices,
+    supervisor,
+    transitions,
+  };
 
   const catchUp = new CatchUp({ ...moving, suspect, earlierCalls });
   const factory = new RunFactory({ ...moving, taps });

@@ -114,7 +114,9 @@ class EmbeddedEngine extends CommandClient {
     const runId = readId(id, 'explain');
     const { runs, environment } = this.#parts;
     const handlerStart = (of: string): number | undefined => runs.get(of)?.attempts[0]?.startedAt;
-    return this.#read(runId, () => explanationOf(runs, runId, { now: environment.now(), hasOwner: true, handlerStart }));
+    return this.#read(runId, () =>
+      explanationOf(runs, runId, { now: environment.now(), hasOwner: true, handlerStart }),
+    );
   }
 
   async timeline(id: unknown): Promise<TimelineEvent[]> {
@@ -128,7 +130,11 @@ class EmbeddedEngine extends CommandClient {
     this.checkOpen();
     const { store, environment, slots, queues, snapshots } = this.#parts;
     const handlers = { running: slots.holders.size, waiting: queues.queuedCount };
-    return { ...statsOf(store, { now: environment.now(), hasOwner: true }), handlers, snapshots: snapshots.stats() };
+    return {
+      ...statsOf(store, { now: environment.now(), hasOwner: true }),
+      handlers,
+      snapshots: snapshots.stats(),
+    };
   }
 
   async register(workflow: unknown): Promise<void> {
@@ -206,7 +212,8 @@ class EmbeddedEngine extends CommandClient {
   async #deploy(definitions: readonly Definition[]): Promise<void> {
     const parts = this.#parts;
     const names = new Set(definitions.map(({ name }) => name));
-    for (const { name, version } of definitions) parts.store.plans.put((parts.registry.get(name, version) as Program).plan);
+    for (const { name, version } of definitions)
+      parts.store.plans.put((parts.registry.get(name, version) as Program).plan);
     await new Promise<void>((resolve) =>
       parts.scheduler.result(function* () {
         yield* deploy(parts, (workflow) => names.has(workflow));

@@ -51,7 +51,8 @@ export function systemEnvironment(): Environment {
 const elapsed = (): number => performance.now();
 
 function whenReached(clock: () => number, time: number, callback: () => void): () => void {
-  const wait = (): NodeJS.Timeout => setTimeout(check, Math.max(0, Math.min(time - clock(), LONGEST_TIMER_MS)));
+  const wait = (): NodeJS.Timeout =>
+    setTimeout(check, Math.max(0, Math.min(time - clock(), LONGEST_TIMER_MS)));
   const check = (): void => {
     if (clock() >= time) callback();
     else timer = wait();

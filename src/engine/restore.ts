@@ -70,5 +70,6 @@ export function* restore(parts: Parts): Work {
 function* checkListed(store: Store, range: StatusRange): Work {
   let unseen = store.census.countIn(range);
   for (const _ of store.runs.idsIn(range)) yield void unseen--;
-  if (unseen > 0) throw corrupt(`${unseen} runs of workflow ${quote(range.workflow)} are counted, but not listed`);
+  if (unseen > 0)
+    throw corrupt(`${unseen} runs of workflow ${quote(range.workflow)} are counted, but not listed`);
 }

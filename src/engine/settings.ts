@@ -15,8 +15,8 @@ import {
 } from '../contract/options.js';
 import { quote } from '../contract/text.js';
 import type { Definition } from '../definition/definition.js';
-import type { Limit, QueueSettings } from './tasks/limits.js';
 import { type TapMaker, tapMakers } from './internals.js';
+import type { Limit, QueueSettings } from './tasks/limits.js';
 
 export interface Settings {
   readonly path: string;

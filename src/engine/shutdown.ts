@@ -68,7 +68,10 @@ export class Shutdown {
   /** Handlers get the time to end. Then the calls made so far are applied, and then all is saved. */
   #begin(timeoutMs: number): void {
     const { store, scheduler, executor, sweeps, inbox, calls } = this.parts;
-    const closed = new WaitstateError('engine_closed', 'The engine is closed. Open the store again to go on.');
+    const closed = new WaitstateError(
+      'engine_closed',
+      'The engine is closed. Open the store again to go on.',
+    );
     calls.refuse(closed);
     scheduler.enter('closing');
     sweeps.releaseCalls();

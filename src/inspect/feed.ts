@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import type { StatelyInspectionEvent } from '@statelyai/inspect';
-import type { Internals } from '../engine/internals.js';
 import { observe, type RunFilter } from '../engine/inspection.js';
+import type { Internals } from '../engine/internals.js';
 import { toStately } from './protocol.js';
 
 const MAX_HISTORY_BYTES = 4 * 1024 * 1024;

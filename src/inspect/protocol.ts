@@ -52,7 +52,12 @@ export function toStately(
   };
 }
 
-function contextOf(engine: Internals, id: string, snapshot: AnyMachineSnapshot, includeState: boolean): object {
+function contextOf(
+  engine: Internals,
+  id: string,
+  snapshot: AnyMachineSnapshot,
+  includeState: boolean,
+): object {
   const position = positionOf(snapshot as Parameters<typeof positionOf>[0]);
   const need = needAt(position);
   const context: Record<string, unknown> = { ...position.context };

@@ -217,7 +217,14 @@ export class Activation {
 
 /** A journal that the first release began has other names for two fields. */
 function upgraded(outcome: NonNullable<Entry['outcome']>): NonNullable<Entry['outcome']> {
-  const { isRestless, effects } = outcome as { isRestless?: boolean; effects: { broods?: Effects['fanOuts'] } };
+  const { isRestless, effects } = outcome as {
+    isRestless?: boolean;
+    effects: { broods?: Effects['fanOuts'] };
+  };
   if (effects.broods === undefined) return outcome;
-  return { ...outcome, hasMoreToDo: isRestless === true, effects: { ...outcome.effects, fanOuts: effects.broods } };
+  return {
+    ...outcome,
+    hasMoreToDo: isRestless === true,
+    effects: { ...outcome.effects, fanOuts: effects.broods },
+  };
 }

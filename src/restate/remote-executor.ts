@@ -92,7 +92,9 @@ export class RemoteExecutor implements Executor {
     else {
       // Its class did not survive the journey.
       const { code, message, details } = ending.setback.failure;
-      report(run, source, task, { setback: { ...ending.setback, failure: new StepFailure(code, message, details) } });
+      report(run, source, task, {
+        setback: { ...ending.setback, failure: new StepFailure(code, message, details) },
+      });
     }
     if (run.tasks === source) this.offer(run);
   }
@@ -103,7 +105,8 @@ export class RemoteExecutor implements Executor {
     for (const [token, entry] of tasks) {
       const attempt = this.#attempts.get(token);
       const isDropped = attempt === undefined;
-      if (isDropped || (attempt.isAborted && !entry.isAborted)) effects.aborts.push({ token, entry, isDropped });
+      if (isDropped || (attempt.isAborted && !entry.isAborted))
+        effects.aborts.push({ token, entry, isDropped });
       if (isDropped) tasks.delete(token);
       else entry.isAborted = attempt.isAborted;
     }

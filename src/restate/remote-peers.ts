@@ -16,7 +16,15 @@ export class RemotePeers implements Peers {
     return instantly(() => {
       const children = new Map(Array.from(inputs, ([id, input]) => [id, { input, wait: undefined }]));
       const { name: workflow, version } = program.definition;
-      this.effects.fanOuts.push({ type: 'start', parentId: record.id, workflow, version, inherited, literals, children });
+      this.effects.fanOuts.push({
+        type: 'start',
+        parentId: record.id,
+        workflow,
+        version,
+        inherited,
+        literals,
+        children,
+      });
       return true;
     });
   }

@@ -123,5 +123,5 @@ export class Replicas {
 
   #put(record: RunRecord): void {
     this.parts.store.runs.put(record, indexEntryOf(record));
-      }
+  }
 }

@@ -141,7 +141,8 @@ export class Turn {
     const before = runs.peek(this.id)?.finishOrder;
     if (message.type === 'ended' && message.ending === undefined) executor.interrupted(message.token);
     if (this.#isRestored) this.#environment.nextTurn();
-    else if (!['watch', 'unwatch', 'await'].includes(message.type)) this.#scheduler.call(() => this.#restore());
+    else if (!['watch', 'unwatch', 'await'].includes(message.type))
+      this.#scheduler.call(() => this.#restore());
     const answer = answerOf(await this.#apply(message).catch(asRefusal));
     const outcome = await this.#calls.run(() => instantly(() => this.#settle(message, before)));
     const writes = new Map(this.#shards.writes);
@@ -217,7 +218,11 @@ export class Turn {
     if (program === undefined) throw new Error(unknownWorkflow(workflow).message);
     const { deadlineMs } = program.definition;
     const inherited = factory.share(layer, 1);
-    factory.create({ workflow, version, deadlineMs, literals, priority: 0, parentId, inherited }, this.id, input);
+    factory.create(
+      { workflow, version, deadlineMs, literals, priority: 0, parentId, inherited },
+      this.id,
+      input,
+    );
   }
 
   #settle(

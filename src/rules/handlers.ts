@@ -7,12 +7,12 @@ import type {
   ParallelStep,
 } from '../definition/definition.js';
 import { copyValue } from '../state/copy.js';
-import type { ValueLimits } from '../state/measure.js';
 import type { Layer } from '../state/layers.js';
+import type { ValueLimits } from '../state/measure.js';
 import { type State, valueAt } from '../state/state.js';
+import { admitStepResult, type StepResult } from './attempts.js';
 import type { HandlerIdentity } from './identity.js';
 import type { Program } from './registry.js';
-import { admitStepResult, type StepResult } from './attempts.js';
 import { admitObject } from './values.js';
 
 /** A user's handler with its arguments. `Value` is its result once checked and copied. */
@@ -41,7 +41,11 @@ export interface Task extends HandlerIdentity {
 }
 
 /** Undefined if the program has no such handler. `view` gives copies of the task's state. */
-export function codeOf({ definition, steps, limits }: Program, task: Task, view: View): HandlerCode<unknown> | undefined {
+export function codeOf(
+  { definition, steps, limits }: Program,
+  task: Task,
+  view: View,
+): HandlerCode<unknown> | undefined {
   const { role, branch, state } = task;
   const step = steps.get(task.step);
   if (role === undefined) return step?.kind === 'step' ? stepCode(step, view, limits) : undefined;
@@ -81,12 +85,7 @@ function itemCode(
 }
 
 /** A branch that a deploy has removed does nothing. */
-function branchCode(
-  step: ParallelStep,
-  name: string,
-  view: View,
-  limits: ValueLimits,
-): HandlerCode<Output> {
+function branchCode(step: ParallelStep, name: string, view: View, limits: ValueLimits): HandlerCode<Output> {
   return {
     invoke: (context) => step.handlers.get(name)?.(view(), context),
     admit(patch) {

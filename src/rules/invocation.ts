@@ -95,7 +95,8 @@ export abstract class Invocation<Value> {
   invoke(code: HandlerCode<Value>, timeoutMs: number | undefined): void {
     this.startedAt = this.clock.now();
     // Set first, so that the time which the handler takes before its first await counts.
-    if (timeoutMs !== undefined) this.#cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(timeoutMs));
+    if (timeoutMs !== undefined)
+      this.#cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(timeoutMs));
     let returned: unknown;
     try {
       returned = code.invoke(new Context(this, this.owner, this.identity) as ItemContext);

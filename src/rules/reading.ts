@@ -40,7 +40,10 @@ export function readQueueKey(queueKey: Selector | undefined, state: Layer): stri
   if (queueKey === undefined) return undefined;
   const selected = select('the queueKey function', () => queueKey(viewsOf(state)()));
   if (typeof selected === 'string') return selected;
-  throw new StepFailure('invalid_state', `the queueKey function must return a string, but gave ${show(selected)}.`);
+  throw new StepFailure(
+    'invalid_state',
+    `the queueKey function must return a string, but gave ${show(selected)}.`,
+  );
 }
 
 export function readQuorum(quorum: number | Selector | undefined, state: Layer): number | undefined {

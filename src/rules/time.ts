@@ -26,7 +26,10 @@ export function dueAt({ wakeAt, deadlineAt }: RunContext): number | undefined {
 }
 
 /** When the run must next be looked at, if ever. */
-export function timerOf(run: { context: RunContext; items: { retryAt?: number } | undefined }): number | undefined {
+export function timerOf(run: {
+  context: RunContext;
+  items: { retryAt?: number } | undefined;
+}): number | undefined {
   const due = dueAt(run.context);
   const retryAt = run.items?.retryAt;
   return retryAt === undefined ? due : Math.min(retryAt, due ?? Infinity);

@@ -1,9 +1,11 @@
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { isOwned } from './audit/owned-rows.js';
+import { auditRates, auditStarts, QueueAudit } from './audit/queues.js';
 import { RunAudit } from './audit/runs.js';
 import { allRuns, rowsUnder } from './audit/scan.js';
-import { auditPlans, auditStarts, CensusAudit, HeirAudit } from './audit/totals.js';
+import { SavedSweeps } from './audit/sweeps.js';
+import { auditPlans, CensusAudit, HeirAudit } from './audit/totals.js';
 import { WaitAudit } from './audit/waits.js';
 import { checkedBody } from './codec.js';
 import type { Database } from './database.js';
@@ -31,17 +33,21 @@ export function* auditStore(database: Database): Generator<string, void> {
   if (!isReadable) return;
 
   const store = new Store(database);
+  const sweeps = new SavedSweeps(store);
   // Decoding the records is most of the work, so all of these share one pass.
   const audits = [
-    new RunAudit(database, store, ownedRows),
+    new RunAudit(database, store, sweeps, ownedRows),
     new WaitAudit(database, store),
     new CensusAudit(store),
-    new HeirAudit(database),
+    new HeirAudit(database, sweeps),
+    new QueueAudit(database, store),
   ];
   for (const run of allRuns(database))
     for (const audit of audits)
       for (const problem of audit.add(run)) yield `Run ${quote(run.id)} ${problem}.`;
   for (const audit of audits) yield* audit.end();
   yield* auditPlans(store);
+  yield* sweeps.problems(database);
+  yield* auditRates(store);
   yield* auditStarts(store);
 }

@@ -24,9 +24,12 @@ export class Census {
   readonly #changed = new Set<string>();
 
   constructor(private readonly rows: Rows) {
-    for (const { key, value } of rows.scanAll<CensusCount[]>(PREFIX)) 
-      // Format 1 has no idle runs.
-      this.#byWorkflow.set(key, value.map((group) => ({ ...group, isIdle: group.isIdle ?? false })));
+    // Format 1 has no idle runs.
+    for (const { key, value } of rows.scanAll<CensusCount[]>(PREFIX))
+      this.#byWorkflow.set(
+        key,
+        value.map((group) => ({ ...group, isIdle: group.isIdle ?? false })),
+      );
   }
 
   groups(): CensusCount[] {

@@ -1,5 +1,5 @@
-import { timerOf } from '../rules/time.js';
 import { isFinished } from '../contract/statuses.js';
+import { timerOf } from '../rules/time.js';
 import type { Census, CensusGroup } from './census.js';
 import { type PreparedKey, prepareKey } from './codec.js';
 import { type Rows, sortable } from './rows.js';
@@ -83,7 +83,11 @@ export class RunTable {
   }
 
   /** Committed runs, newest first. */
-  newestIn(range: StatusRange, before: number | undefined, limit: number): { id: string; sequence: number }[] {
+  newestIn(
+    range: StatusRange,
+    before: number | undefined,
+    limit: number,
+  ): { id: string; sequence: number }[] {
     const options = { reverse: true, limit, before: before === undefined ? undefined : sortable(before) };
     return this.rows
       .scan<string>(statusPrefix(range), options)

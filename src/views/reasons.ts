@@ -95,7 +95,9 @@ function working(source: RunSource, run: RunRecord, { now, handlerStart }: Circu
   if (run.kind === 'start') return { reason, message: `It has been starting its children for ${idle}.` };
   const handler = context.attempt > 1 ? `Attempt ${context.attempt} of its handler` : 'Its handler';
   const start = handlerStart?.(id);
-  const doing = ticket ? `waiting for its turn for ${idle}` : `running for ${span(now - (start ?? updatedAt))}`;
+  const doing = ticket
+    ? `waiting for its turn for ${idle}`
+    : `running for ${span(now - (start ?? updatedAt))}`;
   return { reason, message: `${handler} has been ${doing}.${obstacle}` };
 }
 
@@ -105,7 +107,9 @@ function queueNote({ store: { ready } }: RunSource, { queue, key }: Ticket, now:
   const name = `queue ${quote(queue)}`;
   if (summary?.isPaused) return ` The ${name} is paused.`;
   const heldUntil = Math.max(summary?.hold?.until ?? 0, ready.holds.get(prefixOf(queue) + key) ?? 0);
-  return heldUntil > now ? ` A hold in the ${name} ends ${describeTime(heldUntil, now)}.` : ` It is in the ${name}.`;
+  return heldUntil > now
+    ? ` A hold in the ${name} ends ${describeTime(heldUntil, now)}.`
+    : ` It is in the ${name}.`;
 }
 
 /** Only since the run last entered its step. */

@@ -1,7 +1,7 @@
 import type { RunCounts, StoreStats } from '../contract/insight.js';
 import { RUN_STATUSES } from '../contract/statuses.js';
-import type { Circumstances } from './reasons.js';
 import type { Store } from '../store/store.js';
+import type { Circumstances } from './reasons.js';
 
 /** Reads the census, so its cost does not follow the number of runs. */
 export function statsOf(store: Store, circumstances: Circumstances): StoreStats {

@@ -41,7 +41,11 @@ const LISTS = {
   missing: 'missing',
 } as const;
 
-export function* sortDependencies(source: RunSource, waiter: string, dependencies: Dependencies): Work<WaitDetails> {
+export function* sortDependencies(
+  source: RunSource,
+  waiter: string,
+  dependencies: Dependencies,
+): Work<WaitDetails> {
   const details = noDetails(dependencies.quorum);
   for (const { id, standing } of standingsOf(source, waiter, dependencies)) {
     details[LISTS[standing]].push(id);

@@ -44,7 +44,7 @@ export class Clock {
   }
 
   /** `busyness` is how often the engine is told to give the event loop a turn, and how slowly it gets it back. */
-  environment(busyness: number): Environment {
+  environment({ busyness, batchSize }: { busyness: number; batchSize: number }): Environment {
     const { random } = this;
     return {
       now: () => this.now,
@@ -52,6 +52,9 @@ export class Clock {
       newId: () => `id${String(++this.#ids).padStart(4, '0')}`,
       defer: (callback) => void this.after(random.chance(busyness) ? 1 : 0, callback),
       at: (time, callback) => this.at(time, callback),
+      elapsed: () => this.now,
+      after: (delay, callback) => this.after(delay, callback),
+      batchSize,
       startSlice: () => () => random.chance(busyness),
     };
   }

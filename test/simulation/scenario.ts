@@ -44,6 +44,8 @@ export interface Scenario {
     readonly queues: Record<string, { concurrency: number; rateLimit: { limit: number; per: number } }>;
   };
   readonly busyness: number;
+  /** Mostly tiny, so that a sweep over a few runs spans many commits. */
+  readonly batchSize: number;
   readonly workflows: Readonly<Record<string, WorkflowSpec>>;
   /** In order of time. */
   readonly script: readonly Action[];
@@ -117,6 +119,7 @@ export function generateScenario(seed: number): Scenario {
       queues: has('queues') ? { shared: { concurrency: random.int(1, 2), rateLimit } } : {},
     },
     busyness: random.pick([0, 0.3, 1]),
+    batchSize: random.pick([1, 1, 2, 3, 256]),
     workflows,
     script: script.sort((a, b) => a.at - b.at),
   };

@@ -103,7 +103,7 @@ export class Trial {
 
   #open(): void {
     const { world, sabotage } = this;
-    const { options, busyness } = world.scenario;
+    const { options } = world.scenario;
     const settings = readSettings({
       path: 'simulated',
       workflows: this.code.edition(this.#edition),
@@ -112,7 +112,7 @@ export class Trial {
     const registry = new Registry(settings.limits, settings.queues);
     registry.replace(settings.workflows);
     const database = world.disk.open((writes) => new Promise((resolve) => this.#commit(writes, resolve)));
-    const environment = world.clock.environment(busyness);
+    const environment = world.clock.environment(world.scenario);
     world.note('open', `edition ${this.#edition}`);
     world.epoch++;
     startEngine(

@@ -5,6 +5,7 @@ export const START = Date.UTC(2030, 0, 1);
 /** Time that moves only when it is told to. */
 export class ManualClock {
   now = START;
+  batchSize = systemEnvironment().batchSize;
   #timers = new Set<{ time: number; callback: () => void }>();
   #deferred = new Set<object>();
   readonly #newId = systemEnvironment().newId;
@@ -18,17 +19,21 @@ export class ManualClock {
       deferred.add(token);
       setImmediate(() => deferred === this.#deferred && deferred.delete(token) && callback());
     };
+    const at = (time: number, callback: () => void) => {
+      const timer = { time, callback };
+      timers.add(timer);
+      if (time <= this.now) defer(() => timers.delete(timer) && callback());
+      return () => void timers.delete(timer);
+    };
     return {
       now: () => this.now,
       random: () => 0.5,
       newId: this.#newId,
       defer,
-      at: (time, callback) => {
-        const timer = { time, callback };
-        timers.add(timer);
-        if (time <= this.now) defer(() => timers.delete(timer) && callback());
-        return () => void timers.delete(timer);
-      },
+      at,
+      elapsed: () => this.now - START,
+      after: (delayMs, callback) => at(this.now + delayMs, callback),
+      batchSize: this.batchSize,
       startSlice: () => () => false,
     };
   }

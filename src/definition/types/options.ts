@@ -37,7 +37,8 @@ interface RunningOptions<State, After> extends AttemptOptions, UndoOption<After>
   queueKey?: (state: State) => string;
 }
 
-export interface StepOptions<After = unknown, Branch = string, State = unknown> extends RunningOptions<State, After> {
+export interface StepOptions<After = unknown, Branch = string, State = unknown>
+  extends RunningOptions<State, After> {
   /** The steps that the handler may name in `jumpTo`. */
   branches?: readonly Branch[];
 }

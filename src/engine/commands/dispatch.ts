@@ -17,10 +17,14 @@ interface Parts {
   readonly sweeps: Sweeps;
 }
 
-export function* dispatch({ registry, runs, factory, sweeps }: Parts, sent: DispatchCommand): Work<string | Postponed> {
+export function* dispatch(
+  { registry, runs, factory, sweeps }: Parts,
+  sent: DispatchCommand,
+): Work<string | Postponed> {
   const { workflow, id, priority, trace } = sent;
   // The rows of a pruned run with this id are still being deleted.
-  while (id !== undefined && sweeps.hasAny(id, 'erase')) yield (resume) => sweeps.afterAll(id, resume, 'erase');
+  while (id !== undefined && sweeps.hasAny(id, 'erase'))
+    yield (resume) => sweeps.afterAll(id, resume, 'erase');
   const existing = id === undefined ? undefined : runs.peek(id);
   if (existing?.workflow === workflow) return existing.id;
   if (existing) throw idConflict(existing, workflow);

@@ -32,7 +32,8 @@ export function* retry(parts: Parts, id: string, withDependencies: boolean): Wor
   const run = yield* catchUp.load(id);
   // Another call may have come first, while the others were being found.
   drain(runsToRetry(runs, id, false));
-  if (failed.length > 1) sweeps.start({ kind: 'retry', id, ids: failed.slice(0, -1), order: store.head.order });
+  if (failed.length > 1)
+    sweeps.start({ kind: 'retry', id, ids: failed.slice(0, -1), order: store.head.order });
   steering.retry(run as Run);
 }
 

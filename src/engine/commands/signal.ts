@@ -35,7 +35,10 @@ export function signal(parts: Parts, run: Run, sent: SignalCommand, at: number):
   const { limits } = registry.get(record.workflow, record.version) ?? registry;
   const step = needAt(record) === 'awaitSignals' ? program?.steps.get(record.step as string) : undefined;
   const isFull = record.signalsBuffered >= limits.maxBufferedSignals;
-  const envelope = { name, number: mailboxes.put(record, name, admitData(whereOf(sent), command.data, limits)) };
+  const envelope = {
+    name,
+    number: mailboxes.put(record, name, admitData(whereOf(sent), command.data, limits)),
+  };
   run.movesAsOf(at);
   const isTaken = program && step && offerSignal(parts, { run, program, step: step as SignalStep }, envelope);
   transitions.touch(run);
@@ -51,11 +54,21 @@ export function signal(parts: Parts, run: Run, sent: SignalCommand, at: number):
   return undefined;
 }
 
-export function withCheckedData(code: Code, record: RunRecord, sent: SignalCommand): SignalCommand | Postponed {
+export function withCheckedData(
+  code: Code,
+  record: RunRecord,
+  sent: SignalCommand,
+): SignalCommand | Postponed {
   const where = whereOf(sent);
   const { limits } = code.registry.get(record.workflow, record.version) ?? code.registry;
   const take = (value: unknown): { data: unknown } => ({ data: admitData(where, value, limits) });
-  return checked(sent, { schema: schemaOf(code, record, sent), where, what: 'the data', value: sent.data, take });
+  return checked(sent, {
+    schema: schemaOf(code, record, sent),
+    where,
+    what: 'the data',
+    value: sent.data,
+    take,
+  });
 }
 
 function whereOf({ id, name }: SignalCommand): string {

@@ -44,7 +44,10 @@ export class Submissions {
   async submit(command: Command): Promise<string | undefined> {
     const { environment, calls, apply } = this.parts;
     const submission: Submission = { at: environment.now() };
-    const options = { at: submission.at, isIndependent: command.type === 'dispatch' && command.id === undefined };
+    const options = {
+      at: submission.at,
+      isIndependent: command.type === 'dispatch' && command.id === undefined,
+    };
     try {
       let outcome = await calls.run(
         (at) => (command.type === 'dispatch' ? apply(command, at) : this.#begin(command, submission)),
@@ -83,7 +86,9 @@ export class Submissions {
     const { scheduler, sweeps, apply } = this.parts;
     const { id, type } = command;
     const ahead = type === 'signal' ? yield* this.#signalAhead(command, submission.at) : undefined;
-    const outcome = ahead ? new Postponed(ahead.ended.then(() => command)) : yield* apply(command, submission.at);
+    const outcome = ahead
+      ? new Postponed(ahead.ended.then(() => command))
+      : yield* apply(command, submission.at);
     if (id === undefined) return outcome;
     if (outcome instanceof Postponed) submission.unchecked = this.#add(id, submission.at, type === 'signal');
     // The other runs that it concerns are left to a sweep.

@@ -53,7 +53,9 @@ export class Letters {
 
   /** The sender's next few. */
   after(letter: Letter, count: number): Letter[] {
-    return this.#page.filter(({ sender, key }) => sender === letter.sender && key > letter.key).slice(0, count);
+    return this.#page
+      .filter(({ sender, key }) => sender === letter.sender && key > letter.key)
+      .slice(0, count);
   }
 
   remove(letter: Letter): void {
@@ -93,7 +95,10 @@ export class Letters {
     }
     this.#page = [...this.#page, ...fresh].sort((a, b) => (a.key < b.key ? -1 : 1));
     // Each was on disk before those that are placed after it, whatever its sender's clock said.
-    this.#page.reduceRight((later, letter) => Object.assign(letter, { at: Math.min(letter.at, later) }).at, Infinity);
+    this.#page.reduceRight(
+      (later, letter) => Object.assign(letter, { at: Math.min(letter.at, later) }).at,
+      Infinity,
+    );
     return true;
   }
 }

@@ -55,7 +55,8 @@ function* startChildren(parts: Parts, visit: Visit<StartStep>): Work {
   if (first < items.length || items.length === 0) {
     const inputsFor = function* (inherited: Layer, child: Program): Children['inputs'] {
       const inputFor = childInputs(step, states.of(run), inherited, child);
-      for (let index = first; index < items.length; index++) yield [ids[index] as string, inputFor(items[index], index)];
+      for (let index = first; index < items.length; index++)
+        yield [ids[index] as string, inputFor(items[index], index)];
     };
     if (!(yield* start(parts, visit, items.length - first, inputsFor))) return transitions.advance(run);
   }
@@ -73,9 +74,17 @@ function* startChild(parts: Parts, visit: Visit<ChildStep>): Work {
   const id = childId(prefixOf(run.record), 0);
   if (parts.runs.peek(id) === undefined) {
     checkStarted(visit, 1);
-    yield* start(parts, visit, 1, (inherited, child) => [[id, childInput(step, parts.states.of(run), inherited, child)]]);
+    yield* start(parts, visit, 1, (inherited, child) => [
+      [id, childInput(step, parts.states.of(run), inherited, child)],
+    ]);
   }
-  const listed: ListedDependencies = { ids: [id], names: undefined, mode: 'all', quorum: undefined, awaitsMissing: false };
+  const listed: ListedDependencies = {
+    ids: [id],
+    names: undefined,
+    mode: 'all',
+    quorum: undefined,
+    awaitsMissing: false,
+  };
   yield* subscribe(parts, run, () => listed, step.timeoutMs);
 }
 
@@ -90,7 +99,12 @@ function* start(
   const inherited = inheritedState(step, states.of(run), program);
   const own = record.hasLiterals ? store.literals.require(record.id) : undefined;
   const literals = childLiteralsAt(own, step.name) ?? literalIdsOf(program.definition);
-  const isDone = yield* peers.start(run, { program, inherited, literals, inputs: inputsFor(inherited, program) });
+  const isDone = yield* peers.start(run, {
+    program,
+    inherited,
+    literals,
+    inputs: inputsFor(inherited, program),
+  });
   record.startedChildren += count;
   transitions.touch(run);
   return isDone;
@@ -101,15 +115,22 @@ function prefixOf({ nonce, step, context }: RunRecord): string {
 }
 
 function childProgram(registry: Registry, { child }: StartStep | ChildStep): Program {
-  const program = typeof child === 'string' ? registry.latest(child) : registry.get(child.name, child.version);
+  const program =
+    typeof child === 'string' ? registry.latest(child) : registry.get(child.name, child.version);
   if (program) return program;
   const advice = 'Pass it to openEngine() or register(), then retry the run.';
-  throw new StepFailure('unknown_workflow', `no workflow named ${quote(String(child))} is registered. ${advice}`);
+  throw new StepFailure(
+    'unknown_workflow',
+    `no workflow named ${quote(String(child))} is registered. ${advice}`,
+  );
 }
 
 function checkStarted({ run, program }: Visit, count: number): void {
   const total = run.record.startedChildren + count;
   const { maxStartedWorkflows: limit } = program.limits;
   if (count === 0 || total <= limit) return;
-  throw new StepFailure('limit_exceeded', `the run would start ${total} runs, more than maxStartedWorkflows (${limit}).`);
+  throw new StepFailure(
+    'limit_exceeded',
+    `the run would start ${total} runs, more than maxStartedWorkflows (${limit}).`,
+  );
 }

@@ -37,7 +37,14 @@ export function compensationKind(parts: Parts): Kind<Step | undefined> {
         const { onCancel, retry } = visit.program.definition;
         const state = parts.states.of(visit.run);
         const hasCode = onCancel !== undefined;
-        cleanUp(parts, visit, { step: 'onCancel', pass: 0, role: 'cancel', state, hasCode, options: { retry } });
+        cleanUp(parts, visit, {
+          step: 'onCancel',
+          pass: 0,
+          role: 'cancel',
+          state,
+          hasCode,
+          options: { retry },
+        });
       },
       onCancelBackoff: undefined,
     },
@@ -78,7 +85,8 @@ function latestUndo({ undos, states }: Store, { run: { record }, program }: AnyV
 function cleanUp(parts: Parts, visit: AnyVisit, what: CleanUp): void {
   const { run } = visit;
   const source = new CleanUpTask(parts, visit, what);
-  const failure = crashLoop(run.record.recoveries, parts.maxRecoveries) ?? (what.hasCode ? undefined : codeIsGone());
+  const failure =
+    crashLoop(run.record.recoveries, parts.maxRecoveries) ?? (what.hasCode ? undefined : codeIsGone());
   if (failure) {
     source.failed(source.take(), { failure, isRetryable: false });
     return;

@@ -17,7 +17,10 @@ export function delayKind(parts: Parts): Kind<DelayStep, PhaseOf<typeof delayCha
   return {
     phases: {
       scheduling: ({ run, step }) =>
-        transitions.send(run, { type: 'timer.set', wakeAt: wakeTime(step, states.of(run), environment.now()) }),
+        transitions.send(run, {
+          type: 'timer.set',
+          wakeAt: wakeTime(step, states.of(run), environment.now()),
+        }),
       sleeping: undefined,
       elapsed: ({ run }) => transitions.completeStep(run),
     },

@@ -142,7 +142,10 @@ export class ItemTasks implements TaskSource {
     const { run, step } = this.visit;
     const { id, workflow, context } = run.record;
     const index = role as number;
-    const error = { ...setback.failure.at(workflow, step.name), ...(branch === undefined ? { index } : { branch }) };
+    const error = {
+      ...setback.failure.at(workflow, step.name),
+      ...(branch === undefined ? { index } : { branch }),
+    };
     events.record(run, 'attemptFailed', { attempt, error });
     if (setback.isRetryable && hasAttemptsLeft(step.retry, attempt)) {
       const wakeAt = retryTime(setback, step.retry, attempt, environment);

@@ -33,7 +33,11 @@ export function forEachKind(parts: Parts): Kind<ForEachStep, Phase> {
       },
       *met(visit) {
         const progress = yield* readProgress(parts, visit.run);
-        finish(parts, visit, forEachPatch(visit.step, countedItems(parts, visit), progress, visit.program.limits));
+        finish(
+          parts,
+          visit,
+          forEachPatch(visit.step, countedItems(parts, visit), progress, visit.program.limits),
+        );
       },
       unmet: (visit) => report(parts, visit),
     },
@@ -105,11 +109,15 @@ function countedItems({ states }: Parts, { run, program, step }: Visit<ForEachSt
   const items = readItems(states.of(run), step.itemsKey, program.limits);
   if (items.length === run.record.itemCount) return items;
   const counts = `${items.length} items, but the step began with ${run.record.itemCount}`;
-  throw new StepFailure('invalid_state', `state key ${quote(step.itemsKey)} has ${counts}. Retry to start it again.`);
+  throw new StepFailure(
+    'invalid_state',
+    `state key ${quote(step.itemsKey)} has ${counts}. Retry to start it again.`,
+  );
 }
 
 function* readProgress({ store }: Parts, { record }: Run): Work<(ItemProgress | undefined)[]> {
   const progress: (ItemProgress | undefined)[] = [];
-  for (let index = 0; index < begunCount(record); index++) yield void progress.push(store.items.get(record.id, index));
+  for (let index = 0; index < begunCount(record); index++)
+    yield void progress.push(store.items.get(record.id, index));
   return progress;
 }

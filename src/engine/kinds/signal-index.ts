@@ -13,7 +13,13 @@ import type { RunRecord } from '../../store/run-record.js';
 const SMALL_MAILBOX = 16;
 const MAX_INDEXES = 32;
 // Equal values give equal text.
-const IN_FULL = { sorted: true, depth: null, maxArrayLength: null, maxStringLength: null, customInspect: false };
+const IN_FULL = {
+  sorted: true,
+  depth: null,
+  maxArrayLength: null,
+  maxStringLength: null,
+  customInspect: false,
+};
 
 interface Index {
   readonly step: SignalStep;
@@ -74,5 +80,7 @@ export class SignalIndexes {
 }
 
 function lineKey({ correlationKey }: SignalStep, name: string, values: State): string {
-  return correlationKey === undefined ? name : digestOf(inspect(valueAt(values, correlationKey), IN_FULL)) + name;
+  return correlationKey === undefined
+    ? name
+    : digestOf(inspect(valueAt(values, correlationKey), IN_FULL)) + name;
 }

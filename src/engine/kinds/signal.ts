@@ -39,7 +39,11 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
       take(parts, visit, awaited, envelope);
     }
     store.awaited.put(run.record.id, awaited);
-    return { type: 'tally.counted', tally: { ...emptyTally(mode, names.length, quorum), succeeded: matched.size }, wakeAt };
+    return {
+      type: 'tally.counted',
+      tally: { ...emptyTally(mode, names.length, quorum), succeeded: matched.size },
+      wakeAt,
+    };
   }
 
   return {
@@ -79,12 +83,20 @@ export function offerSignal(parts: SignalParts, visit: Visit<SignalStep>, envelo
 }
 
 /** A blocked run's timer cannot fire, so its recount must be told which signals came too late. */
-export function markIfLate({ awaited }: Store, record: RunRecord, { number }: Envelope, sentAt: number): void {
+export function markIfLate(
+  { awaited }: Store,
+  record: RunRecord,
+  { number }: Envelope,
+  sentAt: number,
+): void {
   if (needAt(record) !== 'awaitSignals' || sentAt < (dueAt(record.context) ?? Infinity)) return;
   awaited.put(record.id, { firstLate: number, ...awaited.require(record.id) });
 }
 
-function collect({ store, states, transitions }: SignalParts, { run, program, step }: Visit<SignalStep>): void {
+function collect(
+  { store, states, transitions }: SignalParts,
+  { run, program, step }: Visit<SignalStep>,
+): void {
   const { mailboxes, awaited } = store;
   const { record } = run;
   const { names, matched } = awaited.require(record.id);

@@ -24,7 +24,10 @@ export interface OutcomeParts {
   readonly peers: Peers;
 }
 
-export function* collectResults(parts: OutcomeParts, { run, program, step }: Visit<WaitStep | ChildStep>): Work {
+export function* collectResults(
+  parts: OutcomeParts,
+  { run, program, step }: Visit<WaitStep | ChildStep>,
+): Work {
   const { store, runs, states, transitions, leftovers, peers } = parts;
   const { id, sequence } = run.record;
   const dependencies = store.dependencies.require(id);
@@ -65,7 +68,13 @@ export function* reportFaults(parts: OutcomeParts, { record: waiter }: Run): Wor
     const fault = countedFault(id);
     if (fault) faults.push(fault);
     else if (status !== 'completed' && status !== 'unfinished')
-      faults.push({ id, status, step: record?.step, error: record?.error, order: record?.finishOrder ?? Infinity });
+      faults.push({
+        id,
+        status,
+        step: record?.step,
+        error: record?.error,
+        order: record?.finishOrder ?? Infinity,
+      });
     yield;
   }
   throw unsatisfiable(dependencies, faults);
@@ -93,6 +102,8 @@ function countedFaults(
   waiter: RunRecord,
   { faults = [] }: Dependencies,
 ): (id: string) => Fault | undefined {
-  const kept = new Map(faults.filter(({ order }) => order <= waiter.seenOrder).map((fault) => [fault.id, fault]));
+  const kept = new Map(
+    faults.filter(({ order }) => order <= waiter.seenOrder).map((fault) => [fault.id, fault]),
+  );
   return (id) => kept.get(id) ?? notices.faultSeenBy(waiter, id);
 }

@@ -2,7 +2,12 @@ import type { waitChart } from '../../../machines/steps/wait.js';
 import { emptyTally, type Tally } from '../../../machines/tally.js';
 import { isFinished } from '../../contract/statuses.js';
 import type { WaitStep } from '../../definition/definition.js';
-import { type Dependencies, isInTime, type ListedDependencies, readDependencies } from '../../rules/dependencies.js';
+import {
+  type Dependencies,
+  isInTime,
+  type ListedDependencies,
+  readDependencies,
+} from '../../rules/dependencies.js';
 import { dueAt, limitAfter } from '../../rules/time.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -63,7 +68,12 @@ export function* subscribe(
   if (listed === undefined) return;
   const { id, context } = run.record;
   const wakeAt = limitAfter(environment.now(), timeoutMs);
-  const dependencies = { ...listed, missing: [], order: ++store.head.order, endsAt: dueAt({ ...context, wakeAt }) };
+  const dependencies = {
+    ...listed,
+    missing: [],
+    order: ++store.head.order,
+    endsAt: dueAt({ ...context, wakeAt }),
+  };
   // First, so that it accounts for every link that a crash may leave.
   store.dependencies.put(id, dependencies);
   const missing = new Set<string>();
@@ -114,6 +124,7 @@ function* tallyOf(
 }
 
 function countOf(dependency: RunRecord | undefined, dependencies: Dependencies): Count {
-  if (dependency === undefined || !isFinished(dependency.status) || !isInTime(dependency, dependencies)) return undefined;
+  if (dependency === undefined || !isFinished(dependency.status) || !isInTime(dependency, dependencies))
+    return undefined;
   return dependency.status === 'completed' ? 'succeeded' : 'failed';
 }

@@ -93,7 +93,8 @@ export class CatchUp {
     const { workflow, step, context, items } = run.record;
     run.movesAsOf(timerAt);
     if (timerAt === context.wakeAt) transitions.send(run, { type: 'timer.fired' });
-    else if (timerAt === context.deadlineAt) transitions.failStep(run, deadlineExceeded(timerAt).at(workflow, step as string));
+    else if (timerAt === context.deadlineAt)
+      transitions.failStep(run, deadlineExceeded(timerAt).at(workflow, step as string));
     else if (items) {
       items.retryAt = undefined;
       transitions.touch(run);

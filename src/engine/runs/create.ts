@@ -62,14 +62,20 @@ export class RunFactory {
 
   /** `input` has been checked against the limits. A run whose code has gone since it was promised is blocked. */
   create(origin: Origin, chosenId: string | undefined, input: Layer): string {
-    const { store, registry, environment, runs, states, supervisor, transitions, snapshots, events, taps } = this.parts;
+    const { store, registry, environment, runs, states, supervisor, transitions, snapshots, events, taps } =
+      this.parts;
     const { workflow, version, literals } = origin;
     const program = registry.get(workflow, version);
     const first = (program?.plan ?? store.plans.get(workflow, version))?.steps[0];
     // Not the id: were this run pruned, another could be dispatched under that.
     const nonce = environment.newId();
     const id = chosenId ?? nonce;
-    const record = newRecord(origin, { id, nonce, sequence: ++store.head.sequence }, first, environment.now());
+    const record = newRecord(
+      origin,
+      { id, nonce, sequence: ++store.head.sequence },
+      first,
+      environment.now(),
+    );
     const run = new Run(record, program, program && registry.revision, undefined);
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
@@ -111,7 +117,8 @@ function newRecord(
     step: first?.name,
     kind: first?.kind,
     phase: first ? STEP_CHARTS[first.kind].initial : '',
-    context: deadlineMs === undefined ? FRESH_CONTEXT : { ...FRESH_CONTEXT, deadlineAt: timeAfter(now, deadlineMs) },
+    context:
+      deadlineMs === undefined ? FRESH_CONTEXT : { ...FRESH_CONTEXT, deadlineAt: timeAfter(now, deadlineMs) },
     inherited,
     chunks: NO_CHUNKS,
     chunkCount: 0,

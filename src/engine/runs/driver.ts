@@ -101,9 +101,13 @@ export class Driver {
     const { context, transitions } = run.record;
     const now = this.parts.environment.now();
     run.movesAsOf(now);
-    if (context.deadlineAt !== undefined && context.deadlineAt <= now) throw deadlineExceeded(context.deadlineAt);
+    if (context.deadlineAt !== undefined && context.deadlineAt <= now)
+      throw deadlineExceeded(context.deadlineAt);
     if (transitions <= maxTransitions) return;
-    throw new StepFailure('limit_exceeded', `the run has entered more than maxTransitions (${maxTransitions}) steps.`);
+    throw new StepFailure(
+      'limit_exceeded',
+      `the run has entered more than maxTransitions (${maxTransitions}) steps.`,
+    );
   }
 
   #fail(run: Run, failure: unknown): void {

@@ -4,8 +4,8 @@ import { clip } from '../../rules/thrown.js';
 import { copyValue } from '../../state/copy.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
-import type { Snapshots } from './snapshots.js';
 import type { Run } from './run.js';
+import type { Snapshots } from './snapshots.js';
 
 type Listener = (event: never) => unknown;
 

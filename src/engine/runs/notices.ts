@@ -54,7 +54,9 @@ export class Notices implements Subscriptions {
     const { id, step, error, finishOrder } = record;
     const order = ++store.head.order;
     const isRetry = outcome === 'retried';
-    const fault: Fault | undefined = isRetry ? { id, status: 'failed', step, error, order: finishOrder } : undefined;
+    const fault: Fault | undefined = isRetry
+      ? { id, status: 'failed', step, error, order: finishOrder }
+      : undefined;
     record.finishOrder = isRetry ? 0 : order;
     record.finishedAsOf = isRetry ? undefined : at;
     const notice = { id, outcome, order, at, fault };
@@ -115,7 +117,8 @@ export class Notices implements Subscriptions {
 
 /** What happened after a waiter's time was up does not count, even if its timer has yet to fire. */
 export function isListening(waiter: RunRecord, { order, at }: Notice): boolean {
-  if (needAt(waiter) !== 'awaitDependencies' || waiter.status === 'blocked' || waiter.seenOrder >= order) return false;
+  if (needAt(waiter) !== 'awaitDependencies' || waiter.status === 'blocked' || waiter.seenOrder >= order)
+    return false;
   return at <= (dueAt(waiter.context) ?? Infinity);
 }
 

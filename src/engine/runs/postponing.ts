@@ -32,7 +32,9 @@ export function postpones({ scheduler, executor, transitions }: Parts, run: Run)
     run.isDue = false;
     executor.shelve(run);
   } else {
-    scheduler.sweep(() => (run.isDue && scheduler.phase !== 'closing' ? transitions.advance(run) : undefined));
+    scheduler.sweep(() =>
+      run.isDue && scheduler.phase !== 'closing' ? transitions.advance(run) : undefined,
+    );
   }
   return true;
 }

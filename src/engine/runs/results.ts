@@ -2,8 +2,8 @@ import { WaitstateError } from '../../contract/errors.js';
 import { isFinished } from '../../contract/statuses.js';
 import type { State } from '../../state/state.js';
 import type { RunRecord } from '../../store/run-record.js';
-import { resultOf } from '../../views/result.js';
 import type { Store } from '../../store/store.js';
+import { resultOf } from '../../views/result.js';
 import type { Snapshots } from './snapshots.js';
 
 export interface Watcher {

@@ -16,7 +16,10 @@ export class Supervisor {
     private readonly taps: Taps,
     fail: (error: unknown) => void,
   ) {
-    this.actor = createActor(createSupervisorMachine(subscriptions), { id: 'supervisor', systemId: 'supervisor' });
+    this.actor = createActor(createSupervisorMachine(subscriptions), {
+      id: 'supervisor',
+      systemId: 'supervisor',
+    });
     // It reads the store, so damage can surface inside it.
     this.actor.subscribe({ error: fail });
     this.actor.start();

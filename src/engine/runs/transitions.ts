@@ -53,14 +53,21 @@ export class Transitions {
     const { states, undos } = this.parts.store;
     const { id, step, context } = run.record;
     const { chunks, recent } = states.pin(run.record);
-    undos.put(id, { step: step as string, pass: context.pass, state: overlay(recent, patch), chunks }, context.undos);
+    undos.put(
+      id,
+      { step: step as string, pass: context.pass, state: overlay(recent, patch), chunks },
+      context.undos,
+    );
     this.send(run, { type: 'undo.added' });
   }
 
   failStep(run: Run, error: RunError): void {
     run.record.error = error;
     // A handler that kills the process is not run once more to settle it.
-    this.send(run, { type: 'step.failed', isHandlerRunning: run.hasHandlerBegun && error.code !== 'crash_loop' });
+    this.send(run, {
+      type: 'step.failed',
+      isHandlerRunning: run.hasHandlerBegun && error.code !== 'crash_loop',
+    });
   }
 
   touch(run: Run): void {
@@ -106,7 +113,8 @@ export class Transitions {
 
   #leavePhase(run: Run, { kind, phase }: Position): void {
     const { record } = run;
-    const reason = phase === 'cancelled' || kind === 'cancelling' ? 'The run was cancelled.' : 'The step is over.';
+    const reason =
+      phase === 'cancelled' || kind === 'cancelling' ? 'The run was cancelled.' : 'The step is over.';
     const settling = phase === 'settling' && run.attempts.find(({ startedAt }) => startedAt !== undefined);
     if (settling) settling.abort(reason);
     else this.parts.executor.stop(run, reason);

@@ -36,7 +36,8 @@ export function* retryAll({ registry, catchUp, steering }: Parts, { ids, order }
     record.status === 'failed' && record.finishOrder <= order && !record.wasCompensated;
   for (const id of ids) {
     const run = yield* catchUp.load(id);
-    if (run && isStillFailed(run.record) && registry.whyBlocked(run.record) === undefined) steering.retry(run);
+    if (run && isStillFailed(run.record) && registry.whyBlocked(run.record) === undefined)
+      steering.retry(run);
     yield ROOM;
   }
 }

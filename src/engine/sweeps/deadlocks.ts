@@ -132,7 +132,12 @@ export class Deadlocks {
         const { ids, missing, order } = store.dependencies.require(id);
         const absent = new Set(missing);
         const dependencies = ids.filter((dependency) => !absent.has(dependency));
-        return { short: needed - succeeded - (settles ? failed : 0), order, dependencies, seenOrder: record.seenOrder };
+        return {
+          short: needed - succeeded - (settles ? failed : 0),
+          order,
+          dependencies,
+          seenOrder: record.seenOrder,
+        };
       },
     };
   }

@@ -24,7 +24,8 @@ export function* deploy(parts: DeployParts, concerns: (workflow: string) => bool
   const { store, registry, runs, scheduler, transitions } = parts;
   for (const { record } of runs.all()) {
     const run = runs.get(record.id);
-    if (run && concerns(record.workflow) && run.revision !== registry.revision) yield transitions.advance(run);
+    if (run && concerns(record.workflow) && run.revision !== registry.revision)
+      yield transitions.advance(run);
   }
   const isOutOfDate = (group: CensusGroup): boolean =>
     !isFinished(group.status) &&
@@ -50,6 +51,9 @@ export function warnOfBlockedRuns({ store, registry }: DeployParts): void {
   }
   for (const [reason, count] of counts) {
     const runs = count === 1 ? '1 run is' : `${count} runs are`;
-    process.emitWarning(`${runs} blocked. ${reason}`, { type: 'WaitstateWarning', code: 'WAITSTATE_BLOCKED' });
+    process.emitWarning(`${runs} blocked. ${reason}`, {
+      type: 'WaitstateWarning',
+      code: 'WAITSTATE_BLOCKED',
+    });
   }
 }

@@ -31,7 +31,15 @@ export class LocalPeers implements Peers {
     const { store, environment, factory, sweeps } = this.parts;
     const { name: workflow, version, deadlineMs } = program.definition;
     const intent: FanOutIntent = {
-      ...{ kind: 'fanOut', id: record.id, workflow, version, deadlineMs, literals, priority: record.priority },
+      ...{
+        kind: 'fanOut',
+        id: record.id,
+        workflow,
+        version,
+        deadlineMs,
+        literals,
+        priority: record.priority,
+      },
       ...{ inherited: undefined, isChecked: false, pageCount: 0, nextPage: 0 },
     };
     let sweep: Sweep | undefined;
@@ -77,7 +85,10 @@ export class LocalPeers implements Peers {
 }
 
 /** A page leaves the store in the commit that holds its children. */
-export function* fanOut({ store, runs, factory }: CreateParts, { number, intent }: Sweep<FanOutIntent>): Work {
+export function* fanOut(
+  { store, runs, factory }: CreateParts,
+  { number, intent }: Sweep<FanOutIntent>,
+): Work {
   const origin = { ...intent, parentId: intent.id };
   const { inherited } = intent;
   while (intent.nextPage < intent.pageCount) {

@@ -121,7 +121,9 @@ export class Pruning {
   }
 
   #mayGo({ id, status, updatedAt }: RunRecord): boolean {
-    return isFinished(status) && updatedAt <= this.finishedBy && !this.#held.has(id) && this.target.isFree(id);
+    return (
+      isFinished(status) && updatedAt <= this.finishedBy && !this.#held.has(id) && this.target.isFree(id)
+    );
   }
 }
 

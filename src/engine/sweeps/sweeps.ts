@@ -63,7 +63,8 @@ export class Sweeps {
   }
 
   hasAny(id: string, kind?: Intent['kind']): boolean {
-    for (const intent of this.#owners.get(id)?.intents ?? []) if ((kind ?? intent.kind) === intent.kind) return true;
+    for (const intent of this.#owners.get(id)?.intents ?? [])
+      if ((kind ?? intent.kind) === intent.kind) return true;
     return false;
   }
 
@@ -74,7 +75,8 @@ export class Sweeps {
 
   /** For a close: the next engine does the rest, so a call need not wait for it. */
   releaseCalls(): void {
-    for (const owner of this.#owners.values()) this.#release(owner, ({ kind }) => kind === 'cancel' || kind === 'retry');
+    for (const owner of this.#owners.values())
+      this.#release(owner, ({ kind }) => kind === 'cancel' || kind === 'retry');
   }
 
   #track<Kind extends Intent>(sweep: Sweep<Kind>): Sweep<Kind> {

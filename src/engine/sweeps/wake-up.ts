@@ -37,7 +37,13 @@ function hasMissed({ status, context, seenOrder }: RunRecord, notice: Notice): b
 function* keepFault({ store, catchUp }: Parts, id: string, notice: Notice): Work {
   const run = yield* catchUp.load(id);
   const dependencies = store.dependencies.get(id);
-  if (!run || !dependencies || !notice.fault || !hasMissed(run.record, notice) || !store.waiters.has(notice.id, id))
+  if (
+    !run ||
+    !dependencies ||
+    !notice.fault ||
+    !hasMissed(run.record, notice) ||
+    !store.waiters.has(notice.id, id)
+  )
     return;
   const others = dependencies.faults?.filter((fault) => fault.id !== notice.id) ?? [];
   store.dependencies.put(id, { ...dependencies, faults: [...others, notice.fault] });

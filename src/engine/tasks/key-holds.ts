@@ -45,7 +45,8 @@ export class KeyHolds {
   #arm(): void {
     const end = this.parts.index.holdEnds.next(this.prefix);
     this.#cancelAlarm?.();
-    this.#cancelAlarm = end === undefined ? undefined : this.parts.scheduler.at(timeIn(end), () => this.#release());
+    this.#cancelAlarm =
+      end === undefined ? undefined : this.parts.scheduler.at(timeIn(end), () => this.#release());
   }
 
   #release(): void {

@@ -81,7 +81,8 @@ export class LocalExecutor implements Executor, AttemptOwner {
     const queue = queues.of(name);
     // No wider than the engine, so that a long list does not queue ahead of every other run.
     let count = wantedBy(run, concurrency);
-    for (; count > 0 && !record.ticket && this.#mayClaimAtOnce(run, queue, key); count--) this.#claim(run, queue, key);
+    for (; count > 0 && !record.ticket && this.#mayClaimAtOnce(run, queue, key); count--)
+      this.#claim(run, queue, key);
     this.#queueFor(run, { queue: name, key, count });
   }
 
@@ -204,7 +205,8 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   #mayRunAhead({ isStored, record, tasks }: Run, ticket: Ticket | undefined): boolean {
     // An undo never does: a crash could otherwise bring back the run that it undid.
-    if (!this.parts.runsAhead || !isStored || record.status === 'compensating' || record.recoveries > 0) return false;
+    if (!this.parts.runsAhead || !isStored || record.status === 'compensating' || record.recoveries > 0)
+      return false;
     // The disk says that this task is only queued. That must not hide an effect to undo, or a crash after each open.
     return ticket === undefined || (!tasks?.isCompensable && ticket.arrival > this.#lastEarlierArrival);
   }

@@ -1,4 +1,11 @@
-import { prefixOf, type QueueSummary, type ReadyRun, rankBehind, rankOf, UNNAMED } from '../../store/ready.js';
+import {
+  prefixOf,
+  type QueueSummary,
+  type ReadyRun,
+  rankBehind,
+  rankOf,
+  UNNAMED,
+} from '../../store/ready.js';
 import { sortable } from '../../store/rows.js';
 import type { RunRecord, Ticket } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -63,12 +70,20 @@ export class Queue {
     };
     const limiter = (scope: string, limit: Limit): Limiter => {
       const windowParts = { table: index.rates, environment, scheduler, expired: reopen };
-      return new Limiter(limit, new RateWindow(`${prefix}${scope}/`, limit.rateLimit?.perMs ?? 0, windowParts));
+      return new Limiter(
+        limit,
+        new RateWindow(`${prefix}${scope}/`, limit.rateLimit?.perMs ?? 0, windowParts),
+      );
     };
     this.whole = limiter('whole', (settings ?? UNLIMITED).whole);
     this.#perKey = limiter('perKey', (settings ?? UNLIMITED).perKey);
     this.#holds = new KeyHolds(prefix, { index, environment, scheduler, released: reopen });
-    this.keys = new KeyTurns(index, prefix, () => ++store.head.sequence, (key) => this.#hasRoomFor(key));
+    this.keys = new KeyTurns(
+      index,
+      prefix,
+      () => ++store.head.sequence,
+      (key) => this.#hasRoomFor(key),
+    );
     this.#first = index.tasks.next(`${prefix}/`);
     this.#watchHold();
     this.#save();
@@ -79,11 +94,16 @@ export class Queue {
     if (this.summary.queued === 0 || this.isLoading || !this.#isOpen()) return undefined;
     const keyed = this.keys.first();
     const first = this.#first;
-    const isUnkeyed = first !== undefined && (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn);
+    const isUnkeyed =
+      first !== undefined && (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn);
     const { key, rank } = isUnkeyed ? { key: UNNAMED, rank: first } : (keyed ?? {});
     if (rank === undefined) return undefined;
     const run = this.parts.store.ready.tasks.require(`${this.#prefix}${key}/${rank}`);
-    return { queue: this, run, rank: this.#streak < BACKLOG_STREAK ? rank : rankBehind(rank, this.#servedAt) + '~' };
+    return {
+      queue: this,
+      run,
+      rank: this.#streak < BACKLOG_STREAK ? rank : rankBehind(rank, this.#servedAt) + '~',
+    };
   }
 
   /** Whether its limits would let a new task start, with none of the same key ahead of it. */
@@ -204,7 +224,8 @@ export class Queue {
   #save(): void {
     const { summaries } = this.parts.store.ready;
     const { isDeclared, queued } = this.summary;
-    const isEmpty = queued === 0 && this.#holds.isEmpty && this.whole.window.isEmpty && this.#perKey.window.isEmpty;
+    const isEmpty =
+      queued === 0 && this.#holds.isEmpty && this.whole.window.isEmpty && this.#perKey.window.isEmpty;
     if (isDeclared || !isEmpty) summaries.put(this.#prefix, this.summary);
     else if (summaries.get(this.#prefix)) summaries.delete(this.#prefix);
   }

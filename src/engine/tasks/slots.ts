@@ -47,7 +47,9 @@ export class Slots {
   fits([, sizeBytes, isSuspect]: ReadyRun, isInFlight: boolean): boolean {
     const { maxBytes, concurrency } = this.parts;
     if (isSuspect && this.#suspect) return false;
-    return isInFlight || this.#totalBytes < maxBytes || sizeBytes <= maxBytes / Math.min(concurrency, MOST_SHARES);
+    return (
+      isInFlight || this.#totalBytes < maxBytes || sizeBytes <= maxBytes / Math.min(concurrency, MOST_SHARES)
+    );
   }
 
   take(attempt: LocalAttempt): void {

@@ -44,16 +44,26 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
     key: `status/${status}${run.isIdle ? '-idle' : ''}/${workflow}\0${sortable(run.sequence)}`,
     purpose: 'its entry in the index by status',
   };
-  const dueAt = Math.min(context.wakeAt ?? Infinity, context.deadlineAt ?? Infinity, run.items?.retryAt ?? Infinity);
+  const dueAt = Math.min(
+    context.wakeAt ?? Infinity,
+    context.deadlineAt ?? Infinity,
+    run.items?.retryAt ?? Infinity,
+  );
   if (dueAt < Infinity && !isFinished(status) && status !== 'blocked')
     yield { key: `timer/${sortable(dueAt)}/${id}`, purpose: 'its timer' };
   for (const number of new Set([...run.chunks, ...Array(run.pinnedChunks).keys()])) {
     const isNeeded = run.chunks.includes(number);
-    yield { key: part(number === 0 ? 'bulk' : `bulk/${number}`), purpose: isNeeded ? 'its state' : undefined };
+    yield {
+      key: part(number === 0 ? 'bulk' : `bulk/${number}`),
+      purpose: isNeeded ? 'its state' : undefined,
+    };
   }
   if (run.ticket) {
     const { queue, key, arrival } = run.ticket;
-    yield { key: `ready/${prefixOf(queue)}${key}/${rankOf(run.priority, arrival)}`, purpose: 'its place in its queue' };
+    yield {
+      key: `ready/${prefixOf(queue)}${key}/${rankOf(run.priority, arrival)}`,
+      purpose: 'its place in its queue',
+    };
   }
   for (let page = 0; page < Math.min(run.timelinePages, KEPT_TIMELINE_PAGES); page++)
     yield { key: part(`timeline/${page}`), purpose: 'a page of its timeline' };
@@ -100,7 +110,10 @@ function* stepRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
   yield onceCounted('dependencies', 'the list of runs it waits for');
   const isCounted = hasCounted(run);
   for (const dependency of linkedDependencies(store.dependencies.get(id)))
-    yield { key: `waiter/${dependency}\0${id}`, purpose: isCounted ? `the link by which ${quote(dependency)} wakes it` : undefined };
+    yield {
+      key: `waiter/${dependency}\0${id}`,
+      purpose: isCounted ? `the link by which ${quote(dependency)} wakes it` : undefined,
+    };
 }
 
 /** A wide wait's links are saved a batch at a time. A run that has failed keeps no tally, and may have failed at that point. */

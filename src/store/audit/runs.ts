@@ -2,10 +2,11 @@ import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
-import type { RunRecord } from '../run-record.js';
+import { canIdle, type RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
 import { OWNED_TABLES, ownedRows } from './owned-rows.js';
 import { type Audit, rowsUnder } from './scan.js';
+import type { SavedSweeps } from './sweeps.js';
 
 type Problems = Generator<string, void>;
 
@@ -14,6 +15,7 @@ export class RunAudit implements Audit {
   constructor(
     private readonly database: Database,
     private readonly store: Store,
+    private readonly sweeps: SavedSweeps,
     /** How many rows of the owned tables no record has accounted for yet. */
     private unclaimed: number,
   ) {}
@@ -31,7 +33,7 @@ export class RunAudit implements Audit {
 
   *end(): Problems {
     // Counting is enough to show that none is left over, and saves reading a record for each row.
-    if (this.unclaimed !== 0) yield* strayRows(this.database, this.store);
+    if (this.unclaimed !== 0) yield* strayRows(this.database, this.store, this.sweeps);
   }
 }
 
@@ -41,6 +43,7 @@ function* recordProblems(database: Database, store: Store, run: RunRecord): Prob
     yield 'refers to a finish that the store has not counted';
   if (isFinished(run.status) !== run.finishOrder > 0)
     yield `is ${run.status}, but has ${run.finishOrder > 0 ? 'a' : 'no'} place in the order of finishes`;
+  if (run.isIdle && !canIdle(run)) yield 'is idle, but no queue or timer would bring it back';
   for (const table of run.inherited === undefined ? [] : ['inherited', 'heirs'])
     if (database.get(`${table}/${run.inherited}`) === undefined)
       yield `lacks the "${table}" row of the state it shares with its siblings`;
@@ -84,7 +87,7 @@ export function* compareCounts(
       yield `counts ${counted[outcome]} of its ${what} as ${outcome}, but the store holds ${actual[outcome]}`;
 }
 
-function* strayRows(database: Database, store: Store): Problems {
+function* strayRows(database: Database, store: Store, sweeps: SavedSweeps): Problems {
   // The rows of one wide wait or long list mostly come together.
   let owner: { id: string; keys: Set<string> | undefined } | undefined;
   for (const [prefix, ownerOf] of Object.entries(OWNED_TABLES)) {
@@ -94,7 +97,7 @@ function* strayRows(database: Database, store: Store): Problems {
         const run = store.runs.get(id);
         owner = { id, keys: run && new Set(Array.from(ownedRows(store, run), (row) => row.key)) };
       }
-      if (owner.keys?.has(key)) continue;
+      if (owner.keys?.has(key) || sweeps.willDelete(id, key)) continue;
       const reason = owner.keys ? 'does not account for it' : 'is gone';
       yield `Row ${quote(key)} belongs to run ${quote(id)}, whose record ${reason}.`;
     }

@@ -1,11 +1,12 @@
 import { quote } from '../../contract/text.js';
-import type { Cohort } from '../census.js';
+import type { CensusGroup } from '../census.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
 import type { RunRecord } from '../run-record.js';
-import { filingOf } from '../run-table.js';
+import { indexEntryOf } from '../run-table.js';
 import type { Store } from '../store.js';
 import { type Audit, allRuns, rowsUnder } from './scan.js';
+import type { SavedSweeps } from './sweeps.js';
 
 // There may be as many fan-outs as runs, so they are counted a batch at a time.
 const FAN_OUTS_PER_PASS = 200_000;
@@ -18,37 +19,44 @@ interface Count {
 const NONE: readonly string[] = [];
 
 export class CensusAudit implements Audit {
-  readonly #cohorts = new Map<string, Count & { cohort: Cohort }>();
+  readonly #groups = new Map<string, Count & { group: CensusGroup }>();
 
   constructor({ census }: Store) {
-    for (const cohort of census.cohorts()) this.#entryFor(cohort).counted += cohort.count;
+    for (const group of census.groups()) this.#entryFor(group).counted += group.count;
   }
 
   add(run: RunRecord): readonly string[] {
-    this.#entryFor(filingOf(run)).actual++;
+    this.#entryFor(indexEntryOf(run)).actual++;
     return NONE;
   }
 
   *end(): Generator<string, void> {
-    for (const { cohort, counted, actual } of this.#cohorts.values()) {
+    for (const { group, counted, actual } of this.#groups.values()) {
       if (counted === actual) continue;
-      const place = cohort.step === undefined ? '' : ` at step ${quote(cohort.step)}`;
-      const runs = `${cohort.status} runs of workflow ${quote(cohort.workflow)} version ${cohort.version}${place}`;
+      const place = group.step === undefined ? '' : ` at step ${quote(group.step)}`;
+      const runs = `${group.status} runs of workflow ${quote(group.workflow)} version ${group.version}${place}`;
       yield `The count of ${runs} is ${counted}, but the store holds ${actual}.`;
     }
   }
 
-  #entryFor(cohort: Cohort): Count {
-    const key = JSON.stringify([cohort.workflow, cohort.version, cohort.status, cohort.step, cohort.kind]);
-    const entry = this.#cohorts.get(key) ?? { cohort, counted: 0, actual: 0 };
-    this.#cohorts.set(key, entry);
+  #entryFor(group: CensusGroup): Count {
+    const key = JSON.stringify([
+      group.workflow,
+      group.version,
+      group.status,
+      group.isIdle,
+      group.step,
+      group.kind,
+    ]);
+    const entry = this.#groups.get(key) ?? { group, counted: 0, actual: 0 };
+    this.#groups.set(key, entry);
     return entry;
   }
 }
 
 /** Those who read the store without its code need the plan of each workflow that has runs. */
 export function* auditPlans({ census, plans }: Store): Generator<string, void> {
-  const lacking = census.cohorts().filter(({ workflow, version }) => !plans.get(workflow, version));
+  const lacking = census.groups().filter(({ workflow, version }) => !plans.get(workflow, version));
   yield* new Set(
     lacking.map(
       ({ workflow, version }) =>
@@ -57,19 +65,15 @@ export function* auditPlans({ census, plans }: Store): Generator<string, void> {
   );
 }
 
-/** A rate limit reads these as the engine opens. No record accounts for them. */
-export function* auditStarts({ starts }: Store): Generator<string, void> {
-  for (const { key, value } of starts.all())
-    if (typeof value?.queue !== 'string' || !Number.isFinite(value.at))
-      yield `The start ${quote(key)} of a rate-limited handler lacks its queue or its time.`;
-}
-
 /** Shared state is deleted when its count of heirs reaches zero, so a wrong count loses or leaks it. */
 export class HeirAudit implements Audit {
   readonly #batch = new Map<string, Count>();
   readonly #states: Iterator<{ key: string }, void>;
 
-  constructor(private readonly database: Database) {
+  constructor(
+    private readonly database: Database,
+    private readonly sweeps: SavedSweeps,
+  ) {
     this.#states = rowsUnder(database, 'inherited/');
     this.#readBatch();
   }
@@ -98,7 +102,7 @@ export class HeirAudit implements Audit {
       if (name === undefined) return;
       const heirs = this.database.get(`heirs/${name}`);
       const counted = heirs ? (decodeRow(`heirs/${name}`, heirs) as number) : 0;
-      this.#batch.set(name, { counted, actual: 0 });
+      this.#batch.set(name, { counted, actual: this.sweeps.heirsOf(name) });
     }
   }
 }

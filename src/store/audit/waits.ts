@@ -1,12 +1,12 @@
 import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
-import { findDeadlocks, type ParkedRun } from '../../rules/deadlocks.js';
+import { findDeadlocks, isParked, type ParkedRun } from '../../rules/deadlocks.js';
 import { dueAt } from '../../rules/time.js';
 import { drain } from '../../rules/work.js';
 import type { Database } from '../database.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
-import { linkedDependencies } from './owned-rows.js';
+import { hasCounted, linkedDependencies } from './owned-rows.js';
 import { compareCounts } from './runs.js';
 import { type Audit, rowsUnder } from './scan.js';
 
@@ -27,7 +27,7 @@ export class WaitAudit implements Audit {
   *add(run: RunRecord): Generator<string, void> {
     if (run.status === 'completed' || run.status === 'cancelled') return;
     const dependencies = this.store.dependencies.get(run.id);
-    if (dependencies === undefined) return;
+    if (dependencies === undefined || !hasCounted(run)) return;
     const actual = { succeeded: 0, failed: dependencies.missing.length };
     const parked: string[] = [];
     let able = 0;
@@ -68,8 +68,4 @@ export class WaitAudit implements Audit {
     for (const cycle of drain(findDeadlocks(graph, parked.keys())).cycles)
       yield `Run ${quote(cycle[0] as string)} is in a deadlock, but no run is marked for the search that would end it.`;
   }
-}
-
-function isParked({ status, context }: RunRecord): boolean {
-  return status === 'waiting_for_workflows' && context.wakeAt === undefined;
 }

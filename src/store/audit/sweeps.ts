@@ -1,0 +1,56 @@
+import { quote } from '../../contract/text.js';
+import type { Database } from '../database.js';
+import type { Intent } from '../intents.js';
+import { sortable } from '../rows.js';
+import type { Store } from '../store.js';
+import { rowsUnder } from './scan.js';
+
+/** The sweeps that were under way, which account for rows that no record does. */
+export class SavedSweeps {
+  readonly #all: readonly (readonly [number: number, intent: Intent])[];
+  readonly #erasing = new Set<string>();
+  readonly #cleaning = new Map<string, { links: Set<string>; itemCount: number }>();
+  readonly #heirs = new Map<string, number>();
+
+  constructor(store: Store) {
+    this.#all = [...store.intents.all()];
+    for (const [, intent] of this.#all) {
+      if (intent.kind === 'erase') this.#erasing.add(intent.id);
+      if (intent.kind === 'fanOut' && intent.inherited !== undefined)
+        this.#heirs.set(intent.inherited, this.heirsOf(intent.inherited) + 1);
+      if (intent.kind !== 'cleanUp') continue;
+      const { links, itemCount } = this.#cleaning.get(intent.id) ?? {
+        links: new Set<string>(),
+        itemCount: 0,
+      };
+      for (const dependency of intent.dependencies) links.add(`waiter/${dependency}\0${intent.id}`);
+      this.#cleaning.set(intent.id, { links, itemCount: Math.max(itemCount, intent.itemCount) });
+    }
+  }
+
+  /** How many fan-outs still need that shared state. */
+  heirsOf(inherited: string): number {
+    return this.#heirs.get(inherited) ?? 0;
+  }
+
+  willDelete(id: string, key: string): boolean {
+    if (this.#erasing.has(id)) return !/^(status|timer|ready)\//u.test(key);
+    const { links, itemCount = 0 } = this.#cleaning.get(id) ?? {};
+    const items = `part/${id}\0item/`;
+    return links?.has(key) || (key.startsWith(items) && Number(key.slice(items.length)) < itemCount);
+  }
+
+  /** Each fan-out has the pages that it has yet to read, and there are no others. */
+  *problems(database: Database): Generator<string, void> {
+    const pages = new Map<string, string>();
+    for (const [number, intent] of this.#all) {
+      if (intent.kind !== 'fanOut') continue;
+      for (let page = intent.nextPage; page < intent.pageCount; page++)
+        pages.set(`input/${sortable(number)}/${page}`, intent.id);
+    }
+    for (const { key } of rowsUnder(database, 'input/'))
+      if (!pages.delete(key)) yield `Row ${quote(key)} belongs to no fan-out.`;
+    for (const id of new Set(pages.values()))
+      yield `Run ${quote(id)} lacks the inputs of children that it has yet to start.`;
+  }
+}
