@@ -3,15 +3,17 @@ import type { Duration } from '../contract/duration.js';
 import type { IdLike, RunId } from '../contract/ids.js';
 import type { AnyWorkflow, PublicState, types } from '../contract/workflow.js';
 import type { ItemContext, Schema, StepContext } from './definition.js';
-import type { RunMethod, StartMethod } from './types/children.js';
+import type { AfterChild, ChildId, InputOfChild } from './types/children.js';
 import type { AfterForEach, ItemAt, Items } from './types/for-each.js';
 import type { AfterParallel, AfterStep, Branches, JumpCheck, NoJumps, Returnable } from './types/handler.js';
 import type {
+  ChildOptions,
   ForEachOptions,
   LoopOptions,
   NameOption,
   OnTimeout,
   ParallelOptions,
+  StartOptions,
   StepOptions,
   WaitOptions,
 } from './types/options.js';
@@ -25,8 +27,17 @@ import type {
   SignalMode,
   SignalWaitOptions,
 } from './types/signal.js';
-import type { KeyHolding, ValueAt } from './types/state.js';
-import type { AfterWaitForMany, AfterWaitForOne, GroupIds, GroupKey, Ids, IdsFrom } from './types/wait.js';
+import type { BuiltInput, Inherited, InputCheck, Satisfies } from './types/start.js';
+import type { KeyHolding, Merge, Under, ValueAt } from './types/state.js';
+import type {
+  AfterWaitForMany,
+  AfterWaitForOne,
+  Group,
+  GroupIds,
+  GroupKey,
+  Ids,
+  IdsFrom,
+} from './types/wait.js';
 
 export type { ForEachResult } from './types/for-each.js';
 export type { Backoff, StepOptions, WorkflowOptions } from './types/options.js';
@@ -200,3 +211,63 @@ type GateMethod<Input extends object, State, Groups, Kind extends Gate> = <
   AfterGate<State, Key, Kind extends 'decision' ? Decision<DataOf<S>> : DataOf<S>, Late>,
   Groups
 >;
+
+type StartMethod<
+  Input extends object,
+  State,
+  Groups,
+  DefaultKey extends string,
+  DefaultPayloadKey extends string,
+> = <
+  ItemsKey extends KeyHolding<State, Items>,
+  Child extends AnyWorkflow | string,
+  Key extends string = DefaultKey,
+  Name extends string | undefined = undefined,
+  PayloadKey extends string = DefaultPayloadKey,
+  Inherits extends boolean = true,
+  // Which options were written. Unlike the type of `input`, this is known before `child` is checked.
+  Written extends keyof StartOptions = never,
+>(
+  itemsKey: ItemsKey,
+  child: Child &
+    NoInfer<
+      'input' extends Written
+        ? unknown
+        : InputCheck<
+            Inherited<State, ItemsKey | Key, Inherits>,
+            ItemAt<State, ItemsKey>,
+            PayloadKey,
+            InputOfChild<Child>
+          >
+    >,
+  options?: StartOptions<
+    State,
+    ItemAt<State, ItemsKey>,
+    NoInfer<BuiltInput<InputOfChild<Child>>>,
+    Key,
+    Name,
+    PayloadKey,
+    Inherits
+  > & {
+    [Option in Written]?: unknown;
+  },
+) => Workflow<Input, Merge<State, Under<Key, ChildId<Child>[]>>, Groups | Group<Name, ChildId<Child>>>;
+
+type RunMethod<Input extends object, State, Groups> = <
+  Child extends AnyWorkflow | string,
+  Key extends string | undefined = undefined,
+  Late extends OnTimeout = 'fail',
+  Written extends keyof ChildOptions = never,
+>(
+  child: Child &
+    NoInfer<'input' extends Written ? unknown : Satisfies<PublicState<State>, InputOfChild<Child>>>,
+  options?: ChildOptions<
+    State,
+    NoInfer<InputOfChild<Child>>,
+    NoInfer<AfterChild<State, Child, Key, Late>>,
+    Key,
+    Late
+  > & {
+    [Option in Written]?: unknown;
+  },
+) => Workflow<Input, AfterChild<State, Child, Key, Late>, Groups>;

@@ -6,7 +6,7 @@ import type { StartedGroup } from '../rules/dependencies.js';
 import type { ItemWindow } from '../rules/items.js';
 import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
-import type { StoredEntry } from './timeline.js';
+import type { WithTimeline } from './timeline.js';
 
 /** A run's place in a queue, for the tasks that it has ready. */
 export interface Ticket {
@@ -20,8 +20,7 @@ export interface Ticket {
 }
 
 /** Everything small about a run. Whatever can be large is a part, in a row of its own. */
-export interface RunRecord {
-  readonly id: string;
+export interface RunRecord extends WithTimeline {
   readonly workflow: string;
   readonly version: number;
   /** Its place in the order of creation. */
@@ -29,7 +28,6 @@ export interface RunRecord {
   /** Never repeats, though a chosen id may. Idempotency keys and child ids derive from it. */
   readonly nonce: string;
   readonly parentId: string | undefined;
-  readonly createdAt: number;
   updatedAt: number;
   status: RunStatus;
   /** The step it is at, or stopped at. */
@@ -59,9 +57,6 @@ export interface RunRecord {
   startedChildren: number;
   /** Crashes in a row that have interrupted the current step. */
   recoveries: number;
-  /** The newest entries. Older ones are in `timelinePages` parts. */
-  timeline: StoredEntry[];
-  timelinePages: number;
   readonly priority: number;
   signalsReceived: number;
   /** Received, and not yet consumed. */

@@ -1,6 +1,5 @@
 import { RUN_EVENT_TYPES, type RunEventType } from '../contract/events.js';
 import type { Rows } from './rows.js';
-import type { RunRecord } from './run-record.js';
 
 type Details = [
   step?: string,
@@ -13,6 +12,15 @@ export type TimelineEntry = readonly [type: RunEventType, at: number, ...details
 
 /** Small numbers, because the newest entries are written again with every change to the run. */
 export type StoredEntry = readonly [typeIndex: number, sinceCreationMs: number, ...details: Details];
+
+/** The fields of a run's record that hold its timeline. */
+export interface WithTimeline {
+  readonly id: string;
+  readonly createdAt: number;
+  /** The newest entries. Older ones are in `timelinePages` parts. */
+  timeline: StoredEntry[];
+  timelinePages: number;
+}
 
 const TYPE_INDEXES = new Map(RUN_EVENT_TYPES.map((type, index) => [type, index]));
 
@@ -27,7 +35,7 @@ export class Timelines {
   constructor(private readonly rows: Rows) {}
 
   append(
-    run: RunRecord,
+    run: WithTimeline,
     type: RunEventType,
     at: number,
     step?: string,
@@ -44,7 +52,7 @@ export class Timelines {
     run.timeline = [];
   }
 
-  read(run: RunRecord): TimelineEntry[] {
+  read(run: WithTimeline): TimelineEntry[] {
     const older = keptPages(run).flatMap((page) => this.rows.require<StoredEntry[]>(keyOf(run.id, page)));
     return [...older, ...run.timeline]
       .slice(-KEPT_ENTRIES)
@@ -55,12 +63,12 @@ export class Timelines {
       ]);
   }
 
-  delete(run: RunRecord): void {
+  delete(run: WithTimeline): void {
     for (const page of keptPages(run)) this.rows.delete(keyOf(run.id, page));
   }
 }
 
-function keptPages({ timelinePages }: RunRecord): number[] {
+function keptPages({ timelinePages }: WithTimeline): number[] {
   const length = Math.min(timelinePages, KEPT_PAGES);
   return Array.from({ length }, (_, offset) => timelinePages - length + offset);
 }

@@ -8,7 +8,7 @@ import { inboxOf, site, warnings } from './support.js';
 
 const review = workflow('review').waitForApproval();
 
-function freeze(...toFake: ('Date' | 'setInterval' | 'clearInterval')[]) {
+function freeze(...toFake: ('Date' | 'performance' | 'setInterval' | 'clearInterval')[]) {
   vi.useFakeTimers({ toFake });
   onTestFinished(() => void vi.useRealTimers());
 }
@@ -84,13 +84,13 @@ test('a row that fails its checksum does not stop a running owner', async () => 
 });
 
 test('a refusal that nobody collects becomes a warning, and is deleted', async () => {
-  freeze('Date');
+  freeze('Date', 'performance');
   const seen = warnings();
   const { connection, path } = await site(review);
   await writeSilently(path, [{ type: 'cancel', id: 'nobody' }]);
   await connection.dispatch(review);
   expect([inboxOf(connection), seen]).toEqual([{ requests: 0, replies: 1 }, []]);
-  vi.setSystemTime(Date.now() + REPLY_LIFETIME_MS);
+  vi.advanceTimersByTime(REPLY_LIFETIME_MS);
   await eventually(() => expect(inboxOf(connection).replies).toBe(0));
   expect(seen).toEqual([expect.stringMatching(/cancel .* unknown_run/)]);
 });

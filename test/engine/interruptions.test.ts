@@ -24,14 +24,16 @@ describe('a wait that was decided, then blocked while its failed dependency was 
     // A busy engine takes a snapshot between a wait's decision and what follows from it.
     const environment = sim.clock.environment.bind(sim.clock);
     sim.clock.environment = () => ({ ...environment(), startSlice: () => () => true });
+    sim.clock.batchSize = 4;
     let engine = await sim.open(waiter, broken, done);
     await engine.dispatch(broken, {}, { id: 'flaky' });
     await Promise.all(others.map((id) => engine.dispatch(done, {}, { id })));
     await sim.idle();
-    sim.onCommit = () => sim.crash();
+    const phaseOnDisk = () => unpackRun('run', decodeRow('run/run', sim.rows.get('run/run'))).phase;
+    sim.onCommit = () => phaseOnDisk() === 'counting' || sim.crash();
     void engine.dispatch(waiter, {}, { id: 'run' });
     await sim.idle();
-    expect(unpackRun('run', decodeRow('run/run', sim.rows.get('run/run'))).phase).toBe(phase);
+    expect(phaseOnDisk()).toBe(phase);
 
     sim.onCommit = noop;
     engine = await sim.open(mended);

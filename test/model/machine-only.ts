@@ -3,20 +3,24 @@
  * machine alone. A step kind's coverage must lack exactly these, so the list cannot go stale.
  */
 export const MACHINE_ONLY: Record<string, string[]> = {
-  // The host leaves these phases before it serves another call, and no timer leads to them.
-  // (Those that a timer leads to are cancelled by a waiter whose own timer fires in the same batch.)
+  // The host holds a run while it passes through these phases, so a cancel finds it before them or after.
   forEach: cancelIn('met', 'unmet'),
   parallel: cancelIn('met', 'unmet'),
-  wait: cancelIn('unmet'),
-  signal: cancelIn('unmet'),
+  wait: cancelIn('met', 'unmet', 'timedOut'),
+  signal: cancelIn('met', 'unmet', 'timedOut'),
+  gate: cancelIn('unanswered', 'timedOut'),
   loop: cancelIn('exhausted'),
   child: [
-    ...cancelIn('unmet'),
+    ...cancelIn('met', 'unmet', 'timedOut'),
     // The one child's failure ends the wait at once, so its retry never finds the parent waiting.
     'subject.waiting --dependency.retried--> itself',
   ],
-  // Going on after a delay changes no state, so nothing can go wrong in it.
-  delay: ['subject.elapsed --step.failed--> failed', 'subject.elapsed --step.failed--> failing'],
+  delay: [
+    ...cancelIn('elapsed'),
+    // Going on after a delay changes no state, so nothing can go wrong in it.
+    'subject.elapsed --step.failed--> failed',
+    'subject.elapsed --step.failed--> failing',
+  ],
 };
 
 function cancelIn(...phases: string[]): string[] {

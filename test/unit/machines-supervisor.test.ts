@@ -6,7 +6,7 @@ import { createSupervisorMachine } from '../../machines/supervisor.js';
 const wait = workflow('w').waitForWorkflows('ids', { name: 'w' }).machine;
 const job = workflow('job').step('work', () => {}).machine;
 
-/** A supervisor with an outbox in memory. An undefined waiter stands for one that needs no telling. */
+/** A supervisor with an outbox in memory. */
 function supervise() {
   const posted = [];
   const mail = [];
@@ -15,9 +15,8 @@ function supervise() {
     isAwaited: (id) => id !== 'unawaited',
     post(id, outcome) {
       posted.push(`${id} ${outcome}`);
-      for (const waiter of waiters.get(id) ?? []) mail.push(waiter && { waiter, outcome });
+      for (const waiter of waiters.get(id) ?? []) mail.push({ waiter, outcome });
     },
-    take: () => mail.shift(),
   });
   const supervisor = createActor(machine, { systemId: 'supervisor' }).start();
   return {
@@ -26,7 +25,7 @@ function supervise() {
     posted,
     waiters,
     start: (id, logic = job) => createActor(logic, { parent: supervisor, id }).start(),
-    deliver: () => supervisor.send({ type: 'deliver' }),
+    deliver: () => supervisor.send({ type: 'deliver', ...mail.shift() }),
     mail,
   };
 }
@@ -59,19 +58,17 @@ test.each([
 test('it tells one waiter for each `deliver`', () => {
   const { start, deliver, waiters } = supervise();
   const [first, last] = [listener(), listener()];
-  waiters.set('a', [first.actor, undefined, last.actor]);
+  waiters.set('a', [first.actor, last.actor]);
   const seen = () => [first.heard().length, last.heard().length];
   start('a').send({ type: 'step.succeeded' });
   const history = [seen()];
-  for (let count = 0; count < 4; count++) {
+  for (let count = 0; count < 2; count++) {
     deliver();
     history.push(seen());
   }
   expect(history).toEqual([
     [0, 0],
     [1, 0],
-    [1, 0],
-    [1, 1],
     [1, 1],
   ]);
 });

@@ -140,7 +140,7 @@ export class Snapshots implements Saving, Unsaved {
       runs.saved(run);
     }
     runs.trim();
-    for (const callback of this.#committing ?? []) scheduler.followUp(callback);
+    for (const callback of this.#committing ?? []) scheduler.followUp(() => void callback());
     this.#committing = undefined;
     this.onSaved();
   }

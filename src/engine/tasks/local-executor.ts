@@ -60,7 +60,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   after(delayMs: number, callback: () => void): () => void {
-    return this.parts.scheduler.after(delayMs, callback);
+    return this.parts.scheduler.after(delayMs, () => void callback());
   }
 
   underWay(): readonly never[] {

@@ -102,7 +102,7 @@ export class Queue {
     return {
       queue: this,
       run,
-      rank: this.#streak < BACKLOG_STREAK ? rank : rankBehind(rank, this.#servedAt) + '~',
+      rank: this.#streak < BACKLOG_STREAK ? rank : `${rankBehind(rank, this.#servedAt)}~`,
     };
   }
 

@@ -202,9 +202,9 @@ const impatient = workflow('impatient').waitForWorkflow(
   { timeout: 1, onTimeout: 'continue', cancelRemaining: true },
 );
 
-/** Both timers fire in one batch, so the waiter cancels the run in a phase that no call can find it in. */
-function race(now: Situation, { name, event, ms }: Move<unknown>): Turn<Situation> {
-  return turn(`a waiter gives up as ${name}`, [event, CANCEL], cancel(now).next, async (world) => {
+/** Both timers are overdue at once. The waiter's is the earlier, so the run is cancelled before its own fires. */
+function race(now: Situation, { name, ms }: Move<unknown>): Turn<Situation> {
+  return turn(`a waiter gives up as ${name}`, [CANCEL], cancel(now).next, async (world) => {
     await world.deploy('impatient', impatient);
     await world.engine.dispatch(impatient, {}, { id: 'impatient' });
     await world.settle();
