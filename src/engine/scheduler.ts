@@ -30,7 +30,8 @@ export interface Saving {
 }
 
 export interface Sources {
-  readonly inbox: Source;
+  /** `hasBacklog` until the commands from before the engine opened have been applied. */
+  readonly inbox: Source & { readonly hasBacklog: boolean };
   readonly timers: Source;
   /** `isSaturated` while every slot is taken, and some by handlers that have yet to have their chance to end. */
   readonly claims: Source & { readonly isSaturated: boolean };
@@ -109,7 +110,8 @@ export class Scheduler {
       inbox: () => this.#sources?.inbox.next(),
       timers: () => this.#sources?.timers.next(),
       sweeps: () => this.#sweeps.shift(),
-      claims: () => this.#sources?.claims.next(),
+      // A command from the time without an engine may cancel a task, or pause its queue.
+      claims: () => (this.#sources?.inbox.hasBacklog ? undefined : this.#sources?.claims.next()),
     };
     this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], stepsSinceSnapshot: 0 }));
   }
@@ -291,7 +293,7 @@ export class Scheduler {
       runs < BUDGET.batchesOfRuns * batch &&
       rows < BUDGET.batchesOfRows * batch &&
       rowBytes < BUDGET.bytesPerRun * batch &&
-      stateBytes <= BUDGET.shareOfWorkingSet * this.workingSetBytes * factor
+      stateBytes <= BUDGET.shareOfWorkingSet * this.workingSetBytes * Math.min(factor, 2)
     );
   }
 }

@@ -25,7 +25,7 @@ export class Timers implements Source {
   #last: Timer | undefined;
   /** Zero at the end of the index. Pages grow, because mostly only the first timer is wanted. */
   #pageSize = 1;
-  #seenChanges = 0;
+  #seenChanges: number | undefined = 0;
   #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
 
   constructor(private readonly parts: Parts) {}
@@ -51,6 +51,8 @@ export class Timers implements Source {
     // What came before a timer counts, however late the engine gets to it.
     if (scheduler.oldestArrival < timer.at || earliestCommand(timer.at) < timer.at) return undefined;
     this.#page.shift();
+    // The run may set a timer for the same moment again, which leaves the index as it is.
+    this.#seenChanges = undefined;
     return () => this.#fire(timer);
   }
 

@@ -10,6 +10,8 @@ export interface CensusGroup {
   readonly isIdle: boolean;
   readonly step: string | undefined;
   readonly kind: PlaceKind | undefined;
+  /** The one that they have a ticket for. */
+  readonly queue: string | undefined;
 }
 
 export interface CensusCount extends CensusGroup {
@@ -42,17 +44,17 @@ export class Census {
       .reduce((sum, { count }) => sum + count, 0);
   }
 
-  add({ workflow, version, status, isIdle, step, kind }: CensusGroup, count: number): void {
+  add({ workflow, version, status, isIdle, step, kind, queue }: CensusGroup, count: number): void {
     const groups = this.#byWorkflow.get(workflow) ?? [];
     this.#byWorkflow.set(workflow, groups);
     this.#changed.add(workflow);
     for (const group of groups) {
       if (group.step !== step || group.status !== status || group.isIdle !== isIdle) continue;
-      if (group.version !== version || group.kind !== kind) continue;
+      if (group.version !== version || group.kind !== kind || group.queue !== queue) continue;
       group.count += count;
       return;
     }
-    groups.push({ workflow, version, status, isIdle, step, kind, count });
+    groups.push({ workflow, version, status, isIdle, step, kind, queue, count });
   }
 
   flush(): void {

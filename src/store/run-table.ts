@@ -38,6 +38,7 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
     isIdle,
     step: hasEnded ? undefined : run.step,
     kind: hasEnded ? undefined : run.kind,
+    queue: run.ticket?.queue,
     timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
     row: undefined,
   };

@@ -119,6 +119,8 @@ test.each([1000, 0])(
     }
     const before = await tenPasses();
     await Promise.all(range(2000).map((index) => engine.signal(id, index % 2 ? 'noise' : `noise ${index}`)));
+    // The next wait reads each of them, once.
+    await engine.signal(id, 'tick');
     const after = await tenPasses();
     expect(after.rowsRead).toBeLessThan(2 * before.rowsRead + 100);
     expect(after.bytesWritten).toBeLessThan(2 * before.bytesWritten + 20_000);

@@ -113,7 +113,7 @@ describe("between queues that wait for the engine's slots", () => {
     ['a', 'b'],
     ['a', 'free'],
     ['free', 'b'],
-  ])('after 256 in a row from %s, %s takes turns with it', async (long, short) => {
+  ])('after 256 in a row from %s, %s goes ahead of the rest', async (long, short) => {
     const [many, few] = [names('long', 600), names('short', 20)];
     const order = await orderOf([
       [long, many],
@@ -122,8 +122,17 @@ describe("between queues that wait for the engine's slots", () => {
     // Whether the handler that had the slot counts as one of them is left open.
     const first = order.indexOf('short0');
     expect([255, 256]).toContain(first);
-    expect(few.map((id) => order.indexOf(id) - first)).toEqual(range(20).map((turn) => 2 * turn));
+    expect(few.map((id) => order.indexOf(id) - first)).toEqual(range(20));
     expect(order.filter((id) => id.startsWith('long'))).toEqual(many);
+  });
+
+  test('two backlogs take turns', async () => {
+    const order = await orderOf([
+      ['a', names('one', 600)],
+      ['b', names('two', 600)],
+    ]);
+    const late = order.slice(600, 1000).map((id) => id.slice(0, 3));
+    expect(late.filter((name, index) => name === late[index - 1])).toEqual([]);
   });
 
   test('a backlog of higher priority gives no turns, however long', async () => {

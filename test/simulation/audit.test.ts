@@ -75,8 +75,8 @@ test('a sound store and an empty one have no problems', () => {
 test('the loss of any one row is noticed', () => {
   const unnoticed = [...sound.keys()].filter((key) => auditWith([key, undefined]).length === 0);
   expect(sound.size).toBeGreaterThan(200);
-  // Opening a store checks its format row. Without either of the others, a handler only starts too soon.
-  expect(unnoticed).toEqual(['format', 'part/branching\0item/1', lastKey('start/')]);
+  // Opening a store checks its format row. Without an item's retry, it only starts too soon. An idle queue's row is written anew.
+  expect(unnoticed).toEqual(['format', 'part/branching\0item/1', lastKey('queue/')]);
 });
 
 test.each([

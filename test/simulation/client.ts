@@ -18,6 +18,7 @@ export class Client {
   constructor(
     readonly world: World,
     readonly engine: Engine,
+    private readonly callDelayMs = 0,
   ) {
     engine.on('error', (error) =>
       world.violate(`the engine stopped: ${(error.cause as Error)?.stack ?? error.message}`),
@@ -39,6 +40,7 @@ export class Client {
         }),
       );
     }
+    engine.on('waiting', ({ id }) => this.#pokeAtTheLastMoment(world.history.latest(id) as SavedRun));
     for (const run of world.history.kept.values()) if (!run.isFinished) this.#watch(run);
   }
 
@@ -71,6 +73,20 @@ export class Client {
 
   resume(run = this.#pick(({ record, isFinished }) => record.context.isPaused && !isFinished)): void {
     if (run) this.#turn('resume', run);
+  }
+
+  pauseQueue(): void {
+    this.call('pauseQueue', this.engine.pauseQueue('shared'), []);
+  }
+
+  resumeQueue(): void {
+    this.call('resumeQueue', this.engine.resumeQueue('shared'), []);
+  }
+
+  /** For a signal or an answer. */
+  send<Result>(call: () => Promise<Result>): Promise<Result> {
+    if (this.callDelayMs === 0) return call();
+    return new Promise<void>((resolve) => this.world.clock.after(this.callDelayMs, resolve)).then(call);
   }
 
   /** Sends some run a signal or an answer, whether or not it is waiting for one. */
@@ -129,6 +145,10 @@ export class Client {
   nudge(): boolean {
     const { world } = this;
     const before = world.calls.size;
+    if (world.queues.isPaused('shared')) {
+      this.resumeQueue();
+      return true;
+    }
     for (const run of world.history.kept.values()) {
       const { current, record } = run;
       // One with a timer should have finished or moved on by now.
@@ -169,6 +189,17 @@ export class Client {
   /** The same run, as the disk last had it. */
   now(run: SavedRun): SavedRun {
     return this.world.history.byPath(run.path) as SavedRun;
+  }
+
+  #pokeAtTheLastMoment(run: SavedRun): void {
+    const { clock, random } = this.world;
+    const { wakeAt } = run.record.context;
+    const step = run.current?.step;
+    if (!step || !KINDS[step.kind].poke || wakeAt === undefined || random.chance(0.5)) return;
+    clock.at(wakeAt - 1, () => {
+      if (!this.isClosing && this.world.history.kept.get(run.id)?.path === run.path)
+        KINDS[step.kind].poke(this, this.now(run), step);
+    });
   }
 
   #watch(run: SavedRun): void {

@@ -18,6 +18,7 @@ export interface Policy {
   readonly backoff: number;
   readonly timeout?: number;
   readonly queue?: string;
+  readonly queueKey?: typeof keyOf;
 }
 
 export interface Behaviour {
@@ -32,12 +33,19 @@ export const generateConduct = (random: Random): Conduct => ({
   isBulky: random.chance(0.1),
 });
 
-export const generatePolicy = (random: Random, has: Place['has']): Policy => ({
-  maxAttempts: random.pick([1, 2, 3, 3]),
-  backoff: random.pick([0, 5, 25]),
-  timeout: has('stepTimeouts') ? random.pick([4, 15, undefined]) : undefined,
-  queue: has('queues') && random.chance(0.7) ? 'shared' : undefined,
-});
+/** One of two, for the whole life of a run. */
+export const keyOf = ({ path }: Record<string, string>): string => `key ${Number(path.at(-1)) % 2}`;
+
+export function generatePolicy(random: Random, has: Place['has']): Policy {
+  const queue = has('queues') && random.chance(0.7) ? 'shared' : undefined;
+  return {
+    maxAttempts: random.pick([1, 2, 3, 3]),
+    backoff: random.pick([0, 5, 25]),
+    timeout: has('stepTimeouts') ? random.pick([4, 15, undefined]) : undefined,
+    queue,
+    queueKey: queue && random.chance(0.5) ? keyOf : undefined,
+  };
+}
 
 export const generateBehaviour = (random: Random): Behaviour => ({
   conduct: generateConduct(random),

@@ -60,7 +60,10 @@ export class Handlers {
     world.check(`handler ${name}`, () => this.#checkStart(name, task, call));
     const thisCall = { epoch: world.epoch, signal };
     Object.assign(task, { key: idempotencyKey, last: thisCall, effectiveCallAt: undefined });
-    const leaveQueue = policy.queue === undefined ? undefined : world.queues.enter(policy.queue, signal);
+    const leaveQueue =
+      policy.queue === undefined
+        ? undefined
+        : world.queues.enter(policy.queue, policy.queueKey?.(state), signal);
 
     const fail = (isFatal: boolean, at: number): void => {
       if (task.last === thisCall) task.last = undefined;
@@ -107,6 +110,7 @@ export class Handlers {
     const run = history.kept.get(id);
     assert.ok(run?.path === call.state.path && run, 'it started before its run was on disk');
 
+    this.world.repeats.checkStart(name, run, call.context, call.policy.queue);
     assert.equal(idempotencyKey, task.key ?? idempotencyKey, 'its idempotency key changed');
     const owner = this.#keyOwners.get(idempotencyKey) ?? name;
     assert.equal(owner, name, 'another handler has its idempotency key');
@@ -127,8 +131,9 @@ export class Handlers {
     const { id, step, index, attempt, signal } = context;
     const { record } = run;
     const isThis = (stop?: Stop) => stop?.step.name === step && stop?.ticks === state.ticks;
+    // Rows past the count are those of an earlier step, which a sweep is deleting.
     const item =
-      index !== undefined && isThis(run.current) ? world.history.store.items.get(id, index) : undefined;
+      index < record.itemCount && isThis(run.current) ? world.history.store.items.get(id, index) : undefined;
     assert.ok(!run.completed.some(isThis) && item?.[0] !== 'succeeded', 'a saved step ran again');
     assert.ok(record.status !== 'cancelled' && !record.wasCompensated, 'its run has been ended');
     const isPaused = record.context.isPaused && !world.isCalling(/^(resume|retry) /);

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import type { Writes } from '../../src/store/database.js';
+import type { Intent } from '../../src/store/intents.js';
 import { Store } from '../../src/store/store.js';
 import type { Change } from './laws/change.js';
 import { LAWS } from './laws/index.js';
@@ -15,6 +16,7 @@ export class History {
   /** These two remember pruned runs. */
   readonly #byPath = new Map<string, SavedRun>();
   readonly #byId = new Map<string, SavedRun>();
+  readonly #owed = new Set<{ isAwaited: (intent: Intent) => boolean; check: () => void }>();
 
   constructor(private readonly world: World) {
     this.store = new Store(world.disk.open());
@@ -28,14 +30,36 @@ export class History {
     return this.#byId.get(id);
   }
 
+  all(): SavedRun[] {
+    return [...this.#byPath.values()];
+  }
+
+  /** The kinds of sweep that are saved half done, for code of this edition. */
+  sweepsUnderWay(edition: number): Set<string> {
+    const kinds = new Set<string>(Array.from(this.store.intents.all(), ([, { kind }]) => kind));
+    if (this.store.notices().length > 0) kinds.add('wakeUp');
+    const lost = [...this.kept.values()].filter(
+      ({ spec, isFinished }) => spec.absentFrom === edition && !isFinished,
+    );
+    if (new Set(lost.map(({ record }) => record.status === 'blocked')).size > 1) kinds.add('deploy');
+    return kinds;
+  }
+
+  /** Runs the check at the first commit that holds no such intent, which may be this one. */
+  afterSweeps(isAwaited: (intent: Intent) => boolean, check: () => void): void {
+    this.#owed.add({ isAwaited, check });
+  }
+
   landed(writes: Writes): void {
     const { world } = this;
     const earlier = new Map(this.kept);
     const changes: Change[] = [];
+    const changed = new Set<string>();
     const pruned: SavedRun[] = [];
     for (const key of writes.keys()) {
       if (!key.startsWith('run/')) continue;
       const id = key.slice('run/'.length);
+      changed.add(id);
       const old = earlier.get(id);
       const run = this.#read(id);
       const before = old?.path === run?.path ? old : undefined;
@@ -46,7 +70,7 @@ export class History {
       this.#byPath.set(run.path, run);
       const events = run.timeline.slice(before?.timeline.length ?? 0);
       const completed = run.completed.slice(before?.completed.length ?? 0);
-      changes.push({ world, before, run, events, completed, commit: changes });
+      changes.push({ world, before, run, events, completed, changed });
       const what = events.map(([type, , step]) => `${type} ${step ?? ''}`).join(', ');
       world.note(
         'saved',
@@ -56,6 +80,9 @@ export class History {
     for (const gone of pruned) world.check(`run ${gone.id}`, () => checkPruned(world, gone, earlier));
     for (const change of changes)
       for (const law of LAWS) world.check(`run ${change.run.id}`, () => law(change));
+    const intents = Array.from(this.store.intents.all(), ([, intent]) => intent);
+    for (const owed of this.#owed)
+      if (!intents.some(owed.isAwaited) && this.#owed.delete(owed)) world.check('after a sweep', owed.check);
   }
 
   #read(id: string): SavedRun | undefined {

@@ -6,7 +6,7 @@ import { generateScenario } from './scenario.js';
 import { simulate } from './simulate.js';
 import type { Sabotage } from './trial.js';
 
-const MAX_SEEDS = 200;
+const MAX_SEEDS = 2000;
 const SAMPLE = 4;
 const EVERYTHING = { from: '\0', to: '\u{10ffff}', reverse: false, limit: Infinity };
 
@@ -78,6 +78,33 @@ const forgetting = (prefix: string): Sabotage => ({
   },
 });
 
+/** Each engine finds its rate limits unused. */
+const forgettingRates: Sabotage = {
+  database(inner) {
+    const written = new Set<string>();
+    return {
+      ...inner,
+      get: (key) => (key.startsWith('rate/') && !written.has(key) ? undefined : inner.get(key)),
+      commit(writes) {
+        for (const key of writes.keys()) written.add(key);
+        return inner.commit(writes);
+      },
+    };
+  },
+};
+
+/** The engine does not see the first of the tasks that wait on disk, while there are others. */
+const skippingAhead: Sabotage = {
+  database: (inner) => ({
+    ...inner,
+    scan(range) {
+      if (!range.from.startsWith('ready/')) return inner.scan(range);
+      const rows = inner.scan({ ...range, limit: range.limit + 1 });
+      return rows.length > 1 ? rows.slice(1) : rows;
+    },
+  }),
+};
+
 const ignoringReceipts: Sabotage = {
   database: (inner) => ({
     ...inner,
@@ -85,8 +112,8 @@ const ignoringReceipts: Sabotage = {
   }),
 };
 
-/** The engine reads each record from disk with this change. */
-const misreading = (change: (record: RunRecord) => Partial<RunRecord['context']>): Sabotage => ({
+/** The engine reads each record from disk with this change to it, or to its context. */
+const misreading = (change: (record: RunRecord) => object): Sabotage => ({
   skipsAudit: true,
   database: (inner) => ({
     ...inner,
@@ -94,7 +121,8 @@ const misreading = (change: (record: RunRecord) => Partial<RunRecord['context']>
       const row = inner.get(key);
       if (!row || !key.startsWith('run/')) return row;
       const record = unpackRun(key.slice('run/'.length), decodeRow(key, row) as unknown[]);
-      return encodeRow(key, packRun({ ...record, context: { ...record.context, ...change(record) } }));
+      const changed = change(record);
+      return encodeRow(key, packRun({ ...record, ...changed, context: { ...record.context, ...changed } }));
     },
   }),
 });
@@ -135,7 +163,12 @@ test.each([
     /"forEach"|"parallel"/,
   ],
   ['a signal that is taken twice', ignoringReceipts, /a signal . was lost, doubled/, /"signal"/],
-  ['a rate limit that a restart resets', forgetting('start/'), /went over its rate limit/, /"queue"/],
+  [
+    'a rate limit that a restart resets',
+    { ...forgettingRates, skipsAudit: true },
+    /went over its rate limit/,
+    /"queue"/,
+  ],
   [
     'a deadlock that a restart hides',
     forgetting('suspect/'),
@@ -160,6 +193,50 @@ test.each([
     misreading(() => ({ deadlineAt: undefined })),
     /its deadline moved/,
     /"deadline"/,
+  ],
+  [
+    'handlers that run ahead of their claims',
+    { options: { durability: 'periodic' } },
+    /before its claim/,
+    /"step","w|"step","c/,
+  ],
+  [
+    'results that pile up unsaved',
+    { options: { durability: 'periodic', snapshotInterval: 1000 }, heeds: /twice the concurrency/ },
+    /twice the concurrency/,
+    /"durability":"step".*"concurrency":1,"s/,
+  ],
+  [
+    'a queued task that is taken for interrupted',
+    misreading(({ ticket, hasClaim }) => ({ hasClaim: hasClaim || ticket !== undefined })),
+    /had no claim|only queued/,
+    /"concurrency":1/,
+  ],
+  [
+    'a call that is timed when it is applied',
+    { callDelayMs: 60, heeds: /came in time/ },
+    /a call came in time/,
+    /"(gate|signal)"[^\]]*"onTimeout"/,
+  ],
+  ['a task that is passed over', skippingAhead, /may starve/, /"concurrency":1/],
+  [
+    'a wake-up that a restart drops',
+    unaudited(forgetting('notice/')),
+    /stuck: waiting_for_workflows/,
+    /"batchSize":1,/,
+  ],
+  [
+    'a fan-out that is not saved',
+    unaudited(neverWriting('sweep/')),
+    /lacks its siblings/,
+    /"batchSize":1,.*"start"/,
+  ],
+  ['a clean-up that a restart drops', forgetting('sweep/'), /outlived every run/, /"batchSize":1,/],
+  [
+    'a wide cancel that is not saved',
+    unaudited(neverWriting('sweep/')),
+    /not cancelled with it|left running/,
+    /"batchSize":1,.*"child"/,
   ],
 ])('it catches %s', async (_, sabotage, symptom, needs = undefined) => {
   const { seed, message } = await firstFailure(sabotage, symptom, needs);

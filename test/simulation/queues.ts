@@ -1,29 +1,43 @@
 import assert from 'node:assert/strict';
+import { prefixOf } from '../../src/store/ready.js';
+import type { Limit } from './scenario.js';
 import type { World } from './world.js';
 
-/** Holds the handlers that start to the limits of their queue. */
+interface Entry {
+  readonly queue: string;
+  readonly key: string | undefined;
+  readonly signal: AbortSignal;
+  readonly at: number;
+}
+
+/** Holds the handlers that start to the limits of their queue, and of their key. */
 export class Queues {
-  #running = new Set<{ readonly queue: string; readonly signal: AbortSignal }>();
-  readonly #starts: { readonly queue: string; readonly at: number }[] = [];
+  #running = new Set<Entry>();
+  readonly #starts: Entry[] = [];
   #savedStarts = 0;
 
   constructor(private readonly world: World) {}
 
+  isPaused(queue: string): boolean {
+    return this.world.history.store.ready.summaries.get(prefixOf(queue))?.isPaused === true;
+  }
+
   /** Gives a function to call when the handler ends. */
-  enter(queue: string, signal: AbortSignal): () => void {
+  enter(queue: string, key: string | undefined, signal: AbortSignal): () => void {
     const { world } = this;
-    const { concurrency, rateLimit } = world.scenario.options.queues[queue];
-    const { now } = world.clock;
-    const entry = { queue, signal };
+    const limits = world.scenario.options.queues[queue];
+    const entry = { queue, key, signal, at: world.clock.now };
     this.#running.add(entry);
-    this.#starts.push({ queue, at: now });
-    const running = [...this.#running].filter((one) => one.queue === queue && !one.signal.aborted);
-    const recent = this.#starts.filter((one) => one.queue === queue && one.at > now - rateLimit.per);
-    if (recent.length === rateLimit.limit) world.count('a rate limit was reached');
+    this.#starts.push(entry);
     world.check(`queue ${queue}`, () => {
-      assert.ok(running.length <= concurrency, 'it runs too many handlers at once');
-      assert.ok(recent.length <= rateLimit.limit, 'it went over its rate limit');
+      assert.ok(!this.isPaused(queue) || world.isCalling(/^resumeQueue/), 'it is paused');
+      this.#check(limits, (one) => one.queue === queue);
     });
+    if (key === undefined) return () => void this.#running.delete(entry);
+    world.count('a handler with a key started');
+    world.check(`${key} of queue ${queue}`, () =>
+      this.#check(limits.perKey, (one) => one.queue === queue && one.key === key),
+    );
     return () => void this.#running.delete(entry);
   }
 
@@ -39,5 +53,14 @@ export class Queues {
   crashed(): void {
     this.#running = new Set();
     this.#starts.length = this.#savedStarts;
+  }
+
+  #check({ concurrency, rateLimit }: Limit, counts: (entry: Entry) => boolean): void {
+    const running = [...this.#running].filter((one) => counts(one) && !one.signal.aborted);
+    assert.ok(running.length <= concurrency, 'it runs too many handlers at once');
+    if (rateLimit === undefined) return;
+    const recent = this.#starts.filter((one) => counts(one) && one.at > this.world.clock.now - rateLimit.per);
+    if (recent.length === rateLimit.limit) this.world.count('a rate limit was reached');
+    assert.ok(recent.length <= rateLimit.limit, 'it went over its rate limit');
   }
 }

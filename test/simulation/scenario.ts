@@ -28,7 +28,17 @@ export interface WorkflowSpec {
   absentFrom?: number;
 }
 
-export type Errand = 'cancel' | 'retry' | 'retryUpstream' | 'inspect' | 'prune' | 'pause' | 'resume' | 'poke';
+export type Errand =
+  | 'cancel'
+  | 'retry'
+  | 'retryUpstream'
+  | 'inspect'
+  | 'prune'
+  | 'pause'
+  | 'resume'
+  | 'poke'
+  | 'pauseQueue'
+  | 'resumeQueue';
 
 export type Action = { readonly at: number } & (
   | { type: 'dispatch'; workflow: string; id: string | undefined; priority: number }
@@ -36,12 +46,17 @@ export type Action = { readonly at: number } & (
   | { type: 'register' | 'restart'; edition: number }
 );
 
+export interface Limit {
+  readonly concurrency: number;
+  readonly rateLimit?: { readonly limit: number; readonly per: number };
+}
+
 /** Plain data: all that a seed decides before anything runs. */
 export interface Scenario {
   readonly seed: number;
   readonly options: Pick<EngineOptions, 'durability' | 'workingSet' | 'concurrency' | 'snapshotInterval'> & {
     readonly retention: number | undefined;
-    readonly queues: Record<string, { concurrency: number; rateLimit: { limit: number; per: number } }>;
+    readonly queues: Record<string, Limit & { perKey: Limit }>;
   };
   readonly busyness: number;
   /** Mostly tiny, so that a sweep over a few runs spans many commits. */
@@ -103,11 +118,15 @@ export function generateScenario(seed: number): Scenario {
     ...errands(8, ['cancel', 'retry', 'retry', 'retryUpstream', 'inspect', 'prune']),
     ...errands(has('compensation') ? 4 : 0, ['cancel']),
     ...errands(has('pauses') ? 8 : 0, ['pause', 'pause', 'resume']),
+    ...errands(has('queues') ? 4 : 0, ['pauseQueue', 'resumeQueue', 'resumeQueue']),
     ...errands(isPoked ? 8 : 0, ['poke']),
     ...generateDeploys(random, has, Object.values(workflows), isStormy),
   ];
 
-  const rateLimit = { limit: random.int(1, 3), per: random.pick([5, 30]) };
+  const limit = (most: number): Limit => ({
+    concurrency: random.int(1, most),
+    rateLimit: random.pick([undefined, ...[5, 30].map((per) => ({ limit: random.int(1, most + 1), per }))]),
+  });
   return {
     seed,
     options: {
@@ -116,7 +135,7 @@ export function generateScenario(seed: number): Scenario {
       concurrency: random.pick([1, 2, undefined, undefined]),
       snapshotInterval: random.pick([1, 10, undefined]),
       retention: has('retention') ? random.pick([1, 40]) : undefined,
-      queues: has('queues') ? { shared: { concurrency: random.int(1, 2), rateLimit } } : {},
+      queues: has('queues') ? { shared: { ...limit(2), perKey: limit(1) } } : {},
     },
     busyness: random.pick([0, 0.3, 1]),
     batchSize: random.pick([1, 1, 2, 3, 256]),

@@ -24,6 +24,11 @@ const MUST_HAPPEN = [
   ...['jumped', 'step completed on a later lap', 'a rate limit was reached'],
   ...['an undo gave up', 'undone in spite of its abort', 'run again with an aborted signal'],
   ...['pruned', 'pruned by retention', 'register', 'restart', 'blocked without its workflow'],
+  ...['a recovery', 'a crash repeated a handler', 'a task was claimed while another waited'],
+  ...['a handler with a key started', 'a call counted after its time was up'],
+  ...['wakeUp', 'fanOut', 'cleanUp', 'cancel', 'retry', 'erase', 'deploy'].map(
+    (kind) => `a crash in a sweep: ${kind}`,
+  ),
 ];
 
 test('every invariant holds through crashes at some commits of many scenarios', async () => {
@@ -34,18 +39,18 @@ test('every invariant holds through crashes at some commits of many scenarios', 
   // Any change to the engine's timing changes which seeds reach the rare things, so play on until all have.
   const lacking = () => MUST_HAPPEN.filter((what) => !counts[what]);
   for (let seed = SEEDS.length + 1; seed <= LAST_SEED && lacking().length > 0; seed++)
-    await simulate(seed, { counts, sample: 0 });
+    await simulate(seed, { counts, sample: lacking().some((what) => what.includes('crash')) ? 3 : 0 });
   expect(lacking()).toEqual([]);
   expect(counts['crash points soon after another']).toBeGreaterThan(200);
 });
 
 test.each(SETTINGS)('every invariant holds through a crash at each commit, with %j', async (setting) => {
   const counts = {};
-  // The first scenario of this setting that is short enough.
+  // The first scenarios of this setting that are short enough.
   for (const seed of SEEDS) {
     if (crashPointsIn(generateScenario(seed).options) !== crashPointsIn(setting)) continue;
     await simulate(seed, { counts, maxCommits: 18 });
-    if (counts['crash points'] > 0) break;
+    if (counts['crash points'] > 50) break;
   }
   expect(counts[crashPointsIn(setting)]).toBeGreaterThan(50);
 });

@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import type { EngineOptions } from '../../src/contract/api.js';
 import { startEngine } from '../../src/engine/engine.js';
 import type { Environment } from '../../src/engine/environment.js';
 import { readSettings } from '../../src/engine/settings.js';
@@ -20,6 +21,11 @@ export interface Crash {
 export interface Sabotage {
   database?(database: Database): Database;
   environment?(environment: Environment): Environment;
+  readonly options?: Partial<EngineOptions>;
+  /** How long each signal and answer takes to reach the engine. */
+  readonly callDelayMs?: number;
+  /** For a bug that other checks would always find first: no other violation counts. */
+  readonly heeds?: RegExp;
   /** To show that the checks of behaviour find the bug by themselves. */
   readonly skipsAudit?: boolean;
 }
@@ -48,7 +54,7 @@ export class Trial {
     counts: Record<string, number>,
     private readonly sabotage: Sabotage = {},
   ) {
-    this.world = new World(code.scenario, counts);
+    this.world = new World(code.scenario, counts, sabotage.heeds);
     this.#script = new Set(code.scenario.script);
   }
 
@@ -73,13 +79,17 @@ export class Trial {
     this.#close(0, () => {});
     await this.#drain();
     this.#audit();
+    if (this.crashes > crashesBefore) return;
+    for (const key of world.disk.rows.keys())
+      if (!/^(format|head|plan|queue|rate|suspect)\b/.test(key))
+        world.violate(`row ${key} outlived every run`);
   }
 
   /** Runs until nothing more can happen. By then every run must have finished, and every call have settled. */
   async #settle(): Promise<void> {
     const { world } = this;
     do await this.#drain();
-    while (!world.violation && this.#client?.nudge());
+    while (!world.violation && this.#turns <= MAX_TURNS && this.#client?.nudge());
     if (!this.#client) world.violate('the engine never opened, or never closed');
     const { kept } = world.history;
     for (const { id, record, isFinished } of kept.values())
@@ -96,7 +106,7 @@ export class Trial {
     const isAtRest = () => world.clock.isIdle || world.clock.now > world.activeAt + QUIET_MS;
     // A real turn of the event loop, so that every promise that can settle has.
     for (await setImmediate(); !isAtRest() && !world.violation; await setImmediate()) {
-      if (++this.#turns > MAX_TURNS) world.violate('the engine never comes to rest');
+      if (++this.#turns > MAX_TURNS) return world.violate('the engine never comes to rest');
       world.check('the event loop', () => world.clock.runNext());
     }
   }
@@ -108,6 +118,7 @@ export class Trial {
       path: 'simulated',
       workflows: this.code.edition(this.#edition),
       ...options,
+      ...sabotage.options,
     });
     const registry = new Registry(settings.limits, settings.queues);
     registry.replace(settings.workflows);
@@ -115,6 +126,7 @@ export class Trial {
     const environment = world.clock.environment(world.scenario);
     world.note('open', `edition ${this.#edition}`);
     world.epoch++;
+    world.timelyCalls.clear();
     startEngine(
       settings,
       registry,
@@ -122,7 +134,7 @@ export class Trial {
       sabotage.environment?.(environment) ?? environment,
     ).then(
       (engine) => {
-        this.#client = new Client(world, engine);
+        this.#client = new Client(world, engine, sabotage.callDelayMs);
         this.#scheduleNext(this.#client, [...this.#script]);
       },
       (error) => world.violate(`the engine did not open: ${error.message}`),
@@ -149,12 +161,14 @@ export class Trial {
   }
 
   #crash(): void {
-    const { clock, random, calls, queues } = this.world;
+    const { clock, random, calls, queues, repeats, history } = this.world;
+    for (const kind of history.sweepsUnderWay(this.#edition)) this.world.count(`a crash in a sweep: ${kind}`);
     this.crashes++;
     this.commits = 0;
     this.#client = undefined;
     calls.clear();
     queues.crashed();
+    repeats.crashed();
     clock.clear();
     clock.after(random.pick([0, 3, 40]), () => this.#open());
   }

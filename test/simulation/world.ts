@@ -5,6 +5,7 @@ import { Handlers } from './handlers.js';
 import { History } from './history.js';
 import { Queues } from './queues.js';
 import { Random } from './random.js';
+import { Repeats } from './repeats.js';
 import type { Scenario } from './scenario.js';
 
 /** All that one trial has outside the engine, and so all that survives its crashes. */
@@ -15,6 +16,11 @@ export class World {
   readonly history: History;
   readonly handlers = new Handlers(this);
   readonly queues = new Queues(this);
+  readonly repeats = new Repeats(this);
+  /** What this engine was sent for a wait whose time was not yet up: by `waitOf`, the names of the signals or the answer. */
+  readonly timelyCalls = new Map<string, Set<string>>();
+  /** By run, name and number: when a signal was first sent. */
+  readonly sentAt = new Map<string, number>();
   /** The client's calls that have not settled. */
   readonly calls = new Set<{ what: string }>();
   /** By the path of a run, the idempotency keys of the answers that it has acknowledged. */
@@ -37,6 +43,7 @@ export class World {
   constructor(
     readonly scenario: Scenario,
     private readonly counts: Record<string, number>,
+    private readonly heeds = /./,
   ) {
     // The same in every trial of a scenario, so that each follows the first until its crash.
     this.random = new Random(`world ${scenario.seed}`);
@@ -73,7 +80,7 @@ export class World {
   }
 
   violate(message: string): void {
-    if (this.violation !== undefined) return;
+    if (this.violation !== undefined || !this.heeds.test(message)) return;
     this.violation = message;
     this.note('VIOLATION', message);
   }

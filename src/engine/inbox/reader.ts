@@ -74,6 +74,10 @@ export class InboxReader implements Source {
     return this.#until(() => this.earliestAt(timerAt) >= timerAt);
   }
 
+  get hasBacklog(): boolean {
+    return !this.#isBacklogOver();
+  }
+
   backlog(): Pause | undefined {
     return this.#hasBacklog ? this.#until(this.#isBacklogOver) : undefined;
   }

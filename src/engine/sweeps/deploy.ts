@@ -2,6 +2,8 @@ import { isFinished } from '../../contract/statuses.js';
 import type { Registry } from '../../rules/registry.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { CensusGroup } from '../../store/census.js';
+import { UNNAMED } from '../../store/ready.js';
+import { indexEntryOf } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
 import { statusRanges } from '../../views/list.js';
 import type { Transitions } from '../runs/transitions.js';
@@ -17,8 +19,8 @@ export interface DeployParts {
 }
 
 /**
- * Blocks the runs whose code has gone, and resumes those whose code is back. It saves no intent, and ends early at
- * a close: the census tells the next engine what is left.
+ * Blocks the runs whose code has gone, resumes those whose code is back, and moves those whose step names another
+ * queue. It saves no intent, and ends early at a close: the census tells the next engine what is left.
  */
 export function* deploy(parts: DeployParts, concerns: (workflow: string) => boolean): Work {
   const { store, registry, runs, scheduler, transitions } = parts;
@@ -28,18 +30,24 @@ export function* deploy(parts: DeployParts, concerns: (workflow: string) => bool
       yield transitions.advance(run);
   }
   const isOutOfDate = (group: CensusGroup): boolean =>
-    !isFinished(group.status) &&
-    concerns(group.workflow) &&
-    (registry.whyBlocked(group) !== undefined) !== (group.status === 'blocked');
+    !isFinished(group.status) && concerns(group.workflow) && !agreesWithCode(registry, group);
   for (const range of statusRanges(store, isOutOfDate)) {
     for (const id of store.runs.idsIn(range)) {
       if (scheduler.phase === 'closing') return;
       const record = runs.peek(id);
-      const mustChange = record !== undefined && isOutOfDate(record);
+      const mustChange = record !== undefined && isOutOfDate(indexEntryOf(record));
       if (mustChange) transitions.advance(runs.admit(record));
       yield mustChange ? ROOM : undefined;
     }
   }
+}
+
+function agreesWithCode(registry: Registry, group: CensusGroup): boolean {
+  const { workflow, version, status, queue } = group;
+  if ((registry.whyBlocked(group) !== undefined) !== (status === 'blocked')) return false;
+  if (queue === undefined || status !== 'running') return true;
+  const step = registry.get(workflow, version)?.steps.get(group.step as string);
+  return step === undefined || !('queue' in step) || (step.queue ?? UNNAMED) === queue;
 }
 
 /** One warning for each reason, however many runs share it. */

@@ -114,7 +114,8 @@ export class Queue {
 
   /** Whether a task that was claimed earlier should not start after all. */
   isHeld(key: string): boolean {
-    return this.summary.hold !== undefined || (key !== UNNAMED && this.#holds.has(key));
+    const { isPaused, hold } = this.summary;
+    return isPaused || hold !== undefined || (key !== UNNAMED && this.#holds.has(key));
   }
 
   list({ priority }: RunRecord, { key, arrival, count }: Ticket, run: ReadyRun): void {

@@ -47,6 +47,7 @@ export class CensusAudit implements Audit {
       group.isIdle,
       group.step,
       group.kind,
+      group.queue,
     ]);
     const entry = this.#groups.get(key) ?? { group, counted: 0, actual: 0 };
     this.#groups.set(key, entry);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import type { RunError } from '../../../src/contract/errors.js';
-import { hasStopped } from '../laws/cancels.js';
+import { mustStop } from '../laws/cancels.js';
 import type { SavedRun } from '../saved-run.js';
 import type { Untyped, Visit } from './kind.js';
 import { type ModeSpec, needed } from './modes.js';
@@ -40,7 +40,7 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
       assert.ok(id in results, `${id} completed earlier, but is not in the result`);
     // Nobody else waits for a run's own children.
     if (other && step.cancelRemaining && !step.ids)
-      assert.ok(hasStopped(other, visit.leftAt), `${id} was left running`);
+      mustStop(world, other, visit.leftAt, `${id} was left running`);
   }
 }
 

@@ -3,7 +3,14 @@ import type { Client } from '../client.js';
 import type { SavedRun } from '../saved-run.js';
 import type { StepSpec } from '../scenario.js';
 import type { Kind, Visit } from './kind.js';
-import { checkTimedOut, generateTiming, latestTimeout, type Timed } from './timing.js';
+import {
+  checkTimedOut,
+  generateTiming,
+  latestTimeout,
+  noteCall,
+  type Timed,
+  timelyCallsTo,
+} from './timing.js';
 
 const METHODS = { approval: 'waitForApproval', input: 'waitForInput', decision: 'waitForDecision' };
 
@@ -14,6 +21,7 @@ interface Answer {
   readonly call: 'approve' | 'reject' | 'submitInput';
   readonly step: string;
   readonly key: string;
+  readonly sentAt: number;
 }
 
 export const gate: Kind<GateSpec> = {
@@ -53,12 +61,18 @@ export const gate: Kind<GateSpec> = {
 function checkUnanswered(visit: Visit<GateSpec>, onTimeout: 'fail' | 'continue'): void {
   checkTimedOut(visit, onTimeout);
   assert.equal(answeredAt(visit), undefined, 'it timed out, though it was answered');
+  assert.equal(timelyCallsTo(visit).size, 0, 'it timed out, though a call came in time');
 }
 
-function checkAnswer(visit: Visit<GateSpec>, { step, key }: Answer): void {
+function checkAnswer(visit: Visit<GateSpec>, { step, key, sentAt }: Answer): void {
   const { world, run } = visit;
   assert.equal(step, visit.step.name, 'it took the answer to another gate');
-  assert.ok((answeredAt(visit, true) ?? Infinity) <= latestTimeout(visit), 'it was not answered in time');
+  assert.ok(
+    answeredAt(visit, true) !== undefined && sentAt <= latestTimeout(visit),
+    'it was not answered in time',
+  );
+  if ((answeredAt(visit, true) as number) > latestTimeout(visit))
+    world.count('a call counted after its time was up');
   assert.ok(world.isFirst(`${run.path} took ${key}`), 'one idempotency key answered twice');
 }
 
@@ -70,8 +84,10 @@ function answeredAt({ run, step, parkedAt = Infinity, leftAt }: Visit<GateSpec>,
 
 function answer(client: Client, run: SavedRun, step: StepSpec, key: string, rejects: boolean): void {
   const call = step.gate === 'input' ? 'submitInput' : rejects ? 'reject' : 'approve';
-  const data: Answer = { call, step: step.name, key };
-  const sent = client.engine[call](run.id, data, { step: step.name, idempotencyKey: key });
+  const { world } = client;
+  const data: Answer = { call, step: step.name, key, sentAt: world.clock.now };
+  if (world.isFirst(`${run.path} was sent ${key}`)) noteCall(world, run, step.name, 'answer');
+  const sent = client.send(() => client.engine[call](run.id, data, { step: step.name, idempotencyKey: key }));
   client.call(`${call} ${run.id} ${key}`, sent, ['not_waiting'], () => {
     const keys = client.world.answerKeys.get(run.path) ?? new Set();
     client.world.answerKeys.set(run.path, keys.add(key));

@@ -4,7 +4,15 @@ import { arrivalsOf, SIGNAL_NAMES } from '../laws/mail.js';
 import type { SavedRun } from '../saved-run.js';
 import type { Kind, Visit } from './kind.js';
 import { generateMode, type ModeSpec, needed } from './modes.js';
-import { checkTimedOut, earliestTimeout, generateTiming, latestTimeout, type Timed } from './timing.js';
+import {
+  checkTimedOut,
+  earliestTimeout,
+  generateTiming,
+  latestTimeout,
+  noteCall,
+  type Timed,
+  timelyCallsTo,
+} from './timing.js';
 
 interface SignalSpec extends Timed {
   readonly names: string[];
@@ -25,6 +33,7 @@ export const signal: Kind<SignalSpec> = {
     const { random } = client.world;
     const name = random.pick(names);
     const next = arrivalsOf(run, name).length;
+    if (run.current?.step.names?.includes(name)) noteCall(client.world, run, run.current.step.name, name);
     send(client, run, name, next);
     // A repeat, of that one or of one that the run has had.
     if (random.chance(0.4)) send(client, run, name, random.int(0, next));
@@ -39,10 +48,15 @@ export const signal: Kind<SignalSpec> = {
   completed(visit) {
     const { world, run, step } = visit;
     const taken = Object.entries<number>(run.state[step.name]);
-    if (taken.length < needed(step.wanted, step.names.length)) checkTimedOut(visit, 'continue');
+    if (taken.length < needed(step.wanted, step.names.length))
+      checkTooFewInTime(
+        visit,
+        'continue',
+        taken.map(([name]) => name),
+      );
     if (step.wanted.mode === 'any') assert.ok(taken.length <= 1);
     for (const [name, number] of taken) {
-      const cameAt = arrivalsOf(run, name)[number];
+      const cameAt = world.sentAt.get(`${run.path} ${name} ${number}`) as number;
       assert.ok(
         step.names.includes(name) && cameAt <= latestTimeout(visit),
         `${name} came after the timeout`,
@@ -52,13 +66,21 @@ export const signal: Kind<SignalSpec> = {
   },
 
   failed(visit, { code }) {
-    const { names, wanted } = visit.step;
     assert.equal(code, 'wait_timeout');
-    checkTimedOut(visit, 'fail');
-    const inTime = names.filter((name) => isHeldInTime(visit, name));
-    assert.ok(inTime.length < needed(wanted, names.length), 'it timed out, though it was met in time');
+    checkTooFewInTime(
+      visit,
+      'fail',
+      visit.step.names.filter((name) => isHeldInTime(visit, name)),
+    );
   },
 };
+
+function checkTooFewInTime(visit: Visit<SignalSpec>, onTimeout: 'fail' | 'continue', held: string[]): void {
+  const { names, wanted } = visit.step;
+  checkTimedOut(visit, onTimeout);
+  const inTime = new Set([...held, ...timelyCallsTo(visit)]);
+  assert.ok(inTime.size < needed(wanted, names.length), 'it timed out, though a call came in time');
+}
 
 function isHeldInTime(visit: Visit<SignalSpec>, name: string): boolean {
   const oldest = visit.run.mail[name]?.[0];
@@ -66,7 +88,10 @@ function isHeldInTime(visit: Visit<SignalSpec>, name: string): boolean {
 }
 
 function send(client: Client, run: SavedRun, name: string, number: number): void {
-  const call = client.engine.signal(run.id, name, number, { idempotencyKey: `${name} ${number}` });
+  const { sentAt, clock } = client.world;
+  const key = `${name} ${number}`;
+  if (!sentAt.has(`${run.path} ${key}`)) sentAt.set(`${run.path} ${key}`, clock.now);
+  const call = client.send(() => client.engine.signal(run.id, name, number, { idempotencyKey: key }));
   client.call(`signal ${run.id} ${name} ${number}`, call, ['already_finished'], () =>
     assert.ok(arrivalsOf(client.now(run), name).length > number, 'it was acknowledged, but is not on disk'),
   );

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
 import type { Random } from '../random.js';
+import type { SavedRun, Stay } from '../saved-run.js';
+import type { World } from '../world.js';
 import type { Place, Visit } from './kind.js';
 
 export interface Timed {
@@ -19,6 +21,25 @@ export function earliestTimeout({ step, enteredAt }: Visit<Timed>): number {
 /** What came after this surely lost to it. */
 export function latestTimeout({ step, parkedAt = Infinity }: Visit<Timed>): number {
   return parkedAt + (step.timing.timeout ?? Infinity);
+}
+
+function waitOf({ path }: SavedRun, { step, parkedAt }: Pick<Stay, 'step' | 'parkedAt'>): string {
+  return `${path} ${step.name} ${parkedAt}`;
+}
+
+/** Call as a new signal or answer is sent. If the run is parked at the step and has time left, it has to count. */
+export function noteCall({ timelyCalls, clock }: World, run: SavedRun, step: string, name: string): void {
+  const { record, current } = run;
+  if (current?.step.name !== step || record.phase !== 'waiting' || clock.now >= (record.context.wakeAt ?? 0))
+    return;
+  const wait = waitOf(run, current);
+  timelyCalls.set(wait, (timelyCalls.get(wait) ?? new Set()).add(name));
+}
+
+/** A blocked run refuses answers. */
+export function timelyCallsTo(visit: Visit<Timed>): ReadonlySet<string> {
+  const { world, run } = visit;
+  return (run.count('blocked') === 0 && world.timelyCalls.get(waitOf(run, visit))) || new Set();
 }
 
 /** For a wait that ended without what it waited for. */

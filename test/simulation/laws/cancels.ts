@@ -1,21 +1,22 @@
 import assert from 'node:assert/strict';
 import { childPath } from '../course.js';
 import type { SavedRun, Stay } from '../saved-run.js';
+import type { World } from '../world.js';
 import type { Change, Law } from './change.js';
 
 const isNewlyCancelled = ({ before, run }: Change): boolean => run.isCancelled && !before?.isCancelled;
 
 /** By the client, by the parent that runs it, or by a wait that has gone on without it. */
 export const cancelsAreAskedFor: Law = (change) => {
-  const { world, run, commit } = change;
+  const { world, run } = change;
   if (!isNewlyCancelled(change)) return;
   const isOwnChild = (parent: SavedRun, stay: Stay | undefined) =>
     stay?.step.kind === 'child' && run.path === childPath(parent.path, stay, 0);
-  const cascaded = commit.some(
-    (other) => isNewlyCancelled(other) && isOwnChild(other.run, other.run.current),
-  );
-  const leftOver = commit.some(({ run: waiter, completed }) =>
-    completed.some((stay) => {
+  // A sweep takes a cancel to other runs, so its cause may be in an earlier commit.
+  const others = world.history.all();
+  const cascaded = others.some((other) => other.isCancelled && isOwnChild(other, other.current));
+  const leftOver = others.some((waiter) =>
+    waiter.completed.some((stay) => {
       const { cancelRemaining, ids, uses } = stay.step;
       const wasStarted = uses && run.path.startsWith(`${waiter.path}/${uses[0]}@`);
       return cancelRemaining && (ids?.includes(run.id) || wasStarted || isOwnChild(waiter, stay));
@@ -28,10 +29,19 @@ export const cancelsAreAskedFor: Law = (change) => {
   // One that had failed, and was undoing its steps without their code, left its child behind then.
   if (run.current?.step.kind !== 'child' || change.before?.isUndoing) return;
   const child = world.history.byPath(childPath(run.path, run.current, 0));
-  assert.ok(!child || hasStopped(child, run.current.enteredAt), 'its child was not cancelled with it');
+  if (child)
+    mustStop(world, child, run.current.enteredAt, `run ${run.id}: its child was not cancelled with it`);
 };
 
-/** A failed run that was retried at the same moment had stopped too. */
-export function hasStopped(run: SavedRun, since: number): boolean {
+/** By the time that no sweep to cancel it is left on disk. */
+export function mustStop(world: World, { path, id }: SavedRun, since: number, problem: string): void {
+  world.history.afterSweeps(
+    (intent) => intent.kind === 'cancel' && intent.ids.includes(id),
+    () => assert.ok(hasStopped(world.history.byPath(path) as SavedRun, since), problem),
+  );
+}
+
+/** A failed run that was retried meanwhile had stopped too. */
+function hasStopped(run: SavedRun, since: number): boolean {
   return run.isFinished || run.isUndoing || run.events('retried').some(([, at]) => at >= since);
 }

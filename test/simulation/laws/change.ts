@@ -11,8 +11,8 @@ export interface Change {
   /** Those that are new. */
   readonly events: readonly TimelineEntry[];
   readonly completed: readonly Stay[];
-  /** All changes of the commit, this one included. */
-  readonly commit: readonly Change[];
+  /** The ids of all runs that the commit wrote. */
+  readonly changed: ReadonlySet<string>;
 }
 
 /** Checks with `node:assert`. */

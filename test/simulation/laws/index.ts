@@ -9,6 +9,7 @@ import {
   stepsAreEarned,
   timersHold,
 } from './progress.js';
+import { fanOutsAreWhole, nothingIsOvertaken, onlyClaimsAreInterrupted } from './scheduling.js';
 
 export const LAWS: readonly Law[] = [
   nothingIsLost,
@@ -19,4 +20,7 @@ export const LAWS: readonly Law[] = [
   cancelsAreAskedFor,
   undosAreAccountedFor,
   signalsAreConsumedOnce,
+  onlyClaimsAreInterrupted,
+  nothingIsOvertaken,
+  fanOutsAreWhole,
 ];

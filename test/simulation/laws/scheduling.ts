@@ -1,0 +1,52 @@
+import assert from 'node:assert/strict';
+import { digestOf, UNNAMED } from '../../../src/store/ready.js';
+import { keyOf } from '../conduct.js';
+import { childPath } from '../course.js';
+import type { Law } from './change.js';
+
+/** A task that was only queued has not been interrupted, whatever happened to the process. */
+export const onlyClaimsAreInterrupted: Law = ({ world, before, run }) => {
+  const { concurrency = Infinity } = world.scenario.options;
+  const claims = [...world.history.kept.values()].filter(
+    ({ record }) => record.hasClaim && !world.repeats.wasClaimed(record),
+  );
+  assert.ok(claims.length <= concurrency, 'more tasks are claimed than may run');
+  if (run.record.recoveries <= (before?.record.recoveries ?? 0)) return;
+  world.count('a recovery');
+  assert.ok(before?.record.hasClaim, 'it counts a recovery, though it had no claim');
+};
+
+/** No task is claimed while one that should go first waits under the same key. */
+export const nothingIsOvertaken: Law = ({ world, before, run, changed }) => {
+  const { record, current } = run;
+  if (!record.hasClaim || before?.record.hasClaim || record.status !== 'running') return;
+  // Those that have been through several crashes start one at a time, and others need not wait for that.
+  if (world.history.all().some((one) => one.record.ticket && one.record.recoveries > 1)) return;
+  const { queue = UNNAMED, queueKey } = current?.step.policy ?? {};
+  const key = queueKey ? digestOf(keyOf(run.state)) : UNNAMED;
+  const arrival = before?.record.ticket?.arrival ?? before?.record.arrival ?? Infinity;
+  for (const { id, record: other } of world.history.kept.values()) {
+    if (changed.has(id) || other.ticket?.queue !== queue || other.ticket.key !== key) continue;
+    world.count('a task was claimed while another waited');
+    const isAhead = (record.priority - other.priority || other.ticket.arrival - arrival) > 0;
+    assert.ok(isAhead, `it overtook ${id}, which may starve`);
+  }
+};
+
+/** Once one child exists, all will, whatever becomes of their parent. */
+export const fanOutsAreWhole: Law = ({ world: { history }, before, run }) => {
+  const parent =
+    before === undefined && run.record.parentId ? history.latest(run.record.parentId) : undefined;
+  const stay = [...(parent?.completed ?? []), parent?.current].find(
+    (one) => one && run.path === childPath(parent.path, one, 0),
+  );
+  if (stay?.step.kind !== 'start') return;
+  history.afterSweeps(
+    ({ kind, id }) => kind === 'fanOut' && id === parent.id,
+    () =>
+      assert.ok(
+        history.byPath(childPath(parent.path, stay, stay.step.count - 1)),
+        `${run.id} lacks its siblings`,
+      ),
+  );
+};
