@@ -33,8 +33,11 @@ export interface Sources {
   /** `hasBacklog` until the commands from before the engine opened have been applied. */
   readonly inbox: Source & { readonly hasBacklog: boolean };
   readonly timers: Source;
-  /** `isSaturated` while every slot is taken, and some by handlers that have yet to have their chance to end. */
-  readonly claims: Source & { readonly isSaturated: boolean };
+  readonly claims: Source & {
+    /** A new task could only wait, though the handlers ahead of it have yet to have their chance to end. */
+    readonly isSaturated: boolean;
+    readonly queuedCount: number;
+  };
 }
 
 /**
@@ -48,7 +51,8 @@ type LaneName = 'calls' | 'inbox' | 'timers' | 'sweeps' | 'claims';
 interface Lane {
   readonly name: LaneName;
   readonly next: () => Job | undefined;
-  stepsSinceSnapshot: number;
+  /** How many tasks its jobs have left waiting since the last snapshot began. */
+  queuedCount: number;
 }
 
 const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
@@ -63,6 +67,8 @@ const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
 const BUDGET = { batchesOfRuns: 2, batchesOfRows: 8, bytesPerRun: 4096, shareOfWorkingSet: 1 / 8 };
 // Callers hold their arguments in memory anyway, and gain from sharing a commit.
 const CALLS_BUDGET_FACTOR = 16;
+// What a lane may add to the waiting tasks between two snapshots, while the engine is saturated.
+const QUEUED_SHARE_OF_BATCH = 1 / 16;
 const CROWDED_BATCHES = 16;
 const STEPS_BETWEEN_CLOCK_READS = 16;
 
@@ -96,8 +102,6 @@ export class Scheduler {
   #wasRoundEmpty = true;
   /** A slice has ended since a snapshot was last considered. */
   #isOverdue = false;
-  /** This round comes just before a snapshot. */
-  #isLastCall = false;
   #isAwake = false;
 
   constructor(
@@ -113,7 +117,7 @@ export class Scheduler {
       // A command from the time without an engine may cancel a task, or pause its queue.
       claims: () => (this.#sources?.inbox.hasBacklog ? undefined : this.#sources?.claims.next()),
     };
-    this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], stepsSinceSnapshot: 0 }));
+    this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], queuedCount: 0 }));
   }
 
   /** These parts need the scheduler, so they come after it. */
@@ -244,10 +248,8 @@ export class Scheduler {
     if (!wasEmpty && !this.#isOverdue) return true;
     if (!this.#hasRoom(1)) this.#saving.hurry();
     const { isReady } = this.#saving;
-    this.#isLastCall = isReady && !this.#isLastCall && this.#sources?.claims.isSaturated === true;
-    if (this.#isLastCall) return true;
     this.#isOverdue = false;
-    if (isReady) for (const lane of this.#lanes) lane.stepsSinceSnapshot = 0;
+    if (isReady) for (const lane of this.#lanes) lane.queuedCount = 0;
     this.#saving.consider();
     return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();
   }
@@ -259,23 +261,28 @@ export class Scheduler {
     for (let index = this.#firstLane, end = index + lanes.length; index < end; index++) {
       const lane = lanes[index % lanes.length] as Lane;
       this.#turnSteps = 0;
-      for (let job = this.#nextIn(lane); job; job = this.#nextIn(lane)) yield job;
+      for (let job = this.#nextIn(lane); job; job = this.#nextIn(lane)) {
+        const before = this.#queuedCount;
+        yield job;
+        lane.queuedCount += Math.max(0, this.#queuedCount - before);
+      }
       for (let job = this.#newSweeps.shift(); job; job = this.#newSweeps.shift()) this.#sweeps.push(job);
-      if (this.#turnSteps === 0) continue;
-      lane.stepsSinceSnapshot += this.#turnSteps;
       // Whoever uses up the budget is last when there is room again.
-      this.#firstLane = (index + 1) % lanes.length;
+      if (this.#turnSteps > 0) this.#firstLane = (index + 1) % lanes.length;
     }
   }
 
-  #nextIn({ name, next, stepsSinceSnapshot }: Lane): Job | undefined {
+  get #queuedCount(): number {
+    return this.#sources?.claims.queuedCount ?? 0;
+  }
+
+  #nextIn({ name, next, queuedCount }: Lane): Job | undefined {
     const { batchSize } = this.environment;
     if (this.#turnSteps >= batchSize || !OPEN_LANES[this.#phase].includes(name)) return undefined;
+    // The slots may all be free again after the next commit, and a task that waits on disk costs far more.
+    if (queuedCount >= batchSize * QUEUED_SHARE_OF_BATCH && this.#sources?.claims.isSaturated)
+      return undefined;
     if (!this.#newSweeps.isEmpty() && this.#hasRoom(1)) return this.#newSweeps.shift();
-    // More work could only queue, though the slots may all be free again after the next commit. So it waits
-    // for that, but for one batch just before each snapshot.
-    const isHeldBack = !this.#isLastCall || stepsSinceSnapshot + this.#turnSteps >= batchSize;
-    if (isHeldBack && this.#sources?.claims.isSaturated) return undefined;
     return this.#hasRoom(name === 'calls' ? CALLS_BUDGET_FACTOR : 1) ? next() : undefined;
   }
 

@@ -24,7 +24,11 @@ test.each(DURABILITIES)(
     const acknowledged = [];
     let isBusy = true;
     const keepBusy = async () => {
-      while (isBusy) acknowledged.push(await engine.dispatch(team, { xs: [1, 2, 3] }));
+      while (isBusy) {
+        acknowledged.push(await engine.dispatch(team, { xs: [1, 2, 3] }));
+        // Callers that never wait would outrun four slots, and the backlog would grow without end.
+        await engine.result(acknowledged.at(-6) ?? acknowledged[0]);
+      }
     };
     const load = Promise.all([keepBusy(), keepBusy(), keepBusy()]);
     const copies = [];

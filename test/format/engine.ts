@@ -1,18 +1,25 @@
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { AnyWorkflow, Engine } from 'waitstate';
 import type { Environment } from '../../src/engine/environment.js';
-import { openOwnedDatabase } from '../../src/store/open.js';
+import type { Database } from '../../src/store/database.js';
+import { DATA_FILE } from '../../src/store/files.js';
 import { startOn } from '../support/start.js';
 import { QUEUES } from './workflows.js';
 
-export const FORMAT_1 = fileURLToPath(new URL('../../snapshots/format-1', import.meta.url));
+export const storedFile = (format: number) =>
+  fileURLToPath(new URL(`../../snapshots/format-${format}/${DATA_FILE}`, import.meta.url));
 
-/** `openEngine`, on a clock of the caller's. */
-export async function openWith(
+export function copyOf(format: number, directory: string): string {
+  copyFileSync(storedFile(format), join(directory, DATA_FILE));
+  return directory;
+}
+
+export function openWith(
   environment: Environment,
-  path: string,
+  database: Database,
   workflows: AnyWorkflow[],
 ): Promise<Engine> {
-  const options = { path, workflows, queues: QUEUES, snapshotInterval: 0 };
-  return startOn(await openOwnedDatabase(path, 'reject'), environment, options);
+  return startOn(database, environment, { workflows, queues: QUEUES, snapshotInterval: 0 });
 }

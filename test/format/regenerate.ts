@@ -1,14 +1,16 @@
-// Writes snapshots/format-1/data.mdb: `npm run snapshot:format`. See docs/format.md for when that is right.
+// Writes the newest format's store: `npm run snapshot:format`. See docs/format.md for when that is right.
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect, workflow } from 'waitstate';
 import { rowsUnder } from '../../src/store/audit/scan.js';
 import { DATA_FILE } from '../../src/store/files.js';
+import { FORMAT_ROW } from '../../src/store/format.js';
 import { openLmdb } from '../../src/store/lmdb.js';
+import { openOwnedDatabase } from '../../src/store/open.js';
 import { ManualClock } from '../support/manual-clock.js';
-import { FORMAT_1, openWith } from './engine.js';
-import { RUNS, reach } from './runs.js';
+import { openWith, storedFile } from './engine.js';
+import { FAN_OUT, reach, runsOf } from './runs.js';
 import { workflowsOf } from './workflows.js';
 
 const clock = new ManualClock();
@@ -17,8 +19,21 @@ const environment = () => ({ ...clock.environment(), newId: () => `old-${String(
 
 async function writeRuns(path: string): Promise<void> {
   const { workflows } = workflowsOf('old');
-  const engine = await openWith(environment(), path, workflows);
-  for (const { id, input, prepare, status } of RUNS) {
+  const database = await openOwnedDatabase(path, 'reject');
+  let die: () => void;
+  const hasDied = new Promise<void>((resolve) => {
+    die = resolve;
+  });
+  const commit = database.commit.bind(database);
+  database.commit = async (writes) => {
+    await commit(writes);
+    const hasChildren = [...writes].some(([key, value]) => key.startsWith('input/') && value === undefined);
+    if (hasChildren) await new Promise(die);
+  };
+  clock.batchSize = 2;
+  const engine = await openWith(environment(), database, workflows);
+  for (const { id, input, before, prepare, status } of runsOf(FORMAT_ROW.version).slice(0, -1)) {
+    await before?.(engine, id);
     await engine.dispatch(id.split('/')[0], input, { id });
     await prepare?.(engine, id);
     if (status !== 'blocked') await reach(engine, id, status);
@@ -27,7 +42,10 @@ async function writeRuns(path: string): Promise<void> {
       count = (await engine.stats()).snapshots.count;
   }
   await engine.register(workflow('blocked').step('another', () => {}));
-  await engine.close({ timeout: 0 });
+  void engine.dispatch('heirs', FAN_OUT.input, { id: FAN_OUT.id });
+  await hasDied;
+  clock.drop();
+  await database.close();
 }
 
 /** With no engine there, they stay in the inbox. */
@@ -51,7 +69,7 @@ try {
   await writeRuns(join(scratch, 'written'));
   await queueCommands(join(scratch, 'written'));
   await compact(join(scratch, 'written'), join(scratch, 'compact'));
-  const file = join(FORMAT_1, DATA_FILE);
+  const file = storedFile(FORMAT_ROW.version);
   copyFileSync(join(scratch, 'compact', DATA_FILE), file);
   console.log(`Wrote ${file}: ${statSync(file).size} bytes`);
 } finally {

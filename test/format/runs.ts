@@ -7,6 +7,7 @@ export interface StoredRun {
   /** Its workflow's name, a slash and a label. */
   id: string;
   input?: object;
+  before?: Calls;
   /** Takes it from its dispatch to where it is stored. */
   prepare?: Calls;
   status: RunStatus;
@@ -67,7 +68,7 @@ const items = { results: { results: [{ output: 'old' }, { output: 'new' }, { out
 const signalled = { a: 'a data', b: 'b data', early: 'early data' };
 
 /** In the order of dispatch. The dispatch of `step/late` and the answer to `gate/waiting` are in the inbox. */
-export const RUNS: StoredRun[] = [
+const SINCE_FORMAT_1: StoredRun[] = [
   { id: 'step/completed', input: VALUES, status: 'completed', outcome: { work: 'old' } },
   { id: 'step/running', input: hang, status: 'running', outcome: redone },
   { id: 'step/failed', input: fail, status: 'failed', outcome: redone },
@@ -171,3 +172,34 @@ export const RUNS: StoredRun[] = [
     outcome: { first: 'old', input: 7 },
   },
 ];
+
+const SINCE_FORMAT_2: StoredRun[] = [
+  { id: 'keyed/completed', input: { how: 'pass' }, status: 'completed', outcome: { work: 'old' } },
+  { id: 'keyed/limited', input: { how: 'pass' }, status: 'running', outcome: redone },
+  { id: 'keyed/held', input: { how: 'hold' }, status: 'running', outcome: redone },
+  {
+    id: 'stopped/queued',
+    before: (engine) => engine.pauseQueue('stopped'),
+    status: 'running',
+    finish: (engine) => engine.resumeQueue('stopped'),
+    outcome: redone,
+  },
+  {
+    id: 'chunks/waiting',
+    status: 'waiting_for_signal',
+    finish: atGate('approve'),
+    outcome: { a: 'b'.repeat(1100), b: 'b'.repeat(1100) },
+  },
+];
+
+/** The process that wrote the store died while this one's children were being started. */
+export const FAN_OUT: StoredRun = {
+  id: 'heirs/starting',
+  input: { items: Array(7).fill('pass'), shared: 'small' },
+  status: 'running',
+  outcome: { heirs: Array(7).fill(['small', 'new']) },
+};
+
+export function runsOf(format: number): StoredRun[] {
+  return format === 1 ? SINCE_FORMAT_1 : [...SINCE_FORMAT_1, ...SINCE_FORMAT_2, FAN_OUT];
+}

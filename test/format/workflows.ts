@@ -1,9 +1,13 @@
-import { NonRetryableError, workflow } from 'waitstate';
+import { NonRetryableError, RetryAfterError, workflow } from 'waitstate';
 
 /** `old` is the process that wrote the store, and `new` the one that restores it. */
 export type Era = 'old' | 'new';
 
-export const QUEUES = { metered: { rateLimit: { limit: 1, per: '1h' } } };
+export const QUEUES = {
+  metered: { rateLimit: { limit: 1, per: '1h' } },
+  keyed: { perKey: { concurrency: 1, rateLimit: { limit: 1, per: '1h' } } },
+  stopped: {},
+};
 
 /** Handlers return their era, so a result shows which work was read from the store and which was done again. */
 export function workflowsOf(era: Era) {
@@ -65,6 +69,19 @@ export function workflowsOf(era: Era) {
     }),
     base('key').step('work', (_, { idempotencyKey }) => ({ work: fail(idempotencyKey), idempotencyKey })),
     base('queue').step('work', () => ({ work: era }), { queue: 'metered' }),
+    base('keyed').step(
+      'work',
+      ({ how }, { attempt }) => {
+        if (how === 'hold' && attempt === 1) throw new RetryAfterError('Busy.', '1h', { holdQueue: true });
+        return { work: era };
+      },
+      { queue: 'keyed', queueKey: ({ how }) => how },
+    ),
+    base('stopped').step('work', () => ({ work: era }), { queue: 'stopped' }),
+    base('chunks')
+      .step('a', () => ({ a: 'a'.repeat(1100) }), { compensate: undo('chunks a', 'pass') })
+      .step('b', () => ({ a: 'b'.repeat(1100), b: 'b'.repeat(1100) }))
+      .waitForApproval(),
     saga('failing'),
     saga('cancelling'),
     base('blocked').waitForInput(),

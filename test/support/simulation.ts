@@ -10,8 +10,8 @@ const byBytes = (a: string, b: string) => Buffer.compare(Buffer.from(a), Buffer.
 /** The real engine, one life after another, on a manual clock and rows that the test can read. */
 export class Simulation {
   readonly clock = new ManualClock();
-  readonly #disk = new Disk();
-  readonly rows = this.#disk.rows;
+  readonly disk = new Disk();
+  readonly rows = this.disk.rows;
   /** Called as each engine opens, before its runs go on. */
   onOpen: (engine: Engine) => void = () => {};
   /** Called after each commit. */
@@ -24,11 +24,11 @@ export class Simulation {
   /** Crashes the engine before, if it is still open. */
   async open(...workflows: NonNullable<EngineOptions['workflows']>): Promise<Engine> {
     const environment = this.clock.environment();
-    const database = this.#disk.open(
+    const database = this.disk.open(
       (writes) =>
         new Promise((resolve) =>
           environment.defer(() => {
-            this.#disk.apply(writes);
+            this.disk.apply(writes);
             this.onCommit(writes);
             resolve();
           }),

@@ -52,7 +52,11 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   get isSaturated(): boolean {
-    return this.parts.slots.isSaturated;
+    return this.parts.slots.isSaturated || this.#best() !== undefined;
+  }
+
+  get queuedCount(): number {
+    return this.parts.queues.queuedCount;
   }
 
   now(): number {
@@ -236,7 +240,15 @@ export class LocalExecutor implements Executor, AttemptOwner {
     run.movesAsOf(at);
     report(run, source, task, ending);
     if (run.tasks === source) this.offer(run);
+    if (this.queuedCount > 0) this.parts.scheduler.followUp(this.#passSlotOn);
   }
+
+  /** A task that waits in memory needs no turn of its own, and once none waits the rest need no tickets. */
+  readonly #passSlotOn = (): void => {
+    const head = this.parts.scheduler.phase === 'open' ? this.#best() : undefined;
+    const run = head && this.parts.runs.get(head.run[0]);
+    if (run?.tasks && !run.isHeld) this.#claimQueued(run);
+  };
 
   #interrupt(attempt: LocalAttempt): void {
     const { record } = attempt.run;

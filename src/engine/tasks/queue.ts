@@ -49,6 +49,8 @@ export class Queue {
   #servedAt = 0;
   #unkeyedServedAt = 0;
   #streak = 0;
+  /** It is asked for far more often than it changes. */
+  #lastHead: { readonly rank: string; readonly run: ReadyRun } | undefined;
   #cancelHoldAlarm: (() => void) | undefined;
 
   constructor(
@@ -98,7 +100,9 @@ export class Queue {
       first !== undefined && (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn);
     const { key, rank } = isUnkeyed ? { key: UNNAMED, rank: first } : (keyed ?? {});
     if (rank === undefined) return undefined;
-    const run = this.parts.store.ready.tasks.require(`${this.#prefix}${key}/${rank}`);
+    if (this.#lastHead?.rank !== rank)
+      this.#lastHead = { rank, run: this.parts.store.ready.tasks.require(`${this.#prefix}${key}/${rank}`) };
+    const { run } = this.#lastHead;
     return {
       queue: this,
       run,
@@ -133,6 +137,7 @@ export class Queue {
     const rank = rankOf(priority, arrival);
     tasks.delete(`${this.#prefix}${key}/${rank}`);
     arrivals.delete(this.#prefix + sortable(arrival));
+    this.#lastHead = undefined;
     if (key !== UNNAMED) this.keys.unlisted(key, rank);
     else if (rank === this.#first) this.#first = tasks.next(`${this.#prefix}/`, rank);
     this.count(-count);

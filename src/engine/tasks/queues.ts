@@ -7,6 +7,8 @@ import { type Head, Queue, type QueueParts } from './queue.js';
 
 /** The engine's queues, those that earlier engines left tasks in, and the unnamed one. It keeps runs' tickets. */
 export class Queues {
+  /** Of tasks, in all queues. */
+  queuedCount = 0;
   readonly #queues = new Map<string, Queue>();
 
   constructor(
@@ -16,10 +18,7 @@ export class Queues {
     const saved = Array.from(parts.store.ready.summaries.entries(), ([, { name }]) => name);
     for (const name of new Set([UNNAMED, ...settings.keys(), ...saved]))
       this.#queues.set(name, new Queue(name, name === UNNAMED ? undefined : settings.get(name), parts));
-  }
-
-  get queuedCount(): number {
-    return [...this.#queues.values()].reduce((sum, { summary }) => sum + summary.queued, 0);
+    for (const { summary } of this.#queues.values()) this.queuedCount += summary.queued;
   }
 
   /** For a name that a step or a ticket gives. */
@@ -36,6 +35,7 @@ export class Queues {
 
   /** The next to be claimed, of the heads that pass the test: by priority, then in order of arrival. */
   best(mayStart: (run: ReadyRun) => boolean): Head | undefined {
+    if (this.queuedCount === 0) return undefined;
     let best: Head | undefined;
     for (const queue of this.#queues.values()) {
       const head = queue.head();
@@ -50,15 +50,18 @@ export class Queues {
     record.arrival = undefined;
     record.ticket = { ...place, arrival, allowance: place.count };
     this.of(place.queue).list(record, record.ticket, run);
+    this.queuedCount += place.count;
   }
 
   recount(ticket: Ticket, count: number): void {
     this.of(ticket.queue).count(count - ticket.count);
+    this.queuedCount += count - ticket.count;
     ticket.count = count;
   }
 
   leave(record: RunRecord): void {
     if (record.ticket) this.of(record.ticket.queue).unlist(record, record.ticket);
+    this.queuedCount -= record.ticket?.count ?? 0;
     record.ticket = undefined;
   }
 
