@@ -37,6 +37,13 @@ export const bursts = {
     'burst-children': burst('burst-children', 'children', 200_000, {
       fanOut: 'children are started and waited for',
     }),
+    'burst-gathered': burst(
+      'burst-gathered',
+      'children',
+      200_000,
+      { fanOut: 'children, with their results gathered in one object' },
+      { gathers: true },
+    ),
     'burst-large-result': burst(
       'burst-large-result',
       'waiters',

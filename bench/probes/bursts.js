@@ -56,11 +56,18 @@ export async function blocked({ directory: path, count }) {
   return { block, unblock };
 }
 
-export async function children({ directory: path, count }) {
+/** Its children's results are merged, so its value is that of the last. */
+const merging = workflow('merging')
+  .startWorkflows('items', oneStep, { input: (value) => ({ value }), resultKey: '_ids' })
+  .waitForWorkflows('_ids');
+
+export async function children({ directory: path, count, gathers = false }) {
   const engine = await openEngine({ path });
   const fanOut = await measureBurst(engine, async () => {
-    const { value } = await engine.result(await engine.dispatch(parent, { items: range(count) }));
-    assert.equal(value, (count * (count + 1)) / 2);
+    const { value } = await engine.result(
+      await engine.dispatch(gathers ? parent : merging, { items: range(count) }),
+    );
+    assert.equal(value, gathers ? (count * (count + 1)) / 2 : count);
     await untilAll(engine, oneStep, 'completed', count);
   });
   await engine.close();

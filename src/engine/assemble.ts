@@ -61,7 +61,12 @@ export function assemble(
     {
       executorFor: (base) =>
         new LocalExecutor({
-          ...{ ...base, concurrency, environment, scheduler, queues, slots },
+          ...base,
+          concurrency,
+          environment,
+          scheduler,
+          queues,
+          slots,
           runsAhead: settings.durability === 'periodic',
           prepare: (id) => prepare(parts, id),
         }),

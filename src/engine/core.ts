@@ -23,7 +23,7 @@ import { type RestingLimits, WorkingSet } from './runs/working-set.js';
 import type { Scheduler } from './scheduler.js';
 import { performersOf } from './sweeps/performers.js';
 import { Sweeps } from './sweeps/sweeps.js';
-import { wakeUp } from './sweeps/wake-up.js';
+import { scheduleWakeUp } from './sweeps/wake-up.js';
 import type { Executor } from './tasks/executor.js';
 
 interface Ground {
@@ -87,14 +87,23 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const events = new Events(store, snapshots, environment);
   const results = new Results(store, snapshots);
   const notices: Notices = new Notices({
-    ...{ store, runs, environment },
+    store,
+    runs,
+    environment,
     wakeUp: (notice, waiters) =>
-      scheduler.sweep(() => wakeUp({ store, runs, notices, catchUp }, notice, waiters)),
+      scheduleWakeUp({ store, scheduler, runs, notices, catchUp }, notice, waiters),
   });
   const supervisor = new Supervisor(notices, taps, fail);
   const executor = ports.executorFor({ runs, snapshots, taps });
   const transitions: Transitions = new Transitions({
-    ...{ store, environment, supervisor, snapshots, executor, events, results, taps },
+    store,
+    environment,
+    supervisor,
+    snapshots,
+    executor,
+    events,
+    results,
+    taps,
     advance: (run) => driver.advance(run),
   });
   const moving = {

@@ -36,7 +36,8 @@ export interface Sources {
   readonly claims: Source & {
     /** A new task could only wait, though the handlers ahead of it have yet to have their chance to end. */
     readonly isSaturated: boolean;
-    readonly queuedCount: number;
+    /** Those that are queued or claimed. */
+    readonly taskCount: number;
   };
 }
 
@@ -51,8 +52,9 @@ type LaneName = 'calls' | 'inbox' | 'timers' | 'sweeps' | 'claims';
 interface Lane {
   readonly name: LaneName;
   readonly next: () => Job | undefined;
-  /** How many tasks its jobs have left waiting since the last snapshot began. */
-  queuedCount: number;
+  /** How many tasks its jobs have made since the last snapshot began, and between the two before. */
+  tasks: number;
+  earlierTasks: number;
 }
 
 const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
@@ -67,10 +69,9 @@ const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
 const BUDGET = { batchesOfRuns: 2, batchesOfRows: 8, bytesPerRun: 4096, shareOfWorkingSet: 1 / 8 };
 // Callers hold their arguments in memory anyway, and gain from sharing a commit.
 const CALLS_BUDGET_FACTOR = 16;
-// What a lane may add to the waiting tasks between two snapshots, while the engine is saturated.
-const QUEUED_SHARE_OF_BATCH = 1 / 16;
+// The tasks that a lane may make within two snapshots, however saturated the engine is.
+const SURE_SHARE_OF_BATCH = 1 / 8;
 const CROWDED_BATCHES = 16;
-const STEPS_BETWEEN_CLOCK_READS = 16;
 
 interface Arrival {
   readonly at: number;
@@ -114,10 +115,9 @@ export class Scheduler {
       inbox: () => this.#sources?.inbox.next(),
       timers: () => this.#sources?.timers.next(),
       sweeps: () => this.#sweeps.shift(),
-      // A command from the time without an engine may cancel a task, or pause its queue.
-      claims: () => (this.#sources?.inbox.hasBacklog ? undefined : this.#sources?.claims.next()),
+      claims: () => (this.#mayClaim ? this.#sources?.claims.next() : undefined),
     };
-    this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], queuedCount: 0 }));
+    this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], tasks: 0, earlierTasks: 0 }));
   }
 
   /** These parts need the scheduler, so they come after it. */
@@ -200,13 +200,14 @@ export class Scheduler {
   readonly #runSlice = (): void => {
     const isOver = this.environment.startSlice();
     try {
-      for (let steps = 1; this.#phase !== 'stopped'; steps++) {
+      while (this.#phase !== 'stopped') {
         if (!this.#step() && !this.#endRound()) {
           this.#isAwake = false;
           return;
         }
-        if (steps % STEPS_BETWEEN_CLOCK_READS === 0 && isOver()) {
+        if (isOver()) {
           this.#isOverdue = true;
+          this.#setAside();
           this.environment.defer(this.#runSlice);
           return;
         }
@@ -240,6 +241,13 @@ export class Scheduler {
     else (value === ROOM ? this.#newSweeps : this.#sweeps).push(() => work);
   }
 
+  /** The job that the end of a slice finds goes on as a sweep, since each of its steps may be a long one. */
+  #setAside(): void {
+    const work = this.#current;
+    this.#current = undefined;
+    if (work) this.#sweeps.push(() => work);
+  }
+
   /** False if there is nothing to do. A snapshot waits for that, or for the end of a slice, so that many share it. */
   #endRound(): boolean {
     const wasEmpty = this.#wasRoundEmpty;
@@ -249,7 +257,7 @@ export class Scheduler {
     if (!this.#hasRoom(1)) this.#saving.hurry();
     const { isReady } = this.#saving;
     this.#isOverdue = false;
-    if (isReady) for (const lane of this.#lanes) lane.queuedCount = 0;
+    if (isReady) for (const lane of this.#lanes) Object.assign(lane, { tasks: 0, earlierTasks: lane.tasks });
     this.#saving.consider();
     return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();
   }
@@ -262,9 +270,9 @@ export class Scheduler {
       const lane = lanes[index % lanes.length] as Lane;
       this.#turnSteps = 0;
       for (let job = this.#nextIn(lane); job; job = this.#nextIn(lane)) {
-        const before = this.#queuedCount;
+        const before = this.#taskCount;
         yield job;
-        lane.queuedCount += Math.max(0, this.#queuedCount - before);
+        lane.tasks += Math.max(0, this.#taskCount - before);
       }
       for (let job = this.#newSweeps.shift(); job; job = this.#newSweeps.shift()) this.#sweeps.push(job);
       // Whoever uses up the budget is last when there is room again.
@@ -272,16 +280,23 @@ export class Scheduler {
     }
   }
 
-  get #queuedCount(): number {
-    return this.#sources?.claims.queuedCount ?? 0;
+  get #taskCount(): number {
+    return this.#sources?.claims.taskCount ?? 0;
   }
 
-  #nextIn({ name, next, queuedCount }: Lane): Job | undefined {
+  get #mayClaim(): boolean {
+    // A command from the time without an engine may cancel a task, or pause its queue.
+    return this.#phase === 'open' && this.#sources?.inbox.hasBacklog === false;
+  }
+
+  #nextIn({ name, next, tasks, earlierTasks }: Lane): Job | undefined {
     const { batchSize } = this.environment;
-    if (this.#turnSteps >= batchSize || !OPEN_LANES[this.#phase].includes(name)) return undefined;
-    // The slots may all be free again after the next commit, and a task that waits on disk costs far more.
-    if (queuedCount >= batchSize * QUEUED_SHARE_OF_BATCH && this.#sources?.claims.isSaturated)
+    // A snapshot waits for the end of the round, so after a slice each lane gets one job only.
+    if (this.#turnSteps >= (this.#isOverdue ? 1 : batchSize) || !OPEN_LANES[this.#phase].includes(name))
       return undefined;
+    // The slots may all be free again after the next commit, and a task that waits on disk costs far more.
+    const hasHadShare = tasks + earlierTasks >= batchSize * SURE_SHARE_OF_BATCH;
+    if (hasHadShare && this.#mayClaim && this.#sources?.claims.isSaturated) return undefined;
     if (!this.#newSweeps.isEmpty() && this.#hasRoom(1)) return this.#newSweeps.shift();
     return this.#hasRoom(name === 'calls' ? CALLS_BUDGET_FACTOR : 1) ? next() : undefined;
   }

@@ -1,7 +1,7 @@
 import type { Children, Peers } from '../engine/runs/peers.js';
 import type { Run } from '../engine/runs/run.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
-import { instantly, type Work } from '../rules/work.js';
+import { drain, instantly, type Work } from '../rules/work.js';
 import type { Effects } from './ledger.js';
 import type { Replicas } from './replicas.js';
 
@@ -29,8 +29,8 @@ export class RemotePeers implements Peers {
     });
   }
 
-  fetch(waiter: Run, read: () => ListedDependencies): ListedDependencies | undefined {
-    return this.replicas().fetch(waiter, read);
+  fetch(waiter: Run, read: Work<ListedDependencies>): Work<ListedDependencies | undefined> {
+    return instantly(() => this.replicas().fetch(waiter, () => drain(read)));
   }
 
   cancel(waiter: string, to: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {

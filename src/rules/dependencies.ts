@@ -12,6 +12,7 @@ import { childId } from './identity.js';
 import { idsAt, type LiteralIds } from './literal-ids.js';
 import { checkWidth, readKey, readQuorum } from './reading.js';
 import { isInstance } from './thrown.js';
+import type { Work } from './work.js';
 
 /** A dependency that cannot complete, with what is known of why. */
 export interface Fault extends FaultyDependency {
@@ -66,14 +67,18 @@ export interface WaitingRun {
   readonly limits: Required<Limits>;
 }
 
-type Listed = Pick<Dependencies, 'ids' | 'names'>;
+interface Listed extends Pick<Dependencies, 'names'> {
+  /** Reading on may throw a `StepFailure`. */
+  readonly ids: Iterable<string>;
+}
 
-export function readDependencies(step: WaitStep, run: WaitingRun): ListedDependencies {
+export function* readDependencies(step: WaitStep, run: WaitingRun): Work<ListedDependencies> {
   const { ids, names } = listDependencies(step, run);
-  const distinct = [...new Set(ids)];
-  checkWidth('the wait', distinct.length, run.limits);
+  const distinct = new Set<string>();
+  for (const id of ids) yield void distinct.add(id);
+  checkWidth('the wait', distinct.size, run.limits);
   const quorum = readQuorum(step.quorum, run.state);
-  return { ids: distinct, names, mode: step.mode, quorum, awaitsMissing: step.ifMissing === 'wait' };
+  return { ids: [...distinct], names, mode: step.mode, quorum, awaitsMissing: step.ifMissing === 'wait' };
 }
 
 function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): Listed {
@@ -103,18 +108,19 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
 function readSelected(selected: unknown, single: boolean): Listed {
   const what = `the source function's result`;
   if (single) return { ids: [readId(what, selected)], names: undefined };
-  if (!isPlainObject(selected)) return { ids: readIds(what, selected), names: undefined };
+  if (!isPlainObject(selected)) return { ids: [...readIds(what, selected)], names: undefined };
   const names = Object.entries(selected).map(
     ([name, id]) => [name.toWellFormed(), readId(`${quote(name)} in ${what}`, id)] as const,
   );
   return { ids: names.map(([, id]) => id), names };
 }
 
-function readIds(what: string, value: unknown): string[] {
+function* readIds(what: string, value: unknown): Iterable<string> {
   if (!Array.isArray(value)) {
     throw new StepFailure('invalid_state', `${what} must be an array of ids, but is ${show(value)}.`);
   }
-  return Array.from(value, (entry, index) => toId(entry) ?? readId(`entry ${index} of ${what}`, entry));
+  for (const [index, entry] of value.entries())
+    yield toId(entry) ?? readId(`entry ${index} of ${what}`, entry);
 }
 
 function readId(what: string, value: unknown): string {
@@ -123,13 +129,12 @@ function readId(what: string, value: unknown): string {
   throw new StepFailure('invalid_state', `${what} must be ${ID_HINT}, but is ${show(value)}.`);
 }
 
-function groupMembers(groupKey: string, groups: readonly StartedGroup[]): string[] {
+function* groupMembers(groupKey: string, groups: readonly StartedGroup[]): Iterable<string> {
   const started = groups.filter((group) => group.groupKey === groupKey);
   if (started.length === 0) {
     const cause = 'The step that starts it was skipped, or added after the run had passed its place.';
     throw new StepFailure('invalid_state', `this run has not started the group ${quote(groupKey)}. ${cause}`);
   }
-  return started.flatMap(({ prefix, count }) =>
-    Array.from({ length: count }, (_, index) => childId(prefix, index)),
-  );
+  for (const { prefix, count } of started)
+    for (let index = 0; index < count; index++) yield childId(prefix, index);
 }

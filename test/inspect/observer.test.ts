@@ -1,7 +1,7 @@
 import { createInspector } from '@statelyai/inspect';
 import { expect, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
-import { addTap, hosts } from '../../src/engine/taps.js';
+import { internalsOf } from '../../src/engine/internals.js';
 import { eventually } from '../support/until.js';
 import { open } from '../testing/support.js';
 
@@ -66,7 +66,7 @@ test('cannot tell when runs leave memory', async () => {
   const transcript = async (workingSet: number) => {
     const { engine, events } = await observed({ workingSet });
     const released = vi.fn();
-    addTap(hosts.get(engine), { released });
+    internalsOf(engine, 'test').taps.add({ released });
     await play(engine);
     expect(new Set(events.map(({ actorRef }) => actorRef.sessionId)).size).toBe(4);
     // Each of the three leaves once when it has finished.

@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
 import { serveInspector } from 'waitstate/inspect';
-import { hostOf } from '../../src/engine/taps.js';
+import { internalsOf } from '../../src/engine/internals.js';
 import { testEngine } from '../support/engines.js';
 import { codeOf, eventually } from '../support/until.js';
 import { open } from '../testing/support.js';
@@ -112,17 +112,17 @@ describe('what a page gets', () => {
   test('one that does not read is cut off, nothing is observed then, and the next starts afresh', async () => {
     const engine = await parkedPair();
     const url = await serveInspector(engine, { includeState: true });
-    const { taps } = hostOf(engine, 'test');
+    const taps = internalsOf(engine, 'test').taps.all;
     const slow = (await request(eventsUrl(url))).pause();
     const noisy = workflow('noisy').step('a', () => {});
     // Socket buffers hold some of it, and their size is the system's choice.
-    for (let round = 0; round < 40 && hostOf(engine, 'test').taps.length === taps.length; round++) {
+    for (let round = 0; round < 40 && internalsOf(engine, 'test').taps.all.length === taps.length; round++) {
       await Promise.all(
         Array.from({ length: 200 }, () => engine.dispatch(noisy, { text: 'x'.repeat(16_000) })),
       );
       await engine.runUntilIdle();
     }
-    expect(hostOf(engine, 'test').taps).toHaveLength(taps.length - 1);
+    expect(internalsOf(engine, 'test').taps.all).toHaveLength(taps.length - 1);
     await expect(text(slow)).rejects.toThrow('aborted');
     const page = await listen(url);
     await page.seen('waiter w');
@@ -154,14 +154,14 @@ describe('the relay', () => {
 
   test.each(['close', 'abort'])('stops on %s, and leaves nothing attached', async (how) => {
     const engine = await testEngine();
-    expect(hostOf(engine, 'test').taps).toEqual([]);
+    expect(internalsOf(engine, 'test').taps.all).toEqual([]);
     const stopping = new AbortController();
     const url = await serveInspector(engine, { signal: stopping.signal });
     const page = await listen(url);
     if (how === 'close') await engine.close();
     else stopping.abort();
     await page.ended;
-    await eventually(() => expect(hostOf(engine, 'test').taps).toEqual([]));
+    await eventually(() => expect(internalsOf(engine, 'test').taps.all).toEqual([]));
     await expect(request(url)).rejects.toThrow('ECONNREFUSED');
   });
 

@@ -29,21 +29,29 @@ const ALLOWED = [
 
 const project = sharedDirectory();
 const fileFor = ([from, source]: string[]) => `${from}/imports-${source.replace(/\W/g, '-')}.ts`;
-let refusals: string[];
+let lines: string[];
 
 beforeAll(async () => {
   copyFileSync(join(root, 'biome.json'), join(project, 'biome.json'));
   for (const one of [...REFUSED, ...ALLOWED]) {
     writeFiles(project, { [fileFor(one)]: `import { thing } from '${one[1]}';\n\nthing();\n` });
   }
+  writeFiles(project, {
+    'src/engine/one.ts': "import type { Two } from './two.js';\n\nexport type One = Two[];\n",
+    'src/engine/two.ts': "import type { One } from './one.js';\n\nexport type Two = One[];\n",
+  });
   const args = ['lint', '--vcs-enabled=false', '--reporter=github', '--max-diagnostics=none', '.'];
   const { output } = await start(join(root, 'node_modules/.bin/biome'), args, { cwd: project }).ended;
-  refusals = output
-    .split('\n')
-    .filter((line) => line.startsWith('::error title=lint/style/noRestrictedImports'));
+  lines = output.split('\n');
 });
 
-const isRefused = (one: string[]) => refusals.some((line) => line.includes(fileFor(one)));
+const breaks = (rule: string, file: string) =>
+  lines.some((line) => line.startsWith(`::error title=lint/${rule}`) && line.includes(file));
+const isRefused = (one: string[]) => breaks('style/noRestrictedImports', fileFor(one));
+
+test('the linter refuses a cycle, even of types', () => {
+  expect(breaks('suspicious/noImportCycles', 'src/engine/one.ts')).toBe(true);
+});
 
 test('the linter refuses every import against the direction', () => {
   expect(REFUSED.filter((one) => !isRefused(one))).toEqual([]);

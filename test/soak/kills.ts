@@ -57,7 +57,7 @@ class Ledger {
       this.learn(id, store.states.of(run).values);
     }
     await database.close();
-    return store.census.cohorts();
+    return store.census.groups();
   }
 }
 
@@ -83,10 +83,10 @@ async function soakOneStore(kills: number, durability: string, totals) {
       await live({ ...site, life, cueAfter: life % 5 === 0 ? 0 : randomInt(1, 300) }, ledger);
       totals.kills++;
     }
-    const cohorts = await live(site, ledger);
-    const count = (name) => cohorts.find(({ workflow }) => workflow === name)?.count ?? 0;
+    const groups = await live(site, ledger);
+    const count = (name) => groups.find(({ workflow }) => workflow === name)?.count ?? 0;
     assert.deepEqual(
-      cohorts.filter(({ status }) => status !== 'completed'),
+      groups.filter(({ status }) => status !== 'completed'),
       [],
       'some runs did not complete',
     );

@@ -10,9 +10,10 @@ import { childLiteralsAt, literalIdsOf } from '../../rules/literal-ids.js';
 import { readItems } from '../../rules/reading.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { countWhile } from '../../rules/search.js';
-import { adoptObject } from '../../rules/values.js';
-import type { Work } from '../../rules/work.js';
+import { adoptObject, refusal } from '../../rules/values.js';
+import { instantly, type Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
+import { measure, NO_LIMITS, tooLarge } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Children } from '../runs/peers.js';
 import type { Visit } from '../runs/run.js';
@@ -47,9 +48,7 @@ function* startChildren(parts: Parts, visit: Visit<StartStep>): Work {
   // Children are made in order. A deploy that reorders steps can also bring a run here again.
   const first = countWhile(items.length, (index) => runs.peek(childId(prefix, index)) !== undefined);
   checkStarted(visit, items.length - first);
-  const ids: string[] = [];
-  for (let index = 0; index < items.length; index++) yield void ids.push(childId(prefix, index));
-  const patch = adoptObject('the list of ids', { [step.resultKey]: ids }, program.limits);
+  const { ids, patch } = yield* listIds(visit, prefix, items.length);
   states.with(run, patch, program.limits);
 
   if (first < items.length || items.length === 0) {
@@ -66,6 +65,23 @@ function* startChildren(parts: Parts, visit: Visit<StartStep>): Work {
     record.groups = [...others, { groupKey: step.groupKey, step: step.name, prefix, count: ids.length }];
   }
   transitions.completeStep(run);
+}
+
+function* listIds(
+  { program, step }: Visit<StartStep>,
+  prefix: string,
+  count: number,
+): Work<{ ids: string[]; patch: Layer }> {
+  const ids: string[] = [];
+  const values = { [step.resultKey]: ids };
+  let { sizeBytes } = adoptObject('the list of ids', values, program.limits);
+  for (let index = 0; index < count; index++) {
+    ids.push(childId(prefix, index));
+    sizeBytes += measure(ids[index], NO_LIMITS);
+    yield;
+  }
+  if (sizeBytes > program.limits.maxStateBytes) throw refusal('the list of ids', tooLarge(program.limits));
+  return { ids, patch: { values, sizeBytes } };
 }
 
 /** A retry finds its child there already, and waits for it again. */
@@ -85,7 +101,12 @@ function* startChild(parts: Parts, visit: Visit<ChildStep>): Work {
     quorum: undefined,
     awaitsMissing: false,
   };
-  yield* subscribe(parts, run, () => listed, step.timeoutMs);
+  yield* subscribe(
+    parts,
+    run,
+    instantly(() => listed),
+    step.timeoutMs,
+  );
 }
 
 function* start(

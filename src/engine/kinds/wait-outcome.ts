@@ -54,7 +54,9 @@ export function* collectResults(
     yield;
   }
   if (earliest) add(earliest);
-  states.apply(run, results.toPatch(), program.limits);
+  const patch = results.toPatch();
+  yield;
+  states.apply(run, patch, program.limits);
   leftovers.dropDependencies(run.record, dependencies.ids);
   if (remaining.length > 0) peers.cancel(id, remaining, { unlessAwaited: true });
   transitions.completeStep(run);

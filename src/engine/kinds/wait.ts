@@ -34,7 +34,7 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         if (!leftovers.dropDependencies(run.record)) return transitions.advance(run);
         const literals = hasLiterals ? store.literals.require(id) : undefined;
         const waiting = { state: states.of(run), groups, literals, limits: program.limits };
-        return subscribe(parts, run, () => readDependencies(step, waiting), step.timeoutMs);
+        return subscribe(parts, run, readDependencies(step, waiting), step.timeoutMs);
       },
       waiting: undefined,
       met: (visit) => collectResults(parts, visit),
@@ -60,11 +60,11 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
 export function* subscribe(
   parts: WaitParts,
   run: Run,
-  read: () => ListedDependencies,
+  read: Work<ListedDependencies>,
   timeoutMs: number | undefined,
 ): Work {
   const { store, runs, environment, transitions, peers, suspect } = parts;
-  const listed = peers.fetch(run, read);
+  const listed = yield* peers.fetch(run, read);
   if (listed === undefined) return;
   const { id, context } = run.record;
   const wakeAt = limitAfter(environment.now(), timeoutMs);

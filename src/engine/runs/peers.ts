@@ -19,7 +19,7 @@ export interface Peers {
   /** Starts all or none. False if that goes on in a sweep of the parent's. */
   start(parent: Run, children: Children): Work<boolean>;
   /** The wait's dependencies, once their records can be read. Until then undefined: the run is advanced again. */
-  fetch(waiter: Run, read: () => ListedDependencies): ListedDependencies | undefined;
+  fetch(waiter: Run, read: Work<ListedDependencies>): Work<ListedDependencies | undefined>;
   /** Cancels those that are unfinished, for the run with that id. */
   cancel(id: string, ids: readonly string[], options: { unlessAwaited: boolean }): void;
 }

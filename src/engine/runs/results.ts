@@ -1,9 +1,11 @@
 import { WaitstateError } from '../../contract/errors.js';
 import { isFinished } from '../../contract/statuses.js';
+import type { Layer } from '../../state/layers.js';
 import type { State } from '../../state/state.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import { resultOf } from '../../views/result.js';
+import type { Run } from './run.js';
 import type { Snapshots } from './snapshots.js';
 
 export interface Watcher {
@@ -33,16 +35,16 @@ export class Results {
     return true;
   }
 
-  announce(record: RunRecord): void {
+  announce({ record, state }: Run): void {
     const watchers = this.#watchers.get(record.id);
     if (watchers === undefined) return;
     this.#watchers.delete(record.id);
-    for (const watcher of watchers) this.#tell(record, watcher);
+    for (const watcher of watchers) this.#tell(record, watcher, state);
   }
 
   // The outcome is read now: by the time it is on disk, a failed run may have been retried.
-  #tell(record: RunRecord, watcher: Watcher): void {
-    const result = resultOf(this.store, record);
+  #tell(record: RunRecord, watcher: Watcher, state?: Layer): void {
+    const result = resultOf(this.store, record, state);
     this.snapshots.whenSaved(() =>
       result instanceof WaitstateError ? watcher.reject(result) : watcher.resolve(result),
     );

@@ -159,6 +159,6 @@ export class Transitions {
       record.kind = run.program?.steps.get(record.step as string)?.kind;
     }
     events.record(run, status, { error: record.error });
-    results.announce(record);
+    results.announce(run);
   }
 }

@@ -40,7 +40,10 @@ export class LocalPeers implements Peers {
         literals,
         priority: record.priority,
       },
-      ...{ inherited: undefined, isChecked: false, pageCount: 0, nextPage: 0 },
+      inherited: undefined,
+      isChecked: false,
+      pageCount: 0,
+      nextPage: 0,
     };
     let sweep: Sweep | undefined;
     let page: InputPage[number][] = [];
@@ -75,8 +78,8 @@ export class LocalPeers implements Peers {
     }
   }
 
-  fetch(_waiter: Run, read: () => ListedDependencies): ListedDependencies {
-    return read();
+  fetch(_waiter: Run, read: Work<ListedDependencies>): Work<ListedDependencies> {
+    return read;
   }
 
   cancel(id: string, ids: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {

@@ -5,16 +5,25 @@ import type { Notice, Store } from '../../store/store.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import { endsCountedFault, isListening, type Notices } from '../runs/notices.js';
 import type { WorkingSet } from '../runs/working-set.js';
+import type { Scheduler } from '../scheduler.js';
 
 interface Parts {
   readonly store: Store;
+  readonly scheduler: Scheduler;
   readonly runs: WorkingSet;
   readonly notices: Notices;
   readonly catchUp: CatchUp;
 }
 
+export function scheduleWakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): void {
+  const job = (): Work => wakeUp(parts, notice, known);
+  // To tell a waiter that is unsaved anyway adds nothing to the next snapshot, so that need not wait for room.
+  if (known?.every((id) => parts.runs.get(id)?.isDirty)) parts.scheduler.followUp(job);
+  else parts.scheduler.sweep(job);
+}
+
 /** Takes a notice to each waiter that has yet to hear it. The notice is its saved intent. */
-export function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): Work {
+function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): Work {
   const { store, runs, notices, catchUp } = parts;
   let hasWoken = false;
   for (const id of known ?? store.waiters.holdersOf(notice.id)) {

@@ -55,8 +55,8 @@ export class LocalExecutor implements Executor, AttemptOwner {
     return this.parts.slots.isSaturated || this.#best() !== undefined;
   }
 
-  get queuedCount(): number {
-    return this.parts.queues.queuedCount;
+  get taskCount(): number {
+    return this.parts.queues.queuedCount + this.parts.slots.holders.size;
   }
 
   now(): number {
@@ -240,7 +240,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     run.movesAsOf(at);
     report(run, source, task, ending);
     if (run.tasks === source) this.offer(run);
-    if (this.queuedCount > 0) this.parts.scheduler.followUp(this.#passSlotOn);
+    if (this.parts.queues.queuedCount > 0) this.parts.scheduler.followUp(this.#passSlotOn);
   }
 
   /** A task that waits in memory needs no turn of its own, and once none waits the rest need no tickets. */

@@ -45,12 +45,16 @@ export class Queues {
   }
 
   /** A run that had a place gets it back. */
-  enter(record: RunRecord, place: Pick<Ticket, 'queue' | 'key' | 'count'>, run: ReadyRun): void {
+  enter(
+    record: RunRecord,
+    { queue, key, count }: Pick<Ticket, 'queue' | 'key' | 'count'>,
+    run: ReadyRun,
+  ): void {
     const arrival = record.arrival ?? ++this.parts.store.head.sequence;
     record.arrival = undefined;
-    record.ticket = { ...place, arrival, allowance: place.count };
-    this.of(place.queue).list(record, record.ticket, run);
-    this.queuedCount += place.count;
+    record.ticket = { queue, key, arrival, count, allowance: count };
+    this.of(queue).list(record, record.ticket, run);
+    this.queuedCount += count;
   }
 
   recount(ticket: Ticket, count: number): void {
