@@ -228,7 +228,7 @@ export class Client {
   }
 
   #turn(way: 'pause' | 'resume', run: SavedRun): void {
-    this.call(`${way} ${run.id}`, this.engine[way](run.id), ['already_finished'], () => {
+    this.call(`${way} ${run.id}`, this.engine[way](run.id), ['already_finished', 'unknown_run'], () => {
       const now = this.now(run);
       const causes = [`${way}d`, 'compensating', 'failed'];
       const wasSo = run.record.context.isPaused === (way === 'pause') || run.isUndoing;

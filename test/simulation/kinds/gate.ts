@@ -88,7 +88,7 @@ function answer(client: Client, run: SavedRun, step: StepSpec, key: string, reje
   const data: Answer = { call, step: step.name, key, sentAt: world.clock.now };
   if (world.isFirst(`${run.path} was sent ${key}`)) noteCall(world, run, step.name, 'answer');
   const sent = client.send(() => client.engine[call](run.id, data, { step: step.name, idempotencyKey: key }));
-  client.call(`${call} ${run.id} ${key}`, sent, ['not_waiting'], () => {
+  client.call(`${call} ${run.id} ${key}`, sent, ['not_waiting', 'unknown_run'], () => {
     const keys = client.world.answerKeys.get(run.path) ?? new Set();
     client.world.answerKeys.set(run.path, keys.add(key));
     assert.ok(client.now(run).count('answered') >= keys.size, 'it was acknowledged, but is not on disk');

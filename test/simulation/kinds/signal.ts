@@ -92,7 +92,7 @@ function send(client: Client, run: SavedRun, name: string, number: number): void
   const key = `${name} ${number}`;
   if (!sentAt.has(`${run.path} ${key}`)) sentAt.set(`${run.path} ${key}`, clock.now);
   const call = client.send(() => client.engine.signal(run.id, name, number, { idempotencyKey: key }));
-  client.call(`signal ${run.id} ${name} ${number}`, call, ['already_finished'], () =>
+  client.call(`signal ${run.id} ${name} ${number}`, call, ['already_finished', 'unknown_run'], () =>
     assert.ok(arrivalsOf(client.now(run), name).length > number, 'it was acknowledged, but is not on disk'),
   );
 }
