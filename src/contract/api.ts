@@ -176,8 +176,10 @@ export interface StoreClient extends FullClient, AsyncDisposable {
 }
 
 export interface ConnectOptions {
-  /** The directory of an existing store. */
+  /** The store's directory. */
   path: string;
+  /** `'wait'` waits for the owner to create the store. The default rejects with `store_missing`. */
+  whenMissing?: 'reject' | 'wait';
 }
 
 /**
