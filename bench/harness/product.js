@@ -24,5 +24,5 @@ export async function openAdapted(options, adapt) {
   registry.replace(settings.workflows);
   const database = await openOwnedDatabase(settings.path, settings.whenLocked);
   adapt(database);
-  return startEngine(settings, registry, database, systemEnvironment());
+  return (await startEngine(settings, registry, database, systemEnvironment())).engine;
 }

@@ -1,6 +1,7 @@
 import { WaitstateError } from '../contract/errors.js';
 import { ID_FORMS, toId } from '../contract/ids.js';
 import {
+  age,
   count,
   duration,
   flag,
@@ -87,7 +88,7 @@ export function readRetryOptions(options: unknown): { dependencies?: boolean } {
 }
 
 export function readPruneAge(options: unknown): number {
-  const { olderThan } = readOptions(options, { olderThan: duration }, 'prune');
+  const { olderThan } = readOptions(options, { olderThan: age }, 'prune');
   return readValue(olderThan, duration, 'prune: option "olderThan"');
 }
 

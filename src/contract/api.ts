@@ -227,6 +227,8 @@ export interface EngineOptions {
   retention?: Duration;
   /** `'wait'` takes the store over when its owner exits. The default rejects with `store_locked`. */
   whenLocked?: 'reject' | 'wait';
+  /** Gives the engine that this process has open on the path with this flag, after registering `workflows` with it. */
+  shared?: boolean;
   /** Parked runs kept in memory. The rest come back from the store when woken. Default 1,000. */
   workingSet?: number;
   /** Bounds the state in memory: half for parked runs, and half for those with handlers running. Default 64 MiB. */

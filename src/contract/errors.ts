@@ -1,5 +1,6 @@
-import { DURATION_HINT, type Duration, toMilliseconds } from './duration.js';
-import { show } from './text.js';
+import { recogniseCopies } from './copies.js';
+import type { Duration } from './duration.js';
+import { readRetryAfter } from './retry-after.js';
 
 /** Why a run failed. */
 export type RunErrorCode =
@@ -42,6 +43,9 @@ export type ErrorCode =
   | 'store_too_new'
   | 'store_failed';
 
+/** A thrown error's own plain fields, such as `code`, `status` and `errors`. */
+export type ErrorFields = Record<string, unknown>;
+
 /** What is kept of a thrown value. */
 export interface ThrownError {
   name: string;
@@ -49,6 +53,7 @@ export interface ThrownError {
   stack?: string;
   /** The thrown error's own `code`, such as `ECONNRESET`. */
   code?: string | number;
+  fields?: ErrorFields;
   cause?: ThrownError;
 }
 
@@ -70,9 +75,10 @@ export interface RunError {
   code: RunErrorCode;
   message: string;
   step: string;
-  /** With `step_failed`: the name, stack and cause of what was thrown. */
+  /** With `step_failed`: the name, stack, fields and cause of what was thrown. */
   name?: string;
   stack?: string;
+  fields?: ErrorFields;
   cause?: ThrownError;
   /** The `forEach` item that failed. */
   index?: number;
@@ -91,7 +97,17 @@ export interface RunError {
 type ErrorDetails = Partial<
   Pick<
     WaitstateError,
-    'id' | 'step' | 'index' | 'branch' | 'path' | 'dependencies' | 'rootCause' | 'cycle' | 'data' | 'cause'
+    | 'id'
+    | 'step'
+    | 'index'
+    | 'branch'
+    | 'path'
+    | 'dependencies'
+    | 'rootCause'
+    | 'cycle'
+    | 'data'
+    | 'fields'
+    | 'cause'
   >
 >;
 
@@ -109,6 +125,7 @@ export class WaitstateError extends Error {
   declare readonly rootCause?: RootCause;
   declare readonly cycle?: string[];
   declare readonly data?: unknown;
+  declare readonly fields?: ErrorFields;
 
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });
@@ -127,23 +144,23 @@ export class NonRetryableError extends Error {
 /** Throw this from a handler to set when its next attempt starts, in place of the backoff. */
 export class RetryAfterError extends Error {
   override readonly name: string = 'RetryAfterError';
-  /** A time, or milliseconds from the failure. */
-  readonly retryAfter: Date | number;
+  /** A time, or milliseconds from the failure. Undefined for the usual backoff. */
+  readonly retryAfter: Date | number | undefined;
   /** Nothing else in the step's queue starts until then, or nothing of its `queueKey`, if it has one. */
   readonly holdQueue: boolean;
 
+  /** `retryAfter` may be a `Retry-After` header as it is: seconds, a date, or absent. */
   constructor(
     message: string,
-    retryAfter: Duration | Date,
+    retryAfter: Duration | Date | null | undefined,
     options?: { cause?: unknown; holdQueue?: boolean },
   ) {
     super(message, options);
-    const parsed = retryAfter instanceof Date ? retryAfter : toMilliseconds(retryAfter);
-    if (parsed === undefined || Number.isNaN(Number(parsed))) {
-      const problem = `the second argument must be a Date or ${DURATION_HINT}, but got ${show(retryAfter)}.`;
-      throw new WaitstateError('invalid_argument', `RetryAfterError: ${problem}`, { cause: this });
-    }
-    this.retryAfter = parsed;
+    this.retryAfter = readRetryAfter(retryAfter);
     this.holdQueue = options?.holdQueue === true;
   }
 }
+
+recogniseCopies(WaitstateError, 'WaitstateError');
+recogniseCopies(NonRetryableError, 'NonRetryableError');
+recogniseCopies(RetryAfterError, 'RetryAfterError');

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { DURATION_HINT, toMilliseconds } from './duration.js';
+import { DURATION_HINT, doubtAbout, toMilliseconds } from './duration.js';
 import { type ErrorCode, WaitstateError } from './errors.js';
 import { quote, show } from './text.js';
 
@@ -7,6 +7,8 @@ import { quote, show } from './text.js';
 export interface OptionRule<Value> {
   readonly expected: string;
   readonly parse: (value: unknown) => Value | undefined;
+  /** A better reason to refuse a value than what was expected, if there is one. */
+  readonly objection?: (value: unknown) => string | undefined;
 }
 
 type Rules = Readonly<Record<string, OptionRule<unknown>>>;
@@ -43,6 +45,8 @@ export function readValue<Value>(
   what: string,
   code: ErrorCode = 'invalid_argument',
 ): Value {
+  const objection = rule.objection?.(value);
+  if (objection !== undefined) throw new WaitstateError(code, `${what}: ${objection}`);
   const parsed = rule.parse(value);
   if (parsed !== undefined) return parsed;
   const got = types.isPromise(value) ? 'a promise. Is an `await` missing?' : `${show(value)}.`;
@@ -74,6 +78,8 @@ export const text: OptionRule<string> = rule(
   (value) => typeof value === 'string' && value !== '',
 );
 export const duration: OptionRule<number> = { expected: DURATION_HINT, parse: toMilliseconds };
+/** For what decides which runs are deleted. */
+export const age: OptionRule<number> = { ...duration, objection: doubtAbout };
 export const object: OptionRule<object> = rule(
   'an object',
   (value) => typeof value === 'object' && value !== null,

@@ -1,8 +1,9 @@
+import { sharedByCopies } from '../contract/copies.js';
 import type { OptionRule } from '../contract/options.js';
 import type { Definition } from './definition.js';
 import { workflowName } from './rules.js';
 
-const definitions = new WeakMap<object, Definition>();
+const definitions = sharedByCopies('definitions', () => new WeakMap<object, Definition>());
 
 export function remember(workflow: object, definition: Definition): void {
   definitions.set(workflow, definition);

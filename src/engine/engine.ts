@@ -31,7 +31,7 @@ import type { Environment } from './environment.js';
 import { internals } from './internals.js';
 import { restore } from './restore.js';
 import type { Settings } from './settings.js';
-import { deploy } from './sweeps/deploy.js';
+import { startDeploy } from './sweeps/deploy.js';
 
 const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
 const eventName = oneOf(...RUN_EVENT_TYPES, 'error');
@@ -40,13 +40,23 @@ const listenerFunction = rule<(event: never) => unknown>(
   (value) => typeof value === 'function',
 );
 
+/** An engine, and what it takes to share it within its process. */
+export interface OpenedEngine {
+  readonly engine: Engine;
+  /** Resolves once it has let its store go. */
+  readonly ended: Promise<void>;
+  isOpen(): boolean;
+  /** Registers the workflows of another opener, and goes on accepting those that they replace. */
+  add(settings: Settings): Promise<void>;
+}
+
 /** Resolves once the store's runs are under way again. The engine owns the database from here on. */
 export async function startEngine(
   settings: Settings,
   registry: Registry,
   database: Database,
   environment: Environment,
-): Promise<Engine> {
+): Promise<OpenedEngine> {
   let engine: EmbeddedEngine | undefined;
   try {
     const parts = assemble(settings, registry, database, environment);
@@ -54,12 +64,22 @@ export async function startEngine(
     await parts.calls.open(restore(parts));
     if (settings.retentionMs !== undefined) parts.retention.keep(settings.retentionMs);
     environment.defer(() => parts.events.release());
-    // The public interface adds only static types: branded ids, and the states they stand for.
-    return engine as unknown as Engine;
+    return {
+      // The public interface adds only static types: branded ids, and the states they stand for.
+      engine: engine as unknown as Engine,
+      ended: parts.shutdown.ended,
+      isOpen: () => parts.scheduler.phase === 'open',
+      add: ({ workflows }) => register(parts, registry.share(workflows)),
+    };
   } catch (error) {
     await (engine ? engine.close() : database.close());
     throw error;
   }
+}
+
+function register(parts: Assembly, definitions: readonly Definition[]): Promise<void> {
+  const deployed = startDeploy(parts, definitions);
+  return parts.calls.run(() => awaiting(deployed));
 }
 
 /** Checks each call's arguments and copies what the caller could still mutate, then hands it to a job. */
@@ -139,8 +159,7 @@ class EmbeddedEngine extends CommandClient {
 
   async register(workflow: unknown): Promise<void> {
     this.checkOpen();
-    const deployed = this.#deploy(this.#parts.registry.replace([readDefinition(workflow, 'register')]));
-    return this.#parts.calls.run(() => awaiting(deployed));
+    return register(this.#parts, this.#parts.registry.replace([readDefinition(workflow, 'register')]));
   }
 
   async snapshot(): Promise<void> {
@@ -196,7 +215,7 @@ class EmbeddedEngine extends CommandClient {
     }
     const definition = readDefinition(workflow, 'dispatch');
     const added = registry.add(definition);
-    if (added.length > 0) void this.#deploy(added);
+    if (added.length > 0) void startDeploy(this.#parts, added);
     return definition;
   }
 
@@ -206,19 +225,5 @@ class EmbeddedEngine extends CommandClient {
       yield* catchUp.refresh(id, at);
       return yield* view();
     });
-  }
-
-  /** Resolves once every run of those workflows has the new code, or is blocked. */
-  async #deploy(definitions: readonly Definition[]): Promise<void> {
-    const parts = this.#parts;
-    const names = new Set(definitions.map(({ name }) => name));
-    for (const { name, version } of definitions)
-      parts.store.plans.put((parts.registry.get(name, version) as Program).plan);
-    await new Promise<void>((resolve) =>
-      parts.scheduler.result(function* () {
-        yield* deploy(parts, (workflow) => names.has(workflow));
-        resolve();
-      }),
-    );
   }
 }

@@ -1,6 +1,6 @@
-import { AsyncResource } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
+import { isolated } from '../rules/isolation.js';
 
 /** All that the engine takes from outside besides its store, so that a simulation can supply it. */
 export interface Environment {
@@ -30,13 +30,12 @@ const BATCH_SIZE = 256;
 const LONGEST_TIMER_MS = 60_000;
 
 export function systemEnvironment(): Environment {
-  // Without this, a handler would inherit the AsyncLocalStorage of whichever call happened to wake the engine.
-  const scope = new AsyncResource('waitstate');
   return {
     now: () => Date.now(),
     random: () => Math.random(),
     newId: timeOrderedIds(),
-    defer: (callback) => scope.runInAsyncScope(setImmediate, undefined, callback),
+    // Or user code would inherit the AsyncLocalStorage of whichever call happened to wake the engine.
+    defer: (callback) => isolated(() => setImmediate(callback)),
     at: (time, callback) => whenReached(() => Date.now(), time, callback),
     elapsed,
     after: (delayMs, callback) => whenReached(elapsed, elapsed() + delayMs, callback),

@@ -1,3 +1,4 @@
+import { sharedByCopies } from '../contract/copies.js';
 import { WaitstateError } from '../contract/errors.js';
 import { show } from '../contract/text.js';
 import type { Registry } from '../rules/registry.js';
@@ -24,9 +25,9 @@ export interface Internals {
 export type TapMaker = (engine: Internals) => Tap;
 
 /** From what `waitstate/otel` gives the user, which is opaque, to what it does. */
-export const tapMakers = new WeakMap<object, TapMaker>();
+export const tapMakers = sharedByCopies('tapMakers', () => new WeakMap<object, TapMaker>());
 
-export const internals = new WeakMap<object, Internals>();
+export const internals = sharedByCopies('internals', () => new WeakMap<object, Internals>());
 
 export function internalsOf(engine: unknown, call: string): Internals {
   const found = internals.get(engine as object);

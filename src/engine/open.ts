@@ -4,12 +4,16 @@ import { openOwnedDatabase } from '../store/open.js';
 import { startEngine } from './engine.js';
 import { systemEnvironment } from './environment.js';
 import { readSettings } from './settings.js';
+import { openInProcess } from './sharing.js';
 
 /** Opens or creates a store and resumes every unfinished run. The process stays alive until `close()`. */
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const settings = readSettings(options);
   const registry = new Registry(settings.limits, settings.queues);
-  registry.replace(settings.workflows);
-  const database = await openOwnedDatabase(settings.path, settings.whenLocked);
-  return startEngine(settings, registry, database, systemEnvironment());
+  if (settings.isShared) registry.share(settings.workflows);
+  else registry.replace(settings.workflows);
+  return openInProcess(settings, async () => {
+    const database = await openOwnedDatabase(settings.path, settings.whenLocked);
+    return startEngine(settings, registry, database, systemEnvironment());
+  });
 }

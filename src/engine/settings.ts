@@ -3,9 +3,11 @@ import { readDefinition } from '../client/arguments.js';
 import type { EngineOptions } from '../contract/api.js';
 import { DEFAULT_LIMITS, type Limits, readLimits } from '../contract/limits.js';
 import {
+  age,
   count,
   countOrInfinity,
   duration,
+  flag,
   object,
   oneOf,
   readOptions,
@@ -29,6 +31,7 @@ export interface Settings {
   readonly maxRecoveries: number;
   readonly retentionMs: number | undefined;
   readonly whenLocked: 'reject' | 'wait';
+  readonly isShared: boolean;
   /** Parked runs kept in memory. */
   readonly workingSet: number;
   readonly workingSetBytes: number;
@@ -47,8 +50,9 @@ const RULES = {
   snapshotInterval: duration,
   limits: object,
   maxRecoveries: countOrInfinity,
-  retention: duration,
+  retention: age,
   whenLocked: oneOf('reject', 'wait'),
+  shared: flag,
   workingSet: rule<number>(
     'a whole number of 0 or more, or Infinity',
     (value) => value === 0 || countOrInfinity.parse(value) !== undefined,
@@ -80,6 +84,7 @@ export function readSettings(options: unknown): Settings {
     maxRecoveries: read.maxRecoveries ?? 100,
     retentionMs: read.retention,
     whenLocked: read.whenLocked ?? 'reject',
+    isShared: read.shared ?? false,
     workingSet: read.workingSet ?? 1000,
     workingSetBytes: read.workingSetBytes ?? 64 * 1024 * 1024,
     inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,

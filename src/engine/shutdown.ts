@@ -32,13 +32,12 @@ export class Shutdown {
   readonly #ended = new Promise<void>((resolve) => {
     this.#markEnded = resolve;
   });
+  /** Never rejects: only `close` reports how closing went. */
+  readonly ended: Promise<void> = this.#ended.catch(() => {});
   #failure: WaitstateError | undefined;
   #backups: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly parts: Parts) {
-    // Only close() reports how closing went.
-    this.#ended.catch(() => {});
-  }
+  constructor(private readonly parts: Parts) {}
 
   async close(timeoutMs: number): Promise<void> {
     const hadFailed = this.#failure !== undefined;

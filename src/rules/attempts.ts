@@ -61,7 +61,7 @@ export interface StepResult {
 
 export function admitStepResult(step: HandlerStep, returned: unknown, limits: ValueLimits): StepResult {
   const what = `the handler's result`;
-  if (!Jump.is(returned)) return { patch: admitObject(what, returned, limits), jump: undefined };
+  if (!isInstance(returned, Jump)) return { patch: admitObject(what, returned, limits), jump: undefined };
   const target = readProperty(returned, 'target');
   const jump = typeof target === 'string' ? target.toWellFormed() : undefined;
   if (jump !== undefined && step.branches.includes(jump))

@@ -2,6 +2,7 @@ import { types } from 'node:util';
 import { type RunError, type RunErrorCode, WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { copyValue } from '../state/copy.js';
+import { isolated } from './isolation.js';
 import { describeThrown } from './thrown.js';
 
 type FailureDetails = Omit<RunError, 'code' | 'message' | 'step'>;
@@ -33,7 +34,7 @@ export class StepFailure {
 export function select(what: string, selector: () => unknown): unknown {
   let selected: unknown;
   try {
-    selected = selector();
+    selected = isolated(selector);
   } catch (thrown) {
     throw StepFailure.fromThrown(thrown);
   }
@@ -65,11 +66,13 @@ export function revive({
   name,
   message,
   stack,
+  fields,
   cause,
-}: Pick<RunError, 'name' | 'message' | 'stack' | 'cause'>): Error {
+}: Pick<RunError, 'name' | 'message' | 'stack' | 'fields' | 'cause'>): Error {
   const revivedCause =
     cause && Object.assign(revive(cause), cause.code === undefined ? {} : { code: cause.code });
   return Object.assign(new Error(message, revivedCause && { cause: revivedCause }), {
+    ...fields,
     name: name ?? 'Error',
     stack,
   });

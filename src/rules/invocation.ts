@@ -3,6 +3,7 @@ import { type Setback, setbackFrom, timedOut } from './attempts.js';
 import type { StepFailure } from './failure.js';
 import type { HandlerCode } from './handlers.js';
 import { type HandlerIdentity, idempotencyKey, visitId } from './identity.js';
+import { isolated } from './isolation.js';
 
 interface Owner {
   readonly id: string;
@@ -99,7 +100,7 @@ export abstract class Invocation<Value> {
       this.#cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(timeoutMs));
     let returned: unknown;
     try {
-      returned = code.invoke(new Context(this, this.owner, this.identity) as ItemContext);
+      returned = isolated(() => code.invoke(new Context(this, this.owner, this.identity) as ItemContext));
       if (typeof (returned as PromiseLike<unknown> | undefined)?.then === 'function') {
         Promise.resolve(returned).then(
           (value) => this.#returned(code, value),

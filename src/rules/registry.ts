@@ -26,9 +26,17 @@ export interface CodeReference {
   readonly kind: PlaceKind | undefined;
 }
 
+const MAX_RECENTLY_SHARED = 16;
+
+const keyOf = ({ name, version }: Definition): string => `${version} ${name}`;
+
 /** One definition for each name and version. */
 export class Registry {
   readonly #programs = new Map<string, Map<number, Program>>();
+
+  /** Those that openers of a shared engine gave, and the newest of each name and version, to compare others with. */
+  readonly #shared = new WeakSet<Definition>();
+  readonly #recentlyShared = new Map<string, Definition[]>();
 
   /** Goes up whenever a definition is added or replaced. */
   revision = 0;
@@ -67,12 +75,25 @@ export class Registry {
     return fresh;
   }
 
+  /** Like `replace`, but `add` goes on accepting them after they have been replaced in turn. */
+  share(definitions: readonly Definition[]): Definition[] {
+    const fresh = this.replace(definitions);
+    for (const one of withChildren(definitions).filter((one) => !this.#shared.has(one))) {
+      this.#shared.add(one);
+      this.#recentlyShared.set(
+        keyOf(one),
+        [one, ...(this.#recentlyShared.get(keyOf(one)) ?? [])].slice(0, MAX_RECENTLY_SHARED),
+      );
+    }
+    return fresh;
+  }
+
   /** Like `replace`, but refuses a definition that differs from the one already there. */
   add(definition: Definition): Definition[] {
     if (this.get(definition.name, definition.version)?.definition === definition) return [];
     const fresh = withChildren([definition]).filter((one) => {
       const registered = this.get(one.name, one.version);
-      if (registered) checkSame(registered.definition, one);
+      if (registered && !this.#wasShared(one)) checkSame(registered.definition, one);
       return registered === undefined;
     });
     this.#setAll(fresh);
@@ -93,6 +114,13 @@ export class Registry {
     }
     if (!found) return `${name} has no step ${quote(step ?? '')} any more. ${advice}`;
     return `${name} has changed step ${quote(found.name)} from kind '${kind}' to '${found.kind}'. ${advice}`;
+  }
+
+  #wasShared(definition: Definition): boolean {
+    const isAlike = (one: Definition): boolean => differenceBetween(one, definition) === undefined;
+    return (
+      this.#shared.has(definition) || this.#recentlyShared.get(keyOf(definition))?.some(isAlike) === true
+    );
   }
 
   /** All or none. */
@@ -130,7 +158,7 @@ function withChildren(definitions: readonly Definition[]): Definition[] {
   const found = new Map<string, Definition>();
   const queue = [...definitions];
   for (const definition of queue) {
-    const key = `${definition.version} ${definition.name}`;
+    const key = keyOf(definition);
     const twin = found.get(key);
     if (twin) {
       checkSame(twin, definition);

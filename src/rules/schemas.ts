@@ -3,6 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { escapeControls } from '../contract/text.js';
 import type { Schema } from '../definition/definition.js';
 import { StepFailure } from './failure.js';
+import { isolated } from './isolation.js';
 import { clip, describeThrown } from './thrown.js';
 
 const MAX_ISSUES = 5;
@@ -36,7 +37,7 @@ export function checkAgainst<Result>(
   };
   let result: ReturnType<Schema['~standard']['validate']>;
   try {
-    result = schema['~standard'].validate(value);
+    result = isolated(() => schema['~standard'].validate(value));
   } catch (thrown) {
     return threw(thrown);
   }

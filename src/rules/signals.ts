@@ -3,7 +3,7 @@ import type { SignalPlan } from '../../machines/plan.js';
 import type { SignalStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
-import { isPlainObject, type State, valueAt } from '../state/state.js';
+import { isPlainObject, isPrivateKey, type State, valueAt } from '../state/state.js';
 import { readKey, readQuorum } from './reading.js';
 import { adoptObject } from './values.js';
 
@@ -50,7 +50,8 @@ function contains(value: unknown, subset: unknown): boolean {
 
 /** `received` is in the order that the names were written. */
 export function signalPatch(
-  { single, resultKey }: SignalStep,
+  { single, resultKey, schema }: SignalStep,
+  state: Layer,
   received: readonly (readonly [name: string, data: unknown])[],
   limits: ValueLimits,
 ): Layer {
@@ -58,6 +59,14 @@ export function signalPatch(
   const data = received[0]?.[1];
   let values: State = byName;
   if (resultKey !== undefined) values = { [resultKey]: single ? data : byName };
-  else if (single && (data === undefined || isPlainObject(data))) values = data ?? {};
+  else if (single && (data === undefined || isPlainObject(data)))
+    values = (schema ? data : withoutPrivateKeysOf(state, data)) ?? {};
   return adoptObject(`the signal's data`, values, limits);
+}
+
+/** Unchecked data may come from anyone. */
+function withoutPrivateKeysOf({ values }: Layer, data: State = {}): State {
+  return Object.fromEntries(
+    Object.entries(data).filter(([key]) => !isPrivateKey(key) || !Object.hasOwn(values, key)),
+  );
 }

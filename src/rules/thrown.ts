@@ -1,5 +1,6 @@
-import type { ThrownError } from '../contract/errors.js';
+import { RetryAfterError, type ThrownError } from '../contract/errors.js';
 import { show } from '../contract/text.js';
+import { fieldsOf } from './error-fields.js';
 
 const MAX_CAUSES = 5;
 const MAX_TEXT_LENGTH = 16_384;
@@ -7,8 +8,11 @@ const MAX_TEXT_LENGTH = 16_384;
 /** What can be kept of anything that user code throws. Never throws itself. */
 export function describeThrown(thrown: unknown, causesLeft: number = MAX_CAUSES): ThrownError {
   const message = readProperty(thrown, 'message');
+  const hasFields = typeof thrown === 'object' && !isInstance(thrown, RetryAfterError);
+  const fields = hasFields ? fieldsOf(thrown) : undefined;
+  const kept = fields && { fields };
   if (typeof message !== 'string') {
-    return { name: 'Error', message: typeof thrown === 'string' ? clip(thrown) : clip(show(thrown)) };
+    return { name: 'Error', message: clip(typeof thrown === 'string' ? thrown : show(thrown)), ...kept };
   }
   const [name, stack, code, cause] = ['name', 'stack', 'code', 'cause'].map((key) =>
     readProperty(thrown, key),
@@ -16,6 +20,7 @@ export function describeThrown(thrown: unknown, causesLeft: number = MAX_CAUSES)
   const described: ThrownError = {
     name: typeof name === 'string' ? clip(name) : 'Error',
     message: clip(message),
+    ...kept,
   };
   if (typeof stack === 'string') described.stack = clip(stack);
   if (typeof code === 'string') described.code = clip(code);

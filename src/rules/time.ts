@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import type { RunContext } from '../../machines/run.js';
-import { DURATION_HINT, toMilliseconds } from '../contract/duration.js';
+import { DURATION_HINT, toSignedMilliseconds } from '../contract/duration.js';
 import { show } from '../contract/text.js';
 import type { DelayStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
@@ -38,7 +38,7 @@ export function timerOf(run: {
 export function wakeTime({ until }: DelayStep, state: Layer, now: number): number {
   if (typeof until === 'number') return timeAfter(now, until);
   const selected = select('the delay function', () => until(viewsOf(state)()));
-  const delayMs = types.isDate(selected) ? millisecondsOf(selected) - now : toMilliseconds(selected);
+  const delayMs = types.isDate(selected) ? millisecondsOf(selected) - now : toSignedMilliseconds(selected);
   if (delayMs !== undefined && !Number.isNaN(delayMs)) return timeAfter(now, delayMs);
   const problem = `the delay function must return a valid Date or ${DURATION_HINT}, but gave ${show(selected)}.`;
   throw new StepFailure('invalid_state', problem);

@@ -1,7 +1,7 @@
 import type { Engine, EngineOptions } from '../contract/api.js';
 import type { Duration } from '../contract/duration.js';
 
-export interface TestEngineOptions extends Omit<EngineOptions, 'path' | 'whenLocked'> {
+export interface TestEngineOptions extends Omit<EngineOptions, 'path' | 'whenLocked' | 'shared'> {
   /** Where the clock starts. Default: the real time. */
   now?: Date;
   /** How long, in real time, to wait for the engine before rejecting with `timeout`. Default 4 s. */

@@ -49,7 +49,12 @@ export class Life {
       return { watch: this.#track, stopped: () => this.#end() };
     };
     const tapped = { ...settings, taps: [...settings.taps, tap] };
-    this.engine = await startEngine(tapped, registry, this.#watchedDatabase(), this.#environment());
+    ({ engine: this.engine } = await startEngine(
+      tapped,
+      registry,
+      this.#watchedDatabase(),
+      this.#environment(),
+    ));
     return this;
   }
 

@@ -133,7 +133,7 @@ export class Trial {
       sabotage.database?.(database) ?? database,
       sabotage.environment?.(environment) ?? environment,
     ).then(
-      (engine) => {
+      ({ engine }) => {
         this.#client = new Client(world, engine, sabotage.callDelayMs);
         this.#scheduleNext(this.#client, [...this.#script]);
       },

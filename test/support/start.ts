@@ -14,5 +14,5 @@ export function startOn(
   const settings = readSettings({ path: 'unused', ...options });
   const registry = new Registry(settings.limits, settings.queues);
   registry.replace(settings.workflows);
-  return startEngine(settings, registry, database, environment);
+  return startEngine(settings, registry, database, environment).then(({ engine }) => engine);
 }

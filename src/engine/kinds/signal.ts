@@ -104,7 +104,7 @@ function collect(
     .filter((name) => matched.has(name))
     .map((name) => ({ name, number: matched.get(name) as number }));
   const received = envelopes.map(({ name, number }) => [name, mailboxes.dataOf(record, number)] as const);
-  states.apply(run, signalPatch(step, received, program.limits), program.limits);
+  states.apply(run, signalPatch(step, states.of(run), received, program.limits), program.limits);
   for (const envelope of envelopes) mailboxes.remove(record, envelope);
   awaited.delete(record.id);
   transitions.completeStep(run);

@@ -1,5 +1,6 @@
 import type { RunError, WaitstateError } from '../../contract/errors.js';
 import type { RunEvent, RunEventType } from '../../contract/events.js';
+import { isolated } from '../../rules/isolation.js';
 import { clip } from '../../rules/thrown.js';
 import { copyValue } from '../../state/copy.js';
 import type { Store } from '../../store/store.js';
@@ -76,7 +77,7 @@ export class Events {
   #emit(type: RunEventType | 'error', event: RunEvent | WaitstateError): void {
     for (const listener of [...(this.#listeners.get(type) ?? [])]) {
       // An async function turns a throw and a rejection alike into something to ignore.
-      (async () => listener(event as never))().catch(() => {});
+      isolated(async () => listener(event as never)).catch(() => {});
     }
   }
 }

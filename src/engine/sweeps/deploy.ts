@@ -1,5 +1,6 @@
 import { isFinished } from '../../contract/statuses.js';
-import type { Registry } from '../../rules/registry.js';
+import type { Definition } from '../../definition/definition.js';
+import type { Program, Registry } from '../../rules/registry.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { CensusGroup } from '../../store/census.js';
 import { UNNAMED } from '../../store/ready.js';
@@ -40,6 +41,19 @@ export function* deploy(parts: DeployParts, concerns: (workflow: string) => bool
       yield mustChange ? ROOM : undefined;
     }
   }
+}
+
+/** For definitions that have just been registered. Resolves once each of their runs has the new code, or is blocked. */
+export function startDeploy(parts: DeployParts, definitions: readonly Definition[]): Promise<void> {
+  const { store, registry, scheduler } = parts;
+  const names = new Set(definitions.map(({ name }) => name));
+  for (const { name, version } of definitions) store.plans.put((registry.get(name, version) as Program).plan);
+  return new Promise((resolve) =>
+    scheduler.result(function* () {
+      yield* deploy(parts, (workflow) => names.has(workflow));
+      resolve();
+    }),
+  );
 }
 
 function agreesWithCode(registry: Registry, group: CensusGroup): boolean {

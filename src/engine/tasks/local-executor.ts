@@ -234,11 +234,12 @@ export class LocalExecutor implements Executor, AttemptOwner {
     const { run, source, task, queue, key } = attempt;
     if (!this.parts.slots.holders.has(attempt)) return;
     const setback = 'setback' in ending ? ending.setback : undefined;
-    if (setback?.holdsQueue && setback.retryAt !== undefined) queue.hold(key, setback.retryAt);
     attempt.tellWatchers({ setback });
     this.#release(attempt);
     run.movesAsOf(at);
     report(run, source, task, ending);
+    if (setback?.holdsQueue)
+      queue.hold(key, setback.retryAt ?? run.record.context.wakeAt ?? run.record.items?.retryAt ?? 0);
     if (run.tasks === source) this.offer(run);
     if (this.parts.queues.queuedCount > 0) this.parts.scheduler.followUp(this.#passSlotOn);
   }
