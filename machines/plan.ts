@@ -97,6 +97,8 @@ export interface GatePlan extends Timed {
 export interface DelayPlan {
   readonly kind: 'delay';
   readonly name: string;
+  /** Undefined if it is computed. It tells one delay from the next, across a deploy. */
+  readonly durationMs?: number | undefined;
 }
 
 export interface LoopPlan {

@@ -16,12 +16,10 @@ export const { NonRetryableError, openEngine, workflow } = await load('index.js'
 export async function openAdapted(options, adapt) {
   const { startEngine } = await load('engine/engine.js');
   const { systemEnvironment } = await load('engine/environment.js');
-  const { readSettings } = await load('engine/settings.js');
-  const { Registry } = await load('rules/registry.js');
+  const { readSettings, registryOf } = await load('engine/settings.js');
   const { openOwnedDatabase } = await load('store/open.js');
   const settings = readSettings(options);
-  const registry = new Registry(settings.limits, settings.queues);
-  registry.replace(settings.workflows);
+  const registry = registryOf(settings);
   const database = await openOwnedDatabase(settings.path, settings.whenLocked);
   adapt(database);
   return (await startEngine(settings, registry, database, systemEnvironment())).engine;

@@ -1,3 +1,4 @@
+import type { Codec } from '../contract/codec.js';
 import { WaitstateError } from '../contract/errors.js';
 import { ID_FORMS, toId } from '../contract/ids.js';
 import {
@@ -6,6 +7,7 @@ import {
   duration,
   flag,
   type OptionRule,
+  object,
   readOptions,
   readValue,
   rule,
@@ -14,9 +16,10 @@ import {
 import { RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
 import { show } from '../contract/text.js';
 import type { Definition } from '../definition/definition.js';
-import { signalName, stepName } from '../definition/rules.js';
+import { workflowName as nameText, signalName, stepName } from '../definition/rules.js';
 import { definitionOf } from '../definition/workflow.js';
 import type { QueueCommand } from '../rules/commands.js';
+import { isBuiltIn } from '../state/codecs.js';
 import type { RunQuery } from '../views/list.js';
 
 const DEFAULT_PAGE_SIZE = 100;
@@ -53,6 +56,23 @@ export function readDefinition(workflow: unknown, call: string): Definition {
     'invalid_definition',
     `${call}: expected what workflow() builds, but got ${show(workflow)}.`,
   );
+}
+
+const CODEC_METHODS = ['test', 'encode', 'decode'] as const;
+
+export function readCodecs(given: unknown, call: string): readonly Codec[] {
+  const list = rule<readonly Codec[]>('an array of { name, test, encode, decode }', Array.isArray);
+  const codecs = given === undefined ? [] : [...readValue(given, list, `${call}: option "codecs"`)];
+  const method = rule('a function', (value) => typeof value === 'function');
+  for (const [index, codec] of codecs.entries()) {
+    const where = `${call}: codecs[${index}]`;
+    readValue(codec, object, where);
+    const name = readValue(codec.name, nameText, `${where}.name`);
+    for (const key of CODEC_METHODS) readValue(codec[key], method, `${where}.${key}`);
+    if (isBuiltIn(name) || codecs.findIndex((other) => other.name === name) < index)
+      throw new WaitstateError('invalid_argument', `${where}: there is a codec named ${show(name)} already.`);
+  }
+  return codecs;
 }
 
 export function readDispatchOptions(options: unknown): { id: string | undefined; priority: number } {

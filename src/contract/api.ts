@@ -1,5 +1,6 @@
 import type { InspectionEvent, Observer } from 'xstate';
 import type { Gate, Mode } from '../../machines/plan.js';
+import type { Codec } from './codec.js';
 import type { Duration } from './duration.js';
 import type { RunError, WaitstateError } from './errors.js';
 import type { RunEvent, RunEventType } from './events.js';
@@ -100,6 +101,8 @@ export interface RunPage {
   runs: RunSummary[];
   /** Undefined on the last page. */
   cursor: string | undefined;
+  /** The ids of runs that belong on this page, but whose records cannot be read. Absent if there are none. */
+  damaged?: string[];
 }
 
 export interface RetryOptions {
@@ -180,6 +183,8 @@ export interface ConnectOptions {
   path: string;
   /** `'wait'` waits for the owner to create the store. The default rejects with `store_missing`. */
   whenMissing?: 'reject' | 'wait';
+  /** Without its codec, a value reads as `{ $codec, value }`. */
+  codecs?: readonly Codec[];
 }
 
 /**
@@ -221,6 +226,8 @@ export interface EngineOptions {
   /** The longest that a change waits for a snapshot. Default 100 ms. */
   snapshotInterval?: Duration;
   limits?: Limits;
+  /** Let state hold the instances of more classes. */
+  codecs?: readonly Codec[];
   /** Crashes in a row that one step may be interrupted by before it fails with `crash_loop`. Default 100. */
   maxRecoveries?: number;
   /** Prunes runs this long after they finish. By default they are kept. */

@@ -18,7 +18,8 @@ export type RunErrorCode =
   | 'limit_exceeded'
   | 'unknown_workflow'
   | 'unknown_step'
-  | 'crash_loop';
+  | 'crash_loop'
+  | 'store_corrupt';
 
 export type ErrorCode =
   | RunErrorCode
@@ -39,7 +40,6 @@ export type ErrorCode =
   | 'unreachable'
   | 'store_missing'
   | 'store_locked'
-  | 'store_corrupt'
   | 'store_too_new'
   | 'store_failed';
 

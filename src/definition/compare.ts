@@ -46,7 +46,7 @@ function onlyInOne(step: Step): string {
 
 function differenceBetweenSteps(a: Step, b: Step): string | undefined {
   if (a.name !== b.name) return `one has the step ${quote(a.name)} where the other has ${quote(b.name)}`;
-  const field = differingField(comparableFields(a), comparableFields(b));
+  const field = differingField(comparableFields(a), comparableFields({ ...b, naming: a.naming }));
   if (field !== undefined) return `step ${quote(a.name)} has a different ${field}`;
   const [ours, theirs] = [childOf(a), childOf(b)];
   const inChild = ours && theirs && differenceBetween(ours, theirs);

@@ -47,6 +47,9 @@ export interface Definition {
   readonly retry: RetryPolicy;
 }
 
+/** Where a step's name comes from: its author, its method and what it works on, or its method and any `resultKey`. */
+export type Naming = 'given' | 'subject' | 'method';
+
 export type Step =
   | HandlerStep
   | ForEachStep
@@ -64,7 +67,7 @@ export type Selector = (state: State) => unknown;
 export type Handler = (state: State, context: StepContext) => unknown;
 
 /** A plan's flags say that a function or schema is there. The step holds the thing itself. */
-type Code<Plan> = Omit<Plan, 'isCompensable' | 'hasSchema'>;
+type Code<Plan> = Omit<Plan, 'isCompensable' | 'hasSchema' | 'durationMs'> & { readonly naming: Naming };
 
 /** How each attempt of a step's handlers, and of its undo, is run. */
 export interface Running {
@@ -93,7 +96,7 @@ export interface ParallelStep extends Code<ParallelPlan>, Running {
   readonly handlers: ReadonlyMap<string, Handler>;
 }
 
-export interface StartStep extends StartPlan {
+export interface StartStep extends Code<StartPlan> {
   readonly itemsKey: string;
   readonly child: Definition | string;
   readonly resultKey: string;
@@ -109,13 +112,14 @@ export type DependencySource =
   | { readonly from: 'selector'; readonly select: Selector }
   | { readonly from: 'group'; readonly groupKey: string };
 
-export interface WaitStep extends WaitPlan {
+export interface WaitStep extends Code<WaitPlan> {
   readonly source: DependencySource;
   /** True for `waitForWorkflow`: the source is one id, and the result is not keyed by it. */
   readonly single: boolean;
   readonly resultKey: string | undefined;
   readonly quorum: number | Selector | undefined;
   readonly cancelRemaining: boolean;
+  readonly select: Selector | undefined;
   readonly ifMissing: 'fail' | 'wait';
 }
 
@@ -124,6 +128,7 @@ export interface ChildStep extends Code<ChildPlan> {
   readonly input: Selector | undefined;
   readonly resultKey: string | undefined;
   readonly cancelRemaining: boolean;
+  readonly select: Selector | undefined;
   readonly compensate: Handler | undefined;
 }
 
@@ -138,17 +143,17 @@ export interface SignalStep extends Code<SignalPlan> {
   readonly correlationKey: string | undefined;
 }
 
-export interface GateStep extends GatePlan {
+export interface GateStep extends Code<GatePlan> {
   readonly resultKey: string;
   readonly schema: Schema | undefined;
 }
 
-export interface DelayStep extends DelayPlan {
+export interface DelayStep extends Code<DelayPlan> {
   /** Milliseconds, or a function that gives a `Date` or a duration. */
   readonly until: number | Selector;
 }
 
-export interface LoopStep extends LoopPlan {
+export interface LoopStep extends Code<LoopPlan> {
   readonly predicate: Selector;
   /** The predicate's answer that means another pass: true for `repeatWhile`. */
   readonly repeatsOn: boolean;

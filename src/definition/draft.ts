@@ -1,5 +1,5 @@
 import { quote } from '../contract/text.js';
-import type { Definition } from './definition.js';
+import type { Definition, Naming } from './definition.js';
 import { invalidDefinition, readArgument, stepName } from './rules.js';
 
 /** The workflow so far, as the next step needs to know it. */
@@ -7,6 +7,7 @@ export type Draft = Definition;
 
 export interface Placement {
   readonly name: string;
+  readonly naming: Naming;
   /** Opens every message about this step. */
   readonly where: string;
 }
@@ -27,7 +28,7 @@ export function placeNamed(draft: Draft, given: unknown, what: string): Placemen
 
 /**
  * Places a step under its `name` option, or else one made from its method and key. Never from its
- * position: runs resume by name, so inserting a step must rename no other.
+ * position: runs resume by name, so inserting a step should rename as few others as it can.
  */
 export function placeStep(draft: Draft, method: string, key: unknown, options: unknown): Placement {
   const given = peekOption(options, 'name');
@@ -37,7 +38,8 @@ export function placeStep(draft: Draft, method: string, key: unknown, options: u
   for (const step of draft.steps) if (step.name.startsWith(base)) taken.add(step.name);
   let name = base;
   for (let repeat = 2; taken.has(name); repeat++) name = `${base}#${repeat}`;
-  return place(draft, name);
+  const hasSubject = typeof key === 'string' && key !== peekOption(options, 'resultKey');
+  return place(draft, name, hasSubject ? 'subject' : 'method');
 }
 
 /** Reads an option before the options are checked, so that their errors can name the step. */
@@ -46,6 +48,6 @@ export function peekOption(options: unknown, option: string): unknown {
   return isPresent ? Reflect.get(options, option) : undefined;
 }
 
-export function place(draft: Draft, name: string): Placement {
-  return { name, where: `${describeWorkflow(draft.name)}, step ${quote(name)}` };
+export function place(draft: Draft, name: string, naming: Naming = 'given'): Placement {
+  return { name, naming, where: `${describeWorkflow(draft.name)}, step ${quote(name)}` };
 }

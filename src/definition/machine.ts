@@ -57,7 +57,7 @@ const PLAN_FIELDS: {
   child: { ...TIMED, isCompensable: true },
   signal: { ...TIMED, signals: true, mode: true, hasSchema: true },
   gate: { ...TIMED, gate: true },
-  delay: {},
+  delay: { durationMs: true },
   loop: { target: true, maxIterations: true },
 };
 
@@ -65,6 +65,7 @@ function stepPlanOf(step: Step): StepPlan {
   const fields: Record<string, unknown> = {
     ...step,
     isCompensable: 'compensate' in step && step.compensate !== undefined,
+    durationMs: 'until' in step && typeof step.until === 'number' ? step.until : undefined,
     hasSchema: 'schema' in step && step.schema !== undefined,
   };
   const kept = Object.keys(PLAN_FIELDS[step.kind]).map((field) => [field, fields[field]]);

@@ -103,11 +103,14 @@ export class Calls {
       this.#pending.add(watcher.reject);
       const endsAt = timeout === undefined ? 0 : environment.elapsed() + timeout;
       // A queued command may be about to start the run, or to retry it.
-      const mayChange = (): boolean => (runs.peek(id)?.status ?? 'failed') === 'failed';
-      this.#afterBacklog(mayChange, () => {
+      const mayChange = (): boolean => (runs.peekSound(id)?.status ?? 'failed') === 'failed';
+      const watch = (): void => {
         if (!this.#pending.has(watcher.reject)) return;
         const record = runs.peek(id);
-        if (record === undefined) return snapshots.whenSaved(() => watcher.reject(unknownRun(id)));
+        if (record === undefined) {
+          snapshots.whenSaved(() => watcher.reject(unknownRun(id)));
+          return;
+        }
         if (timeout !== undefined) {
           // A run that has finished is only waiting for its snapshot, and is no longer being watched.
           cancelTimeout = scheduler.after(endsAt - environment.elapsed(), () => {
@@ -115,6 +118,14 @@ export class Calls {
           });
         }
         results.watch(record, watcher);
+      };
+      this.#afterBacklog(mayChange, () => {
+        try {
+          watch();
+        } catch (error) {
+          if (!runs.damaged.report(error)) throw error;
+          watcher.reject(error as WaitstateError);
+        }
       });
     });
   }
@@ -143,6 +154,7 @@ export class Calls {
       settle = () => resolve(result);
     } catch (error) {
       if (!isRefusal(error)) throw error;
+      this.parts.runs.damaged.report(error);
       settle = () => reject(error);
     }
     this.parts.snapshots.whenSaved(() => {

@@ -75,7 +75,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     supervisor.release(run);
     for (const tap of taps.all) tap.released?.(run);
   });
-  const states = new RunStates(store.states);
+  const states = new RunStates(store.states, registry.limits.codecs);
   const snapshots = new Snapshots({
     store,
     runs,
@@ -84,8 +84,8 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     intervalMs: ground.snapshotIntervalMs,
     fail,
   });
-  const events = new Events(store, snapshots, environment);
-  const results = new Results(store, snapshots);
+  const events = new Events(store, snapshots, environment, runs.codecs);
+  const results = new Results(runs, snapshots);
   const notices: Notices = new Notices({
     store,
     runs,
@@ -121,7 +121,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
 
   const catchUp = new CatchUp({ ...moving, suspect, earlierCalls });
   const factory = new RunFactory({ ...moving, taps });
-  const sweeps: Sweeps = new Sweeps(store, scheduler, () => performers);
+  const sweeps: Sweeps = new Sweeps(store, scheduler, runs.damaged, () => performers);
   const peers = ports.peersFor({ runs, factory, sweeps });
   const leftovers = new Leftovers(store, sweeps, environment.batchSize);
   const kinds = kindsOf({ ...moving, executor, peers, leftovers, maxRecoveries, suspect });

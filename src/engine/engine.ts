@@ -69,7 +69,10 @@ export async function startEngine(
       engine: engine as unknown as Engine,
       ended: parts.shutdown.ended,
       isOpen: () => parts.scheduler.phase === 'open',
-      add: ({ workflows }) => register(parts, registry.share(workflows)),
+      add({ workflows, codecs }) {
+        registry.limits.codecs.add(codecs);
+        return register(parts, registry.share(workflows));
+      },
     };
   } catch (error) {
     await (engine ? engine.close() : database.close());
@@ -126,7 +129,13 @@ class EmbeddedEngine extends CommandClient {
   async list(options?: unknown): Promise<RunPage> {
     this.checkOpen();
     const query = readListOptions(options);
-    return this.#parts.calls.readSaved(() => listRuns(this.#parts.store, query));
+    const { calls, runs } = this.#parts;
+    return calls.readSaved(() => {
+      const page = listRuns(runs, query);
+      // So that the operator hears of them too.
+      for (const id of page.damaged ?? []) runs.peekSound(id);
+      return page;
+    });
   }
 
   async explain(id: unknown): Promise<Explanation> {

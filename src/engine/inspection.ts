@@ -99,7 +99,7 @@ class Inspection {
       .filter((record) => SHOWN_AT_ONCE.includes(record.status) && this.#shows(record));
     const newestFirst = [...saved, ...inMemory].sort((a, b) => b.sequence - a.sequence).map(({ id }) => id);
     const ids = [...new Set([...(this.filter?.ids ?? []), ...newestFirst])].slice(0, CATCH_UP_RUNS);
-    const records = ids.flatMap((id) => runs.peek(id) ?? []).sort((a, b) => a.sequence - b.sequence);
+    const records = ids.flatMap((id) => runs.peekSound(id) ?? []).sort((a, b) => a.sequence - b.sequence);
     this.#announce(this.engine.supervisor.actor, undefined);
     for (const record of records) this.introduce(record);
   }

@@ -1,4 +1,5 @@
 import { quote } from '../contract/text.js';
+import type { Definition } from '../definition/definition.js';
 import { ROOM, type Work } from '../rules/work.js';
 import type { CensusGroup } from '../store/census.js';
 import { corrupt } from '../store/codec.js';
@@ -10,7 +11,7 @@ import type { InboxReader } from './inbox/reader.js';
 import type { Notices } from './runs/notices.js';
 import type { Snapshots } from './runs/snapshots.js';
 import type { Deadlocks } from './sweeps/deadlocks.js';
-import { type DeployParts, deploy, warnOfBlockedRuns } from './sweeps/deploy.js';
+import { type DeployParts, deploy, savePlan, warnOfBlockedRuns } from './sweeps/deploy.js';
 import type { Sweeps } from './sweeps/sweeps.js';
 import type { Queues } from './tasks/queues.js';
 
@@ -36,14 +37,15 @@ export function* restore(parts: Parts): Work {
   const ranges = statusRanges(store, isBusy);
   for (const range of ranges) yield* checkListed(store, range);
   store.markFormat();
-  for (const { plan } of registry.all()) store.plans.put(plan);
+  for (const { definition } of registry.all()) savePlan(parts, definition, editionsInUse(store, definition));
   warnOfBlockedRuns(parts);
   parts.sweeps.restore();
   parts.notices.restore();
   yield* queues.upgrade();
   for (const range of ranges) {
     for (const id of store.runs.idsIn(range)) {
-      const run = runs.admit(runs.require(id));
+      const run = runs.damaged.unlessMet(() => runs.admit(runs.require(id)));
+      if (run === undefined) continue;
       snapshots.markDirty(run);
       transitions.advance(run);
       yield ROOM;
@@ -64,6 +66,11 @@ export function* restore(parts: Parts): Work {
   scheduler.sweep(() => queues.reopenKeys());
   parts.deadlocks.restore();
   parts.inbox.ring();
+}
+
+function editionsInUse({ census }: Store, { name, version }: Definition): Set<number> {
+  const groups = census.groups().filter((group) => group.workflow === name && group.version === version);
+  return new Set(groups.map(({ edition }) => edition));
 }
 
 /** LMDB can skip the rows of a damaged page without a word. */

@@ -1,6 +1,7 @@
 import type { InspectionEvent } from 'xstate';
-import { readDefinition } from '../client/arguments.js';
+import { readCodecs, readDefinition } from '../client/arguments.js';
 import type { EngineOptions } from '../contract/api.js';
+import type { Codec } from '../contract/codec.js';
 import { DEFAULT_LIMITS, type Limits, readLimits } from '../contract/limits.js';
 import {
   age,
@@ -17,6 +18,8 @@ import {
 } from '../contract/options.js';
 import { quote } from '../contract/text.js';
 import type { Definition } from '../definition/definition.js';
+import { Registry } from '../rules/registry.js';
+import { Codecs } from '../state/codecs.js';
 import { type TapMaker, tapMakers } from './internals.js';
 import type { Limit, QueueSettings } from './tasks/limits.js';
 
@@ -28,6 +31,7 @@ export interface Settings {
   readonly durability: 'step' | 'periodic';
   readonly snapshotIntervalMs: number;
   readonly limits: Required<Limits>;
+  readonly codecs: readonly Codec[];
   readonly maxRecoveries: number;
   readonly retentionMs: number | undefined;
   readonly whenLocked: 'reject' | 'wait';
@@ -49,6 +53,7 @@ const RULES = {
   durability: oneOf('step', 'periodic'),
   snapshotInterval: duration,
   limits: object,
+  codecs: object,
   maxRecoveries: countOrInfinity,
   retention: age,
   whenLocked: oneOf('reject', 'wait'),
@@ -81,6 +86,7 @@ export function readSettings(options: unknown): Settings {
     durability: read.durability ?? 'step',
     snapshotIntervalMs: read.snapshotInterval ?? 100,
     limits: { ...DEFAULT_LIMITS, ...readLimits(read.limits, 'openEngine', 'invalid_argument') },
+    codecs: readCodecs(read.codecs, 'openEngine'),
     maxRecoveries: read.maxRecoveries ?? 100,
     retentionMs: read.retention,
     whenLocked: read.whenLocked ?? 'reject',
@@ -90,6 +96,14 @@ export function readSettings(options: unknown): Settings {
     inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,
     taps: read.tracing ? [read.tracing] : [],
   };
+}
+
+/** With the workflows of the settings in it. */
+export function registryOf({ limits, codecs, queues, workflows, isShared }: Settings): Registry {
+  const registry = new Registry({ ...limits, codecs: new Codecs(codecs) }, queues);
+  if (isShared) registry.share(workflows);
+  else registry.replace(workflows);
+  return registry;
 }
 
 const LIMIT_RULES = { concurrency: countOrInfinity, rateLimit: object };

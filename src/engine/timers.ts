@@ -57,7 +57,7 @@ export class Timers implements Source {
   }
 
   *#fire({ id, at }: Timer): Work {
-    yield* this.parts.catchUp.load(id, at);
+    yield* this.parts.catchUp.loadSound(id, at);
     this.parts.snapshots.hurry();
   }
 

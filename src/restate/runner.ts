@@ -31,7 +31,9 @@ export class Execution extends Invocation<unknown> {
   start(): void {
     const { workflow, version, timeoutMs } = this.task;
     const program = this.setup.registry.get(workflow, version);
-    const code = this.hasEnded ? undefined : program && codeOf(program, this.task, viewsOf(this.task.state));
+    const code = this.hasEnded
+      ? undefined
+      : program && codeOf(program, this.task, viewsOf(this.task.state, program.limits.codecs));
     // The run's next turn finds out if the code has gone for good.
     if (code === undefined) this.interrupt('The worker does not have this step.');
     else this.invoke(code, timeoutMs);

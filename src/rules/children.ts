@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ChildStep, StartStep } from '../definition/definition.js';
-import { copyValue } from '../state/copy.js';
+import { copyOut } from '../state/copy.js';
 import { EMPTY_LAYER, type Layer, overlay } from '../state/layers.js';
 import { isPlainObject, isPrivateKey, type State, valueAt } from '../state/state.js';
 import { viewsOf } from '../state/views.js';
@@ -27,14 +27,14 @@ export function childInputs(
   inherited: Layer,
   child: Program,
 ): (item: unknown, index: number) => Layer {
-  const view = input && viewsOf(parent);
+  const view = input && viewsOf(parent, child.limits.codecs);
   const check = inputCheck(inherited, child);
   return (item, index) => {
     const what = `the input for item ${index}`;
     try {
       let values = isPlainObject(item) ? item : { [payloadKey]: item };
       if (input && view) {
-        const built = select('the input function', () => input(copyValue(item), view()));
+        const built = select('the input function', () => input(copyOut(item, child.limits.codecs), view()));
         values = admitObject(what, built, child.limits).values;
       }
       return check(what, { ...values, startItemIndex: index });
@@ -48,13 +48,13 @@ export function childInputs(
 /** The keys that the child of `runWorkflow` has of its own. */
 export function childInput({ input }: ChildStep, parent: Layer, inherited: Layer, child: Program): Layer {
   const what = `the child's input`;
-  const built = input && select('the input function', () => input(viewsOf(parent)()));
+  const built = input && select('the input function', () => input(viewsOf(parent, child.limits.codecs)()));
   return inputCheck(inherited, child)(what, admitObject(what, built, child.limits).values);
 }
 
 function inputCheck(inherited: Layer, { definition, limits }: Program): (what: string, own: State) => Layer {
   const schema = definition.input;
-  const view = schema && viewsOf(inherited);
+  const view = schema && viewsOf(inherited, limits.codecs);
 
   // What the schema leaves as it was stays shared, and so is not merged back into the parent.
   const changesBy = (what: string, output: unknown): State => {
@@ -67,7 +67,7 @@ function inputCheck(inherited: Layer, { definition, limits }: Program): (what: s
   return (what, given) => {
     let values = given;
     if (schema && view) {
-      const whole = Object.assign(view(), copyValue(given));
+      const whole = (): State => Object.assign(view(), copyOut(given, limits.codecs));
       const changes = checkAgainst(schema, what, whole, (output) => changesBy(what, output));
       if (changes instanceof Promise) throw asyncSchema(what, changes);
       values = { ...given, ...changes };

@@ -6,9 +6,9 @@ import { quote, show } from '../contract/text.js';
 import type { WaitStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
 import { isPlainObject } from '../state/state.js';
-import { viewsOf } from '../state/views.js';
+import type { View } from '../state/views.js';
 import { StepFailure, select } from './failure.js';
-import { childId } from './identity.js';
+import { type Aliases, childId, originalName } from './identity.js';
 import { idsAt, type LiteralIds } from './literal-ids.js';
 import { checkWidth, readKey, readQuorum } from './reading.js';
 import { isInstance } from './thrown.js';
@@ -62,6 +62,8 @@ export interface StartedGroup {
 
 export interface WaitingRun {
   readonly state: Layer;
+  readonly view: View;
+  readonly aliases: Aliases | undefined;
   readonly groups: readonly StartedGroup[];
   readonly literals: LiteralIds | undefined;
   readonly limits: Required<Limits>;
@@ -77,14 +79,14 @@ export function* readDependencies(step: WaitStep, run: WaitingRun): Work<ListedD
   const distinct = new Set<string>();
   for (const id of ids) yield void distinct.add(id);
   checkWidth('the wait', distinct.size, run.limits);
-  const quorum = readQuorum(step.quorum, run.state);
+  const quorum = readQuorum(step.quorum, run.view);
   return { ids: [...distinct], names, mode: step.mode, quorum, awaitsMissing: step.ifMissing === 'wait' };
 }
 
 function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): Listed {
   switch (source.from) {
     case 'literal':
-      return { ids: idsAt(run.literals, name) ?? source.ids, names: undefined };
+      return { ids: idsAt(run.literals, originalName(run.aliases, name)) ?? source.ids, names: undefined };
     case 'group':
       return { ids: groupMembers(source.groupKey, run.groups), names: undefined };
     case 'key': {
@@ -94,7 +96,7 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
       return { ids: single ? [readId(what, value)] : readIds(what, value), names: undefined };
     }
     case 'selector': {
-      const selected = select('the source function', () => source.select(viewsOf(run.state)()));
+      const selected = select('the source function', () => source.select(run.view()));
       try {
         return readSelected(selected, single);
       } catch (thrown) {

@@ -1,7 +1,6 @@
 import { types } from 'node:util';
 import { type RunError, type RunErrorCode, WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
-import { copyValue } from '../state/copy.js';
 import { isolated } from './isolation.js';
 import { describeThrown } from './thrown.js';
 
@@ -47,9 +46,9 @@ export function select(what: string, selector: () => unknown): unknown {
   );
 }
 
-/** What `result` rejects with for a failed run. */
+/** What `result` rejects with for a failed run. It keeps parts of `error`, which must be a copy. */
 export function rejectionFor(id: string, workflow: string, error: RunError): WaitstateError {
-  const { code, message, name: _name, stack: _stack, ...details } = copyValue(error);
+  const { code, message, name: _name, stack: _stack, ...details } = error;
   const thrown = code === 'step_failed';
   const where = thrown ? `Workflow ${quote(workflow)}, step ${quote(error.step)}: ` : '';
   const cause = thrown ? revive(error) : undefined;

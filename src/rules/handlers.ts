@@ -6,10 +6,11 @@ import type {
   ItemContext,
   ParallelStep,
 } from '../definition/definition.js';
-import { copyValue } from '../state/copy.js';
+import { copyOut } from '../state/copy.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
-import { type State, valueAt } from '../state/state.js';
+import { valueAt } from '../state/state.js';
+import type { View } from '../state/views.js';
 import { admitStepResult, type StepResult } from './attempts.js';
 import type { HandlerIdentity } from './identity.js';
 import type { Program } from './registry.js';
@@ -27,9 +28,6 @@ export interface Output {
   readonly output: unknown;
   readonly sizeBytes: number;
 }
-
-/** Gives a copy of the state that user code may keep or change. */
-type View = () => State;
 
 /** One attempt of a handler, as data: with the run's id and the workflow's code, all that it takes to run it. */
 export interface Task extends HandlerIdentity {
@@ -76,7 +74,7 @@ function itemCode(
   limits: ValueLimits,
 ): HandlerCode<Output> {
   return {
-    invoke: (context) => handler(copyValue(items[index]), view(), context),
+    invoke: (context) => handler(copyOut(items[index], limits.codecs), view(), context),
     admit(output) {
       const { values, sizeBytes } = admitObject(`the result for item ${index}`, { output }, limits);
       return { output: values.output, sizeBytes };

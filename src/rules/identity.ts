@@ -5,12 +5,27 @@ export function visitId(nonce: string, step: string, pass: number): string {
   return hash('sha256', `${nonce}\0${pass}\0${step}`).slice(0, 32);
 }
 
+/** From the names that deploys have given a run's steps, to those that the run first knew them by. */
+export type Aliases = ReadonlyMap<string, string>;
+
+export function originalName(aliases: Aliases | undefined, step: string): string {
+  return aliases?.get(step) ?? step;
+}
+
+/** Undefined if the name has passed to another step, and its own has gone. */
+export function presentName(aliases: Aliases | undefined, original: string): string | undefined {
+  for (const [name, alias] of aliases ?? []) if (alias === original) return name;
+  return aliases?.has(original) ? undefined : original;
+}
+
 /** What a handler is for, when it is not the step's only one: an item's or a branch's index, or an ending. */
 export type Role = number | 'undo' | 'cancel' | undefined;
 
 /** Which of a run's handlers, and which attempt of it. */
 export interface HandlerIdentity {
   readonly step: string;
+  /** The name that its keys derive from, if that is not `step`. */
+  readonly alias?: string | undefined;
   readonly pass: number;
   readonly role: Role;
   readonly attempt: number;

@@ -40,8 +40,8 @@ class Context implements StepContext {
   static readonly #KEY = {
     enumerable: true,
     get(this: Context): string {
-      const { step, pass, role } = this.#identity;
-      return idempotencyKey(visitId(this.#nonce, step, pass), role);
+      const { step, alias = step, pass, role } = this.#identity;
+      return idempotencyKey(visitId(this.#nonce, alias, pass), role);
     },
   };
 

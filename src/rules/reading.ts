@@ -4,7 +4,7 @@ import { quote, show } from '../contract/text.js';
 import type { Selector } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
 import { valueAt } from '../state/state.js';
-import { viewsOf } from '../state/views.js';
+import type { View } from '../state/views.js';
 import { StepFailure, select } from './failure.js';
 
 /** An absent key is never read as empty: that would let a typo pass as work done. */
@@ -36,9 +36,9 @@ export function checkWidth(what: string, count: number, { maxItems }: Required<L
   );
 }
 
-export function readQueueKey(queueKey: Selector | undefined, state: Layer): string | undefined {
+export function readQueueKey(queueKey: Selector | undefined, view: View): string | undefined {
   if (queueKey === undefined) return undefined;
-  const selected = select('the queueKey function', () => queueKey(viewsOf(state)()));
+  const selected = select('the queueKey function', () => queueKey(view()));
   if (typeof selected === 'string') return selected;
   throw new StepFailure(
     'invalid_state',
@@ -46,9 +46,9 @@ export function readQueueKey(queueKey: Selector | undefined, state: Layer): stri
   );
 }
 
-export function readQuorum(quorum: number | Selector | undefined, state: Layer): number | undefined {
+export function readQuorum(quorum: number | Selector | undefined, view: View): number | undefined {
   if (typeof quorum !== 'function') return quorum;
-  const selected = select('the quorum function', () => quorum(viewsOf(state)()));
+  const selected = select('the quorum function', () => quorum(view()));
   if (isCount(selected)) return selected;
   const expected = 'a whole number of 1 or more';
   throw new StepFailure(

@@ -9,7 +9,12 @@ interface RunReference {
 
 /** An answer to one call. Anything else that is thrown stops the host. */
 export function isRefusal(error: unknown): error is WaitstateError {
-  return error instanceof WaitstateError && error.code !== 'store_corrupt';
+  return error instanceof WaitstateError && (error.code !== 'store_corrupt' || isRunDamage(error));
+}
+
+/** The rows of one run cannot be read, which is no reason to stop the others. */
+export function isRunDamage(error: unknown): error is WaitstateError {
+  return error instanceof WaitstateError && error.code === 'store_corrupt' && error.id !== undefined;
 }
 
 export function unknownRun(id: string): WaitstateError {

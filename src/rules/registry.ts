@@ -9,6 +9,9 @@ import { differenceBetween } from '../definition/compare.js';
 import type { Definition, Step } from '../definition/definition.js';
 import { machineOf, planOf } from '../definition/machine.js';
 import type { ValueLimits } from '../state/measure.js';
+import { Editions, type StepNames, type StoredPlan } from './editions.js';
+
+export type RunLimits = Required<Limits> & ValueLimits;
 
 /** A registered definition, ready to run. */
 export interface Program {
@@ -16,7 +19,7 @@ export interface Program {
   readonly plan: Plan;
   readonly machine: WorkflowMachine;
   readonly steps: ReadonlyMap<string, Step>;
-  readonly limits: Required<Limits>;
+  readonly limits: RunLimits;
 }
 
 export interface CodeReference {
@@ -24,6 +27,8 @@ export interface CodeReference {
   readonly version: number;
   readonly step: string | undefined;
   readonly kind: PlaceKind | undefined;
+  readonly edition: number;
+  readonly codecs: string | undefined;
 }
 
 const MAX_RECENTLY_SHARED = 16;
@@ -38,19 +43,21 @@ export class Registry {
   readonly #shared = new WeakSet<Definition>();
   readonly #recentlyShared = new Map<string, Definition[]>();
 
+  readonly #editions = new WeakMap<Program, Editions>();
+
   /** Goes up whenever a definition is added or replaced. */
   revision = 0;
 
   /** The most that any workflow allows. */
-  readonly widestLimits: { -readonly [Key in keyof ValueLimits]: number };
+  readonly widestLimits: { -readonly [Key in keyof ValueLimits]: ValueLimits[Key] };
 
   constructor(
-    readonly limits: Required<Limits>,
+    readonly limits: RunLimits,
     private readonly queues: { has(name: string): boolean } = new Set(),
     /** Throws for a definition that the host cannot run. */
     private readonly check: (definition: Definition) => void = () => {},
   ) {
-    this.widestLimits = { maxStateBytes: limits.maxStateBytes, maxDepth: limits.maxDepth };
+    this.widestLimits = { ...limits };
   }
 
   all(): Program[] {
@@ -100,10 +107,48 @@ export class Registry {
     return fresh;
   }
 
+  /** Relates a registered definition to the plan that its runs have gone by so far. Gives the plan to store. */
+  succeed(
+    { name, version }: Definition,
+    stored: StoredPlan | undefined,
+    inUse?: ReadonlySet<number>,
+  ): StoredPlan {
+    const program = this.get(name, version) as Program;
+    const editions = new Editions(program.definition, program.plan, stored, inUse);
+    this.#editions.set(program, editions);
+    return editions.plan;
+  }
+
+  /** Whether the run goes by step names that a deploy has changed since. */
+  isBehind(run: CodeReference): boolean {
+    return run.edition !== (this.#editionsFor(run)?.current ?? run.edition);
+  }
+
+  follow(run: CodeReference & StepNames): void {
+    this.#editionsFor(run)?.follow(run);
+  }
+
+  editionOf(workflow: string, version: number): number | undefined {
+    return this.#editionsFor({ workflow, version })?.current;
+  }
+
   /** Why a run at this place cannot go on with the code that is here, if it cannot. */
-  whyBlocked({ workflow, version, step, kind }: CodeReference): string | undefined {
+  whyBlocked(run: CodeReference): string | undefined {
+    const codec = run.codecs?.split('\0').find((name) => !this.limits.codecs.has(name));
+    if (codec === undefined) return this.#whyStepIsLost(run);
+    return `Its state holds values of the codec ${quote(codec)}. Add it to the option "codecs".`;
+  }
+
+  #editionsFor({ workflow, version }: Pick<CodeReference, 'workflow' | 'version'>): Editions | undefined {
     const program = this.get(workflow, version);
-    const found = step === undefined ? undefined : program?.steps.get(step);
+    return program && this.#editions.get(program);
+  }
+
+  #whyStepIsLost({ workflow, version, step, kind, edition }: CodeReference): string | undefined {
+    const program = this.get(workflow, version);
+    const editions = program && this.#editions.get(program);
+    const present = step === undefined || editions === undefined ? step : editions.nameNow(edition, step);
+    const found = present === undefined ? undefined : program?.steps.get(present);
     if (program && found?.kind === kind) return undefined;
     const name = `Workflow ${quote(workflow)} version ${version}`;
     if (!program) return `${name} is not registered. Pass it to openEngine() or register().`;
@@ -111,6 +156,10 @@ export class Registry {
     if (isCompensation(kind)) {
       if (compensationsOf(program.plan).includes(kind)) return undefined;
       return `${name} no longer undoes its steps, but the run had begun to. Bring its compensation back.`;
+    }
+    if (!found && program.steps.has(step as string)) {
+      const problem = `${name} has changed around step ${quote(step as string)}, so that this default name may now mean another step.`;
+      return `${problem} Give the step that the run is at that very name with the option "name", and any new one like it another.`;
     }
     if (!found) return `${name} has no step ${quote(step ?? '')} any more. ${advice}`;
     return `${name} has changed step ${quote(found.name)} from kind '${kind}' to '${found.kind}'. ${advice}`;

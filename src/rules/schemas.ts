@@ -16,7 +16,7 @@ const MAX_ISSUE_LENGTH = 300;
 export function checkAgainst<Result>(
   schema: Schema,
   what: string,
-  value: unknown,
+  value: () => unknown,
   take: (output: unknown) => Result,
 ): Result | Promise<Result> {
   const threw = (thrown: unknown): never => {
@@ -37,7 +37,7 @@ export function checkAgainst<Result>(
   };
   let result: ReturnType<Schema['~standard']['validate']>;
   try {
-    result = isolated(() => schema['~standard'].validate(value));
+    result = isolated(() => schema['~standard'].validate(value()));
   } catch (thrown) {
     return threw(thrown);
   }

@@ -4,6 +4,7 @@ import type { SignalStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
 import { isPlainObject, isPrivateKey, type State, valueAt } from '../state/state.js';
+import type { View } from '../state/views.js';
 import { readKey, readQuorum } from './reading.js';
 import { adoptObject } from './values.js';
 
@@ -21,9 +22,10 @@ export interface AwaitedSignals {
 export function readAwaited(
   { signals, mode, quorum, correlationKey }: SignalStep,
   state: Layer,
+  view: View,
 ): AwaitedSignals {
   if (correlationKey !== undefined) readKey(state, correlationKey);
-  return { names: signals, mode, quorum: readQuorum(quorum, state), matched: new Map() };
+  return { names: signals, mode, quorum: readQuorum(quorum, view), matched: new Map() };
 }
 
 export function isOpen({ names, mode, matched }: AwaitedSignals, name: string): boolean {

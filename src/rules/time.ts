@@ -3,8 +3,7 @@ import type { RunContext } from '../../machines/run.js';
 import { DURATION_HINT, toSignedMilliseconds } from '../contract/duration.js';
 import { show } from '../contract/text.js';
 import type { DelayStep } from '../definition/definition.js';
-import type { Layer } from '../state/layers.js';
-import { viewsOf } from '../state/views.js';
+import type { View } from '../state/views.js';
 import { StepFailure, select } from './failure.js';
 
 const LAST_DATE = 8.64e15;
@@ -35,9 +34,9 @@ export function timerOf(run: {
   return retryAt === undefined ? due : Math.min(retryAt, due ?? Infinity);
 }
 
-export function wakeTime({ until }: DelayStep, state: Layer, now: number): number {
+export function wakeTime({ until }: DelayStep, view: View, now: number): number {
   if (typeof until === 'number') return timeAfter(now, until);
-  const selected = select('the delay function', () => until(viewsOf(state)()));
+  const selected = select('the delay function', () => until(view()));
   const delayMs = types.isDate(selected) ? millisecondsOf(selected) - now : toSignedMilliseconds(selected);
   if (delayMs !== undefined && !Number.isNaN(delayMs)) return timeAfter(now, delayMs);
   const problem = `the delay function must return a valid Date or ${DURATION_HINT}, but gave ${show(selected)}.`;

@@ -1,17 +1,20 @@
 import type { RunError } from '../contract/errors.js';
+import { quote, show } from '../contract/text.js';
 import type { ChildStep, WaitStep } from '../definition/definition.js';
-import type { Layer } from '../state/layers.js';
-import { tooLarge, type ValueLimits } from '../state/measure.js';
-import { publicState, type State } from '../state/state.js';
+import { copyOut } from '../state/copy.js';
+import { adopt, type Layer } from '../state/layers.js';
+import { Refusal, sizeOf, type ValueLimits } from '../state/measure.js';
+import { isPlainObject, isPrivateKey, publicState, type State } from '../state/state.js';
 import type { Dependencies } from './dependencies.js';
-import { adoptObject, refusal } from './values.js';
+import { StepFailure, select } from './failure.js';
+import { admitObject, refusal } from './values.js';
 
 const WHAT = `the wait's result`;
 
 /** Builds the patch that a met wait applies, from its dependencies in the order they were listed. */
 export class WaitResults {
   /** True when results go into the top level, where a child's stale inherited keys would do harm. */
-  readonly merges: boolean;
+  readonly #merges: boolean;
   readonly #entries = new Map<string, unknown>();
   #sizeBytes = 0;
 
@@ -20,21 +23,31 @@ export class WaitResults {
     private readonly dependencies: Dependencies,
     private readonly limits: ValueLimits,
   ) {
-    this.merges = step.resultKey === undefined && dependencies.names === undefined;
+    this.#merges = step.resultKey === undefined && dependencies.names === undefined;
+  }
+
+  /** Whether a child's result should be only the keys that it wrote. */
+  get takesOwnKeys(): boolean {
+    return this.#merges && this.step.select === undefined;
   }
 
   add(id: string, state: State): void {
-    const visible = publicState(state);
-    if (this.merges) {
-      for (const key of Object.keys(visible)) this.#entries.set(key, visible[key]);
+    const result = this.#select(publicState(state));
+    if (!this.#merges) {
+      this.#set(id, this.dependencies.mode === 'settled' ? { status: 'completed', state: result } : result);
       return;
     }
-    this.#set(id, this.dependencies.mode === 'settled' ? { status: 'completed', state: visible } : visible);
+    if (result !== undefined && !isPlainObject(result))
+      throw new StepFailure(
+        'invalid_state',
+        `without "resultKey", "select" must return an object, but gave ${show(result)}.`,
+      );
+    for (const [key, value] of Object.entries(result ?? {})) this.#entries.set(key, value);
   }
 
   /** Only a settled wait has an entry for a dependency that did not complete. */
   addFault(id: string, status: 'failed' | 'cancelled' | 'missing', error: RunError | undefined): void {
-    if (this.dependencies.mode !== 'settled' || this.merges) return;
+    if (this.dependencies.mode !== 'settled' || this.#merges) return;
     this.#set(id, status === 'failed' ? { status, error } : { status });
   }
 
@@ -44,14 +57,44 @@ export class WaitResults {
     const entries = this.#entries;
     const named = this.dependencies.names?.filter(([, id]) => entries.has(id));
     const results: State = Object.fromEntries(named?.map(([name, id]) => [name, entries.get(id)]) ?? entries);
-    if (resultKey === undefined) return adoptObject(WHAT, results, this.limits);
-    return adoptObject(WHAT, { [resultKey]: single ? entries.values().next().value : results }, this.limits);
+    if (resultKey === undefined) return this.#adopt(results);
+    return this.#adopt({ [resultKey]: single ? entries.values().next().value : results });
   }
 
-  #set(id: string, entry: State): void {
+  #select(result: State): unknown {
+    const { limits, step } = this;
+    if (step.select === undefined) return result;
+    const selector = step.select;
+    const selected = select('the select function', () => selector(copyOut(result, limits.codecs)));
+    return admitObject('what the select function returned', { selected }, limits).values.selected;
+  }
+
+  #set(id: string, entry: unknown): void {
     this.#entries.set(id, entry);
     // Refuse while gathering: all of a wide wait's results may not fit in memory.
-    this.#sizeBytes += adoptObject(WHAT, entry, this.limits).sizeBytes;
-    if (this.#sizeBytes > this.limits.maxStateBytes) throw refusal(WHAT, tooLarge(this.limits));
+    this.#sizeBytes += sizeOf(entry);
+    if (this.#sizeBytes > this.limits.maxStateBytes) throw this.#pastLimit('maxStateBytes');
+  }
+
+  #adopt(values: State): Layer {
+    try {
+      return adopt(values, this.limits);
+    } catch (thrown) {
+      throw thrown instanceof Refusal && thrown.limit
+        ? this.#pastLimit(thrown.limit, thrown.path)
+        : refusal(WHAT, thrown);
+    }
+  }
+
+  #pastLimit(limit: 'maxDepth' | 'maxStateBytes', path?: string): StepFailure {
+    const { resultKey } = this.step;
+    const problem = `${WHAT} ${limit === 'maxDepth' ? 'nests deeper' : 'makes the state larger'} than ${limit} (${this.limits[limit]}).`;
+    const cause = 'A result is the whole public state of a run, with the results of its own waits.';
+    const isPassedOn = resultKey !== undefined && !isPrivateKey(resultKey);
+    const byKey = isPassedOn
+      ? `In a chain of waits, use a private resultKey, such as ${quote(`_${resultKey}`)}. `
+      : '';
+    const advice = `${byKey}The option "select" stores only what you need.`;
+    return new StepFailure('limit_exceeded', `${problem} ${cause} ${advice}`, path ? { path } : {});
   }
 }

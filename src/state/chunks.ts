@@ -1,5 +1,5 @@
 import { type Layer, mergeLayers } from './layers.js';
-import { measure, NO_LIMITS } from './measure.js';
+import { sizeOf } from './measure.js';
 import type { State } from './state.js';
 
 const SMALL_BYTES = 1024;
@@ -9,7 +9,7 @@ const MOST_PIECES = 64;
 export function splitValues(values: State): Layer[] {
   const keys = Object.keys(values).map((key): Layer => {
     const one = { [key]: values[key] };
-    return { values: one, sizeBytes: measure(one, NO_LIMITS) };
+    return { values: one, sizeBytes: sizeOf(one) };
   });
   return groupLayers(keys).map(mergeLayers);
 }

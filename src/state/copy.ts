@@ -1,18 +1,41 @@
 import { types } from 'node:util';
+import type { Decoder } from './codecs.js';
+import { Encoded } from './encoded.js';
+
+/** Gives the copy of an object that is not plain, or `AS_USUAL`. */
+type Conversion = (value: object) => unknown;
+
+const AS_USUAL = Symbol('as usual');
+const KEEP: Conversion = (value) =>
+  value instanceof Encoded ? new Encoded(value.codec, copy(value.value, KEEP)) : AS_USUAL;
 
 /**
- * A deep copy of a value that `measure` accepted, in the form the store would give back, so that live and
- * restored runs see the same thing.
+ * A deep copy of a value that `inspectValue` accepted, in the form the store would give back, so that live and
+ * restored runs see the same thing. `encodings` are what that made of the objects which needed a codec.
  */
-export function copyValue<Value>(value: Value): Value;
-export function copyValue(value: unknown): unknown {
+export function copyIn<Value>(value: Value, encodings?: ReadonlyMap<object, Encoded>): Value {
+  const encode: Conversion = (object) => {
+    const encoded = encodings?.get(object);
+    return encoded ? new Encoded(encoded.codec, copy(encoded.value, encode)) : KEEP(object);
+  };
+  return copy(value, encodings ? encode : KEEP) as Value;
+}
+
+/** A deep copy of some state, for user code. Throws whatever the decoder does. */
+export function copyOut<Value>(value: Value, decoder: Decoder): Value {
+  const decode: Conversion = (object) =>
+    object instanceof Encoded ? decoder.decode(object.codec, copy(object.value, decode)) : AS_USUAL;
+  return copy(value, decode) as Value;
+}
+
+function copy(value: unknown, convert: Conversion): unknown {
   switch (typeof value) {
     case 'string':
       return value.toWellFormed();
     case 'number':
       return value === 0 ? 0 : value;
     case 'object':
-      return value === null ? null : copyObject(value);
+      return value === null ? null : copyObject(value, convert);
     case 'function':
     case 'symbol':
       throw new TypeError('A getter gave a different value on its second read.');
@@ -21,25 +44,28 @@ export function copyValue(value: unknown): unknown {
   }
 }
 
-function copyObject(value: object): unknown {
-  if (Object.getPrototypeOf(value) !== Object.prototype) {
-    if (Array.isArray(value)) return copyArray(value);
+function copyObject(value: object, convert: Conversion): unknown {
+  const prototype = Object.getPrototypeOf(value);
+  if (prototype === Array.prototype) return copyArray(value as unknown[], convert);
+  if (prototype !== Object.prototype) {
+    const converted = convert(value);
+    if (converted !== AS_USUAL) return converted;
+    if (Array.isArray(value)) return copyArray(value, convert);
     if (types.isDate(value)) return new Date(value.getTime());
     if (Buffer.isBuffer(value)) return Buffer.from(value);
     if (types.isUint8Array(value)) return new Uint8Array(value);
-    if (types.isSet(value)) return new Set(copyArray([...value]));
-    if (types.isMap(value)) return new Map(copyArray([...value]) as [unknown, unknown][]);
+    if (types.isSet(value)) return new Set(copyArray([...value], convert));
+    if (types.isMap(value)) return new Map(copyArray([...value], convert) as [unknown, unknown][]);
   }
-  const copy: Record<string, unknown> = {};
-  for (const key of Object.keys(value)) {
-    copy[key.toWellFormed()] = copyValue((value as Record<string, unknown>)[key]);
-  }
-  return copy;
+  const copied: Record<string, unknown> = {};
+  for (const key of Object.keys(value))
+    copied[key.toWellFormed()] = copy((value as Record<string, unknown>)[key], convert);
+  return copied;
 }
 
 // Unlike `map`, this fills holes with undefined, as the store does.
-function copyArray(values: readonly unknown[]): unknown[] {
-  const copy: unknown[] = [];
-  for (let index = 0; index < values.length; index++) copy.push(copyValue(values[index]));
-  return copy;
+function copyArray(values: readonly unknown[], convert: Conversion): unknown[] {
+  const copied: unknown[] = [];
+  for (let index = 0; index < values.length; index++) copied.push(copy(values[index], convert));
+  return copied;
 }

@@ -1,5 +1,5 @@
-import { copyValue } from './copy.js';
-import { measure, type ValueLimits } from './measure.js';
+import { copyIn } from './copy.js';
+import { inspectValue, type ValueLimits } from './measure.js';
 import { EMPTY_STATE, type State } from './state.js';
 
 /** Checked values that nobody else holds a reference to. */
@@ -7,19 +7,22 @@ export interface Layer {
   readonly values: State;
   /** At least their measured size: a key that was overwritten may still be counted. */
   readonly sizeBytes: number;
+  /** The codecs that it takes to read them. Only a patch or an input tells. */
+  readonly codecs?: ReadonlySet<string>;
 }
 
 export const EMPTY_LAYER: Layer = { values: EMPTY_STATE, sizeBytes: 0 };
 
 /** Takes in an object from user code. Throws a `Refusal`, or whatever one of its getters throws. */
 export function admit(values: State, limits: ValueLimits): Layer {
-  const sizeBytes = measure(values, limits);
-  return { values: copyValue(values), sizeBytes };
+  const { sizeBytes, encodings, codecs } = inspectValue(values, limits);
+  return { values: copyIn(values, encodings), sizeBytes, ...(codecs && { codecs }) };
 }
 
 /** For values that are already state somewhere, and so need no copy. */
 export function adopt(values: State, limits: ValueLimits): Layer {
-  return { values, sizeBytes: measure(values, limits) };
+  const { sizeBytes, codecs } = inspectValue(values, limits);
+  return codecs ? { values, sizeBytes, codecs } : { values, sizeBytes };
 }
 
 export function overlay(below: Layer, above: Layer): Layer {

@@ -1,10 +1,22 @@
 import { types } from 'node:util';
 import { quote } from '../contract/text.js';
+import { BUILT_IN_CODECS, type Codecs, UNIVERSAL_CODECS } from './codecs.js';
+import { Encoded } from './encoded.js';
 import { isPlainObject } from './state.js';
 
+/** What state may hold. */
 export interface ValueLimits {
   readonly maxStateBytes: number;
   readonly maxDepth: number;
+  readonly codecs: Codecs;
+}
+
+export interface Findings {
+  readonly sizeBytes: number;
+  /** What codecs made of the objects that needed one. */
+  readonly encodings: ReadonlyMap<object, Encoded> | undefined;
+  /** The names of the codecs in it, but for those that every process has. */
+  readonly codecs: ReadonlySet<string> | undefined;
 }
 
 /** Why a value cannot be state. The message continues a sentence that names the value's origin. */
@@ -13,34 +25,45 @@ export class Refusal extends Error {
     readonly code: 'invalid_value' | 'limit_exceeded',
     message: string,
     readonly path?: string,
+    readonly limit?: 'maxDepth' | 'maxStateBytes',
   ) {
     super(message);
   }
 }
 
 const SCALAR_BYTES = 8;
-const ALLOWED = 'State holds JSON values, undefined, Date, bigint, Uint8Array, Map and Set';
+const ALLOWED =
+  'State holds JSON values, undefined, Date, bigint, Map, Set, URL, ArrayBuffer and typed arrays. For a class, add to the option "codecs"';
 
 /**
  * Checks that a value can be stored, and gives its size: the UTF-8 bytes of its strings and keys, the bytes
  * of its buffers, and 8 for each value. Throws a `Refusal` as soon as it finds a reason, having copied nothing.
  */
-export function measure(value: unknown, limits: ValueLimits): number {
+export function inspectValue(value: unknown, limits: ValueLimits): Findings {
   const walk = new Walk(limits);
   walk.visit(value);
-  return walk.sizeBytes;
+  return walk;
 }
 
-export function tooLarge({ maxStateBytes }: ValueLimits): Refusal {
+/** For a value that is state already. */
+export function sizeOf(value: unknown): number {
+  return inspectValue(value, NO_LIMITS).sizeBytes;
+}
+
+export function tooLarge({ maxStateBytes }: Pick<ValueLimits, 'maxStateBytes'>): Refusal {
   const advice = 'Keep large data outside the state, or raise the limit.';
   return new Refusal(
     'limit_exceeded',
     `makes the state larger than maxStateBytes (${maxStateBytes}). ${advice}`,
+    undefined,
+    'maxStateBytes',
   );
 }
 
-class Walk {
+class Walk implements Findings {
   sizeBytes = 0;
+  encodings: Map<object, Encoded> | undefined;
+  codecs: Set<string> | undefined;
   readonly #ancestors: object[] = [];
   readonly #path: (string | number)[] = [];
 
@@ -68,10 +91,29 @@ class Walk {
     else if (className === 'Date' && types.isDate(value)) return;
     else if ((className === 'Uint8Array' || className === 'Buffer') && types.isUint8Array(value)) {
       this.#add(value.byteLength);
-    } else
+    } else this.#visitEncoded(value, className);
+  }
+
+  #visitEncoded(object: object, className: unknown): void {
+    const encoded =
+      object instanceof Encoded ? object : (this.encodings?.get(object) ?? this.#encode(object));
+    if (encoded === undefined)
       this.#refuse(
         `an instance of ${typeof className === 'string' && className ? quote(className) : 'a class'}`,
       );
+    if (!UNIVERSAL_CODECS.has(encoded.codec))
+      this.codecs = (this.codecs ?? new Set<string>()).add(encoded.codec);
+    this.#enter(object);
+    this.visit(encoded.value);
+    this.#ancestors.pop();
+  }
+
+  #encode(object: object): Encoded | undefined {
+    const codec = this.limits.codecs.findFor(object);
+    if (codec === undefined) return undefined;
+    const encoded = new Encoded(codec.name, codec.encode(object));
+    this.encodings = (this.encodings ?? new Map<object, Encoded>()).set(object, encoded);
+    return encoded;
   }
 
   #visitList(list: object, members: Iterable<unknown>, membersPerEntry = 1): void {
@@ -95,7 +137,7 @@ class Walk {
     if (this.#ancestors.push(container) > this.limits.maxDepth + 1) {
       const path = formatPath(this.#path.slice(0, 5));
       const message = `nests deeper than maxDepth (${this.limits.maxDepth}) under ${path}. Flatten it, or raise the limit.`;
-      throw new Refusal('limit_exceeded', message, path);
+      throw new Refusal('limit_exceeded', message, path, 'maxDepth');
     }
   }
 
@@ -123,4 +165,8 @@ function formatPath(path: readonly (string | number)[]): string {
   return segments.join('');
 }
 
-export const NO_LIMITS: ValueLimits = { maxStateBytes: Infinity, maxDepth: Infinity };
+export const NO_LIMITS: ValueLimits = {
+  maxStateBytes: Infinity,
+  maxDepth: Infinity,
+  codecs: BUILT_IN_CODECS,
+};

@@ -12,6 +12,8 @@ export interface CensusGroup {
   readonly kind: PlaceKind | undefined;
   /** The one that they have a ticket for. */
   readonly queue: string | undefined;
+  readonly edition: number;
+  readonly codecs: string | undefined;
 }
 
 export interface CensusCount extends CensusGroup {
@@ -26,11 +28,11 @@ export class Census {
   readonly #changed = new Set<string>();
 
   constructor(private readonly rows: Rows) {
-    // Format 1 has no idle runs.
+    // Format 1 has no idle runs, and no editions.
     for (const { key, value } of rows.scanAll<CensusCount[]>(PREFIX))
       this.#byWorkflow.set(
         key,
-        value.map((group) => ({ ...group, isIdle: group.isIdle ?? false })),
+        value.map((group) => ({ ...group, isIdle: group.isIdle ?? false, edition: group.edition ?? 0 })),
       );
   }
 
@@ -44,17 +46,21 @@ export class Census {
       .reduce((sum, { count }) => sum + count, 0);
   }
 
-  add({ workflow, version, status, isIdle, step, kind, queue }: CensusGroup, count: number): void {
+  add(
+    { workflow, version, status, isIdle, step, kind, queue, edition, codecs }: CensusGroup,
+    count: number,
+  ): void {
     const groups = this.#byWorkflow.get(workflow) ?? [];
     this.#byWorkflow.set(workflow, groups);
     this.#changed.add(workflow);
     for (const group of groups) {
       if (group.step !== step || group.status !== status || group.isIdle !== isIdle) continue;
       if (group.version !== version || group.kind !== kind || group.queue !== queue) continue;
+      if (group.edition !== edition || group.codecs !== codecs) continue;
       group.count += count;
       return;
     }
-    groups.push({ workflow, version, status, isIdle, step, kind, queue, count });
+    groups.push({ workflow, version, status, isIdle, step, kind, queue, edition, codecs, count });
   }
 
   flush(): void {

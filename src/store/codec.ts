@@ -1,9 +1,18 @@
 import { crc32 } from 'node:zlib';
-import { Packr, RESERVE_START_SPACE } from 'msgpackr';
+import { addExtension, Packr, RESERVE_START_SPACE } from 'msgpackr';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
+import { Encoded } from '../state/encoded.js';
 
 const CHECKSUM_BYTES = 4;
+const ENCODED_TYPE = 0x57;
+
+addExtension({
+  Class: Encoded,
+  type: ENCODED_TYPE,
+  write: ({ codec, value }: Encoded) => [codec, value],
+  read: ([codec, value]: [string, unknown]) => new Encoded(codec, value),
+});
 
 // No shared structures: each row must be readable alone, whichever other writes were lost.
 const packr = new Packr({ moreTypes: true, useBigIntExtension: true, useToJSON: false });
@@ -33,7 +42,16 @@ export function checkedBody(key: string, row: Uint8Array): Buffer {
   const bytes = Buffer.isBuffer(row) ? row : Buffer.from(row.buffer, row.byteOffset, row.byteLength);
   const body = bytes.subarray(CHECKSUM_BYTES);
   if (body.length > 0 && bytes.readUInt32LE() === crc32(body, crc32(key))) return body;
-  throw corrupt(`row ${quote(key)} does not match its checksum`);
+  throw badRow(key, 'does not match its checksum');
+}
+
+/** It has an `id` if the row belongs to one run, so that no other need suffer. */
+export function badRow(key: string, problem: string): WaitstateError {
+  const reason = `row ${quote(key)} ${problem}`;
+  const id = /^(?:run|part)\/([^\0]+)/u.exec(key)?.[1];
+  if (id === undefined) return corrupt(reason);
+  const advice = 'Restore the store from a backup, or copy its sound runs out with `waitstate salvage`.';
+  return new WaitstateError('store_corrupt', `Run ${quote(id)} is damaged: ${reason}. ${advice}`, { id });
 }
 
 export function corrupt(reason: string): WaitstateError {

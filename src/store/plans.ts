@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Plan, StepPlan } from '../../machines/plan.js';
+import type { StoredPlan } from '../rules/editions.js';
 import { type Rows, sortable } from './rows.js';
 import type { RunRecord } from './run-record.js';
 
@@ -9,12 +10,13 @@ const prefixOf = (workflow: string): string => `plan/${workflow}\0`;
 export class Plans {
   constructor(private readonly rows: Rows) {}
 
-  get(workflow: string, version: number): Plan | undefined {
+  get(workflow: string, version: number): StoredPlan | undefined {
     return this.rows.get(prefixOf(workflow) + sortable(version));
   }
 
-  stepOf(run: Pick<RunRecord, 'workflow' | 'version' | 'step'>): StepPlan | undefined {
-    return this.get(run.workflow, run.version)?.steps.find(({ name }) => name === run.step);
+  stepOf(run: Pick<RunRecord, 'workflow' | 'version' | 'step' | 'edition'>): StepPlan | undefined {
+    const plan = this.get(run.workflow, run.version);
+    return (plan?.earlier?.get(run.edition) ?? plan?.steps)?.find(({ name }) => name === run.step);
   }
 
   /** Committed plans, by name and then by version. */
@@ -27,7 +29,7 @@ export class Plans {
     return this.rows.scan<Plan>(prefixOf(workflow), { reverse: true, limit: 1 })[0]?.value;
   }
 
-  put(plan: Plan): void {
+  put(plan: StoredPlan): void {
     if (isDeepStrictEqual(plan, this.get(plan.name, plan.version))) return;
     this.rows.put(prefixOf(plan.name) + sortable(plan.version), plan);
   }

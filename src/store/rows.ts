@@ -1,5 +1,4 @@
-import { quote } from '../contract/text.js';
-import { corrupt, decodeRow, encodeRow, type PreparedKey } from './codec.js';
+import { badRow, decodeRow, encodeRow, type PreparedKey } from './codec.js';
 import type { Database, KeyRange } from './database.js';
 
 export interface ScanOptions {
@@ -47,7 +46,7 @@ export class Rows {
   /** For a row that another row says is there. */
   require<Value>(key: string): Value {
     const value = this.get<Value>(key);
-    if (value === undefined) throw corrupt(`row ${quote(key)} is missing`);
+    if (value === undefined) throw badRow(key, 'is missing');
     return value;
   }
 

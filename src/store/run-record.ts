@@ -3,6 +3,7 @@ import type { RunContext } from '../../machines/run.js';
 import type { RunError } from '../contract/errors.js';
 import type { RunStatus } from '../contract/statuses.js';
 import type { StartedGroup } from '../rules/dependencies.js';
+import type { Aliases } from '../rules/identity.js';
 import type { ItemWindow } from '../rules/items.js';
 import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
@@ -80,6 +81,11 @@ export interface RunRecord extends WithTimeline {
   items: ItemWindow | undefined;
   /** For a run with waiters: the time of the result, call or timer that finished it. */
   finishedAsOf: number | undefined;
+  /** Of the plan whose step names it goes by. */
+  edition: number;
+  aliases: Aliases | undefined;
+  /** The names of the codecs that its state has needed, joined by zero bytes. */
+  codecs: string | undefined;
 }
 
 const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
@@ -163,6 +169,9 @@ export function packRun(run: RunRecord): unknown[] {
     run.arrival,
     items && [items.ended, items.unbegun, items.sizeBytes, items.retryAt],
     run.finishedAsOf,
+    run.edition,
+    run.aliases,
+    run.codecs,
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
@@ -233,6 +242,9 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     arrival: at(46),
     items: items && { ended: items[0], unbegun: items[1], sizeBytes: items[2], retryAt: items[3] },
     finishedAsOf: at(48),
+    edition: at(49, 0),
+    aliases: at(50),
+    codecs: at(51),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

@@ -39,6 +39,9 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
     step: hasEnded ? undefined : run.step,
     kind: hasEnded ? undefined : run.kind,
     queue: run.ticket?.queue,
+    // A failed run may be retried.
+    edition: hasEnded && status !== 'failed' ? 0 : run.edition,
+    codecs: hasEnded ? undefined : run.codecs,
     timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
     row: undefined,
   };

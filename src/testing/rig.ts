@@ -6,8 +6,8 @@ import type { Engine, ResultOptions } from '../contract/api.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { IdLike } from '../contract/ids.js';
 import { internals } from '../engine/internals.js';
-import { readSettings, type Settings } from '../engine/settings.js';
-import { Registry } from '../rules/registry.js';
+import { readSettings, registryOf, type Settings } from '../engine/settings.js';
+import type { Registry } from '../rules/registry.js';
 import { Life, type RunningHandler } from './life.js';
 import { notIdle, stalled } from './stalls.js';
 
@@ -154,9 +154,7 @@ export class Rig {
   }
 
   #registryOf(definitions: Settings['workflows']): Registry {
-    const registry = new Registry(this.settings.limits, this.settings.queues);
-    registry.replace(definitions);
-    return registry;
+    return registryOf({ ...this.settings, workflows: definitions });
   }
 
   async #open(registry: Registry): Promise<void> {

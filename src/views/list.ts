@@ -1,8 +1,10 @@
 import type { RunPage } from '../contract/api.js';
 import type { RunStatus } from '../contract/statuses.js';
+import { isRunDamage } from '../rules/refusals.js';
 import type { CensusGroup } from '../store/census.js';
 import { type StatusRange, statusPrefix } from '../store/run-table.js';
 import type { Store } from '../store/store.js';
+import type { RunSource } from './source.js';
 import { summaryOf } from './status.js';
 
 export interface RunQuery<Cursor = number> {
@@ -14,16 +16,28 @@ export interface RunQuery<Cursor = number> {
 }
 
 /** Reads the last snapshot. Its cost follows the page and the number of workflows, not the number of runs. */
-export function listRuns(store: Store, query: RunQuery): RunPage {
+export function listRuns({ store, codecs }: RunSource, query: RunQuery): RunPage {
   const isWanted = ({ status, workflow }: CensusGroup): boolean =>
     query.statuses?.includes(status) !== false && (query.workflow ?? workflow) === workflow;
   const newest = statusRanges(store, isWanted)
     .flatMap((range) => store.runs.newestIn(range, query.before, query.limit + 1))
     .sort((a, b) => b.sequence - a.sequence);
   const page = newest.slice(0, query.limit);
-  // A run that is being pruned is still in the index.
-  const runs = page.flatMap(({ id }) => store.runs.get(id) ?? []).map(summaryOf);
-  return { runs, cursor: newest.length > page.length ? String(page.at(-1)?.sequence) : undefined };
+  const listed: RunPage = {
+    runs: [],
+    cursor: newest.length > page.length ? String(page.at(-1)?.sequence) : undefined,
+  };
+  for (const { id } of page) {
+    try {
+      // A run that is being pruned is still in the index.
+      const run = store.runs.get(id);
+      if (run) listed.runs.push(summaryOf(run, codecs));
+    } catch (error) {
+      if (!isRunDamage(error)) throw error;
+      listed.damaged = [...(listed.damaged ?? []), id];
+    }
+  }
+  return listed;
 }
 
 /** The stretches of the index by status that hold any runs. */

@@ -1,19 +1,25 @@
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { rejectionFor } from '../rules/failure.js';
-import { copyValue } from '../state/copy.js';
+import { copyOut } from '../state/copy.js';
 import type { Layer } from '../state/layers.js';
 import { publicState, type State } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { Store } from '../store/store.js';
 import { failedUndosNote } from './failed-undos.js';
+import type { RunSource } from './source.js';
 
 /** What `result` resolves or rejects with, for a finished run. Give its state if that is at hand. */
-export function resultOf(store: Store, record: RunRecord, state?: Layer): State | WaitstateError {
+export function resultOf(
+  { store, codecs }: RunSource,
+  record: RunRecord,
+  state?: Layer,
+): State | WaitstateError {
   const { id, workflow, step, error } = record;
-  if (record.status === 'completed') return copyValue(publicState((state ?? store.states.of(record)).values));
+  if (record.status === 'completed')
+    return copyOut(publicState((state ?? store.states.of(record)).values), codecs.lenient);
   const note = failedUndosNote(store, record);
-  if (error) return rejectionFor(id, workflow, { ...error, message: error.message + note });
+  if (error)
+    return rejectionFor(id, workflow, { ...copyOut(error, codecs.lenient), message: error.message + note });
   const message = `Run ${quote(id)} of workflow ${quote(workflow)} was cancelled.${note}`;
   return new WaitstateError('cancelled', message, { id, step });
 }

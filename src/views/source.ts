@@ -1,8 +1,10 @@
+import type { Codecs } from '../state/codecs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 
 /** What the read calls need: an engine's memory over its store, or a store alone. */
 export interface RunSource {
   readonly store: Store;
+  readonly codecs: Codecs;
   peek(id: string): RunRecord | undefined;
 }

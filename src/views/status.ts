@@ -1,7 +1,8 @@
 import { needAt } from '../../machines/position.js';
 import type { RunDetails, RunSummary } from '../contract/api.js';
 import type { Work } from '../rules/work.js';
-import { copyValue } from '../state/copy.js';
+import type { Codecs } from '../state/codecs.js';
+import { copyOut } from '../state/copy.js';
 import { publicState } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from './source.js';
@@ -9,13 +10,13 @@ import { sortDependencies, sortSignals } from './waits.js';
 
 type WaitFields = Pick<RunDetails, 'waitType' | 'waitMode' | 'waitingFor' | 'waitDetails'>;
 
-export function summaryOf(run: RunRecord): RunSummary {
+export function summaryOf(run: RunRecord, codecs: Codecs): RunSummary {
   const { id, workflow, version, status, step, parentId, error, blockedReason, context } = run;
   const times = { createdAt: new Date(run.createdAt), updatedAt: new Date(run.updatedAt) };
   const summary: RunSummary = { id, workflow, version, status, ...times };
   if (step !== undefined) summary.step = step;
   if (parentId !== undefined) summary.parentId = parentId;
-  if (error !== undefined) summary.error = copyValue(error);
+  if (error !== undefined) summary.error = copyOut(error, codecs.lenient);
   if (blockedReason !== undefined) summary.blockedReason = blockedReason;
   if (run.undoErrors > 0) summary.failedUndos = run.undoErrors;
   if (context.wakeAt !== undefined) summary.wakeAt = new Date(context.wakeAt);
@@ -25,11 +26,11 @@ export function summaryOf(run: RunRecord): RunSummary {
 }
 
 export function* detailsOf(source: RunSource, id: string): Work<RunDetails | undefined> {
-  const { store } = source;
+  const { store, codecs } = source;
   const run = source.peek(id);
   if (run === undefined) return undefined;
-  const state = copyValue(publicState(store.states.of(run).values));
-  const details: RunDetails = { ...summaryOf(run), state };
+  const state = copyOut(publicState(store.states.of(run).values), codecs.lenient);
+  const details: RunDetails = { ...summaryOf(run, codecs), state };
   if (run.undoErrors > 0)
     details.compensationErrors = Array.from({ length: run.undoErrors }, (_, n) =>
       store.undoErrors.require(id, n),

@@ -2,8 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { EngineOptions } from '../../src/contract/api.js';
 import { startEngine } from '../../src/engine/engine.js';
 import type { Environment } from '../../src/engine/environment.js';
-import { readSettings } from '../../src/engine/settings.js';
-import { Registry } from '../../src/rules/registry.js';
+import { readSettings, registryOf } from '../../src/engine/settings.js';
 import type { Database, Writes } from '../../src/store/database.js';
 import { Client } from './client.js';
 import type { Code } from './code.js';
@@ -120,8 +119,7 @@ export class Trial {
       ...options,
       ...sabotage.options,
     });
-    const registry = new Registry(settings.limits, settings.queues);
-    registry.replace(settings.workflows);
+    const registry = registryOf(settings);
     const database = world.disk.open((writes) => new Promise((resolve) => this.#commit(writes, resolve)));
     const environment = world.clock.environment(world.scenario);
     world.note('open', `edition ${this.#edition}`);

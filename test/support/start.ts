@@ -1,8 +1,7 @@
 import type { Engine, EngineOptions } from 'waitstate';
 import { startEngine } from '../../src/engine/engine.js';
 import type { Environment } from '../../src/engine/environment.js';
-import { readSettings } from '../../src/engine/settings.js';
-import { Registry } from '../../src/rules/registry.js';
+import { readSettings, registryOf } from '../../src/engine/settings.js';
 import type { Database } from '../../src/store/database.js';
 
 /** What `openEngine` does, on a database and in an environment of the test's. */
@@ -12,7 +11,6 @@ export function startOn(
   options: Partial<EngineOptions> = {},
 ): Promise<Engine> {
   const settings = readSettings({ path: 'unused', ...options });
-  const registry = new Registry(settings.limits, settings.queues);
-  registry.replace(settings.workflows);
+  const registry = registryOf(settings);
   return startEngine(settings, registry, database, environment).then(({ engine }) => engine);
 }

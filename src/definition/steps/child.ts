@@ -11,20 +11,28 @@ const RULES = {
   resultKey: key,
   ...TIMEOUT_RULES,
   cancelRemaining: flag,
+  select: callback<Selector>('(result) => value'),
   compensate: effectHandler,
 };
 
 export function childStep(draft: Draft, child: unknown, options: unknown): ChildStep {
-  const { name, where } = placeStep(draft, 'runWorkflow', definitionOf(child)?.name ?? child, options);
+  const { name, naming, where } = placeStep(
+    draft,
+    'runWorkflow',
+    definitionOf(child)?.name ?? child,
+    options,
+  );
   const given = readDefinitionOptions(options, RULES, where);
   return {
     kind: 'child',
     name,
+    naming,
     child: readArgument(child, childWorkflow, `${where}: the child`),
     input: given.input,
     resultKey: given.resultKey,
     ...readTimeout(given, where),
     cancelRemaining: given.cancelRemaining ?? false,
+    select: given.select,
     compensate: given.compensate,
   };
 }

@@ -9,7 +9,12 @@ const durationOrSelector: OptionRule<DelayStep['until']> = {
 };
 
 export function delayStep(draft: Draft, until: unknown, options: unknown): DelayStep {
-  const { name, where } = placeStep(draft, 'delay', undefined, options);
+  const { name, naming, where } = placeStep(draft, 'delay', undefined, options);
   readDefinitionOptions(options, { name: stepName }, where);
-  return { kind: 'delay', name, until: readArgument(until, durationOrSelector, `${where}: the delay`) };
+  return {
+    kind: 'delay',
+    name,
+    naming,
+    until: readArgument(until, durationOrSelector, `${where}: the delay`),
+  };
 }

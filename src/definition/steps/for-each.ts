@@ -21,11 +21,12 @@ export function forEachStep(
   handler: unknown,
   options: unknown,
 ): ForEachStep {
-  const { name, where } = placeStep(draft, 'forEach', itemsKey, options);
+  const { name, naming, where } = placeStep(draft, 'forEach', itemsKey, options);
   const given = readDefinitionOptions(options, RULES, where);
   return {
     kind: 'forEach',
     name,
+    naming,
     itemsKey: readArgument(itemsKey, key, `${where}: the items key`),
     handler: readArgument(handler, itemHandler, `${where}: the handler`),
     resultKey: given.resultKey ?? 'results',

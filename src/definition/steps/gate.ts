@@ -13,12 +13,13 @@ const GATES = {
 const RULES = { name: stepName, resultKey: key, ...TIMEOUT_RULES, schema };
 
 export function gateStep(draft: Draft, method: keyof typeof GATES, options: unknown): GateStep {
-  const { name, where } = placeStep(draft, method, peekOption(options, 'resultKey'), options);
+  const { name, naming, where } = placeStep(draft, method, peekOption(options, 'resultKey'), options);
   const given = readDefinitionOptions(options, RULES, where);
   const gate = GATES[method];
   return {
     kind: 'gate',
     name,
+    naming,
     gate,
     resultKey: given.resultKey ?? gate,
     schema: given.schema,

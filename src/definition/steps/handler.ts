@@ -11,11 +11,12 @@ export function handlerStep(
   handler: unknown,
   options: unknown,
 ): HandlerStep {
-  const { name, where } = placeNamed(draft, givenName, `a step's name`);
+  const { name, naming, where } = placeNamed(draft, givenName, `a step's name`);
   const given = readDefinitionOptions(options, RULES, where);
   return {
     kind: 'step',
     name,
+    naming,
     handler: readArgument(handler, patchHandler, `${where}: the handler`),
     branches: readDistinct(given.branches ?? [], stepName, `${where}, branches`),
     ...readRunning(given, draft, where),

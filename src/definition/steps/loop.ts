@@ -15,7 +15,7 @@ export function loopStep(
   predicate: unknown,
   options: unknown,
 ): LoopStep {
-  const { name, where } = placeStep(draft, method, givenTarget, options);
+  const { name, naming, where } = placeStep(draft, method, givenTarget, options);
   const given = readDefinitionOptions(options, RULES, where);
   const target = readArgument(givenTarget, stepName, `${where}: the step to go back to`);
   if (!draft.steps.some((step) => step.name === target)) {
@@ -27,6 +27,7 @@ export function loopStep(
   return {
     kind: 'loop',
     name,
+    naming,
     target,
     predicate: readArgument(predicate, condition, `${where}: the predicate`),
     repeatsOn: method === 'repeatWhile',

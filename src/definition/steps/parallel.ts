@@ -14,7 +14,7 @@ const branches = rule<object>(
 );
 
 export function parallelStep(draft: Draft, written: unknown, options: unknown): ParallelStep {
-  const { name, where } = placeStep(draft, 'parallel', undefined, options);
+  const { name, naming, where } = placeStep(draft, 'parallel', undefined, options);
   const given = readDefinitionOptions(options, RULES, where);
   const handlers = new Map<string, Handler>();
   for (const [branch, handler] of Object.entries(readArgument(written, branches, `${where}: the branches`))) {
@@ -23,5 +23,5 @@ export function parallelStep(draft: Draft, written: unknown, options: unknown): 
       readArgument(handler, patchHandler, `${where}: branch ${quote(branch)}`),
     );
   }
-  return { kind: 'parallel', name, handlers, ...readRunning(given, draft, where) };
+  return { kind: 'parallel', name, naming, handlers, ...readRunning(given, draft, where) };
 }

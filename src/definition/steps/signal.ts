@@ -1,8 +1,9 @@
 import { DEFAULT_LIMITS } from '../../contract/limits.js';
 import { oneOf, rule } from '../../contract/options.js';
 import { quote } from '../../contract/text.js';
-import { copyValue } from '../../state/copy.js';
-import { measure, Refusal } from '../../state/measure.js';
+import { BUILT_IN_CODECS } from '../../state/codecs.js';
+import { admit } from '../../state/layers.js';
+import { Refusal } from '../../state/measure.js';
 import { isPlainObject, type State } from '../../state/state.js';
 import type { Schema, SignalStep } from '../definition.js';
 import { type Draft, peekOption, placeStep } from '../draft.js';
@@ -38,7 +39,7 @@ export function signalStep(
   options: unknown,
 ): SignalStep {
   const single = method === 'waitForSignal';
-  const { name, where } = placeStep(
+  const { name, naming, where } = placeStep(
     draft,
     method,
     single ? names : peekOption(options, 'resultKey'),
@@ -52,6 +53,7 @@ export function signalStep(
   return {
     kind: 'signal',
     name,
+    naming,
     signals,
     single,
     resultKey: given.resultKey,
@@ -86,10 +88,9 @@ function checkOneSchema(draft: Draft, signals: string[], ours: Schema | undefine
 
 function readMatch(match: State, draft: Draft, where: string): State {
   try {
-    measure(match, { ...DEFAULT_LIMITS, ...draft.limits });
+    return admit(match, { ...DEFAULT_LIMITS, ...draft.limits, codecs: BUILT_IN_CODECS }).values;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     throw invalidDefinition(where, `option "match" ${error.message}`);
   }
-  return copyValue(match);
 }

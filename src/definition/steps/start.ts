@@ -25,11 +25,12 @@ export function startStep(
   child: unknown,
   options: unknown,
 ): StartStep {
-  const { name, where } = placeStep(draft, method, itemsKey, options);
+  const { name, naming, where } = placeStep(draft, method, itemsKey, options);
   const given = readDefinitionOptions(options, RULES, where);
   return {
     kind: 'start',
     name,
+    naming,
     itemsKey: readArgument(itemsKey, key, `${where}: the items key`),
     child: readArgument(child, childWorkflow, `${where}: the child`),
     resultKey: given.resultKey ?? DEFAULTS[method].resultKey,

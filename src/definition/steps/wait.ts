@@ -5,6 +5,7 @@ import type { DependencySource, Selector, WaitStep } from '../definition.js';
 import { type Draft, peekOption, placeStep } from '../draft.js';
 import { MODE_RULES, readMode } from '../mode.js';
 import {
+  callback,
   invalidDefinition,
   key,
   readArgument,
@@ -34,6 +35,7 @@ const RULES = {
   ...MODE_RULES,
   ...TIMEOUT_RULES,
   cancelRemaining: flag,
+  select: callback<Selector>('(result) => value'),
   ifMissing: oneOf('fail', 'wait'),
 };
 
@@ -48,7 +50,7 @@ export function waitStep(
   const { readSource, single = false, resultKey: defaultKey }: WaitMethod = METHODS[method];
   // Never named from literal ids: definitions that differ only in those must have the same steps.
   const nameKey = typeof givenSource === 'string' ? givenSource : peekOption(options, 'resultKey');
-  const { name, where } = placeStep(draft, method, nameKey, options);
+  const { name, naming, where } = placeStep(draft, method, nameKey, options);
   const given = readDefinitionOptions(options, RULES, where);
   const source = readSource(givenSource, where, draft);
   const literalCount = source.from === 'literal' ? source.ids.length : undefined;
@@ -62,12 +64,14 @@ export function waitStep(
   return {
     kind: 'wait',
     name,
+    naming,
     source,
     single,
     resultKey,
     ...readMode(given, where, single ? 1 : literalCount),
     ...readTimeout(given, where),
     cancelRemaining: given.cancelRemaining ?? false,
+    select: given.select,
     ifMissing: given.ifMissing ?? 'fail',
   };
 }

@@ -35,6 +35,7 @@ export function answer(parts: Parts, run: Run, sent: AnswerCommand, at: number):
     where,
     what: 'the data',
     value: sent.data,
+    codecs: limits.codecs,
     take: (output) => ({ data: admitData(where, output, limits), step: step.name, pass }),
   });
   if (command instanceof Postponed) return command;

@@ -45,6 +45,7 @@ export function withCheckedInput(registry: Registry, sent: DispatchCommand): Dis
     where: `Workflow ${quote(sent.workflow)}`,
     what: 'the input',
     value: sent.input.values,
+    codecs: limits.codecs,
     take: (output) => ({ input: admitObject('the input', output, limits) }),
   });
 }

@@ -67,6 +67,7 @@ export function withCheckedData(
     where,
     what: 'the data',
     value: sent.data,
+    codecs: limits.codecs,
     take,
   });
 }

@@ -5,7 +5,7 @@ import type { ChildStep, StartStep } from '../../definition/definition.js';
 import { childInput, childInputs, inheritedState } from '../../rules/children.js';
 import type { ListedDependencies } from '../../rules/dependencies.js';
 import { StepFailure } from '../../rules/failure.js';
-import { childId, visitId } from '../../rules/identity.js';
+import { childId, originalName, visitId } from '../../rules/identity.js';
 import { childLiteralsAt, literalIdsOf } from '../../rules/literal-ids.js';
 import { readItems } from '../../rules/reading.js';
 import type { Program, Registry } from '../../rules/registry.js';
@@ -13,7 +13,7 @@ import { countWhile } from '../../rules/search.js';
 import { adoptObject, refusal } from '../../rules/values.js';
 import { instantly, type Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
-import { measure, NO_LIMITS, tooLarge } from '../../state/measure.js';
+import { sizeOf, tooLarge } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Children } from '../runs/peers.js';
 import type { Visit } from '../runs/run.js';
@@ -61,8 +61,9 @@ function* startChildren(parts: Parts, visit: Visit<StartStep>): Work {
   }
   states.apply(run, patch, program.limits);
   if (step.groupKey !== undefined) {
-    const others = record.groups.filter((group) => group.step !== step.name);
-    record.groups = [...others, { groupKey: step.groupKey, step: step.name, prefix, count: ids.length }];
+    const name = originalName(record.aliases, step.name);
+    const others = record.groups.filter((group) => group.step !== name);
+    record.groups = [...others, { groupKey: step.groupKey, step: name, prefix, count: ids.length }];
   }
   transitions.completeStep(run);
 }
@@ -77,7 +78,7 @@ function* listIds(
   let { sizeBytes } = adoptObject('the list of ids', values, program.limits);
   for (let index = 0; index < count; index++) {
     ids.push(childId(prefix, index));
-    sizeBytes += measure(ids[index], NO_LIMITS);
+    sizeBytes += sizeOf(ids[index]);
     yield;
   }
   if (sizeBytes > program.limits.maxStateBytes) throw refusal('the list of ids', tooLarge(program.limits));
@@ -119,7 +120,8 @@ function* start(
   const program = childProgram(registry, step);
   const inherited = inheritedState(step, states.of(run), program);
   const own = record.hasLiterals ? store.literals.require(record.id) : undefined;
-  const literals = childLiteralsAt(own, step.name) ?? literalIdsOf(program.definition);
+  const literals =
+    childLiteralsAt(own, originalName(record.aliases, step.name)) ?? literalIdsOf(program.definition);
   const isDone = yield* peers.start(run, {
     program,
     inherited,
@@ -131,8 +133,8 @@ function* start(
   return isDone;
 }
 
-function prefixOf({ nonce, step, context }: RunRecord): string {
-  return visitId(nonce, step as string, context.pass);
+function prefixOf({ nonce, step, aliases, context }: RunRecord): string {
+  return visitId(nonce, originalName(aliases, step as string), context.pass);
 }
 
 function childProgram(registry: Registry, { child }: StartStep | ChildStep): Program {

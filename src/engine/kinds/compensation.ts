@@ -4,8 +4,9 @@ import type { Running, Step } from '../../definition/definition.js';
 import { crashLoop, retryTime, type Setback } from '../../rules/attempts.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { Task } from '../../rules/handlers.js';
+import { presentName } from '../../rules/identity.js';
 import { readQueueKey } from '../../rules/reading.js';
-import type { Layer } from '../../state/layers.js';
+import { type View, viewsOf } from '../../state/views.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Run, Visit } from '../runs/run.js';
@@ -20,7 +21,7 @@ interface Parts extends StepParts {
 /** Only a compensating run can outlive its step. */
 type AnyVisit = Visit<Step | undefined>;
 
-interface CleanUp extends Pick<Task, 'step' | 'pass' | 'state'> {
+interface CleanUp extends Pick<Task, 'step' | 'alias' | 'pass' | 'state'> {
   readonly role: 'undo' | 'cancel';
   /** False if a deploy has removed its handler. */
   readonly hasCode: boolean;
@@ -64,16 +65,23 @@ function settle(parts: Parts, { run, program, step }: AnyVisit): void {
     parts.transitions.send(run, { type: 'handler.ended' });
     return;
   }
-  run.tasks = new StepTask(parts, { run, program, step }, keyOrNone(step, parts.states.of(run)));
+  run.tasks = new StepTask(parts, { run, program, step }, keyOrNone(step, parts.states.viewOf(run)));
   parts.executor.offer(run);
 }
 
 function latestUndo({ undos, states }: Store, { run: { record }, program }: AnyVisit): CleanUp {
-  const { step: name, pass, state: recent, chunks = [] } = undos.require(record.id, record.context.undos - 1);
-  const step = program.steps.get(name);
+  const {
+    step: alias,
+    pass,
+    state: recent,
+    chunks = [],
+  } = undos.require(record.id, record.context.undos - 1);
+  const name = presentName(record.aliases, alias);
+  const step = name === undefined ? undefined : program.steps.get(name);
   record.wasCompensated = true;
   return {
-    step: name,
+    step: name ?? alias,
+    alias,
     pass,
     role: 'undo',
     state: states.of(record, states.ownOf(record, { chunks, recent })),
@@ -104,12 +112,17 @@ class CleanUpTask extends SingleTask {
   constructor(
     private readonly parts: Parts,
     { run, program }: AnyVisit,
-    { step, pass, role, state, options }: CleanUp,
+    { step, alias, pass, role, state, options }: CleanUp,
   ) {
     const { attempt } = run.record.context;
     const timeoutMs = options.attemptTimeoutMs;
-    const task = { step, pass, role, attempt, branch: undefined, timeoutMs, isAborted: false, state };
-    super(program, task, options.queue, keyOrNone(options, state));
+    const task = { step, alias, pass, role, attempt, branch: undefined, timeoutMs, isAborted: false, state };
+    super(
+      program,
+      task,
+      options.queue,
+      keyOrNone(options, () => viewsOf(state, program.limits.codecs)()),
+    );
     this.#run = run;
     this.#retry = options.retry;
   }
@@ -141,9 +154,9 @@ class CleanUpTask extends SingleTask {
 }
 
 /** A key that cannot be read is no reason to leave an effect standing. */
-function keyOrNone({ queueKey }: Partial<Running>, state: Layer): string | undefined {
+function keyOrNone({ queueKey }: Partial<Running>, view: View): string | undefined {
   try {
-    return readQueueKey(queueKey, state);
+    return readQueueKey(queueKey, view);
   } catch (failure) {
     if (failure instanceof StepFailure) return undefined;
     throw failure;

@@ -19,7 +19,7 @@ export function delayKind(parts: Parts): Kind<DelayStep, PhaseOf<typeof delayCha
       scheduling: ({ run, step }) =>
         transitions.send(run, {
           type: 'timer.set',
-          wakeAt: wakeTime(step, states.of(run), environment.now()),
+          wakeAt: wakeTime(step, states.viewOf(run), environment.now()),
         }),
       sleeping: undefined,
       elapsed: ({ run }) => transitions.completeStep(run),

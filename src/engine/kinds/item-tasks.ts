@@ -10,8 +10,8 @@ import type { ItemWindow } from '../../rules/items.js';
 import { readQueueKey } from '../../rules/reading.js';
 import { refusal } from '../../rules/values.js';
 import type { Work } from '../../rules/work.js';
-import { adopt, type Layer } from '../../state/layers.js';
-import { NO_LIMITS, tooLarge } from '../../state/measure.js';
+import type { Layer } from '../../state/layers.js';
+import { sizeOf, tooLarge } from '../../state/measure.js';
 import type { State } from '../../state/state.js';
 import { viewsOf } from '../../state/views.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -47,6 +47,7 @@ export class ItemTasks implements TaskSource {
   readonly isCompensable = false;
   readonly #state: Layer;
   readonly #view: () => State;
+  readonly #alias: string | undefined;
   readonly #window: ItemWindow;
   /** The indexes that have begun and not ended. Each is running, in `#again`, or in `#retries`. */
   readonly #open = new Set<number>();
@@ -60,9 +61,10 @@ export class ItemTasks implements TaskSource {
   ) {
     const { run, step } = visit;
     this.#state = parts.states.of(run);
-    this.#view = viewsOf(this.#state);
+    this.#view = viewsOf(this.#state, visit.program.limits.codecs);
+    this.#alias = run.record.aliases?.get(step.name);
     this.queue = step.queue;
-    this.key = readQueueKey(step.queueKey, this.#state);
+    this.key = readQueueKey(step.queueKey, this.#view);
     this.concurrency = step.kind === 'forEach' ? step.concurrency : Infinity;
     // Format 1 has no window.
     run.record.items ??= { ended: 0, unbegun: 0, sizeBytes: 0, retryAt: undefined };
@@ -159,7 +161,7 @@ export class ItemTasks implements TaskSource {
     this.#close(index);
     transitions.send(run, { type: 'item.failed' });
     // A failure that does not decide the step is part of its result.
-    if (run.tasks === this) this.#fits(adopt(error, NO_LIMITS).sizeBytes);
+    if (run.tasks === this) this.#fits(sizeOf(error));
   }
 
   #beginNext(): Omit<Retry, 'wakeAt'> {
@@ -180,6 +182,7 @@ export class ItemTasks implements TaskSource {
     const { run, step } = this.visit;
     return {
       step: step.name,
+      alias: this.#alias,
       pass: run.record.context.pass,
       role: index,
       attempt,

@@ -25,7 +25,11 @@ export function forEachKind(parts: Parts): Kind<ForEachStep, Phase> {
       counting({ run, program, step }) {
         const state = parts.states.of(run);
         const total = readItems(state, step.itemsKey, program.limits).length;
-        return count(parts, run, emptyTally(step.mode, total, readQuorum(step.quorum, state)));
+        return count(
+          parts,
+          run,
+          emptyTally(step.mode, total, readQuorum(step.quorum, parts.states.viewOf(run))),
+        );
       },
       running(visit) {
         countedItems(parts, visit);

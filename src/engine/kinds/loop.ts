@@ -1,7 +1,6 @@
 import type { loopChart } from '../../../machines/steps/loop.js';
 import type { LoopStep } from '../../definition/definition.js';
 import { StepFailure, select } from '../../rules/failure.js';
-import { viewsOf } from '../../state/views.js';
 import type { RunStates } from '../runs/run-states.js';
 import type { Transitions } from '../runs/transitions.js';
 import type { Kind, PhaseOf } from './kind.js';
@@ -15,7 +14,7 @@ export function loopKind({ states, transitions }: Parts): Kind<LoopStep, PhaseOf
   return {
     phases: {
       testing({ run, step: { predicate, repeatsOn } }) {
-        const answer = select('the predicate', () => predicate(viewsOf(states.of(run))()));
+        const answer = select('the predicate', () => predicate(states.viewOf(run)()));
         if (Boolean(answer) === repeatsOn) transitions.send(run, { type: 'loop.repeated' });
         else transitions.completeStep(run);
       },

@@ -50,7 +50,7 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
     phases: {
       *counting(visit) {
         const { run, step } = visit;
-        const awaited = readAwaited(step, states.of(run));
+        const awaited = readAwaited(step, states.of(run), states.viewOf(run));
         transitions.send(run, yield* count(visit, awaited, limitAfter(environment.now(), step.timeoutMs)));
       },
       waiting: undefined,

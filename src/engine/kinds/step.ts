@@ -29,7 +29,7 @@ export function stepKind(parts: StepParts): Kind<HandlerStep, PhaseOf<typeof han
         const { run, step } = visit;
         const failure = crashLoop(run.record.recoveries, parts.maxRecoveries);
         if (failure) throw failure;
-        run.tasks = new StepTask(parts, visit, readQueueKey(step.queueKey, parts.states.of(run)));
+        run.tasks = new StepTask(parts, visit, readQueueKey(step.queueKey, parts.states.viewOf(run)));
         parts.executor.offer(run);
       },
       backoff: undefined,
@@ -51,6 +51,7 @@ export class StepTask extends SingleTask {
     const { phase, context } = run.record;
     const task: Task = {
       step: step.name,
+      alias: run.record.aliases?.get(step.name),
       pass: context.pass,
       role: undefined,
       attempt: context.attempt,
@@ -103,7 +104,7 @@ export class StepTask extends SingleTask {
 
   // register() may have replaced the machine while the handler ran, and it would ignore an unknown jump.
   #checkStillDeclared(jump: string): void {
-    const step = this.#run.program?.steps.get(this.#step.name) as HandlerStep;
+    const step = this.#run.program?.steps.get(this.#run.record.step as string) as HandlerStep;
     if (step.branches.includes(jump)) return;
     throw new StepFailure('invalid_jump', 'the branch that the handler took was removed while it ran.');
   }

@@ -34,7 +34,7 @@ export function* collectResults(
   const results = new WaitResults(step, dependencies, program.limits);
   const add = (record: RunRecord): void => {
     const own = store.states.ownOf(record);
-    const ownKeysOnly = results.merges && record.parentId === id && record.sequence > sequence;
+    const ownKeysOnly = results.takesOwnKeys && record.parentId === id && record.sequence > sequence;
     results.add(record.id, (ownKeysOnly ? own : store.states.of(record, own)).values);
   };
   const countedFault = countedFaults(parts, run.record, dependencies);

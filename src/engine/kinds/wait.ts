@@ -29,11 +29,18 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
   return {
     phases: {
       counting({ run, program, step }) {
-        const { id, groups, hasLiterals } = run.record;
+        const { id, groups, aliases, hasLiterals } = run.record;
         // Those of the pass that failed, or of a count that a crash cut short.
         if (!leftovers.dropDependencies(run.record)) return transitions.advance(run);
         const literals = hasLiterals ? store.literals.require(id) : undefined;
-        const waiting = { state: states.of(run), groups, literals, limits: program.limits };
+        const waiting = {
+          state: states.of(run),
+          view: states.viewOf(run),
+          aliases,
+          groups,
+          literals,
+          limits: program.limits,
+        };
         return subscribe(parts, run, readDependencies(step, waiting), step.timeoutMs);
       },
       waiting: undefined,
@@ -106,16 +113,19 @@ function* tallyOf(
   const unwatch = notices.watch((id) => {
     if (counts.has(id)) changed.add(id);
   });
-  for (const id of ids) {
-    yield;
-    counts.set(id, look(id));
+  try {
+    for (const id of ids) {
+      yield;
+      counts.set(id, look(id));
+    }
+    for (const id of changed) {
+      yield;
+      changed.delete(id);
+      counts.set(id, look(id));
+    }
+  } finally {
+    unwatch();
   }
-  for (const id of changed) {
-    yield;
-    changed.delete(id);
-    counts.set(id, look(id));
-  }
-  unwatch();
   // Outcomes still on their way to waiters are in this count already.
   record.seenOrder = store.head.order;
   const tally = { ...emptyTally(mode, ids.length, quorum) };

@@ -33,6 +33,10 @@ export class Binder {
     if (isFinished(record.status)) return undefined;
     const reason = registry.whyBlocked(record);
     const program = reason === undefined ? registry.get(record.workflow, record.version) : undefined;
+    if (program && registry.isBehind(record)) {
+      registry.follow(record);
+      this.parts.snapshots.markDirty(run);
+    }
     if (program !== run.program) {
       supervisor.release(run);
       // Handlers that are under way finish with the code that they began with.

@@ -54,6 +54,11 @@ export class CatchUp {
     }
   }
 
+  /** The same, for a sweep, which passes over a damaged run. */
+  loadSound(id: string, asOf?: number): Work<Run | undefined> {
+    return this.parts.runs.damaged.unlessMetIn(this.load(id, asOf));
+  }
+
   /** Gives a waiter its notices, and does not wait for what it then does. */
   *notify(run: Run): Work {
     if (run.isHeld || run.revision !== this.parts.registry.revision) yield* this.load(run.record.id);

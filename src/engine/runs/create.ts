@@ -66,13 +66,15 @@ export class RunFactory {
       this.parts;
     const { workflow, version, literals } = origin;
     const program = registry.get(workflow, version);
-    const first = (program?.plan ?? store.plans.get(workflow, version))?.steps[0];
+    const stored = program ? undefined : store.plans.get(workflow, version);
+    const first = (program?.plan ?? stored)?.steps[0];
+    const edition = registry.editionOf(workflow, version) ?? stored?.edition ?? 0;
     // Not the id: were this run pruned, another could be dispatched under that.
     const nonce = environment.newId();
     const id = chosenId ?? nonce;
     const record = newRecord(
       origin,
-      { id, nonce, sequence: ++store.head.sequence },
+      { id, nonce, sequence: ++store.head.sequence, edition },
       first,
       environment.now(),
     );
@@ -81,6 +83,7 @@ export class RunFactory {
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);
     states.apply(run, input, NO_LIMITS);
+    if (record.inherited !== undefined) states.noteCodecs(run, store.inherited.get(record.inherited));
     if (record.hasLiterals) {
       store.literals.put(id, literals);
       for (const named of allIds(literals)) store.references.add(named, id);
@@ -100,7 +103,7 @@ export class RunFactory {
 
 function newRecord(
   { workflow, version, deadlineMs, literals, priority, parentId, inherited, trace }: Origin,
-  { id, nonce, sequence }: Pick<RunRecord, 'id' | 'nonce' | 'sequence'>,
+  { id, nonce, sequence, edition }: Pick<RunRecord, 'id' | 'nonce' | 'sequence' | 'edition'>,
   first: StepPlan | undefined,
   now: number,
 ): RunRecord {
@@ -150,5 +153,8 @@ function newRecord(
     arrival: undefined,
     items: undefined,
     finishedAsOf: undefined,
+    edition,
+    aliases: undefined,
+    codecs: undefined,
   };
 }

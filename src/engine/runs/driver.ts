@@ -110,7 +110,10 @@ export class Driver {
     );
   }
 
-  #fail(run: Run, failure: unknown): void {
+  #fail(run: Run, thrown: unknown): void {
+    // Its own rows, or those of a run whose result it needs.
+    const isDamage = this.parts.runs.damaged.report(thrown);
+    const failure = isDamage ? new StepFailure('store_corrupt', (thrown as Error).message) : thrown;
     if (!(failure instanceof StepFailure)) throw failure;
     this.parts.transitions.failStep(run, failure.at(run.record.workflow, run.record.step as string));
   }

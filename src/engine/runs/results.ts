@@ -3,10 +3,10 @@ import { isFinished } from '../../contract/statuses.js';
 import type { Layer } from '../../state/layers.js';
 import type { State } from '../../state/state.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { Store } from '../../store/store.js';
 import { resultOf } from '../../views/result.js';
 import type { Run } from './run.js';
 import type { Snapshots } from './snapshots.js';
+import type { WorkingSet } from './working-set.js';
 
 export interface Watcher {
   resolve(state: State): void;
@@ -18,7 +18,7 @@ export class Results {
   readonly #watchers = new Map<string, Set<Watcher>>();
 
   constructor(
-    private readonly store: Store,
+    private readonly runs: WorkingSet,
     private readonly snapshots: Snapshots,
   ) {}
 
@@ -44,7 +44,7 @@ export class Results {
 
   // The outcome is read now: by the time it is on disk, a failed run may have been retried.
   #tell(record: RunRecord, watcher: Watcher, state?: Layer): void {
-    const result = resultOf(this.store, record, state);
+    const result = resultOf(this.runs, record, state);
     this.snapshots.whenSaved(() =>
       result instanceof WaitstateError ? watcher.reject(result) : watcher.resolve(result),
     );

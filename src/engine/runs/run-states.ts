@@ -1,6 +1,8 @@
 import { adoptObject } from '../../rules/values.js';
+import type { Codecs } from '../../state/codecs.js';
 import { adopt, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS, type ValueLimits } from '../../state/measure.js';
+import { type View, viewsOf } from '../../state/views.js';
 import type { States } from '../../store/states.js';
 import type { Run } from './run.js';
 
@@ -9,7 +11,10 @@ const MAX_RECENT_BYTES = 1024;
 
 /** The states of the runs in memory. */
 export class RunStates {
-  constructor(private readonly stored: States) {}
+  constructor(
+    private readonly stored: States,
+    private readonly codecs: Codecs,
+  ) {}
 
   of(run: Run): Layer {
     if (run.state) return run.state;
@@ -19,6 +24,11 @@ export class RunStates {
     return run.state;
   }
 
+  /** For a selector. Nothing is read or copied until it is called. */
+  viewOf(run: Run): View {
+    return () => viewsOf(this.of(run), this.codecs)();
+  }
+
   /** The state as a patch would leave it. Throws a `StepFailure` if that is too large. */
   with(run: Run, patch: Layer, limits: ValueLimits): Layer {
     const state = overlay(this.of(run), patch);
@@ -26,11 +36,20 @@ export class RunStates {
     return adoptObject(`the step's result`, state.values, { ...limits, maxDepth: Infinity });
   }
 
+  /** The layer is part of the run's state. If it needs a codec that is not here, that blocks the run. */
+  noteCodecs(run: Run, { codecs }: Layer): void {
+    if (codecs === undefined) return;
+    const { record } = run;
+    record.codecs = [...new Set([...(record.codecs?.split('\0') ?? []), ...codecs])].sort().join('\0');
+    if (![...codecs].every((name) => this.codecs.has(name))) run.revision = undefined;
+  }
+
   /** Changes nothing if it throws. */
   apply(run: Run, patch: Layer, limits: ValueLimits): void {
     const { record } = run;
     const isAllRecent = this.of(run) === record.recent;
     run.state = this.with(run, patch, limits);
+    this.noteCodecs(run, patch);
     record.recent = isAllRecent ? run.state : overlay(record.recent, patch);
     if (record.recent.sizeBytes <= MAX_RECENT_BYTES) return;
 

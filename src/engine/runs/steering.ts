@@ -49,6 +49,7 @@ export class Steering {
   /** For a failed run whose code is there. */
   retry(run: Run): void {
     const { registry, environment, supervisor, transitions, events } = this.parts;
+    registry.follow(run.record);
     const { workflow, version, step } = run.record;
     const program = registry.get(workflow, version);
     if (program !== run.program) supervisor.release(run);
@@ -70,8 +71,12 @@ export class Steering {
       !isCompensation(kind);
     const steps = [{ kind: 'start', name: '' } as const];
     const bare: Plan = { name: workflow, version, steps, compensateOnFailure: false, hasOnCancel: false };
-    if (canUndo) run.program = program;
-    else abandonUndos(store, run.record);
+    if (canUndo) {
+      run.program = program;
+      registry.follow(run.record);
+      // Its undos may still lack something, such as a codec.
+      run.revision = undefined;
+    } else abandonUndos(store, run.record);
 
     const first = (canUndo ? program.plan : bare).steps[0] as Plan['steps'][number];
     const position = { kind: first.kind, step: first.name, phase: STEP_CHARTS[first.kind].initial, context };

@@ -5,6 +5,7 @@ import type { RunMachineEvent } from '../../../machines/run.js';
 import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { RunError } from '../../contract/errors.js';
 import type { FinishedStatus } from '../../contract/statuses.js';
+import { originalName } from '../../rules/identity.js';
 import { PARKED, statusAt } from '../../rules/status.js';
 import { EMPTY_LAYER, type Layer, overlay } from '../../state/layers.js';
 import type { Store } from '../../store/store.js';
@@ -51,11 +52,16 @@ export class Transitions {
   /** The undo sees the present state, with the patch over it. */
   addUndo(run: Run, patch: Layer = EMPTY_LAYER): void {
     const { states, undos } = this.parts.store;
-    const { id, step, context } = run.record;
+    const { id, step, aliases, context } = run.record;
     const { chunks, recent } = states.pin(run.record);
     undos.put(
       id,
-      { step: step as string, pass: context.pass, state: overlay(recent, patch), chunks },
+      {
+        step: originalName(aliases, step as string),
+        pass: context.pass,
+        state: overlay(recent, patch),
+        chunks,
+      },
       context.undos,
     );
     this.send(run, { type: 'undo.added' });

@@ -1,9 +1,11 @@
 import { isFinished } from '../../contract/statuses.js';
 import type { Registry } from '../../rules/registry.js';
+import type { Codecs } from '../../state/codecs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { indexEntryOf } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
 import type { RunSource } from '../../views/source.js';
+import { DamagedRuns } from './damaged-runs.js';
 import { Run } from './run.js';
 
 export interface RestingLimits {
@@ -13,6 +15,7 @@ export interface RestingLimits {
 
 /** The runs in memory: all that are busy or unsaved, and of those at rest, the ones that were touched last. */
 export class WorkingSet implements RunSource {
+  readonly damaged = new DamagedRuns();
   readonly #runs = new Map<string, Run>();
   /** Oldest first, with their sizes. One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new Map<Run, number>();
@@ -25,6 +28,10 @@ export class WorkingSet implements RunSource {
     private readonly release: (run: Run) => void,
   ) {}
 
+  get codecs(): Codecs {
+    return this.registry.limits.codecs;
+  }
+
   get(id: string): Run | undefined {
     return this.#runs.get(id);
   }
@@ -36,6 +43,11 @@ export class WorkingSet implements RunSource {
   /** Reads a record without keeping it. */
   peek(id: string): RunRecord | undefined {
     return this.#runs.get(id)?.record ?? this.store.runs.get(id);
+  }
+
+  /** The same, for a sweep, which passes over a damaged run. */
+  peekSound(id: string): RunRecord | undefined {
+    return this.damaged.unlessMet(() => this.peek(id));
   }
 
   /** For an id that a link vouches for. */
@@ -58,7 +70,9 @@ export class WorkingSet implements RunSource {
     const { registry } = this;
     const reason = registry.whyBlocked(record);
     const canRun = reason === undefined && record.status !== 'blocked';
-    const isSettled = reason === record.blockedReason || isFinished(record.status);
+    const isSettled =
+      isFinished(record.status) ||
+      (reason === record.blockedReason && !(canRun && registry.isBehind(record)));
     const program = canRun ? registry.get(record.workflow, record.version) : undefined;
     const run = new Run(record, program, isSettled ? registry.revision : undefined, indexEntryOf(record));
     if (record.hasClaim) this.#noteInterruption(record);

@@ -20,14 +20,18 @@ interface Parts {
   readonly peers: Peers;
 }
 
-export function* cancelAll(parts: Parts, { id: owner, ids, unlessAwaited }: CancelIntent): Work {
-  const { catchUp, steering, peers } = parts;
-  for (const id of ids) {
-    const run = unlessAwaited && (yield* isAwaited(parts, id)) ? undefined : yield* catchUp.load(id);
-    const others = run ? steering.cancel(run) : [];
-    if (others.length > 0) peers.cancel(owner, others, { unlessAwaited: false });
+export function* cancelAll(parts: Parts, intent: CancelIntent): Work {
+  for (const id of intent.ids) {
+    yield* parts.runs.damaged.unlessMetIn(cancelOne(parts, id, intent));
     yield ROOM;
   }
+}
+
+function* cancelOne(parts: Parts, id: string, { id: owner, unlessAwaited }: CancelIntent): Work {
+  const { catchUp, steering, peers } = parts;
+  const run = unlessAwaited && (yield* isAwaited(parts, id)) ? undefined : yield* catchUp.load(id);
+  const others = run ? steering.cancel(run) : [];
+  if (others.length > 0) peers.cancel(owner, others, { unlessAwaited: false });
 }
 
 /** In order, so that each finds those that it waits for under way again. */
@@ -35,7 +39,7 @@ export function* retryAll({ registry, catchUp, steering }: Parts, { ids, order }
   const isStillFailed = (record: RunRecord): boolean =>
     record.status === 'failed' && record.finishOrder <= order && !record.wasCompensated;
   for (const id of ids) {
-    const run = yield* catchUp.load(id);
+    const run = yield* catchUp.loadSound(id);
     if (run && isStillFailed(run.record) && registry.whyBlocked(run.record) === undefined)
       steering.retry(run);
     yield ROOM;

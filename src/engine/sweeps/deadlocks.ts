@@ -107,7 +107,7 @@ export class Deadlocks {
     });
     const { cycles } = yield* findDeadlocks(this.#graph(settled), [id]);
     const cycle = cycles.find(([first]) => first === id);
-    const run = yield* catchUp.load(id);
+    const run = yield* catchUp.loadSound(id);
     unwatch();
     // A run that a deploy is about to block has been blocked by now.
     if (!run || !cycle || hasChanged || !cycle.every((member) => isParked(runs.require(member)))) return;
@@ -119,17 +119,19 @@ export class Deadlocks {
     const { runs, store } = this.parts;
     return {
       standingOf(id, seenOrder = Infinity) {
-        const record = runs.peek(id);
+        const record = runs.peekSound(id);
         const isOver = record !== undefined && isFinished(record.status) && record.finishOrder <= seenOrder;
         if (!isOver && !(record && isParked(record))) return 'able';
         settled?.add(id);
         return isOver ? 'finished' : 'parked';
       },
       parkedRun(id) {
-        const record = runs.peek(id);
+        const record = runs.peekSound(id);
         if (record === undefined || !isParked(record)) return undefined;
         const { needed, succeeded, failed, settles } = record.context.tally as Tally;
-        const { ids, missing, order } = store.dependencies.require(id);
+        const listed = runs.damaged.unlessMet(() => store.dependencies.require(id));
+        if (listed === undefined) return undefined;
+        const { ids, missing, order } = listed;
         const absent = new Set(missing);
         const dependencies = ids.filter((dependency) => !absent.has(dependency));
         return {

@@ -1,6 +1,6 @@
 import { isFinished } from '../../contract/statuses.js';
 import type { Definition } from '../../definition/definition.js';
-import type { Program, Registry } from '../../rules/registry.js';
+import type { Registry } from '../../rules/registry.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { CensusGroup } from '../../store/census.js';
 import { UNNAMED } from '../../store/ready.js';
@@ -35,7 +35,7 @@ export function* deploy(parts: DeployParts, concerns: (workflow: string) => bool
   for (const range of statusRanges(store, isOutOfDate)) {
     for (const id of store.runs.idsIn(range)) {
       if (scheduler.phase === 'closing') return;
-      const record = runs.peek(id);
+      const record = runs.peekSound(id);
       const mustChange = record !== undefined && isOutOfDate(indexEntryOf(record));
       if (mustChange) transitions.advance(runs.admit(record));
       yield mustChange ? ROOM : undefined;
@@ -43,11 +43,20 @@ export function* deploy(parts: DeployParts, concerns: (workflow: string) => bool
   }
 }
 
+/** `inUse` holds the editions that its runs go by, if that is known. */
+export function savePlan(
+  { store, registry }: DeployParts,
+  definition: Definition,
+  inUse?: ReadonlySet<number>,
+): void {
+  store.plans.put(registry.succeed(definition, store.plans.get(definition.name, definition.version), inUse));
+}
+
 /** For definitions that have just been registered. Resolves once each of their runs has the new code, or is blocked. */
 export function startDeploy(parts: DeployParts, definitions: readonly Definition[]): Promise<void> {
-  const { store, registry, scheduler } = parts;
+  const { scheduler } = parts;
   const names = new Set(definitions.map(({ name }) => name));
-  for (const { name, version } of definitions) store.plans.put((registry.get(name, version) as Program).plan);
+  for (const definition of definitions) savePlan(parts, definition);
   return new Promise((resolve) =>
     scheduler.result(function* () {
       yield* deploy(parts, (workflow) => names.has(workflow));
@@ -59,6 +68,7 @@ export function startDeploy(parts: DeployParts, definitions: readonly Definition
 function agreesWithCode(registry: Registry, group: CensusGroup): boolean {
   const { workflow, version, status, queue } = group;
   if ((registry.whyBlocked(group) !== undefined) !== (status === 'blocked')) return false;
+  if (status !== 'blocked' && registry.isBehind(group)) return false;
   if (queue === undefined || status !== 'running') return true;
   const step = registry.get(workflow, version)?.steps.get(group.step as string);
   return step === undefined || !('queue' in step) || (step.queue ?? UNNAMED) === queue;

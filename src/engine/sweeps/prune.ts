@@ -3,14 +3,17 @@ import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { statusRanges } from '../../views/list.js';
 import type { RunSource } from '../../views/source.js';
+import type { DamagedRuns } from '../runs/damaged-runs.js';
 
 /** What pruning needs of an engine, or of a process that has a stopped store to itself. */
-export interface PruneTarget extends RunSource {
+export interface PruneTarget extends Pick<RunSource, 'store' | 'peek'> {
   now(): number;
   /** False if something is under way for the run, so that its rows must stay as they are. */
   isFree(id: string): boolean;
   /** Deletes all their records at once, and then their other rows. */
   erase(records: readonly RunRecord[]): Work;
+  /** A run that cannot be read stays, and so does any that it may need. */
+  readonly damaged: DamagedRuns;
   /** Throws to give up. */
   check?(): void;
 }
@@ -48,7 +51,8 @@ export class Pruning {
     const watches = [waiters.watch(watcher), references.watch(watcher)];
     try {
       for (const record of this.#candidates()) {
-        if (record && !(yield* this.#pruneWithHolders(record))) this.#keepOpenRuns();
+        if (record && !(yield* this.target.damaged.unlessMetIn(this.#pruneWithHolders(record))))
+          this.#keepOpenRuns();
         yield;
         this.target.check?.();
       }
@@ -63,7 +67,7 @@ export class Pruning {
     for (const range of statusRanges(target.store, ({ status }) => isFinished(status))) {
       let tooNew = 0;
       for (const id of target.store.runs.idsIn(range)) {
-        const record = target.peek(id);
+        const record = target.damaged.unlessMet(() => target.peek(id));
         if (record && record.createdAt <= this.finishedBy) tooNew = 0;
         else if (record && record.createdAt <= target.now() && ++tooNew > MAX_TOO_NEW_IN_A_ROW) break;
         yield record && this.#mayGo(record) ? record : undefined;

@@ -4,6 +4,7 @@ import { deleteRecord } from '../../store/erase.js';
 import { packRun, type RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { DamagedRuns } from '../runs/damaged-runs.js';
 import type { Snapshots } from '../runs/snapshots.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
@@ -28,12 +29,14 @@ interface Parts {
 /** Prunes an engine's store, when asked and as its `retention` demands. */
 export class Retention implements PruneTarget {
   readonly store: Store;
+  readonly damaged: DamagedRuns;
   /** The wall clock's reading when the monotonic one was at zero. */
   #origin: number;
   #jumpSeenAt: number | undefined;
 
   constructor(private readonly parts: Parts) {
     this.store = parts.store;
+    this.damaged = parts.runs.damaged;
     this.#origin = parts.environment.now() - parts.environment.elapsed();
   }
 

@@ -1,6 +1,7 @@
 import type { Work } from '../../rules/work.js';
 import type { Intent } from '../../store/intents.js';
 import type { Store } from '../../store/store.js';
+import type { DamagedRuns } from '../runs/damaged-runs.js';
 import type { Scheduler } from '../scheduler.js';
 
 /** An intent, and the number that it is saved under. */
@@ -30,6 +31,7 @@ export class Sweeps {
   constructor(
     private readonly store: Store,
     private readonly scheduler: Scheduler,
+    private readonly damaged: DamagedRuns,
     private readonly performers: () => Performers,
   ) {}
 
@@ -54,7 +56,7 @@ export class Sweeps {
 
   *perform(sweep: Sweep): Work {
     const { number, intent } = sweep;
-    yield* this.performers()[intent.kind](sweep as Sweep<never>);
+    yield* this.damaged.unlessMetIn(this.performers()[intent.kind](sweep as Sweep<never>));
     this.store.intents.delete(number);
     const owner = this.#owners.get(intent.id) as Owner;
     owner.intents.delete(intent);

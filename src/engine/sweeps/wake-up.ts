@@ -29,11 +29,12 @@ function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefi
   for (const id of known ?? store.waiters.holdersOf(notice.id)) {
     // Between two waiters, so that the last one's commit can take the notice with it.
     yield hasWoken ? ROOM : undefined;
-    const record = runs.peek(id);
+    const record = runs.peekSound(id);
     if (record === undefined) continue;
     hasWoken = isListening(record, notice);
-    if (hasWoken) yield* catchUp.notify(runs.admit(record));
-    if (hasMissed(runs.get(id)?.record ?? record, notice)) yield* keepFault(parts, id, notice);
+    if (hasWoken) yield* runs.damaged.unlessMetIn(catchUp.notify(runs.admit(record)));
+    if (hasMissed(runs.get(id)?.record ?? record, notice))
+      yield* runs.damaged.unlessMetIn(keepFault(parts, id, notice));
   }
   notices.delivered(notice);
 }

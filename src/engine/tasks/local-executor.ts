@@ -173,11 +173,13 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   /** Its queue stands still meanwhile, so that nothing overtakes it. */
-  *#load({ queue, run: [id] }: Head): Work {
-    queue.isLoading = true;
-    const run = yield* this.parts.prepare(id);
-    queue.isLoading = false;
-    if (run === undefined) this.parts.runs.require(id);
+  *#load(head: Head): Work {
+    const { runs, queues, prepare } = this.parts;
+    const [id] = head.run;
+    head.queue.isLoading = true;
+    const run = yield* runs.damaged.unlessMetIn(prepare(id));
+    head.queue.isLoading = false;
+    if (run === undefined) queues.dropHead(head);
     else if (run.tasks === undefined) this.#leaveQueue(run);
     else if (this.parts.scheduler.phase === 'open' && this.#best()?.run[0] === id) this.#claimQueued(run);
   }

@@ -1,5 +1,6 @@
 import {
   prefixOf,
+  priorityIn,
   type QueueSummary,
   type ReadyRun,
   rankBehind,
@@ -20,6 +21,9 @@ import { RateWindow } from './rate-window.js';
 /** The run that is next in a queue. Lower ranks go first. */
 export interface Head {
   readonly queue: Queue;
+  readonly key: string;
+  /** Its rank within the queue, and among the heads of all queues. */
+  readonly place: string;
   readonly rank: string;
   readonly run: ReadyRun;
 }
@@ -105,6 +109,8 @@ export class Queue {
     const { run } = this.#lastHead;
     return {
       queue: this,
+      key: key as string,
+      place: rank,
       run,
       rank: this.#streak < BACKLOG_STREAK ? rank : `${rankBehind(rank, this.#servedAt)}~`,
     };
@@ -132,11 +138,10 @@ export class Queue {
     this.count(count);
   }
 
-  unlist({ priority }: RunRecord, { key, arrival, count }: Ticket): void {
+  unlist(key: string, rank: string, count: number): void {
     const { tasks, arrivals } = this.parts.store.ready;
-    const rank = rankOf(priority, arrival);
     tasks.delete(`${this.#prefix}${key}/${rank}`);
-    arrivals.delete(this.#prefix + sortable(arrival));
+    arrivals.delete(this.#prefix + rank.slice(priorityIn(rank).length));
     this.#lastHead = undefined;
     if (key !== UNNAMED) this.keys.unlisted(key, rank);
     else if (rank === this.#first) this.#first = tasks.next(`${this.#prefix}/`, rank);

@@ -1,6 +1,6 @@
 import { unknownQueue } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
-import { type ReadyRun, UNNAMED } from '../../store/ready.js';
+import { type ReadyRun, rankOf, UNNAMED } from '../../store/ready.js';
 import type { RunRecord, Ticket } from '../../store/run-record.js';
 import type { QueueSettings } from './limits.js';
 import { type Head, Queue, type QueueParts } from './queue.js';
@@ -64,9 +64,17 @@ export class Queues {
   }
 
   leave(record: RunRecord): void {
-    if (record.ticket) this.of(record.ticket.queue).unlist(record, record.ticket);
-    this.queuedCount -= record.ticket?.count ?? 0;
+    if (record.ticket === undefined) return;
+    const { queue, key, arrival, count } = record.ticket;
+    this.of(queue).unlist(key, rankOf(record.priority, arrival), count);
+    this.queuedCount -= count;
     record.ticket = undefined;
+  }
+
+  /** For a run whose record cannot be read, and so cannot leave by its ticket. */
+  dropHead({ queue, key, place }: Head): void {
+    queue.unlist(key, place, 1);
+    this.queuedCount--;
   }
 
   /** Moves format 1's record of rate-limited starts into the windows. */

@@ -36,6 +36,8 @@ export abstract class SingleTask implements TaskSource {
   }
 
   codeOf(task: Task): HandlerCode<unknown> {
-    return codeOf(this.program, task, () => viewsOf(task.state)()) as HandlerCode<unknown>;
+    return codeOf(this.program, task, () =>
+      viewsOf(task.state, this.program.limits.codecs)(),
+    ) as HandlerCode<unknown>;
   }
 }
