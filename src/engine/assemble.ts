@@ -71,6 +71,7 @@ export function assemble(
           prepare: (id) => prepare(parts, id),
         }),
       peersFor: (base) => new LocalPeers({ ...base, store, environment }),
+      hasAllRuns: true,
       postpones: (run) => postpones(parts, run),
       suspect,
       earlierCalls: (id, timerAt): Pause | undefined =>

@@ -3,6 +3,8 @@ import { aborted, isRefusal, timedOut, unknownRun } from '../rules/refusals.js';
 import type { Pause, Work } from '../rules/work.js';
 import type { State } from '../state/state.js';
 import type { Environment } from './environment.js';
+import type { CatchUp } from './runs/catch-up.js';
+import type { Notices } from './runs/notices.js';
 import type { Results, Watcher } from './runs/results.js';
 import type { Snapshots } from './runs/snapshots.js';
 import type { WorkingSet } from './runs/working-set.js';
@@ -16,6 +18,8 @@ interface Parts {
   readonly snapshots: Snapshots;
   readonly runs: WorkingSet;
   readonly results: Results;
+  readonly notices: Notices;
+  readonly catchUp: CatchUp;
   /** Lasts until the commands that were queued before the engine opened have been applied. */
   backlog(): Pause | undefined;
 }
@@ -84,7 +88,7 @@ export class Calls {
   }
 
   result(id: string, { timeout, signal }: { timeout?: number; signal?: AbortSignal }): Promise<State> {
-    const { scheduler, runs, results, snapshots, environment } = this.parts;
+    const { scheduler, runs, results, snapshots, environment, notices, catchUp } = this.parts;
     return new Promise((resolve, reject) => {
       let cancelTimeout: (() => void) | undefined;
       const settling =
@@ -115,6 +119,7 @@ export class Calls {
           });
         }
         results.watch(record, watcher);
+        if (notices.arePending) scheduler.followUp(() => catchUp.refresh(id, environment.now()));
       });
     });
   }

@@ -42,6 +42,7 @@ interface Ground {
 interface Ports<Tasks extends Executor> {
   executorFor(parts: { runs: WorkingSet; snapshots: Snapshots; taps: Taps }): Tasks;
   peersFor(parts: { runs: WorkingSet; factory: RunFactory; sweeps: Sweeps }): Peers;
+  readonly hasAllRuns: boolean;
   postpones(run: Run): boolean;
   suspect(run: Run): void;
   earlierCalls(id: string, timerAt: number): Pause | undefined;
@@ -119,7 +120,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     transitions,
   };
 
-  const catchUp = new CatchUp({ ...moving, suspect, earlierCalls });
+  const catchUp = new CatchUp({ ...moving, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const factory = new RunFactory({ ...moving, taps });
   const sweeps: Sweeps = new Sweeps(store, scheduler, () => performers);
   const peers = ports.peersFor({ runs, factory, sweeps });

@@ -115,7 +115,7 @@ export class Scheduler {
       inbox: () => this.#sources?.inbox.next(),
       timers: () => this.#sources?.timers.next(),
       sweeps: () => this.#sweeps.shift(),
-      claims: () => (this.#mayClaim ? this.#sources?.claims.next() : undefined),
+      claims: () => (this.mayClaim ? this.#sources?.claims.next() : undefined),
     };
     this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], tasks: 0, earlierTasks: 0 }));
   }
@@ -284,7 +284,7 @@ export class Scheduler {
     return this.#sources?.claims.taskCount ?? 0;
   }
 
-  get #mayClaim(): boolean {
+  get mayClaim(): boolean {
     // A command from the time without an engine may cancel a task, or pause its queue.
     return this.#phase === 'open' && this.#sources?.inbox.hasBacklog === false;
   }
@@ -295,8 +295,8 @@ export class Scheduler {
     if (this.#turnSteps >= (this.#isOverdue ? 1 : batchSize) || !OPEN_LANES[this.#phase].includes(name))
       return undefined;
     // The slots may all be free again after the next commit, and a task that waits on disk costs far more.
-    const hasHadShare = tasks + earlierTasks >= batchSize * SURE_SHARE_OF_BATCH;
-    if (hasHadShare && this.#mayClaim && this.#sources?.claims.isSaturated) return undefined;
+    const hasHadShare = name !== 'claims' && tasks + earlierTasks >= batchSize * SURE_SHARE_OF_BATCH;
+    if (hasHadShare && this.mayClaim && this.#sources?.claims.isSaturated) return undefined;
     if (!this.#newSweeps.isEmpty() && this.#hasRoom(1)) return this.#newSweeps.shift();
     return this.#hasRoom(name === 'calls' ? CALLS_BUDGET_FACTOR : 1) ? next() : undefined;
   }

@@ -1,6 +1,6 @@
 import Denque from 'denque';
 import type { Work } from '../rules/work.js';
-import type { Timer } from '../store/run-table.js';
+import type { RunTable, Timer } from '../store/run-table.js';
 import type { Store } from '../store/store.js';
 import type { Environment } from './environment.js';
 import type { CatchUp } from './runs/catch-up.js';
@@ -8,6 +8,9 @@ import type { Snapshots } from './runs/snapshots.js';
 import type { Job, Scheduler, Source } from './scheduler.js';
 
 const MAX_PAGE_TIMERS = 256;
+// Timers that are this late are a backlog, which those that come due later need not wait for.
+const BACKLOG_MS = 100;
+const SECOND_BACKLOG_MS = 2000;
 
 interface Parts {
   readonly store: Store;
@@ -19,56 +22,89 @@ interface Parts {
   earliestCommand(timerAt: number): number;
 }
 
-/** Wakes runs from the store's index of timers, in order, with one alarm for the nearest. */
-export class Timers implements Source {
+/** Reads the committed timers in order, from a given time on. */
+class TimerCursor {
   #page = new Denque<Timer>();
   #last: Timer | undefined;
   /** Zero at the end of the index. Pages grow, because mostly only the first timer is wanted. */
   #pageSize = 1;
-  #seenChanges: number | undefined = 0;
-  #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
 
-  constructor(private readonly parts: Parts) {}
-
-  get nextAt(): number {
-    return this.#first()?.at ?? Infinity;
+  constructor(
+    private readonly table: RunTable,
+    readonly from: number,
+  ) {
+    this.#last = { at: from, id: '' };
   }
 
-  /** Call after each commit, since the index is read from disk. */
-  refresh(): void {
-    const { timerChanges } = this.parts.store.runs;
-    if (timerChanges === this.#seenChanges) return;
-    this.#seenChanges = timerChanges;
-    this.#page = new Denque();
-    this.#last = undefined;
-    this.#pageSize = 1;
-  }
-
-  next(): Job | undefined {
-    const { environment, scheduler, earliestCommand } = this.parts;
-    const timer = this.#first();
-    if (timer === undefined || timer.at > environment.now()) return void this.#arm(timer?.at);
-    // What came before a timer counts, however late the engine gets to it.
-    if (scheduler.oldestArrival < timer.at || earliestCommand(timer.at) < timer.at) return undefined;
-    this.#page.shift();
-    // The run may set a timer for the same moment again, which leaves the index as it is.
-    this.#seenChanges = undefined;
-    return () => this.#fire(timer);
-  }
-
-  *#fire({ id, at }: Timer): Work {
-    yield* this.parts.catchUp.load(id, at);
-    this.parts.snapshots.hurry();
-  }
-
-  #first(): Timer | undefined {
+  get first(): Timer | undefined {
     if (this.#page.isEmpty() && this.#pageSize > 0) {
-      const timers = this.parts.store.runs.timersAfter(this.#last, this.#pageSize);
+      const timers = this.table.timersAfter(this.#last, this.#pageSize);
       this.#page = new Denque(timers);
       this.#last = timers.at(-1);
       this.#pageSize = timers.length < this.#pageSize ? 0 : Math.min(this.#pageSize * 4, MAX_PAGE_TIMERS);
     }
     return this.#page.peekFront();
+  }
+
+  skip(): void {
+    this.#page.shift();
+  }
+}
+
+/** Wakes runs from the store's index of timers, in order, with one alarm for the nearest. */
+export class Timers implements Source {
+  #oldest: TimerCursor;
+  /** While there is a backlog: the timers that have come due since. The two take turns. */
+  #newer: TimerCursor | undefined;
+  #isNewerNext = false;
+  #seenChanges: number | undefined = 0;
+  #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
+
+  constructor(private readonly parts: Parts) {
+    this.#oldest = new TimerCursor(parts.store.runs, 0);
+  }
+
+  get nextAt(): number {
+    return this.#oldest.first?.at ?? Infinity;
+  }
+
+  /** Call after each commit, since the index is read from disk. */
+  refresh(): void {
+    const { runs } = this.parts.store;
+    if (runs.timerChanges === this.#seenChanges) return;
+    this.#seenChanges = runs.timerChanges;
+    this.#oldest = new TimerCursor(runs, 0);
+    this.#newer &&= new TimerCursor(runs, this.#newer.from);
+  }
+
+  next(): Job | undefined {
+    const { environment, scheduler, earliestCommand } = this.parts;
+    const now = environment.now();
+    if (this.nextAt > now) return void this.#arm(this.#oldest.first?.at);
+    const cursor = this.#nextCursor(now);
+    const timer = cursor.first as Timer;
+    // What came before a timer counts, however late the engine gets to it.
+    if (scheduler.oldestArrival < timer.at || earliestCommand(timer.at) < timer.at)
+      return cursor === this.#oldest ? undefined : this.next();
+    cursor.skip();
+    // The run may set a timer for the same moment again, which leaves the index as it is.
+    this.#seenChanges = undefined;
+    return () => this.#fire(timer);
+  }
+
+  /** One whose first timer is due. */
+  #nextCursor(now: number): TimerCursor {
+    const lateness = (cursor: TimerCursor): number => now - (cursor.first?.at ?? now);
+    if (lateness(this.#oldest) <= BACKLOG_MS) this.#newer = undefined;
+    else if (!this.#newer || lateness(this.#newer) > SECOND_BACKLOG_MS)
+      this.#newer = new TimerCursor(this.parts.store.runs, Math.max(0, now - BACKLOG_MS));
+    this.#isNewerNext = !this.#isNewerNext && (this.#newer?.first?.at ?? Infinity) <= now;
+    return (this.#isNewerNext && this.#newer) || this.#oldest;
+  }
+
+  *#fire({ id, at }: Timer): Work {
+    yield* this.parts.catchUp.load(id, at);
+    this.parts.snapshots.hurry();
   }
 
   #arm(at: number | undefined): void {

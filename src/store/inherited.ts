@@ -1,6 +1,8 @@
 import type { Layer } from '../state/layers.js';
 import type { Rows } from './rows.js';
 
+const SMALL_BYTES = 16_384;
+
 const stateKey = (key: string): string => `inherited/${key}`;
 const heirsKey = (key: string): string => `heirs/${key}`;
 
@@ -12,10 +14,21 @@ export class InheritedStates {
     if (this.#cache.get(key)?.deref() === undefined) this.#cache.delete(key);
   });
 
+  readonly #textBytes = new WeakMap<Layer, number>();
+
   constructor(private readonly rows: Rows) {}
 
   get(key: string): Layer {
     return this.#cache.get(key)?.deref() ?? this.#remember(key, this.rows.require<Layer>(stateKey(key)));
+  }
+
+  /** Each heir's handler may copy the layer, but not its text. So of that, an heir pays for only its share. */
+  sharedBytesOf(key: string): number {
+    const layer = this.get(key);
+    if (layer.sizeBytes < SMALL_BYTES) return 0;
+    const textBytes = this.#textBytes.get(layer) ?? textLengthOf(layer.values);
+    this.#textBytes.set(layer, textBytes);
+    return Math.floor(textBytes * (1 - 1 / this.rows.require<number>(heirsKey(key))));
   }
 
   put(key: string, layer: Layer, heirs: number): void {
@@ -40,4 +53,10 @@ export class InheritedStates {
     this.#collected.register(layer, key);
     return layer;
   }
+}
+
+function textLengthOf(value: unknown): number {
+  if (typeof value === 'string') return value.length;
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return 0;
+  return Object.values(value).reduce((sum: number, member) => sum + textLengthOf(member), 0);
 }

@@ -39,9 +39,9 @@ export class ReadyIndex {
   readonly lines: Table<KeyLine>;
   /** By rank: the keys that may have a task started. */
   readonly turns: OrderedTable<string>;
-  /** By key: when its hold ends. `holdEnds` lists the same by time. */
+  /** By key: when its hold ends. `holdEnds` lists the same by time, with when each began. */
   readonly holds: Table<number>;
-  readonly holdEnds: OrderedTable<null>;
+  readonly holdEnds: OrderedTable<number>;
   /** What counts against rate limits. */
   readonly rates: Table<unknown>;
 

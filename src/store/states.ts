@@ -40,6 +40,10 @@ export class States {
     return run.inherited === undefined ? own : overlay(this.inherited.get(run.inherited), own);
   }
 
+  sharedBytesOf({ inherited }: RunRecord): number {
+    return inherited === undefined ? 0 : this.inherited.sharedBytesOf(inherited);
+  }
+
   /** The run's present chunks stay as they are until it is pruned. */
   pin(run: RunRecord): OwnState {
     run.pinnedChunks = run.chunkCount;

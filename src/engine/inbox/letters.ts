@@ -5,7 +5,8 @@ import type { Environment } from '../environment.js';
 /** A request in the inbox that the engine knows of. Its row is read again when its turn comes. */
 export interface Letter {
   readonly key: string;
-  readonly sender: string;
+  /** Whose later requests wait for it. */
+  sender: string;
   /** When it was sent. */
   at: number;
   /** It was there before this engine, so its sender has probably gone. */
@@ -81,11 +82,12 @@ export class Letters {
     this.#hasMore = false;
     this.database.refresh?.();
     const heldUp = new Set(this.#page.map(({ sender }) => sender));
+    const known = new Set(this.#page.map(({ key }) => key));
     const fresh: Letter[] = [];
     for (const key of inbox.keys()) {
       const sender = senderOf(key);
       this.#hasMore ||= heldUp.has(sender);
-      if (heldUp.has(sender) || !inbox.has(key)) continue;
+      if (heldUp.has(sender) || known.has(key) || !inbox.has(key)) continue;
       const at = Math.min(inbox.sentAt(key) ?? Infinity, this.#readAt);
       fresh.push({ key, sender, at, isBacklog: key <= this.#lastOfBacklog, isBusy: false, isStalled: false });
       if (fresh.length < environment.batchSize) continue;

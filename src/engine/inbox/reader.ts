@@ -115,6 +115,8 @@ export class InboxReader implements Source {
     try {
       request = this.#read(letter);
       if (request.type === 'prune') {
+        // It may take long, and a signal behind it may be racing a timeout.
+        letter.sender = letter.key;
         this.#stall(letter);
         return this.#settle(letter, { pruned: yield* retention.prune(request.finishedBy) });
       }

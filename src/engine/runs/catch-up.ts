@@ -10,9 +10,14 @@ import type { Supervisor } from './supervisor.js';
 import type { Transitions } from './transitions.js';
 import type { WorkingSet } from './working-set.js';
 
+// Farther up, a sweep's progress shows.
+const MAX_UPSTREAM_RUNS = 1000;
+
 interface Parts {
   readonly runs: WorkingSet;
   readonly registry: Registry;
+  /** False where the runs that one waits for are only copies. */
+  readonly hasAllRuns: boolean;
   readonly notices: Notices;
   readonly supervisor: Supervisor;
   readonly transitions: Transitions;
@@ -34,6 +39,7 @@ export class CatchUp {
     const { runs, transitions, earlierCalls } = this.parts;
     // Only once, or a loop that never waits would keep the caller out for ever.
     let mayGoOn = true;
+    let upstreamAsOf: number | undefined;
     for (;;) {
       const run = runs.load(id);
       if (run === undefined) return undefined;
@@ -50,7 +56,11 @@ export class CatchUp {
       if (timerAt > asOf) return run;
       const obstacle = earlierCalls(id, timerAt);
       if (obstacle) yield obstacle;
-      else this.#fire(run, timerAt);
+      else if (upstreamAsOf === timerAt || !this.#mayHaveUpstream(run.record)) this.#fire(run, timerAt);
+      else {
+        upstreamAsOf = timerAt;
+        yield* this.#catchUpUpstream(id, timerAt - 1);
+      }
     }
   }
 
@@ -66,9 +76,36 @@ export class CatchUp {
     const record = runs.peek(id);
     if (record === undefined || isFinished(record.status)) return;
     runs.admit(record);
+    if (this.parts.notices.arePending && this.#mayHaveUpstream(record))
+      yield* this.#catchUpUpstream(id, -Infinity);
     const run = yield* this.load(id);
     const timerAt = run ? timerIn(run) : Infinity;
     if (timerAt <= now && !earlierCalls(id, timerAt)) yield* this.load(id, timerAt);
+  }
+
+  #mayHaveUpstream(record: RunRecord): boolean {
+    return this.parts.hasAllRuns && needAt(record) === 'awaitDependencies';
+  }
+
+  /** A run that it waits for, however indirectly, may lack only a notice or an overdue timer to finish. Farthest first. */
+  *#catchUpUpstream(id: string, asOf: number): Work {
+    const { runs, notices } = this.parts;
+    const found = new Set([id]);
+    const behind: string[] = [];
+    for (const next of found) {
+      const record = runs.peek(next);
+      if (record === undefined || isFinished(record.status)) continue;
+      const waits = this.#mayHaveUpstream(record);
+      if (
+        next !== id &&
+        ((timerOf(record) ?? Infinity) <= asOf || runs.get(next)?.isHeld || (waits && notices.arePending))
+      )
+        behind.push(next);
+      const dependencies = waits ? (runs.store.dependencies.get(next)?.ids ?? []) : [];
+      for (const dependency of dependencies.slice(0, MAX_UPSTREAM_RUNS - found.size)) found.add(dependency);
+      yield;
+    }
+    for (const next of behind.reverse()) yield* this.load(next, asOf);
   }
 
   #deliver(run: Run): void {

@@ -38,6 +38,10 @@ export class Notices implements Subscriptions {
     for (const notice of this.parts.store.notices()) this.#add(notice, undefined);
   }
 
+  get arePending(): boolean {
+    return this.#count > 0;
+  }
+
   isAwaited(id: string): boolean {
     const waiters = this.parts.runs.get(id)?.waiters;
     return waiters ? waiters.length > 0 : this.parts.store.waiters.mayHaveHolders(id);

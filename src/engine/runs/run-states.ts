@@ -16,6 +16,7 @@ export class RunStates {
     const { record } = run;
     run.chunks ??= this.stored.chunksOf(record.id, record);
     run.state = this.stored.of(record, this.stored.ownOf(record, record, run.chunks));
+    run.sharedBytes = this.stored.sharedBytesOf(record);
     return run.state;
   }
 

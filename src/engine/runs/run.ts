@@ -26,6 +26,10 @@ export class Run {
   /** A job is meeting its need, or is about to. Nothing else may move it until then. */
   isHeld = false;
   onRelease: (() => void)[] | undefined = undefined;
+  /** Until then, by the clock that never jumps, its next item does not go to the back of its queue. */
+  keepsPlaceUntil = -Infinity;
+  /** How much of its state is text that its siblings pay for. */
+  sharedBytes = 0;
   isDirty = false;
   isSaving = false;
   /** How much of its state the next snapshot has been charged with. */
@@ -52,7 +56,7 @@ export class Run {
 
   /** Of the state that it holds in memory. */
   get sizeBytes(): number {
-    return (this.state ?? this.record.recent).sizeBytes;
+    return this.state ? Math.max(0, this.state.sizeBytes - this.sharedBytes) : this.record.recent.sizeBytes;
   }
 
   /** True also for a handler that a crash or a close cut short: it may have had its effect. */

@@ -45,7 +45,9 @@ export function* deploy(parts: DeployParts, concerns: (workflow: string) => bool
 function agreesWithCode(registry: Registry, group: CensusGroup): boolean {
   const { workflow, version, status, queue } = group;
   if ((registry.whyBlocked(group) !== undefined) !== (status === 'blocked')) return false;
-  if (queue === undefined || status !== 'running') return true;
+  if (queue === undefined) return true;
+  // Only its record tells which step it is undoing.
+  if (status === 'compensating') return false;
   const step = registry.get(workflow, version)?.steps.get(group.step as string);
   return step === undefined || !('queue' in step) || (step.queue ?? UNNAMED) === queue;
 }

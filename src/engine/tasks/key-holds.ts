@@ -38,21 +38,28 @@ export class KeyHolds {
     if (before !== undefined && before >= until) return;
     if (before !== undefined) holdEnds.delete(this.prefix + sortable(before) + key);
     holds.put(this.prefix + key, until);
-    holdEnds.put(this.prefix + sortable(until) + key, null);
+    holdEnds.put(this.prefix + sortable(until) + key, this.parts.environment.now());
     this.#arm();
   }
 
+  /** For no longer than the hold was meant to last, in case it began by a clock that was ahead. */
   #arm(): void {
-    const end = this.parts.index.holdEnds.next(this.prefix);
+    const { index, environment, scheduler } = this.parts;
+    const end = index.holdEnds.next(this.prefix);
     this.#cancelAlarm?.();
-    this.#cancelAlarm =
-      end === undefined ? undefined : this.parts.scheduler.at(timeIn(end), () => this.#release());
+    this.#cancelAlarm = undefined;
+    if (end === undefined) return;
+    const leftMs = timeIn(end) - Math.max(environment.now(), index.holdEnds.require(this.prefix + end));
+    this.#cancelAlarm = scheduler.after(Math.max(0, leftMs), () => this.#release());
   }
 
   #release(): void {
     const { index, environment, released } = this.parts;
+    const now = environment.now();
+    const isOver = (end: string): boolean =>
+      timeIn(end) <= now || index.holdEnds.require(this.prefix + end) > now;
     let end = index.holdEnds.next(this.prefix);
-    for (let left = environment.batchSize; left > 0 && end && timeIn(end) <= environment.now(); left--) {
+    for (let left = environment.batchSize; left > 0 && end && isOver(end); left--) {
       const key = end.slice(TIME_LENGTH);
       index.holdEnds.delete(this.prefix + end);
       index.holds.delete(this.prefix + key);

@@ -2,6 +2,8 @@ import { ROOM, type Work } from '../../rules/work.js';
 import { type KeyLine, priorityIn, type ReadyIndex } from '../../store/ready.js';
 import { sortable } from '../../store/rows.js';
 
+const MOST_PASSED_OVER = 16;
+
 /** A key's next task, and where the key stands among the others. */
 export interface KeyTurn {
   readonly key: string;
@@ -29,14 +31,17 @@ export class KeyTurns {
     return this.#lineOf(key) !== undefined;
   }
 
-  first(): KeyTurn | undefined {
-    while (this.#first !== undefined) {
-      const turn = this.#first;
+  /** The first whose next task passes the test, among the first few. */
+  first(fits: (key: string, rank: string) => boolean): KeyTurn | undefined {
+    for (let turn = this.#first, passed = 0; turn !== undefined && passed < MOST_PASSED_OVER; ) {
       const key = this.index.turns.require(this.prefix + turn);
       const line = this.#lineOf(key) as KeyLine;
-      if (this.hasRoom(key)) return { key, rank: line.head, turn };
-      this.#leave(line);
-      this.index.lines.put(this.prefix + key, { head: line.head, turn: undefined });
+      if (!this.hasRoom(key)) {
+        this.#leave(line);
+        this.index.lines.put(this.prefix + key, { head: line.head, turn: undefined });
+      } else if (fits(key, line.head)) return { key, rank: line.head, turn };
+      else passed++;
+      turn = this.index.turns.next(this.prefix, turn);
     }
     return undefined;
   }

@@ -16,6 +16,9 @@ import { isSuspect, type Slots } from './slots.js';
 import type { TaskSource } from './task.js';
 
 const CLOSING = 'The engine is closing.';
+const SLOW_LOAD_MS = 2;
+const WORK_PER_LOAD = 10;
+const LONGEST_TURN_MS = 3000;
 const NONE: readonly never[] = [];
 
 interface Parts {
@@ -152,7 +155,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   #mayClaimAtOnce(run: Run, queue: Queue, key: string): boolean {
     const { scheduler, slots } = this.parts;
-    if (scheduler.phase !== 'open' || !slots.hasFree || !queue.admits(key)) return false;
+    if (!scheduler.mayClaim || !slots.hasFree || !queue.admits(key)) return false;
     if (!slots.fits(readyRunOf(run), run.attempts.length > 0)) return false;
     const best = this.#best();
     return best === undefined || priorityIn(rankOf(run.record.priority, 0)) < priorityIn(best.rank);
@@ -174,12 +177,21 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   /** Its queue stands still meanwhile, so that nothing overtakes it. */
   *#load({ queue, run: [id] }: Head): Work {
+    const startedAt = this.parts.environment.elapsed();
     queue.isLoading = true;
     const run = yield* this.parts.prepare(id);
     queue.isLoading = false;
+    if (run) this.#repayLoad(run, startedAt);
     if (run === undefined) this.parts.runs.require(id);
     else if (run.tasks === undefined) this.#leaveQueue(run);
-    else if (this.parts.scheduler.phase === 'open' && this.#best()?.run[0] === id) this.#claimQueued(run);
+    else if (this.parts.scheduler.mayClaim && this.#best()?.run[0] === id) this.#claimQueued(run);
+  }
+
+  /** Large runs that took turns item by item would do little but push each other out of memory. */
+  #repayLoad(run: Run, startedAt: number): void {
+    const now = this.parts.environment.elapsed();
+    const loadMs = now - startedAt;
+    if (loadMs >= SLOW_LOAD_MS) run.keepsPlaceUntil = now + Math.min(loadMs * WORK_PER_LOAD, LONGEST_TURN_MS);
   }
 
   #claimQueued(run: Run): void {
@@ -239,13 +251,20 @@ export class LocalExecutor implements Executor, AttemptOwner {
     this.#release(attempt);
     run.movesAsOf(at);
     report(run, source, task, ending);
-    if (run.tasks === source) this.offer(run);
+    if (run.tasks === source) this.#offerMore(run);
     if (this.parts.queues.queuedCount > 0) this.parts.scheduler.followUp(this.#passSlotOn);
+  }
+
+  #offerMore(run: Run): void {
+    const { record, keepsPlaceUntil } = run;
+    if (!record.ticket && keepsPlaceUntil > this.parts.environment.elapsed())
+      record.arrival = record.sequence;
+    this.offer(run);
   }
 
   /** A task that waits in memory needs no turn of its own, and once none waits the rest need no tickets. */
   readonly #passSlotOn = (): void => {
-    const head = this.parts.scheduler.phase === 'open' ? this.#best() : undefined;
+    const head = this.parts.scheduler.mayClaim ? this.#best() : undefined;
     const run = head && this.parts.runs.get(head.run[0]);
     if (run?.tasks && !run.isHeld) this.#claimQueued(run);
   };

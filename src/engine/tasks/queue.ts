@@ -91,21 +91,21 @@ export class Queue {
     this.#save();
   }
 
-  /** Undefined if none of its tasks may start now. */
-  head(): Head | undefined {
+  /** Undefined if none of its tasks may start now. A key whose first task does not fit is passed over. */
+  head(fits: (run: ReadyRun) => boolean): Head | undefined {
     if (this.summary.queued === 0 || this.isLoading || !this.#isOpen()) return undefined;
-    const keyed = this.keys.first();
+    const keyed = this.keys.first((key, rank) => fits(this.#runAt(key, rank)));
     const first = this.#first;
     const isUnkeyed =
-      first !== undefined && (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn);
-    const { key, rank } = isUnkeyed ? { key: UNNAMED, rank: first } : (keyed ?? {});
-    if (rank === undefined) return undefined;
-    if (this.#lastHead?.rank !== rank)
-      this.#lastHead = { rank, run: this.parts.store.ready.tasks.require(`${this.#prefix}${key}/${rank}`) };
-    const { run } = this.#lastHead;
+      first !== undefined &&
+      (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn) &&
+      fits(this.#runAt(UNNAMED, first));
+    const next = isUnkeyed ? { key: UNNAMED, rank: first } : keyed;
+    if (next === undefined) return undefined;
+    const { key, rank } = next;
     return {
       queue: this,
-      run,
+      run: this.#runAt(key, rank),
       rank: this.#streak < BACKLOG_STREAK ? rank : `${rankBehind(rank, this.#servedAt)}~`,
     };
   }
@@ -122,11 +122,11 @@ export class Queue {
     return isPaused || hold !== undefined || (key !== UNNAMED && this.#holds.has(key));
   }
 
-  list({ priority }: RunRecord, { key, arrival, count }: Ticket, run: ReadyRun): void {
-    const { store, environment } = this.parts;
+  list({ priority }: RunRecord, { key, arrival, count }: Ticket, run: ReadyRun, since: number): void {
+    const { store } = this.parts;
     const rank = rankOf(priority, arrival);
     store.ready.tasks.put(`${this.#prefix}${key}/${rank}`, run);
-    store.ready.arrivals.put(this.#prefix + sortable(arrival), environment.now());
+    store.ready.arrivals.put(this.#prefix + sortable(arrival), since);
     if (key !== UNNAMED) this.keys.listed(key, rank);
     else if (this.#first === undefined || rank < this.#first) this.#first = rank;
     this.count(count);
@@ -210,6 +210,12 @@ export class Queue {
     const leftMs = summary.hold.until - environment.now();
     if (leftMs > 0) this.#cancelHoldAlarm = scheduler.after(leftMs, end);
     else end();
+  }
+
+  #runAt(key: string, rank: string): ReadyRun {
+    if (this.#lastHead?.rank !== rank)
+      this.#lastHead = { rank, run: this.parts.store.ready.tasks.require(`${this.#prefix}${key}/${rank}`) };
+    return this.#lastHead.run;
   }
 
   #isOpen(): boolean {

@@ -38,8 +38,8 @@ export class Queues {
     if (this.queuedCount === 0) return undefined;
     let best: Head | undefined;
     for (const queue of this.#queues.values()) {
-      const head = queue.head();
-      if (head && (best === undefined || head.rank < best.rank) && mayStart(head.run)) best = head;
+      const head = queue.head(mayStart);
+      if (head && (best === undefined || head.rank < best.rank)) best = head;
     }
     return best;
   }
@@ -51,9 +51,10 @@ export class Queues {
     run: ReadyRun,
   ): void {
     const arrival = record.arrival ?? ++this.parts.store.head.sequence;
+    const since = record.arrival === undefined ? this.parts.environment.now() : record.updatedAt;
     record.arrival = undefined;
     record.ticket = { queue, key, arrival, count, allowance: count };
-    this.of(queue).list(record, record.ticket, run);
+    this.of(queue).list(record, record.ticket, run, since);
     this.queuedCount += count;
   }
 

@@ -43,7 +43,7 @@ export class Slots {
     return !this.hasFree && this.#unstarted + this.#justStarted > 0;
   }
 
-  /** A small state always fits, so that large ones hold up only each other. */
+  /** A small state always fits, so that large ones hold up only each other, and what is in line behind them. */
   fits([, sizeBytes, isSuspect]: ReadyRun, isInFlight: boolean): boolean {
     const { maxBytes, concurrency } = this.parts;
     if (isSuspect && this.#suspect) return false;
