@@ -1,4 +1,5 @@
 import type { Run } from '../engine/runs/run.js';
+import type { Snapshots } from '../engine/runs/snapshots.js';
 import { type Executor, report, wantedBy } from '../engine/tasks/executor.js';
 import type { Attempt, TaskSource } from '../engine/tasks/task.js';
 import { StepFailure } from '../rules/failure.js';
@@ -36,7 +37,10 @@ export class RemoteExecutor implements Executor {
   /** The tokens of the ledger's tasks that the run has yet to take up again. */
   readonly #earlier: Set<number>;
 
-  constructor(private readonly ledger: Ledger) {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly snapshots: Snapshots,
+  ) {
     this.#earlier = new Set(ledger.tasks.keys());
   }
 
@@ -54,7 +58,10 @@ export class RemoteExecutor implements Executor {
       this.#add(new RemoteAttempt(token, run, source, task, run.record.updatedAt));
     }
     const window = Math.max(1, Math.min(WINDOW_ITEMS, Math.floor(WINDOW_BYTES / run.sizeBytes)));
-    for (let count = wantedBy(run, window); count > 0; count--)
+    const wanted = wantedBy(run, window);
+    // The record says which items have begun, and the next turn takes up no others.
+    if (wanted > 0 && run.record.items) this.snapshots.markDirty(run);
+    for (let count = wanted; count > 0; count--)
       this.#add(new RemoteAttempt(++this.ledger.tokens, run, source, source.take(), undefined));
   }
 

@@ -82,8 +82,10 @@ export class Replicas {
     // A failed run may have been retried, and have finished again, since the last news of it.
     const hadFailed = before?.status === 'failed';
     if (!isReply && !(hadFailed && record.status === 'failed')) {
-      if (hadFailed) notices.announce(before, 'retried', environment.now());
-      if (isFinished(record.status)) notices.announce(record, record.status, environment.now());
+      // As of when it happened, so that slow news does not lose to a timeout that has yet to fire.
+      const at = Math.min(record.updatedAt, environment.now());
+      if (hadFailed) notices.announce(before, 'retried', at);
+      if (isFinished(record.status)) notices.announce(record, record.status, at);
       else record.finishOrder = 0;
     }
     this.#put(record);

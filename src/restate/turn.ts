@@ -95,7 +95,7 @@ export class Turn {
     this.#core = assembleCore(
       { store, registry, environment, scheduler, fail, ...NO_BOUNDS },
       {
-        executorFor: () => new RemoteExecutor(this.#ledger),
+        executorFor: ({ snapshots }) => new RemoteExecutor(this.#ledger, snapshots),
         peersFor: () => new RemotePeers(this.#effects, () => this.#replicas),
         // A loop's next pass is left to another turn, and so is starting children while a caller waits.
         postpones(run) {
@@ -139,10 +139,11 @@ export class Turn {
   async #take(message: Message): Promise<TurnOutcome> {
     const { runs, executor } = this.#core;
     const before = runs.peek(this.id)?.finishOrder;
+    const hadTasks = this.#ledger.tasks.size > 0;
     if (message.type === 'ended' && message.ending === undefined) executor.interrupted(message.token);
     if (this.#isRestored) this.#environment.nextTurn();
     else if (!['watch', 'unwatch', 'await'].includes(message.type))
-      this.#scheduler.call(() => this.#restore());
+      this.#scheduler.call(() => this.#restore(hadTasks));
     const answer = answerOf(await this.#apply(message).catch(asRefusal));
     const outcome = await this.#calls.run(() => instantly(() => this.#settle(message, before)));
     const writes = new Map(this.#shards.writes);
@@ -156,9 +157,14 @@ export class Turn {
     };
   }
 
-  #restore(): void {
+  #restore(hadTasks: boolean): void {
     const run = this.#run;
     this.#isRestored = true;
+    // If the task is interrupted during a pause, or its step is blocked, only this tells a cancel to settle it.
+    if (run && hadTasks && needAt(run.record) === 'runHandler' && !run.record.mayHaveActed) {
+      run.record.mayHaveActed = true;
+      this.#core.snapshots.markDirty(run);
+    }
     const hasOtherCode = run?.revision !== this.#registry.revision;
     if (run && (hasOtherCode || !this.#ledger.wait?.unanswered)) this.#core.transitions.advance(run);
   }
