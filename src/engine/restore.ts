@@ -64,6 +64,7 @@ export function* restore(parts: Parts): Work {
   scheduler.sweep(() => queues.reopenKeys());
   parts.deadlocks.restore();
   parts.inbox.ring();
+  yield parts.inbox.smallBacklog();
 }
 
 /** LMDB can skip the rows of a damaged page without a word. */

@@ -97,6 +97,8 @@ export class Scheduler {
   #sources: Sources | undefined;
   #round: Generator<Job, void> | undefined;
   #current: Work | undefined;
+  /** The jobs that have outlasted a batch. */
+  readonly #wide = new WeakSet<Work>();
   #firstLane = 0;
   #jobSteps = 0;
   #turnSteps = 0;
@@ -237,15 +239,17 @@ export class Scheduler {
     if (!done && value === undefined && ++this.#jobSteps < this.environment.batchSize) return;
     this.#current = undefined;
     if (done) return;
+    if (value === undefined) this.#wide.add(work);
     if (typeof value === 'function') value(() => this.followUp(() => work));
     else (value === ROOM ? this.#newSweeps : this.#sweeps).push(() => work);
   }
 
-  /** The job that the end of a slice finds goes on as a sweep, since each of its steps may be a long one. */
+  /** A wide job gives way at the end of a slice too, since each of its steps may be a long one. */
   #setAside(): void {
     const work = this.#current;
+    if (work === undefined || !this.#wide.has(work)) return;
     this.#current = undefined;
-    if (work) this.#sweeps.push(() => work);
+    this.#sweeps.push(() => work);
   }
 
   /** False if there is nothing to do. A snapshot waits for that, or for the end of a slice, so that many share it. */

@@ -67,6 +67,8 @@ export interface WaitingRun {
   readonly limits: Required<Limits>;
 }
 
+const IDS_PER_STEP = 16;
+
 interface Listed extends Pick<Dependencies, 'names'> {
   /** Reading on may throw a `StepFailure`. */
   readonly ids: Iterable<string>;
@@ -75,7 +77,11 @@ interface Listed extends Pick<Dependencies, 'names'> {
 export function* readDependencies(step: WaitStep, run: WaitingRun): Work<ListedDependencies> {
   const { ids, names } = listDependencies(step, run);
   const distinct = new Set<string>();
-  for (const id of ids) yield void distinct.add(id);
+  let count = 0;
+  for (const id of ids) {
+    distinct.add(id);
+    if (++count % IDS_PER_STEP === 0) yield;
+  }
   checkWidth('the wait', distinct.size, run.limits);
   const quorum = readQuorum(step.quorum, run.state);
   return { ids: [...distinct], names, mode: step.mode, quorum, awaitsMissing: step.ifMissing === 'wait' };

@@ -96,6 +96,8 @@ test('a killed client leaves a gapless run of its commands, with all that it was
       };
       upTo(8).forEach(send);
     });
+    // A commit that the kill cut short in its last moment shows only once the next writer has come.
+    await connection.dispatch('mailbox');
     await connection.signal(id, 'note', 'end');
     const mail = mailOf(connection, id);
     expect(mail).toEqual([...upTo(mail.length - 1), 'end']);

@@ -82,14 +82,13 @@ describe("XState's two builds", () => {
     const supervisor = createActor(createSupervisorMachine({
       post: (id, outcome) => posted.push(outcome) && mail.push({ waiter, outcome }),
       isAwaited: () => true,
-      take: () => mail.shift(),
     }), { systemId: 'supervisor' }).start();
     const [run, cancelled, released] = ['a', 'b', 'c'].map((id) =>
       createActor(machine, { parent: supervisor, id }).start());
     for (const event of events) run.send(event);
     for (const type of ['cancel', 'handler.ended']) cancelled.send({ type });
     supervisor.send({ type: 'release', run: released });
-    while (mail.length > 0) supervisor.send({ type: 'deliver' });
+    while (mail.length > 0) supervisor.send({ type: 'deliver', ...mail.shift() });
     console.log(JSON.stringify({ isDevelopment: import.meta.resolve('xstate').includes('development'), posted }));
   `;
   const counted = { type: 'tally.counted', tally: { total: 2, needed: 1, succeeded: 0, failed: 0 } };

@@ -21,6 +21,7 @@ import { Replies } from './replies.js';
 
 // So many of a sender's requests wait for their schemas at once, and then share a commit.
 const CHECKS_AHEAD = 64;
+const SMALL_BACKLOG_BATCHES = 2;
 
 interface Parts {
   readonly database: Database;
@@ -43,6 +44,8 @@ export class InboxReader implements Source {
   readonly #addressed = new Map<Letter, string | undefined>();
   #waiting: { readonly isOver: () => boolean; readonly resume: () => void }[] = [];
   #hasBacklog = true;
+  #takenCount = 0;
+  #hasAskedSchema = false;
 
   constructor(private readonly parts: Parts) {
     this.#letters = new Letters(parts.store.inbox, parts.database, parts.environment);
@@ -60,6 +63,7 @@ export class InboxReader implements Source {
     // What happened while there was no engine is caught up with in order of time.
     if (letter === undefined || (letter.isBacklog && this.parts.nextTimerAt() <= letter.at)) return undefined;
     letter.isBusy = true;
+    this.#takenCount++;
     return () => this.#take(letter);
   }
 
@@ -80,6 +84,12 @@ export class InboxReader implements Source {
 
   backlog(): Pause | undefined {
     return this.#hasBacklog ? this.#until(this.#isBacklogOver) : undefined;
+  }
+
+  /** Lasts until a small backlog has been applied, or as much of it as needs no waiting for a schema. */
+  smallBacklog(): Pause | undefined {
+    const most = this.#takenCount + SMALL_BACKLOG_BATCHES * this.parts.environment.batchSize;
+    return this.#until(() => this.#isBacklogOver() || this.#takenCount >= most || this.#hasAskedSchema);
   }
 
   /** Call when it may have less to wait for. During a close, that is nothing. */
@@ -170,6 +180,8 @@ export class InboxReader implements Source {
         if (!this.#isClosing) job();
       });
     letter.isBusy = true;
+    this.#hasAskedSchema = true;
+    this.release();
     command.then(
       (checked) => goOn(() => Object.assign(letter, { checked })),
       (error) => goOn(() => refuse(error)),

@@ -4,6 +4,7 @@ import { isFinished } from '../../contract/statuses.js';
 import type { Registry } from '../../rules/registry.js';
 import { deadlineExceeded, timerOf } from '../../rules/time.js';
 import type { Pause, Work } from '../../rules/work.js';
+import type { RunRecord } from '../../store/run-record.js';
 import { isListening, type Notices } from './notices.js';
 import type { Run } from './run.js';
 import type { Supervisor } from './supervisor.js';
