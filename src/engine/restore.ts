@@ -66,6 +66,7 @@ export function* restore(parts: Parts): Work {
   scheduler.sweep(() => queues.reopenKeys());
   parts.deadlocks.restore();
   parts.inbox.ring();
+  yield parts.inbox.smallBacklog();
 }
 
 function editionsInUse({ census }: Store, { name, version }: Definition): Set<number> {

@@ -97,6 +97,8 @@ export class Scheduler {
   #sources: Sources | undefined;
   #round: Generator<Job, void> | undefined;
   #current: Work | undefined;
+  /** The jobs that have outlasted a batch. */
+  readonly #wide = new WeakSet<Work>();
   #firstLane = 0;
   #jobSteps = 0;
   #turnSteps = 0;
@@ -115,7 +117,7 @@ export class Scheduler {
       inbox: () => this.#sources?.inbox.next(),
       timers: () => this.#sources?.timers.next(),
       sweeps: () => this.#sweeps.shift(),
-      claims: () => (this.#mayClaim ? this.#sources?.claims.next() : undefined),
+      claims: () => (this.mayClaim ? this.#sources?.claims.next() : undefined),
     };
     this.#lanes = OPEN_LANES.open.map((name) => ({ name, next: next[name], tasks: 0, earlierTasks: 0 }));
   }
@@ -237,15 +239,17 @@ export class Scheduler {
     if (!done && value === undefined && ++this.#jobSteps < this.environment.batchSize) return;
     this.#current = undefined;
     if (done) return;
+    if (value === undefined) this.#wide.add(work);
     if (typeof value === 'function') value(() => this.followUp(() => work));
     else (value === ROOM ? this.#newSweeps : this.#sweeps).push(() => work);
   }
 
-  /** The job that the end of a slice finds goes on as a sweep, since each of its steps may be a long one. */
+  /** A wide job gives way at the end of a slice too, since each of its steps may be a long one. */
   #setAside(): void {
     const work = this.#current;
+    if (work === undefined || !this.#wide.has(work)) return;
     this.#current = undefined;
-    if (work) this.#sweeps.push(() => work);
+    this.#sweeps.push(() => work);
   }
 
   /** False if there is nothing to do. A snapshot waits for that, or for the end of a slice, so that many share it. */
@@ -284,7 +288,7 @@ export class Scheduler {
     return this.#sources?.claims.taskCount ?? 0;
   }
 
-  get #mayClaim(): boolean {
+  get mayClaim(): boolean {
     // A command from the time without an engine may cancel a task, or pause its queue.
     return this.#phase === 'open' && this.#sources?.inbox.hasBacklog === false;
   }
@@ -295,8 +299,8 @@ export class Scheduler {
     if (this.#turnSteps >= (this.#isOverdue ? 1 : batchSize) || !OPEN_LANES[this.#phase].includes(name))
       return undefined;
     // The slots may all be free again after the next commit, and a task that waits on disk costs far more.
-    const hasHadShare = tasks + earlierTasks >= batchSize * SURE_SHARE_OF_BATCH;
-    if (hasHadShare && this.#mayClaim && this.#sources?.claims.isSaturated) return undefined;
+    const hasHadShare = name !== 'claims' && tasks + earlierTasks >= batchSize * SURE_SHARE_OF_BATCH;
+    if (hasHadShare && this.mayClaim && this.#sources?.claims.isSaturated) return undefined;
     if (!this.#newSweeps.isEmpty() && this.#hasRoom(1)) return this.#newSweeps.shift();
     return this.#hasRoom(name === 'calls' ? CALLS_BUDGET_FACTOR : 1) ? next() : undefined;
   }
