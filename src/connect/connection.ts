@@ -5,14 +5,14 @@ import type { Connection, ConnectOptions, RunDetails, RunPage } from '../contrac
 import { WaitstateError } from '../contract/errors.js';
 import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
 import { CEILINGS } from '../contract/limits.js';
-import { readOptions, readValue, text } from '../contract/options.js';
+import { oneOf, readOptions, readValue, text } from '../contract/options.js';
 import { timeOrderedIds } from '../engine/environment.js';
 import type { Command } from '../rules/commands.js';
 import { drain } from '../rules/work.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
-import { hasOwner, openSharedDatabase } from '../store/open.js';
+import { hasOwner, openSharedDatabase, waitForStore } from '../store/open.js';
 import { explanationOf } from '../views/explain.js';
 import { listRuns } from '../views/list.js';
 import type { Circumstances } from '../views/reasons.js';
@@ -22,7 +22,7 @@ import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
 import { pruneStopped } from './prune.js';
 import { Backlog } from './queued.js';
-import { databases, sourceOf } from './reader.js';
+import { briefly, databases, sourceOf } from './reader.js';
 import { ResultWatchers } from './results.js';
 import { Sender } from './sender.js';
 
@@ -34,8 +34,15 @@ interface Access {
 
 /** Opens an existing store, live or stopped, without owning it. It does not keep an idle process alive. */
 export async function connect(options: ConnectOptions): Promise<Connection> {
-  const { path } = readOptions(options, { path: text }, 'connect');
-  return openConnection(readValue(path, text, 'connect: option "path"'), { readOnly: false });
+  const { path, whenMissing } = readOptions(
+    options,
+    { path: text, whenMissing: oneOf('reject', 'wait') },
+    'connect',
+  );
+  // The working directory may change during the wait.
+  const directory = resolve(readValue(path, text, 'connect: option "path"'));
+  if (whenMissing === 'wait') await waitForStore(directory);
+  return openConnection(directory, { readOnly: false });
 }
 
 export async function openConnection(path: string, access: Access): Promise<Connection> {
@@ -79,24 +86,24 @@ class StoreConnection extends CommandClient {
   }
 
   async status(id: unknown): Promise<RunDetails | undefined> {
-    return drain(detailsOf(this.#lastCommit(), readId(id, 'status')));
+    return this.#read((source) => drain(detailsOf(source, readId(id, 'status'))));
   }
 
   async list(options?: unknown): Promise<RunPage> {
-    return listRuns(this.#lastCommit().store, readListOptions(options));
+    return this.#read(({ store }) => listRuns(store, readListOptions(options)));
   }
 
   async explain(id: unknown): Promise<Explanation> {
     const circumstances = this.#circumstances();
-    return drain(explanationOf(this.#lastCommit(), readId(id, 'explain'), circumstances));
+    return this.#read((source) => drain(explanationOf(source, readId(id, 'explain'), circumstances)));
   }
 
   async timeline(id: unknown): Promise<TimelineEvent[]> {
-    return timelineOf(this.#lastCommit(), readId(id, 'timeline'));
+    return this.#read((source) => timelineOf(source, readId(id, 'timeline')));
   }
 
   async stats(): Promise<StoreStats> {
-    return statsOf(this.#lastCommit().store, this.#circumstances());
+    return this.#read(({ store }) => statsOf(store, this.#circumstances()));
   }
 
   async backup(directory: unknown): Promise<void> {
@@ -137,7 +144,7 @@ class StoreConnection extends CommandClient {
 
   protected async submit(command: Command): Promise<undefined> {
     if (hasOwner(this.#directory)) this.#backlog.forget();
-    else this.#backlog.check(this.#lastCommit().store, command);
+    else this.#read(({ store }) => this.#backlog.check(store, command));
     if ((await this.#sender.send(command)) === 'queued') this.#access.onQueued?.();
   }
 
@@ -150,8 +157,9 @@ class StoreConnection extends CommandClient {
     return { now: Date.now(), hasOwner: hasOwner(this.#directory) };
   }
 
-  #lastCommit(): RunSource {
-    return sourceOf(this.#open);
+  #read<Result>(read: (lastCommit: RunSource) => Result): Result {
+    const database = this.#open;
+    return briefly(database, () => read(sourceOf(database)));
   }
 }
 

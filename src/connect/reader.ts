@@ -8,7 +8,17 @@ export const databases = new WeakMap<object, () => Database>();
 
 /** Reads the last commit. `read` sees one moment, so it must not await, or keep the source. */
 export function readStore<Result>(connection: StoreClient, read: (source: RunSource) => Result): Result {
-  return read(sourceOf((databases.get(connection) as () => Database)()));
+  const database = (databases.get(connection) as () => Database)();
+  return briefly(database, () => read(sourceOf(database)));
+}
+
+/** Ends the read at once: the caller may block next, and no page of a commit that is being read can be reused. */
+export function briefly<Result>(database: Database, read: () => Result): Result {
+  try {
+    return read();
+  } finally {
+    database.refresh?.();
+  }
 }
 
 /** A `Store` caches its counts, so each read has its own. */

@@ -5,6 +5,7 @@ import { Inbox, REPLY_LIFETIME_MS, type Reply, type Request, requestKey } from '
 import { hasOwner } from '../store/open.js';
 import { Rows } from '../store/rows.js';
 import { Poller } from './poller.js';
+import { briefly } from './reader.js';
 
 /** `queued`: on disk, with no engine to apply it yet. */
 export type Delivery = 'queued' | Pick<Reply, 'pruned'>;
@@ -60,7 +61,10 @@ export class Sender {
     if (this.#batch) return this.#batch;
     const rows = new Rows(this.database);
     const inbox = new Inbox(rows);
-    this.#place = Math.max(this.#place, inbox.lastPlace());
+    this.#place = Math.max(
+      this.#place,
+      briefly(this.database, () => inbox.lastPlace()),
+    );
     const written = this.#writing.then(() => {
       this.#batch = undefined;
       return rows.commit();

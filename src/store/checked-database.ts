@@ -1,10 +1,10 @@
 import { accessSync, constants } from 'node:fs';
 import { join } from 'node:path';
-import { backUp } from './backup.js';
-import { checkEdges, checkFully, needsFullCheck, type VerifyProgress } from './damage.js';
+import { backUp, copyRows } from './backup.js';
+import { checkEdges, checkFully, checkSharedRows, needsFullCheck, type VerifyProgress } from './damage.js';
 import { DataFile } from './data-file.js';
 import type { Database, KeyRange, Writes } from './database.js';
-import { DATA_FILE } from './files.js';
+import { DATA_FILE, syncFile } from './files.js';
 import { checkFormat } from './format.js';
 import { type LmdbDatabase, openLmdb } from './lmdb.js';
 
@@ -39,9 +39,10 @@ export abstract class CheckedDatabase implements Database {
         checkEdges(this.#file);
         // Ahead of the checksums, which a newer format may compute in another way.
         checkFormat(this.lmdb);
-        if (onProgress || needsFullCheck(this.#file)) await checkFully(this.#file, onProgress);
+        if (onProgress) await checkFully(this.#file, onProgress);
+        else if (needsFullCheck(this.#file)) await checkSharedRows(this.#file);
       });
-      this.lmdb.refresh();
+      this.lmdb.joinReaders();
       return this;
     } catch (error) {
       await this.close();
@@ -57,16 +58,22 @@ export abstract class CheckedDatabase implements Database {
     return this.lmdb.scan(range);
   }
 
+  refresh(): void {
+    this.lmdb.refresh();
+  }
+
   async commit(writes: Writes): Promise<void> {
     await this.lmdb.commit(writes);
     // Writing to a deleted file succeeds, and is lost.
     if (this.#file.isDeleted) throw new Error(`${DATA_FILE} was deleted or replaced while it was open`);
+    // There LMDB flushes the drive for a commit's pages, but not for the header that makes them count.
+    if (process.platform === 'darwin') await syncFile(join(this.directory, DATA_FILE));
   }
 
-  backup(directory: string): Promise<void> {
-    const backup = backUp(directory, async (staging) => {
+  backup(directory: string, { compact = false } = {}): Promise<void> {
+    const backup = backUp('backup', directory, async (staging) => {
       if (this.#closing) throw new Error('the store is closed');
-      await this.lmdb.backup(staging);
+      await (compact ? this.lmdb.pinned(() => copyRows(this.#file, staging)) : this.lmdb.backup(staging));
     }).finally(() => this.#backups.delete(backup));
     this.#backups.add(backup);
     return backup;

@@ -37,5 +37,8 @@ export function checkedBody(key: string, row: Uint8Array): Buffer {
 }
 
 export function corrupt(reason: string): WaitstateError {
-  return new WaitstateError('store_corrupt', `The store is damaged: ${reason}. Restore it from a backup.`);
+  return new WaitstateError(
+    'store_corrupt',
+    `The store is damaged: ${reason}. Restore it from a backup, or copy its sound runs out with "waitstate salvage".`,
+  );
 }

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { quote } from '../contract/text.js';
 import { checkedBody, corrupt } from './codec.js';
 import type { DataFile } from './data-file.js';
 import { FORMAT_KEY } from './format.js';
@@ -12,6 +13,8 @@ export interface VerifyProgress {
 /** Up to this size, every open checks the whole store. */
 const SMALL_STORE_BYTES = 4 * 2 ** 20;
 const BYTES_PER_TURN = 256 * 2 ** 10;
+const NAMED_ROWS = 100;
+const ROW_OF_ONE_RUN = /^(run|part)\//u;
 
 /** Checks the pages that lead to the first row, the last row and the format row. */
 export function checkEdges(file: DataFile): void {
@@ -38,13 +41,34 @@ export function needsFullCheck(file: DataFile): boolean {
 }
 
 /** Checks every page in use, every row's checksum, and the number of rows. */
-export async function checkFully(
+export function checkFully(file: DataFile, onProgress?: (progress: VerifyProgress) => void): Promise<void> {
+  return check(file, () => false, onProgress);
+}
+
+/** The same, but a bad row that belongs to one run is left for whoever reads that run. */
+export function checkSharedRows(file: DataFile): Promise<void> {
+  return check(file, (key) => ROW_OF_ONE_RUN.test(key));
+}
+
+export function matchesChecksum(key: string, row: Uint8Array): boolean {
+  try {
+    checkedBody(key, row);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function check(
   file: DataFile,
+  mayBeBad: (key: string) => boolean,
   onProgress?: (progress: VerifyProgress) => void,
 ): Promise<void> {
   const header = file.header();
   const totalRows = header.rows.entryCount;
   const walk = new PageWalk(file, header);
+  const badKeys: string[] = [];
+  let badCount = 0;
   let checkedRows = 0;
   let bytesThisTurn = 0;
   const pause = (): Promise<void> => {
@@ -53,16 +77,30 @@ export async function checkFully(
     return nextTurn();
   };
   for (const entries of walk.rows(() => true)) {
-    for (const { key, readValue } of entries) {
-      bytesThisTurn += key.length + checkedBody(key.toString(), readValue()).length;
+    for (const entry of entries) {
+      const [key, value] = [entry.key.toString(), entry.readValue()];
+      if (!matchesChecksum(key, value)) {
+        entry.checkLength();
+        if (!mayBeBad(key) && ++badCount <= NAMED_ROWS) badKeys.push(key);
+      }
+      bytesThisTurn += key.length + value.length;
       checkedRows++;
       if (bytesThisTurn >= BYTES_PER_TURN) await pause();
     }
   }
+  if (badCount > 0) throw badRows(badKeys, badCount);
   if (checkedRows !== totalRows) throw corrupt(`it holds ${checkedRows} rows of ${totalRows}`);
   for (const _ of walk.freePages()) {
     bytesThisTurn += header.pageBytes;
     if (bytesThisTurn >= BYTES_PER_TURN) await pause();
   }
   onProgress?.({ checkedRows, totalRows });
+}
+
+function badRows(keys: readonly string[], count: number): Error {
+  const named = keys.map((key) => quote(key)).join(', ');
+  if (count === 1) return corrupt(`row ${named} does not match its checksum`);
+  return corrupt(
+    `${count} rows do not match their checksums: ${named}${count > keys.length ? ', and more' : ''}`,
+  );
 }

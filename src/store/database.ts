@@ -15,11 +15,11 @@ export interface Database {
   scan(range: KeyRange): { key: string; value: Uint8Array }[];
   /** All or nothing, and on disk when it resolves. One at a time. */
   commit(writes: Writes): Promise<void>;
-  /** Copies the last commit into an existing, empty directory. */
-  backup(directory: string): Promise<void>;
+  /** Copies the last commit into a new or empty directory. A compact copy has no free pages. */
+  backup(directory: string, options?: { readonly compact: boolean }): Promise<void>;
   /** Calls back, until it closes, when another process may have written. A simulation has no such thing. */
   onVisit?(callback: () => void): void;
-  /** Makes the next read see what other processes have committed. */
+  /** Lets go of the commit that was last read, so the next read sees what other processes have committed. */
   refresh?(): void;
   close(): Promise<void>;
 }

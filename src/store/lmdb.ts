@@ -1,8 +1,9 @@
 import { constants } from 'node:os';
 import { type Key, open, type RootDatabase } from 'lmdb';
+import { WaitstateError } from '../contract/errors.js';
 import { corrupt } from './codec.js';
 import type { Database, KeyRange, Writes } from './database.js';
-import { hasCode, PRIVATE_FILE, reserveReadersFile } from './files.js';
+import { hasCode, MAX_READERS, PRIVATE_FILE, reserveReadersFile } from './files.js';
 
 // lmdb's own key encoding gives control characters a meaning, and they separate the fields of our keys.
 const UTF8_KEYS = {
@@ -26,6 +27,7 @@ export function openLmdb(directory: string, { readOnly = false } = {}): LmdbData
       eventTurnBatching: false,
       // Without it, a dot in the path makes it a file.
       noSubdir: false,
+      maxReaders: MAX_READERS,
       encoding: 'binary',
       keyEncoder: UTF8_KEYS,
       ...{ permissionsMode: PRIVATE_FILE },
@@ -40,7 +42,7 @@ export class LmdbDatabase implements Database {
     try {
       return this.root.getBinary(key);
     } catch (error) {
-      throw explain(error);
+      throw this.#explain(error);
     }
   }
 
@@ -51,7 +53,7 @@ export class LmdbDatabase implements Database {
     try {
       return [...this.root.getRange(range)];
     } catch (error) {
-      throw explain(error);
+      throw this.#explain(error);
     }
   }
 
@@ -67,17 +69,22 @@ export class LmdbDatabase implements Database {
     } catch (error) {
       // The real cause is a second promise, which would otherwise be an unhandled rejection.
       const { commitError } = error as { commitError?: Promise<never> };
-      throw explain((await commitError?.catch((cause: unknown) => cause)) ?? error);
+      throw this.#explain((await commitError?.catch((cause: unknown) => cause)) ?? error);
     }
   }
 
-  backup(directory: string): Promise<void> {
-    // Not compacted: that refuses a sound store in which LMDB has lost track of a free page.
-    return this.root.backup(directory, false);
+  async backup(directory: string): Promise<void> {
+    try {
+      // Not compacted: that refuses a sound store in which LMDB has lost track of a free page.
+      await this.root.backup(directory, false);
+    } catch (error) {
+      throw this.#explain(error);
+    }
   }
 
   /** No process reuses a page of the last commit, or of a later one, until `read` settles. */
   async pinned<Result>(read: () => Promise<Result>): Promise<Result> {
+    this.joinReaders();
     const transaction = this.root.useReadTransaction();
     try {
       // The transaction takes its place in the table of readers only when it is used.
@@ -85,10 +92,24 @@ export class LmdbDatabase implements Database {
       return await read();
     } finally {
       transaction.done();
+      this.refresh();
     }
   }
 
-  /** Makes the next read see the last commit of any process. */
+  /** Takes a place in the table of readers now, so that no later read finds the table full. */
+  joinReaders(): void {
+    // With no owner, nobody else frees the places of processes that were killed.
+    this.clearDeadReaders();
+    try {
+      // It follows no page, and none may have been checked yet.
+      this.root.getStats();
+    } catch (error) {
+      throw this.#explain(error);
+    }
+    this.refresh();
+  }
+
+  /** Ends the read transaction, so the next read sees the last commit of any process. */
   refresh(): void {
     this.root.resetReadTxn();
   }
@@ -101,6 +122,22 @@ export class LmdbDatabase implements Database {
   close(): Promise<void> {
     return this.root.close();
   }
+
+  #explain(error: unknown): unknown {
+    // By its text, since an error from the thread that copies has no code.
+    if (!(error as Error).message.includes('MDB_READERS_FULL')) return explain(error);
+    const { env } = this.root as unknown as { env: { info(): { maxReaders: number } } };
+    return tooManyReaders(env.info().maxReaders, error);
+  }
+}
+
+function tooManyReaders(limit: number, cause: unknown): WaitstateError {
+  const problem = `The store has reached its limit of ${limit} readers: open connections, commands and backups.`;
+  const advice = 'Share one connection in each process, and close those that are no longer used.';
+  const growth = ` The limit rises to ${MAX_READERS} once every process has closed the store.`;
+  return new WaitstateError('store_failed', `${problem} ${advice}${limit < MAX_READERS ? growth : ''}`, {
+    cause,
+  });
 }
 
 function explain(error: unknown): unknown {

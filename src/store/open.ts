@@ -1,10 +1,12 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { CheckedDatabase } from './checked-database.js';
 import { corrupt, encodeRow } from './codec.js';
 import type { VerifyProgress } from './damage.js';
+import { DataFile } from './data-file.js';
 import type { Database, KeyRange, Writes } from './database.js';
 import { ringDoorbell, watchDoorbell } from './doorbell.js';
 import {
@@ -24,6 +26,7 @@ export { hasOwner } from './ownership.js';
 
 const UNFINISHED_STORE = 'unfinished-store';
 const READER_CHECK_MS = 10_000;
+const STORE_CHECK_MS = 100;
 
 /** Opens or creates the store in a directory, as its only owner. Keeps the process alive until closed. */
 export function openOwnedDatabase(path: string, whenLocked: WhenLocked): Promise<Database> {
@@ -47,7 +50,23 @@ export function openSharedDatabase(path: string, { readOnly }: { readOnly: boole
   return opening(path, (directory) => SharedDatabase.at(directory, readOnly).check());
 }
 
-/** Checks every page and row of a live or stopped store. Rejects with `store_corrupt` at the first fault. */
+/** Resolves once the directory has a store, or is a file and never will. Keeps the process alive meanwhile. */
+export function waitForStore(path: string): Promise<void> {
+  return opening(path, async (directory) => {
+    const isFile = (): boolean => exists(directory) && !statSync(directory).isDirectory();
+    while (!hasStore(directory) && !isFile()) await sleep(STORE_CHECK_MS);
+  });
+}
+
+/** The data file alone, for plain reads. Nothing in the directory is created or changed. */
+export function openDataFile(path: string): Promise<DataFile> {
+  return opening(path, async (directory) => {
+    requireStore(directory);
+    return new DataFile(directory);
+  });
+}
+
+/** Checks every page and row of a live or stopped store. Rejects with `store_corrupt` if any is damaged. */
 export function verifyDatabase(
   path: string,
   onProgress?: (progress: VerifyProgress) => void,
@@ -79,10 +98,6 @@ class OwnedDatabase extends CheckedDatabase {
     this.#stopWatching = watchDoorbell(this.directory, callback);
   }
 
-  refresh(): void {
-    this.lmdb.refresh();
-  }
-
   override close(): Promise<void> {
     this.#stopWatching?.();
     const release = this.#release;
@@ -96,18 +111,17 @@ class SharedDatabase extends CheckedDatabase {
   #isReading = false;
 
   static at(directory: string, readOnly: boolean): SharedDatabase {
-    if (hasStore(directory)) return new SharedDatabase(directory, readOnly);
-    const advice = 'Check the path: only openEngine creates a store.';
-    throw new WaitstateError('store_missing', `There is no store at ${quote(directory)}. ${advice}`);
+    requireStore(directory);
+    return new SharedDatabase(directory, readOnly);
   }
 
   override get(key: string): Uint8Array | undefined {
-    this.#catchUp();
+    this.#endReadSoon();
     return super.get(key);
   }
 
   override scan(range: KeyRange): { key: string; value: Uint8Array }[] {
-    this.#catchUp();
+    this.#endReadSoon();
     return super.scan(range);
   }
 
@@ -121,13 +135,14 @@ class SharedDatabase extends CheckedDatabase {
     }
   }
 
-  // Left alone, lmdb keeps to the commit that it last read until a timer fires.
-  #catchUp(): void {
+  // Left alone, lmdb keeps to the commit that it last read until a timer fires. If the process blocked
+  // before then, no other could reuse a page.
+  #endReadSoon(): void {
     if (this.#isReading) return;
     this.#isReading = true;
-    this.lmdb.refresh();
     queueMicrotask(() => {
       this.#isReading = false;
+      this.refresh();
     });
   }
 }
@@ -140,6 +155,12 @@ async function opening<Result>(path: string, open: (directory: string) => Promis
   } catch (error) {
     throw storeFailure('open the store at', directory, error);
   }
+}
+
+function requireStore(directory: string): void {
+  if (hasStore(directory)) return;
+  const advice = 'Check the path: only openEngine creates a store.';
+  throw new WaitstateError('store_missing', `There is no store at ${quote(directory)}. ${advice}`);
 }
 
 /** Throws for the remains of a store, which must not be taken for a place to start a new one. */

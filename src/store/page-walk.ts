@@ -1,11 +1,13 @@
 import { corrupt } from './codec.js';
 import { type DataFile, HEADER_PAGES, type Header, readInt64, type Tree } from './data-file.js';
-import { DATA_FILE } from './files.js';
+import { DATA_FILE, isDamage } from './files.js';
 
 interface Entry {
   readonly key: Buffer;
   /** A function, because a large value lies on pages of its own. */
   readonly readValue: () => Buffer;
+  /** For a row with a bad checksum. If its length is what changed, LMDB would move its neighbours wrongly. */
+  readonly checkLength: () => void;
 }
 
 /** The keys below a page: from `low` up to but not including `high`. Undefined is no bound. */
@@ -22,13 +24,17 @@ interface PageRun {
 interface Route {
   readonly compare: (a: Buffer, b: Buffer) => number;
   readonly enters: (span: Span) => boolean;
+  /** With this, the walk goes on past a bad page. A leaf has depth 1. */
+  readonly passesOver?: (page: number, depth: number, span: Span) => void;
 }
 
-const PAGE = { number: 0, commit: 8, flags: 18, lower: 20, upper: 22, pageCount: 20, body: 24 };
-const NODE = { size: 0, flags: 4, keySize: 6, key: 8 };
-const LINK = { page: 0, commit: 8, pageCount: 16, end: 24 };
-const [BRANCH, LEAF, OVERFLOW] = [1, 2, 4];
-const [INLINE, LINKED] = [0, 1];
+export const PAGE = { number: 0, commit: 8, flags: 18, lower: 20, upper: 22, pageCount: 20, body: 24 };
+export const NODE = { size: 0, flags: 4, keySize: 6, key: 8 };
+export const LINK = { page: 0, commit: 8, pageCount: 16, end: 24 };
+export const LEAF = 2;
+const [BRANCH, OVERFLOW] = [1, 4];
+export const LINKED = 1;
+const INLINE = 0;
 const NO_PAGE = -1;
 const ID_BYTES = 8;
 
@@ -43,8 +49,12 @@ export class PageWalk {
     this.#isUsed = new Uint8Array(Math.floor(file.sizeBytes / header.pageBytes));
   }
 
-  rows(enters: Route['enters']): Generator<Entry[], void> {
-    return this.#tree(this.header.rows, { compare: Buffer.compare, enters });
+  rows(enters: Route['enters'], passesOver?: Route['passesOver']): Generator<Entry[], void> {
+    return this.#tree(this.header.rows, { compare: Buffer.compare, enters, passesOver });
+  }
+
+  hasReached(page: number): boolean {
+    return this.#isUsed[page] === 1;
   }
 
   /** Call after `rows`, to learn of a page in use that is listed as free, and so would be overwritten. */
@@ -85,6 +95,18 @@ export class PageWalk {
   }
 
   *#subtree(number: number, depth: number, span: Span, route: Route): Generator<Entry[], void> {
+    const wasReached = this.hasReached(number);
+    try {
+      yield* this.#page(number, depth, span, route);
+    } catch (error) {
+      if (!route.passesOver || !isDamage(error)) throw error;
+      // The fault may lie in the link to it, and then the page belongs elsewhere.
+      if (!wasReached) this.#isUsed[number] = 0;
+      route.passesOver(number, depth, span);
+    }
+  }
+
+  *#page(number: number, depth: number, span: Span, route: Route): Generator<Entry[], void> {
     const isLeaf = depth === 1;
     const nodes = nodesOf(this.#claim(number, 1, isLeaf ? LEAF : BRANCH), number);
     // A branch's first key is not used.
@@ -94,6 +116,7 @@ export class PageWalk {
       yield nodes.map((node, index) => ({
         key: keys[index] as Buffer,
         readValue: this.#value(node, number),
+        checkLength: () => checkLength(node, nodes, number),
       }));
       return;
     }
@@ -155,6 +178,14 @@ function nodesOf(page: Buffer, number: number): Buffer[] {
   }
   if (lowest !== upper) throw badPage(number);
   return nodes;
+}
+
+/** A leaf's nodes lie end to end, each padded to an even length. */
+function checkLength(node: Buffer, nodes: readonly Buffer[], leaf: number): void {
+  const valueBytes = node.readUInt16LE(NODE.flags) === LINKED ? LINK.end : node.readUInt32LE(NODE.size);
+  const bytes = NODE.key + node.readUInt16LE(NODE.keySize) + valueBytes;
+  const following = Math.max(0, ...nodes.map(({ length }) => (length < node.length ? length : 0)));
+  if (bytes + (bytes % 2) !== node.length - following) throw badPage(leaf);
 }
 
 function keyOf(node: Buffer): Buffer {

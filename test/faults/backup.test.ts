@@ -2,11 +2,12 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openEngine } from 'waitstate';
-import { openOwnedDatabase, verifyDatabase } from '../../src/store/open.js';
+import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
+import { waitstate } from '../cli/support.js';
 import { testEngine } from '../support/engines.js';
 import { tempDirectory } from '../support/stores.js';
 import { codeOf } from '../support/until.js';
-import { bytesOf, LARGE_STORE_ROWS, largeStore, note, overwrite } from './stores.js';
+import { allRows, bytesOf, LARGE_STORE_ROWS, largeStore, note, overwrite } from './stores.js';
 
 test('a backup of a busy engine holds every run acknowledged before it began', async () => {
   const engine = await testEngine({ path: await largeStore() });
@@ -63,6 +64,25 @@ test('a damaged store yields no backup', async () => {
   const engine = await testEngine({ path });
   expect(await codeOf(engine.backup(target))).toBe('store_corrupt');
   expect(readdirSync(target)).toEqual([]);
+  expect((await waitstate('backup', target, '--compact', '--store', path)).err).toContain('filler/3456');
+  expect(readdirSync(target)).toEqual([]);
+});
+
+test('a compact backup has the same rows, and none of the space that deleted ones left', async () => {
+  const [path, target] = [await largeStore(), tempDirectory()];
+  const database = await openOwnedDatabase(path, 'reject');
+  const doomed = allRows(database).filter(({ key }, index) => key !== 'format' && index % 10 > 0);
+  await database.commit(new Map(doomed.map(({ key }) => [key, undefined])));
+  const rows = allRows(database);
+  const { code } = await waitstate('backup', target, '--compact', '--store', path).finally(() =>
+    database.close(),
+  );
+  expect([code, readdirSync(target)]).toEqual([0, ['data.mdb']]);
+  expect(bytesOf(target).length).toBeLessThan(bytesOf(path).length / 8);
+  const copy = await openSharedDatabase(target, { readOnly: true });
+  const text = (some) => some.map(({ key, value }) => key + value.toString('hex'));
+  expect(text(allRows(copy))).toEqual(text(rows));
+  await copy.close();
 });
 
 test('closing waits for a backup under way, and refuses a later one', async () => {

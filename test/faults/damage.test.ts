@@ -2,8 +2,8 @@ import { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { open } from 'lmdb';
 import { describe, expect, test } from 'vitest';
-import { openEngine } from 'waitstate';
-import { DataFile } from '../../src/store/data-file.js';
+import { connect, openEngine } from 'waitstate';
+import { quote } from '../../src/contract/text.js';
 import { openLmdb } from '../../src/store/lmdb.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
 import { settings } from '../property/settings.js';
@@ -14,12 +14,14 @@ import {
   allRows,
   bytesOf,
   dataPath,
+  headerOf,
   LARGE_STORE_ROWS,
   largeStore,
   note,
   overwrite,
   rowsOf,
   smallStore,
+  spoilRows,
   storeWith,
 } from './stores.js';
 
@@ -36,14 +38,10 @@ async function expectRefusal(path, code, message) {
   expect(bytesOf(path).equals(before)).toBe(true);
 }
 
-function headerOf(path) {
-  const file = new DataFile(path);
-  const header = file.header();
-  file.close();
-  return header;
-}
-
-/** Damage may fall on bytes that are not in use. Then every row is there, and the store can be written to. */
+/**
+ * Damage may fall on bytes that are not in use, or within one run's row, which verifying then names. In both
+ * cases every other row is there, and the store can be written to.
+ */
 async function damageLab() {
   const path = await smallStore();
   const original = bytesOf(path);
@@ -51,17 +49,22 @@ async function damageLab() {
   const fingerprint = (database) => allRows(database).map(({ key, value }) => key + value.toString('hex'));
   const rows = fingerprint(reader);
   await reader.close();
-  const outcomes = { refused: 0, unharmed: 0 };
+  const outcomes = { refused: 0, unharmed: 0, confined: 0 };
   const examine = async (bytes: Buffer) => {
     writeFileSync(dataPath(path), bytes);
     const database = await openOwnedDatabase(path, 'reject').catch((error) => {
       expect(error.code, error.stack).toBe('store_corrupt');
       expect(bytesOf(path).equals(bytes)).toBe(true);
     });
-    outcomes[database ? 'unharmed' : 'refused']++;
-    if (!database) return;
+    if (!database) return void outcomes.refused++;
+    const found = fingerprint(database);
+    const changed = allRows(database).filter((_, index) => found[index] !== rows[index]);
+    outcomes[changed.length === 0 ? 'unharmed' : 'confined']++;
     try {
-      expect(fingerprint(database)).toEqual(rows);
+      expect(found).toHaveLength(rows.length);
+      expect(changed.map(({ key }) => key)).toEqual(
+        changed.slice(0, 1).map(() => expect.stringMatching(/^(run|part)\//)),
+      );
       await database.commit(
         rowsOf([
           ['later', 'x'.repeat(5000)],
@@ -71,7 +74,11 @@ async function damageLab() {
     } finally {
       await database.close();
     }
-    expect(await verifyDatabase(path)).toEqual({ rows: rows.length + 2 });
+    if (changed.length === 0) expect(await verifyDatabase(path)).toEqual({ rows: rows.length + 2 });
+    else
+      expect((await rejection(verifyDatabase(path))).message).toContain(
+        `row ${quote(changed[0].key)} does not`,
+      );
   };
   return { original, examine, outcomes, ...headerOf(path) };
 }
@@ -86,14 +93,17 @@ describe('a small store', () => {
     expect(outcomes.refused).toBeGreaterThan(outcomes.unharmed);
   });
 
-  test.each([0x00, 0xff])('with any one page filled with %i is refused or unharmed', async (byte) => {
-    const { original, examine, outcomes, pageBytes } = await damageLab();
-    for (let start = 0; start < original.length; start += pageBytes)
-      await examine(Buffer.from(original).fill(byte, start, start + pageBytes));
-    expect(outcomes.refused).toBeGreaterThan(10);
-  });
+  test.each([0x00, 0xff])(
+    'with any one page filled with %i is refused, or harmed in one run at most',
+    async (byte) => {
+      const { original, examine, outcomes, pageBytes } = await damageLab();
+      for (let start = 0; start < original.length; start += pageBytes)
+        await examine(Buffer.from(original).fill(byte, start, start + pageBytes));
+      expect(outcomes.refused).toBeGreaterThan(10);
+    },
+  );
 
-  test('with a changed byte is refused or unharmed', async () => {
+  test('with a changed byte is refused, or harmed in one run at most', async () => {
     const { original, examine, outcomes, pageBytes, lastPage } = await damageLab();
     // The start of a page is where a change misleads LMDB most.
     const inPage = fc.oneof(fc.nat(63), fc.nat(pageBytes - 1));
@@ -105,6 +115,32 @@ describe('a small store', () => {
       await examine(bytes);
     }
     expect(outcomes.refused).toBeGreaterThan(50);
+    expect(outcomes.confined).toBeGreaterThan(10);
+  });
+
+  test('with bad rows of single runs opens, and verifying and backups name each', async () => {
+    const path = await smallStore();
+    await spoilRows(path, 'run/note 1', 'part/note 16\0bulk');
+    await using connection = await connect({ path });
+    await using engine = await openEngine({ path });
+    expect(await engine.result('note 2')).toMatchObject({ kept: true });
+    expect(await codeOf(connection.status('note 1'))).toBe('store_corrupt');
+    for (const call of [() => verifyDatabase(path), () => connection.backup(tempDirectory())])
+      expect((await rejection(call())).message).toMatch(/2 rows .*note 16.*"run\/note 1".*waitstate salvage/);
+  });
+
+  test.each(['head', 'census/note'])('with a bad row %s is refused', async (key) => {
+    const path = await smallStore();
+    await spoilRows(path, key);
+    await expectRefusal(path, 'store_corrupt', new RegExp(`"${key}" does not match.*waitstate salvage`));
+  });
+
+  test("with a changed length of a run's row is refused, since a write would spread that", async () => {
+    const path = await smallStore();
+    const bytes = bytesOf(path);
+    for (const { index } of bytes.toString('latin1').matchAll(/run\/note 25/g))
+      if (bytes.readUInt32LE(index - 8) > 64) overwrite(path, index - 8, Buffer.from([bytes[index - 8] - 4]));
+    await expectRefusal(path, 'store_corrupt', /page \d+ of data.mdb is not valid/);
   });
 
   test('with any byte of either header inverted is refused or unharmed', async () => {

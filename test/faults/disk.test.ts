@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openEngine, workflow } from 'waitstate';
@@ -78,7 +78,8 @@ describe('a disk that is already full', () => {
   test('fails a new store at whichever write, and leaves nothing in the way of the next try', async (context) => {
     const disk = smallDisk(context);
     const path = join(disk.path, 'store');
-    for (const freeBytes of [0, 16_384, 20_480, 24_576, 28_672]) {
+    const lockBytes = Math.ceil(statSync(join(await smallStore(), 'lock.mdb')).size / 4096) * 4096;
+    for (const freeBytes of [0, 16_384, ...[0, 4096, 8192, 12_288].map((more) => lockBytes + more)]) {
       const makeRoom = disk.fill(freeBytes);
       expect(await write({ path })).toMatchObject({ open: 'store_failed' });
       makeRoom();
@@ -104,6 +105,17 @@ describe('a disk that is already full', () => {
     expect(readdirSync(path)).toEqual([]);
     expect(await engine.result(await engine.dispatch(note))).toEqual({ kept: true });
   });
+});
+
+test('on macOS, the header of a commit is flushed before the commit is acknowledged', async (context) => {
+  runOrSkip(context, 'strace', 'true');
+  const [path, trace] = [await smallStore(), join(tempDirectory(), 'trace')];
+  const options = ['-y', '-o', trace, '--trace=pwrite64,fsync,fdatasync,write'];
+  await runScript(new URL('mac-writer.ts', import.meta.url), { path }, options);
+  const calls = readFileSync(trace, 'utf8')
+    .split('acknowledged')[0]
+    .matchAll(/(\w+)\(\d+<[^>]*data\.mdb>/g);
+  expect(Array.from(calls, ([, name]) => name).slice(-3)).toEqual(['fdatasync', 'pwrite64', 'fsync']);
 });
 
 test('a folder that the user cannot write to gives store_failed', async () => {

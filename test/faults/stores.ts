@@ -2,6 +2,8 @@ import { closeSync, openSync, readFileSync, writeFileSync, writeSync } from 'nod
 import { join } from 'node:path';
 import { openEngine, workflow } from 'waitstate';
 import { encodeRow } from '../../src/store/codec.js';
+import { DataFile } from '../../src/store/data-file.js';
+import { openLmdb } from '../../src/store/lmdb.js';
 import { openOwnedDatabase } from '../../src/store/open.js';
 import { tempDirectory } from '../support/stores.js';
 
@@ -46,4 +48,18 @@ export function overwrite(path: string, position: number, bytes: Uint8Array): vo
   const descriptor = openSync(dataPath(path), 'r+');
   writeSync(descriptor, bytes, 0, bytes.length, position);
   closeSync(descriptor);
+}
+
+export function headerOf(path: string) {
+  const file = new DataFile(path);
+  const header = file.header();
+  file.close();
+  return header;
+}
+
+/** Flips one bit in the value of each of these rows, and leaves the pages sound. */
+export async function spoilRows(path: string, ...keys: string[]): Promise<void> {
+  const lmdb = openLmdb(path);
+  const spoil = (row: Uint8Array) => Buffer.from(row).map((byte, index) => (index === 4 ? byte ^ 1 : byte));
+  await lmdb.commit(new Map(keys.map((key) => [key, spoil(lmdb.get(key))]))).finally(() => lmdb.close());
 }

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { toMilliseconds } from '../../contract/duration.js';
+import { text as nonEmpty, readValue } from '../../contract/options.js';
 import { quote } from '../../contract/text.js';
 import { auditStore } from '../../store/audit.js';
 import type { Database } from '../../store/database.js';
@@ -30,10 +31,12 @@ export const prune: Verb = {
 export const backup: Verb = {
   summary: 'Copy the store into a new or empty directory.',
   operands: ['<directory>'],
+  options: { compact: { help: 'Leave out free pages, so that the copy is only as large as its runs.' } },
   async run(call) {
-    const target = call.operands[0] as string;
+    const target = readValue(call.operands[0], nonEmpty, 'backup: the directory');
     call.progress('Copying the store, and checking the copy');
-    await (await call.connect()).backup(target);
+    const database = await openSharedDatabase(call.store, { readOnly: true });
+    await database.backup(target, { compact: call.has('compact') }).finally(() => database.close());
     const directory = resolve(target);
     return { json: { directory }, lines: [`Copied the store to ${directory}`] };
   },
@@ -58,7 +61,7 @@ export const verify: Verb = {
     if (problems.length === 0)
       return { json, lines: [`The store is sound: ${counted(rows, 'row')} checked.`] };
     const found = `${problems.length === MAX_PROBLEMS ? 'at least ' : ''}${counted(problems.length, 'problem')}`;
-    const verdict = `The store is damaged: ${found}. Restore it from a backup.`;
+    const verdict = `The store is damaged: ${found}. Restore it from a backup, or copy its sound runs out with "waitstate salvage".`;
     return { json, lines: [...problems, verdict], exitCode: EXIT.store };
   },
 };
