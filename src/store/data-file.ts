@@ -3,7 +3,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import { corrupt } from './codec.js';
-import { DATA_FILE } from './files.js';
+import { DATA_FILE, isDamage } from './files.js';
 
 export interface Tree {
   readonly depth: number;
@@ -78,6 +78,19 @@ export class DataFile {
     if (Math.abs(even.commit - odd.commit) !== 1 || even.commit % 2 !== 0 || odd.pageBytes !== pageBytes)
       throw foreignOrDamaged();
     return even.commit > odd.commit ? even : odd;
+  }
+
+  /** Those of the two that are valid, each taken alone. */
+  soundHeaders(): Header[] {
+    return [0, ...PAGE_SIZES].flatMap((position) => {
+      try {
+        const header = parseHeader(this.read(position, HEADER_BYTES));
+        return position === 0 || position === header.pageBytes ? header : [];
+      } catch (error) {
+        if (isDamage(error)) return [];
+        throw error;
+      }
+    });
   }
 
   close(): void {

@@ -2,6 +2,7 @@ import type { Verb } from '../verb.js';
 import { explain } from './explain.js';
 import { graph, ui } from './pictures.js';
 import { list, stats, timeline } from './read.js';
+import { salvage } from './salvage.js';
 import { status } from './status.js';
 import {
   approve,
@@ -24,6 +25,6 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(
     ...{ list, status, explain, timeline, graph, stats, ui },
     ...{ dispatch, signal, approve, reject, submit, pause, resume, retry, cancel },
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
-    ...{ prune, backup, verify },
+    ...{ prune, backup, verify, salvage },
   }),
 );

@@ -27,14 +27,19 @@ export class RunAudit implements Audit {
       else if (purpose !== undefined) yield `lacks ${purpose}`;
     }
     yield* recordProblems(database, store, run);
-    yield* mailProblems(store, run);
-    if (run.kind === 'forEach' || run.kind === 'parallel') yield* itemProblems(store, run);
+    yield* countProblems(store, run);
   }
 
   *end(): Problems {
     // Counting is enough to show that none is left over, and saves reading a record for each row.
     if (this.unclaimed !== 0) yield* strayRows(this.database, this.store, this.sweeps);
   }
+}
+
+/** Where the record's counts of signals and items differ from its rows. */
+export function* countProblems(store: Store, run: RunRecord): Problems {
+  yield* mailProblems(store, run);
+  if (run.kind === 'forEach' || run.kind === 'parallel') yield* itemProblems(store, run);
 }
 
 function* recordProblems(database: Database, store: Store, run: RunRecord): Problems {

@@ -1,0 +1,67 @@
+import { quote } from '../../contract/text.js';
+import { ownedRows } from '../audit/owned-rows.js';
+import { allRuns } from '../audit/scan.js';
+import { encodeRow } from '../codec.js';
+import type { RunRecord } from '../run-record.js';
+import type { Copy } from './copy.js';
+import type { Findings } from './findings.js';
+import { isTimelinePage, type Losses } from './losses.js';
+import { mendWait } from './waits.js';
+
+/** Saves each sound run as an engine would, which builds the indexes. Gives their number. */
+export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): Promise<number> {
+  let count = 0;
+  for (const run of allRuns(copy.source.database)) {
+    if (losses.has(run.id)) continue;
+    const { id, workflow, status } = run;
+    const note = (change: string): void =>
+      findings.add({ kind: 'changed', id, workflow, status, message: `Run ${quote(id)} ${change}.` });
+    const gone = mendWait(copy, losses, run);
+    const [first] = gone;
+    if (first !== undefined) {
+      const others = gone.size > 1 ? ` and ${gone.size - 1} more` : '';
+      note(`waits for the lost run ${quote(first)}${others}, which its wait now counts as missing`);
+    }
+    for (const _ of copyOwnRows(copy, run, gone, note)) if (copy.isFull) await copy.flush();
+    leaveQueue(run);
+    if (run.inherited !== undefined) copy.inherit(run.inherited);
+    copy.cover({
+      sequence: Math.max(run.sequence, run.arrival ?? 0),
+      order: Math.max(run.finishOrder, run.seenOrder),
+    });
+    copy.store.runs.put(run, undefined);
+    count++;
+    if (copy.isFull) await copy.flush();
+  }
+  return count;
+}
+
+function* copyOwnRows(
+  copy: Copy,
+  run: RunRecord,
+  gone: ReadonlySet<string>,
+  note: (change: string) => void,
+): Generator<void, void> {
+  for (const { key, purpose } of ownedRows(copy.source.store, run)) {
+    const table = key.slice(0, key.indexOf('/'));
+    // Saving the record writes the first two, and the engine writes the third.
+    if (table === 'status' || table === 'timer' || table === 'ready') continue;
+    if (table === 'waiter' && gone.has(key.slice('waiter/'.length, key.indexOf('\0')))) continue;
+    if (gone.size > 0 && key === `part/${run.id}\0dependencies`) continue;
+    if (!copy.take(key) && purpose !== undefined) {
+      // Only a timeline or a link, or the run would be lost.
+      copy.take(key, encodeRow(key, isTimelinePage(key) ? [] : null));
+      if (isTimelinePage(key)) note('has lost a page of its timeline');
+    }
+    yield;
+  }
+}
+
+/** Without a ticket it is not idle, so the next engine reads it at open, and gives it its place back. */
+function leaveQueue(run: RunRecord): void {
+  if (run.ticket === undefined) return;
+  run.arrival = run.ticket.arrival;
+  run.ticket = undefined;
+  // That time would make it idle again.
+  if (run.items) run.items.retryAt = undefined;
+}

@@ -1,0 +1,63 @@
+import type { Database } from '../database.js';
+import { RowWriter } from '../row-writer.js';
+import { Store } from '../store.js';
+import type { Damage } from './extract.js';
+
+/** The sound rows of a damaged store. */
+export interface Source {
+  readonly database: Database;
+  readonly store: Store;
+  readonly damage: Damage;
+}
+
+const MAX_PENDING_ROWS = 10_000;
+const MAX_PENDING_BYTES = 4 * 2 ** 20;
+
+/** The store that a salvage builds. Rows come to it as they are, or through `store`, which keeps its indexes. */
+export class Copy {
+  readonly store: Store;
+  readonly #verbatim: RowWriter;
+
+  constructor(
+    readonly source: Source,
+    database: Database,
+  ) {
+    this.store = new Store(database);
+    this.#verbatim = new RowWriter(database);
+    // With no head, nothing says that the handlers which were running came to an end.
+    Object.assign(this.store.head, source.store.head, source.database.get('head') ? {} : { closed: false });
+    // Records are written afresh, so also those of format 1 are no longer for an earlier release to read.
+    this.store.markFormat();
+  }
+
+  get isFull(): boolean {
+    const { pendingCount, pendingBytes } = this.store.pending;
+    return this.#verbatim.isFull || pendingCount >= MAX_PENDING_ROWS || pendingBytes >= MAX_PENDING_BYTES;
+  }
+
+  /** False if the source lacks the row. */
+  take(key: string, row = this.source.database.get(key)): boolean {
+    if (row !== undefined) this.#verbatim.put(key, row);
+    return row !== undefined;
+  }
+
+  /** Counts one more user of a shared layer. */
+  inherit(key: string): void {
+    const { inherited } = this.store;
+    if (this.store.table('heirs').get(key) !== undefined) inherited.addHeirs(key, 1);
+    else inherited.put(key, this.source.store.inherited.get(key), 1);
+    this.cover({ sequence: Number(key) });
+  }
+
+  /** Keeps the head's counters ahead of every number that is in use. */
+  cover({ sequence = 0, order = 0 }: { sequence?: number | undefined; order?: number }): void {
+    const { head } = this.store;
+    head.sequence = Math.max(head.sequence, sequence);
+    head.order = Math.max(head.order, order);
+  }
+
+  async flush(): Promise<void> {
+    await this.#verbatim.flush();
+    await this.store.commit();
+  }
+}

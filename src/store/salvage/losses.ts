@@ -1,0 +1,134 @@
+import { isFinished } from '../../contract/statuses.js';
+import { quote } from '../../contract/text.js';
+import { visitId } from '../../rules/identity.js';
+import { ownedRows } from '../audit/owned-rows.js';
+import { countProblems } from '../audit/runs.js';
+import { allRuns, rowsUnder } from '../audit/scan.js';
+import { decodeRow } from '../codec.js';
+import { Rows, sortable } from '../rows.js';
+import type { RunRecord } from '../run-record.js';
+import { statusPrefix } from '../run-table.js';
+import type { Source } from './copy.js';
+import { BAD_RECORDS } from './extract.js';
+import type { Finding, Findings } from './findings.js';
+
+const LOST = '~lost/';
+const MARKS_PER_COMMIT = 10_000;
+
+type LostRun = Pick<Finding, 'workflow' | 'status'> & { readonly id: string };
+
+export const isTimelinePage = (key: string): boolean => /^part\/.*\0timeline\/\d+$/su.test(key);
+
+/** Decides which runs cannot be copied. It marks them in the scratch store, as there may be millions. */
+export class Losses {
+  readonly #marks: Rows;
+
+  constructor(
+    private readonly source: Source,
+    private readonly findings: Findings,
+  ) {
+    this.#marks = new Rows(source.database);
+  }
+
+  has(id: string): boolean {
+    return this.#marks.has(LOST + id);
+  }
+
+  /** For an id with no record: whether it may have had one. */
+  mayInclude(id: string): boolean {
+    const { gaps, isListIncomplete } = this.source.damage;
+    return this.has(id) || (isListIncomplete && gaps.touches(`run/${id}`));
+  }
+
+  async find(): Promise<void> {
+    const starting: RunRecord[] = [];
+    for (const [run, reason] of this.#candidates(starting)) {
+      this.#add(run, reason);
+      if (this.#marks.pendingCount >= MARKS_PER_COMMIT) await this.#marks.commit();
+    }
+    await this.#marks.commit();
+    // A fan-out takes the first child that it lacks for the place to go on from, and would start the rest again.
+    for (let hasGrown = true; hasGrown; await this.#marks.commit()) {
+      const broken = starting.filter(
+        (run) => !this.has(run.id) && this.#hasRowUnder(LOST + childPrefix(run)),
+      );
+      for (const run of broken) this.#add(run, 'it was still starting its children, and one of them is lost');
+      hasGrown = broken.length > 0;
+    }
+  }
+
+  /** The census may know of runs whose every other trace is gone. */
+  reportUnnamed(copiedRuns: number): void {
+    const counted = this.source.store.census.groups().reduce((sum, { count }) => sum + count, 0);
+    const unnamed = counted - copiedRuns - this.findings.summary.counts.lost;
+    if (unnamed > 0) this.findings.damage(`Runs that are lost along with their ids: ${unnamed}.`);
+  }
+
+  *#candidates(starting: RunRecord[]): Generator<[LostRun, reason: string], void> {
+    const { database, damage } = this.source;
+    for (const run of allRuns(database)) {
+      const [fault] = this.#faultsOf(run);
+      if (fault !== undefined) yield [run, `it ${fault}`];
+      else if (isStarting(run) && this.#hasRowUnder(`run/${childPrefix(run)}`)) starting.push(run);
+    }
+    for (const { key, value } of rowsUnder(database, 'status/')) {
+      const id = decodeRow(key, value) as string;
+      if (database.get(`run/${id}`) !== undefined) continue;
+      const [, status, workflow] = /^status\/(\w+)[^/]*\/(.*)\0/su.exec(key) ?? [];
+      yield [{ id, workflow, status }, 'its record is damaged or gone'];
+    }
+    // The index comes first, since in a damaged record it may be the id that has changed.
+    for (const id of damage.isListIncomplete ? this.#marks.keys(BAD_RECORDS) : [])
+      if (database.get(`run/${id}`) === undefined) yield [{ id }, 'its record is damaged'];
+  }
+
+  *#faultsOf(run: RunRecord): Generator<string, void> {
+    const { database, store, damage } = this.source;
+    const has = (key: string): boolean => database.get(key) !== undefined;
+    if (damage.gaps.touches(`run/${run.id}`) && !has(statusPrefix(run) + sortable(run.sequence)))
+      yield 'was found on a stray page, and may be out of date';
+    for (const { key, purpose } of ownedRows(store, run))
+      if (purpose && key.startsWith('part/') && !isTimelinePage(key) && !has(key)) yield `lacks ${purpose}`;
+    if (run.inherited !== undefined && !this.#hasRowAt(`inherited/${run.inherited}`))
+      yield 'lacks the state it shares with its siblings';
+    for (let index = 0; index < run.context.undos; index++)
+      for (const number of store.undos.get(run.id, index)?.chunks ?? [])
+        if (!has(`part/${run.id}\0bulk${number === 0 ? '' : `/${number}`}`))
+          yield 'lacks the state that an undo needs';
+    yield* countProblems(store, run);
+  }
+
+  #add({ id, workflow, status }: LostRun, reason: string): void {
+    if (this.has(id)) return;
+    this.#marks.put(LOST + id, null);
+    const about = workflow === undefined ? '' : ` of workflow ${quote(workflow)}, ${status},`;
+    this.findings.add({
+      kind: 'lost',
+      id,
+      workflow,
+      status,
+      message: `Run ${quote(id)}${about} is lost: ${reason}.`,
+    });
+  }
+
+  #hasRowUnder(prefix: string): boolean {
+    return this.#marks.pageOfKeys(prefix, { limit: 1 }).length > 0;
+  }
+
+  // Siblings come together, and the layer that they share may be large.
+  #lastFound = '';
+
+  #hasRowAt(key: string): boolean {
+    if (key !== this.#lastFound && this.#marks.has(key)) this.#lastFound = key;
+    return key === this.#lastFound;
+  }
+}
+
+/** A failed run counts, since it may be retried. */
+function isStarting({ kind, status }: RunRecord): boolean {
+  return kind === 'start' && (status === 'failed' || !isFinished(status));
+}
+
+function childPrefix({ nonce, step, context }: RunRecord): string {
+  return `${visitId(nonce, step as string, context.pass)}-`;
+}
