@@ -73,7 +73,10 @@ describe('reading', () => {
   test('status sums up a wide wait and a long state', async () => {
     const { engine, cli } = await cliSite(review, report);
     const ids = await Promise.all(Array.from({ length: 100 }, () => engine.dispatch(review)));
-    const { out } = await cli('status', await engine.dispatch(report, { ids }));
+    const id = await engine.dispatch(report, { ids });
+    await until(engine, id, 'waiting_for_workflows');
+    await engine.snapshot();
+    const { out } = await cli('status', id);
     expect(out).toMatch(/Wait +workflow, mode quorum, needs 2\n {2}remaining .* and 95 more\n/);
     expect(out).toContain('64 more lines: see --json');
   });
@@ -128,7 +131,7 @@ describe('steering', () => {
     expect(await json('approve', 'a')).toEqual({ id: 'a', queued: true });
     expect((await cli('status', 'a')).err).toContain('not yet applied: 2 commands');
     expect(await json('stats')).toMatchObject({ hasEngine: false, queuedCommands: 2 });
-    await reopen();
+    await (await reopen()).result('a');
     expect(await json('stats')).toMatchObject({ hasEngine: true, queuedCommands: 0, runs: { completed: 1 } });
     expect((await cli('stats')).out).toMatch(/^WORKFLOW {2}COMPLETED {2}TOTAL\nreview +1 {6}1\n/);
   });
