@@ -55,5 +55,8 @@ export function badRow(key: string, problem: string): WaitstateError {
 }
 
 export function corrupt(reason: string): WaitstateError {
-  return new WaitstateError('store_corrupt', `The store is damaged: ${reason}. Restore it from a backup.`);
+  return new WaitstateError(
+    'store_corrupt',
+    `The store is damaged: ${reason}. Restore it from a backup, or copy its sound runs out with "waitstate salvage".`,
+  );
 }
