@@ -1,14 +1,18 @@
 import { resolve } from 'node:path';
-import { readId, readListOptions, readPruneAge, readResultOptions } from '../client/arguments.js';
+import { readCodecs, readId, readListOptions, readPruneAge, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
 import type { Connection, ConnectOptions, RunDetails, RunPage } from '../contract/api.js';
+import type { Codec } from '../contract/codec.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
 import { CEILINGS } from '../contract/limits.js';
-import { oneOf, readOptions, readValue, text } from '../contract/options.js';
+import { object, oneOf, readOptions, readValue, text } from '../contract/options.js';
+import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
 import type { Command } from '../rules/commands.js';
 import { drain } from '../rules/work.js';
+import { Codecs } from '../state/codecs.js';
+import { copyOut } from '../state/copy.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
@@ -28,21 +32,23 @@ import { Sender } from './sender.js';
 
 interface Access {
   readonly readOnly: boolean;
+  readonly codecs?: readonly Codec[];
   /** Called before a command resolves that no engine has applied yet. */
   onQueued?(): void;
 }
 
 /** Opens an existing store, live or stopped, without owning it. It does not keep an idle process alive. */
 export async function connect(options: ConnectOptions): Promise<Connection> {
-  const { path, whenMissing } = readOptions(
+  const { path, whenMissing, codecs } = readOptions(
     options,
-    { path: text, whenMissing: oneOf('reject', 'wait') },
+    { path: text, whenMissing: oneOf('reject', 'wait'), codecs: object },
     'connect',
   );
   // The working directory may change during the wait.
   const directory = resolve(readValue(path, text, 'connect: option "path"'));
+  const access = { readOnly: false, codecs: readCodecs(codecs, 'connect') };
   if (whenMissing === 'wait') await waitForStore(directory);
-  return openConnection(directory, { readOnly: false });
+  return openConnection(directory, access);
 }
 
 export async function openConnection(path: string, access: Access): Promise<Connection> {
@@ -56,10 +62,12 @@ class StoreConnection extends CommandClient {
   readonly #database: Database;
   readonly #directory: string;
   readonly #access: Access;
+  readonly #limits: ValueLimits;
   readonly #sender: Sender;
   readonly #results: ResultWatchers;
   readonly #backlog: Backlog;
   readonly #newId = timeOrderedIds();
+  #isUpgraded = false;
   #closing: Promise<void> | undefined;
 
   constructor(database: Database, directory: string, access: Access) {
@@ -67,8 +75,9 @@ class StoreConnection extends CommandClient {
     this.#database = database;
     this.#directory = directory;
     this.#access = access;
+    this.#limits = { ...CEILINGS, codecs: new Codecs(access.codecs) };
     this.#sender = new Sender(database, directory);
-    this.#results = new ResultWatchers(database, this.#sender.unwritten);
+    this.#results = new ResultWatchers(database, this.#limits.codecs.lenient, this.#sender.unwritten);
     this.#backlog = new Backlog(this.#sender.unwritten);
     databases.set(this, () => this.#open);
   }
@@ -90,7 +99,7 @@ class StoreConnection extends CommandClient {
   }
 
   async list(options?: unknown): Promise<RunPage> {
-    return this.#read(({ store }) => listRuns(store, readListOptions(options)));
+    return this.#read((source) => listRuns(source, readListOptions(options)));
   }
 
   async explain(id: unknown): Promise<Explanation> {
@@ -139,13 +148,24 @@ class StoreConnection extends CommandClient {
 
   // Only the owner knows the real ones.
   protected get dataLimits(): ValueLimits {
-    return CEILINGS;
+    return this.#limits;
   }
 
   protected async submit(command: Command): Promise<undefined> {
+    if (!this.#isUpgraded) this.#checkFormat(command);
     if (hasOwner(this.#directory)) this.#backlog.forget();
     else this.#read(({ store }) => this.#backlog.check(store, command));
     if ((await this.#sender.send(command)) === 'queued') this.#access.onQueued?.();
+  }
+
+  /** The first release may still own the store, and would stop at a row that it cannot read. */
+  #checkFormat(command: Command): void {
+    this.#isUpgraded = this.#read(({ store }) => store.format > 1);
+    const decode = (codec: string): never => {
+      const problem = `A store of format 1 cannot hold a value of type ${quote(codec)}.`;
+      throw new WaitstateError('invalid_value', `${problem} Open it with this release's engine first.`);
+    };
+    if (!this.#isUpgraded) copyOut(command, { decode });
   }
 
   get #open(): Database {
@@ -159,7 +179,7 @@ class StoreConnection extends CommandClient {
 
   #read<Result>(read: (lastCommit: RunSource) => Result): Result {
     const database = this.#open;
-    return briefly(database, () => read(sourceOf(database)));
+    return briefly(database, () => read(sourceOf(database, this.#limits.codecs.lenient)));
   }
 }
 

@@ -1,4 +1,5 @@
 import { WaitstateError } from '../contract/errors.js';
+import { DamagedRuns } from '../engine/runs/damaged-runs.js';
 import { Pruning } from '../engine/sweeps/prune.js';
 import { allIds } from '../rules/literal-ids.js';
 import { drain, instantly } from '../rules/work.js';
@@ -31,6 +32,7 @@ export async function pruneStopped(path: string, finishedBy: number): Promise<nu
     const pruning = new Pruning(
       {
         ...source,
+        damaged: new DamagedRuns(),
         now: Date.now,
         isFree: (id) => !needed.has(id),
         erase: (records) => instantly(() => erase(records)),

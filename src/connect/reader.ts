@@ -1,4 +1,5 @@
 import type { StoreClient } from '../contract/api.js';
+import { BUILT_IN_CODECS, type Decoder } from '../state/codecs.js';
 import type { Database } from '../store/database.js';
 import { Store } from '../store/store.js';
 import type { RunSource } from '../views/source.js';
@@ -22,7 +23,7 @@ export function briefly<Result>(database: Database, read: () => Result): Result 
 }
 
 /** A `Store` caches its counts, so each read has its own. */
-export function sourceOf(database: Database): RunSource {
+export function sourceOf(database: Database, decoder: Decoder = BUILT_IN_CODECS.lenient): RunSource {
   const store = new Store(database);
-  return { store, peek: (id) => store.runs.get(id) };
+  return { store, decoder, peek: (id) => store.runs.get(id) };
 }

@@ -1,13 +1,15 @@
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
-import { aborted, timedOut, unknownRun } from '../rules/refusals.js';
+import { aborted, isRunDamage, timedOut, unknownRun } from '../rules/refusals.js';
+import type { Decoder } from '../state/codecs.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import type { Request } from '../store/inbox.js';
-import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
+import type { RunSource } from '../views/source.js';
 import { Poller } from './poller.js';
 import { queuedCommands, revivalBy, revivalsOf } from './queued.js';
+import { sourceOf } from './reader.js';
 
 interface Watcher {
   readonly id: string;
@@ -26,6 +28,7 @@ export class ResultWatchers {
 
   constructor(
     private readonly database: Database,
+    private readonly decoder: Decoder,
     private readonly unwritten: Iterable<Request>,
   ) {}
 
@@ -54,16 +57,17 @@ export class ResultWatchers {
 
   #look(): boolean {
     try {
-      const store = new Store(this.database);
+      const source = sourceOf(this.database, this.decoder);
       let revivals: Set<string | undefined> | undefined;
       const isQueued = (revival: string): boolean => {
-        revivals ??= new Set(queuedCommands(store, this.unwritten).map(revivalBy));
+        revivals ??= new Set(queuedCommands(source.store, this.unwritten).map(revivalBy));
         return revivals.has(revival);
       };
       for (const watcher of this.#watchers) {
         const { id, timeout, calledAt } = watcher;
         const isLate = timeout !== undefined && performance.now() - calledAt >= timeout;
-        const outcome = outcomeFor(watcher, store, isQueued) ?? (isLate ? timedOut(id, timeout) : undefined);
+        const outcome =
+          outcomeUnlessDamaged(watcher, source, isQueued) ?? (isLate ? timedOut(id, timeout) : undefined);
         if (outcome instanceof WaitstateError) watcher.reject(outcome);
         else if (outcome) watcher.resolve(outcome);
       }
@@ -74,12 +78,22 @@ export class ResultWatchers {
   }
 }
 
+function outcomeUnlessDamaged(...parameters: Parameters<typeof outcomeFor>): ReturnType<typeof outcomeFor> {
+  try {
+    return outcomeFor(...parameters);
+  } catch (error) {
+    if (isRunDamage(error)) return error;
+    throw error;
+  }
+}
+
 function outcomeFor(
   watcher: Watcher,
-  store: Store,
+  source: RunSource,
   isQueued: (revival: string) => boolean,
 ): State | WaitstateError | undefined {
   const { id } = watcher;
+  const { store } = source;
   if (watcher.seenOrder === store.head.order) return undefined;
   const run = store.runs.get(id);
   if (run && !isFinished(run.status)) {
@@ -87,5 +101,5 @@ function outcomeFor(
     return undefined;
   }
   if (revivalsOf(id, run).some(isQueued)) return undefined;
-  return run ? resultOf(store, run) : unknownRun(id);
+  return run ? resultOf(source, run) : unknownRun(id);
 }

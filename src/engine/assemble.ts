@@ -57,7 +57,7 @@ export function assemble(
 
   const suspect = (run: Run): void => deadlocks.suspect(run);
   const core: Core<LocalExecutor> = assembleCore(
-    { ...ground, resting, snapshotIntervalMs, maxRecoveries, fail },
+    { ...ground, decoder: registry.limits.codecs.lenient, resting, snapshotIntervalMs, maxRecoveries, fail },
     {
       executorFor: (base) =>
         new LocalExecutor({

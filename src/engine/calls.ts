@@ -122,7 +122,8 @@ export class Calls {
           });
         }
         results.watch(record, watcher);
-        if (notices.arePending) scheduler.followUp(() => runs.damaged.unlessMetIn(catchUp.refresh(id, environment.now())));
+        if (notices.arePending)
+          scheduler.followUp(() => runs.damaged.unlessMetIn(catchUp.refresh(id, environment.now())));
       };
       this.#afterBacklog(mayChange, () => {
         try {

@@ -1,5 +1,6 @@
 import type { Registry } from '../rules/registry.js';
 import type { Pause } from '../rules/work.js';
+import type { Decoder } from '../state/codecs.js';
 import type { Store } from '../store/store.js';
 import type { Environment } from './environment.js';
 import { kindsOf } from './kinds/index.js';
@@ -31,6 +32,7 @@ interface Ground {
   readonly registry: Registry;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
+  readonly decoder: Decoder;
   readonly resting: RestingLimits;
   readonly snapshotIntervalMs: number;
   readonly maxRecoveries: number;
@@ -72,7 +74,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const { store, registry, environment, scheduler, maxRecoveries, fail } = ground;
   const { postpones, suspect, earlierCalls } = ports;
   const taps = new Taps();
-  const runs = new WorkingSet(store, registry, ground.resting, (run) => {
+  const runs = new WorkingSet(store, ground.decoder, registry, ground.resting, (run) => {
     supervisor.release(run);
     for (const tap of taps.all) tap.released?.(run);
   });
@@ -85,7 +87,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     intervalMs: ground.snapshotIntervalMs,
     fail,
   });
-  const events = new Events(store, snapshots, environment, runs.codecs);
+  const events = new Events(store, snapshots, environment, ground.decoder);
   const results = new Results(runs, snapshots);
   const notices: Notices = new Notices({
     store,

@@ -1,14 +1,17 @@
-import { readId, readQuery, readResultOptions } from '../client/arguments.js';
+import { readCodecs, readId, readQuery, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
 import type { Client, RunDetails, RunPage } from '../contract/api.js';
+import type { Codec } from '../contract/codec.js';
 import type { Duration } from '../contract/duration.js';
 import type { Explanation, TimelineEvent } from '../contract/insight.js';
-import { duration, type OptionRule, readOptions, readValue } from '../contract/options.js';
+import { duration, type OptionRule, object, readOptions, readValue } from '../contract/options.js';
 import { quote } from '../contract/text.js';
 import { systemEnvironment } from '../engine/environment.js';
 import type { Command } from '../rules/commands.js';
 import { aborted, timedOut } from '../rules/refusals.js';
 import { drain } from '../rules/work.js';
+import { Codecs } from '../state/codecs.js';
+import { copyOut } from '../state/copy.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import { explanationOf } from '../views/explain.js';
@@ -44,6 +47,8 @@ export interface RestateClientOptions {
   headers?: Readonly<Record<string, string>>;
   /** How long a call may go unanswered before it rejects with `unreachable`. Default 60 s. */
   timeout?: Duration;
+  /** Without its codec, a value reads as `{ $codec, value }`. */
+  codecs?: readonly Codec[];
 }
 
 const baseUrl: OptionRule<URL> = {
@@ -66,9 +71,16 @@ const headerTable: OptionRule<Record<string, string>> = {
   },
 };
 
-const RULES = { url: baseUrl, adminUrl: baseUrl, name: serviceName, headers: headerTable, timeout: duration };
+const RULES = {
+  url: baseUrl,
+  adminUrl: baseUrl,
+  name: serviceName,
+  headers: headerTable,
+  timeout: duration,
+  codecs: object,
+};
 // The widest that a worker can allow. It applies each workflow's own.
-const LIMITS: ValueLimits = { maxStateBytes: 4 * 1024 * 1024, maxDepth: 500 };
+const LIMITS = { maxStateBytes: 4 * 1024 * 1024, maxDepth: 500 };
 const REMEMBERED_RESULTS = 1000;
 const REPEAT = 'The call may or may not have taken effect.';
 
@@ -80,6 +92,7 @@ export function connectRestate(options: RestateClientOptions): Client {
 
 class RestateClient extends CommandClient {
   readonly #options: ReturnType<typeof readOptions<typeof RULES>> & { url: URL; name: string };
+  readonly #limits: ValueLimits;
   readonly #environment = systemEnvironment();
   /** Of runs that completed before their dispatch returned. Each is given once. */
   readonly #results = new Map<string, State>();
@@ -88,6 +101,7 @@ class RestateClient extends CommandClient {
     super();
     const read = readOptions(options, RULES, 'connectRestate');
     const url = read.url ?? readValue(undefined, baseUrl, 'connectRestate: option "url"');
+    this.#limits = { ...LIMITS, codecs: new Codecs(readCodecs(read.codecs, 'connectRestate')) };
     this.#options = { ...read, url, name: read.name ?? DEFAULT_NAME };
   }
 
@@ -167,13 +181,13 @@ class RestateClient extends CommandClient {
       timeoutMs: this.#timeoutMs,
       advice: 'Try again.',
     });
-    return pageOf(JSON.parse(response.toString()).rows, query.limit);
+    return copyOut(pageOf(JSON.parse(response.toString()).rows, query.limit), this.#limits.codecs.lenient);
   }
 
   protected checkOpen(): void {}
 
   protected get dataLimits(): ValueLimits {
-    return LIMITS;
+    return this.#limits;
   }
 
   protected async submit(command: Command): Promise<undefined> {
@@ -219,7 +233,7 @@ class RestateClient extends CommandClient {
       id,
       advice,
     });
-    return decode(response);
+    return copyOut(decode(response), this.#limits.codecs.lenient);
   }
 
   get #timeoutMs(): number {

@@ -1,4 +1,5 @@
 import type { RunPage, RunSummary } from '../contract/api.js';
+import { VERBATIM } from '../state/codecs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunQuery } from '../views/list.js';
 import { summaryOf } from '../views/status.js';
@@ -12,7 +13,7 @@ const hex = (text: string): string => Buffer.from(text).toString('hex');
 
 /** A nonce sorts by when it was made, so these sort from oldest to newest. */
 export function listingOf(record: RunRecord): string {
-  const summary = Buffer.from(encode(summaryOf(record))).toString('base64');
+  const summary = Buffer.from(encode(summaryOf(record, VERBATIM))).toString('base64');
   return [record.nonce, record.status, hex(record.workflow), summary].join(' ');
 }
 

@@ -6,6 +6,7 @@ import { quote } from '../contract/text.js';
 import { unknownRun } from '../rules/refusals.js';
 import { describeThrown } from '../rules/thrown.js';
 import { drain } from '../rules/work.js';
+import { VERBATIM } from '../state/codecs.js';
 import { resultOf } from '../views/result.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
@@ -118,7 +119,7 @@ async function answer(
   const stored = await StoredRun.read(context);
   const { id } = stored;
   const read = (shards: Shards): Answer => {
-    const source = sourceOf(shards);
+    const source = sourceOf(shards, VERBATIM);
     const record = source.peek(id);
     if (record === undefined) return answerOf(unknownRun(id));
     const plan = registry.get(record.workflow, record.version)?.plan;
@@ -134,10 +135,10 @@ async function result(context: restate.ObjectSharedContext, setup: Setup): Promi
   const stored = await StoredRun.read(context);
   const { id } = stored;
   const read = (shards: Shards): unknown => {
-    const { store, peek } = sourceOf(shards);
-    const record = peek(id);
+    const source = sourceOf(shards, VERBATIM);
+    const record = source.peek(id);
     if (record === undefined) return unknownRun(id);
-    return isFinished(record.status) ? resultOf(store, record) : undefined;
+    return isFinished(record.status) ? resultOf(source, record) : undefined;
   };
   const known = await stored.view(read, () => undefined);
   if (known !== undefined) return answerOf(known);

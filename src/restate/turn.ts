@@ -13,6 +13,7 @@ import { unknownWorkflow } from '../rules/refusals.js';
 import type { Registry } from '../rules/registry.js';
 import { timerOf } from '../rules/time.js';
 import { instantly, type Work } from '../rules/work.js';
+import { VERBATIM } from '../state/codecs.js';
 import type { Writes } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
@@ -47,6 +48,7 @@ export interface TurnOutcome {
 const BLOCKED_RECHECK_MS = 5000;
 // A turn is short, and ends in one commit. Restate decides how often a handler that kills its worker is tried.
 const NO_BOUNDS = {
+  decoder: VERBATIM,
   resting: { count: Infinity, sizeBytes: Infinity },
   snapshotIntervalMs: Infinity,
   maxRecoveries: Infinity,
@@ -260,7 +262,7 @@ export class Turn {
     const isWanted = ledger.callers.length > 0 || message.type === 'dispatch' || message.type === 'ended';
     if (record === undefined || !isFinished(record.status) || !isWanted) return undefined;
     const callers = ledger.callers.splice(0).map(([awakeable]) => awakeable);
-    return { answer: answerOf(resultOf(this.#store, record)), callers };
+    return { answer: answerOf(resultOf(this.#core.runs, record)), callers };
   }
 
   #nextWake({ record }: Run): TurnOutcome['wake'] {

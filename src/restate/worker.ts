@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type Http2Session } from 'node:http2';
 import type { AddressInfo } from 'node:net';
-import { readDefinition } from '../client/arguments.js';
+import { readCodecs, readDefinition } from '../client/arguments.js';
 import type { CloseOptions } from '../contract/api.js';
+import type { Codec } from '../contract/codec.js';
 import { WaitstateError } from '../contract/errors.js';
 import { DEFAULT_LIMITS, type Limits, readLimits } from '../contract/limits.js';
 import { countOrInfinity, duration, object, readOptions, rule, text } from '../contract/options.js';
@@ -13,6 +14,7 @@ import { systemEnvironment } from '../engine/environment.js';
 import { DEFAULT_CONCURRENCY } from '../engine/settings.js';
 import { Registry } from '../rules/registry.js';
 import { describeThrown } from '../rules/thrown.js';
+import { Codecs } from '../state/codecs.js';
 import { DEFAULT_NAME, serviceName } from './protocol.js';
 import { Runner } from './runner.js';
 import { unsupported } from './unsupported.js';
@@ -29,6 +31,8 @@ export interface RestateWorkerOptions {
   /** Handlers running at once on this worker. Default 1,000. */
   concurrency?: number;
   limits?: Limits;
+  /** Let state hold the instances of more classes. */
+  codecs?: readonly Codec[];
   /** The public keys of the cluster. With them, the worker refuses any request that it did not sign. */
   identityKeys?: readonly string[];
 }
@@ -52,6 +56,7 @@ const EMBEDDED_ONLY = [
   'maxRecoveries',
   'retention',
   'whenLocked',
+  'shared',
   'workingSet',
   'workingSetBytes',
   'inspect',
@@ -69,6 +74,7 @@ const RULES = {
   name: serviceName,
   concurrency: countOrInfinity,
   limits: object,
+  codecs: object,
   identityKeys: rule<string[]>(
     'an array of keys that start with "publickeyv1_"',
     (value) =>
@@ -92,7 +98,8 @@ export async function serveRestate(options: RestateWorkerOptions): Promise<Resta
   } = readOptions(options, RULES, 'serveRestate');
   const limits = { ...CEILINGS, ...readLimits(read.limits, 'serveRestate', 'invalid_argument') };
   checkLimits('serveRestate', limits);
-  const registry = new Registry({ ...DEFAULT_LIMITS, ...limits }, undefined, checkDefinition);
+  const codecs = new Codecs(readCodecs(read.codecs, 'serveRestate'));
+  const registry = new Registry({ ...DEFAULT_LIMITS, ...limits, codecs }, undefined, checkDefinition);
   registry.replace(
     (read.workflows ?? []).map((one, index) => readDefinition(one, `serveRestate: workflows[${index}]`)),
   );

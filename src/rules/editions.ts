@@ -57,6 +57,8 @@ export class Editions {
 
   /** Gives a run's steps their present names. Their keys, children and undos stay theirs, through aliases. */
   follow(run: StepNames): void {
+    // A salvaged store may have lost its plans.
+    if (!this.plan.earlier?.has(run.edition)) run.edition = this.current;
     if (run.edition === this.current) return;
     const now = (name: string): string | undefined => this.nameNow(run.edition, name);
     const originals = new Map<string, string>();

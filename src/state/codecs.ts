@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import type { Codec } from '../contract/codec.js';
 import { quote } from '../contract/text.js';
+import { Encoded } from './encoded.js';
 
 // Each hot reload brings new classes, and instances of the old ones linger.
 const MAX_EDITIONS_OF_ONE = 16;
@@ -107,3 +108,6 @@ export class Codecs implements Decoder {
 }
 
 export const BUILT_IN_CODECS = new Codecs();
+
+/** For values on their way to another process, which has its own codecs. */
+export const VERBATIM: Decoder = { decode: (codec, value) => new Encoded(codec, value) };

@@ -15,6 +15,13 @@ export interface IndexEntry extends CensusGroup {
 /** One stretch of the index by status. */
 export type StatusRange = Pick<CensusGroup, 'status' | 'workflow' | 'isIdle'>;
 
+export interface ListedRun {
+  readonly id: string;
+  readonly sequence: number;
+  /** The run has moved or been pruned since the last commit. */
+  readonly isStale: boolean;
+}
+
 export interface Timer {
   readonly id: string;
   readonly at: number;
@@ -87,15 +94,13 @@ export class RunTable {
   }
 
   /** Committed runs, newest first. */
-  newestIn(
-    range: StatusRange,
-    before: number | undefined,
-    limit: number,
-  ): { id: string; sequence: number }[] {
+  newestIn(range: StatusRange, before: number | undefined, limit: number): ListedRun[] {
     const options = { reverse: true, limit, before: before === undefined ? undefined : sortable(before) };
-    return this.rows
-      .scan<string>(statusPrefix(range), options)
-      .map(({ key, value }) => ({ id: value, sequence: Number.parseInt(key, 16) }));
+    return this.rows.scan<string>(statusPrefix(range), options).map(({ key, value }) => ({
+      id: value,
+      sequence: Number.parseInt(key, 16),
+      isStale: this.rows.isDeleted(statusPrefix(range) + key),
+    }));
   }
 
   /** Committed timers, earliest first. */

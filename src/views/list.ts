@@ -16,7 +16,7 @@ export interface RunQuery<Cursor = number> {
 }
 
 /** Reads the last snapshot. Its cost follows the page and the number of workflows, not the number of runs. */
-export function listRuns({ store, codecs }: RunSource, query: RunQuery): RunPage {
+export function listRuns({ store, decoder }: RunSource, query: RunQuery): RunPage {
   const isWanted = ({ status, workflow }: CensusGroup): boolean =>
     query.statuses?.includes(status) !== false && (query.workflow ?? workflow) === workflow;
   const newest = statusRanges(store, isWanted)
@@ -27,11 +27,10 @@ export function listRuns({ store, codecs }: RunSource, query: RunQuery): RunPage
     runs: [],
     cursor: newest.length > page.length ? String(page.at(-1)?.sequence) : undefined,
   };
-  for (const { id } of page) {
+  for (const { id, isStale } of page) {
     try {
-      // A run that is being pruned is still in the index.
-      const run = store.runs.get(id);
-      if (run) listed.runs.push(summaryOf(run, codecs));
+      const run = isStale ? store.runs.get(id) : store.runs.require(id);
+      if (run) listed.runs.push(summaryOf(run, decoder));
     } catch (error) {
       if (!isRunDamage(error)) throw error;
       listed.damaged = [...(listed.damaged ?? []), id];

@@ -10,16 +10,15 @@ import type { RunSource } from './source.js';
 
 /** What `result` resolves or rejects with, for a finished run. Give its state if that is at hand. */
 export function resultOf(
-  { store, codecs }: RunSource,
+  { store, decoder }: RunSource,
   record: RunRecord,
   state?: Layer,
 ): State | WaitstateError {
   const { id, workflow, step, error } = record;
   if (record.status === 'completed')
-    return copyOut(publicState((state ?? store.states.of(record)).values), codecs.lenient);
+    return copyOut(publicState((state ?? store.states.of(record)).values), decoder);
   const note = failedUndosNote(store, record);
-  if (error)
-    return rejectionFor(id, workflow, { ...copyOut(error, codecs.lenient), message: error.message + note });
+  if (error) return rejectionFor(id, workflow, { ...copyOut(error, decoder), message: error.message + note });
   const message = `Run ${quote(id)} of workflow ${quote(workflow)} was cancelled.${note}`;
   return new WaitstateError('cancelled', message, { id, step });
 }

@@ -1,10 +1,11 @@
-import type { Codecs } from '../state/codecs.js';
+import type { Decoder } from '../state/codecs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 
 /** What the read calls need: an engine's memory over its store, or a store alone. */
 export interface RunSource {
   readonly store: Store;
-  readonly codecs: Codecs;
+  /** For the values that the calls give. */
+  readonly decoder: Decoder;
   peek(id: string): RunRecord | undefined;
 }

@@ -1,7 +1,7 @@
 import { needAt } from '../../machines/position.js';
 import type { RunDetails, RunSummary } from '../contract/api.js';
 import type { Work } from '../rules/work.js';
-import type { Codecs } from '../state/codecs.js';
+import type { Decoder } from '../state/codecs.js';
 import { copyOut } from '../state/copy.js';
 import { publicState } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
@@ -10,13 +10,13 @@ import { sortDependencies, sortSignals } from './waits.js';
 
 type WaitFields = Pick<RunDetails, 'waitType' | 'waitMode' | 'waitingFor' | 'waitDetails'>;
 
-export function summaryOf(run: RunRecord, codecs: Codecs): RunSummary {
+export function summaryOf(run: RunRecord, decoder: Decoder): RunSummary {
   const { id, workflow, version, status, step, parentId, error, blockedReason, context } = run;
   const times = { createdAt: new Date(run.createdAt), updatedAt: new Date(run.updatedAt) };
   const summary: RunSummary = { id, workflow, version, status, ...times };
   if (step !== undefined) summary.step = step;
   if (parentId !== undefined) summary.parentId = parentId;
-  if (error !== undefined) summary.error = copyOut(error, codecs.lenient);
+  if (error !== undefined) summary.error = copyOut(error, decoder);
   if (blockedReason !== undefined) summary.blockedReason = blockedReason;
   if (run.undoErrors > 0) summary.failedUndos = run.undoErrors;
   if (context.wakeAt !== undefined) summary.wakeAt = new Date(context.wakeAt);
@@ -26,11 +26,11 @@ export function summaryOf(run: RunRecord, codecs: Codecs): RunSummary {
 }
 
 export function* detailsOf(source: RunSource, id: string): Work<RunDetails | undefined> {
-  const { store, codecs } = source;
+  const { store, decoder } = source;
   const run = source.peek(id);
   if (run === undefined) return undefined;
-  const state = copyOut(publicState(store.states.of(run).values), codecs.lenient);
-  const details: RunDetails = { ...summaryOf(run, codecs), state };
+  const state = copyOut(publicState(store.states.of(run).values), decoder);
+  const details: RunDetails = { ...summaryOf(run, decoder), state };
   if (run.undoErrors > 0)
     details.compensationErrors = Array.from({ length: run.undoErrors }, (_, n) =>
       store.undoErrors.require(id, n),

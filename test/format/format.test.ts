@@ -88,7 +88,7 @@ test('format.md numbers every field of a run record, and names every kind with i
   const positions = Array.from(page.matchAll(/^\| (\d+(?:, \d+)*) +\|/gm), (match) =>
     match[1].split(', '),
   ).flat();
-  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], finishedAsOf: 1 })));
+  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], codecs: 'last' })));
 
   const section = /^## Kinds and phases$([\s\S]*?)^## /m.exec(page)[1];
   const namesIn = (cell: string) => cell.match(/\w+/g);

@@ -3,6 +3,7 @@ import { readStore } from '../../connect/reader.js';
 import type { RunSummary } from '../../contract/api.js';
 import type { QueueStats, TimelineEvent } from '../../contract/insight.js';
 import { RUN_STATUSES, type RunStatus } from '../../contract/statuses.js';
+import { quote } from '../../contract/text.js';
 import { hasOwner } from '../../store/open.js';
 import { commandLine, counted, table, time } from '../layout.js';
 import type { Call, Verb } from '../verb.js';
@@ -17,7 +18,7 @@ export const list: Verb = {
   },
   async run(call) {
     const [status, workflow, limit] = ['status', 'workflow', 'limit'].map((option) => call.text(option));
-    const { runs, cursor } = await (await call.connect()).list({
+    const { runs, cursor, damaged } = await (await call.connect()).list({
       status: status?.split(',').map((one) => one.trim() as RunStatus),
       workflow,
       limit: call.number('limit'),
@@ -32,10 +33,16 @@ export const list: Verb = {
     ]);
     const next = commandLine('list', [], { status, workflow, limit, cursor, store: call.store });
     return {
-      json: { runs, cursor },
+      json: { runs, cursor, damaged },
       lines:
         runs.length > 0 ? table([['ID', 'WORKFLOW', 'STATUS', 'STEP', 'UPDATED'], ...rows]) : ['No runs.'],
-      notes: [...(cursor === undefined ? [] : [`Next page: ${next}`]), ...(await backlogNote(call))],
+      notes: [
+        ...(damaged ?? []).map(
+          (id) => `Run ${quote(id)} is damaged: see waitstate verify, and waitstate salvage.`,
+        ),
+        ...(cursor === undefined ? [] : [`Next page: ${next}`]),
+        ...(await backlogNote(call)),
+      ],
     };
   },
 };

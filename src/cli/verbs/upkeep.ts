@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { toMilliseconds } from '../../contract/duration.js';
+import { doubtAbout, toMilliseconds } from '../../contract/duration.js';
 import { text as nonEmpty, readValue } from '../../contract/options.js';
 import { quote } from '../../contract/text.js';
 import { auditStore } from '../../store/audit.js';
@@ -18,9 +18,12 @@ export const prune: Verb = {
   writes: true,
   async run(call) {
     const text = call.text('older-than') ?? '';
-    const olderThan = toMilliseconds(text);
     // A bare 30 would be milliseconds, and delete nearly everything.
-    if (olderThan === undefined || (olderThan > 0 && !/[a-z]$/i.test(text)))
+    const isClear = /[a-z]$/i.test(text) || Number(text) === 0;
+    const doubt = isClear ? doubtAbout(text) : undefined;
+    if (doubt !== undefined) throw mistake(`prune: ${doubt}`);
+    const olderThan = isClear ? toMilliseconds(text) : undefined;
+    if (olderThan === undefined)
       throw mistake(`prune needs --older-than, with a unit: 12h, 30d or '30 days'. It got ${quote(text)}.`);
     call.progress('Pruning');
     const { pruned } = await (await call.connect()).prune({ olderThan });

@@ -107,7 +107,9 @@ export class CatchUp {
         ((timerOf(record) ?? Infinity) <= asOf || runs.get(next)?.isHeld || (waits && notices.arePending))
       )
         behind.push(next);
-      const dependencies = waits ? (runs.damaged.unlessMet(() => runs.store.dependencies.get(next))?.ids ?? []) : [];
+      const dependencies = waits
+        ? (runs.damaged.unlessMet(() => runs.store.dependencies.get(next))?.ids ?? [])
+        : [];
       for (const dependency of dependencies.slice(0, MAX_UPSTREAM_RUNS - found.size)) found.add(dependency);
       yield;
     }

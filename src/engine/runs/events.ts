@@ -2,7 +2,7 @@ import type { RunError, WaitstateError } from '../../contract/errors.js';
 import type { RunEvent, RunEventType } from '../../contract/events.js';
 import { isolated } from '../../rules/isolation.js';
 import { clip } from '../../rules/thrown.js';
-import type { Codecs } from '../../state/codecs.js';
+import type { Decoder } from '../../state/codecs.js';
 import { copyOut } from '../../state/copy.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -33,7 +33,7 @@ export class Events {
     private readonly store: Store,
     private readonly snapshots: Snapshots,
     private readonly environment: Environment,
-    private readonly codecs: Codecs,
+    private readonly decoder: Decoder,
   ) {}
 
   on(type: RunEventType | 'error', listener: Listener): () => void {
@@ -60,7 +60,7 @@ export class Events {
     if (details?.attempt !== undefined) event.attempt = details.attempt;
     if (details?.signal !== undefined) event.signal = details.signal;
     if (run.record.undoErrors > 0) event.failedUndos = run.record.undoErrors;
-    if (error) event.error = copyOut(error, this.codecs.lenient);
+    if (error) event.error = copyOut(error, this.decoder);
     snapshots.afterSave(() => (this.#held ? this.#held.push(event) : this.#emit(type, event)));
   }
 

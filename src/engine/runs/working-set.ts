@@ -1,6 +1,6 @@
 import { isFinished } from '../../contract/statuses.js';
 import type { Registry } from '../../rules/registry.js';
-import type { Codecs } from '../../state/codecs.js';
+import type { Decoder } from '../../state/codecs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { indexEntryOf } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
@@ -23,14 +23,11 @@ export class WorkingSet implements RunSource {
 
   constructor(
     readonly store: Store,
+    readonly decoder: Decoder,
     private readonly registry: Registry,
     private readonly limits: RestingLimits,
     private readonly release: (run: Run) => void,
   ) {}
-
-  get codecs(): Codecs {
-    return this.registry.limits.codecs;
-  }
 
   get(id: string): Run | undefined {
     return this.#runs.get(id);

@@ -39,7 +39,7 @@ function* copyTables(copy: Copy, findings: Findings): Generator<void, void> {
         `The queued command ${quote(key)} is left out: it was on a stray page, and may have been applied.`,
       );
     else copy.take(key, value);
-    if (table === 'hold') holdEnds.put(`${queue}/${sortable(decodeRow(key, value) as number)}${name}`, null);
+    if (table === 'hold') holdEnds.put(`${queue}/${sortable(decodeRow(key, value) as number)}${name}`, 0);
     yield;
   }
 }
