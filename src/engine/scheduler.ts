@@ -71,6 +71,7 @@ const BUDGET = { batchesOfRuns: 2, batchesOfRows: 8, bytesPerRun: 4096, shareOfW
 const CALLS_BUDGET_FACTOR = 16;
 // The tasks that a lane may make within two snapshots, however saturated the engine is.
 const SURE_SHARE_OF_BATCH = 1 / 8;
+const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
 interface Arrival {
@@ -97,8 +98,8 @@ export class Scheduler {
   #sources: Sources | undefined;
   #round: Generator<Job, void> | undefined;
   #current: Work | undefined;
-  /** The jobs that have outlasted a batch. */
-  readonly #wide = new WeakSet<Work>();
+  /** How often each job has been interrupted. One that has outlasted a batch counts as wide at once. */
+  readonly #breaks = new WeakMap<Work, number>();
   #firstLane = 0;
   #jobSteps = 0;
   #turnSteps = 0;
@@ -239,15 +240,20 @@ export class Scheduler {
     if (!done && value === undefined && ++this.#jobSteps < this.environment.batchSize) return;
     this.#current = undefined;
     if (done) return;
-    if (value === undefined) this.#wide.add(work);
+    this.#breaks.set(work, (this.#breaks.get(work) ?? 0) + (value === undefined ? WIDE_BREAKS : 1));
+    const goesOn = value === ROOM && !(this.#isOverdue && this.#isWide(work));
     if (typeof value === 'function') value(() => this.followUp(() => work));
-    else (value === ROOM ? this.#newSweeps : this.#sweeps).push(() => work);
+    else (goesOn ? this.#newSweeps : this.#sweeps).push(() => work);
+  }
+
+  #isWide(work: Work): boolean {
+    return (this.#breaks.get(work) ?? 0) >= WIDE_BREAKS;
   }
 
   /** A wide job gives way at the end of a slice too, since each of its steps may be a long one. */
   #setAside(): void {
     const work = this.#current;
-    if (work === undefined || !this.#wide.has(work)) return;
+    if (work === undefined || !this.#isWide(work)) return;
     this.#current = undefined;
     this.#sweeps.push(() => work);
   }
@@ -295,13 +301,13 @@ export class Scheduler {
 
   #nextIn({ name, next, tasks, earlierTasks }: Lane): Job | undefined {
     const { batchSize } = this.environment;
-    // A snapshot waits for the end of the round, so after a slice each lane gets one job only.
-    if (this.#turnSteps >= (this.#isOverdue ? 1 : batchSize) || !OPEN_LANES[this.#phase].includes(name))
-      return undefined;
+    if (this.#turnSteps >= batchSize || !OPEN_LANES[this.#phase].includes(name)) return undefined;
     // The slots may all be free again after the next commit, and a task that waits on disk costs far more.
     const hasHadShare = name !== 'claims' && tasks + earlierTasks >= batchSize * SURE_SHARE_OF_BATCH;
     if (hasHadShare && this.mayClaim && this.#sources?.claims.isSaturated) return undefined;
     if (!this.#newSweeps.isEmpty() && this.#hasRoom(1)) return this.#newSweeps.shift();
+    // A snapshot waits for the end of the round, so after a slice each lane gets one job only.
+    if (this.#isOverdue && this.#turnSteps > 0) return undefined;
     return this.#hasRoom(name === 'calls' ? CALLS_BUDGET_FACTOR : 1) ? next() : undefined;
   }
 

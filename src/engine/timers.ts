@@ -8,7 +8,8 @@ import type { Snapshots } from './runs/snapshots.js';
 import type { Job, Scheduler, Source } from './scheduler.js';
 
 const MAX_PAGE_TIMERS = 256;
-// Timers that are this late are a backlog, which those that come due later need not wait for.
+// So many timers that are so late are a backlog, which those that come due later need not wait for.
+const BACKLOG_TIMERS = 256;
 const BACKLOG_MS = 100;
 const SECOND_BACKLOG_MS = 2000;
 
@@ -57,6 +58,7 @@ export class Timers implements Source {
   /** While there is a backlog: the timers that have come due since. The two take turns. */
   #newer: TimerCursor | undefined;
   #isNewerNext = false;
+  #lateInARow = 0;
   #seenChanges: number | undefined = 0;
   #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
 
@@ -95,7 +97,8 @@ export class Timers implements Source {
   /** One whose first timer is due. */
   #nextCursor(now: number): TimerCursor {
     const lateness = (cursor: TimerCursor): number => now - (cursor.first?.at ?? now);
-    if (lateness(this.#oldest) <= BACKLOG_MS) this.#newer = undefined;
+    this.#lateInARow = lateness(this.#oldest) > BACKLOG_MS ? this.#lateInARow + 1 : 0;
+    if (this.#lateInARow <= BACKLOG_TIMERS) this.#newer = undefined;
     else if (!this.#newer || lateness(this.#newer) > SECOND_BACKLOG_MS)
       this.#newer = new TimerCursor(this.parts.store.runs, Math.max(0, now - BACKLOG_MS));
     this.#isNewerNext = !this.#isNewerNext && (this.#newer?.first?.at ?? Infinity) <= now;

@@ -43,7 +43,7 @@ describe('in a heap that could not hold them all', () => {
     expect(await run('signalAll')).toMatchObject({ completed: 700 });
   });
 
-  const many = { count: 16_000, bytes: 5000, workingSetBytes };
+  const many = { count: 8000, bytes: 10_000, workingSetBytes };
 
   test('parked runs are blocked by a deploy that lacks their code, and unblocked by the next', async () => {
     const run = cappedSite(many);

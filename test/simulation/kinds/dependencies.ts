@@ -30,8 +30,11 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
       [dependency?.id, dependency?.record.status, dependency?.state],
       [id, 'completed', state],
     );
-    const { finishOrder, updatedAt } = (dependency as SavedRun).record;
-    assert.ok(updatedAt <= latestTimeout(visit), `${id} completed after the timeout, but is in the result`);
+    const { finishOrder, updatedAt, finishedAsOf = updatedAt } = (dependency as SavedRun).record;
+    assert.ok(
+      finishedAsOf <= latestTimeout(visit),
+      `${id} completed after the timeout, but is in the result`,
+    );
     lastOrder = Math.max(lastOrder, finishOrder);
   }
   for (const id of ids) {
