@@ -34,12 +34,13 @@ export type { EngineStats, Explanation, QueueStats, StoreStats, TimelineEvent } 
 export { type Jump, jumpTo } from './contract/jump.js';
 export type { Limits } from './contract/limits.js';
 export type { RunStatus } from './contract/statuses.js';
-export type { AnyWorkflow, InputOf, StateOf, WorkflowId } from './contract/workflow.js';
+export type { AnyWorkflow, InputOf, PublicState, StateOf, WorkflowId } from './contract/workflow.js';
 export type { ItemContext, StepContext } from './definition/definition.js';
 export type {
   Backoff,
   Decision,
   ForEachResult,
+  Inferred,
   Settled,
   StepOptions,
   Workflow,

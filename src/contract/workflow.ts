@@ -13,6 +13,7 @@ export interface AnyWorkflow {
   readonly [types]: { readonly input: object; readonly state: unknown };
 }
 
+/** `State` without its private keys, those that start with `_`. */
 export type PublicState<State> = State extends unknown
   ? { [Key in keyof State as Key extends `_${string}` ? never : Key]: State[Key] }
   : never;
@@ -20,7 +21,10 @@ export type PublicState<State> = State extends unknown
 export type InputOf<W extends AnyWorkflow> = W[typeof types]['input'];
 
 /** The public state of a completed run: what `result` returns and waiters receive. */
-export type StateOf<W extends AnyWorkflow> = PublicState<W[typeof types]['state']>;
+// The conditional keeps this name in the declarations of generic code, which cannot name `types`.
+export type StateOf<W extends AnyWorkflow> = W extends unknown
+  ? PublicState<W[typeof types]['state']>
+  : never;
 
 /** The id of a run of `W`. A plain string at run time. */
 export type WorkflowId<W extends AnyWorkflow> = RunId<StateOf<W>>;

@@ -1,11 +1,13 @@
 import type { Gate, Mode } from '../../machines/plan.js';
 import type { Duration } from '../contract/duration.js';
 import type { IdLike, RunId } from '../contract/ids.js';
-import type { AnyWorkflow, PublicState, types } from '../contract/workflow.js';
+import type { AnyWorkflow, PublicState, StateOf, types } from '../contract/workflow.js';
 import type { ItemContext, Schema, StepContext } from './definition.js';
-import type { AfterChild, ChildId, InputOfChild } from './types/children.js';
-import type { AfterForEach, ItemAt, Items } from './types/for-each.js';
-import type { AfterParallel, AfterStep, Branches, JumpCheck, NoJumps, Returnable } from './types/handler.js';
+import type { InputOfChild } from './types/children.js';
+import type { Items } from './types/for-each.js';
+import type { IfGeneric } from './types/generic.js';
+import type { Branches, JumpCheck, NoJumps, ReturnAdvice, Returnable } from './types/handler.js';
+import type { Inferred } from './types/inferred.js';
 import type {
   ChildOptions,
   ForEachOptions,
@@ -17,29 +19,13 @@ import type {
   StepOptions,
   WaitOptions,
 } from './types/options.js';
-import type {
-  AfterGate,
-  AfterSignal,
-  AfterSignals,
-  DataOf,
-  Decision,
-  GateOptions,
-  SignalMode,
-  SignalWaitOptions,
-} from './types/signal.js';
-import type { BuiltInput, Inherited, InputCheck, Satisfies } from './types/start.js';
-import type { KeyHolding, Merge, Under, ValueAt } from './types/state.js';
-import type {
-  AfterWaitForMany,
-  AfterWaitForOne,
-  Group,
-  GroupIds,
-  GroupKey,
-  Ids,
-  IdsFrom,
-} from './types/wait.js';
+import type { GateOptions, SignalMode, SignalWaitOptions } from './types/signal.js';
+import type { BuiltInput, RunCheck, StartCheck } from './types/start.js';
+import type { KeyHolding } from './types/state.js';
+import type { GroupKey, Ids } from './types/wait.js';
 
 export type { ForEachResult } from './types/for-each.js';
+export type { Inferred } from './types/inferred.js';
 export type { Backoff, StepOptions, WorkflowOptions } from './types/options.js';
 export type { Decision } from './types/signal.js';
 export type { Settled } from './types/wait.js';
@@ -57,25 +43,25 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   id(text: IdLike): RunId<PublicState<State>>;
 
   /** Runs a handler at least once, and merges the patch it returns shallowly into the state. */
-  step<Returned extends Returnable, Branch extends string = never>(
+  step<Returned extends Returnable<ReturnAdvice>, Branch extends string = never>(
     name: string,
     handler: ((state: State, context: StepContext) => Returned) &
       NoInfer<JumpCheck<Awaited<Returned>, Branch>>,
-    options?: StepOptions<NoInfer<AfterStep<State, Awaited<Returned>>>, Branch, State>,
-  ): Workflow<Input, AfterStep<State, Awaited<Returned>>, Groups>;
+    options?: StepOptions<NoInfer<Inferred<State, 'step', [Awaited<Returned>]>>, Branch, State>,
+  ): Workflow<Input, Inferred<State, 'step', [Awaited<Returned>]>, Groups>;
 
   /** Runs the handlers at once, and merges their patches in the order written. */
   parallel<Handlers extends Branches<State>>(
     handlers: Handlers & NoInfer<NoJumps<Handlers>>,
-    options?: ParallelOptions<State, NoInfer<AfterParallel<State, Handlers>>>,
-  ): Workflow<Input, AfterParallel<State, Handlers>, Groups>;
+    options?: ParallelOptions<State, NoInfer<Inferred<State, 'parallel', [Handlers]>>>,
+  ): Workflow<Input, Inferred<State, 'parallel', [Handlers]>, Groups>;
 
   /** Runs a handler for each item, inside this run. An item that succeeded never runs again. */
   forEach<ItemsKey extends KeyHolding<State, Items>, Output, Key extends string = 'results'>(
     itemsKey: ItemsKey,
-    handler: (item: ItemAt<State, ItemsKey>, state: State, context: ItemContext) => Output,
-    options?: ForEachOptions<State, NoInfer<AfterForEach<State, ItemsKey, Output, Key>>, Key>,
-  ): Workflow<Input, AfterForEach<State, ItemsKey, Output, Key>, Groups>;
+    handler: (item: Inferred<State, 'item', [ItemsKey]>, state: State, context: ItemContext) => Output,
+    options?: ForEachOptions<State, NoInfer<Inferred<State, 'forEach', [ItemsKey, Output, Key]>>, Key>,
+  ): Workflow<Input, Inferred<State, 'forEach', [ItemsKey, Output, Key]>, Groups>;
 
   /** Starts one independent run of `child` for each item, all or none, and goes straight on. */
   readonly startWorkflows: StartMethod<Input, State, Groups, 'startedWorkflowIds', 'item'>;
@@ -98,7 +84,7 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   >(
     source: Source,
     options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, AfterWaitForOne<State, IdsFrom<State, Source>, Key, M, Late>, Groups>;
+  ): Workflow<Input, Inferred<State, 'waitForOne', [Source, Key, M, Late]>, Groups>;
 
   /**
    * Parks until the mode is met. The public states go under `resultKey` by run id, or else into the top
@@ -112,7 +98,7 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   >(
     source: Source,
     options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, AfterWaitForMany<State, IdsFrom<State, Source>, Key, M, Late>, Groups>;
+  ): Workflow<Input, Inferred<State, 'waitForMany', [Source, Key, M, Late]>, Groups>;
 
   /** `waitForWorkflows` on the runs that earlier steps started under `groupKey`. */
   waitForWorkflowGroup<
@@ -123,15 +109,17 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   >(
     groupKey: Name,
     options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, AfterWaitForMany<State, GroupIds<Groups, Name>, Key, M, Late>, Groups>;
+  ): Workflow<Input, Inferred<State, 'waitForGroup', [Groups, Name, Key, M, Late]>, Groups>;
 
   /** `waitForWorkflows('agentWorkflowIds')`, with `resultKey` defaulting to `agentResults`. */
   waitForAgents<Key extends string = 'agentResults', M extends Mode = 'all', Late extends OnTimeout = 'fail'>(
-    this: [State] extends [{ agentWorkflowIds: Ids }]
-      ? unknown
-      : 'a workflow with agentWorkflowIds in its state',
+    this:
+      | ([State] extends [{ agentWorkflowIds: Ids }]
+          ? unknown
+          : 'a workflow with agentWorkflowIds in its state')
+      | IfGeneric<State, { readonly [types]: { readonly state: { agentWorkflowIds: Ids } } }>,
     options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, AfterWaitForMany<State, ValueAt<State, 'agentWorkflowIds'>, Key, M, Late>, Groups>;
+  ): Workflow<Input, Inferred<State, 'waitForMany', ['agentWorkflowIds', Key, M, Late]>, Groups>;
 
   /** `waitForWorkflowGroup`, with `resultKey` defaulting to `agentResults`. */
   waitForAgentGroup<
@@ -142,7 +130,7 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   >(
     groupKey: Name,
     options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, AfterWaitForMany<State, GroupIds<Groups, Name>, Key, M, Late>, Groups>;
+  ): Workflow<Input, Inferred<State, 'waitForGroup', [Groups, Name, Key, M, Late]>, Groups>;
 
   /**
    * Parks until `signal(id, name, data)` is called. The data goes under `resultKey`. Without one, a plain
@@ -156,7 +144,7 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   >(
     name: Name,
     options?: SignalWaitOptions<State, Key, SignalMode, Late, S>,
-  ): Workflow<Input, AfterSignal<State, Name, DataOf<S>, Key, Late>, Groups>;
+  ): Workflow<Input, Inferred<State, 'signal', [Name, DataOf<S>, Key, Late]>, Groups>;
 
   /** Parks until the mode is met. The data is keyed by signal name, under `resultKey` or else in the top level. */
   waitForSignals<
@@ -168,7 +156,7 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   >(
     names: Names,
     options?: SignalWaitOptions<State, Key, M, Late, S>,
-  ): Workflow<Input, AfterSignals<State, Names, DataOf<S>, Key, M, Late>, Groups>;
+  ): Workflow<Input, Inferred<State, 'signals', [Names, DataOf<S>, Key, M, Late]>, Groups>;
 
   /** Parks until `approve`, whose data goes under `approval`. `reject` fails the run with `rejected`. */
   readonly waitForApproval: GateMethod<Input, State, Groups, 'approval'>;
@@ -200,17 +188,23 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   ): Workflow<Input, State, Groups>;
 }
 
+// The next two are private to this file, so that a user's declarations spell them out and need no name for them.
+
+/** `unknown` for a step without a schema. */
+type DataOf<S extends Schema> = NonNullable<S['~standard']['types']>['output'];
+
+/** The groups started so far are a union of these. */
+type Group<Key, Child> = Key extends string
+  ? { groupKey: Key; id: Child extends string ? string : RunId<StateOf<Child & AnyWorkflow>> }
+  : never;
+
 type GateMethod<Input extends object, State, Groups, Kind extends Gate> = <
   Key extends string = Kind,
   Late extends OnTimeout = 'fail',
   S extends Schema = Schema,
 >(
   options?: GateOptions<Key, Late, S>,
-) => Workflow<
-  Input,
-  AfterGate<State, Key, Kind extends 'decision' ? Decision<DataOf<S>> : DataOf<S>, Late>,
-  Groups
->;
+) => Workflow<Input, Inferred<State, 'gate', [Kind, DataOf<S>, Key, Late]>, Groups>;
 
 type StartMethod<
   Input extends object,
@@ -233,16 +227,15 @@ type StartMethod<
     NoInfer<
       'input' extends Written
         ? unknown
-        : InputCheck<
-            Inherited<State, ItemsKey | Key, Inherits>,
-            ItemAt<State, ItemsKey>,
-            PayloadKey,
+        : StartCheck<
+            State,
+            { itemsKey: ItemsKey; resultKey: Key; payloadKey: PayloadKey; inheritState: Inherits },
             InputOfChild<Child>
           >
     >,
   options?: StartOptions<
     State,
-    ItemAt<State, ItemsKey>,
+    Inferred<State, 'item', [ItemsKey]>,
     NoInfer<BuiltInput<InputOfChild<Child>>>,
     Key,
     Name,
@@ -251,7 +244,7 @@ type StartMethod<
   > & {
     [Option in Written]?: unknown;
   },
-) => Workflow<Input, Merge<State, Under<Key, ChildId<Child>[]>>, Groups | Group<Name, ChildId<Child>>>;
+) => Workflow<Input, Inferred<State, 'start', [Child, Key]>, Groups | Group<Name, Child>>;
 
 type RunMethod<Input extends object, State, Groups> = <
   Child extends AnyWorkflow | string,
@@ -259,15 +252,14 @@ type RunMethod<Input extends object, State, Groups> = <
   Late extends OnTimeout = 'fail',
   Written extends keyof ChildOptions = never,
 >(
-  child: Child &
-    NoInfer<'input' extends Written ? unknown : Satisfies<PublicState<State>, InputOfChild<Child>>>,
+  child: Child & NoInfer<'input' extends Written ? unknown : RunCheck<State, InputOfChild<Child>>>,
   options?: ChildOptions<
     State,
     NoInfer<InputOfChild<Child>>,
-    NoInfer<AfterChild<State, Child, Key, Late>>,
+    NoInfer<Inferred<State, 'child', [Child, Key, Late]>>,
     Key,
     Late
   > & {
     [Option in Written]?: unknown;
   },
-) => Workflow<Input, AfterChild<State, Child, Key, Late>, Groups>;
+) => Workflow<Input, Inferred<State, 'child', [Child, Key, Late]>, Groups>;

@@ -66,3 +66,30 @@ state.early satisfies string;
 state.unknown;
 `;
 }
+
+/** A function that adds its steps to any workflow that has the keys they read. */
+export function longPiece(length: number): string {
+  const steps = Array.from({ length }, (_, n) => FAN_OUTS_AND_WAITS[n % FAN_OUTS_AND_WAITS.length]?.(n));
+  return `
+import { type Workflow, type WorkflowId, workflow } from 'waitstate';
+
+export const child = workflow<{ item: number }>('child').step('double', ({ item }) => ({ doubled: item * 2 }));
+
+type Needed = { total: number; childId: WorkflowId<typeof child> };
+
+export const piece = <Input extends object, State extends Needed, Groups>(
+  before: Workflow<Input, State, Groups>,
+  show: (state: State) => string,
+) => before
+  ${steps.slice(0, 10).join('\n  ')}
+  .step('before a key is retyped', (state) => ({ shown: show(state) }))
+  ${steps.slice(10).join('\n  ')}
+  .step('last', (state) => ({ early: state._own0 }));
+
+piece(workflow<Needed>('chain'), String).step('check', (state) => {
+  state.early.toFixed();
+  // @ts-expect-error the first step's key is still a number
+  state.early satisfies string;
+});
+`;
+}

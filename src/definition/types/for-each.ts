@@ -3,10 +3,11 @@ import type { Merge, Under, ValueAt } from './state.js';
 
 export type Items = readonly unknown[];
 
+// The list of a generic state counts as `unknown`. Its item must not come to `never`, which fits anything.
 export type ItemAt<State, Key> =
-  ValueAt<State, Key> extends infer List ? (List extends Items ? List[number] : never) : never;
+  ValueAt<State, Key> extends infer List ? (List extends Items ? List[number] : List) : never;
 
-export type AfterForEach<State, ItemsKey, Output, Key extends string> = Merge<
+export type AfterForEach<State, ItemsKey, Output, Key> = Merge<
   State,
   Under<Key, ForEachResult<ItemAt<State, ItemsKey>, Awaited<Output>>>
 >;

@@ -1,15 +1,25 @@
 import type { Jump } from '../../contract/jump.js';
 import type { StepContext } from '../definition.js';
-import type { IsAny, Merge, MergeAll } from './state.js';
+import type { BoundIfGeneric, Verdict } from './generic.js';
+import type { IsAny, Merge, MergeAll, MergeGeneric } from './state.js';
 
 /** An object to merge into the state, or nothing. The symbols rule out collections and promises. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a handler without a return statement returns void.
-type Patch = (object & { [Symbol.iterator]?: never; [Symbol.toStringTag]?: never }) | void;
+type Patch<Advice> = (object & { [Symbol.iterator]?: Advice; [Symbol.toStringTag]?: never }) | void;
 
-export type Returnable = Patch | PromiseLike<Patch>;
+export type ReturnAdvice = 'a handler must return an object, such as { items }, or nothing';
+
+// The advice is a type argument so that the first line of the compiler's error shows it.
+export type Returnable<Advice> = Patch<Advice> | PromiseLike<Patch<Advice>>;
 
 /** A jump's keys are optional beside a plain return, whose keys the next step can count on. */
-export type AfterStep<State, Outcome> = [JumpIn<Outcome>] extends [never]
+export type AfterStep<State, Outcome> = [Outcome, 0] extends [unknown, infer Zero]
+  ? unknown extends Zero
+    ? MergeGeneric<State, Outcome>
+    : AfterKnownStep<State, Outcome>
+  : never;
+
+type AfterKnownStep<State, Outcome> = [JumpIn<Outcome>] extends [never]
   ? Merge<State, Outcome>
   : [Outcome] extends [Jump]
     ? Merge<State, JumpIn<Outcome>['patch']>
@@ -18,11 +28,19 @@ export type AfterStep<State, Outcome> = [JumpIn<Outcome>] extends [never]
 type JumpIn<Outcome> = Extract<IsAny<Outcome> extends true ? never : Outcome, Jump>;
 
 /** `unknown` when every jump is declared; otherwise a type that says why not in the error. */
-export type JumpCheck<Outcome, Branch> = [JumpIn<Outcome>['target']] extends [Branch]
+export type JumpCheck<Outcome, Branch> =
+  JumpsDeclared<Outcome, Branch> | JumpVerdict<BoundIfGeneric<Outcome>, Branch>['accepts'];
+
+type JumpVerdict<Outcome, Branch> = Outcome extends unknown ? Verdict<JumpsDeclared<Outcome, Branch>> : never;
+
+type JumpsDeclared<Outcome, Branch> = [JumpIn<Outcome>['target']] extends [Branch]
   ? unknown
   : { 'option "branches" of a step must list these targets': Exclude<JumpIn<Outcome>['target'], Branch> };
 
-export type Branches<State> = Record<string, (state: State, context: StepContext) => Returnable>;
+export type Branches<State> = Record<
+  string,
+  (state: State, context: StepContext) => Returnable<ReturnAdvice>
+>;
 
 type Outcomes<Handlers> = {
   [Name in keyof Handlers]: Handlers[Name] extends (...given: never) => infer Returned
@@ -32,6 +50,11 @@ type Outcomes<Handlers> = {
 
 export type AfterParallel<State, Handlers> = MergeAll<State, Outcomes<Handlers>>;
 
-export type NoJumps<Handlers> = [JumpIn<Outcomes<Handlers>[keyof Handlers]>] extends [never]
+export type NoJumps<Handlers, Outcome = Outcomes<Handlers>[keyof Handlers]> =
+  JumpFree<Outcome> | JumpFreeVerdict<BoundIfGeneric<Outcome>>['accepts'];
+
+type JumpFreeVerdict<Outcome> = Outcome extends unknown ? Verdict<JumpFree<Outcome>> : never;
+
+type JumpFree<Outcome> = [JumpIn<Outcome>] extends [never]
   ? unknown
   : { 'a branch of parallel cannot jump': never };

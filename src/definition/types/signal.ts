@@ -3,13 +3,13 @@ import type { SignalPlan } from '../../../machines/plan.js';
 import type { Schema } from '../definition.js';
 import type { ModeOptions, ParkOptions } from './options.js';
 import type { Payload } from './start.js';
-import type { KeyHolding, Merge, Under } from './state.js';
+import type { KeyHolding, Merge, Under, ValueAt } from './state.js';
 import type { Absence, AfterResult } from './wait.js';
 
 export type SignalMode = SignalPlan['mode'];
 
 /** `unknown` for a step without a schema. */
-export type DataOf<S extends Schema> = StandardSchemaV1.InferOutput<S>;
+type DataOf<S extends Schema> = StandardSchemaV1.InferOutput<S>;
 
 /** What `waitForDecision` stores. */
 export interface Decision<Data = unknown> {
@@ -39,25 +39,29 @@ type Subset<Data> = Data extends Date | Uint8Array | ReadonlyMap<unknown, unknow
 
 type KeyOfAny<Data> = Data extends object ? keyof Data : never;
 
-export type AfterGate<State, Key, Answer, Late> = AfterResult<State, Key, Answer | Absence<'all', Late>>;
+export type AfterGate<State, Kind, Data, Key, Late> = AfterResult<
+  State,
+  Key,
+  (Kind extends 'decision' ? Decision<Data> : Data) | Absence<'all', Late>
+>;
 
-export type AfterSignal<State, Name extends string, Data, Key, Late> = Merge<
+export type AfterSignal<State, Name, Data, Key, Late> = Merge<
   State,
   Key extends string ? Under<Key, Data | Absence<'all', Late>> : Unkeyed<Name, Data> | Absence<'all', Late>
 >;
 
 /** Nothing is known about where data without a schema goes. */
-type Unkeyed<Name extends string, Data> = unknown extends Data
+type Unkeyed<Name, Data> = unknown extends Data
   ? undefined
   : Data extends undefined
     ? undefined
     : Payload<Data, Name>;
 
 // A list of unknown length may lack any of the names that its type allows.
-export type AfterSignals<State, Names extends readonly string[], Data, Key, M, Late> = AfterResult<
+export type AfterSignals<State, Names, Data, Key, M, Late> = AfterResult<
   State,
   Key,
-  [Absence<M, Late>, number extends Names['length'] ? undefined : never] extends [never, never]
-    ? { [Name in Names[number]]: Data }
-    : { [Name in Names[number]]?: Data }
+  [Absence<M, Late>, number extends ValueAt<Names, 'length'> ? undefined : never] extends [never, never]
+    ? { [Name in ValueAt<Names, number> & string]: Data }
+    : { [Name in ValueAt<Names, number> & string]?: Data }
 >;

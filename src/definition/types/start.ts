@@ -1,4 +1,6 @@
 import type { PublicState } from '../../contract/workflow.js';
+import type { ItemAt } from './for-each.js';
+import type { BoundIfGeneric, IfGeneric, Verdict } from './generic.js';
 import type { EmptyState, Flatten, IsAny, Merge, Under } from './state.js';
 
 type NotPlainObject =
@@ -16,7 +18,7 @@ type Without<T, Dropped> = T extends unknown
   ? { [Key in keyof T as Key extends Dropped ? never : Key]: T[Key] }
   : never;
 
-export type Inherited<State, Dropped, Inherits> = [Inherits] extends [true]
+type Inherited<State, Dropped, Inherits> = [Inherits] extends [true]
   ? Without<PublicState<State>, Dropped>
   : EmptyState;
 
@@ -26,20 +28,45 @@ type ChildInput<Base, Item, PayloadKey extends string> = Item extends unknown
   : never;
 
 // Branded ids are objects to the compiler, so primitives are ruled out first.
-export type Payload<Item, PayloadKey extends string> = Item extends NotPlainObject
+export type Payload<Item, PayloadKey> = Item extends NotPlainObject
   ? Under<PayloadKey, Item>
   : Item extends object
     ? Item
     : Under<PayloadKey, Item>;
 
 /** What an `input` function must return: the engine adds `startItemIndex` itself. */
-export type BuiltInput<Input> = Without<Input, 'startItemIndex'>;
+export type BuiltInput<Input> = Without<Input, 'startItemIndex'> | IfGeneric<Input, Input>;
 
 /** `unknown` when the child's `Input` is satisfied; otherwise a type that says why not in the error. */
-export type InputCheck<Base, Item, PayloadKey extends string, Input> =
-  IsAny<Item> extends true ? unknown : Satisfies<ChildInput<Base, Item, PayloadKey>, Input>;
+export type StartCheck<State, How extends Handover, Input> =
+  ItemsSatisfy<State, How, Input> | StartVerdict<BoundIfGeneric<State>, How, Input>['accepts'];
 
-export type Satisfies<Given, Input> = [Given] extends [NotWeak<Input>]
+/** The options that decide what each child starts from. */
+type Handover = { itemsKey: unknown; resultKey: unknown; payloadKey: string; inheritState: unknown };
+
+type StartVerdict<State, How extends Handover, Input> = State extends unknown
+  ? Verdict<ItemsSatisfy<State, How, Input>>
+  : never;
+
+type ItemsSatisfy<State, How extends Handover, Input, Item = ItemAt<State, How['itemsKey']>> =
+  IsAny<Item> extends true
+    ? unknown
+    : Satisfies<
+        ChildInput<
+          Inherited<State, How['itemsKey'] | How['resultKey'], How['inheritState']>,
+          Item,
+          How['payloadKey']
+        >,
+        Input
+      >;
+
+/** The same for a child that starts from the public state alone. */
+export type RunCheck<State, Input> =
+  Satisfies<PublicState<State>, Input> | RunVerdict<BoundIfGeneric<State>, Input>['accepts'];
+
+type RunVerdict<State, Input> = State extends unknown ? Verdict<Satisfies<PublicState<State>, Input>> : never;
+
+type Satisfies<Given, Input> = [Given] extends [NotWeak<Input>]
   ? unknown
   : { 'the child needs these input keys, which are absent or of another type': UnmetKey<Given, Input> };
 

@@ -1,10 +1,21 @@
+import type { Bound, BoundIfGeneric, PassesFor, Verdict } from './generic.js';
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a handler without a return statement returns void.
+export type Nothing = void | undefined;
+
 export type EmptyState = Record<never, never>;
 
 /** One object type in place of an intersection. The conditional keeps this alias out of tooltips. */
 export type Flatten<T> = T extends unknown ? { [Key in keyof T]: T[Key] } : never;
 
-/** The keys that are always there and always hold a `Value`. The conditional makes errors list them. */
-export type KeyHolding<State, Value> = [State] extends [unknown]
+/** The keys that are always there and always hold a `Value`. */
+export type KeyHolding<State, Value> =
+  KnownKeyHolding<State, Value> | (KeysOfBound<BoundIfGeneric<State>, Value>['accepts'] & keyof State);
+
+type KeysOfBound<State, Value> = State extends unknown ? Verdict<KnownKeyHolding<State, Value>> : never;
+
+// The conditional makes errors list the keys.
+type KnownKeyHolding<State, Value> = [State] extends [unknown]
   ? Holding<State, Value, NamedKey<State> & string> | Holding<State, Value, keyof State & string>
   : never;
 
@@ -17,7 +28,7 @@ type Holding<State, Value, Key> = Key extends keyof State
 export type ValueAt<State, Key> = State[Key & keyof State];
 
 /** The patch that stores `Value` under `Key`. */
-export type Under<Key extends string, Value> = Key extends unknown ? { [K in Key]: Value } : never;
+export type Under<Key, Value> = Key extends string ? { [K in Key]: Value } : never;
 
 export type IsAny<T> = 0 extends 1 & T ? true : false;
 
@@ -25,10 +36,21 @@ export type IsAny<T> = 0 extends 1 & T ? true : false;
  * The state after a shallow merge of `Patch`. A union of patches counts as one whose keys are optional
  * unless every member has them; otherwise each such step would double the state's union.
  */
-export type Merge<State, Patch> =
+export type Merge<State, Patch> = [Patch, 0] extends [unknown, infer Zero]
+  ? unknown extends Zero
+    ? MergeGeneric<State, Patch>
+    : MergeKnown<State, Patch>
+  : never;
+
+/** As with a spread, the keys of a generic patch are taken to be new. */
+export type MergeGeneric<State, Patch> = State & ((Bound<Patch> & PassesFor<Patch>) | EmptyIfAbsent<Patch>);
+
+type EmptyIfAbsent<Patch> = Patch extends infer Each ? (Each extends Nothing ? EmptyState : never) : never;
+
+type MergeKnown<State, Patch> =
   IsAny<Patch> extends true
     ? State & Record<string, Patch>
-    : [Patch] extends [never]
+    : [Patch] extends [Nothing]
       ? State
       : Overwrite<State, Unify<Patch extends object ? Patch : EmptyState>>;
 

@@ -1,6 +1,6 @@
 import type { RunError } from '../../contract/errors.js';
 import type { IdLike, RunId } from '../../contract/ids.js';
-import type { IsAny, Merge, Under, ValueAt } from './state.js';
+import type { Merge, Under, ValueAt } from './state.js';
 
 // The empty tuple makes the compiler keep a written list as a tuple, so each id keeps its own type.
 export type Ids = readonly [] | readonly IdLike[];
@@ -14,10 +14,10 @@ export type IdsFrom<State, Source> = Source extends string
       ? Id
       : Source;
 
-// The record is spelt out: a user's declaration files could not name an alias that the package hides.
+// The record and the test for `any` are spelt out: a user's declaration files could not name an alias that the package hides.
 type StateOfRun<Id> = [Id] extends [never]
   ? Record<string, unknown>
-  : IsAny<Id> extends true
+  : 0 extends 1 & Id
     ? Record<string, unknown>
     : Id extends RunId<infer State>
       ? State
@@ -63,9 +63,6 @@ type MergeEach<State, List, Absent> = [List] extends [readonly []]
   : [List] extends [readonly [infer Id, ...infer Rest]]
     ? MergeEach<Merge<State, StateOfRun<Id> | Absent>, Rest, Absent>
     : Merge<State, StateOfRun<ValueAt<List, number>> | Absent>;
-
-/** The groups started so far are a union of these. */
-export type Group<Key, Id> = Key extends string ? { groupKey: Key; id: Id } : never;
 
 export type GroupKey<Groups> = Groups extends { groupKey: infer Key extends string } ? Key : never;
 
