@@ -4,8 +4,11 @@
  *
  * - A distributive conditional is worked out on the constraint of the type that it checks.
  * - Otherwise it is the conditional's branches, with each `infer` type taken as `unknown`. So in
- *   `[T, 0] extends [unknown, infer Zero]`, `unknown extends Zero` holds only while `T` is generic.
+ *   `Probe<T> extends infer Zero`, `unknown extends Zero` holds only while `T` is generic.
  */
+
+/** Deferred just when `T` is. Checking `T` itself would make the compiler walk through a large state. */
+export type Probe<T> = T extends unknown ? 0 : never;
 
 /**
  * `T`, with a constraint that is free of type parameters even if `T` has none. An intersection makes the
@@ -16,7 +19,7 @@ export type Bound<T> = OrUnknown<T & {}> & {};
 type OrUnknown<T> = T extends infer Each ? Each : never;
 
 /** `Bound<T>` while `T` is generic, and otherwise `never`, over which a conditional type costs nothing. */
-export type BoundIfGeneric<T> = ([T, 0] extends [unknown, infer Zero]
+export type BoundIfGeneric<T> = (Probe<T> extends infer Zero
   ? unknown extends Zero
     ? Bound<T>
     : never

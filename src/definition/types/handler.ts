@@ -1,6 +1,6 @@
 import type { Jump } from '../../contract/jump.js';
 import type { StepContext } from '../definition.js';
-import type { BoundIfGeneric, Verdict } from './generic.js';
+import type { BoundIfGeneric, Probe, Verdict } from './generic.js';
 import type { IsAny, Merge, MergeAll, MergeGeneric } from './state.js';
 
 /** An object to merge into the state, or nothing. The symbols rule out collections and promises. */
@@ -13,11 +13,12 @@ export type ReturnAdvice = 'a handler must return an object, such as { items }, 
 export type Returnable<Advice> = Patch<Advice> | PromiseLike<Patch<Advice>>;
 
 /** A jump's keys are optional beside a plain return, whose keys the next step can count on. */
-export type AfterStep<State, Outcome> = [Outcome, 0] extends [unknown, infer Zero]
-  ? unknown extends Zero
-    ? MergeGeneric<State, Outcome>
-    : AfterKnownStep<State, Outcome>
-  : never;
+export type AfterStep<State, Outcome> =
+  Probe<Outcome> extends infer Zero
+    ? unknown extends Zero
+      ? MergeGeneric<State, Outcome>
+      : AfterKnownStep<State, Outcome>
+    : never;
 
 type AfterKnownStep<State, Outcome> = [JumpIn<Outcome>] extends [never]
   ? Merge<State, Outcome>

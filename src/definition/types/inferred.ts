@@ -1,6 +1,6 @@
 import type { AfterChild, AfterStart } from './children.js';
 import type { AfterForEach, ItemAt } from './for-each.js';
-import type { Bound, PassesFor } from './generic.js';
+import type { Bound, PassesFor, Probe } from './generic.js';
 import type { AfterParallel, AfterStep } from './handler.js';
 import type { AfterGate, AfterSignal, AfterSignals } from './signal.js';
 import type { Nothing, ValueAt } from './state.js';
@@ -11,14 +11,12 @@ import type { AfterWaitForMany, AfterWaitForOne, GroupIds, IdsFrom } from './wai
  * argument is known. Exported so that declaration files can name it, and not meant to be written by hand.
  */
 // Those files hold its arguments, so a released rule keeps its name and the order of what it is given.
-export type Inferred<State, Rule extends RuleName, Given extends unknown[]> = [
-  Awaiting<State, Rule, Given>,
-  0,
-] extends [unknown, infer Zero]
-  ? unknown extends Zero
-    ? Assumed<State, Rule, Given>
-    : Rules<State, Given>[Rule]
-  : never;
+export type Inferred<State, Rule extends RuleName, Given extends unknown[]> =
+  Probe<Awaiting<State, Rule, Given>> extends infer Zero
+    ? unknown extends Zero
+      ? Assumed<State, Rule, Given>
+      : Rules<State, Given>[Rule]
+    : never;
 
 /** Only the rule that is looked up is worked out. */
 interface Rules<State, Given extends unknown[]> {

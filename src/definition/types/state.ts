@@ -1,4 +1,4 @@
-import type { Bound, BoundIfGeneric, PassesFor, Verdict } from './generic.js';
+import type { Bound, BoundIfGeneric, PassesFor, Probe, Verdict } from './generic.js';
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a handler without a return statement returns void.
 export type Nothing = void | undefined;
@@ -36,11 +36,12 @@ export type IsAny<T> = 0 extends 1 & T ? true : false;
  * The state after a shallow merge of `Patch`. A union of patches counts as one whose keys are optional
  * unless every member has them; otherwise each such step would double the state's union.
  */
-export type Merge<State, Patch> = [Patch, 0] extends [unknown, infer Zero]
-  ? unknown extends Zero
-    ? MergeGeneric<State, Patch>
-    : MergeKnown<State, Patch>
-  : never;
+export type Merge<State, Patch> =
+  Probe<Patch> extends infer Zero
+    ? unknown extends Zero
+      ? MergeGeneric<State, Patch>
+      : MergeKnown<State, Patch>
+    : never;
 
 /** As with a spread, the keys of a generic patch are taken to be new. */
 export type MergeGeneric<State, Patch> = State & ((Bound<Patch> & PassesFor<Patch>) | EmptyIfAbsent<Patch>);
@@ -99,7 +100,7 @@ type Overwrite<State, Patch> = State extends unknown
     : [NamedKey<State> & NamedKey<Patch>] extends [never]
       ? State & Patch
       : FromFields<
-          | KeptField<State, Exclude<NamedKey<State>, NamedKey<Patch>>>
+          | UntouchedField<State, Required<State>, NamedKey<State>, NamedKey<Patch>>
           | WrittenField<State, Patch, NamedKey<Patch>>
         > &
           IndexSignature<State> &
@@ -130,6 +131,13 @@ type KeptField<State, Key> = Key extends unknown
   ? Field<Key, Present<State, Key>, MayLack<State, Key>>
   : never;
 
+/** `KeptField` for a state that is no union. It runs for every key at every rewrite, so it does the least. */
+type UntouchedField<State, Filled, Key, Written> = Key extends Written
+  ? never
+  : Key extends keyof Filled
+    ? Field<Key, Filled[Key], State extends Having<Key> ? false : true>
+    : never;
+
 type WrittenField<State, Patch, Key> = Key extends unknown
   ? MayLack<Patch, Key> extends true
     ? Field<Key, Present<State, Key> | Present<Patch, Key>, MayLack<State, Key>>
@@ -139,7 +147,9 @@ type WrittenField<State, Patch, Key> = Key extends unknown
 /** What `Key` holds in the members of `T` that have it. */
 type Present<T, Key> = T extends unknown ? (Key extends keyof T ? Required<T>[Key] : never) : never;
 
-type MayLack<T, Key> = [T] extends [Record<Key & PropertyKey, unknown>] ? false : true;
+type MayLack<T, Key> = [T] extends [Having<Key>] ? false : true;
+
+type Having<Key> = Record<Key & PropertyKey, unknown>;
 
 /** Like `keyof`, but an index signature does not swallow the other keys. */
 type NamedKey<T> = T extends unknown
