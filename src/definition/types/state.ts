@@ -14,10 +14,13 @@ export type KeyHolding<State, Value> =
 
 type KeysOfBound<State, Value> = State extends unknown ? Verdict<KnownKeyHolding<State, Value>> : never;
 
-// The conditional makes errors list the keys.
-type KnownKeyHolding<State, Value> = [State] extends [unknown]
-  ? Holding<State, Value, NamedKey<State> & string> | Holding<State, Value, keyof State & string>
-  : never;
+// The conditional makes errors list the keys, and spares the compiler from comparing with a generic state.
+type KnownKeyHolding<State, Value> =
+  Probe<State> extends infer Zero
+    ? unknown extends Zero
+      ? never
+      : Holding<State, Value, NamedKey<State> & string> | Holding<State, Value, keyof State & string>
+    : never;
 
 type Holding<State, Value, Key> = Key extends keyof State
   ? [State[Key]] extends [Value]
