@@ -1,12 +1,26 @@
+import type { Bound, BoundIfGeneric, PassesFor, Probe, Verdict } from './generic.js';
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a handler without a return statement returns void.
+export type Nothing = void | undefined;
+
 export type EmptyState = Record<never, never>;
 
 /** One object type in place of an intersection. The conditional keeps this alias out of tooltips. */
 export type Flatten<T> = T extends unknown ? { [Key in keyof T]: T[Key] } : never;
 
-/** The keys that are always there and always hold a `Value`. The conditional makes errors list them. */
-export type KeyHolding<State, Value> = [State] extends [unknown]
-  ? Holding<State, Value, NamedKey<State> & string> | Holding<State, Value, keyof State & string>
-  : never;
+/** The keys that are always there and always hold a `Value`. */
+export type KeyHolding<State, Value> =
+  KnownKeyHolding<State, Value> | (KeysOfBound<BoundIfGeneric<State>, Value>['accepts'] & keyof State);
+
+type KeysOfBound<State, Value> = State extends unknown ? Verdict<KnownKeyHolding<State, Value>> : never;
+
+// The conditional makes errors list the keys, and spares the compiler from comparing with a generic state.
+type KnownKeyHolding<State, Value> =
+  Probe<State> extends infer Zero
+    ? unknown extends Zero
+      ? never
+      : Holding<State, Value, NamedKey<State> & string> | Holding<State, Value, keyof State & string>
+    : never;
 
 type Holding<State, Value, Key> = Key extends keyof State
   ? [State[Key]] extends [Value]
@@ -17,7 +31,7 @@ type Holding<State, Value, Key> = Key extends keyof State
 export type ValueAt<State, Key> = State[Key & keyof State];
 
 /** The patch that stores `Value` under `Key`. */
-export type Under<Key extends string, Value> = Key extends unknown ? { [K in Key]: Value } : never;
+export type Under<Key, Value> = Key extends string ? { [K in Key]: Value } : never;
 
 export type IsAny<T> = 0 extends 1 & T ? true : false;
 
@@ -26,9 +40,21 @@ export type IsAny<T> = 0 extends 1 & T ? true : false;
  * unless every member has them; otherwise each such step would double the state's union.
  */
 export type Merge<State, Patch> =
+  Probe<Patch> extends infer Zero
+    ? unknown extends Zero
+      ? MergeGeneric<State, Patch>
+      : MergeKnown<State, Patch>
+    : never;
+
+/** As with a spread, the keys of a generic patch are taken to be new. */
+export type MergeGeneric<State, Patch> = State & ((Bound<Patch> & PassesFor<Patch>) | EmptyIfAbsent<Patch>);
+
+type EmptyIfAbsent<Patch> = Patch extends infer Each ? (Each extends Nothing ? EmptyState : never) : never;
+
+type MergeKnown<State, Patch> =
   IsAny<Patch> extends true
     ? State & Record<string, Patch>
-    : [Patch] extends [never]
+    : [Patch] extends [Nothing]
       ? State
       : Overwrite<State, Unify<Patch extends object ? Patch : EmptyState>>;
 
@@ -77,7 +103,7 @@ type Overwrite<State, Patch> = State extends unknown
     : [NamedKey<State> & NamedKey<Patch>] extends [never]
       ? State & Patch
       : FromFields<
-          | KeptField<State, Exclude<NamedKey<State>, NamedKey<Patch>>>
+          | UntouchedField<State, Required<State>, NamedKey<State>, NamedKey<Patch>>
           | WrittenField<State, Patch, NamedKey<Patch>>
         > &
           IndexSignature<State> &
@@ -108,6 +134,13 @@ type KeptField<State, Key> = Key extends unknown
   ? Field<Key, Present<State, Key>, MayLack<State, Key>>
   : never;
 
+/** `KeptField` for a state that is no union. It runs for every key at every rewrite, so it does the least. */
+type UntouchedField<State, Filled, Key, Written> = Key extends Written
+  ? never
+  : Key extends keyof Filled
+    ? Field<Key, Filled[Key], State extends Having<Key> ? false : true>
+    : never;
+
 type WrittenField<State, Patch, Key> = Key extends unknown
   ? MayLack<Patch, Key> extends true
     ? Field<Key, Present<State, Key> | Present<Patch, Key>, MayLack<State, Key>>
@@ -117,7 +150,9 @@ type WrittenField<State, Patch, Key> = Key extends unknown
 /** What `Key` holds in the members of `T` that have it. */
 type Present<T, Key> = T extends unknown ? (Key extends keyof T ? Required<T>[Key] : never) : never;
 
-type MayLack<T, Key> = [T] extends [Record<Key & PropertyKey, unknown>] ? false : true;
+type MayLack<T, Key> = [T] extends [Having<Key>] ? false : true;
+
+type Having<Key> = Record<Key & PropertyKey, unknown>;
 
 /** Like `keyof`, but an index signature does not swallow the other keys. */
 type NamedKey<T> = T extends unknown
