@@ -20,6 +20,7 @@ export type {
   RunSummary,
   SignalOptions,
 } from './contract/api.js';
+export type { Codec } from './contract/codec.js';
 export type { Duration } from './contract/duration.js';
 export {
   type ErrorCode,

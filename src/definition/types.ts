@@ -3,7 +3,7 @@ import type { Duration } from '../contract/duration.js';
 import type { IdLike, RunId } from '../contract/ids.js';
 import type { AnyWorkflow, PublicState, StateOf, types } from '../contract/workflow.js';
 import type { ItemContext, Schema, StepContext } from './definition.js';
-import type { InputOfChild } from './types/children.js';
+import type { ChildId, InputOfChild } from './types/children.js';
 import type { Items } from './types/for-each.js';
 import type { IfGeneric } from './types/generic.js';
 import type { Branches, JumpCheck, NoJumps, ReturnAdvice, Returnable } from './types/handler.js';
@@ -22,7 +22,7 @@ import type {
 import type { GateOptions, SignalMode, SignalWaitOptions } from './types/signal.js';
 import type { BuiltInput, RunCheck, StartCheck } from './types/start.js';
 import type { KeyHolding } from './types/state.js';
-import type { GroupKey, Ids } from './types/wait.js';
+import type { GroupIds, GroupKey, Ids, ResultOfRuns } from './types/wait.js';
 
 export type { ForEachResult } from './types/for-each.js';
 export type { Inferred } from './types/inferred.js';
@@ -81,10 +81,11 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
     Key extends string | undefined = undefined,
     M extends Mode = 'all',
     Late extends OnTimeout = 'fail',
+    Selected = never,
   >(
     source: Source,
-    options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, Inferred<State, 'waitForOne', [Source, Key, M, Late]>, Groups>;
+    options?: WaitOptions<State, Key, M, Late, NoInfer<Inferred<State, 'result', [Source]>>, Selected>,
+  ): Workflow<Input, Inferred<State, 'waitForOne', [Source, Key, M, Late, Selected]>, Groups>;
 
   /**
    * Parks until the mode is met. The public states go under `resultKey` by run id, or else into the top
@@ -95,10 +96,11 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
     Key extends string | undefined = undefined,
     M extends Mode = 'all',
     Late extends OnTimeout = 'fail',
+    Selected = never,
   >(
     source: Source,
-    options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, Inferred<State, 'waitForMany', [Source, Key, M, Late]>, Groups>;
+    options?: WaitOptions<State, Key, M, Late, NoInfer<Inferred<State, 'result', [Source]>>, Selected>,
+  ): Workflow<Input, Inferred<State, 'waitForMany', [Source, Key, M, Late, Selected]>, Groups>;
 
   /** `waitForWorkflows` on the runs that earlier steps started under `groupKey`. */
   waitForWorkflowGroup<
@@ -106,20 +108,26 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
     Key extends string | undefined = undefined,
     M extends Mode = 'all',
     Late extends OnTimeout = 'fail',
+    Selected = never,
   >(
     groupKey: Name,
-    options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, Inferred<State, 'waitForGroup', [Groups, Name, Key, M, Late]>, Groups>;
+    options?: WaitOptions<State, Key, M, Late, NoInfer<ResultOfRuns<GroupIds<Groups, Name>>>, Selected>,
+  ): Workflow<Input, Inferred<State, 'waitForGroup', [Groups, Name, Key, M, Late, Selected]>, Groups>;
 
   /** `waitForWorkflows('agentWorkflowIds')`, with `resultKey` defaulting to `agentResults`. */
-  waitForAgents<Key extends string = 'agentResults', M extends Mode = 'all', Late extends OnTimeout = 'fail'>(
+  waitForAgents<
+    Key extends string = 'agentResults',
+    M extends Mode = 'all',
+    Late extends OnTimeout = 'fail',
+    Selected = never,
+  >(
     this:
       | ([State] extends [{ agentWorkflowIds: Ids }]
           ? unknown
           : 'a workflow with agentWorkflowIds in its state')
       | IfGeneric<State, { readonly [types]: { readonly state: { agentWorkflowIds: Ids } } }>,
-    options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, Inferred<State, 'waitForMany', ['agentWorkflowIds', Key, M, Late]>, Groups>;
+    options?: WaitOptions<State, Key, M, Late, Inferred<State, 'result', ['agentWorkflowIds']>, Selected>,
+  ): Workflow<Input, Inferred<State, 'waitForMany', ['agentWorkflowIds', Key, M, Late, Selected]>, Groups>;
 
   /** `waitForWorkflowGroup`, with `resultKey` defaulting to `agentResults`. */
   waitForAgentGroup<
@@ -127,10 +135,11 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
     Key extends string = 'agentResults',
     M extends Mode = 'all',
     Late extends OnTimeout = 'fail',
+    Selected = never,
   >(
     groupKey: Name,
-    options?: WaitOptions<State, Key, M, Late>,
-  ): Workflow<Input, Inferred<State, 'waitForGroup', [Groups, Name, Key, M, Late]>, Groups>;
+    options?: WaitOptions<State, Key, M, Late, NoInfer<ResultOfRuns<GroupIds<Groups, Name>>>, Selected>,
+  ): Workflow<Input, Inferred<State, 'waitForGroup', [Groups, Name, Key, M, Late, Selected]>, Groups>;
 
   /**
    * Parks until `signal(id, name, data)` is called. The data goes under `resultKey`. Without one, a plain
@@ -251,15 +260,18 @@ type RunMethod<Input extends object, State, Groups> = <
   Key extends string | undefined = undefined,
   Late extends OnTimeout = 'fail',
   Written extends keyof ChildOptions = never,
+  Selected = never,
 >(
   child: Child & NoInfer<'input' extends Written ? unknown : RunCheck<State, InputOfChild<Child>>>,
   options?: ChildOptions<
     State,
     NoInfer<InputOfChild<Child>>,
-    NoInfer<Inferred<State, 'child', [Child, Key, Late]>>,
+    NoInfer<Inferred<State, 'child', [Child, Key, Late, Selected]>>,
     Key,
-    Late
+    Late,
+    NoInfer<ResultOfRuns<ChildId<Child>>>,
+    Selected
   > & {
     [Option in Written]?: unknown;
   },
-) => Workflow<Input, Inferred<State, 'child', [Child, Key, Late]>, Groups>;
+) => Workflow<Input, Inferred<State, 'child', [Child, Key, Late, Selected]>, Groups>;

@@ -4,7 +4,14 @@ import type { Bound, PassesFor, Probe } from './generic.js';
 import type { AfterParallel, AfterStep } from './handler.js';
 import type { AfterGate, AfterSignal, AfterSignals } from './signal.js';
 import type { Nothing, ValueAt } from './state.js';
-import type { AfterWaitForMany, AfterWaitForOne, GroupIds, IdsFrom } from './wait.js';
+import type {
+  AfterWaitForMany,
+  AfterWaitForOne,
+  GroupIds,
+  IdsFrom,
+  ResultOfRuns,
+  Selecting,
+} from './wait.js';
 
 /**
  * What the builder infers from a `State` that is still generic; it gives way to a plain type once every type
@@ -21,14 +28,33 @@ export type Inferred<State, Rule extends RuleName, Given extends unknown[]> =
 /** Only the rule that is looked up is worked out. */
 interface Rules<State, Given extends unknown[]> {
   item: ItemAt<State, Given[0]>;
+  result: ResultOfRuns<IdsFrom<State, Given[0]>>;
   step: AfterStep<State, Given[0]>;
   parallel: AfterParallel<State, Given[0]>;
   forEach: AfterForEach<State, Given[0], Given[1], Given[2]>;
   start: AfterStart<State, Given[0], Given[1]>;
-  child: AfterChild<State, Given[0], Given[1], Given[2]>;
-  waitForOne: AfterWaitForOne<State, IdsFrom<State, Given[0]>, Given[1], Given[2], Given[3]>;
-  waitForMany: AfterWaitForMany<State, IdsFrom<State, Given[0]>, Given[1], Given[2], Given[3]>;
-  waitForGroup: AfterWaitForMany<State, GroupIds<Given[0], Given[1]>, Given[2], Given[3], Given[4]>;
+  child: AfterChild<State, Given[0], Given[1], Given[2], Given[3]>;
+  waitForOne: AfterWaitForOne<
+    State,
+    Selecting<IdsFrom<State, Given[0]>, Given[4]>,
+    Given[1],
+    Given[2],
+    Given[3]
+  >;
+  waitForMany: AfterWaitForMany<
+    State,
+    Selecting<IdsFrom<State, Given[0]>, Given[4]>,
+    Given[1],
+    Given[2],
+    Given[3]
+  >;
+  waitForGroup: AfterWaitForMany<
+    State,
+    Selecting<GroupIds<Given[0], Given[1]>, Given[5]>,
+    Given[2],
+    Given[3],
+    Given[4]
+  >;
   signal: AfterSignal<State, Given[0], Given[1], Given[2], Given[3]>;
   signals: AfterSignals<State, Given[0], Given[1], Given[2], Given[3], Given[4]>;
   gate: AfterGate<State, Given[0], Given[1], Given[2], Given[3]>;
@@ -46,9 +72,11 @@ type Awaiting<State, Rule extends RuleName, Given extends unknown[]> = Rule exte
 /** What generic code may count on: the rule applied to the state's constraint, and what survives of `State`. */
 type Assumed<State, Rule extends RuleName, Given extends unknown[]> = Rule extends 'item'
   ? Applied<Bound<State>, Rule, Given> & PassesFor<ValueAt<ValueAt<State, Given[0]>, number>>
-  : Rule extends 'waitForGroup'
-    ? AssumedForGroup<State, Given[0], Given>
-    : AssumedState<State, Rule, Given>;
+  : Rule extends 'result'
+    ? Applied<Bound<State>, Rule, Given>
+    : Rule extends 'waitForGroup'
+      ? AssumedForGroup<State, Given[0], Given>
+      : AssumedState<State, Rule, Given>;
 
 type AssumedState<State, Rule extends RuleName, Given extends unknown[]> = Applied<
   Bound<State>,
@@ -61,7 +89,7 @@ type AssumedState<State, Rule extends RuleName, Given extends unknown[]> = Appli
 type AssumedForGroup<State, Groups, Given extends unknown[]> = Groups extends infer Known
   ? Known extends { groupKey: infer Key }
     ? Given[1] extends Key
-      ? AssumedState<State, 'waitForGroup', [Known, Given[1], Given[2], Given[3], Given[4]]>
+      ? AssumedState<State, 'waitForGroup', [Known, Given[1], Given[2], Given[3], Given[4], Given[5]]>
       : never
     : never
   : never;

@@ -85,16 +85,30 @@ interface CancelOption {
   cancelRemaining?: boolean;
 }
 
-export interface WaitOptions<State, Key, M, Late>
+interface SelectOption<Result, Selected> {
+  /** Stores only this of each result. Limits apply to what it gives. */
+  select?: (result: Result) => Selected;
+}
+
+export interface WaitOptions<State, Key, M, Late, Result, Selected>
   extends ParkOptions<Key, Late>,
     ModeOptions<State, M>,
+    SelectOption<Result, Selected>,
     CancelOption {
   /** With `'wait'`, an id that no run has counts as unfinished. Default `'fail'`. */
   ifMissing?: 'fail' | 'wait';
 }
 
-export interface ChildOptions<State = never, Input = object, After = never, Key = string, Late = OnTimeout>
-  extends ParkOptions<Key, Late>,
+export interface ChildOptions<
+  State = never,
+  Input = object,
+  After = never,
+  Key = string,
+  Late = OnTimeout,
+  Result = never,
+  Selected = unknown,
+> extends ParkOptions<Key, Late>,
+    SelectOption<Result, Selected>,
     CancelOption,
     UndoOption<After> {
   /** Builds the child's input. By default it starts from this run's public state. */

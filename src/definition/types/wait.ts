@@ -23,6 +23,18 @@ type StateOfRun<Id> = [Id] extends [never]
       ? State
       : Record<string, unknown>;
 
+/** What `select` is given, for an id, a list or named ids. */
+export type ResultOfRuns<Given> = StateOfRun<
+  Given extends IdLike ? Given : Given extends readonly (infer Id)[] ? Id : Given[keyof Given]
+>;
+
+/** The same ids, as if their runs gave what is selected. `Selected` is `never` without that option. */
+export type Selecting<Given, Selected> = [Selected] extends [never]
+  ? Given
+  : Given extends IdLike
+    ? RunId<Selected>
+    : { [Name in keyof Given]: RunId<Selected> };
+
 /** How one dependency of a wait in mode `settled` ended. */
 export type Settled<State> =
   | { status: 'completed'; state: State }
