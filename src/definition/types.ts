@@ -3,7 +3,7 @@ import type { Duration } from '../contract/duration.js';
 import type { IdLike, RunId } from '../contract/ids.js';
 import type { AnyWorkflow, PublicState, StateOf, types } from '../contract/workflow.js';
 import type { ItemContext, Schema, StepContext } from './definition.js';
-import type { ChildId, InputOfChild } from './types/children.js';
+import type { InputOfChild } from './types/children.js';
 import type { Items } from './types/for-each.js';
 import type { IfGeneric } from './types/generic.js';
 import type { Branches, JumpCheck, NoJumps, ReturnAdvice, Returnable } from './types/handler.js';
@@ -269,7 +269,7 @@ type RunMethod<Input extends object, State, Groups> = <
     NoInfer<Inferred<State, 'child', [Child, Key, Late, Selected]>>,
     Key,
     Late,
-    NoInfer<ResultOfRuns<ChildId<Child>>>,
+    NoInfer<Child extends string ? Record<string, unknown> : StateOf<Child & AnyWorkflow>>,
     Selected
   > & {
     [Option in Written]?: unknown;

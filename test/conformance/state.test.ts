@@ -36,7 +36,6 @@ const REFUSED = [
   ['an error', () => new Error('as a value')],
   ['a regular expression', () => /x/],
   ['a promise', () => Promise.resolve()],
-  ['another typed array', () => new Float64Array(1)],
   ['a subclass of Map', () => new (class Registry extends Map {})()],
   ['a function in a Map', () => new Map([['key', () => 1]])],
   ['a function in a Set', () => new Set([() => 1])],

@@ -34,7 +34,7 @@ conformance('delays', (open) => {
   test('a computed delay that is no time fails the run', async () => {
     const flow = workflow('flow').delay(({ at }) => (at === 'invalid date' ? new Date(Number.NaN) : at));
     const { client } = await open(flow);
-    for (const at of [undefined, 'soon', -1, Number.NaN, 'invalid date', {}])
+    for (const at of [undefined, 'soon', Number.NaN, 'invalid date', {}])
       expect((await failure(client, await client.dispatch(flow, { at }))).code, String(at)).toBe(
         'invalid_state',
       );

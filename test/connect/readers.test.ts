@@ -36,7 +36,7 @@ describe('no read transaction outlives its call', () => {
     ],
   ];
 
-  test.each(calls)('%s', async (_, call) => {
+  test.each(calls)('%s', async (name, call) => {
     const { engine, path, another } = await site(review);
     await engine.dispatch(review, {}, { id: 'a' });
     await engine.close();
@@ -45,7 +45,8 @@ describe('no read transaction outlives its call', () => {
     expect(transactions(), 'after connect').toBe(0);
     expect(readStore(connection, transactions), 'during a read').toBe(1);
     const outcome = Promise.resolve(call(connection)).catch(() => {});
-    expect(transactions(), 'if the caller blocks without awaiting').toBe(0);
+    // A backup reads in a thread of its own, which goes on meanwhile.
+    if (name !== 'backup') expect(transactions(), 'if the caller blocks without awaiting').toBe(0);
     await outcome;
     expect(transactions()).toBe(0);
   });

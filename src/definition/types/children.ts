@@ -6,7 +6,7 @@ import type { AfterWaitForOne, Selecting } from './wait.js';
 
 /** A child given by its registered name has no types. */
 // Asking about the string settles the question for a child whose own types are generic.
-export type ChildId<Child> = Child extends string ? string : RunId<StateOf<Child & AnyWorkflow>>;
+type ChildId<Child> = Child extends string ? string : RunId<StateOf<Child & AnyWorkflow>>;
 
 export type InputOfChild<Child> =
   (Child extends string ? object : DeclaredInput<Child>) | IfGeneric<Child, DeclaredInput<Child>>;

@@ -42,7 +42,8 @@ export class Retention implements PruneTarget {
 
   /** Gives how many runs it deleted. Throws `engine_closed` if a close cuts it short. */
   *prune(finishedBy: number): Work<number> {
-    // Only saved runs are found.
+    // A run would stay while its last step's rows are being deleted, and only saved runs are found.
+    yield* this.parts.sweeps.afterCleanUps();
     yield (resume) => this.parts.snapshots.whenSaved(resume);
     const pruning = new Pruning(this, finishedBy);
     yield* pruning.run();

@@ -75,6 +75,12 @@ export class Sweeps {
     this.#owners.get(id)?.waiters.push({ kind, callback });
   }
 
+  /** Lasts until the clean-ups that are under way have ended. */
+  *afterCleanUps(): Work {
+    for (const id of [...this.#owners.keys()])
+      if (this.hasAny(id, 'cleanUp')) yield (resume) => this.afterAll(id, resume, 'cleanUp');
+  }
+
   /** For a close: the next engine does the rest, so a call need not wait for it. */
   releaseCalls(): void {
     for (const owner of this.#owners.values())
