@@ -1,11 +1,10 @@
-/// <reference path="./fs-native-extensions.d.ts" />
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { tryLock } from 'fs-native-extensions';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
-import { exists, makeDirectory, PRIVATE_FILE, storeFailure } from './files.js';
+import { exists, hasCode, makeDirectory, PRIVATE_FILE, storeFailure } from './files.js';
+import { lockAddon } from './native.js';
 
 export type WhenLocked = 'reject' | 'wait';
 
@@ -65,11 +64,13 @@ async function waitForLock(path: string, retryMs: number): Promise<number> {
 /** The descriptor that holds the lock, unless it is taken. */
 function lock(path: string, options = { shared: false }): number | undefined {
   const descriptor = openSync(path, options.shared ? 'r' : 'a+', PRIVATE_FILE);
-  let isHeld = false;
   try {
-    isHeld = tryLock(descriptor, options);
-    return isHeld ? descriptor : undefined;
-  } finally {
-    if (!isHeld) closeSync(descriptor);
+    // A length of 0 is the whole file.
+    lockAddon().tryLock(descriptor, 0, 0, !options.shared);
+    return descriptor;
+  } catch (error) {
+    closeSync(descriptor);
+    if (hasCode(error, 'EAGAIN')) return undefined;
+    throw error;
   }
 }
