@@ -1,8 +1,9 @@
 import { constants } from 'node:os';
-import { type Key, open, type RootDatabase } from 'lmdb';
+import type { Key, RootDatabase } from 'lmdb';
 import { corrupt } from './codec.js';
 import type { Database, KeyRange, Writes } from './database.js';
 import { hasCode, PRIVATE_FILE, reserveReadersFile } from './files.js';
+import { lmdb } from './native.js';
 
 // lmdb's own key encoding gives control characters a meaning, and they separate the fields of our keys.
 const UTF8_KEYS = {
@@ -17,7 +18,7 @@ const MDB_CORRUPTED = -30_796;
 export function openLmdb(directory: string, { readOnly = false } = {}): LmdbDatabase {
   if (!readOnly) reserveReadersFile(directory);
   return new LmdbDatabase(
-    open<Uint8Array, string>({
+    lmdb().open<Uint8Array, string>({
       path: directory,
       readOnly,
       // With it, a failed sync leaves the value readable and a full disk hangs close().
