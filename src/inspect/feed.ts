@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
-import type { StatelyInspectionEvent } from '@statelyai/inspect';
 import { observe, type RunFilter } from '../engine/inspection.js';
 import type { Internals } from '../engine/internals.js';
+import type { StatelyEvent } from './events.js';
 import { toStately } from './protocol.js';
 
 const MAX_HISTORY_BYTES = 4 * 1024 * 1024;
@@ -85,7 +85,7 @@ class Feed {
   }
 
   // A machine is sent once, however many runs it has. The page puts it back into each run's event.
-  #send(event: StatelyInspectionEvent): void {
+  #send(event: StatelyEvent): void {
     if (event.type !== '@xstate.actor') {
       this.#write('message', event);
       return;

@@ -1,11 +1,9 @@
-import { createInspector, type StatelyInspectionEvent } from '@statelyai/inspect';
 import type { AnyActor, AnyMachineSnapshot, InspectionEvent } from 'xstate';
 import { needAt, positionOf } from '../../machines/position.js';
 import type { Internals } from '../engine/internals.js';
 import { publicState } from '../state/state.js';
+import { actorEvent, messageEvent, type StatelyEvent, snapshotEvent } from './events.js';
 
-// The default of 10 cuts a step's transitions short.
-const DEFINITION_DEPTH = 100;
 const MAX_LISTED_DEPENDENCIES = 20;
 const MAX_STATE_BYTES = 16 * 1024;
 // A state this large, private keys included, is not even serialised.
@@ -16,37 +14,31 @@ const TOO_LARGE = '(too large to show)';
 export function toStately(
   engine: Internals,
   includeState: boolean,
-  send: (event: StatelyInspectionEvent) => void,
+  send: (event: StatelyEvent) => void,
 ): (event: InspectionEvent) => void {
   const supervisor = engine.supervisor.actor;
   const rootId = supervisor.sessionId;
-  let name = '';
   let supervisorValue: unknown;
-  // The library would name each actor after its machine, and give no event a root.
-  const inspector = createInspector(
-    { send: (event) => send({ ...event, rootId, ...(event.type === '@xstate.actor' && { name }) }) },
-    { serializationDepthLimit: DEFINITION_DEPTH },
-  );
 
   return (event) => {
     const actor = event.actorRef as AnyActor;
     if (event.type === '@xstate.actor') {
       const { status, value, context } = actor.getSnapshot();
-      name = actor === supervisor ? actor.id : `${engine.runs.peek(actor.id)?.workflow} ${actor.id}`;
-      inspector.actor(actor, { status, value, context });
+      const name = actor === supervisor ? actor.id : `${engine.runs.peek(actor.id)?.workflow} ${actor.id}`;
+      send(actorEvent(rootId, actor, name, { status, value, context }));
     } else if (event.type === '@xstate.event') {
       // The engine's prompt for each delivery, which would only double the arrows.
-      if (event.event.type !== 'deliver') inspector.event(actor, event.event, { source: event.sourceRef });
+      if (event.event.type !== 'deliver') send(messageEvent(rootId, actor, event.event, event.sourceRef));
     } else if (event.type === '@xstate.snapshot') {
       const snapshot = event.snapshot as AnyMachineSnapshot;
       const { status, value, output } = snapshot;
       if (actor !== supervisor) {
         const context = contextOf(engine, actor.id, snapshot, includeState);
-        inspector.snapshot(actor, { status, value, output, context }, { event: event.event });
+        send(snapshotEvent(rootId, actor, { status, value, output, context }, event.event));
       } else if (value !== supervisorValue) {
         supervisorValue = value;
         // Without its event, which may name a run that is filtered out.
-        inspector.snapshot(actor, { status, value, context: {} });
+        send(snapshotEvent(rootId, actor, { status, value, context: {} }));
       }
     }
   };
