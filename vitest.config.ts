@@ -20,8 +20,8 @@ export default defineConfig({
   },
   test: {
     include: ['test/**/*.test.ts'],
-    // Those need a server: `npm run test:restate`.
-    exclude: [...configDefaults.exclude, 'test/restate/**'],
+    // Those need a server, or heavy tools: `npm run test:restate` and `npm run test:projects`.
+    exclude: [...configDefaults.exclude, 'test/restate/**', 'test/projects/**'],
     // Generous, because no test measures time: a timeout only ends one that hangs.
     testTimeout: 120_000,
     hookTimeout: 300_000,
