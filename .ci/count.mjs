@@ -1,15 +1,15 @@
 // Prints the closing line of .ci/run and sets its exit code.
-// Arguments: vitest's JSON report, then the names of the checks that failed. --restate is a second report.
+// Arguments: vitest's JSON report, then the names of the checks that failed. --restate and --projects are further reports.
 import { existsSync, readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 
 const { values, positionals } = parseArgs({
-  options: { restate: { type: 'string' } },
+  options: { restate: { type: 'string' }, projects: { type: 'string' } },
   allowPositionals: true,
 });
 const [reportPath, ...failedChecks] = positionals;
 const read = (path) => (path && existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {});
-const reports = { test: read(reportPath), restate: read(values.restate) };
+const reports = { test: read(reportPath), restate: read(values.restate), projects: read(values.projects) };
 const total = (count) => Object.values(reports).reduce((sum, report) => sum + (report[count] ?? 0), 0);
 const passed = total('numPassedTests');
 const pending = total('numPendingTests');

@@ -17,3 +17,14 @@ test.each([
   const { code, output } = await start(process.execPath, args, { cwd }).ended;
   expect([output.trimEnd().split('\n').at(-1), code]).toEqual([line, exitCode]);
 });
+
+test.each(['restate', 'projects'])('CI counts the %s report, and its failures once', async (check) => {
+  const cwd = tempDirectory();
+  writeFiles(cwd, {
+    'tests.json': '{ "numPassedTests": 7 }',
+    'more.json': '{ "numPassedTests": 3, "numFailedTests": 2 }',
+  });
+  const args = [`${root}.ci/count.mjs`, 'tests.json', `--${check}=more.json`, check];
+  const { code, output } = await start(process.execPath, args, { cwd }).ended;
+  expect([output.trimEnd().split('\n').at(-1), code]).toEqual(['10 passed, 2 failed', 1]);
+});

@@ -1,19 +1,19 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
   copyCheckout,
+  expectMainJobToSurviveAKill,
   lendDependencies,
   root,
   sharedDirectory,
-  start,
   succeed,
   tsc,
   writeFiles,
 } from './programs.js';
 
-const CORE_DEPENDENCIES = ['denque', 'fs-native-extensions', 'lmdb', 'ms', 'msgpackr', 'tinyqueue', 'xstate'];
+// The native modules are required later, when a store is opened.
+const CORE_DEPENDENCIES = ['denque', 'ms', 'msgpackr', 'tinyqueue', 'xstate'];
 const LEAF = /dist\/src\/(charts|cli|inspect|otel|restate|testing|ui)\//;
 // What the core's toMermaid needs.
 const MERMAID_HALF = /\/charts\/(to-mermaid|mermaid|plan-diagram|tones)\.js$/;
@@ -25,11 +25,6 @@ async function install(app: string, source: string): Promise<void> {
   cpSync(new URL('app', import.meta.url), app, { recursive: true });
   writeFiles(app, { 'package.json': '{ "name": "app", "private": true }' });
   await succeed('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', source], app);
-}
-
-async function expectMainJobToSurviveAKill(app: string): Promise<void> {
-  expect(await start(node, ['job.mjs'], { cwd: app }).ended).toEqual({ code: null, output: '' });
-  expect(await succeed(node, ['job.mjs', 'finish'], app)).toBe('14\n');
 }
 
 describe('installed from the tarball', () => {
@@ -81,22 +76,4 @@ describe('installed from the tarball', () => {
     expect(packages).toContain('xstate');
     expect(packages.filter((name) => !CORE_DEPENDENCIES.includes(name))).toEqual([]);
   });
-});
-
-describe('installed from a git URL', () => {
-  const app = join(scratch, 'git-app');
-
-  beforeAll(async () => {
-    const repository = join(scratch, 'repository');
-    copyCheckout(repository);
-    const settings = ['user.name=test', 'user.email=test@example.invalid', 'commit.gpgsign=false'];
-    const git = (...args: string[]) =>
-      succeed('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], repository);
-    await git('init');
-    await git('add', '.');
-    await git('commit', '--message', 'The working tree');
-    await install(app, `git+${pathToFileURL(repository)}`);
-  });
-
-  test('it builds itself and runs the main job', () => expectMainJobToSurviveAKill(app));
 });

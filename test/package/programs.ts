@@ -1,18 +1,14 @@
 import { type SpawnOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join, relative } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { afterAll, expect } from 'vitest';
+import { copyCheckout, root, userEnvironment } from './checkout.js';
 
-export const root = fileURLToPath(new URL('../..', import.meta.url));
+export { copyCheckout, lendDependencies, root, writeFiles } from './checkout.js';
 export const tsc = join(root, 'node_modules/typescript/bin/tsc');
-
-// What `npm test` sets for its script would point a nested npm back at this checkout.
-const userEnvironment = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(INIT_CWD|npm_config_(local_)?prefix)$/.test(name)),
-);
 
 /** Starts a program. `output` is all that it has printed so far. */
 export function start(command: string, args: string[], { env, ...options }: SpawnOptions) {
@@ -48,19 +44,20 @@ export function sharedDirectory(): string {
   return path;
 }
 
-export function writeFiles(directory: string, files: Record<string, string | Uint8Array>): void {
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(directory, path)), { recursive: true });
-    writeFileSync(join(directory, path), content);
-  }
+/** Makes a repository of the working tree, and gives its git URL. */
+export async function commitCheckout(repository: string): Promise<string> {
+  copyCheckout(repository);
+  const settings = ['user.name=test', 'user.email=test@example.invalid', 'commit.gpgsign=false'];
+  const git = (...args: string[]) =>
+    succeed('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], repository);
+  await git('init');
+  await git('add', '.');
+  await git('commit', '--message', 'The working tree');
+  return `git+${pathToFileURL(repository)}`;
 }
 
-/** Copies the working tree, so that building it leaves this checkout's dist/ alone. */
-export function copyCheckout(to: string): void {
-  const generated = ['.git', 'node_modules', 'dist', join('snapshots', 'local')];
-  cpSync(root, to, { recursive: true, filter: (path) => !generated.includes(relative(root, path)) });
-}
-
-export function lendDependencies(to: string): void {
-  symlinkSync(join(root, 'node_modules'), join(to, 'node_modules'), 'junction');
+/** Runs app/job.mjs, or a bundle of it, to its kill and then to its end. */
+export async function expectMainJobToSurviveAKill(app: string, job = 'job.mjs'): Promise<void> {
+  expect(await start(process.execPath, [job], { cwd: app }).ended).toEqual({ code: null, output: '' });
+  expect(await succeed(process.execPath, [job, 'finish'], app)).toBe('14\n');
 }

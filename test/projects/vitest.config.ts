@@ -1,0 +1,15 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  root: fileURLToPath(new URL('../..', import.meta.url)),
+  test: {
+    include: ['test/projects/*.test.ts'],
+    globalSetup: 'test/projects/pack.ts',
+    // The tests wait for child processes, and the default leaves two cores with one worker.
+    maxWorkers: 3,
+    // Generous, because no test measures time: a timeout only ends one that hangs.
+    testTimeout: 300_000,
+    hookTimeout: 300_000,
+  },
+});
