@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { WaitstateError } from '../contract/errors.js';
 import { escapeControls } from '../contract/text.js';
 
-// Both modules are loaded at first use, and not by `import`. They find their binaries beside their own files, so
-// a bundler must leave them alone, and a failure must come where it can be explained.
+// Both modules are loaded at first use, through a `require` that bundlers do not follow. Inlined, they would lose
+// their binaries, and an `import` would fail where nothing can explain why.
 
 interface LockAddon {
   tryLock(descriptor: number, offset: number, length: number, isExclusive: boolean): void;
@@ -13,6 +13,7 @@ interface LockAddon {
 const ADVICE =
   'If this program is bundled, keep waitstate out of the bundle and install it beside the output: ' +
   "serverExternalPackages: ['waitstate'] in Next.js, --external:waitstate in esbuild, externals in webpack. " +
+  'A standalone Next.js build also needs the native modules in outputFileTracingIncludes. ' +
   `Otherwise install it again for ${process.platform}-${process.arch}, with its optional dependencies.`;
 
 export const lmdb = lazily('lmdb', (require) => require('lmdb') as typeof import('lmdb'));
