@@ -26,6 +26,7 @@ export default function pack({ provide }: TestProject): () => void {
     return clean;
   } catch (error) {
     clean();
-    throw error;
+    // The compiler reports on standard output, which the message leaves out.
+    throw new Error(`${error.message}\n${error.stdout ?? ''}`);
   }
 }
