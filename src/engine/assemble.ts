@@ -57,7 +57,7 @@ export function assemble(
 
   const suspect = (run: Run): void => deadlocks.suspect(run);
   const core: Core<LocalExecutor> = assembleCore(
-    { ...ground, resting, snapshotIntervalMs, maxRecoveries, fail },
+    { ...ground, decoder: registry.limits.codecs.lenient, resting, snapshotIntervalMs, maxRecoveries, fail },
     {
       executorFor: (base) =>
         new LocalExecutor({
@@ -71,6 +71,7 @@ export function assemble(
           prepare: (id) => prepare(parts, id),
         }),
       peersFor: (base) => new LocalPeers({ ...base, store, environment }),
+      hasAllRuns: true,
       postpones: (run) => postpones(parts, run),
       suspect,
       earlierCalls: (id, timerAt): Pause | undefined =>

@@ -3,6 +3,8 @@ import { aborted, isRefusal, timedOut, unknownRun } from '../rules/refusals.js';
 import type { Pause, Work } from '../rules/work.js';
 import type { State } from '../state/state.js';
 import type { Environment } from './environment.js';
+import type { CatchUp } from './runs/catch-up.js';
+import type { Notices } from './runs/notices.js';
 import type { Results, Watcher } from './runs/results.js';
 import type { Snapshots } from './runs/snapshots.js';
 import type { WorkingSet } from './runs/working-set.js';
@@ -16,6 +18,8 @@ interface Parts {
   readonly snapshots: Snapshots;
   readonly runs: WorkingSet;
   readonly results: Results;
+  readonly notices: Notices;
+  readonly catchUp: CatchUp;
   /** Lasts until the commands that were queued before the engine opened have been applied. */
   backlog(): Pause | undefined;
 }
@@ -84,7 +88,7 @@ export class Calls {
   }
 
   result(id: string, { timeout, signal }: { timeout?: number; signal?: AbortSignal }): Promise<State> {
-    const { scheduler, runs, results, snapshots, environment } = this.parts;
+    const { scheduler, runs, results, snapshots, environment, notices, catchUp } = this.parts;
     return new Promise((resolve, reject) => {
       let cancelTimeout: (() => void) | undefined;
       const settling =
@@ -103,11 +107,14 @@ export class Calls {
       this.#pending.add(watcher.reject);
       const endsAt = timeout === undefined ? 0 : environment.elapsed() + timeout;
       // A queued command may be about to start the run, or to retry it.
-      const mayChange = (): boolean => (runs.peek(id)?.status ?? 'failed') === 'failed';
-      this.#afterBacklog(mayChange, () => {
+      const mayChange = (): boolean => (runs.peekSound(id)?.status ?? 'failed') === 'failed';
+      const watch = (): void => {
         if (!this.#pending.has(watcher.reject)) return;
         const record = runs.peek(id);
-        if (record === undefined) return snapshots.whenSaved(() => watcher.reject(unknownRun(id)));
+        if (record === undefined) {
+          snapshots.whenSaved(() => watcher.reject(unknownRun(id)));
+          return;
+        }
         if (timeout !== undefined) {
           // A run that has finished is only waiting for its snapshot, and is no longer being watched.
           cancelTimeout = scheduler.after(endsAt - environment.elapsed(), () => {
@@ -115,6 +122,16 @@ export class Calls {
           });
         }
         results.watch(record, watcher);
+        if (notices.arePending)
+          scheduler.followUp(() => runs.damaged.unlessMetIn(catchUp.refresh(id, environment.now())));
+      };
+      this.#afterBacklog(mayChange, () => {
+        try {
+          watch();
+        } catch (error) {
+          if (!runs.damaged.report(error)) throw error;
+          watcher.reject(error as WaitstateError);
+        }
       });
     });
   }
@@ -143,6 +160,7 @@ export class Calls {
       settle = () => resolve(result);
     } catch (error) {
       if (!isRefusal(error)) throw error;
+      this.parts.runs.damaged.report(error);
       settle = () => reject(error);
     }
     this.parts.snapshots.whenSaved(() => {

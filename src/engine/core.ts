@@ -1,5 +1,6 @@
 import type { Registry } from '../rules/registry.js';
 import type { Pause } from '../rules/work.js';
+import type { Decoder } from '../state/codecs.js';
 import type { Store } from '../store/store.js';
 import type { Environment } from './environment.js';
 import { kindsOf } from './kinds/index.js';
@@ -31,6 +32,7 @@ interface Ground {
   readonly registry: Registry;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
+  readonly decoder: Decoder;
   readonly resting: RestingLimits;
   readonly snapshotIntervalMs: number;
   readonly maxRecoveries: number;
@@ -42,6 +44,7 @@ interface Ground {
 interface Ports<Tasks extends Executor> {
   executorFor(parts: { runs: WorkingSet; snapshots: Snapshots; taps: Taps }): Tasks;
   peersFor(parts: { runs: WorkingSet; factory: RunFactory; sweeps: Sweeps }): Peers;
+  readonly hasAllRuns: boolean;
   postpones(run: Run): boolean;
   suspect(run: Run): void;
   earlierCalls(id: string, timerAt: number): Pause | undefined;
@@ -71,11 +74,11 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const { store, registry, environment, scheduler, maxRecoveries, fail } = ground;
   const { postpones, suspect, earlierCalls } = ports;
   const taps = new Taps();
-  const runs = new WorkingSet(store, registry, ground.resting, (run) => {
+  const runs = new WorkingSet(store, ground.decoder, registry, ground.resting, (run) => {
     supervisor.release(run);
     for (const tap of taps.all) tap.released?.(run);
   });
-  const states = new RunStates(store.states);
+  const states = new RunStates(store.states, registry.limits.codecs);
   const snapshots = new Snapshots({
     store,
     runs,
@@ -84,8 +87,8 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     intervalMs: ground.snapshotIntervalMs,
     fail,
   });
-  const events = new Events(store, snapshots, environment);
-  const results = new Results(store, snapshots);
+  const events = new Events(store, snapshots, environment, ground.decoder);
+  const results = new Results(runs, snapshots);
   const notices: Notices = new Notices({
     store,
     runs,
@@ -119,9 +122,9 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     transitions,
   };
 
-  const catchUp = new CatchUp({ ...moving, suspect, earlierCalls });
+  const catchUp = new CatchUp({ ...moving, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const factory = new RunFactory({ ...moving, taps });
-  const sweeps: Sweeps = new Sweeps(store, scheduler, () => performers);
+  const sweeps: Sweeps = new Sweeps(store, scheduler, runs.damaged, () => performers);
   const peers = ports.peersFor({ runs, factory, sweeps });
   const leftovers = new Leftovers(store, sweeps, environment.batchSize);
   const kinds = kindsOf({ ...moving, executor, peers, leftovers, maxRecoveries, suspect });

@@ -13,6 +13,7 @@ import { unknownWorkflow } from '../rules/refusals.js';
 import type { Registry } from '../rules/registry.js';
 import { timerOf } from '../rules/time.js';
 import { instantly, type Work } from '../rules/work.js';
+import { VERBATIM } from '../state/codecs.js';
 import type { Writes } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
@@ -47,6 +48,7 @@ export interface TurnOutcome {
 const BLOCKED_RECHECK_MS = 5000;
 // A turn is short, and ends in one commit. Restate decides how often a handler that kills its worker is tried.
 const NO_BOUNDS = {
+  decoder: VERBATIM,
   resting: { count: Infinity, sizeBytes: Infinity },
   snapshotIntervalMs: Infinity,
   maxRecoveries: Infinity,
@@ -95,8 +97,9 @@ export class Turn {
     this.#core = assembleCore(
       { store, registry, environment, scheduler, fail, ...NO_BOUNDS },
       {
-        executorFor: () => new RemoteExecutor(this.#ledger),
+        executorFor: ({ snapshots }) => new RemoteExecutor(this.#ledger, snapshots),
         peersFor: () => new RemotePeers(this.#effects, () => this.#replicas),
+        hasAllRuns: false,
         // A loop's next pass is left to another turn, and so is starting children while a caller waits.
         postpones(run) {
           const { isNewPass } = run;
@@ -139,10 +142,11 @@ export class Turn {
   async #take(message: Message): Promise<TurnOutcome> {
     const { runs, executor } = this.#core;
     const before = runs.peek(this.id)?.finishOrder;
+    const hadTasks = this.#ledger.tasks.size > 0;
     if (message.type === 'ended' && message.ending === undefined) executor.interrupted(message.token);
     if (this.#isRestored) this.#environment.nextTurn();
     else if (!['watch', 'unwatch', 'await'].includes(message.type))
-      this.#scheduler.call(() => this.#restore());
+      this.#scheduler.call(() => this.#restore(hadTasks));
     const answer = answerOf(await this.#apply(message).catch(asRefusal));
     const outcome = await this.#calls.run(() => instantly(() => this.#settle(message, before)));
     const writes = new Map(this.#shards.writes);
@@ -156,9 +160,14 @@ export class Turn {
     };
   }
 
-  #restore(): void {
+  #restore(hadTasks: boolean): void {
     const run = this.#run;
     this.#isRestored = true;
+    // If the task is interrupted during a pause, or its step is blocked, only this tells a cancel to settle it.
+    if (run && hadTasks && needAt(run.record) === 'runHandler' && !run.record.mayHaveActed) {
+      run.record.mayHaveActed = true;
+      this.#core.snapshots.markDirty(run);
+    }
     const hasOtherCode = run?.revision !== this.#registry.revision;
     if (run && (hasOtherCode || !this.#ledger.wait?.unanswered)) this.#core.transitions.advance(run);
   }
@@ -253,7 +262,7 @@ export class Turn {
     const isWanted = ledger.callers.length > 0 || message.type === 'dispatch' || message.type === 'ended';
     if (record === undefined || !isFinished(record.status) || !isWanted) return undefined;
     const callers = ledger.callers.splice(0).map(([awakeable]) => awakeable);
-    return { answer: answerOf(resultOf(this.#store, record)), callers };
+    return { answer: answerOf(resultOf(this.#core.runs, record)), callers };
   }
 
   #nextWake({ record }: Run): TurnOutcome['wake'] {

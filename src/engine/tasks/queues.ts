@@ -1,6 +1,6 @@
 import { unknownQueue } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
-import { type ReadyRun, UNNAMED } from '../../store/ready.js';
+import { type ReadyRun, rankOf, UNNAMED } from '../../store/ready.js';
 import type { RunRecord, Ticket } from '../../store/run-record.js';
 import type { QueueSettings } from './limits.js';
 import { type Head, Queue, type QueueParts } from './queue.js';
@@ -38,8 +38,8 @@ export class Queues {
     if (this.queuedCount === 0) return undefined;
     let best: Head | undefined;
     for (const queue of this.#queues.values()) {
-      const head = queue.head();
-      if (head && (best === undefined || head.rank < best.rank) && mayStart(head.run)) best = head;
+      const head = queue.head(mayStart);
+      if (head && (best === undefined || head.rank < best.rank)) best = head;
     }
     return best;
   }
@@ -51,9 +51,10 @@ export class Queues {
     run: ReadyRun,
   ): void {
     const arrival = record.arrival ?? ++this.parts.store.head.sequence;
+    const since = record.arrival === undefined ? this.parts.environment.now() : record.updatedAt;
     record.arrival = undefined;
     record.ticket = { queue, key, arrival, count, allowance: count };
-    this.of(queue).list(record, record.ticket, run);
+    this.of(queue).list(record, record.ticket, run, since);
     this.queuedCount += count;
   }
 
@@ -64,9 +65,17 @@ export class Queues {
   }
 
   leave(record: RunRecord): void {
-    if (record.ticket) this.of(record.ticket.queue).unlist(record, record.ticket);
-    this.queuedCount -= record.ticket?.count ?? 0;
+    if (record.ticket === undefined) return;
+    const { queue, key, arrival, count } = record.ticket;
+    this.of(queue).unlist(key, rankOf(record.priority, arrival), count);
+    this.queuedCount -= count;
     record.ticket = undefined;
+  }
+
+  /** For a run whose record cannot be read, and so cannot leave by its ticket. */
+  dropHead({ queue, key, place }: Head): void {
+    queue.unlist(key, place, 1);
+    this.queuedCount--;
   }
 
   /** Moves format 1's record of rate-limited starts into the windows. */
