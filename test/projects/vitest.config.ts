@@ -4,7 +4,9 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   root: fileURLToPath(new URL('../..', import.meta.url)),
   test: {
-    include: ['test/projects/*.test.ts'],
+    include: ['test/projects/*.test.ts', 'test/types/packed.test.ts'],
+    // `npm test` checks the public types with the newest compiler, and this with the oldest.
+    env: { TSC: fileURLToPath(new URL('node_modules/typescript/bin/tsc', import.meta.url)) },
     globalSetup: 'test/projects/pack.ts',
     // The tests wait for child processes, and the default leaves two cores with one worker.
     maxWorkers: 3,
