@@ -27,16 +27,14 @@ export class Client {
     for (const type of RUN_EVENT_TYPES) {
       engine.on(type, ({ id, step, at }) =>
         world.check(`event ${type} of ${id}`, () => {
-          const run = world.history.latest(id);
-          const key = `${run?.path} ${type} ${step} ${at.getTime()}`;
-          const saved = run?.timeline.filter(
+          const key = `${id} ${type} ${step} ${at.getTime()}`;
+          // The run may have been pruned already, and its id dispatched again.
+          const timelines = world.history.all().flatMap((run) => (run.id === id ? run.timeline : []));
+          const saved = timelines.filter(
             (one) => one[0] === type && one[1] === at.getTime() && one[2] === step,
           );
           heard.set(key, (heard.get(key) ?? 0) + 1);
-          assert.ok(
-            (saved?.length ?? 0) >= (heard.get(key) as number),
-            'it was reported, but is not on disk',
-          );
+          assert.ok(saved.length >= (heard.get(key) as number), 'it was reported, but is not on disk');
         }),
       );
     }
