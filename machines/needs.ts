@@ -17,6 +17,7 @@ export const NEEDS = {
   openGate: 'begins',
   scheduleWake: 'begins',
   testLoop: 'begins',
+  runScript: 'begins',
   collectItems: 'concludes',
   reportItems: 'concludes',
   collectDependencies: 'concludes',
@@ -35,6 +36,7 @@ export const NEEDS = {
   awaitAnswer: 'waits',
   awaitTime: 'waits',
   awaitRetry: 'waits',
+  awaitCalls: 'waits',
 } as const;
 
 export type Need = keyof typeof NEEDS;
@@ -42,6 +44,7 @@ export type Need = keyof typeof NEEDS;
 const HANDLER_NEEDS = new Set<Need | undefined>([
   'runHandler',
   'runItems',
+  'runScript',
   'settleHandler',
   'runUndo',
   'runOnCancel',

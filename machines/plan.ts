@@ -17,7 +17,8 @@ export type StepPlan =
   | SignalPlan
   | GatePlan
   | DelayPlan
-  | LoopPlan;
+  | LoopPlan
+  | ScriptPlan;
 export type StepKind = StepPlan['kind'];
 
 export type Mode = 'all' | 'any' | 'quorum' | 'settled';
@@ -108,4 +109,10 @@ export interface LoopPlan {
   readonly target: string;
   /** Passes in all, the first included. May be Infinity. */
   readonly maxIterations: number;
+}
+
+/** Only running it shows whether its calls can be undone, so it always counts as compensable. */
+export interface ScriptPlan extends Compensable {
+  readonly kind: 'script';
+  readonly name: string;
 }

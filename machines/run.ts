@@ -2,7 +2,7 @@ import { type AnyActorRef, assign, enqueueActions, setup } from 'xstate';
 import type { RetryPolicy } from './plan.js';
 import { hasAttemptsLeft } from './retry.js';
 import type { Outcome } from './supervisor.js';
-import { cannotBeMet, isMet, type Tally } from './tally.js';
+import { cannotBeMet, counting, isMet, type Tally } from './tally.js';
 
 /** Control data only. The user's state, id lists, item results and signals lie beside the actor. */
 export interface RunContext {
@@ -49,6 +49,8 @@ export type RunMachineEvent =
   | { type: 'gate.answered' }
   | { type: 'gate.rejected' }
   | { type: 'loop.repeated' }
+  | { type: 'script.parked' }
+  | { type: 'call.decided' }
   | { type: 'undo.added' }
   | { type: 'handler.ended' }
   | { type: 'pause' }
@@ -56,10 +58,8 @@ export type RunMachineEvent =
   | { type: 'cancel'; isHandlerRunning?: boolean }
   | { type: 'retry'; step: string; deadlineAt?: number | undefined };
 
-function adjust({ tally }: RunContext, succeeded: number, failed: number): Partial<RunContext> {
-  return {
-    tally: tally && { ...tally, succeeded: tally.succeeded + succeeded, failed: tally.failed + failed },
-  };
+function count({ tally }: RunContext, outcome: Outcome): Partial<RunContext> {
+  return { tally: tally && counting(tally, outcome) };
 }
 
 function repeatsOf({ repeats }: RunContext, loop: string): number {
@@ -94,9 +94,9 @@ export const runSetup = setup({
     takeTally: assign(({ event }) =>
       event.type === 'tally.counted' ? { tally: event.tally, wakeAt: event.wakeAt } : {},
     ),
-    countSuccess: assign(({ context }) => adjust(context, 1, 0)),
-    countFailure: assign(({ context }) => adjust(context, 0, 1)),
-    uncountFailure: assign(({ context }) => adjust(context, 0, -1)),
+    countSuccess: assign(({ context }) => count(context, 'completed')),
+    countFailure: assign(({ context }) => count(context, 'failed')),
+    uncountFailure: assign(({ context }) => count(context, 'retried')),
     /** `loops` are those that the jump stays inside. */
     beginPass: assign(({ context }, { loops }: { loops: readonly string[] }) => ({
       ...FRESH_STEP,

@@ -1,4 +1,5 @@
 import type { Mode } from './plan.js';
+import type { Outcome } from './supervisor.js';
 
 /** Progress towards `needed` out of `total`: all that deciding a wait, a `forEach` or signals takes. */
 export interface Tally {
@@ -14,6 +15,12 @@ export function emptyTally(mode: Mode, total: number, quorum: number | undefined
   const counts = { succeeded: 0, failed: 0 };
   if (mode === 'settled') return { total, needed: total, ...counts, settles: true };
   return { total, needed: mode === 'all' ? total : (quorum ?? 1), ...counts };
+}
+
+/** A retry takes back a failure. */
+export function counting(tally: Tally, outcome: Outcome): Tally {
+  if (outcome === 'completed') return { ...tally, succeeded: tally.succeeded + 1 };
+  return { ...tally, failed: tally.failed + (outcome === 'retried' ? -1 : 1) };
 }
 
 export function isMet({ needed, succeeded, failed, settles }: Tally): boolean {

@@ -42,6 +42,7 @@ export type {
   Decision,
   ForEachResult,
   Inferred,
+  ScriptRun,
   Settled,
   StepOptions,
   Workflow,

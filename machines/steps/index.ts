@@ -5,6 +5,7 @@ import { gateChart } from './gate.js';
 import { handlerChart } from './handler.js';
 import type { StepKindChart } from './kind.js';
 import { loopChart } from './loop.js';
+import { scriptChart } from './script.js';
 import { signalChart } from './signal.js';
 import { startChart } from './start.js';
 import { childChart, waitChart } from './wait.js';
@@ -20,4 +21,5 @@ export const STEP_CHARTS: Readonly<Record<StepKind, StepKindChart<StepPlan>>> = 
   gate: gateChart,
   delay: delayChart,
   loop: loopChart,
+  script: scriptChart,
 };

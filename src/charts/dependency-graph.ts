@@ -1,5 +1,6 @@
 import { childId } from '../rules/identity.js';
 import { unknownRun } from '../rules/refusals.js';
+import { dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from '../views/source.js';
 import type { Tone } from './diagram.js';
@@ -72,9 +73,9 @@ class Explorer {
         this.#connect(visit, 'started', [parentId]);
       return;
     }
-    const dependencies = store.dependencies.get(run.id);
-    if (dependencies) this.#connect(visit, 'waitsFor', dependencies.ids, new Set(dependencies.missing));
-    else if (depth === 0) this.#connect(visit, 'started', childrenOf(run));
+    const lists = dependencyListsOf(store, run);
+    for (const { ids, missing } of lists) this.#connect(visit, 'waitsFor', ids, new Set(missing));
+    if (lists.length === 0 && depth === 0) this.#connect(visit, 'started', childrenOf(run));
   }
 
   #connect(

@@ -121,7 +121,7 @@ function describe(step: StepPlan): string {
   const details: string[] = [step.kind];
   if ('gate' in step) details.push(step.gate);
   if ('mode' in step) details.push(step.mode);
-  if ('isCompensable' in step && step.isCompensable) details.push('can be undone');
+  if ('isCompensable' in step && step.isCompensable && step.kind !== 'script') details.push('can be undone');
   return details.join(' · ');
 }
 

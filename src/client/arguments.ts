@@ -95,8 +95,8 @@ export function readSignalOptions(options: unknown): { idempotencyKey?: string }
 export function readAnswerOptions(
   options: unknown,
   call: string,
-): { idempotencyKey?: string; step?: string } {
-  return readOptions(options, { idempotencyKey: text, step: stepName }, call);
+): { idempotencyKey?: string; step?: string; gateId?: string } {
+  return readOptions(options, { idempotencyKey: text, step: stepName, gateId: text }, call);
 }
 
 export function readResultOptions(options: unknown): { timeout?: number; signal?: AbortSignal } {

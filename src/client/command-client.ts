@@ -102,8 +102,8 @@ export abstract class CommandClient {
   #answer(type: Answer, id: unknown, data: unknown, options: unknown): Promise<void> {
     return this.#steer(() => {
       const runId = readId(id, type);
-      const { step, idempotencyKey } = readAnswerOptions(options, type);
-      return { type, id: runId, step, idempotencyKey, data: admitData(type, data, this.dataLimits) };
+      const { step, gateId, idempotencyKey } = readAnswerOptions(options, type);
+      return { type, id: runId, step, gateId, idempotencyKey, data: admitData(type, data, this.dataLimits) };
     });
   }
 

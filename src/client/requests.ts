@@ -39,7 +39,7 @@ export function readRequest(row: unknown, registry: Registry): Request {
   if (type === 'prune') return { type, finishedBy: readValue(sent.finishedBy, time, 'prune: the age') };
   if (type === 'pauseQueue' || type === 'resumeQueue') return readQueueCommand(type, sent.queue);
   const id = readId(sent.id, type);
-  const { idempotencyKey, step, dependencies, priority } = sent;
+  const { idempotencyKey, step, gateId, dependencies, priority } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);
   switch (type) {
     case 'dispatch': {
@@ -63,8 +63,15 @@ export function readRequest(row: unknown, registry: Registry): Request {
     case 'approve':
     case 'reject':
     case 'submitInput': {
-      const options = readAnswerOptions({ idempotencyKey, step }, type);
-      return { type, id, data, step: options.step, idempotencyKey: options.idempotencyKey };
+      const options = readAnswerOptions({ idempotencyKey, step, gateId }, type);
+      return {
+        type,
+        id,
+        data,
+        step: options.step,
+        gateId: options.gateId,
+        idempotencyKey: options.idempotencyKey,
+      };
     }
     case 'retry':
       return { type, id, dependencies: readRetryOptions({ dependencies }).dependencies ?? false };

@@ -4,8 +4,10 @@ import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
 import type { Command } from '../rules/commands.js';
 import { ANSWERS } from '../rules/gates.js';
+import { gateIdOf } from '../rules/identity.js';
 import {
   alreadyFinished,
+  ambiguousAnswer,
   compensated,
   idConflict,
   notFailed,
@@ -13,6 +15,7 @@ import {
   unknownQueue,
   unknownRun,
 } from '../rules/refusals.js';
+import { gatesFitting } from '../rules/script/calls.js';
 import type { Request } from '../store/inbox.js';
 import { prefixOf } from '../store/ready.js';
 import type { RunRecord } from '../store/run-record.js';
@@ -122,6 +125,13 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
     return run.wasCompensated ? compensated(id) : undefined;
   }
   if (!('step' in command)) return isFinished(run.status) ? alreadyFinished(run) : undefined;
+  if (run.kind === 'script' && !isFinished(run.status)) {
+    const gates = gatesFitting([...store.calls.openOf(run)], command);
+    if (gates.length > 1) return ambiguousAnswer(id, command.type, gates);
+    return gates.length === 1 ? undefined : notWaiting(run, command.type, command.step ?? command.gateId);
+  }
+  if (command.gateId !== undefined && command.gateId !== gateIdOf(run.nonce, run.gateCount))
+    return notWaiting(run, command.type, command.gateId);
   const step = needAt(run) === 'awaitAnswer' ? plans.stepOf(run) : undefined;
   const isTaken = step?.kind === 'gate' && ANSWERS[step.gate].includes(command.type);
   return isTaken && (command.step ?? run.step) === run.step

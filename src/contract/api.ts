@@ -41,13 +41,29 @@ export interface WaitDetails {
   quorum?: number;
 }
 
-export interface RunDetails<State = Record<string, unknown>> extends RunSummary {
-  /** The public state so far. */
-  state: Partial<State>;
+export interface WaitFields {
   waitType?: 'workflow' | 'signal' | Gate;
   waitMode?: Mode;
   waitingFor?: string[];
   waitDetails?: WaitDetails;
+  /** At a gate: names this opening of it, for an answer to pass. */
+  gateId?: string;
+  /** At a gate: what the person is being asked. */
+  prompt?: unknown;
+}
+
+/** An open wait of a script. A delay has no `waitType`. */
+export interface OpenWait extends WaitFields {
+  name: string;
+  /** When it wakes, or times out. */
+  wakeAt?: Date;
+}
+
+export interface RunDetails<State = Record<string, unknown>> extends RunSummary, WaitFields {
+  /** The public state so far. */
+  state: Partial<State>;
+  /** In a script: its open waits, oldest first. The other wait fields describe the first. */
+  waits?: OpenWait[];
   /** The undos that gave up, in the order they ran. */
   compensationErrors?: RunError[];
 }
@@ -67,6 +83,8 @@ export interface SignalOptions {
 export interface AnswerOptions extends SignalOptions {
   /** Rejects with `not_waiting` unless the run is at the gate with this name. */
   step?: string;
+  /** The same, for the opening of a gate that `status` gave this id for. A stale form cannot answer a later pass. */
+  gateId?: string;
 }
 
 interface QueueLimits {

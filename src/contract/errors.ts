@@ -11,6 +11,7 @@ export type RunErrorCode =
   | 'deadlock'
   | 'deadline_exceeded'
   | 'rejected'
+  | 'invalid_argument'
   | 'invalid_input'
   | 'invalid_jump'
   | 'invalid_state'
@@ -24,7 +25,6 @@ export type RunErrorCode =
 export type ErrorCode =
   | RunErrorCode
   | 'invalid_definition'
-  | 'invalid_argument'
   | 'invalid_id'
   | 'id_conflict'
   | 'unknown_run'
@@ -80,6 +80,8 @@ export interface RunError {
   stack?: string;
   fields?: ErrorFields;
   cause?: ThrownError;
+  /** The name of the script's call that failed. */
+  call?: string;
   /** The `forEach` item that failed. */
   index?: number;
   /** The `parallel` branch that failed. */
@@ -99,6 +101,7 @@ type ErrorDetails = Partial<
     WaitstateError,
     | 'id'
     | 'step'
+    | 'call'
     | 'index'
     | 'branch'
     | 'path'
@@ -118,6 +121,7 @@ export class WaitstateError extends Error {
   /** The run concerned. */
   declare readonly id?: string;
   declare readonly step?: string;
+  declare readonly call?: string;
   declare readonly index?: number;
   declare readonly branch?: string;
   declare readonly path?: string;

@@ -28,6 +28,8 @@ export interface RunEvent {
   workflow: string;
   at: Date;
   step?: string;
+  /** The name of the script's call that it concerns. */
+  call?: string;
   /** With `signalled`, the signal's name. With `answered`, the call: `approve`, `reject` or `submitInput`. */
   signal?: string;
   /** With `attemptFailed`. */

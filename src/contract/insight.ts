@@ -46,6 +46,8 @@ export interface TimelineEvent {
   type: RunEventType;
   at: Date;
   step?: string;
+  /** The name of the script's call that it concerns. */
+  call?: string;
   attempt?: number;
   /** With `signalled`, the signal's name. With `answered`, the call. */
   signal?: string;

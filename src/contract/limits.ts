@@ -15,6 +15,8 @@ export interface Limits {
   maxTransitions?: number;
   /** Children that one run may start. No limit by default. */
   maxStartedWorkflows?: number;
+  /** Calls in one visit to a script. Default 100,000. */
+  maxCalls?: number;
 }
 
 export const DEFAULT_LIMITS: Required<Limits> = {
@@ -24,6 +26,7 @@ export const DEFAULT_LIMITS: Required<Limits> = {
   maxBufferedSignals: 10_000,
   maxTransitions: Infinity,
   maxStartedWorkflows: Infinity,
+  maxCalls: 100_000,
 };
 
 // Past these, encoding a value would overflow a buffer or the stack and take the engine with it.
@@ -39,6 +42,7 @@ const LIMIT_RULES = {
   maxBufferedSignals: countOrInfinity,
   maxTransitions: countOrInfinity,
   maxStartedWorkflows: countOrInfinity,
+  maxCalls: countOrInfinity,
 };
 
 export function readLimits(limits: unknown, where: string, code: ErrorCode): Limits {

@@ -8,6 +8,7 @@ import type {
   LoopPlan,
   ParallelPlan,
   RetryPolicy,
+  ScriptPlan,
   SignalPlan,
   StartPlan,
   WaitPlan,
@@ -60,7 +61,8 @@ export type Step =
   | SignalStep
   | GateStep
   | DelayStep
-  | LoopStep;
+  | LoopStep
+  | ScriptStep;
 
 export type Schema = StandardSchemaV1;
 export type Selector = (state: State) => unknown;
@@ -144,6 +146,8 @@ export interface SignalStep extends Code<SignalPlan> {
 }
 
 export interface GateStep extends Code<GatePlan> {
+  /** A value, or a selector. */
+  readonly prompt: unknown;
   readonly resultKey: string;
   readonly schema: Schema | undefined;
 }
@@ -157,4 +161,9 @@ export interface LoopStep extends Code<LoopPlan> {
   readonly predicate: Selector;
   /** The predicate's answer that means another pass: true for `repeatWhile`. */
   readonly repeatsOn: boolean;
+}
+
+export interface ScriptStep extends Code<ScriptPlan> {
+  readonly script: (state: State, run: object) => unknown;
+  readonly children: readonly Definition[] | (() => unknown);
 }

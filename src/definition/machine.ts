@@ -59,12 +59,13 @@ const PLAN_FIELDS: {
   gate: { ...TIMED, gate: true },
   delay: { durationMs: true },
   loop: { target: true, maxIterations: true },
+  script: { isCompensable: true },
 };
 
 function stepPlanOf(step: Step): StepPlan {
   const fields: Record<string, unknown> = {
     ...step,
-    isCompensable: 'compensate' in step && step.compensate !== undefined,
+    isCompensable: step.kind === 'script' || ('compensate' in step && step.compensate !== undefined),
     durationMs: 'until' in step && typeof step.until === 'number' ? step.until : undefined,
     hasSchema: 'schema' in step && step.schema !== undefined,
   };

@@ -19,7 +19,8 @@ import type {
   StepOptions,
   WaitOptions,
 } from './types/options.js';
-import type { GateOptions, SignalMode, SignalWaitOptions } from './types/signal.js';
+import type { ScriptOptions, ScriptRun } from './types/script.js';
+import type { GateOptions, PromptOption, SignalMode, SignalWaitOptions } from './types/signal.js';
 import type { BuiltInput, RunCheck, StartCheck } from './types/start.js';
 import type { KeyHolding } from './types/state.js';
 import type { GroupIds, GroupKey, Ids, ResultOfRuns } from './types/wait.js';
@@ -27,6 +28,7 @@ import type { GroupIds, GroupKey, Ids, ResultOfRuns } from './types/wait.js';
 export type { ForEachResult } from './types/for-each.js';
 export type { Inferred } from './types/inferred.js';
 export type { Backoff, StepOptions, WorkflowOptions } from './types/options.js';
+export type { ScriptRun } from './types/script.js';
 export type { Decision } from './types/signal.js';
 export type { Settled } from './types/wait.js';
 
@@ -48,6 +50,13 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
     handler: ((state: State, context: StepContext) => Returned) &
       NoInfer<JumpCheck<Awaited<Returned>, Branch>>,
     options?: StepOptions<NoInfer<Inferred<State, 'step', [Awaited<Returned>]>>, Branch, State>,
+  ): Workflow<Input, Inferred<State, 'step', [Awaited<Returned>]>, Groups>;
+
+  /** Runs plain code whose calls to `run` are durable, and merges the patch it returns. It may run again from its top. */
+  script<Returned extends Returnable<ReturnAdvice>>(
+    name: string,
+    script: ((state: State, run: ScriptRun) => Returned) & NoInfer<JumpCheck<Awaited<Returned>, never>>,
+    options?: ScriptOptions,
   ): Workflow<Input, Inferred<State, 'step', [Awaited<Returned>]>, Groups>;
 
   /** Runs the handlers at once, and merges their patches in the order written. */
@@ -212,7 +221,7 @@ type GateMethod<Input extends object, State, Groups, Kind extends Gate> = <
   Late extends OnTimeout = 'fail',
   S extends Schema = Schema,
 >(
-  options?: GateOptions<Key, Late, S>,
+  options?: GateOptions<Key, Late, S> & PromptOption<State>,
 ) => Workflow<Input, Inferred<State, 'gate', [Kind, DataOf<S>, Key, Late]>, Groups>;
 
 type StartMethod<

@@ -25,6 +25,7 @@ import { gateStep } from './steps/gate.js';
 import { handlerStep } from './steps/handler.js';
 import { loopStep } from './steps/loop.js';
 import { parallelStep } from './steps/parallel.js';
+import { scriptStep } from './steps/script.js';
 import { signalStep } from './steps/signal.js';
 import { startStep } from './steps/start.js';
 import { waitStep } from './steps/wait.js';
@@ -100,6 +101,10 @@ class Builder {
 
   step(name: unknown, handler: unknown, options?: unknown): Builder {
     return this.#with(handlerStep(this.#draft, name, handler, options));
+  }
+
+  script(name: unknown, script: unknown, options?: unknown): Builder {
+    return this.#with(scriptStep(this.#draft, name, script, options));
   }
 
   forEach(itemsKey: unknown, handler: unknown, options?: unknown): Builder {

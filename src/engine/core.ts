@@ -4,6 +4,7 @@ import type { Decoder } from '../state/codecs.js';
 import type { Store } from '../store/store.js';
 import type { Environment } from './environment.js';
 import { kindsOf } from './kinds/index.js';
+import type { Kinds } from './kinds/kind.js';
 import { Binder } from './runs/binder.js';
 import { CatchUp } from './runs/catch-up.js';
 import { RunFactory } from './runs/create.js';
@@ -67,6 +68,10 @@ export interface Core<Tasks extends Executor> {
   readonly sweeps: Sweeps;
   readonly peers: Peers;
   readonly steering: Steering;
+  readonly leftovers: Leftovers;
+  readonly kinds: Kinds;
+  readonly scheduler: Scheduler;
+  readonly maxRecoveries: number;
 }
 
 /** Each part is made from those before it. Where a run's work comes full circle, a callback closes the loop. */
@@ -122,15 +127,29 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     transitions,
   };
 
-  const catchUp = new CatchUp({ ...moving, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const factory = new RunFactory({ ...moving, taps });
   const sweeps: Sweeps = new Sweeps(store, scheduler, runs.damaged, () => performers);
   const peers = ports.peersFor({ runs, factory, sweeps });
   const leftovers = new Leftovers(store, sweeps, environment.batchSize);
-  const kinds = kindsOf({ ...moving, executor, peers, leftovers, maxRecoveries, suspect });
+  const kinds = kindsOf({ ...moving, scheduler, sweeps, executor, peers, leftovers, maxRecoveries, suspect });
+  const catchUp = new CatchUp({ ...moving, kinds, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const steering = new Steering({ ...moving, kinds, leftovers });
   const performers = performersOf({ ...moving, catchUp, factory, steering, peers });
   const binder = new Binder({ ...moving, kinds, executor });
   const driver = new Driver({ ...moving, scheduler, kinds, executor, sweeps, binder, postpones });
-  return { ...moving, results, taps, executor, catchUp, factory, sweeps, peers, steering };
+  return {
+    ...moving,
+    results,
+    taps,
+    executor,
+    catchUp,
+    factory,
+    sweeps,
+    peers,
+    steering,
+    leftovers,
+    kinds,
+    scheduler,
+    maxRecoveries,
+  };
 }

@@ -58,6 +58,12 @@ function contextOf(
     if (need === 'awaitDependencies') context.waitingFor = engine.store.dependencies.get(id)?.ids;
     if (need === 'awaitSignals') context.waitingFor = engine.store.awaited.get(id)?.names;
   }
+  const record = need === 'awaitCalls' ? engine.runs.peek(id) : undefined;
+  if (record)
+    context.waitingFor = engine.store.calls
+      .waitsOf(record)
+      .slice(0, MAX_LISTED_DEPENDENCIES)
+      .map(({ name }) => name);
   if (includeState) context.state = stateOf(engine, id);
   return context;
 }

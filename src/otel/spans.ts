@@ -19,6 +19,7 @@ import type { Tap, TaskWatcher } from '../engine/runs/taps.js';
 import type { Task } from '../rules/handlers.js';
 import { PARKED } from '../rules/status.js';
 import type { RunTrace } from '../rules/trace.js';
+import { dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import { fromStored, parkedSince, toStored } from './stored.js';
 
@@ -61,7 +62,8 @@ export class SpanTap implements Tap {
     if (record.trace === undefined) safely(() => this.#spanOf(run));
     safely(() => this.#reportWait(record, need));
     safely(() => {
-      const parkedAs = need && PARKED[need];
+      const parkedAs =
+        need && PARKED[need] && ((need === 'awaitCalls' && record.script?.parkedAs) || PARKED[need]);
       const span = this.#spanOf(run);
       record.trace = toStored(fromStored(record.trace), parkedAs && this.engine.environment.now());
       if (parkedAs) this.#endRun(record, parkedAs);
@@ -125,11 +127,13 @@ export class SpanTap implements Tap {
     safely(() => span?.end(this.#now()));
   }
 
-  #beginAttempt(run: Run, { step, role, attempt, branch }: Task): Span {
+  #beginAttempt(run: Run, { step, role, attempt, branch, call }: Task): Span {
     const attributes: Attributes = { 'waitstate.step.name': step, 'waitstate.step.attempt': attempt };
     if (branch !== undefined) attributes['waitstate.step.branch'] = branch;
     else if (typeof role === 'number') attributes['waitstate.step.index'] = role;
-    const name = role === 'cancel' ? 'onCancel' : `${role === 'undo' ? 'undo' : 'step'} ${step}`;
+    if (call !== undefined) attributes['waitstate.step.call'] = call;
+    const name =
+      role === 'cancel' ? 'onCancel' : `${String(role).startsWith('undo') ? 'undo' : 'step'} ${call ?? step}`;
     return this.#begin(name, run.record, this.#spanOf(run).spanContext(), { attributes });
   }
 
@@ -138,7 +142,9 @@ export class SpanTap implements Tap {
     const wasParked = PARKED[needAt(record) ?? 'awaitRetry'] !== undefined;
     if (!wasParked && next !== 'collectDependencies' && next !== 'reportDependencies') return;
     const { runs, store } = this.engine;
-    const ids = store.dependencies.get(record.id)?.ids;
+    const lists = dependencyListsOf(store, record);
+    const ids = lists.length > 0 ? lists.flatMap((list) => list.ids) : undefined;
+    const calls = [...store.calls.openOf(record)].map(({ name }) => name);
     const links = (ids ?? []).slice(0, MAX_LINKS).flatMap((id): Link[] => {
       const linked = fromStored(runs.peek(id)?.trace);
       return linked ? [{ context: linked, attributes: { 'waitstate.run.id': id } }] : [];
@@ -150,6 +156,7 @@ export class SpanTap implements Tap {
       attributes: {
         'waitstate.step.name': record.step,
         'waitstate.step.kind': record.kind,
+        ...(calls.length > 0 && { 'waitstate.wait.calls': calls.slice(0, MAX_LINKS) }),
         ...(ids && { 'waitstate.wait.dependencies': ids.length }),
       },
     });

@@ -1,6 +1,6 @@
 import type { Run } from '../engine/runs/run.js';
 import type { Snapshots } from '../engine/runs/snapshots.js';
-import { type Executor, report, wantedBy } from '../engine/tasks/executor.js';
+import { type Executor, report, sourcesOf, wantedBy } from '../engine/tasks/executor.js';
 import type { Attempt, TaskSource } from '../engine/tasks/task.js';
 import { StepFailure } from '../rules/failure.js';
 import type { Task } from '../rules/handlers.js';
@@ -49,7 +49,7 @@ export class RemoteExecutor implements Executor {
   }
 
   offer(run: Run): void {
-    const source = run.tasks;
+    const [source] = run.tasks;
     if (source === undefined) return;
     for (const token of this.#earlier) {
       const task = source.retake(this.ledger.tasks.get(token) as HandlerIdentity);
@@ -58,7 +58,7 @@ export class RemoteExecutor implements Executor {
       this.#add(new RemoteAttempt(token, run, source, task, run.record.updatedAt));
     }
     const window = Math.max(1, Math.min(WINDOW_ITEMS, Math.floor(WINDOW_BYTES / run.sizeBytes)));
-    const wanted = wantedBy(run, window);
+    const wanted = wantedBy(run, source, window);
     // The record says which items have begun, and the next turn takes up no others.
     if (wanted > 0 && run.record.items) this.snapshots.markDirty(run);
     for (let count = wanted; count > 0; count--)
@@ -69,13 +69,13 @@ export class RemoteExecutor implements Executor {
     for (const attempt of this.#attempts.values()) {
       if (attempt.startedAt !== undefined) continue;
       this.#remove(attempt);
-      attempt.source.putBack(attempt.task);
+      attempt.source.putBack(attempt.task, false);
     }
   }
 
-  stop(run: Run): void {
-    for (const attempt of this.#attempts.values()) this.#remove(attempt);
-    run.tasks = undefined;
+  stop(run: Run, _reason: string, spared: readonly Attempt[] = []): void {
+    for (const attempt of this.#attempts.values()) if (!spared.includes(attempt)) this.#remove(attempt);
+    run.tasks = sourcesOf(spared);
   }
 
   /** Call once the run is where the last turn left it. Any task after that is a new attempt. */
@@ -103,7 +103,7 @@ export class RemoteExecutor implements Executor {
         setback: { ...ending.setback, failure: new StepFailure(code, message, details) },
       });
     }
-    if (run.tasks === source) this.offer(run);
+    if (run.tasks.includes(source)) this.offer(run);
   }
 
   /** Says what the workers are to start and to abort. */

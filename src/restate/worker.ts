@@ -150,6 +150,8 @@ function checkDefinition({ name, steps, limits }: Definition): void {
   const where = `Workflow ${quote(name)}`;
   checkLimits(where, limits);
   const queued = steps.find((step) => 'queue' in step && step.queue !== undefined);
+  const script = steps.find(({ kind }) => kind === 'script');
+  if (script) throw unsupported(`${where}, step ${quote(script.name)}: script()`);
   if (queued) throw unsupported(`${where}, step ${quote(queued.name)}: option "queue"`);
 }
 

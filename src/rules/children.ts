@@ -52,7 +52,10 @@ export function childInput({ input }: ChildStep, parent: Layer, inherited: Layer
   return inputCheck(inherited, child)(what, admitObject(what, built, child.limits).values);
 }
 
-function inputCheck(inherited: Layer, { definition, limits }: Program): (what: string, own: State) => Layer {
+export function inputCheck(
+  inherited: Layer,
+  { definition, limits }: Program,
+): (what: string, own: State) => Layer {
   const schema = definition.input;
   const view = schema && viewsOf(inherited, limits.codecs);
 

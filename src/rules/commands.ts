@@ -43,6 +43,8 @@ interface Message extends Checkable {
   readonly id: string;
   readonly data: unknown;
   readonly idempotencyKey: string | undefined;
+  /** Set by the host once the schema of the script's call that is open for it has had its say. */
+  readonly wasPutToCall?: boolean;
 }
 
 export interface SignalCommand extends Message {
@@ -53,6 +55,7 @@ export interface SignalCommand extends Message {
 export interface AnswerCommand extends Message {
   readonly type: Answer;
   readonly step: string | undefined;
+  readonly gateId?: string | undefined;
   /** Set with `isChecked`, so that an answer cannot slip into a later pass while its schema runs. */
   readonly pass?: number;
 }

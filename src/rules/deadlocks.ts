@@ -1,10 +1,17 @@
 import type { RunContext } from '../../machines/run.js';
 import type { RunStatus } from '../contract/statuses.js';
+import type { ScriptProgress } from './script/progress.js';
 import type { Work } from './work.js';
 
 /** A timeout is a way out, and so is whoever resumes a paused run or brings a blocked one's code back. */
-export function isParked({ status, context }: { status: RunStatus; context: RunContext }): boolean {
-  return status === 'waiting_for_workflows' && context.wakeAt === undefined;
+export function isParked(run: {
+  status: RunStatus;
+  context: RunContext;
+  kind?: string | undefined;
+  script?: ScriptProgress | undefined;
+}): boolean {
+  if (run.kind === 'script' && !run.script?.waitsOnlyForRuns) return false;
+  return run.status === 'waiting_for_workflows' && run.context.wakeAt === undefined;
 }
 
 /** A run that only the finishing of other runs can move on. */

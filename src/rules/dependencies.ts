@@ -44,6 +44,12 @@ export interface Dependencies {
 
 export type ListedDependencies = Omit<Dependencies, 'missing' | 'order'>;
 
+/** All but those that were missing when the wait began. */
+export function linkedDependencies(dependencies: Dependencies | undefined): string[] {
+  const missing = new Set(dependencies?.missing);
+  return dependencies?.ids.filter((id) => !missing.has(id)) ?? [];
+}
+
 /** Whether a finished run finished in time for the wait. */
 export function isInTime(
   run: { finishOrder: number; finishedAsOf: number | undefined; updatedAt: number },

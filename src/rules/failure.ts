@@ -23,10 +23,15 @@ export class StepFailure {
   }
 
   /** A thrown message is kept as it is. Our own say where they arose. */
-  at(workflow: string, step: string): RunError {
-    const where = this.code === 'step_failed' ? '' : `Workflow ${quote(workflow)}, step ${quote(step)}: `;
+  at(workflow: string, step: string, call?: string): RunError {
+    const where = this.code === 'step_failed' ? '' : `${placeOf(workflow, step, call)}: `;
     return { code: this.code, message: where + this.message, step, ...this.details };
   }
+}
+
+/** `call` describes a script's call. */
+export function placeOf(workflow: string, step: string, call?: string): string {
+  return `Workflow ${quote(workflow)}, step ${quote(step)}${call ? `, ${call}` : ''}`;
 }
 
 /** Calls a selector, which must answer at once. */
@@ -48,15 +53,23 @@ export function select(what: string, selector: () => unknown): unknown {
 
 /** What `result` rejects with for a failed run. It keeps parts of `error`, which must be a copy. */
 export function rejectionFor(id: string, workflow: string, error: RunError): WaitstateError {
-  const { code, message, name: _name, stack: _stack, ...details } = error;
-  const thrown = code === 'step_failed';
-  const where = thrown ? `Workflow ${quote(workflow)}, step ${quote(error.step)}: ` : '';
-  const cause = thrown ? revive(error) : undefined;
-  const text = `Run ${quote(id)} failed${partAtFault(error)}. ${where}${message}`;
-  return new WaitstateError(code, text, { ...details, id, cause });
+  return errorFor(id, error, placeOf(workflow, error.step), `Run ${quote(id)} failed${partAtFault(error)}. `);
 }
 
-function partAtFault({ branch, index }: RunError): string {
+/** `where` opens a message that was thrown, and `opening` any. It keeps parts of `error`, which must be a copy. */
+export function errorFor(id: string, error: RunError, where: string, opening = ''): WaitstateError {
+  const { code, message, name: _name, stack: _stack, ...details } = error;
+  const thrown = code === 'step_failed';
+  const cause = thrown ? revive(error) : undefined;
+  return new WaitstateError(code, `${opening}${thrown ? `${where}: ` : ''}${message}`, {
+    ...details,
+    id,
+    cause,
+  });
+}
+
+function partAtFault({ branch, index, call }: RunError): string {
+  if (call !== undefined) return ` in call ${quote(call)}`;
   if (branch !== undefined) return ` in branch ${quote(branch)}`;
   return index === undefined ? '' : ` at the item with index ${index}`;
 }

@@ -3,7 +3,7 @@ import type { GateStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
 import { StepFailure } from './failure.js';
-import { adoptObject } from './values.js';
+import { admitObject, adoptObject } from './values.js';
 
 export type Answer = 'approve' | 'reject' | 'submitInput';
 
@@ -17,6 +17,10 @@ export const ANSWERS: Readonly<Record<Gate, readonly Answer[]>> = {
 /** Only this answer fails the run. Its data is a reason, which the gate's schema does not describe. */
 export function isRejection({ gate }: GateStep, answer: Answer): boolean {
   return gate === 'approval' && answer === 'reject';
+}
+
+export function admitPrompt(prompt: unknown, limits: ValueLimits): unknown {
+  return admitObject('the prompt', { prompt }, limits).values.prompt;
 }
 
 export function rejected(data: unknown): StepFailure {

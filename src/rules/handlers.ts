@@ -32,6 +32,9 @@ export interface Output {
 /** One attempt of a handler, as data: with the run's id and the workflow's code, all that it takes to run it. */
 export interface Task extends HandlerIdentity {
   readonly branch: string | undefined;
+  /** Only for a script's call: its name, and whether it has an undo. */
+  readonly call?: string;
+  readonly isCompensable?: boolean;
   readonly timeoutMs: number | undefined;
   /** It starts with its signal aborted. */
   readonly isAborted: boolean;
@@ -53,7 +56,7 @@ export function codeOf(
   if (branch !== undefined)
     return step?.kind === 'parallel' ? branchCode(step, branch, view, limits) : undefined;
   const items = step?.kind === 'forEach' && valueAt(state.values, step.itemsKey);
-  return step?.kind === 'forEach' && Array.isArray(items)
+  return step?.kind === 'forEach' && Array.isArray(items) && typeof role === 'number'
     ? itemCode(step, items, role, view, limits)
     : undefined;
 }

@@ -18,8 +18,8 @@ export function presentName(aliases: Aliases | undefined, original: string): str
   return aliases?.has(original) ? undefined : original;
 }
 
-/** What a handler is for, when it is not the step's only one: an item's or a branch's index, or an ending. */
-export type Role = number | 'undo' | 'cancel' | undefined;
+/** What a handler is for, when it is not the step's only one: an item's or a branch's index, an ending, or a call. */
+export type Role = number | 'undo' | 'cancel' | `call-${string}` | `undo-${string}` | undefined;
 
 /** Which of a run's handlers, and which attempt of it. */
 export interface HandlerIdentity {
@@ -33,6 +33,11 @@ export interface HandlerIdentity {
 
 export function idempotencyKey(visit: string, role: Role): string {
   return role === undefined ? visit : `${visit}-${role}`;
+}
+
+/** Names one opening of a gate. `count` includes it. */
+export function gateIdOf(nonce: string, count: number): string {
+  return visitId(nonce, '\0gate', count).slice(0, 16);
 }
 
 export function childId(visit: string, index: number): string {

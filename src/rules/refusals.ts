@@ -68,6 +68,18 @@ export function notWaiting(
   return new WaitstateError('not_waiting', message, { id, step });
 }
 
+export function ambiguousAnswer(
+  id: string,
+  call: string,
+  gates: readonly { name: string }[],
+): WaitstateError {
+  const names = [...new Set(gates.map(({ name }) => quote(name)))].slice(0, 5).join(', ');
+  const problem = `Run ${quote(id)} has ${gates.length} open gates that take ${call}(): ${names}.`;
+  return new WaitstateError('invalid_argument', `${problem} Say which with the option "step" or "gateId".`, {
+    id,
+  });
+}
+
 export function aborted(id: string, cause: unknown): WaitstateError {
   return new WaitstateError('aborted', `The wait for run ${quote(id)} was aborted. The run goes on.`, {
     id,

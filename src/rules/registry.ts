@@ -8,8 +8,10 @@ import { quote } from '../contract/text.js';
 import { differenceBetween } from '../definition/compare.js';
 import type { Definition, Step } from '../definition/definition.js';
 import { machineOf, planOf } from '../definition/machine.js';
+import { childrenOf } from '../definition/steps/script.js';
 import type { ValueLimits } from '../state/measure.js';
 import { Editions, type StepNames, type StoredPlan } from './editions.js';
+import type { ScriptProgress } from './script/progress.js';
 
 export type RunLimits = Required<Limits> & ValueLimits;
 
@@ -29,6 +31,7 @@ export interface CodeReference {
   readonly kind: PlaceKind | undefined;
   readonly edition: number;
   readonly codecs: string | undefined;
+  readonly script?: ScriptProgress | undefined;
 }
 
 const MAX_RECENTLY_SHARED = 16;
@@ -44,6 +47,8 @@ export class Registry {
   readonly #recentlyShared = new Map<string, Definition[]>();
 
   readonly #editions = new WeakMap<Program, Editions>();
+  /** What the conflicts that a replay found with each program are marked with. */
+  readonly #marks = new WeakMap<Program, string>();
 
   /** Goes up whenever a definition is added or replaced. */
   revision = 0;
@@ -135,8 +140,24 @@ export class Registry {
   /** Why a run at this place cannot go on with the code that is here, if it cannot. */
   whyBlocked(run: CodeReference): string | undefined {
     const codec = run.codecs?.split('\0').find((name) => !this.limits.codecs.has(name));
-    if (codec === undefined) return this.#whyStepIsLost(run);
+    if (codec === undefined) return this.#whyStepIsLost(run) ?? this.#conflictOf(run);
     return `Its state holds values of the codec ${quote(codec)}. Add it to the option "codecs".`;
+  }
+
+  /** Blocks the run until there is other code to replay it with. `mark` never repeats. */
+  noteConflict(program: Program, progress: ScriptProgress, reason: string, mark: string): void {
+    if (!this.#marks.has(program)) this.#marks.set(program, mark);
+    progress.conflict = { reason, mark: this.#marks.get(program) as string };
+  }
+
+  hasQueue(name: string): boolean {
+    return this.queues.has(name);
+  }
+
+  #conflictOf({ workflow, version, kind, script }: CodeReference): string | undefined {
+    if (kind !== 'script' || !script?.conflict) return undefined;
+    const { reason, mark } = script.conflict;
+    return this.#marks.get(this.get(workflow, version) as Program) === mark ? reason : undefined;
   }
 
   #editionsFor({ workflow, version }: Pick<CodeReference, 'workflow' | 'version'>): Editions | undefined {
@@ -214,8 +235,10 @@ function withChildren(definitions: readonly Definition[]): Definition[] {
       continue;
     }
     found.set(key, definition);
-    for (const step of definition.steps)
+    for (const step of definition.steps) {
       if ('child' in step && typeof step.child !== 'string') queue.push(step.child);
+      if (step.kind === 'script') queue.push(...childrenOf(step));
+    }
   }
   return [...found.values()];
 }

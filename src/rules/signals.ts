@@ -32,7 +32,7 @@ export function isOpen({ names, mode, matched }: AwaitedSignals, name: string): 
   return names.includes(name) && !matched.has(name) && (mode !== 'any' || matched.size === 0);
 }
 
-export function fitsMatch({ match }: SignalStep, data: unknown): boolean {
+export function fitsMatch({ match }: Pick<SignalStep, 'match'>, data: unknown): boolean {
   return match === undefined || contains(data, match);
 }
 

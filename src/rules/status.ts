@@ -2,6 +2,7 @@ import { isCompensation } from '../../machines/compensation.js';
 import { NEEDS, type Need } from '../../machines/needs.js';
 import { needAt, type Position } from '../../machines/position.js';
 import type { RunStatus } from '../contract/statuses.js';
+import type { ScriptProgress } from './script/progress.js';
 
 /** The needs of a parked run, and the status that each shows as. */
 export const PARKED: Readonly<Partial<Record<Need, RunStatus>>> = {
@@ -9,13 +10,16 @@ export const PARKED: Readonly<Partial<Record<Need, RunStatus>>> = {
   awaitSignals: 'waiting_for_signal',
   awaitAnswer: 'waiting_for_signal',
   awaitTime: 'sleeping',
+  // Unless its oldest wait says otherwise.
+  awaitCalls: 'waiting_for_workflows',
 };
 
 /** The status of an unfinished run whose code is there. */
-export function statusAt(position: Position): RunStatus {
+export function statusAt(position: Position & { readonly script?: ScriptProgress | undefined }): RunStatus {
   if (isCompensation(position.kind)) return 'compensating';
   const need = needAt(position) as Need;
   // Opening a store goes on with running runs only, and a pause does not hold back what is decided.
   if (NEEDS[need] === 'concludes') return 'running';
-  return position.context.isPaused ? 'paused' : (PARKED[need] ?? 'running');
+  if (position.context.isPaused) return 'paused';
+  return (need === 'awaitCalls' ? position.script?.parkedAs : undefined) ?? PARKED[need] ?? 'running';
 }

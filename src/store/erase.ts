@@ -4,9 +4,11 @@ import type { CleanUpIntent } from './intents.js';
 import type { RunRecord } from './run-record.js';
 import type { Store } from './store.js';
 
-export function* deleteStepRows(store: Store, { id, dependencies, itemCount }: CleanUpIntent): Work {
+export function* deleteStepRows(store: Store, { id, dependencies, itemCount, calls }: CleanUpIntent): Work {
   for (const dependency of dependencies) yield store.waiters.remove(dependency, id);
   for (let index = 0; index < itemCount; index++) yield store.items.delete(id, index);
+  for (let place = calls?.[0] ?? 0; place < (calls?.[1] ?? 0); place++)
+    yield store.calls.outcomes.delete(id, place);
 }
 
 /** Leaves the run's other rows to `eraseRows`. */
@@ -21,6 +23,8 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
   const dependencies = store.dependencies.get(id)?.ids ?? [];
   yield* deleteStepRows(store, { kind: 'cleanUp', id, dependencies, itemCount });
   for (const part of [store.dependencies, store.branches, store.awaited]) part.delete(id);
+  if (record.gateCount > 0) store.prompts.delete(id);
+  if (record.script) yield* eraseCalls(store, record, record.script.places);
   if (record.hasLiterals) {
     for (const named of allIds(store.literals.get(id) ?? new Map())) yield store.references.remove(named, id);
     store.literals.delete(id);
@@ -32,4 +36,15 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
   }
   for (let number = 0; number < record.chunkCount; number++) yield store.states.deleteChunk(id, number);
   store.timelines.delete(record);
+}
+
+function* eraseCalls(store: Store, record: RunRecord, places: number): Work {
+  const { id } = record;
+  for (const call of store.calls.openOf(record)) {
+    const dependencies = store.calls.dependencies.get(id, call.number)?.ids ?? [];
+    yield* deleteStepRows(store, { kind: 'cleanUp', id, dependencies, itemCount: 0 });
+    yield store.calls.remove(id, call);
+  }
+  yield* deleteStepRows(store, { kind: 'cleanUp', id, dependencies: [], itemCount: 0, calls: [0, places] });
+  store.calls.visits.delete(id);
 }

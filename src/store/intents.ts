@@ -1,4 +1,5 @@
 import type { LiteralIds } from '../rules/literal-ids.js';
+import type { Places } from '../rules/script/calls.js';
 import type { Layer } from '../state/layers.js';
 import { type Rows, sortable } from './rows.js';
 
@@ -28,6 +29,8 @@ export interface CleanUpIntent {
   readonly id: string;
   readonly dependencies: readonly string[];
   readonly itemCount: number;
+  /** The outcomes of a script's calls. */
+  readonly calls?: Places;
 }
 
 export interface CancelIntent {

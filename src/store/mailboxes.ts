@@ -29,10 +29,15 @@ export class Mailboxes {
 
   put(run: RunRecord, name: string, data: unknown): number {
     const number = run.signalsReceived++;
-    run.signalsBuffered++;
-    this.envelopes.add(run.id, entryOf({ number, name }));
-    this.#data.put(run.id, { data }, number);
+    this.putBack(run, { number, name }, data);
     return number;
+  }
+
+  /** A signal that was consumed gets its place back. */
+  putBack(run: RunRecord, envelope: Envelope, data: unknown): void {
+    run.signalsBuffered++;
+    this.envelopes.add(run.id, entryOf(envelope));
+    this.#data.put(run.id, { data }, envelope.number);
   }
 
   /** Oldest first, from the given number on. */

@@ -5,6 +5,7 @@ import type { RunStatus } from '../contract/statuses.js';
 import type { StartedGroup } from '../rules/dependencies.js';
 import type { Aliases } from '../rules/identity.js';
 import type { ItemWindow } from '../rules/items.js';
+import { packProgress, type ScriptProgress, unpackProgress } from '../rules/script/progress.js';
 import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
 import type { WithTimeline } from './timeline.js';
@@ -75,7 +76,8 @@ export interface RunRecord extends WithTimeline {
   hasClaim: boolean;
   /** What `canIdle` gave when it was saved. */
   isIdle: boolean;
-  ticket: Ticket | undefined;
+  /** One for each queue and key that it has tasks in. Only a script has several. */
+  tickets: readonly Ticket[];
   /** The place that it had in its queue, and gets back. */
   arrival: number | undefined;
   items: ItemWindow | undefined;
@@ -86,6 +88,9 @@ export interface RunRecord extends WithTimeline {
   aliases: Aliases | undefined;
   /** The names of the codecs that its state has needed, joined by zero bytes. */
   codecs: string | undefined;
+  /** How many gates it has opened. Their ids derive from this. */
+  gateCount: number;
+  script: ScriptProgress | undefined;
 }
 
 const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
@@ -93,7 +98,8 @@ const isAwake = ({ status }: RunRecord): boolean => status === 'running' || stat
 /** A queue or a timer will bring it back, so an engine that opens need not read it. */
 export function canIdle(run: RunRecord): boolean {
   if (run.hasClaim || !isAwake(run)) return false;
-  return (run.ticket ?? run.context.wakeAt ?? run.items?.retryAt) !== undefined;
+  if (run.kind === 'script' && run.script?.isBusy) return false;
+  return (run.tickets[0] ?? run.context.wakeAt ?? run.items?.retryAt) !== undefined;
 }
 
 const HANDLER_PHASES = new Set(['running', 'settling', 'undoing', 'onCancel']);
@@ -108,6 +114,8 @@ function packChunks({ chunks, chunkCount, pinnedChunks }: RunRecord): boolean | 
 }
 
 export const NO_CHUNKS: readonly number[] = [];
+export const NO_TICKETS: readonly Ticket[] = [];
+const TICKET_FIELDS = 5;
 // Format 1 has `true` for its one chunk.
 const ONE_CHUNK = [1, 0, 0];
 
@@ -118,7 +126,7 @@ const ALWAYS_STORED = 14;
  * never use come last, and a tail of zeros, falses and undefineds is left off.
  */
 export function packRun(run: RunRecord): unknown[] {
-  const { context, ticket, items } = run;
+  const { context, tickets, items } = run;
   const fields = [
     run.workflow,
     run.version,
@@ -165,22 +173,35 @@ export function packRun(run: RunRecord): unknown[] {
     run.mayHaveActed,
     run.hasClaim !== usuallyHasClaim(run),
     run.isIdle,
-    ticket && [ticket.queue, ticket.key, ticket.arrival, ticket.count, ticket.allowance],
+    tickets[0] && tickets.flatMap((one) => [one.queue, one.key, one.arrival, one.count, one.allowance]),
     run.arrival,
     items && [items.ended, items.unbegun, items.sizeBytes, items.retryAt],
     run.finishedAsOf,
     run.edition,
     run.aliases,
     run.codecs,
+    run.gateCount,
+    run.script && packProgress(run.script),
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
 }
 
+function unpackTickets(fields: readonly unknown[] | undefined): readonly Ticket[] {
+  if (fields === undefined) return NO_TICKETS;
+  return Array.from({ length: fields.length / TICKET_FIELDS }, (_, index) => {
+    const [queue, key, arrival, count, allowance] = fields.slice(
+      index * TICKET_FIELDS,
+      (index + 1) * TICKET_FIELDS,
+    );
+    return { queue, key, arrival, count, allowance } as Ticket;
+  });
+}
+
 export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
   const at = <Value>(position: number, absent?: Value): Value => (fields[position] ?? absent) as Value;
   const chunks = fields[17] === true ? ONE_CHUNK : at<number[] | false>(17, false) || undefined;
-  const ticket = at<[string, string, number, number, number] | undefined>(45);
+  const script = at<unknown[] | undefined>(53);
   const items = at<[number, number, number, number?] | undefined>(47);
   const run: RunRecord = {
     id,
@@ -232,19 +253,15 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     mayHaveActed: at(42, false),
     hasClaim: false,
     isIdle: at(44, false),
-    ticket: ticket && {
-      queue: ticket[0],
-      key: ticket[1],
-      arrival: ticket[2],
-      count: ticket[3],
-      allowance: ticket[4],
-    },
+    tickets: unpackTickets(at(45)),
     arrival: at(46),
     items: items && { ended: items[0], unbegun: items[1], sizeBytes: items[2], retryAt: items[3] },
     finishedAsOf: at(48),
     edition: at(49, 0),
     aliases: at(50),
     codecs: at(51),
+    gateCount: at(52, 0),
+    script: script && unpackProgress(script),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

@@ -45,7 +45,7 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
     isIdle,
     step: hasEnded ? undefined : run.step,
     kind: hasEnded ? undefined : run.kind,
-    queue: run.ticket?.queue,
+    queue: run.tickets[0]?.queue,
     // A failed run may be retried.
     edition: hasEnded && status !== 'failed' ? 0 : run.edition,
     codecs: hasEnded ? undefined : run.codecs,

@@ -3,6 +3,7 @@ import type { RunError } from '../contract/errors.js';
 import type { Dependencies, Fault } from '../rules/dependencies.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
+import type { CallId } from '../rules/script/calls.js';
 import type { AwaitedSignals } from '../rules/signals.js';
 import type { Layer } from '../state/layers.js';
 import { Census } from './census.js';
@@ -18,6 +19,7 @@ import { Plans } from './plans.js';
 import { ReadyIndex } from './ready.js';
 import { Rows, sortable } from './rows.js';
 import { RunTable } from './run-table.js';
+import { ScriptCalls } from './script-calls.js';
 import { States } from './states.js';
 import { Table } from './table.js';
 import { Timelines } from './timeline.js';
@@ -48,6 +50,8 @@ export interface Undo {
   /** The run's own state after it: this layer, over these chunks. Format 1 has no chunks here. */
   readonly state: Layer;
   readonly chunks?: readonly number[];
+  /** In a script: the call, and the first place of its visit. */
+  readonly call?: CallId & { readonly from: number };
 }
 
 const HEAD_KEY = 'head';
@@ -67,6 +71,9 @@ export class Store {
   /** The names of a `parallel` step's branches when it was reached. */
   readonly branches: Part<readonly string[]>;
   readonly awaited: Part<AwaitedSignals>;
+  /** What the last declared gate that it opened asks. */
+  readonly prompts: Part<{ prompt: unknown }>;
+  readonly calls: ScriptCalls;
   readonly undos: Part<Undo>;
   readonly undoErrors: Part<RunError>;
   readonly mailboxes: Mailboxes;
@@ -98,6 +105,8 @@ export class Store {
     this.items = new Part(rows, 'item');
     this.branches = new Part(rows, 'branches');
     this.awaited = new Part(rows, 'awaited');
+    this.prompts = new Part(rows, 'prompt');
+    this.calls = new ScriptCalls(rows);
     this.undos = new Part(rows, 'undo');
     this.undoErrors = new Part(rows, 'undoError');
     this.mailboxes = new Mailboxes(rows);
@@ -156,7 +165,13 @@ export class Store {
     for (const notice of this.#unwritten) this.#rows.put(NOTICES + sortable(notice.order), notice);
     this.#unwritten.clear();
     this.#rows.put(HEAD_KEY, this.head);
-    const links = [this.waiters, this.references, this.mailboxes.envelopes, this.mailboxes.receipts];
+    const links = [
+      this.waiters,
+      this.references,
+      this.mailboxes.envelopes,
+      this.mailboxes.receipts,
+      this.calls.numbers,
+    ];
     for (const table of links) table.commitBegan();
     await this.#rows.commit();
     for (const table of links) table.commitEnded();

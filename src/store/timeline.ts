@@ -6,6 +6,7 @@ type Details = [
   attempt?: number,
   error?: { readonly code: string; readonly message: string },
   signal?: string,
+  call?: string,
 ];
 
 export type TimelineEntry = readonly [type: RunEventType, at: number, ...details: Details];
@@ -42,11 +43,12 @@ export class Timelines {
     attempt?: number,
     error?: Details[2],
     signal?: string,
+    call?: string,
   ): void {
     const index = TYPE_INDEXES.get(type) as number;
     const since = at - run.createdAt;
     const entry: StoredEntry =
-      error || signal ? [index, since, step, attempt, error, signal] : [index, since, step];
+      error || signal || call ? [index, since, step, attempt, error, signal, call] : [index, since, step];
     if (run.timeline.push(entry) < PAGE_ENTRIES) return;
     this.rows.put(keyOf(run.id, run.timelinePages++), run.timeline);
     run.timeline = [];

@@ -1,6 +1,8 @@
 import type { Explanation } from '../contract/insight.js';
+import type { Dependencies } from '../rules/dependencies.js';
 import { unknownRun } from '../rules/refusals.js';
 import type { Work } from '../rules/work.js';
+import { dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import { type Circumstances, reasonOf } from './reasons.js';
 import type { RunSource } from './source.js';
@@ -77,12 +79,14 @@ class Explainer {
   *#causesOf(run: RunRecord | undefined): Work<Group[]> {
     yield;
     const isCause = run && causeTest(run);
-    const dependencies = isCause && this.source.store.dependencies.get(run.id);
-    if (!run || !dependencies) return [];
+    if (!run || !isCause) return [];
     const groups = new Map<string, Group>();
-    for (const standing of standingsOf(this.source, run.id, dependencies)) {
+    const lists = dependencyListsOf(this.source.store, run);
+    const counted = lists.length > 1 ? new Set<string>() : undefined;
+    for (const standing of standingsIn(this.source, run.id, lists)) {
       yield;
-      if (!isCause(standing)) continue;
+      if (!isCause(standing) || counted?.has(standing.id)) continue;
+      counted?.add(standing.id);
       const { workflow, status, step, phase } = standing.record ?? {};
       const key = JSON.stringify([workflow, status, step, phase]);
       const group = groups.get(key) ?? { first: standing, count: 0 };
@@ -93,9 +97,24 @@ class Explainer {
   }
 }
 
+function* standingsIn(
+  source: RunSource,
+  id: string,
+  lists: readonly Dependencies[],
+): Generator<Standing, void> {
+  for (const list of lists) yield* standingsOf(source, id, list);
+}
+
 /** Undefined for a run that no dependency holds up. */
-function causeTest({ status, error }: RunRecord): ((dependency: Standing) => boolean) | undefined {
-  if (status === 'waiting_for_workflows' || error?.code === 'wait_timeout')
+function causeTest({
+  status,
+  kind,
+  phase,
+  error,
+}: RunRecord): ((dependency: Standing) => boolean) | undefined {
+  const isParkedScript =
+    kind === 'script' && phase === 'waiting' && status !== 'paused' && status !== 'blocked';
+  if (status === 'waiting_for_workflows' || isParkedScript || error?.code === 'wait_timeout')
     return ({ standing }) => standing === 'unfinished';
   const blamed = error?.cycle ?? error?.dependencies?.map(({ id }) => id);
   if (blamed === undefined) return undefined;

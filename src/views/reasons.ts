@@ -6,6 +6,7 @@ import type { RunEventType } from '../contract/events.js';
 import type { Explanation } from '../contract/insight.js';
 import { quote } from '../contract/text.js';
 import { ANSWERS } from '../rules/gates.js';
+import { describeCall } from '../rules/script/calls.js';
 import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
 import { prefixOf, UNNAMED } from '../store/ready.js';
@@ -57,7 +58,7 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
   const need = needAt(run);
   const isOverdue = wakeAt !== undefined && wakeAt <= now;
   const isAwake = run.status === 'running' || run.status === 'compensating';
-  if (!hasOwner && (isOverdue || (isAwake && wakeAt === undefined)))
+  if (!hasOwner && (isOverdue || (isAwake && (wakeAt === undefined || need === 'runScript'))))
     return { reason: 'no_engine', message: 'No engine has the store open. It goes on when one does.' };
 
   switch (need) {
@@ -77,14 +78,69 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
         reason: 'retry_due',
         message: `Attempt ${attempt + 1} is due ${due}.${lastFailure(source, run)}`,
       };
+    case 'awaitCalls':
+      return awaitedCalls(source, run, now);
+    case 'runScript':
+      return scripting(source, run, circumstances);
     default:
       return working(source, run, circumstances);
   }
 }
 
-function working(source: RunSource, run: RunRecord, { now, handlerStart }: Circumstances): Reason {
+function awaitedCalls({ store }: RunSource, run: RunRecord, now: number): Reason {
+  const waits = store.calls.waitsOf(run);
+  const sentences = waits.slice(0, MAX_NAMES).map((call) => {
+    const { runs, gate, signal, name, wakeAt } = call;
+    const due = wakeAt === undefined ? '' : describeTime(wakeAt, now);
+    if (!runs && !gate && !signal) return `Its ${describeCall(call)} is sleeping, and wakes ${due}.`;
+    const message = gate ? `an answer: ${ANSWERS[gate.kind].join(' or ')}` : `the signal ${quote(name)}`;
+    const what = runs?.tally ? progressOf(runs.tally, 'run') : message;
+    return `Its ${describeCall(call)} is waiting for ${what}.${due && ` It times out ${due}.`}`;
+  });
+  if (waits.length > MAX_NAMES) sentences.push(`It has ${waits.length - MAX_NAMES} more waits open.`);
+  const { runs, gate, signal } = waits[0] ?? {};
+  return {
+    reason: runs ? 'dependencies' : gate ? 'gate' : signal ? 'signal' : 'sleeping',
+    message: sentences.join(' '),
+  };
+}
+
+function scripting(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
+  const { script, hasClaim, tickets, updatedAt } = run;
+  const { now } = circumstances;
+  if (hasClaim || tickets.length > 0)
+    return working(
+      source,
+      run,
+      circumstances,
+      script?.current ? `The handler of its ${script.current}` : 'Its script',
+    );
+  const retrying = [...source.store.calls.openOf(run)].find(
+    ({ step, wakeAt }) => step && wakeAt !== undefined,
+  );
+  if (retrying?.wakeAt !== undefined) {
+    const attempt = `Attempt ${retrying.step?.attempt} of its ${describeCall(retrying)}`;
+    return {
+      reason: 'retry_due',
+      message: `${attempt} is due ${describeTime(retrying.wakeAt, now)}.${lastFailure(source, run)}`,
+    };
+  }
+  if (!script?.isAdrift) return { reason: 'running', message: 'Its script is running.' };
+  const problem = `Its script has been stuck for ${span(now - updatedAt)} on something other than a run call.`;
+  return {
+    reason: 'running',
+    message: `${problem} Put I/O inside run.step(), and use run.delay() to sleep.`,
+  };
+}
+
+function working(
+  source: RunSource,
+  run: RunRecord,
+  { now, handlerStart }: Circumstances,
+  subject = 'Its handler',
+): Reason {
   const { id, updatedAt, context } = run;
-  const ticket = run.hasClaim ? undefined : run.ticket;
+  const ticket = run.hasClaim ? undefined : run.tickets[0];
   const reason = ticket ? 'queued' : 'running';
   const obstacle = ticket ? queueNote(source, ticket, now) : '';
   const idle = span(now - updatedAt);
@@ -93,7 +149,7 @@ function working(source: RunSource, run: RunRecord, { now, handlerStart }: Circu
     return { reason, message: message + obstacle + lastFailure(source, run) };
   }
   if (run.kind === 'start') return { reason, message: `It has been starting its children for ${idle}.` };
-  const handler = context.attempt > 1 ? `Attempt ${context.attempt} of its handler` : 'Its handler';
+  const handler = context.attempt > 1 ? `Attempt ${context.attempt} of its handler` : subject;
   const start = handlerStart?.(id);
   const doing = ticket
     ? `waiting for its turn for ${idle}`

@@ -1,5 +1,9 @@
+import type { Gate } from '../../machines/plan.js';
 import { needAt } from '../../machines/position.js';
-import type { RunDetails, RunSummary } from '../contract/api.js';
+import type { OpenWait, RunDetails, RunSummary, WaitFields } from '../contract/api.js';
+import type { Dependencies } from '../rules/dependencies.js';
+import { gateIdOf } from '../rules/identity.js';
+import type { OpenCall } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
 import type { Decoder } from '../state/codecs.js';
 import { copyOut } from '../state/copy.js';
@@ -7,8 +11,6 @@ import { publicState } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from './source.js';
 import { sortDependencies, sortSignals } from './waits.js';
-
-type WaitFields = Pick<RunDetails, 'waitType' | 'waitMode' | 'waitingFor' | 'waitDetails'>;
 
 export function summaryOf(run: RunRecord, decoder: Decoder): RunSummary {
   const { id, workflow, version, status, step, parentId, error, blockedReason, context } = run;
@@ -38,19 +40,12 @@ export function* detailsOf(source: RunSource, id: string): Work<RunDetails | und
   return Object.assign(details, yield* waitOf(source, run));
 }
 
-export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields> {
+export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields & Pick<RunDetails, 'waits'>> {
   const { store } = source;
+  if (run.kind === 'script' && run.status !== 'blocked') return yield* scriptWaitsOf(source, run);
   switch (run.status === 'blocked' ? undefined : needAt(run)) {
-    case 'awaitDependencies': {
-      const dependencies = store.dependencies.require(run.id);
-      const waitDetails = yield* sortDependencies(source, run.id, dependencies);
-      return {
-        waitType: 'workflow',
-        waitMode: dependencies.mode,
-        waitingFor: [...dependencies.ids],
-        waitDetails,
-      };
-    }
+    case 'awaitDependencies':
+      return yield* runFields(source, run.id, store.dependencies.require(run.id));
     case 'awaitSignals': {
       const awaited = store.awaited.require(run.id);
       const waitDetails = sortSignals(awaited);
@@ -58,9 +53,55 @@ export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields> {
     }
     case 'awaitAnswer': {
       const step = store.plans.stepOf(run);
-      return step?.kind === 'gate' ? { waitType: step.gate } : {};
+      const id = gateIdOf(run.nonce, run.gateCount);
+      return step?.kind === 'gate'
+        ? gateFields(source, { kind: step.gate, id, prompt: store.prompts.get(run.id)?.prompt })
+        : {};
     }
     default:
       return {};
   }
+}
+
+function* scriptWaitsOf(source: RunSource, run: RunRecord): Work<WaitFields & Pick<RunDetails, 'waits'>> {
+  // Read at once, since the run may move on while a wide wait is sorted.
+  const open = source.store.calls.waitsOf(run).map((call) => ({
+    call,
+    listed: call.runs && source.store.calls.dependencies.require(run.id, call.number),
+  }));
+  const waits: OpenWait[] = [];
+  let oldest: WaitFields | undefined;
+  for (const { call, listed } of open) {
+    const fields = listed ? yield* runFields(source, run.id, listed) : messageFields(source, call);
+    oldest ??= fields;
+    waits.push({
+      name: call.name,
+      ...fields,
+      ...(call.wakeAt !== undefined && { wakeAt: new Date(call.wakeAt) }),
+    });
+  }
+  return oldest ? { ...oldest, waits } : {};
+}
+
+function* runFields(source: RunSource, id: string, dependencies: Dependencies): Work<WaitFields> {
+  const waitDetails = yield* sortDependencies(source, id, dependencies);
+  return {
+    waitType: 'workflow',
+    waitMode: dependencies.mode,
+    waitingFor: [...dependencies.ids],
+    waitDetails,
+  };
+}
+
+function messageFields(source: RunSource, { name, signal, gate }: OpenCall): WaitFields {
+  if (!signal) return gate ? gateFields(source, gate) : {};
+  const waitDetails = sortSignals({ names: [name], mode: 'all', quorum: undefined, matched: new Map() });
+  return { waitType: 'signal', waitMode: 'all', waitingFor: [name], waitDetails };
+}
+
+function gateFields(
+  { decoder }: RunSource,
+  { kind, id, prompt }: { kind: Gate; id: string; prompt: unknown },
+): WaitFields {
+  return { waitType: kind, gateId: id, ...(prompt !== undefined && { prompt: copyOut(prompt, decoder) }) };
 }

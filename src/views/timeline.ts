@@ -6,10 +6,11 @@ import type { RunSource } from './source.js';
 export function timelineOf(source: RunSource, id: string): TimelineEvent[] {
   const run = source.peek(id);
   if (run === undefined) throw unknownRun(id);
-  return source.store.timelines.read(run).map(([type, at, step, attempt, error, signal]) => ({
+  return source.store.timelines.read(run).map(([type, at, step, attempt, error, signal, call]) => ({
     type,
     at: new Date(at),
     ...(step !== undefined && { step }),
+    ...(call !== undefined && { call }),
     ...(attempt !== undefined && { attempt }),
     ...(signal !== undefined && { signal }),
     ...(error !== undefined && { error: { ...error } }),

@@ -1,5 +1,7 @@
 import { compensated, notFailed, unknownRun } from '../rules/refusals.js';
 import type { Work } from '../rules/work.js';
+import { awaitedIds } from '../store/awaited-runs.js';
+import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from './source.js';
 
 /** The run, and if asked the failed runs upstream of it. Each comes after those that it waits for. */
@@ -10,10 +12,10 @@ export function* runsToRetry(source: RunSource, id: string, withDependencies: bo
   if (record.wasCompensated) throw compensated(id);
   if (!withDependencies) return [id];
 
-  const visit = (run: string) => ({ run, left: (source.store.dependencies.get(run)?.ids ?? []).values() });
+  const visit = (run: RunRecord) => ({ run: run.id, left: awaitedIds(source.store, run).values() });
   const ordered: string[] = [];
   const seen = new Set([id]);
-  const path = [visit(id)];
+  const path = [visit(record)];
   for (let last = path.at(-1); last; last = path.at(-1)) {
     yield;
     const { done, value: next } = last.left.next();
@@ -23,7 +25,7 @@ export function* runsToRetry(source: RunSource, id: string, withDependencies: bo
     } else if (!seen.has(next)) {
       seen.add(next);
       const dependency = source.peek(next);
-      if (dependency?.status === 'failed' && !dependency.wasCompensated) path.push(visit(next));
+      if (dependency?.status === 'failed' && !dependency.wasCompensated) path.push(visit(dependency));
     }
   }
   return ordered;

@@ -1,4 +1,5 @@
 import type { Gate } from '../../../machines/plan.js';
+import { rule } from '../../contract/options.js';
 import type { GateStep } from '../definition.js';
 import { type Draft, peekOption, placeStep } from '../draft.js';
 import { key, readDefinitionOptions, schema, stepName } from '../rules.js';
@@ -10,7 +11,13 @@ const GATES = {
   waitForDecision: 'decision',
 } satisfies Record<string, Gate>;
 
-const RULES = { name: stepName, resultKey: key, ...TIMEOUT_RULES, schema };
+const RULES = {
+  name: stepName,
+  resultKey: key,
+  ...TIMEOUT_RULES,
+  schema,
+  prompt: rule<unknown>('anything', () => true),
+};
 
 export function gateStep(draft: Draft, method: keyof typeof GATES, options: unknown): GateStep {
   const { name, naming, where } = placeStep(draft, method, peekOption(options, 'resultKey'), options);
@@ -23,6 +30,7 @@ export function gateStep(draft: Draft, method: keyof typeof GATES, options: unkn
     gate,
     resultKey: given.resultKey ?? gate,
     schema: given.schema,
+    prompt: given.prompt,
     ...readTimeout(given, where),
   };
 }

@@ -22,6 +22,11 @@ export interface GateOptions<Key, Late, S> extends ParkOptions<Key, Late> {
   schema?: S;
 }
 
+export interface PromptOption<State> {
+  /** What the person is being asked, or a function that gives it. `status` shows it. */
+  prompt?: ((state: State) => unknown) | string | number | boolean | null | object;
+}
+
 export interface SignalWaitOptions<State, Key, M, Late, S extends Schema>
   extends GateOptions<Key, Late, S>,
     ModeOptions<State, M> {

@@ -3,28 +3,21 @@ import { quote } from '../../contract/text.js';
 import type { GateStep } from '../../definition/definition.js';
 import type { AnswerCommand } from '../../rules/commands.js';
 import { ANSWERS, gatePatch, isRejection, rejected } from '../../rules/gates.js';
+import { gateIdOf } from '../../rules/identity.js';
 import { notWaiting } from '../../rules/refusals.js';
 import { admitData, asRejection } from '../../rules/values.js';
-import type { Store } from '../../store/store.js';
-import type { Events } from '../runs/events.js';
+import type { ScriptParts } from '../kinds/script/parts.js';
 import type { Run, Visit } from '../runs/run.js';
-import type { RunStates } from '../runs/run-states.js';
-import type { Transitions } from '../runs/transitions.js';
 import { checked, Postponed } from './checked.js';
+import { answerCall, isInScript } from './to-script.js';
 
-interface Parts {
-  readonly store: Store;
-  readonly states: RunStates;
-  readonly transitions: Transitions;
-  readonly events: Events;
-}
-
-export function answer(parts: Parts, run: Run, sent: AnswerCommand, at: number): Postponed | undefined {
+export function answer(parts: ScriptParts, run: Run, sent: AnswerCommand, at: number): Postponed | undefined {
   const { store, states, transitions, events } = parts;
   const { type, id, idempotencyKey } = sent;
   const { mailboxes } = store;
   const { record } = run;
   if (mailboxes.hasReceipt(record, idempotencyKey)) return undefined;
+  if (isInScript(run)) return answerCall(parts, run, sent, at);
   const { step, program } = gateFor(run, sent);
 
   const where = `${type}() for run ${quote(id)}, step ${quote(step.name)}`;
@@ -58,12 +51,13 @@ export function answer(parts: Parts, run: Run, sent: AnswerCommand, at: number):
   return undefined;
 }
 
-function gateFor(run: Run, { type, step: wanted, pass }: AnswerCommand): Visit<GateStep> {
+function gateFor(run: Run, { type, step: wanted, gateId, pass }: AnswerCommand): Visit<GateStep> {
   const { record, program } = run;
   const step = needAt(record) === 'awaitAnswer' ? program?.steps.get(record.step as string) : undefined;
   const isMeant =
     (wanted ?? record.step) === record.step && (pass ?? record.context.pass) === record.context.pass;
-  if (program && step?.kind === 'gate' && ANSWERS[step.gate].includes(type) && isMeant)
+  const isCurrent = gateId === undefined || gateId === gateIdOf(record.nonce, record.gateCount);
+  if (program && step?.kind === 'gate' && ANSWERS[step.gate].includes(type) && isMeant && isCurrent)
     return { run, program, step };
-  throw notWaiting(record, type, wanted);
+  throw notWaiting(record, type, isCurrent ? wanted : gateId);
 }

@@ -8,39 +8,38 @@ import type { Registry } from '../../rules/registry.js';
 import { admitData } from '../../rules/values.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
-import { markIfLate, offerSignal, type SignalParts } from '../kinds/signal.js';
-import type { Events } from '../runs/events.js';
+import type { ScriptParts } from '../kinds/script/parts.js';
+import { markIfLate, offerSignal } from '../kinds/signal.js';
 import type { Run } from '../runs/run.js';
 import { checked, Postponed } from './checked.js';
+import { checkedForCall, isInScript, offerToCalls } from './to-script.js';
 
 interface Code {
   readonly store: Store;
   readonly registry: Registry;
 }
 
-interface Parts extends SignalParts, Code {
-  readonly events: Events;
-}
-
-export function signal(parts: Parts, run: Run, sent: SignalCommand, at: number): Postponed | undefined {
+export function signal(parts: ScriptParts, run: Run, sent: SignalCommand, at: number): Postponed | undefined {
   const { store, registry, transitions, events } = parts;
   const { id, name, idempotencyKey } = sent;
   const { mailboxes } = store;
   const { record, program } = run;
   if (mailboxes.hasReceipt(record, idempotencyKey)) return undefined;
   checkUnfinished(record);
-  const command = withCheckedData(parts, record, sent);
+  const declared = withCheckedData(parts, record, sent);
+  if (declared instanceof Postponed) return declared;
+  const command = isInScript(run) ? checkedForCall(parts, run, declared, whereOf(sent)) : declared;
   if (command instanceof Postponed) return command;
 
   const { limits } = registry.get(record.workflow, record.version) ?? registry;
   const step = needAt(record) === 'awaitSignals' ? program?.steps.get(record.step as string) : undefined;
   const isFull = record.signalsBuffered >= limits.maxBufferedSignals;
-  const envelope = {
-    name,
-    number: mailboxes.put(record, name, admitData(whereOf(sent), command.data, limits)),
-  };
+  const data = admitData(whereOf(sent), command.data, limits);
+  const envelope = { name, number: mailboxes.put(record, name, data) };
   run.movesAsOf(at);
-  const isTaken = program && step && offerSignal(parts, { run, program, step: step as SignalStep }, envelope);
+  const isTaken = isInScript(run)
+    ? offerToCalls(parts, run, envelope, data, at)
+    : program && step && offerSignal(parts, { run, program, step: step as SignalStep }, envelope);
   transitions.touch(run);
   // A full mailbox must not keep out the very signal that the run is waiting for.
   if (isFull && !isTaken) {

@@ -1,7 +1,7 @@
 import type { startChart } from '../../../machines/steps/start.js';
 import type { childChart } from '../../../machines/steps/wait.js';
 import { quote } from '../../contract/text.js';
-import type { ChildStep, StartStep } from '../../definition/definition.js';
+import type { ChildStep, Definition, StartStep } from '../../definition/definition.js';
 import { childInput, childInputs, inheritedState } from '../../rules/children.js';
 import type { ListedDependencies } from '../../rules/dependencies.js';
 import { StepFailure } from '../../rules/failure.js';
@@ -34,7 +34,7 @@ export function childKind(parts: Parts): Kind<ChildStep, PhaseOf<typeof childCha
   return {
     ...wait,
     phases: { ...wait.phases, counting: (visit) => startChild(parts, visit) },
-    cancelsWith: (record) => [childId(prefixOf(record), 0)],
+    cancel: ({ record }) => [childId(prefixOf(record), 0)],
   } as Kind<ChildStep, PhaseOf<typeof childChart>>;
 }
 
@@ -117,7 +117,7 @@ function* start(
   inputsFor: (inherited: Layer, child: Program) => Children['inputs'],
 ): Work<boolean> {
   const { record } = run;
-  const program = childProgram(registry, step);
+  const program = childProgram(registry, step.child);
   const inherited = inheritedState(step, states.of(run), program);
   const own = record.hasLiterals ? store.literals.require(record.id) : undefined;
   const literals =
@@ -137,18 +137,17 @@ function prefixOf({ nonce, step, aliases, context }: RunRecord): string {
   return visitId(nonce, originalName(aliases, step as string), context.pass);
 }
 
-function childProgram(registry: Registry, { child }: StartStep | ChildStep): Program {
+export function childProgram(registry: Registry, child: Definition | string): Program {
   const program =
     typeof child === 'string' ? registry.latest(child) : registry.get(child.name, child.version);
   if (program) return program;
-  const advice = 'Pass it to openEngine() or register(), then retry the run.';
-  throw new StepFailure(
-    'unknown_workflow',
-    `no workflow named ${quote(String(child))} is registered. ${advice}`,
-  );
+  const [name, how] =
+    typeof child === 'string' ? [child, ''] : [child.name, `, or list it in the script's "children"`];
+  const advice = `Pass it to openEngine() or register()${how}, then retry the run.`;
+  throw new StepFailure('unknown_workflow', `no workflow named ${quote(name)} is registered. ${advice}`);
 }
 
-function checkStarted({ run, program }: Visit, count: number): void {
+export function checkStarted({ run, program }: Omit<Visit, 'step'>, count: number): void {
   const total = run.record.startedChildren + count;
   const { maxStartedWorkflows: limit } = program.limits;
   if (count === 0 || total <= limit) return;

@@ -1,28 +1,35 @@
 import { hasAttemptsLeft } from '../../../machines/retry.js';
 import type { RunError } from '../../contract/errors.js';
-import type { Running, Step } from '../../definition/definition.js';
+import type { ItemContext, Running, Step } from '../../definition/definition.js';
 import { crashLoop, retryTime, type Setback } from '../../rules/attempts.js';
 import { StepFailure } from '../../rules/failure.js';
-import type { Task } from '../../rules/handlers.js';
+import type { HandlerCode, Task } from '../../rules/handlers.js';
 import { presentName } from '../../rules/identity.js';
 import { readQueueKey } from '../../rules/reading.js';
+import { callKey } from '../../rules/script/calls.js';
+import type { Work } from '../../rules/work.js';
+import { copyOut } from '../../state/copy.js';
+import type { State } from '../../state/state.js';
 import { type View, viewsOf } from '../../state/views.js';
+import { digestOf } from '../../store/ready.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { Store } from '../../store/store.js';
+import type { Store, Undo } from '../../store/store.js';
 import type { Run, Visit } from '../runs/run.js';
 import { SingleTask } from '../tasks/single-task.js';
 import type { Kind } from './kind.js';
-import { type StepParts, StepTask } from './step.js';
+import { Ledger } from './script/ledger.js';
+import type { ScriptParts } from './script/parts.js';
+import { findUndo, settleCalls } from './script/undoing.js';
+import { StepTask } from './step.js';
 
-interface Parts extends StepParts {
-  readonly store: Store;
-}
+type Parts = ScriptParts;
 
 /** Only a compensating run can outlive its step. */
 type AnyVisit = Visit<Step | undefined>;
 
-interface CleanUp extends Pick<Task, 'step' | 'alias' | 'pass' | 'state'> {
-  readonly role: 'undo' | 'cancel';
+interface CleanUp extends Pick<Task, 'step' | 'alias' | 'pass' | 'role' | 'call' | 'state'> {
+  /** For a script's call. Any other handler is found in the program. */
+  readonly code?: HandlerCode<unknown> | undefined;
   /** False if a deploy has removed its handler. */
   readonly hasCode: boolean;
   readonly options: Pick<Running, 'retry'> & Partial<Running>;
@@ -31,8 +38,14 @@ interface CleanUp extends Pick<Task, 'step' | 'alias' | 'pass' | 'state'> {
 export function compensationKind(parts: Parts): Kind<Step | undefined> {
   return {
     phases: {
-      settling: (visit) => settle(parts, visit),
-      undoing: (visit) => cleanUp(parts, visit, latestUndo(parts.store, visit)),
+      settling: (visit) =>
+        visit.run.record.script?.visit === undefined ? settle(parts, visit) : settleScript(parts, visit),
+      undoing(visit) {
+        const { id, context } = visit.run.record;
+        const undo = parts.store.undos.require(id, context.undos - 1);
+        const what = describeUndo(parts.store, visit, undo);
+        return undo.call ? undoCall(parts, visit, what, undo.call) : cleanUp(parts, visit, what);
+      },
       undoBackoff: undefined,
       onCancel(visit) {
         const { onCancel, retry } = visit.program.definition;
@@ -65,17 +78,49 @@ function settle(parts: Parts, { run, program, step }: AnyVisit): void {
     parts.transitions.send(run, { type: 'handler.ended' });
     return;
   }
-  run.tasks = new StepTask(parts, { run, program, step }, keyOrNone(step, parts.states.viewOf(run)));
+  run.tasks = [new StepTask(parts, { run, program, step }, keyOrNone(step, parts.states.viewOf(run)))];
   parts.executor.offer(run);
 }
 
-function latestUndo({ undos, states }: Store, { run: { record }, program }: AnyVisit): CleanUp {
-  const {
-    step: alias,
-    pass,
-    state: recent,
-    chunks = [],
-  } = undos.require(record.id, record.context.undos - 1);
+function* settleScript(parts: Parts, { run, program, step }: AnyVisit): Work {
+  const { record } = run;
+  if (step?.kind === 'script') {
+    for (const { name } of yield* settleCalls(parts, { run, program, step }))
+      addError(parts.store, record, { ...codeIsGone().at(record.workflow, step.name), call: name });
+  } else new Ledger(parts, run).closeAll();
+  parts.transitions.touch(run);
+  if (run.tasks.length > 0) parts.executor.offer(run);
+  else parts.transitions.send(run, { type: 'handler.ended' });
+}
+
+/** Only a replay of its script gives the call's `compensate`. */
+function* undoCall(parts: Parts, visit: AnyVisit, what: CleanUp, id: NonNullable<Undo['call']>): Work {
+  const { run, program } = visit;
+  const step = program.steps.get(what.step);
+  const past = step?.kind === 'script' && {
+    record: run.record,
+    program,
+    step,
+    state: what.state,
+    from: id.from,
+  };
+  const { call, ending } = (past ? yield* findUndo(parts, run, past, id) : undefined) ?? {};
+  const declared = call?.request && 'step' in call.request ? call.request.step : undefined;
+  const compensate = declared && 'compensate' in declared ? declared.compensate : undefined;
+  const value = ending && 'value' in ending ? ending.value : undefined;
+  const code = compensate && {
+    invoke: (context: ItemContext) => compensate(copyOut(value, program.limits.codecs) as State, context),
+    admit() {},
+  };
+  const hasQueue = declared?.kind === 'step' && parts.registry.hasQueue(declared.queue ?? '');
+  const options =
+    declared?.kind === 'step' ? { ...declared, queue: hasQueue ? declared.queue : undefined } : what.options;
+  const role = `undo-${digestOf(callKey(id))}` as const;
+  cleanUp(parts, visit, { ...what, role, call: id.name, code, hasCode: code !== undefined, options });
+}
+
+function describeUndo({ states }: Store, { run: { record }, program }: AnyVisit, undo: Undo): CleanUp {
+  const { step: alias, pass, state: recent, chunks = [] } = undo;
   const name = presentName(record.aliases, alias);
   const step = name === undefined ? undefined : program.steps.get(name);
   record.wasCompensated = true;
@@ -99,7 +144,7 @@ function cleanUp(parts: Parts, visit: AnyVisit, what: CleanUp): void {
     source.failed(source.take(), { failure, isRetryable: false });
     return;
   }
-  run.tasks = source;
+  run.tasks = [source];
   parts.executor.offer(run);
 }
 
@@ -108,15 +153,27 @@ class CleanUpTask extends SingleTask {
   readonly isCompensable = false;
   readonly #run: Run;
   readonly #retry: Running['retry'];
+  readonly #code: CleanUp['code'];
 
   constructor(
     private readonly parts: Parts,
     { run, program }: AnyVisit,
-    { step, alias, pass, role, state, options }: CleanUp,
+    { step, alias, pass, role, call, code, state, options }: CleanUp,
   ) {
     const { attempt } = run.record.context;
     const timeoutMs = options.attemptTimeoutMs;
-    const task = { step, alias, pass, role, attempt, branch: undefined, timeoutMs, isAborted: false, state };
+    const task = {
+      step,
+      alias,
+      pass,
+      role,
+      call,
+      attempt,
+      branch: undefined,
+      timeoutMs,
+      isAborted: false,
+      state,
+    };
     super(
       program,
       task,
@@ -125,18 +182,23 @@ class CleanUpTask extends SingleTask {
     );
     this.#run = run;
     this.#retry = options.retry;
+    this.#code = code;
   }
 
-  succeeded({ step }: Task): void {
-    this.parts.events.record(this.#run, 'stepCompensated', { step });
+  override codeOf(task: Task): HandlerCode<unknown> {
+    return this.#code ?? super.codeOf(task);
+  }
+
+  succeeded({ step, call }: Task): void {
+    this.parts.events.record(this.#run, 'stepCompensated', { step, call });
     this.#end();
   }
 
-  failed({ step, attempt }: Task, setback: Setback): void {
+  failed({ step, call, attempt }: Task, setback: Setback): void {
     const { store, environment, transitions, events } = this.parts;
     const run = this.#run;
-    const error = setback.failure.at(run.record.workflow, step);
-    events.record(run, 'attemptFailed', { step, attempt, error });
+    const error = { ...setback.failure.at(run.record.workflow, step), ...(call !== undefined && { call }) };
+    events.record(run, 'attemptFailed', { step, call, attempt, error });
     if (setback.isRetryable && hasAttemptsLeft(this.#retry, attempt)) {
       const retryAt = retryTime(setback, this.#retry, attempt, environment);
       transitions.send(run, { type: 'attempt.failed', retryAt });
@@ -148,7 +210,7 @@ class CleanUpTask extends SingleTask {
 
   #end(): void {
     const { id, context } = this.#run.record;
-    if (this.task.role === 'undo') this.parts.store.undos.delete(id, context.undos - 1);
+    if (this.task.role !== 'cancel') this.parts.store.undos.delete(id, context.undos - 1);
     this.parts.transitions.send(this.#run, { type: 'handler.ended' });
   }
 }

@@ -5,6 +5,7 @@ import { gateKind } from './gate.js';
 import { forEachKind, parallelKind } from './items.js';
 import type { Kinds } from './kind.js';
 import { loopKind } from './loop.js';
+import { scriptKind } from './script/index.js';
 import { signalKind } from './signal.js';
 import { stepKind } from './step.js';
 import { waitKind } from './wait.js';
@@ -14,6 +15,7 @@ type PartsOf<Make extends (parts: never) => unknown> = Parameters<Make>[0];
 type Parts = PartsOf<typeof childKind> &
   PartsOf<typeof compensationKind> &
   PartsOf<typeof forEachKind> &
+  PartsOf<typeof scriptKind> &
   PartsOf<typeof signalKind>;
 
 export function kindsOf(parts: Parts): Kinds {
@@ -29,6 +31,7 @@ export function kindsOf(parts: Parts): Kinds {
     gate: gateKind(parts),
     delay: delayKind(parts),
     loop: loopKind(parts),
+    script: scriptKind(parts),
     failing: compensation,
     cancelling: compensation,
   };

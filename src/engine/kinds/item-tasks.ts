@@ -161,7 +161,7 @@ export class ItemTasks implements TaskSource {
     this.#close(index);
     transitions.send(run, { type: 'item.failed' });
     // A failure that does not decide the step is part of its result.
-    if (run.tasks === this) this.#fits(sizeOf(error));
+    if (run.tasks.includes(this)) this.#fits(sizeOf(error));
   }
 
   #beginNext(): Omit<Retry, 'wakeAt'> {

@@ -93,7 +93,7 @@ function* offer(parts: Parts, visit: Visit<ItemStep>, branches: readonly string[
   if (failure) throw failure;
   const source = new ItemTasks(parts, visit, branches);
   yield* source.restore(parts.executor.underWay(run));
-  run.tasks = source;
+  run.tasks = [source];
   parts.executor.offer(run);
 }
 

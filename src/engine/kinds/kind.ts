@@ -2,8 +2,8 @@ import type { PlaceKind } from '../../../machines/position.js';
 import type { RunMachineEvent } from '../../../machines/run.js';
 import type { Step } from '../../definition/definition.js';
 import type { Work } from '../../rules/work.js';
-import type { RunRecord } from '../../store/run-record.js';
-import type { Visit } from '../runs/run.js';
+import type { Notice } from '../../store/store.js';
+import type { Run, Visit } from '../runs/run.js';
 import type { Job } from '../scheduler.js';
 
 /** The phases of one of the machines' charts. */
@@ -18,8 +18,14 @@ export interface Kind<At extends Step | undefined, Phase extends string = string
   readonly phases: Readonly<Record<Phase, ((visit: Visit<At>) => ReturnType<Job>) | undefined>>;
   /** For a waiting run that was blocked, and so not listening: the event that brings its tally up to date. */
   recount?(visit: Visit<At>): Work<RunMachineEvent>;
-  /** The runs that a cancel takes along. They need not exist. */
-  cancelsWith?(record: RunRecord): readonly string[];
+  /** Called before the machine is told of a cancel. Gives the runs that it takes along, which need not exist. */
+  cancel?(run: Run): readonly string[];
+  /** Called before the machine is told of a retry. */
+  retry?(run: Run): void;
+  /** For a kind whose waits lie beside its machine: these take the place of the machine's own events. */
+  readonly hear?: (run: Run, notice: Notice) => void;
+  readonly timerFired?: (run: Run, at: number) => void;
+  readonly deadlocked?: (run: Run, cycle: string[]) => void;
 }
 
 export type Kinds = Readonly<Record<PlaceKind, Kind<never>>>;

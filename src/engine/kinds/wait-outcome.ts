@@ -1,15 +1,18 @@
 import type { ChildStep, WaitStep } from '../../definition/definition.js';
 import { type Dependencies, type Fault, isInTime } from '../../rules/dependencies.js';
+import type { StepFailure } from '../../rules/failure.js';
 import { unsatisfiable, waitTimedOut } from '../../rules/wait-failure.js';
 import { WaitResults } from '../../rules/wait-results.js';
 import type { Work } from '../../rules/work.js';
+import type { Layer } from '../../state/layers.js';
+import type { ValueLimits } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import { type Standing, standingsOf } from '../../views/waits.js';
 import type { Leftovers } from '../runs/leftovers.js';
 import type { Notices } from '../runs/notices.js';
 import type { Peers } from '../runs/peers.js';
-import type { Run, Visit } from '../runs/run.js';
+import type { Visit } from '../runs/run.js';
 import type { RunStates } from '../runs/run-states.js';
 import type { Transitions } from '../runs/transitions.js';
 import type { WorkingSet } from '../runs/working-set.js';
@@ -24,20 +27,40 @@ export interface OutcomeParts {
   readonly peers: Peers;
 }
 
+/** A run, as far as one of its waits has heard. */
+type Waiter = Pick<RunRecord, 'id' | 'sequence' | 'seenOrder'>;
+
 export function* collectResults(
   parts: OutcomeParts,
   { run, program, step }: Visit<WaitStep | ChildStep>,
 ): Work {
-  const { store, runs, states, transitions, leftovers, peers } = parts;
-  const { id, sequence } = run.record;
-  const dependencies = store.dependencies.require(id);
-  const results = new WaitResults(step, dependencies, program.limits);
+  const { store, states, transitions, leftovers, peers } = parts;
+  const { record } = run;
+  const dependencies = store.dependencies.require(record.id);
+  const { patch, remaining } = yield* gatherResults(parts, record, step, dependencies, program.limits);
+  states.apply(run, patch, program.limits);
+  leftovers.dropDependencies(record, dependencies.ids);
+  if (remaining.length > 0) peers.cancel(record.id, remaining, { unlessAwaited: true });
+  transitions.completeStep(run);
+}
+
+/** For a wait that is met. `remaining` are the runs that it is to cancel. */
+export function* gatherResults(
+  parts: OutcomeParts,
+  waiter: Waiter,
+  step: WaitStep | ChildStep,
+  dependencies: Dependencies,
+  limits: ValueLimits,
+): Work<{ patch: Layer; remaining: string[] }> {
+  const { store, runs } = parts;
+  const { id, sequence } = waiter;
+  const results = new WaitResults(step, dependencies, limits);
   const add = (record: RunRecord): void => {
     const own = store.states.ownOf(record);
     const ownKeysOnly = results.takesOwnKeys && record.parentId === id && record.sequence > sequence;
     results.add(record.id, (ownKeysOnly ? own : store.states.of(record, own)).values);
   };
-  const countedFault = countedFaults(parts, run.record, dependencies);
+  const countedFault = countedFaults(parts, waiter, dependencies);
   const remaining: string[] = [];
   let earliest: RunRecord | undefined;
   for (const next of standingsOf(runs, id, dependencies)) {
@@ -46,7 +69,7 @@ export function* collectResults(
     if (fault) results.addFault(dependency, fault.status, fault.error);
     else if (standing === 'unfinished') {
       if (record && step.cancelRemaining && dependency !== id) remaining.push(dependency);
-    } else if (wasCounted(next, run.record, dependencies)) {
+    } else if (wasCounted(next, waiter, dependencies)) {
       if (standing !== 'completed') results.addFault(dependency, standing, record?.error);
       else if (dependencies.mode !== 'any') add(record);
       else if (!earliest || record.finishOrder < earliest.finishOrder) earliest = record;
@@ -56,14 +79,10 @@ export function* collectResults(
   if (earliest) add(earliest);
   const patch = results.toPatch();
   yield;
-  states.apply(run, patch, program.limits);
-  leftovers.dropDependencies(run.record, dependencies.ids);
-  if (remaining.length > 0) peers.cancel(id, remaining, { unlessAwaited: true });
-  transitions.completeStep(run);
+  return { patch, remaining };
 }
 
-export function* reportFaults(parts: OutcomeParts, { record: waiter }: Run): Work {
-  const dependencies = parts.store.dependencies.require(waiter.id);
+export function* faultOf(parts: OutcomeParts, waiter: Waiter, dependencies: Dependencies): Work<StepFailure> {
   const countedFault = countedFaults(parts, waiter, dependencies);
   const faults: Fault[] = [];
   for (const { id, standing: status, record } of standingsOf(parts.runs, waiter.id, dependencies)) {
@@ -79,21 +98,24 @@ export function* reportFaults(parts: OutcomeParts, { record: waiter }: Run): Wor
       });
     yield;
   }
-  throw unsatisfiable(dependencies, faults);
+  return unsatisfiable(dependencies, faults);
 }
 
-export function* reportTimeout({ store, runs }: OutcomeParts, { record: waiter }: Run): Work {
-  const dependencies = store.dependencies.require(waiter.id);
+export function* timeoutOf(
+  { runs }: OutcomeParts,
+  waiter: Waiter,
+  dependencies: Dependencies,
+): Work<StepFailure> {
   const remaining: string[] = [];
   for (const standing of standingsOf(runs, waiter.id, dependencies)) {
     if (!wasCounted(standing, waiter, dependencies)) remaining.push(standing.id);
     yield;
   }
-  throw waitTimedOut(remaining.length === 0 ? 'enough results' : 'run', remaining);
+  return waitTimedOut(remaining.length === 0 ? 'enough results' : 'run', remaining);
 }
 
 /** One that finished after the wait was decided, or after its time was up, is no part of its outcome. */
-function wasCounted({ standing, record }: Standing, waiter: RunRecord, dependencies: Dependencies): boolean {
+function wasCounted({ standing, record }: Standing, waiter: Waiter, dependencies: Dependencies): boolean {
   if (standing === 'missing' || standing === 'unfinished') return standing === 'missing';
   return record.finishOrder <= waiter.seenOrder && isInTime(record, dependencies);
 }
@@ -101,7 +123,7 @@ function wasCounted({ standing, record }: Standing, waiter: RunRecord, dependenc
 /** The failures that the wait counted, of runs that have been retried since. */
 function countedFaults(
   { notices }: OutcomeParts,
-  waiter: RunRecord,
+  waiter: Waiter,
   { faults = [] }: Dependencies,
 ): (id: string) => Fault | undefined {
   const kept = new Map(

@@ -14,7 +14,7 @@ import type { RunRecord } from '../../store/run-record.js';
 import type { Environment } from '../environment.js';
 import type { Run } from '../runs/run.js';
 import type { Kind, PhaseOf } from './kind.js';
-import { collectResults, type OutcomeParts, reportFaults, reportTimeout } from './wait-outcome.js';
+import { collectResults, faultOf, type OutcomeParts, timeoutOf } from './wait-outcome.js';
 
 export interface WaitParts extends OutcomeParts {
   readonly environment: Environment;
@@ -22,10 +22,12 @@ export interface WaitParts extends OutcomeParts {
   suspect(run: Run): void;
 }
 
+const WAITING_KINDS: readonly unknown[] = ['wait', 'child', 'script'];
+
 type Count = 'succeeded' | 'failed' | undefined;
 
 export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitChart>> {
-  const { store, runs, states, transitions, leftovers, suspect } = parts;
+  const { store, states, transitions, leftovers, suspect } = parts;
   return {
     phases: {
       counting({ run, program, step }) {
@@ -45,18 +47,20 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
       },
       waiting: undefined,
       met: (visit) => collectResults(parts, visit),
-      unmet: ({ run }) => reportFaults(parts, run),
-      timedOut: ({ run }) => reportTimeout(parts, run),
+      *unmet({ run: { record } }) {
+        throw yield* faultOf(parts, record, store.dependencies.require(record.id));
+      },
+      *timedOut({ run: { record } }) {
+        throw yield* timeoutOf(parts, record, store.dependencies.require(record.id));
+      },
     },
 
     *recount({ run }) {
       const { id, context } = run.record;
       const dependencies = { ...store.dependencies.require(id), endsAt: dueAt(context), faults: undefined };
       store.dependencies.put(id, dependencies);
-      const missing = new Set(dependencies.missing);
-      const tally = yield* tallyOf(parts, run, dependencies, (dependency) =>
-        missing.has(dependency) ? 'failed' : countOf(runs.peek(dependency), dependencies),
-      );
+      const tally = yield* recountWait(parts, dependencies);
+      run.record.seenOrder = store.head.order;
       suspect(run);
       return { type: 'tally.counted', tally, wakeAt: context.wakeAt };
     },
@@ -70,41 +74,60 @@ export function* subscribe(
   read: Work<ListedDependencies>,
   timeoutMs: number | undefined,
 ): Work {
-  const { store, runs, environment, transitions, peers, suspect } = parts;
+  const { store, environment, transitions, peers, suspect } = parts;
   const listed = yield* peers.fetch(run, read);
   if (listed === undefined) return;
   const { id, context } = run.record;
   const wakeAt = limitAfter(environment.now(), timeoutMs);
-  const dependencies = {
-    ...listed,
-    missing: [],
-    order: ++store.head.order,
-    endsAt: dueAt({ ...context, wakeAt }),
-  };
+  const wait = { ...listed, order: ++store.head.order, endsAt: dueAt({ ...context, wakeAt }) };
+  const { tally, mayBeInCycle } = yield* linkAndCount(parts, id, wait, (list) =>
+    store.dependencies.put(id, list),
+  );
+  // Outcomes still on their way to waiters are in this count already.
+  run.record.seenOrder = store.head.order;
+  transitions.send(run, { type: 'tally.counted', tally, wakeAt });
+  if (mayBeInCycle) suspect(run);
+}
+
+/** Links the run with that id to each of its dependencies. The tally holds as of the moment it returns. */
+export function* linkAndCount(
+  parts: WaitParts,
+  id: string,
+  listed: Omit<Dependencies, 'missing'>,
+  save: (dependencies: Dependencies) => void,
+): Work<{ tally: Tally; mayBeInCycle: boolean }> {
+  const { store, runs, environment } = parts;
+  const dependencies = { ...listed, missing: [] };
   // First, so that it accounts for every link that a crash may leave.
-  store.dependencies.put(id, dependencies);
+  save(dependencies);
   const missing = new Set<string>();
   // The last run of a cycle to park finds the next one at a wait, unless that one got there during a long count.
   let mayBeInCycle = listed.ids.length >= environment.batchSize;
-  const tally = yield* tallyOf(parts, run, dependencies, (dependency) => {
+  const tally = yield* tallyOf(parts, dependencies, (dependency) => {
     const live = runs.get(dependency);
     const record = live?.record ?? store.runs.get(dependency);
     if (record === undefined && !listed.awaitsMissing) missing.add(dependency);
     if (missing.has(dependency)) return 'failed';
     live?.noteWaiter(id);
     store.waiters.add(dependency, id);
-    mayBeInCycle ||= (record?.kind === 'wait' || record?.kind === 'child') && !isFinished(record.status);
+    mayBeInCycle ||=
+      record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
     return countOf(record, dependencies);
   });
-  if (missing.size > 0) store.dependencies.put(id, { ...dependencies, missing: [...missing] });
-  transitions.send(run, { type: 'tally.counted', tally, wakeAt });
-  if (mayBeInCycle) suspect(run);
+  if (missing.size > 0) save({ ...dependencies, missing: [...missing] });
+  return { tally, mayBeInCycle };
+}
+
+export function recountWait(parts: WaitParts, dependencies: Dependencies): Work<Tally> {
+  const missing = new Set(dependencies.missing);
+  return tallyOf(parts, dependencies, (id) =>
+    missing.has(id) ? 'failed' : countOf(parts.runs.peek(id), dependencies),
+  );
 }
 
 /** Looks at each dependency, and again at any that changes meanwhile. So it holds as of the moment it returns. */
 function* tallyOf(
-  { store, notices }: WaitParts,
-  { record }: Run,
+  { notices }: WaitParts,
   { ids, mode, quorum }: Dependencies,
   look: (id: string) => Count,
 ): Work<Tally> {
@@ -126,8 +149,6 @@ function* tallyOf(
   } finally {
     unwatch();
   }
-  // Outcomes still on their way to waiters are in this count already.
-  record.seenOrder = store.head.order;
   const tally = { ...emptyTally(mode, ids.length, quorum) };
   for (const count of counts.values()) if (count) tally[count]++;
   return tally;

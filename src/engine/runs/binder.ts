@@ -5,6 +5,7 @@ import { statusAt } from '../../rules/status.js';
 import type { Work } from '../../rules/work.js';
 import type { Kinds } from '../kinds/kind.js';
 import type { Executor } from '../tasks/executor.js';
+import { NO_TASKS } from '../tasks/task.js';
 import type { Events } from './events.js';
 import type { Run } from './run.js';
 import type { Snapshots } from './snapshots.js';
@@ -40,7 +41,10 @@ export class Binder {
     if (program !== run.program) {
       supervisor.release(run);
       // Handlers that are under way finish with the code that they began with.
-      if (run.attempts.length === 0) run.tasks = undefined;
+      if (run.attempts.length === 0) {
+        run.dropResident();
+        run.tasks = NO_TASKS;
+      }
       run.program = program;
       run.isDue = true;
     }
@@ -54,8 +58,10 @@ export class Binder {
     const { executor, transitions, events } = this.parts;
     const { record } = run;
     if (needAt(record) === 'runHandler') record.mayHaveActed = run.hasHandlerBegun;
-    record.arrival ??= record.ticket?.arrival;
+    record.arrival ??= record.tickets[0]?.arrival;
+    if (record.kind === 'script') executor.withdraw(run);
     executor.stop(run, 'The step is no longer part of its workflow.');
+    run.dropResident();
     if (record.status !== 'blocked') events.record(run, 'blocked');
     record.status = 'blocked';
     record.blockedReason = reason;
@@ -67,7 +73,8 @@ export class Binder {
     const { kinds, supervisor, transitions, snapshots, events } = this.parts;
     const { record } = run;
     const step = program.steps.get(record.step as string) as never;
-    const recount = record.phase === 'waiting' ? kinds[record.kind as keyof Kinds].recount : undefined;
+    const wasListening = record.phase === 'waiting' || record.kind === 'script';
+    const recount = wasListening ? kinds[record.kind as keyof Kinds].recount : undefined;
     const counted = recount && (yield* recount({ run, program, step }));
     record.blockedReason = undefined;
     record.status = record.kind === undefined ? 'running' : statusAt(record);

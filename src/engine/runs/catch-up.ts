@@ -4,7 +4,9 @@ import { isFinished } from '../../contract/statuses.js';
 import type { Registry } from '../../rules/registry.js';
 import { deadlineExceeded, timerOf } from '../../rules/time.js';
 import type { Pause, Work } from '../../rules/work.js';
+import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
+import type { Kinds } from '../kinds/kind.js';
 import { isListening, type Notices } from './notices.js';
 import type { Run } from './run.js';
 import type { Supervisor } from './supervisor.js';
@@ -15,6 +17,7 @@ import type { WorkingSet } from './working-set.js';
 const MAX_UPSTREAM_RUNS = 1000;
 
 interface Parts {
+  readonly kinds: Kinds;
   readonly runs: WorkingSet;
   readonly registry: Registry;
   /** False where the runs that one waits for are only copies. */
@@ -90,7 +93,7 @@ export class CatchUp {
   }
 
   #mayHaveUpstream(record: RunRecord): boolean {
-    return this.parts.hasAllRuns && needAt(record) === 'awaitDependencies';
+    return this.parts.hasAllRuns && waitsForRuns(record);
   }
 
   /** A run that it waits for, however indirectly, may lack only a notice or an overdue timer to finish. Farthest first. */
@@ -107,9 +110,7 @@ export class CatchUp {
         ((timerOf(record) ?? Infinity) <= asOf || runs.get(next)?.isHeld || (waits && notices.arePending))
       )
         behind.push(next);
-      const dependencies = waits
-        ? (runs.damaged.unlessMet(() => runs.store.dependencies.get(next))?.ids ?? [])
-        : [];
+      const dependencies = waits ? (runs.damaged.unlessMet(() => awaitedIds(runs.store, record)) ?? []) : [];
       for (const dependency of dependencies.slice(0, MAX_UPSTREAM_RUNS - found.size)) found.add(dependency);
       yield;
     }
@@ -117,7 +118,7 @@ export class CatchUp {
   }
 
   #deliver(run: Run): void {
-    const { registry, notices, supervisor, transitions, suspect } = this.parts;
+    const { kinds, registry, notices, supervisor, transitions, suspect } = this.parts;
     const { record } = run;
     if (run.revision !== registry.revision) {
       transitions.advance(run);
@@ -127,17 +128,23 @@ export class CatchUp {
       if (!isListening(record, notice)) return;
       record.seenOrder = notice.order;
       run.movesAsOf(notice.at);
-      supervisor.deliver(run, notice.outcome);
-      transitions.follow(run);
+      const { hear } = kinds[record.kind as keyof Kinds];
+      if (hear) hear(run, notice);
+      else {
+        supervisor.deliver(run, notice.outcome);
+        transitions.follow(run);
+      }
       if (notice.outcome === 'failed' || notice.outcome === 'cancelled') suspect(run);
     }
   }
 
   #fire(run: Run, timerAt: number): void {
-    const { transitions } = this.parts;
-    const { workflow, step, context, items } = run.record;
+    const { kinds, transitions } = this.parts;
+    const { workflow, step, kind, context, items } = run.record;
+    const { timerFired } = kinds[kind as keyof Kinds];
     run.movesAsOf(timerAt);
-    if (timerAt === context.wakeAt) transitions.send(run, { type: 'timer.fired' });
+    if (timerAt === context.wakeAt && timerFired) timerFired(run, timerAt);
+    else if (timerAt === context.wakeAt) transitions.send(run, { type: 'timer.fired' });
     else if (timerAt === context.deadlineAt)
       transitions.failStep(run, deadlineExceeded(timerAt).at(workflow, step as string));
     else if (items) {
@@ -156,7 +163,7 @@ function releaseOf(run: Run): Pause {
 }
 
 function isPostponed({ isDue, record }: Run): boolean {
-  return isDue || (record.ticket !== undefined && !runsHandlers(needAt(record)));
+  return isDue || (record.tickets.length > 0 && !runsHandlers(needAt(record)));
 }
 
 /** Goes by the run's own record, since the index lags behind memory by a snapshot. */

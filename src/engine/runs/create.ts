@@ -7,7 +7,7 @@ import { timeAfter } from '../../rules/time.js';
 import type { RunTrace } from '../../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
-import { NO_CHUNKS, type RunRecord } from '../../store/run-record.js';
+import { NO_CHUNKS, NO_TICKETS, type RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
 import type { Events } from './events.js';
@@ -149,12 +149,14 @@ function newRecord(
     mayHaveActed: false,
     hasClaim: false,
     isIdle: false,
-    ticket: undefined,
+    tickets: NO_TICKETS,
     arrival: undefined,
     items: undefined,
     finishedAsOf: undefined,
     edition,
     aliases: undefined,
     codecs: undefined,
+    gateCount: 0,
+    script: undefined,
   };
 }

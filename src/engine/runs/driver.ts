@@ -77,8 +77,8 @@ export class Driver {
     run.isDue = false;
     const need = needAt(record);
     if (!program || need === undefined || NEEDS[need] === 'waits') return;
-    if (tasks) {
-      tasks.refresh?.();
+    if (tasks.length > 0 && need !== 'runScript') {
+      for (const source of tasks) source.refresh?.();
       return executor.offer(run);
     }
     if (NEEDS[need] === 'begins' && executor.underWay(run).length === 0) {

@@ -14,6 +14,7 @@ type Listener = (event: never) => unknown;
 interface EventDetails {
   /** When it is not the one that the run is at. */
   readonly step?: string;
+  readonly call?: string;
   readonly signal?: string;
   readonly attempt?: number;
   readonly error?: RunError | undefined;
@@ -51,12 +52,22 @@ export class Events {
     const at = environment.now();
     const error = details?.error;
     const brief = error && { code: error.code, message: clip(error.message, MAX_TIMELINE_MESSAGE_LENGTH) };
-    store.timelines.append(run.record, type, at, step, details?.attempt, brief, details?.signal);
+    store.timelines.append(
+      run.record,
+      type,
+      at,
+      step,
+      details?.attempt,
+      brief,
+      details?.signal,
+      details?.call,
+    );
     snapshots.markDirty(run);
     if (this.#held ? this.#held.length >= MAX_HELD_EVENTS : !this.#listeners.get(type)?.size) return;
 
     const event: RunEvent = { type, id, workflow, at: new Date(at) };
     if (step !== undefined) event.step = step;
+    if (details?.call !== undefined) event.call = details.call;
     if (details?.attempt !== undefined) event.attempt = details.attempt;
     if (details?.signal !== undefined) event.signal = details.signal;
     if (run.record.undoErrors > 0) event.failedUndos = run.record.undoErrors;

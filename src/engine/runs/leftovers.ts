@@ -1,3 +1,4 @@
+import type { Places } from '../../rules/script/calls.js';
 import { drain } from '../../rules/work.js';
 import { deleteStepRows } from '../../store/erase.js';
 import type { CleanUpIntent } from '../../store/intents.js';
@@ -25,7 +26,17 @@ export class Leftovers {
   dropDependencies({ id }: RunRecord, dependencies = this.store.dependencies.get(id)?.ids): boolean {
     if (dependencies === undefined) return true;
     this.store.dependencies.delete(id);
+    return this.dropLinks(id, dependencies);
+  }
+
+  /** False if a sweep has to finish it. */
+  dropLinks(id: string, dependencies: readonly string[]): boolean {
     return this.#cleanUp({ kind: 'cleanUp', id, dependencies, itemCount: 0 });
+  }
+
+  /** Those of an earlier visit to a script. */
+  dropCalls(id: string, calls: Places): void {
+    this.#cleanUp({ kind: 'cleanUp', id, dependencies: NONE, itemCount: 0, calls });
   }
 
   /** False if a sweep has to finish it. */
@@ -39,7 +50,8 @@ export class Leftovers {
   }
 
   #cleanUp(intent: CleanUpIntent): boolean {
-    const isNarrow = intent.dependencies.length + intent.itemCount <= this.batchSize;
+    const [from, to] = intent.calls ?? [0, 0];
+    const isNarrow = intent.dependencies.length + intent.itemCount + to - from <= this.batchSize;
     if (isNarrow) drain(deleteStepRows(this.store, intent));
     else this.sweeps.start(intent);
     return isNarrow;

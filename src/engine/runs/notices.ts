@@ -1,8 +1,8 @@
-import { needAt } from '../../../machines/position.js';
 import type { Outcome, Subscriptions } from '../../../machines/supervisor.js';
 import type { Fault } from '../../rules/dependencies.js';
 import { countWhile } from '../../rules/search.js';
 import { dueAt } from '../../rules/time.js';
+import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -85,23 +85,24 @@ export class Notices implements Subscriptions {
 
   /** Those that the waiter has yet to hear, oldest first. */
   dueTo(waiter: RunRecord): readonly Notice[] {
-    if (this.#count === 0 || needAt(waiter) !== 'awaitDependencies') return NONE;
-    const { waiters, dependencies } = this.parts.store;
+    if (this.#count === 0 || !waitsForRuns(waiter)) return NONE;
+    const { store } = this.parts;
     const ordered = this.#ordered;
     const seen = countWhile(ordered.length, (index) => (ordered[index] as Notice).order <= waiter.seenOrder);
     // Either list may be long, so this goes through the shorter.
     const candidates =
-      ordered.length - seen <= (waiter.context.tally?.total ?? 0) + 1
+      ordered.length - seen <= (waiter.context.tally?.total ?? waiter.script?.awaitedRuns ?? 0) + 1
         ? ordered.slice(seen).filter(this.#isPending)
-        : dependencies
-            .require(waiter.id)
-            .ids.flatMap((id) => this.#of(id))
+        : awaitedIds(store, waiter)
+            .flatMap((id) => this.#of(id))
             .sort((a, b) => a.order - b.order);
-    return candidates.filter((notice) => isListening(waiter, notice) && waiters.has(notice.id, waiter.id));
+    return candidates.filter(
+      (notice) => isListening(waiter, notice) && store.waiters.has(notice.id, waiter.id),
+    );
   }
 
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
-  faultSeenBy({ seenOrder }: RunRecord, id: string): Fault | undefined {
+  faultSeenBy({ seenOrder }: Pick<RunRecord, 'seenOrder'>, id: string): Fault | undefined {
     return this.#of(id).find((notice) => endsCountedFault(notice, seenOrder))?.fault;
   }
 
@@ -121,9 +122,9 @@ export class Notices implements Subscriptions {
 
 /** What happened after a waiter's time was up does not count, even if its timer has yet to fire. */
 export function isListening(waiter: RunRecord, { order, at }: Notice): boolean {
-  if (needAt(waiter) !== 'awaitDependencies' || waiter.status === 'blocked' || waiter.seenOrder >= order)
-    return false;
-  return at <= (dueAt(waiter.context) ?? Infinity);
+  if (!waitsForRuns(waiter) || waiter.status === 'blocked' || waiter.seenOrder >= order) return false;
+  // Each of a script's waits has a time of its own.
+  return at <= ((waiter.kind === 'script' ? waiter.context.deadlineAt : dueAt(waiter.context)) ?? Infinity);
 }
 
 export function endsCountedFault({ fault, order }: Notice, seenOrder: number): boolean {

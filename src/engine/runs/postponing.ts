@@ -20,22 +20,28 @@ interface Parts {
  * A loop need not hold a handler or a wait, and children can start children. Neither would ever give way, so
  * each pass takes its turn, and while too many sweeps are under way both wait on disk.
  */
-export function postpones({ scheduler, executor, transitions }: Parts, run: Run): boolean {
-  const { record, isNewPass } = run;
+export function postpones(parts: Parts, run: Run): boolean {
+  const { scheduler, executor } = parts;
+  const { record, isNewPass, resident } = run;
   run.isNewPass = false;
+  if (resident?.mustGiveWay) {
+    resident.mustGiveWay = false;
+    return takeTurn(parts, run);
+  }
   if (!isNewPass && !scheduler.isCrowded) return false;
   const need = needAt(record);
-  const mayMultiply = isNewPass ? !runsHandlers(need) : need === 'startChildren' || need === 'startChild';
+  const startsRuns = need === 'startChildren' || need === 'startChild' || (need === 'runScript' && !resident);
+  const mayMultiply = startsRuns || (isNewPass && !runsHandlers(need));
   // One that has a ticket has had its wait.
-  if (!mayMultiply || record.ticket || record.context.isPaused) return false;
-  if (scheduler.isCrowded) {
-    run.isDue = false;
-    executor.shelve(run);
-  } else {
-    scheduler.sweep(() =>
-      run.isDue && scheduler.phase !== 'closing' ? transitions.advance(run) : undefined,
-    );
-  }
+  if (!mayMultiply || record.tickets.length > 0 || record.context.isPaused) return false;
+  if (!scheduler.isCrowded) return takeTurn(parts, run);
+  run.isDue = false;
+  executor.shelve(run);
+  return true;
+}
+
+function takeTurn({ scheduler, transitions }: Parts, run: Run): true {
+  scheduler.sweep(() => (run.isDue && scheduler.phase !== 'closing' ? transitions.advance(run) : undefined));
   return true;
 }
 

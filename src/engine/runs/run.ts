@@ -6,16 +6,30 @@ import type { Layer } from '../../state/layers.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { IndexEntry } from '../../store/run-table.js';
 import type { Chunk } from '../../store/states.js';
-import type { Attempt, TaskSource } from '../tasks/task.js';
+import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
 const MAX_KNOWN_WAITERS = 8;
+
+/** What a step keeps in memory between its needs, and can make again: a script's execution. */
+export interface Resident {
+  readonly sizeBytes: number;
+  /** Nothing in the store would bring the run back in time. */
+  readonly mustStay: boolean;
+  /** It has more to do, once other work has had a turn. */
+  mustGiveWay: boolean;
+  /** The run leaves memory, or gets other code. */
+  drop(): void;
+  /** The run leaves the step. */
+  stop(): void;
+}
 
 /** A run in memory: its record, and what need not outlive the process. */
 export class Run {
   /** Made when the first event arrives. */
   actor: Actor<WorkflowMachine> | undefined = undefined;
   /** What its present phase has for the executor. */
-  tasks: TaskSource | undefined = undefined;
+  tasks: readonly TaskSource[] = NO_TASKS;
+  resident: Resident | undefined = undefined;
   readonly attempts: Attempt[] = [];
   /** All layers of the state, merged when first needed. */
   state: Layer | undefined = undefined;
@@ -38,6 +52,8 @@ export class Run {
   waiters: readonly string[] | undefined = undefined;
   /** Its record has been on disk. */
   isStored: boolean;
+  /** It was read from the store, and not made by this engine just now. */
+  readonly wasLoaded: boolean;
   /** The time of the result, call or timer that last moved it, which may be well before the engine got to it. */
   movedAsOf: number;
 
@@ -51,6 +67,7 @@ export class Run {
     public indexEntry: IndexEntry | undefined,
   ) {
     this.isStored = indexEntry !== undefined;
+    this.wasLoaded = this.isStored;
     this.movedAsOf = record.updatedAt;
   }
 
@@ -59,9 +76,22 @@ export class Run {
     return this.state ? Math.max(0, this.state.sizeBytes - this.sharedBytes) : this.record.recent.sizeBytes;
   }
 
+  /** Of all that it holds in memory. */
+  get heldBytes(): number {
+    return this.sizeBytes + (this.resident?.sizeBytes ?? 0);
+  }
+
+  dropResident(): void {
+    if (this.resident === undefined) return;
+    this.resident.drop();
+    this.resident = undefined;
+    this.tasks = NO_TASKS;
+  }
+
   /** True also for a handler that a crash or a close cut short: it may have had its effect. */
   get hasHandlerBegun(): boolean {
-    const { mayHaveActed, recoveries } = this.record;
+    const { mayHaveActed, recoveries, kind, script } = this.record;
+    if (kind === 'script') return (script?.actingSteps ?? 0) > 0;
     return mayHaveActed || recoveries > 0 || this.attempts.some(({ startedAt }) => startedAt !== undefined);
   }
 

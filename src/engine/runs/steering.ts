@@ -37,7 +37,7 @@ export class Steering {
     const { store, kinds, transitions, leftovers } = this.parts;
     const { record, program } = run;
     if (isFinished(record.status) || record.status === 'compensating') return NONE;
-    const others = record.kind && kinds[record.kind].cancelsWith?.(record);
+    const others = record.kind && kinds[record.kind].cancel?.(run);
     leftovers.dropAll(record);
     if (program === undefined) this.#standIn(run);
     // A deploy has removed every undo, so the machine goes straight to its end.
@@ -48,12 +48,13 @@ export class Steering {
 
   /** For a failed run whose code is there. */
   retry(run: Run): void {
-    const { registry, environment, supervisor, transitions, events } = this.parts;
+    const { kinds, registry, environment, supervisor, transitions, events } = this.parts;
     registry.follow(run.record);
     const { workflow, version, step } = run.record;
     const program = registry.get(workflow, version);
     if (program !== run.program) supervisor.release(run);
     run.program = program;
+    if (run.record.kind) kinds[run.record.kind].retry?.(run);
     events.record(run, 'retried');
     const deadlineAt = limitAfter(environment.now(), program?.definition.deadlineMs);
     transitions.send(run, { type: 'retry', step: step as string, deadlineAt });

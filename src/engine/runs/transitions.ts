@@ -8,7 +8,7 @@ import type { FinishedStatus } from '../../contract/statuses.js';
 import { originalName } from '../../rules/identity.js';
 import { PARKED, statusAt } from '../../rules/status.js';
 import { EMPTY_LAYER, type Layer, overlay } from '../../state/layers.js';
-import type { Store } from '../../store/store.js';
+import type { Store, Undo } from '../../store/store.js';
 import type { Environment } from '../environment.js';
 import type { Executor } from '../tasks/executor.js';
 import type { Events } from './events.js';
@@ -50,7 +50,7 @@ export class Transitions {
   }
 
   /** The undo sees the present state, with the patch over it. */
-  addUndo(run: Run, patch: Layer = EMPTY_LAYER): void {
+  addUndo(run: Run, patch: Layer = EMPTY_LAYER, call?: Undo['call']): void {
     const { states, undos } = this.parts.store;
     const { id, step, aliases, context } = run.record;
     const { chunks, recent } = states.pin(run.record);
@@ -61,6 +61,7 @@ export class Transitions {
         pass: context.pass,
         state: overlay(recent, patch),
         chunks,
+        ...(call && { call }),
       },
       context.undos,
     );
@@ -106,7 +107,7 @@ export class Transitions {
     if (!hasMoved) return;
 
     for (const tap of this.parts.taps.all) tap.moving?.(run, position);
-    this.#leavePhase(run, position);
+    this.#leavePhase(run, position, isNewStep);
     if (kind === undefined) {
       this.#finish(run, phase as FinishedStatus);
       return;
@@ -117,13 +118,20 @@ export class Transitions {
     this.parts.advance(run);
   }
 
-  #leavePhase(run: Run, { kind, phase }: Position): void {
+  #leavePhase(run: Run, { kind, phase }: Position, isNewStep: boolean): void {
     const { record } = run;
     const reason =
       phase === 'cancelled' || kind === 'cancelling' ? 'The run was cancelled.' : 'The step is over.';
-    const settling = phase === 'settling' && run.attempts.find(({ startedAt }) => startedAt !== undefined);
-    if (settling) settling.abort(reason);
-    else this.parts.executor.stop(run, reason);
+    const { executor } = this.parts;
+    const isSettling = phase === 'settling';
+    if (isSettling) executor.withdraw(run);
+    if (run.resident && (kind !== 'script' || isNewStep)) {
+      run.resident.stop();
+      run.resident = undefined;
+    }
+    const settling = isSettling ? run.attempts.filter(({ task }) => task.isCompensable !== false) : undefined;
+    for (const attempt of settling ?? []) attempt.abort(reason);
+    executor.stop(run, reason, settling);
     record.phase = phase;
     record.recoveries = 0;
     record.mayHaveActed = false;
@@ -139,7 +147,7 @@ export class Transitions {
     record.finishOrder = 0;
     record.finishedAsOf = undefined;
     record.kind = position.kind;
-    record.status = statusAt(position);
+    record.status = statusAt(record.script ? { ...position, script: record.script } : position);
     record.blockedReason = undefined;
     if (isCompensation(position.kind)) {
       if (!wasCompensating) events.record(run, 'compensating', { error: record.error });

@@ -86,8 +86,8 @@ export class WorkingSet implements RunSource {
   rest(run: Run): void {
     if (!isAtRest(run)) return;
     this.#wake(run);
-    this.#resting.set(run, run.sizeBytes);
-    this.#restingBytes += run.sizeBytes;
+    this.#resting.set(run, run.heldBytes);
+    this.#restingBytes += run.heldBytes;
   }
 
   /** Call from a job of its own: any other may be using the run. */
@@ -133,10 +133,12 @@ export class WorkingSet implements RunSource {
   #drop(run: Run): void {
     this.#wake(run);
     this.#runs.delete(run.record.id);
+    run.dropResident();
     this.release(run);
   }
 }
 
 function isAtRest(run: Run): boolean {
+  if (run.resident?.mustStay) return false;
   return !run.isDirty && !run.isSaving && !run.isDue && !run.isHeld && run.attempts.length === 0;
 }

@@ -1,6 +1,7 @@
 import { needAt } from '../../../machines/position.js';
 import type { Registry } from '../../rules/registry.js';
 import { ROOM, type Work } from '../../rules/work.js';
+import { waitsForRuns } from '../../store/awaited-runs.js';
 import type { CancelIntent, RetryIntent } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -51,8 +52,8 @@ function* isAwaited({ store, runs, notices, catchUp }: Parts, id: string): Work<
     let record = runs.peek(waiter);
     // What it has yet to hear may end its wait.
     if (record && notices.dueTo(record).length > 0) record = (yield* catchUp.load(waiter))?.record;
-    const need = record && store.waiters.has(id, waiter) ? needAt(record) : undefined;
-    if (need === 'awaitDependencies' || need === 'countDependencies') return true;
+    const isWaiting = record && (waitsForRuns(record) || needAt(record) === 'countDependencies');
+    if (isWaiting && store.waiters.has(id, waiter)) return true;
     yield;
   }
   return false;

@@ -1,11 +1,10 @@
-import { needAt } from '../../../machines/position.js';
-import type { Tally } from '../../../machines/tally.js';
-import { isFinished } from '../../contract/statuses.js';
-import { findDeadlocks, isParked, type WaitGraph } from '../../rules/deadlocks.js';
+import { isParked } from '../../rules/deadlocks.js';
 import { deadlock } from '../../rules/wait-failure.js';
 import type { Work } from '../../rules/work.js';
+import { waitsForRuns } from '../../store/awaited-runs.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { Kinds } from '../kinds/kind.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Notices } from '../runs/notices.js';
 import type { Run } from '../runs/run.js';
@@ -13,6 +12,7 @@ import type { Snapshots } from '../runs/snapshots.js';
 import type { Transitions } from '../runs/transitions.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
+import { searchWaits } from './wait-graph.js';
 
 const DELAY_MS = 500;
 // A search of a huge graph is followed by a longer pause, so searching never takes most of the engine's time.
@@ -20,6 +20,7 @@ const DELAY_MS_PER_LINK = 0.05;
 const BATCHES_PER_SEARCH = 256;
 
 interface Parts {
+  readonly kinds: Kinds;
   readonly store: Store;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
@@ -46,7 +47,7 @@ export class Deadlocks {
 
   /** For a run that has parked, or has lost one of its ways out. */
   suspect({ record }: Run): void {
-    const isWaiting = needAt(record) === 'awaitDependencies' && record.context.wakeAt === undefined;
+    const isWaiting = waitsForRuns(record) && record.context.wakeAt === undefined;
     if (!isWaiting || !this.parts.store.waiters.mayHaveHolders(record.id)) return;
     this.#mark(record.id);
     this.#schedule(this.#delayMs);
@@ -72,7 +73,7 @@ export class Deadlocks {
     // Only saved marks are listed.
     yield (resume) => snapshots.whenSaved(resume);
     const suspects = yield* this.#readSuspects();
-    const { cycles, stuck, cost } = yield* findDeadlocks(this.#graph(), suspects);
+    const { cycles, stuck, cost } = yield* searchWaits(this.parts.runs, suspects);
     // Those failures may not free the rest.
     for (const id of cycles.length > 0 ? stuck : []) yield this.#mark(id);
     for (const cycle of cycles) yield* this.#break(cycle[0] as string);
@@ -99,48 +100,20 @@ export class Deadlocks {
 
   /** Runs went on during the search, so the cycle is found once more, and trusted only if none of it changed. */
   *#break(id: string): Work {
-    const { runs, notices, transitions, catchUp } = this.parts;
+    const { kinds, runs, notices, transitions, catchUp } = this.parts;
     const settled = new Set<string>();
     let hasChanged = false;
     const unwatch = notices.watch((changed) => {
       hasChanged ||= settled.has(changed);
     });
-    const { cycles } = yield* findDeadlocks(this.#graph(settled), [id]);
+    const { cycles } = yield* searchWaits(runs, [id], settled);
     const cycle = cycles.find(([first]) => first === id);
     const run = yield* catchUp.loadSound(id);
     unwatch();
     // A run that a deploy is about to block has been blocked by now.
     if (!run || !cycle || hasChanged || !cycle.every((member) => isParked(runs.require(member)))) return;
-    transitions.failStep(run, deadlock(cycle).at(run.record.workflow, run.record.step as string));
-  }
-
-  /** Adds to `settled` each run that it takes to be no way out. */
-  #graph(settled?: Set<string>): WaitGraph {
-    const { runs, store } = this.parts;
-    return {
-      standingOf(id, seenOrder = Infinity) {
-        const record = runs.peekSound(id);
-        const isOver = record !== undefined && isFinished(record.status) && record.finishOrder <= seenOrder;
-        if (!isOver && !(record && isParked(record))) return 'able';
-        settled?.add(id);
-        return isOver ? 'finished' : 'parked';
-      },
-      parkedRun(id) {
-        const record = runs.peekSound(id);
-        if (record === undefined || !isParked(record)) return undefined;
-        const { needed, succeeded, failed, settles } = record.context.tally as Tally;
-        const listed = runs.damaged.unlessMet(() => store.dependencies.require(id));
-        if (listed === undefined) return undefined;
-        const { ids, missing, order } = listed;
-        const absent = new Set(missing);
-        const dependencies = ids.filter((dependency) => !absent.has(dependency));
-        return {
-          short: needed - succeeded - (settles ? failed : 0),
-          order,
-          dependencies,
-          seenOrder: record.seenOrder,
-        };
-      },
-    };
+    const { deadlocked } = kinds[run.record.kind as keyof Kinds];
+    if (deadlocked) deadlocked(run, cycle);
+    else transitions.failStep(run, deadlock(cycle).at(run.record.workflow, run.record.step as string));
   }
 }

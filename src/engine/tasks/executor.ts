@@ -2,7 +2,7 @@ import type { Task } from '../../rules/handlers.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
 import type { Ending } from '../../rules/invocation.js';
 import type { Run } from '../runs/run.js';
-import type { TaskSource } from './task.js';
+import { type Attempt, NO_TASKS, type TaskSource } from './task.js';
 
 /** Runs tasks: in this process, or on the workers of a cluster. It keeps `run.attempts`. */
 export interface Executor {
@@ -10,16 +10,21 @@ export interface Executor {
   offer(run: Run): void;
   /** Puts back the tasks that have yet to start. */
   withdraw(run: Run): void;
-  /** Aborts the run's tasks, ignores how they end, and forgets their source. */
-  stop(run: Run, reason: string): void;
+  /** Aborts the run's tasks, ignores how they end, and forgets their sources. It leaves the `spared` ones alone. */
+  stop(run: Run, reason: string, spared?: readonly Attempt[]): void;
   /** The tasks that were running before the run came into memory, and that its source must not start again. */
   underWay(run: Run): readonly HandlerIdentity[];
 }
 
-/** How many tasks the run would start now, if it could have no more than `window` at once. */
-export function wantedBy({ tasks, attempts, record }: Run, window: number): number {
-  if (tasks === undefined || record.context.isPaused) return 0;
-  return Math.max(0, Math.min(tasks.readyCount, Math.min(tasks.concurrency, window) - attempts.length));
+/** How many of the source's tasks the run would start now, if it could have no more than `window` at once. */
+export function wantedBy({ tasks, attempts, record }: Run, source: TaskSource, window: number): number {
+  if (source.readyCount === 0 || record.context.isPaused) return 0;
+  const own = tasks.length === 1 ? attempts : attempts.filter((attempt) => attempt.source === source);
+  return Math.max(0, Math.min(source.readyCount, Math.min(source.concurrency, window) - own.length));
+}
+
+export function sourcesOf(attempts: readonly Attempt[]): readonly TaskSource[] {
+  return attempts.length === 0 ? NO_TASKS : [...new Set(attempts.map(({ source }) => source))];
 }
 
 /** Call once the task's attempt has left `run.attempts`. */

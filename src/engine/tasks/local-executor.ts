@@ -1,6 +1,6 @@
 import type { Ending } from '../../rules/invocation.js';
 import type { Work } from '../../rules/work.js';
-import { digestOf, priorityIn, type ReadyRun, rankOf, UNNAMED } from '../../store/ready.js';
+import { priorityIn, type ReadyRun, rankOf } from '../../store/ready.js';
 import type { Ticket } from '../../store/run-record.js';
 import type { Environment } from '../environment.js';
 import type { Run } from '../runs/run.js';
@@ -9,11 +9,12 @@ import type { Taps } from '../runs/taps.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Job, Scheduler } from '../scheduler.js';
 import { type AttemptOwner, LocalAttempt } from './attempt.js';
-import { type Executor, report, wantedBy } from './executor.js';
+import { type Executor, report, sourcesOf, wantedBy } from './executor.js';
 import type { Head, Queue } from './queue.js';
 import type { Queues } from './queues.js';
-import { isSuspect, type Slots } from './slots.js';
-import type { TaskSource } from './task.js';
+import type { Slots } from './slots.js';
+import type { Attempt, TaskSource } from './task.js';
+import { type Line, lineOf, readyRunOf, sourceIn, Tickets, ticketIn, UNNAMED_LINE } from './tickets.js';
 
 const CLOSING = 'The engine is closing.';
 const SLOW_LOAD_MS = 2;
@@ -43,10 +44,12 @@ interface Parts {
 export class LocalExecutor implements Executor, AttemptOwner {
   /** Tickets up to this one were given out by earlier engines. */
   readonly #lastEarlierArrival: number;
+  readonly #tickets: Tickets;
   #starting: LocalAttempt | undefined;
   #onEmpty: (() => void) | undefined;
 
   constructor(private readonly parts: Parts) {
+    this.#tickets = new Tickets(parts.queues, parts.snapshots);
     this.#lastEarlierArrival = parts.runs.store.head.sequence;
   }
 
@@ -76,47 +79,43 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   offer(run: Run): void {
     const { queues, concurrency } = this.parts;
-    const { record, tasks } = run;
-    if (tasks === undefined) return;
-    const name = tasks.queue ?? UNNAMED;
-    const key = tasks.key === undefined ? UNNAMED : digestOf(tasks.key);
-    if (record.ticket && (record.ticket.queue !== name || record.ticket.key !== key)) {
-      // A deploy has changed the step's options.
-      record.arrival = record.ticket.arrival;
-      this.#leaveQueue(run);
+    this.#tickets.dropUnused(run);
+    for (const source of run.tasks) {
+      const line = lineOf(source);
+      const queue = queues.of(line.queue);
+      // No wider than the engine, so that a long list does not queue ahead of every other run.
+      let count = wantedBy(run, source, concurrency);
+      for (; count > 0 && !ticketIn(run, line) && this.#mayClaimAtOnce(run, queue, line.key); count--)
+        this.#claim(run, source, queue, line.key);
+      this.#tickets.set(run, line, count);
     }
-    const queue = queues.of(name);
-    // No wider than the engine, so that a long list does not queue ahead of every other run.
-    let count = wantedBy(run, concurrency);
-    for (; count > 0 && !record.ticket && this.#mayClaimAtOnce(run, queue, key); count--)
-      this.#claim(run, queue, key);
-    this.#queueFor(run, { queue: name, key, count });
   }
 
   /** Lets a run that has no task wait on disk, as if it had one, until there is a slot for it. */
   shelve(run: Run): void {
-    this.#queueFor(run, { queue: UNNAMED, key: UNNAMED, count: 1 });
+    this.#tickets.set(run, UNNAMED_LINE, 1);
   }
 
   withdraw(run: Run): void {
     for (const attempt of [...run.attempts] as LocalAttempt[])
       if (attempt.startedAt === undefined) this.#putBack(attempt);
-    this.#leaveQueue(run);
+    this.#tickets.dropAll(run);
   }
 
   // A slot comes back at once, or a handler that ignores its signal could hold it for ever.
-  stop(run: Run, reason: string): void {
-    while (run.attempts.length > 0) this.#stop(run.attempts.at(-1) as LocalAttempt, reason);
-    this.#leaveQueue(run);
-    run.tasks = undefined;
+  stop(run: Run, reason: string, spared: readonly Attempt[] = NONE): void {
+    for (let index = run.attempts.length - 1; index >= 0; index--) {
+      const attempt = run.attempts[index] as LocalAttempt;
+      if (!spared.includes(attempt)) this.#stop(attempt, reason);
+    }
+    this.#tickets.dropAll(run);
+    run.tasks = sourcesOf(spared);
   }
 
   /** The job that claims the next task that is waiting, if one may start. */
   next(): Job | undefined {
     const head = this.#best();
-    if (head === undefined) return undefined;
-    const run = this.parts.runs.get(head.run[0]);
-    return run?.tasks && !run.isHeld ? () => this.#claimQueued(run) : () => this.#load(head);
+    return head && (this.#claimOf(head) ?? (() => this.#load(head)));
   }
 
   ended(attempt: LocalAttempt, ending: Ending<unknown> | undefined): void {
@@ -161,20 +160,6 @@ export class LocalExecutor implements Executor, AttemptOwner {
     return best === undefined || priorityIn(rankOf(run.record.priority, 0)) < priorityIn(best.rank);
   }
 
-  #queueFor(run: Run, place: Pick<Ticket, 'queue' | 'key' | 'count'>): void {
-    const { queues, snapshots } = this.parts;
-    const { ticket } = run.record;
-    if (place.count === (ticket?.count ?? 0)) return;
-    if (place.count === 0) queues.leave(run.record);
-    else if (ticket) queues.recount(ticket, place.count);
-    else queues.enter(run.record, place, readyRunOf(run));
-    snapshots.markDirty(run);
-  }
-
-  #leaveQueue(run: Run): void {
-    if (run.record.ticket) this.#queueFor(run, { ...run.record.ticket, count: 0 });
-  }
-
   /** Its queue stands still meanwhile, so that nothing overtakes it. */
   *#load(head: Head): Work {
     const { runs, queues, prepare } = this.parts;
@@ -185,8 +170,11 @@ export class LocalExecutor implements Executor, AttemptOwner {
     head.queue.isLoading = false;
     if (run) this.#repayLoad(run, startedAt);
     if (run === undefined) queues.dropHead(head);
-    else if (run.tasks === undefined) this.#leaveQueue(run);
-    else if (this.parts.scheduler.mayClaim && this.#best()?.run[0] === id) this.#claimQueued(run);
+    else if (!sourceIn(run, lineAt(head))) this.#tickets.set(run, lineAt(head), 0);
+    else {
+      const next = this.parts.scheduler.mayClaim ? this.#best() : undefined;
+      if (next?.run[0] === id) this.#claimOf(next)?.();
+    }
   }
 
   /** Large runs that took turns item by item would do little but push each other out of memory. */
@@ -196,20 +184,21 @@ export class LocalExecutor implements Executor, AttemptOwner {
     if (loadMs >= SLOW_LOAD_MS) run.keepsPlaceUntil = now + Math.min(loadMs * WORK_PER_LOAD, LONGEST_TURN_MS);
   }
 
-  #claimQueued(run: Run): void {
-    const { queues } = this.parts;
-    const ticket = run.record.ticket as Ticket;
-    const queue = queues.of(ticket.queue);
-    this.#claim(run, queue, ticket.key, ticket);
-    queues.recount(ticket, ticket.count - 1);
-    if (--ticket.allowance === 0 || ticket.count === 0) queues.leave(run.record);
-    queue.served(ticket.key);
-    this.offer(run);
+  /** Undefined unless the task is ready in memory. */
+  #claimOf(head: Head): (() => void) | undefined {
+    const run = this.parts.runs.get(head.run[0]);
+    const source = run && !run.isHeld ? sourceIn(run, lineAt(head)) : undefined;
+    if (!run || !source) return undefined;
+    return () => {
+      const ticket = ticketIn(run, lineAt(head)) as Ticket;
+      this.#claim(run, source, head.queue, head.key, ticket);
+      this.#tickets.use(run, ticket);
+      this.offer(run);
+    };
   }
 
-  #claim(run: Run, queue: Queue, key: string, ticket?: Ticket): void {
+  #claim(run: Run, source: TaskSource, queue: Queue, key: string, ticket?: Ticket): void {
     const { slots, snapshots, scheduler } = this.parts;
-    const source = run.tasks as TaskSource;
     const attempt = new LocalAttempt(this, run, source, source.take(), queue, key);
     slots.take(attempt);
     queue.claim(key);
@@ -217,16 +206,21 @@ export class LocalExecutor implements Executor, AttemptOwner {
     run.record.arrival = undefined;
     snapshots.markDirty(run);
     const start = (): void => this.#start(attempt);
-    if (this.#mayRunAhead(run, ticket)) scheduler.result(start);
+    if (this.#mayRunAhead(attempt, ticket)) scheduler.result(start);
     else snapshots.whenSaved(start);
   }
 
-  #mayRunAhead({ isStored, record, tasks }: Run, ticket: Ticket | undefined): boolean {
+  #mayRunAhead(
+    { run: { isStored, record }, source, task }: LocalAttempt,
+    ticket: Ticket | undefined,
+  ): boolean {
+    // Only the saved claim of a script's step tells that it may have to be undone.
+    if (task.isCompensable) return false;
     // An undo never does: a crash could otherwise bring back the run that it undid.
     if (!this.parts.runsAhead || !isStored || record.status === 'compensating' || record.recoveries > 0)
       return false;
     // The disk says that this task is only queued. That must not hide an effect to undo, or a crash after each open.
-    return ticket === undefined || (!tasks?.isCompensable && ticket.arrival > this.#lastEarlierArrival);
+    return ticket === undefined || (!source.isCompensable && ticket.arrival > this.#lastEarlierArrival);
   }
 
   #start(attempt: LocalAttempt): void {
@@ -253,14 +247,17 @@ export class LocalExecutor implements Executor, AttemptOwner {
     run.movesAsOf(at);
     report(run, source, task, ending);
     if (setback?.holdsQueue)
-      queue.hold(key, setback.retryAt ?? run.record.context.wakeAt ?? run.record.items?.retryAt ?? 0);
-    if (run.tasks === source) this.#offerMore(run);
+      queue.hold(
+        key,
+        setback.retryAt ?? source.retryAt ?? run.record.context.wakeAt ?? run.record.items?.retryAt ?? 0,
+      );
+    if (run.tasks.includes(source)) this.#offerMore(run);
     if (this.parts.queues.queuedCount > 0) this.parts.scheduler.followUp(this.#passSlotOn);
   }
 
   #offerMore(run: Run): void {
     const { record, keepsPlaceUntil } = run;
-    if (!record.ticket && keepsPlaceUntil > this.parts.environment.elapsed())
+    if (record.tickets.length === 0 && keepsPlaceUntil > this.parts.environment.elapsed())
       record.arrival = record.sequence;
     this.offer(run);
   }
@@ -268,8 +265,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   /** A task that waits in memory needs no turn of its own, and once none waits the rest need no tickets. */
   readonly #passSlotOn = (): void => {
     const head = this.parts.scheduler.mayClaim ? this.#best() : undefined;
-    const run = head && this.parts.runs.get(head.run[0]);
-    if (run?.tasks && !run.isHeld) this.#claimQueued(run);
+    if (head) this.#claimOf(head)?.();
   };
 
   #interrupt(attempt: LocalAttempt): void {
@@ -287,14 +283,14 @@ export class LocalExecutor implements Executor, AttemptOwner {
   #requeue(attempt: LocalAttempt): void {
     const { run } = attempt;
     this.#putBack(attempt);
-    this.#leaveQueue(run);
+    this.#tickets.set(run, lineOf(attempt.source), 0);
     run.record.arrival = run.record.sequence;
     this.offer(run);
   }
 
   #putBack(attempt: LocalAttempt): void {
     this.#stop(attempt, CLOSING);
-    attempt.source.putBack(attempt.task);
+    attempt.source.putBack(attempt.task, attempt.startedAt !== undefined);
   }
 
   #stop(attempt: LocalAttempt, reason: string): void {
@@ -314,6 +310,6 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 }
 
-function readyRunOf(run: Run): ReadyRun {
-  return [run.record.id, run.sizeBytes, isSuspect(run)];
+function lineAt({ queue, key }: Head): Line {
+  return { queue: queue.summary.name, key };
 }

@@ -50,11 +50,15 @@ export class Queues {
     { queue, key, count }: Pick<Ticket, 'queue' | 'key' | 'count'>,
     run: ReadyRun,
   ): void {
-    const arrival = record.arrival ?? ++this.parts.store.head.sequence;
-    const since = record.arrival === undefined ? this.parts.environment.now() : record.updatedAt;
+    const kept = record.tickets.some((other) => other.arrival === record.arrival)
+      ? undefined
+      : record.arrival;
+    const arrival = kept ?? ++this.parts.store.head.sequence;
+    const since = kept === undefined ? this.parts.environment.now() : record.updatedAt;
+    const ticket = { queue, key, arrival, count, allowance: count };
     record.arrival = undefined;
-    record.ticket = { queue, key, arrival, count, allowance: count };
-    this.of(queue).list(record, record.ticket, run, since);
+    record.tickets = [...record.tickets, ticket];
+    this.of(queue).list(record, ticket, run, since);
     this.queuedCount += count;
   }
 
@@ -64,12 +68,11 @@ export class Queues {
     ticket.count = count;
   }
 
-  leave(record: RunRecord): void {
-    if (record.ticket === undefined) return;
-    const { queue, key, arrival, count } = record.ticket;
+  leave(record: RunRecord, ticket: Ticket): void {
+    const { queue, key, arrival, count } = ticket;
     this.of(queue).unlist(key, rankOf(record.priority, arrival), count);
     this.queuedCount -= count;
-    record.ticket = undefined;
+    record.tickets = record.tickets.filter((other) => other !== ticket);
   }
 
   /** For a run whose record cannot be read, and so cannot leave by its ticket. */

@@ -57,9 +57,9 @@ export class Slots {
     this.holders.add(attempt);
     this.#unstarted++;
     if (isSuspect(run)) this.#suspect = attempt;
-    if (run.attempts.push(attempt) > 1 || run.sizeBytes < COUNTED_BYTES) return;
-    this.#stateBytes.set(run, run.sizeBytes);
-    this.#totalBytes += run.sizeBytes;
+    if (run.attempts.push(attempt) > 1 || run.heldBytes < COUNTED_BYTES) return;
+    this.#stateBytes.set(run, run.heldBytes);
+    this.#totalBytes += run.heldBytes;
   }
 
   start(attempt: LocalAttempt): void {

@@ -2,7 +2,9 @@ import type { Setback } from '../../rules/attempts.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
 
-/** The tasks that a run has in its present phase, and what their ends mean for it. */
+export const NO_TASKS: readonly TaskSource[] = [];
+
+/** The tasks that a run has for one queue and key in its present phase, and what their ends mean for it. */
 export interface TaskSource {
   readonly queue: string | undefined;
   readonly key: string | undefined;
@@ -16,7 +18,9 @@ export interface TaskSource {
   /** The task that was under way before the source was made. Undefined if it is no longer wanted. */
   retake(identity: HandlerIdentity): Task | undefined;
   /** It did not start, or was interrupted, so it is ready again. */
-  putBack(task: Task): void;
+  putBack(task: Task, hasBegun: boolean): void;
+  /** When the task that failed last is tried again, if the run's record does not tell. */
+  readonly retryAt?: number;
   /** Makes ready the retries that have come due. */
   refresh?(): void;
   codeOf(task: Task): HandlerCode<unknown>;
@@ -27,6 +31,8 @@ export interface TaskSource {
 
 /** A task that an executor has taken. */
 export interface Attempt {
+  readonly source: TaskSource;
+  readonly task: Task;
   /** Undefined until its handler may have been called. */
   readonly startedAt: number | undefined;
   /** Aborts its signal, and lets it report all the same. */

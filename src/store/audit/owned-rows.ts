@@ -1,6 +1,6 @@
 import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
-import type { Dependencies } from '../../rules/dependencies.js';
+import { linkedDependencies } from '../../rules/dependencies.js';
 import { allIds } from '../../rules/literal-ids.js';
 import { prefixOf, rankOf } from '../ready.js';
 import { sortable } from '../rows.js';
@@ -28,6 +28,7 @@ export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => u
   'namer/': afterSeparator,
   'mail/': beforeSeparator,
   'receipt/': beforeSeparator,
+  'open/': beforeSeparator,
 };
 
 export function isOwned(key: string): boolean {
@@ -58,8 +59,7 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
       purpose: isNeeded ? 'its state' : undefined,
     };
   }
-  if (run.ticket) {
-    const { queue, key, arrival } = run.ticket;
+  for (const { queue, key, arrival } of run.tickets) {
     yield {
       key: `ready/${prefixOf(queue)}${key}/${rankOf(run.priority, arrival)}`,
       purpose: 'its place in its queue',
@@ -89,7 +89,36 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
   for (const receipt of run.hasReceipts ? store.mailboxes.receipts.holdersOf(id) : [])
     yield { key: `receipt/${id}\0${receipt}` };
 
+  if (run.gateCount > 0) yield { key: part('prompt') };
   if (status !== 'completed' && status !== 'cancelled') yield* stepRows(store, run);
+  if (run.script) yield* scriptRows(store, run, run.script.places);
+}
+
+function* scriptRows({ calls }: Store, run: RunRecord, places: number): Generator<OwnedRow, void> {
+  const { id } = run;
+  yield { key: partKey(id, 'visits') };
+  // A wait that is decided has a place before it has an outcome, and may be withdrawn without one.
+  for (let place = 0; place < places; place++) yield { key: partKey(id, `call/${place}`) };
+  const links = new Map<string, boolean>();
+  for (const { number, name, runs } of calls.openOf(run)) {
+    yield { key: `open/${id}\0${sortable(number)}` };
+    yield { key: partKey(id, `openCall/${number}`) };
+    if (runs === undefined) continue;
+    yield {
+      key: partKey(id, `openRuns/${number}`),
+      purpose: `the list of runs that its call ${quote(name)} waits for`,
+    };
+    for (const dependency of linkedDependencies(calls.dependencies.get(id, number)))
+      links.set(dependency, links.get(dependency) || runs.tally !== undefined);
+  }
+  for (const [dependency, isCounted] of links) yield linkRow(id, dependency, isCounted);
+}
+
+function linkRow(id: string, dependency: string, isCounted: boolean): OwnedRow {
+  return {
+    key: `waiter/${dependency}\0${id}`,
+    purpose: isCounted ? `the link by which ${quote(dependency)} wakes it` : undefined,
+  };
 }
 
 /** Those of the step that it is at, or failed at. */
@@ -110,19 +139,10 @@ function* stepRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
   yield onceCounted('dependencies', 'the list of runs it waits for');
   const isCounted = hasCounted(run);
   for (const dependency of linkedDependencies(store.dependencies.get(id)))
-    yield {
-      key: `waiter/${dependency}\0${id}`,
-      purpose: isCounted ? `the link by which ${quote(dependency)} wakes it` : undefined,
-    };
+    yield linkRow(id, dependency, isCounted);
 }
 
 /** A wide wait's links are saved a batch at a time. A run that has failed keeps no tally, and may have failed at that point. */
 export function hasCounted({ context }: RunRecord): boolean {
   return context.tally !== undefined;
-}
-
-/** All but those that were missing when the wait began. */
-export function linkedDependencies(dependencies: Dependencies | undefined): string[] {
-  const missing = new Set(dependencies?.missing);
-  return dependencies?.ids.filter((id) => !missing.has(id)) ?? [];
 }

@@ -3,7 +3,7 @@ import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
 import { type KeyLine, prefixOf, type QueueSummary, UNNAMED } from '../ready.js';
 import { sortable } from '../rows.js';
-import type { RunRecord } from '../run-record.js';
+import type { RunRecord, Ticket } from '../run-record.js';
 import type { Store } from '../store.js';
 import { type Audit, rowsUnder } from './scan.js';
 
@@ -19,8 +19,11 @@ export class QueueAudit implements Audit {
     private readonly store: Store,
   ) {}
 
-  *add({ ticket }: RunRecord): Problems {
-    if (ticket === undefined) return;
+  *add({ tickets }: RunRecord): Problems {
+    for (const ticket of tickets) yield* this.#addTicket(ticket);
+  }
+
+  *#addTicket(ticket: Ticket): Problems {
     const { arrivals, lines } = this.store.ready;
     const prefix = prefixOf(ticket.queue);
     this.#tickets++;

@@ -39,6 +39,9 @@ export class RunAudit implements Audit {
 /** Where the record's counts of signals and items differ from its rows. */
 export function* countProblems(store: Store, run: RunRecord): Problems {
   yield* mailProblems(store, run);
+  const openCount = [...store.calls.openOf(run)].length;
+  if (openCount !== (run.script?.openCount ?? 0))
+    yield `counts ${run.script?.openCount} of its calls as open, but the store holds ${openCount}`;
   if (run.kind === 'forEach' || run.kind === 'parallel') yield* itemProblems(store, run);
 }
 

@@ -9,7 +9,7 @@ import { rowsUnder } from './scan.js';
 export class SavedSweeps {
   readonly #all: readonly (readonly [number: number, intent: Intent])[];
   readonly #erasing = new Set<string>();
-  readonly #cleaning = new Map<string, { links: Set<string>; itemCount: number }>();
+  readonly #cleaning = new Map<string, { keys: Set<string>; itemCount: number }>();
   readonly #heirs = new Map<string, number>();
 
   constructor(store: Store) {
@@ -19,12 +19,14 @@ export class SavedSweeps {
       if (intent.kind === 'fanOut' && intent.inherited !== undefined)
         this.#heirs.set(intent.inherited, this.heirsOf(intent.inherited) + 1);
       if (intent.kind !== 'cleanUp') continue;
-      const { links, itemCount } = this.#cleaning.get(intent.id) ?? {
-        links: new Set<string>(),
+      const { keys, itemCount } = this.#cleaning.get(intent.id) ?? {
+        keys: new Set<string>(),
         itemCount: 0,
       };
-      for (const dependency of intent.dependencies) links.add(`waiter/${dependency}\0${intent.id}`);
-      this.#cleaning.set(intent.id, { links, itemCount: Math.max(itemCount, intent.itemCount) });
+      for (const dependency of intent.dependencies) keys.add(`waiter/${dependency}\0${intent.id}`);
+      const [from, to] = intent.calls ?? [0, 0];
+      for (let place = from; place < to; place++) keys.add(`part/${intent.id}\0call/${place}`);
+      this.#cleaning.set(intent.id, { keys, itemCount: Math.max(itemCount, intent.itemCount) });
     }
   }
 
@@ -35,9 +37,9 @@ export class SavedSweeps {
 
   willDelete(id: string, key: string): boolean {
     if (this.#erasing.has(id)) return !/^(status|timer|ready)\//u.test(key);
-    const { links, itemCount = 0 } = this.#cleaning.get(id) ?? {};
+    const { keys, itemCount = 0 } = this.#cleaning.get(id) ?? {};
     const items = `part/${id}\0item/`;
-    return links?.has(key) || (key.startsWith(items) && Number(key.slice(items.length)) < itemCount);
+    return keys?.has(key) || (key.startsWith(items) && Number(key.slice(items.length)) < itemCount);
   }
 
   /** Each fan-out has the pages that it has yet to read, and there are no others. */

@@ -1,12 +1,13 @@
 import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import { findDeadlocks, isParked, type ParkedRun } from '../../rules/deadlocks.js';
+import { linkedDependencies } from '../../rules/dependencies.js';
 import { dueAt } from '../../rules/time.js';
 import { drain } from '../../rules/work.js';
 import type { Database } from '../database.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
-import { hasCounted, linkedDependencies } from './owned-rows.js';
+import { hasCounted } from './owned-rows.js';
 import { compareCounts } from './runs.js';
 import { type Audit, rowsUnder } from './scan.js';
 

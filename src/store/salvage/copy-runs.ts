@@ -59,9 +59,11 @@ function* copyOwnRows(
 
 /** Without a ticket it is not idle, so the next engine reads it at open, and gives it its place back. */
 function leaveQueue(run: RunRecord): void {
-  if (run.ticket === undefined) return;
-  run.arrival = run.ticket.arrival;
-  run.ticket = undefined;
+  const [ticket] = run.tickets;
+  if (ticket === undefined) return;
+  run.arrival = ticket.arrival;
+  run.tickets = [];
+  if (run.script) run.script.isBusy = true;
   // That time would make it idle again.
   if (run.items) run.items.retryAt = undefined;
 }

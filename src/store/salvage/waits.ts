@@ -1,6 +1,6 @@
 import { isFinished } from '../../contract/statuses.js';
 import { isParked } from '../../rules/deadlocks.js';
-import { linkedDependencies } from '../audit/owned-rows.js';
+import { linkedDependencies } from '../../rules/dependencies.js';
 import type { RunRecord } from '../run-record.js';
 import type { Copy } from './copy.js';
 import type { Losses } from './losses.js';

@@ -1,0 +1,69 @@
+import type { scriptChart } from '../../../../machines/steps/script.js';
+import type { ScriptStep } from '../../../definition/definition.js';
+import type { Kind, PhaseOf } from '../kind.js';
+import { recountWait } from '../wait.js';
+import { Ledger } from './ledger.js';
+import type { ScriptParts } from './parts.js';
+import { ScriptVisits } from './visits.js';
+
+export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof scriptChart>> {
+  const { store, supervisor, transitions, executor } = parts;
+  const visits = new ScriptVisits(parts);
+  return {
+    phases: { running: (visit) => visits.goOn(visit), waiting: undefined },
+
+    hear(run, notice) {
+      const ledger = new Ledger(parts, run);
+      if (ledger.open.hear(notice) && run.record.phase === 'waiting') {
+        supervisor.deliver(run, notice.outcome);
+        transitions.follow(run);
+      }
+      ledger.goOn();
+    },
+
+    timerFired(run, at) {
+      const ledger = new Ledger(parts, run);
+      ledger.open.expire(at);
+      ledger.goOn({ isDue: true });
+    },
+
+    deadlocked(run, cycle) {
+      const ledger = new Ledger(parts, run);
+      const call = [...ledger.open.waitsFor(cycle[1] ?? run.record.id)].findLast(
+        ({ isDormant }) => !isDormant,
+      );
+      if (call) ledger.open.decide(call, 'deadlocked', cycle);
+      ledger.goOn();
+    },
+
+    *recount({ run }) {
+      if (run.record.script === undefined) return { type: 'call.decided' };
+      const { open, progress } = new Ledger(parts, run);
+      for (const call of open.all()) {
+        if (call.decision || !call.runs?.tally) continue;
+        const tally = yield* recountWait(parts, store.calls.dependencies.require(run.record.id, call.number));
+        Object.assign(call.runs, { tally, seenOrder: store.head.order });
+        open.judge(call);
+      }
+      Object.assign(progress, { isBusy: true, conflict: undefined });
+      return { type: 'call.decided' };
+    },
+
+    cancel(run) {
+      if (run.record.script === undefined) return [];
+      executor.withdraw(run);
+      const ledger = new Ledger(parts, run);
+      const children = ledger.open
+        .all()
+        .filter(({ method }) => method === 'runWorkflow')
+        .flatMap(({ number }) => store.calls.dependencies.get(run.record.id, number)?.ids ?? []);
+      // The steps that have begun are settled before anything is undone.
+      ledger.closeAll(({ step }) => run.program !== undefined && step?.mayHaveActed === true);
+      return children;
+    },
+
+    retry({ record: { script } }) {
+      if (script?.visit !== undefined) Object.assign(script, { blamed: script.blamed ?? [], isBusy: true });
+    },
+  };
+}

@@ -1,0 +1,286 @@
+import Denque from 'denque';
+import type { RunStatus } from '../../../contract/statuses.js';
+import { quote } from '../../../contract/text.js';
+import type { ScriptStep } from '../../../definition/definition.js';
+import { StepFailure } from '../../../rules/failure.js';
+import type { Program, Registry } from '../../../rules/registry.js';
+import type { CallRequest } from '../../../rules/script/arguments.js';
+import { callKey, describeCall, type Ending, isWaiting, type OpenCall } from '../../../rules/script/calls.js';
+import type { Call, ScriptEnding } from '../../../rules/script/execution.js';
+import type { Work } from '../../../rules/work.js';
+import type { Resident, Run, Visit } from '../../runs/run.js';
+import { Ledger } from './ledger.js';
+import type { ScriptParts } from './parts.js';
+import { type Ready, Replay } from './replay.js';
+import { type StepCallOwner, type StepEnd, StepSources } from './step-calls.js';
+import { WaitCalls } from './wait-calls.js';
+
+// After so many new outcomes, calls to the run and other work get a turn.
+const OUTCOMES_PER_TURN = 64;
+
+/** A script in memory. It begins the calls that its execution makes, and gives it their outcomes. */
+export class LiveScript implements Resident, StepCallOwner {
+  readonly run: Run;
+  readonly program: Program;
+  readonly ledger: Ledger;
+  readonly replay: Replay;
+  /** A call that an earlier execution made after it was dropped. This one stays in memory until it has made it too. */
+  missedCall: string | undefined;
+  mustGiveWay = false;
+  readonly #waits: WaitCalls;
+  readonly #unbegun = new Denque<Call>();
+  readonly #aborted: Call[] = [];
+  readonly #sources: StepSources;
+  /** Steps that are running, queued or between attempts, oldest first. */
+  readonly #steps = new Set<Call>();
+  readonly #unlisten = new Map<Call, () => void>();
+  #isDriven = false;
+
+  constructor(
+    private readonly parts: ScriptParts,
+    { run, program, step }: Visit<ScriptStep>,
+    missed: (key: string) => void,
+  ) {
+    this.run = run;
+    this.program = program;
+    this.ledger = new Ledger(parts, run);
+    this.#sources = new StepSources(parts, this);
+    this.#waits = new WaitCalls(parts, run, program, this.ledger);
+    const host = {
+      id: run.record.id,
+      program,
+      step,
+      view: parts.states.viewOf(run),
+      changed: this.#changed,
+      missed,
+    };
+    this.replay = new Replay(parts, host);
+  }
+
+  get sizeBytes(): number {
+    return this.replay.sizeBytes;
+  }
+
+  get mustStay(): boolean {
+    return (
+      (this.ledger.progress.isBusy && !this.run.record.context.isPaused) || this.missedCall !== undefined
+    );
+  }
+
+  drop(): void {
+    this.replay.execution.drop();
+    for (const unlisten of this.#unlisten.values()) unlisten();
+  }
+
+  stop(): void {
+    this.drop();
+    this.#sources.clear();
+    this.replay.execution.stop({ aborts: true });
+  }
+
+  /** Goes on until the script ends, or has nothing to do without a handler, a message or a timer. */
+  *drive(): Work<ScriptEnding | undefined> {
+    const { replay, ledger } = this;
+    this.#isDriven = true;
+    Object.assign(ledger.progress, { isBusy: true, isAdrift: false });
+    try {
+      for (let fresh = 0, hasHeard = true; fresh < OUTCOMES_PER_TURN; ) {
+        if (hasHeard) for (const call of yield* replay.gather()) this.#admit(call);
+        if (replay.conflict || replay.execution.ending) return replay.execution.ending;
+        this.#takeDecided();
+        // New calls wait for the end of a replay, which may show that the script had moved past them.
+        if (!replay.hasSavedReady && !(yield* this.#beginCalls())) return void this.#giveWay();
+        const next = replay.takeReady();
+        hasHeard =
+          next !== undefined || replay.execution.hasNewCalls || replay.execution.ending !== undefined;
+        const hasNews = hasHeard || this.#aborted.length > 0 || ledger.open.decided.length > 0;
+        if (!hasNews) return void this.#rest();
+        if (next && replay.unsaved.has(next.call.key)) fresh++;
+        if (next) yield* this.#handOver(next);
+      }
+      return void this.#giveWay();
+    } finally {
+      this.#isDriven = false;
+    }
+  }
+
+  stepEnded(call: Call, ending: Ending | undefined, how: StepEnd): void {
+    const { ledger, replay } = this;
+    // A timer that was due before the handler ended wins the race, however late the engine gets to it.
+    ledger.open.expire(this.run.movedAsOf - 1, 'other');
+    if (ending) {
+      const place = ledger.end(call, ending, { ...how, hadUndo: this.hadUndo(call) });
+      this.#steps.delete(call);
+      replay.add({ place, call, ending });
+    }
+    ledger.goOn({ isDue: true });
+  }
+
+  hadUndo({ key }: Call): boolean {
+    return this.replay.withUndos.has(key);
+  }
+
+  readonly #changed = (): void => {
+    if (this.#isDriven) return;
+    this.parts.scheduler.result(() => {
+      if (this.run.resident === this && this.run.record.kind === 'script') this.ledger.goOn({ isDue: true });
+    });
+  };
+
+  #admit(call: Call): void {
+    const { replay, ledger } = this;
+    if (call.key === this.missedCall) this.missedCall = undefined;
+    if (!replay.unsaved.has(call.key)) return;
+    const open = ledger.open.get(call);
+    if (open && open.method !== call.method) replay.noteConflict(call, open.method);
+    else if (open?.decision) replay.add({ place: open.decision.place, call, ending: undefined });
+    else this.#unbegun.push(call);
+  }
+
+  #takeDecided(): void {
+    const { replay, ledger } = this;
+    for (const open of ledger.open.decided.splice(0)) {
+      const call = replay.unsaved.get(callKey(open));
+      // One that has yet to begin in this execution is looked at then.
+      if (call === undefined || !(this.#steps.has(call) || this.#unlisten.has(call))) continue;
+      if (open.decision) replay.add({ place: open.decision.place, call, ending: undefined });
+      else if (call.request?.kind === 'step') this.#sources.add(call, call.request);
+    }
+  }
+
+  /** False if it has to wait for a sweep. */
+  *#beginCalls(): Work<boolean> {
+    const { ledger, replay } = this;
+    // First, so that the next pass of a loop may wait for the same signal.
+    for (const call of this.#aborted.splice(0)) {
+      const open = ledger.open.get(call);
+      if (replay.unsaved.has(call.key) && open && !open.decision) this.#end(call, { isWithdrawn: true });
+    }
+    for (let call = this.#unbegun.peekFront(); call; call = this.#unbegun.peekFront()) {
+      if (call.method !== 'step' && this.parts.sweeps.hasAny(this.run.record.id)) return false;
+      try {
+        if (!(yield* this.#begin(call, call.request as CallRequest))) return false;
+      } catch (failure) {
+        if (!(failure instanceof StepFailure)) throw failure;
+        this.#end(call, { error: ledger.errorOf(call, failure) });
+      }
+      this.#unbegun.shift();
+      yield;
+    }
+    this.#takeDecided();
+    return true;
+  }
+
+  *#begin(call: Call, request: CallRequest): Work<boolean> {
+    const { ledger, replay } = this;
+    // Before it counts as begun, or what has been decided for it would be taken twice.
+    this.#takeDecided();
+    const open = ledger.open.get(call);
+    if (open?.isDormant) ledger.open.save(Object.assign(open, { isDormant: false }));
+    if (request.kind === 'step') {
+      checkQueue(this.parts.registry, request.step.queue);
+      this.#steps.add(call);
+      if (open?.wakeAt === undefined) this.#sources.add(call, request);
+      return true;
+    }
+    if (request.kind === 'start') {
+      const ending = yield* this.#waits.start(call, request);
+      if (ending) this.#end(call, ending);
+      return ending !== undefined;
+    }
+    // A crash cut its count short.
+    if (open?.runs && open.runs.tally === undefined) {
+      ledger.close(open);
+      return false;
+    }
+    if (open?.decision) replay.add({ place: open.decision.place, call, ending: undefined });
+    else if (request.signal?.aborted) this.#end(call, { isWithdrawn: true });
+    else {
+      if (open === undefined) yield* this.#waits.open(call, request);
+      this.#listen(call, request.signal);
+    }
+    return true;
+  }
+
+  #listen(call: Call, signal: AbortSignal | undefined): void {
+    const withdraw = (): void => {
+      this.#aborted.push(call);
+      this.#changed();
+    };
+    this.#unlisten.get(call)?.();
+    if (signal?.aborted) withdraw();
+    signal?.addEventListener('abort', withdraw);
+    this.#unlisten.set(call, () => signal?.removeEventListener('abort', withdraw));
+  }
+
+  #end(call: Call, ending: Ending): void {
+    const place = this.ledger.end(call, ending, { hadUndo: this.hadUndo(call) });
+    this.replay.add({ place, call, ending });
+  }
+
+  *#handOver(ready: Ready): Work {
+    const { ledger, replay } = this;
+    const { call, place } = ready;
+    let { ending } = ready;
+    if (ending === undefined) {
+      try {
+        ending = yield* this.#waits.conclude(ledger.open.get(call) as OpenCall, call.request as CallRequest);
+      } catch (failure) {
+        if (!(failure instanceof StepFailure)) throw failure;
+        ending = { error: ledger.errorOf(call, failure) };
+      }
+      if (ending === undefined) return this.#listen(call, call.request?.signal);
+      ledger.end(call, ending, { place, hadUndo: this.hadUndo(call) });
+    }
+    this.#unlisten.get(call)?.();
+    this.#unlisten.delete(call);
+    replay.handOver(ready, ending);
+  }
+
+  #giveWay(): void {
+    this.mustGiveWay = true;
+    this.#offer();
+    this.parts.transitions.advance(this.run);
+  }
+
+  /** Parks the run if all of its open calls are waits. With none open, it waits for something else, and stays busy. */
+  #rest(): void {
+    const { run, ledger, replay } = this;
+    const { progress, open } = ledger;
+    this.#offer();
+    progress.replays = 0;
+    progress.isAdrift = replay.unsaved.size === 0;
+    progress.isBusy = progress.isAdrift;
+    if (progress.isBusy || this.#steps.size > 0) return;
+    for (const call of open.all())
+      if (!call.isDormant && !replay.unsaved.has(callKey(call)))
+        open.save(Object.assign(call, { isDormant: true }));
+    const waits = open.all().filter(isWaiting);
+    progress.parkedAs = statusFor(waits[0] as OpenCall);
+    progress.waitsOnlyForRuns = waits.every(({ runs, isAbortable }) => runs && !isAbortable);
+    this.parts.transitions.send(run, { type: 'script.parked' });
+    this.parts.suspect(run);
+  }
+
+  #offer(): void {
+    const { run, ledger } = this;
+    const [oldest] = this.#steps;
+    ledger.progress.current = oldest && describeCall(oldest);
+    run.tasks = this.#sources.inUse();
+    this.parts.executor.offer(run);
+    this.parts.transitions.touch(run);
+    ledger.setTimer();
+  }
+}
+
+function checkQueue(registry: Registry, queue: string | undefined): void {
+  if (queue === undefined || registry.hasQueue(queue)) return;
+  throw new StepFailure(
+    'invalid_argument',
+    `there is no queue ${quote(queue)}. Add it to the option "queues" of openEngine().`,
+  );
+}
+
+function statusFor({ runs, method }: OpenCall): RunStatus {
+  return runs ? 'waiting_for_workflows' : method === 'delay' ? 'sleeping' : 'waiting_for_signal';
+}

@@ -1,0 +1,239 @@
+import TinyQueue from 'tinyqueue';
+import { cannotBeMet, counting, isMet } from '../../../../machines/tally.js';
+import { linkedDependencies } from '../../../rules/dependencies.js';
+import { type CallId, callKey, type OpenCall, type Verdict } from '../../../rules/script/calls.js';
+import type { ScriptProgress } from '../../../rules/script/progress.js';
+import { fitsMatch } from '../../../rules/signals.js';
+import type { Work } from '../../../rules/work.js';
+import type { Envelope } from '../../../store/mailboxes.js';
+import type { RunRecord } from '../../../store/run-record.js';
+import type { Notice, Store } from '../../../store/store.js';
+import { endsCountedFault } from '../../runs/notices.js';
+
+interface Timer {
+  readonly call: OpenCall;
+  readonly at: number;
+}
+
+/** `message` is for the waits that a signal or an answer ends. */
+type TimerKind = 'message' | 'other';
+
+const earlierFirst = (a: Timer, b: Timer): number => a.at - b.at || a.call.number - b.call.number;
+
+/** One run's open calls. Messages and timers decide them from their rows alone, with no need of the script. */
+export class OpenCalls {
+  /** Those that have been decided since this was last emptied. */
+  readonly decided: OpenCall[] = [];
+  /** Oldest first. */
+  readonly #byKey = new Map<string, OpenCall>();
+  readonly #runWaits = new Set<OpenCall>();
+  /** Made only once there are several waits for runs, since it takes reading all of their lists. */
+  #byDependency: Map<string, Set<OpenCall>> | undefined;
+  readonly #timers = { message: new TinyQueue([], earlierFirst), other: new TinyQueue([], earlierFirst) };
+  readonly #progress: ScriptProgress;
+
+  constructor(
+    private readonly store: Store,
+    private readonly record: RunRecord,
+  ) {
+    this.#progress = record.script as ScriptProgress;
+    for (const call of store.calls.openOf(record)) this.#index(call);
+  }
+
+  /** When the nearest timer is due. */
+  get wakeAt(): number | undefined {
+    return this.#nextTimer(undefined)?.at;
+  }
+
+  all(): OpenCall[] {
+    return [...this.#byKey.values()];
+  }
+
+  get(id: CallId): OpenCall | undefined {
+    return this.#byKey.get(callKey(id));
+  }
+
+  add(given: Omit<OpenCall, 'number'>): OpenCall {
+    const call = { ...given, number: this.#progress.opened++ };
+    this.#count(call, 1);
+    this.store.calls.add(this.record.id, call);
+    this.#index(call);
+    return call;
+  }
+
+  save(call: OpenCall): void {
+    this.store.calls.update(this.record.id, call);
+  }
+
+  setTimer(call: OpenCall, at: number | undefined): void {
+    call.wakeAt = at;
+    this.#arm(call);
+    this.save(call);
+  }
+
+  setStep(call: OpenCall, step: NonNullable<OpenCall['step']>, retryAt: number | undefined): void {
+    this.#count(call, -1);
+    Object.assign(call, { step });
+    this.#count(call, 1);
+    this.setTimer(call, retryAt);
+  }
+
+  /** Call once a wait for runs has saved its list. */
+  listed(call: OpenCall): void {
+    if (this.#byDependency) this.#link(this.#byDependency, call);
+  }
+
+  /** Gives the runs that no other wait needs its links to. */
+  remove(call: OpenCall): string[] {
+    const index = call.runs && this.#dependencyIndex();
+    const unlinked = this.#dependenciesOf(call).filter((id) => {
+      const waits = index?.get(id);
+      waits?.delete(call);
+      if (waits?.size === 0) index?.delete(id);
+      return !waits?.size;
+    });
+    this.#byKey.delete(callKey(call));
+    this.#runWaits.delete(call);
+    call.wakeAt = undefined;
+    this.#count(call, -1);
+    this.store.calls.remove(this.record.id, call);
+    return unlinked;
+  }
+
+  decide(call: OpenCall, as: Verdict, cycle?: string[]): void {
+    call.decision = { place: this.#progress.places++, as, ...(cycle && { cycle }) };
+    this.decided.push(call);
+    this.setTimer(call, undefined);
+  }
+
+  /** What decided it has turned out not to fit its schema. */
+  undecide(call: OpenCall): void {
+    call.decision = undefined;
+    if (call.signal) call.signal.matched = undefined;
+    if (call.gate) call.gate.answer = undefined;
+    this.setTimer(call, call.endsAt);
+  }
+
+  /** Saves a wait for runs whose tally has changed, and decides it if that does. */
+  judge(call: OpenCall): void {
+    const tally = call.runs?.tally;
+    if (tally && (isMet(tally) || cannotBeMet(tally))) this.decide(call, isMet(tally) ? 'met' : 'unmet');
+    else this.save(call);
+  }
+
+  /** Fires the timers that are due by then, in order: all, or those of one kind. */
+  expire(time: number, kind?: TimerKind): void {
+    for (let timer = this.#nextTimer(kind); timer && timer.at <= time; timer = this.#nextTimer(kind)) {
+      const { call } = timer;
+      if (!call.step) this.decide(call, call.method === 'delay' ? 'met' : 'timedOut');
+      else {
+        this.decided.push(call);
+        this.setTimer(call, undefined);
+      }
+    }
+  }
+
+  /** True if the outcome decides a wait. */
+  hear(notice: Notice): boolean {
+    const { id, outcome, order, at, fault } = notice;
+    // A signal or an answer that came in time may still be on its way, so those waits are left to their timers.
+    this.expire(at - 1, 'other');
+    const before = this.decided.length;
+    for (const call of this.waitsFor(id)) {
+      const { runs } = call;
+      if (!runs?.tally || runs.seenOrder >= order) continue;
+      if (call.decision === undefined) {
+        runs.tally = counting(runs.tally, outcome);
+        runs.seenOrder = order;
+        this.judge(call);
+      } else if (fault && endsCountedFault(notice, runs.seenOrder)) {
+        const { dependencies } = this.store.calls;
+        const listed = dependencies.require(this.record.id, call.number);
+        dependencies.put(
+          this.record.id,
+          { ...listed, faults: [...(listed.faults ?? []), fault] },
+          call.number,
+        );
+      }
+    }
+    return this.decided.length > before;
+  }
+
+  /** For a run that it is linked to. */
+  waitsFor(id: string): Iterable<OpenCall> {
+    const index = this.#dependencyIndex();
+    return index ? (index.get(id) ?? []) : this.#runWaits;
+  }
+
+  /** The oldest undecided wait that would take such a signal. */
+  listenerFor(name: string, data: unknown): OpenCall | undefined {
+    return this.all().find(
+      (call) => call.signal && call.name === name && !call.decision && fitsMatch(call.signal, data),
+    );
+  }
+
+  /** Looks for a signal that came earlier, and that no other wait has matched. */
+  *search(call: OpenCall): Work {
+    const { mailboxes } = this.store;
+    const { signal } = call;
+    if (!signal || this.record.signalsBuffered === 0) return;
+    const taken = new Set(this.all().map((other) => other.signal?.matched));
+    for (const envelope of mailboxes.of(this.record, signal.next)) {
+      const { name, number } = envelope;
+      if (
+        name === call.name &&
+        !taken.has(number) &&
+        fitsMatch(signal, mailboxes.dataOf(this.record, number))
+      )
+        return this.match(call, envelope);
+      yield;
+    }
+  }
+
+  match(call: OpenCall, { number }: Envelope): void {
+    Object.assign(call.signal ?? {}, { matched: number, next: number + 1 });
+    this.decide(call, 'met');
+  }
+
+  #count({ runs, step }: OpenCall, change: number): void {
+    this.#progress.openCount += change;
+    this.#progress.awaitedRuns += change * (runs?.width ?? 0);
+    if (step?.mayHaveActed) this.#progress.actingSteps += change;
+  }
+
+  #index(call: OpenCall): void {
+    this.#byKey.set(callKey(call), call);
+    if (call.runs) this.#runWaits.add(call);
+    this.#arm(call);
+  }
+
+  #arm(call: OpenCall): void {
+    if (call.wakeAt !== undefined)
+      this.#timers[call.signal || call.gate ? 'message' : 'other'].push({ call, at: call.wakeAt });
+  }
+
+  #nextTimer(kind: TimerKind | undefined): Timer | undefined {
+    if (kind === undefined) {
+      const [a, b] = [this.#nextTimer('message'), this.#nextTimer('other')];
+      return a && b && earlierFirst(b, a) < 0 ? b : (a ?? b);
+    }
+    const timers = this.#timers[kind];
+    for (let next = timers.peek(); next && next.call.wakeAt !== next.at; next = timers.peek()) timers.pop();
+    return timers.peek();
+  }
+
+  #dependencyIndex(): Map<string, Set<OpenCall>> | undefined {
+    if (this.#byDependency || this.#runWaits.size < 2) return this.#byDependency;
+    this.#byDependency = new Map();
+    for (const call of this.#runWaits) this.#link(this.#byDependency, call);
+    return this.#byDependency;
+  }
+
+  #link(index: Map<string, Set<OpenCall>>, call: OpenCall): void {
+    for (const id of this.#dependenciesOf(call)) index.set(id, (index.get(id) ?? new Set()).add(call));
+  }
+
+  #dependenciesOf({ runs, number }: OpenCall): string[] {
+    return linkedDependencies(runs && this.store.calls.dependencies.get(this.record.id, number));
+  }
+}

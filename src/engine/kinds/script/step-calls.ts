@@ -1,0 +1,203 @@
+import Denque from 'denque';
+import { hasAttemptsLeft } from '../../../../machines/retry.js';
+import type { RunError } from '../../../contract/errors.js';
+import type { HandlerStep } from '../../../definition/definition.js';
+import { retryTime, type Setback } from '../../../rules/attempts.js';
+import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
+import type { Program } from '../../../rules/registry.js';
+import type { CallRequest } from '../../../rules/script/arguments.js';
+import type { Ending } from '../../../rules/script/calls.js';
+import { type Call, withinCall } from '../../../rules/script/execution.js';
+import { admitObject } from '../../../rules/values.js';
+import { EMPTY_LAYER } from '../../../state/layers.js';
+import { digestOf } from '../../../store/ready.js';
+import type { Run } from '../../runs/run.js';
+import { sourcesOf } from '../../tasks/executor.js';
+import { NO_TASKS, type TaskSource } from '../../tasks/task.js';
+import type { Ledger } from './ledger.js';
+import type { ScriptParts } from './parts.js';
+
+// The run's record has a ticket for each, so further queues and keys wait until one of these is done.
+const MAX_SOURCES = 256;
+
+export type StepRequest = Extract<CallRequest, { kind: 'step' }>;
+
+interface CallTask extends Task {
+  readonly made: Call;
+  readonly options: HandlerStep;
+  readonly firstStartedAt: number;
+  /** An earlier start of this attempt was cut short. */
+  readonly wasInterrupted: boolean;
+}
+
+export interface StepEnd {
+  readonly attempts: number;
+  readonly startedAt: number;
+}
+
+export interface StepCallOwner {
+  readonly run: Run;
+  readonly program: Program;
+  readonly ledger: Ledger;
+  /** The call's undo is on the stack already, from before a retry. */
+  hadUndo(call: Call): boolean;
+  /** While the run is in its script. With no ending, the call is waiting for its next attempt. */
+  stepEnded(call: Call, ending: Ending | undefined, how: StepEnd): void;
+}
+
+/** A script's steps, by queue and key. */
+export class StepSources {
+  readonly #sources = new Map<string, StepCalls>();
+
+  constructor(
+    private readonly parts: ScriptParts,
+    private readonly owner: StepCallOwner,
+  ) {}
+
+  add(call: Call, { step, queueKey }: StepRequest): void {
+    const name = JSON.stringify([step.queue, queueKey]);
+    const source = this.#sources.get(name) ?? new StepCalls(this.parts, this.owner, step.queue, queueKey);
+    this.#sources.set(name, source);
+    source.add(call, step);
+  }
+
+  inUse(): TaskSource[] {
+    const running = new Set(sourcesOf(this.owner.run.attempts));
+    const sources: TaskSource[] = [];
+    for (const [name, source] of this.#sources) {
+      if (source.readyCount === 0 && !running.has(source)) this.#sources.delete(name);
+      else if (sources.push(source) === MAX_SOURCES) break;
+    }
+    return sources;
+  }
+
+  clear(): void {
+    for (const source of this.#sources.values()) source.clear();
+  }
+}
+
+class StepCalls implements TaskSource {
+  readonly concurrency = Infinity;
+  /** Each task says so for itself. */
+  readonly isCompensable = false;
+  retryAt = 0;
+  readonly #ready = new Denque<CallTask>();
+
+  constructor(
+    private readonly parts: ScriptParts,
+    private readonly owner: StepCallOwner,
+    readonly queue: string | undefined,
+    readonly key: string | undefined,
+  ) {}
+
+  get readyCount(): number {
+    return this.#ready.length;
+  }
+
+  add(made: Call, options: HandlerStep): void {
+    const { run, ledger } = this.owner;
+    const { step, phase, context } = run.record;
+    const open = ledger.open.get(made);
+    this.#ready.push({
+      step: step as string,
+      alias: ledger.stepName,
+      pass: context.pass,
+      role: `call-${digestOf(made.key)}`,
+      attempt: open?.step?.attempt ?? 1,
+      branch: undefined,
+      call: made.name,
+      timeoutMs: options.attemptTimeoutMs,
+      isAborted: phase === 'settling',
+      isCompensable: options.compensate !== undefined,
+      state: EMPTY_LAYER,
+      made,
+      options,
+      firstStartedAt: open?.startedAt ?? this.parts.environment.now(),
+      wasInterrupted: open?.step?.mayHaveActed ?? false,
+    });
+  }
+
+  clear(): void {
+    this.#ready.clear();
+  }
+
+  take(): Task {
+    const task = this.#ready.shift() as CallTask;
+    // Saved with its claim: after a crash, only running it again can tell whether it has had its effect.
+    if (task.isCompensable) this.#note(task, { attempt: task.attempt, mayHaveActed: true });
+    return task;
+  }
+
+  retake(): undefined {
+    return undefined;
+  }
+
+  putBack(given: Task, hasBegun: boolean): void {
+    const task = given as CallTask;
+    const wasInterrupted = task.wasInterrupted || hasBegun;
+    if (task.isCompensable && !wasInterrupted)
+      this.#note(task, { attempt: task.attempt, mayHaveActed: false });
+    this.#ready.unshift({ ...task, wasInterrupted });
+  }
+
+  codeOf(task: Task): HandlerCode<unknown> {
+    const { made, options } = task as CallTask;
+    const handler = options.handler as (context: unknown) => unknown;
+    return {
+      invoke: (context) => withinCall(made, () => handler(context)),
+      admit: (value): Output => {
+        const { values, sizeBytes } = admitObject('its value', { value }, this.owner.program.limits);
+        return { output: values.value, sizeBytes };
+      },
+    };
+  }
+
+  succeeded(task: Task, { output, sizeBytes }: Output): void {
+    this.#end(task as CallTask, { value: output, sizeBytes });
+  }
+
+  failed(given: Task, setback: Setback): void {
+    const task = given as CallTask;
+    const { made, options, attempt } = task;
+    const { run, ledger } = this.owner;
+    const isNested = made.nested === setback.failure.message;
+    const thrown = ledger.errorOf(made, setback.failure);
+    const error: RunError = isNested
+      ? { code: 'invalid_argument', message: thrown.message, step: thrown.step, call: made.name }
+      : thrown;
+    this.parts.events.record(run, 'attemptFailed', { attempt, error, call: made.name });
+    const isLast = isNested || !setback.isRetryable || !hasAttemptsLeft(options.retry, attempt);
+    this.retryAt = isLast ? 0 : retryTime(setback, options.retry, attempt, this.parts.environment);
+    if (!isLast) this.#note(task, { attempt: attempt + 1, mayHaveActed: false }, this.retryAt);
+    this.#end(task, isLast ? { error } : undefined);
+  }
+
+  #end({ made, attempt, firstStartedAt }: CallTask, ending: Ending | undefined): void {
+    const { owner } = this;
+    const { run, ledger } = owner;
+    const how = { attempts: attempt, startedAt: firstStartedAt };
+    if (run.record.phase !== 'settling') {
+      owner.stepEnded(made, ending, how);
+      return;
+    }
+    // The run is being undone, so all that matters is whether the step had its effect.
+    const open = ledger.open.get(made);
+    if (ending && 'value' in ending) ledger.end(made, ending, { ...how, hadUndo: owner.hadUndo(made) });
+    else if (open) ledger.close(open);
+    if (run.attempts.length > 0 || run.tasks.some(({ readyCount }) => readyCount > 0)) return;
+    run.tasks = NO_TASKS;
+    this.parts.transitions.advance(run);
+  }
+
+  #note(
+    { made, firstStartedAt }: CallTask,
+    step: { attempt: number; mayHaveActed: boolean },
+    retryAt?: number,
+  ): void {
+    const { ledger } = this.owner;
+    const open =
+      ledger.open.get(made) ??
+      ledger.open.add({ ...ledger.begun(made), startedAt: firstStartedAt, wakeAt: undefined, step });
+    ledger.open.setStep(open, step, retryAt);
+  }
+}

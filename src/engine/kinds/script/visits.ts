@@ -1,0 +1,165 @@
+import type { ScriptStep } from '../../../definition/definition.js';
+import { crashLoop } from '../../../rules/attempts.js';
+import { StepFailure } from '../../../rules/failure.js';
+import { originalName } from '../../../rules/identity.js';
+import type { ScriptEnding } from '../../../rules/script/execution.js';
+import { newProgress, type ScriptProgress } from '../../../rules/script/progress.js';
+import type { Work } from '../../../rules/work.js';
+import type { RunRecord } from '../../../store/run-record.js';
+import type { Run, Visit } from '../../runs/run.js';
+import { Ledger } from './ledger.js';
+import { LiveScript } from './live-script.js';
+import type { ScriptParts } from './parts.js';
+
+// From this many replays in a row that got nowhere, a script is a suspect.
+const SUSPECT_REPLAYS = 2;
+
+/** Takes runs through their scripts: from the top, or on from where the one in memory stands. */
+export class ScriptVisits {
+  /** The key of a call that a run's script made after it had been dropped. */
+  readonly #missedCalls = new WeakMap<Run, string>();
+  /** Suspects replay one at a time, so that the one that kills the process spares the rest. */
+  #suspects: (() => void)[] | undefined;
+
+  constructor(private readonly parts: ScriptParts) {}
+
+  *goOn(visit: Visit<ScriptStep>): Work {
+    const isSuspect = !visit.run.resident && (visit.run.record.script?.replays ?? 0) >= SUSPECT_REPLAYS;
+    const ahead = this.#suspects;
+    if (isSuspect && ahead) yield (resume) => void ahead.push(resume);
+    else if (isSuspect) this.#suspects = [];
+    try {
+      yield* this.#drive(visit);
+    } finally {
+      if (isSuspect && this.#suspects?.length === 0) this.#suspects = undefined;
+      if (isSuspect) this.#suspects?.shift()?.();
+    }
+  }
+
+  *#drive(visit: Visit<ScriptStep>): Work {
+    const { registry, environment, transitions } = this.parts;
+    const { run, program } = visit;
+    // Handlers that are under way finish with the script that they began with.
+    if (run.resident instanceof LiveScript && run.resident.program !== program && run.attempts.length === 0)
+      run.dropResident();
+    const live = (run.resident as LiveScript | undefined) ?? (yield* this.#revive(visit));
+    if (live === undefined) return transitions.advance(run);
+    const ending = yield* live.drive();
+    const { conflict } = live.replay;
+    if (conflict) {
+      live.ledger.progress.replays = 0;
+      registry.noteConflict(program, live.ledger.progress, conflict, environment.newId());
+      run.revision = undefined;
+    } else if (ending) this.#finish(live, ending);
+  }
+
+  /** Undefined if a sweep has to finish first. */
+  *#revive(visit: Visit<ScriptStep>): Work<LiveScript | undefined> {
+    const { snapshots, sweeps, transitions, maxRecoveries } = this.parts;
+    const { run } = visit;
+    const { record } = run;
+    const isReplay = record.script?.visit === visitOf(record);
+    const progress = isReplay ? (record.script as ScriptProgress) : this.#begin(run);
+    if (progress.blamed) yield* this.#reopen(run, progress);
+    if (sweeps.hasAny(record.id)) return undefined;
+
+    const failure = crashLoop(Math.max(record.recoveries, progress.replays), maxRecoveries);
+    if (failure) throw failure;
+    if (progress.isBusy && run.wasLoaded) {
+      // Counted on disk first, since a script that kills the process has no claim to show for it.
+      progress.replays++;
+      transitions.touch(run);
+      yield (resume) => snapshots.whenSaved(resume);
+    }
+    const live = new LiveScript(this.parts, visit, this.#bringingBack(record, visitOf(record)));
+    live.missedCall = this.#missedCalls.get(run);
+    this.#missedCalls.delete(run);
+    run.resident = live;
+    yield* live.replay.start(record, progress.from);
+    return live;
+  }
+
+  /** Holds on to no run, since the script that was dropped may be kept by a timer or a socket of its own. */
+  #bringingBack({ id, nonce }: RunRecord, visit: string): (key: string) => void {
+    const { scheduler, runs } = this.parts;
+    return (key) =>
+      scheduler.result(() => {
+        const run = runs.damaged.unlessMet(() => runs.load(id));
+        if (run?.record.nonce !== nonce || run.resident || run.record.finishOrder > 0) return;
+        if (run.record.kind !== 'script' || run.record.script?.visit !== visit) return;
+        this.#missedCalls.set(run, key);
+        new Ledger(this.parts, run).goOn({ isDue: true });
+      });
+  }
+
+  /** The calls of the step's last visit make way, so that a loop does not pile them up. */
+  #begin(run: Run): ScriptProgress {
+    const { store, leftovers, transitions } = this.parts;
+    const { record } = run;
+    const name = originalName(record.aliases, record.step as string);
+    const visits = record.script && store.calls.visits.get(record.id);
+    const earlier = visits?.get(name);
+    if (visits && earlier) {
+      store.calls.visits.put(record.id, new Map([...visits].filter(([step]) => step !== name)));
+      leftovers.dropCalls(record.id, earlier);
+    }
+    const progress = record.script ?? newProgress();
+    const visit = { visit: visitOf(record), from: progress.places, undosBefore: record.context.undos };
+    record.script = Object.assign(progress, visit, { isBusy: true });
+    transitions.touch(run);
+    return progress;
+  }
+
+  /** For a retry. What the failure cut short begins afresh, as do the blamed calls and all that came of them. */
+  *#reopen(run: Run, progress: ScriptProgress): Work {
+    const { store, transitions } = this.parts;
+    const { record } = run;
+    const blamed = new Set(progress.blamed);
+    const first = [...blamed].reduce((least, place) => Math.min(least, place), Infinity);
+    new Ledger(this.parts, run).closeAll();
+    transitions.touch(run);
+    for (const [place, outcome] of store.calls.outcomesOf(record, progress.from)) {
+      yield;
+      if (!outcome?.ending || !(blamed.has(place) || outcome.after >= first)) continue;
+      const { ending, name } = outcome;
+      if ('value' in ending && ending.signal) {
+        const { number, data } = { data: ending.value, ...ending.signal };
+        store.mailboxes.putBack(record, { name, number }, data);
+      }
+      store.calls.outcomes.put(record.id, { ...outcome, ending: undefined }, place);
+      transitions.touch(run);
+    }
+    Object.assign(progress, { blamed: undefined, replays: 0 });
+    transitions.touch(run);
+  }
+
+  #finish({ run, program, ledger }: LiveScript, ending: ScriptEnding): void {
+    const { store, states, transitions } = this.parts;
+    const { record } = run;
+    const { progress } = ledger;
+    Object.assign(progress, { replays: 0, current: undefined });
+    if ('failure' in ending) {
+      const { failure, blamed } = ending;
+      progress.blamed = blamed;
+      transitions.failStep(
+        run,
+        failure instanceof StepFailure ? failure.at(record.workflow, record.step as string) : failure,
+      );
+      return;
+    }
+    states.apply(run, ending.patch, program.limits);
+    // First, so that no step that is put back opens its call again.
+    this.parts.executor.withdraw(run);
+    ledger.closeAll();
+    if (record.context.undos === progress.undosBefore && progress.places > progress.from) {
+      const visits = new Map(store.calls.visits.get(record.id));
+      store.calls.visits.put(record.id, visits.set(ledger.stepName, [progress.from, progress.places]));
+    }
+    Object.assign(progress, { visit: undefined, isBusy: false });
+    transitions.completeStep(run);
+  }
+}
+
+function visitOf({ context, aliases, step }: RunRecord): string {
+  return `${context.pass} ${originalName(aliases, step as string)}`;
+}

@@ -1,0 +1,229 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ChildStep, Definition, SignalStep, WaitStep } from '../../../definition/definition.js';
+import { inputCheck } from '../../../rules/children.js';
+import { type Dependencies, type ListedDependencies, readDependencies } from '../../../rules/dependencies.js';
+import { StepFailure } from '../../../rules/failure.js';
+import { gatePatch, isRejection, rejected } from '../../../rules/gates.js';
+import { childId, gateIdOf, visitId } from '../../../rules/identity.js';
+import { literalIdsOf } from '../../../rules/literal-ids.js';
+import type { Program } from '../../../rules/registry.js';
+import { checkAgainst } from '../../../rules/schemas.js';
+import { type CallRequest, RESULT_KEY } from '../../../rules/script/arguments.js';
+import type { Ending, OpenCall } from '../../../rules/script/calls.js';
+import type { Call } from '../../../rules/script/execution.js';
+import { countWhile } from '../../../rules/search.js';
+import { limitAfter, timeAfter } from '../../../rules/time.js';
+import { admitObject } from '../../../rules/values.js';
+import { deadlock, waitTimedOut } from '../../../rules/wait-failure.js';
+import { awaiting, type Work } from '../../../rules/work.js';
+import { copyOut } from '../../../state/copy.js';
+import { EMPTY_LAYER, type Layer } from '../../../state/layers.js';
+import { sizeOf } from '../../../state/measure.js';
+import { SCHEMA_PATIENCE_MS } from '../../commands/checked.js';
+import type { Run } from '../../runs/run.js';
+import { checkStarted, childProgram } from '../children.js';
+import { linkAndCount } from '../wait.js';
+import { faultOf, gatherResults, timeoutOf } from '../wait-outcome.js';
+import type { Ledger } from './ledger.js';
+import type { ScriptParts } from './parts.js';
+
+type Request<Kind extends CallRequest['kind']> = Extract<CallRequest, { kind: Kind }>;
+
+type Valued = Extract<Ending, { value: unknown }>;
+
+const valued = (value: unknown): Valued => ({ value, sizeBytes: sizeOf(value) });
+const storedBy = ({ values, sizeBytes }: Layer): Valued => ({ value: values[RESULT_KEY], sizeBytes });
+
+/** Opens and concludes the calls of a script that are no steps. Each may throw the call's `StepFailure`. */
+export class WaitCalls {
+  constructor(
+    private readonly parts: ScriptParts,
+    private readonly run: Run,
+    private readonly program: Program,
+    private readonly ledger: Ledger,
+  ) {}
+
+  /** Undefined while a sweep is still starting them. */
+  *start(call: Call, { child, inputs }: Request<'start'>): Work<Ending | undefined> {
+    const ids = yield* this.#startChildren(call, child, inputs);
+    return ids && valued(call.method === 'startWorkflow' ? ids[0] : ids);
+  }
+
+  *open(call: Call, request: Exclude<CallRequest, { kind: 'step' | 'start' }>): Work {
+    const { ledger } = this;
+    const { record } = this.run;
+    const now = this.parts.environment.now();
+    const begun = { ...ledger.begun(call), isAbortable: request.signal !== undefined };
+    if (request.kind === 'delay') {
+      const { until } = request;
+      ledger.open.add({ ...begun, wakeAt: timeAfter(now, 'at' in until ? until.at - now : until.afterMs) });
+      return ledger.open.expire(now);
+    }
+    const endsAt = limitAfter(now, request.step.timeoutMs);
+    const timed = { ...begun, wakeAt: endsAt, endsAt };
+    if (request.kind === 'wait' || request.kind === 'child')
+      return yield* this.#subscribe(call, request, timed);
+    const hasSchema = request.step.schema !== undefined;
+    if (request.kind === 'gate') {
+      const id = gateIdOf(record.nonce, ++record.gateCount);
+      ledger.open.add({
+        ...timed,
+        hasSchema,
+        gate: { kind: request.step.gate, id, prompt: request.prompt, answer: undefined },
+      });
+      return;
+    }
+    const { match } = request.step;
+    this.#checkOnlyListener(call, request.step);
+    yield* ledger.open.search(
+      ledger.open.add({ ...timed, hasSchema, signal: { match, next: 0, matched: undefined } }),
+    );
+  }
+
+  /** For a decided wait. Undefined if it is open again, because its data did not fit its schema. */
+  *conclude(open: OpenCall, request: CallRequest): Work<Ending | undefined> {
+    if (request.kind === 'wait' || request.kind === 'child') return yield* this.#collect(open, request.step);
+    if (request.kind !== 'signal' && request.kind !== 'gate') return valued(undefined);
+    const { step } = request;
+    if (open.decision?.as === 'timedOut') {
+      if (step.onTimeout === 'continue') return valued(undefined);
+      throw step.kind === 'gate' ? waitTimedOut('an answer', []) : waitTimedOut('signal', [open.name]);
+    }
+    if (step.kind === 'signal') return yield* this.#consume(open, step);
+    const { type, data, isChecked } = open.gate?.answer ?? {};
+    if (type && isRejection(step, type)) throw rejected(data);
+    // A deploy may have added the schema since the gate opened.
+    const checked = step.schema && !isChecked ? yield* this.#check(step.schema, data) : { value: data };
+    if (checked) return storedBy(gatePatch(step, type, checked.value, this.program.limits));
+    this.ledger.open.undecide(open);
+    return undefined;
+  }
+
+  /** The loser of a race stays open, and would take the signal that was meant for the next pass. */
+  #checkOnlyListener({ name }: Call, { match }: SignalStep): void {
+    const waits = this.ledger.open.all().filter((other) => other.name === name && other.signal);
+    if (!waits.some(({ signal }) => isDeepStrictEqual(signal?.match, match))) return;
+    const advice =
+      'Give that one the option "timeout" in place of a race, or withdraw it through its option "signal".';
+    throw new StepFailure('invalid_argument', `an earlier wait for this signal is still open. ${advice}`);
+  }
+
+  *#startChildren(
+    call: Call,
+    child: Definition | string,
+    inputs: readonly Layer[],
+  ): Work<string[] | undefined> {
+    const { registry, runs, peers, transitions } = this.parts;
+    const { run, ledger } = this;
+    const { nonce, context } = run.record;
+    const prefix = visitId(nonce, `${ledger.stepName}\0${call.key}`, context.pass);
+    const ids = inputs.map((_, index) => childId(prefix, index));
+    // A replay finds them there already.
+    const first = countWhile(ids.length, (index) => runs.peek(ids[index] as string) !== undefined);
+    if (first === ids.length) return ids;
+    checkStarted({ run, program: this.program }, ids.length - first);
+    const program = childProgram(registry, child);
+    const check = inputCheck(EMPTY_LAYER, program);
+    const checked = function* (): Iterable<[string, Layer]> {
+      for (let index = first; index < ids.length; index++) {
+        const what = ids.length === 1 ? 'the input' : `the input for item ${index}`;
+        yield [ids[index] as string, check(what, (inputs[index] as Layer).values)];
+      }
+    };
+    const literals = literalIdsOf(typeof child === 'string' ? program.definition : child);
+    const isDone = yield* peers.start(run, { program, inherited: EMPTY_LAYER, literals, inputs: checked() });
+    run.record.startedChildren += ids.length - first;
+    transitions.touch(run);
+    return isDone ? ids : undefined;
+  }
+
+  *#subscribe(call: Call, request: Request<'wait' | 'child'>, timed: Omit<OpenCall, 'number'>): Work {
+    const { store } = this.parts;
+    const { open, progress } = this.ledger;
+    const { record } = this.run;
+    const listed = yield* this.#list(call, request);
+    if (progress.awaitedRuns === 0) record.seenOrder = store.head.order;
+    const order = ++store.head.order;
+    // With no tally, a crash leaves a row that accounts for its links, and the call begins again.
+    const runs: OpenCall['runs'] = { width: listed.ids.length, order, tally: undefined, seenOrder: 0 };
+    const wait = open.add({ ...timed, wakeAt: undefined, runs });
+    this.parts.transitions.touch(this.run);
+    const save = (list: Dependencies): void => store.calls.dependencies.put(record.id, list, wait.number);
+    const { tally } = yield* linkAndCount(
+      this.parts,
+      record.id,
+      { ...listed, order, endsAt: timed.endsAt },
+      save,
+    );
+    open.listed(wait);
+    this.parts.transitions.touch(this.run);
+    Object.assign(runs, { tally, seenOrder: store.head.order });
+    open.setTimer(wait, timed.wakeAt);
+    open.judge(wait);
+  }
+
+  *#list(call: Call, request: Request<'wait' | 'child'>): Work<ListedDependencies> {
+    if (request.kind === 'child') {
+      const ids = (yield* this.#startChildren(call, request.step.child, [request.input])) as string[];
+      return { ids, names: undefined, mode: 'all', quorum: undefined, awaitsMissing: false };
+    }
+    const nothing = {
+      state: EMPTY_LAYER,
+      view: () => ({}),
+      aliases: undefined,
+      groups: [],
+      literals: undefined,
+    };
+    return yield* readDependencies(request.step, { ...nothing, limits: this.program.limits });
+  }
+
+  *#collect({ number, decision, runs }: OpenCall, step: WaitStep | ChildStep): Work<Ending> {
+    const { parts } = this;
+    const { id, sequence } = this.run.record;
+    const waiter = { id, sequence, seenOrder: runs?.seenOrder ?? 0 };
+    const dependencies = parts.store.calls.dependencies.require(id, number);
+    if (decision?.cycle) throw deadlock(decision.cycle);
+    if (decision?.as === 'unmet') throw yield* faultOf(parts, waiter, dependencies);
+    if (decision?.as === 'timedOut' && step.onTimeout === 'fail')
+      throw yield* timeoutOf(parts, waiter, dependencies);
+    const { patch, remaining } = yield* gatherResults(parts, waiter, step, dependencies, this.program.limits);
+    if (remaining.length > 0) parts.peers.cancel(id, remaining, { unlessAwaited: true });
+    return storedBy(patch);
+  }
+
+  *#consume(open: OpenCall, { schema }: SignalStep): Work<Ending | undefined> {
+    const { mailboxes } = this.parts.store;
+    const { record } = this.run;
+    const number = open.signal?.matched as number;
+    const data = mailboxes.dataOf(record, number);
+    const ending = schema ? yield* this.#check(schema, data) : valued(data);
+    if (ending) {
+      mailboxes.remove(record, { name: open.name, number });
+      return { ...ending, signal: { number, ...(schema && { data }) } };
+    }
+    this.ledger.open.undecide(open);
+    yield* this.ledger.open.search(open);
+    return undefined;
+  }
+
+  /** Undefined if the data does not fit, or if the schema never says. */
+  *#check(schema: NonNullable<SignalStep['schema']>, data: unknown): Work<Valued | undefined> {
+    const { limits } = this.program;
+    const take = (value: unknown): Valued =>
+      storedBy(admitObject('the data', { [RESULT_KEY]: value }, limits));
+    let cancel: (() => void) | undefined;
+    try {
+      const checked = checkAgainst(schema, 'the data', () => copyOut(data, limits.codecs), take);
+      if (!(checked instanceof Promise)) return checked;
+      const late = new Promise<undefined>((resolve) => {
+        cancel = this.parts.scheduler.after(SCHEMA_PATIENCE_MS, () => resolve(undefined));
+      });
+      return yield* awaiting(Promise.race([checked, late]));
+    } catch (failure) {
+      if (failure instanceof StepFailure) return undefined;
+      throw failure;
+    } finally {
+      cancel?.();
+    }
+  }
+}

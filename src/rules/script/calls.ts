@@ -1,0 +1,124 @@
+import type { Gate } from '../../../machines/plan.js';
+import type { Tally } from '../../../machines/tally.js';
+import type { RunError } from '../../contract/errors.js';
+import { quote } from '../../contract/text.js';
+import type { State } from '../../state/state.js';
+import { ANSWERS, type Answer } from '../gates.js';
+
+/** Stored, so part of the format. */
+export const CALL_METHODS = [
+  'step',
+  'delay',
+  'startWorkflow',
+  'startWorkflows',
+  'runWorkflow',
+  'waitForWorkflow',
+  'waitForWorkflows',
+  'waitForSignal',
+  'waitForApproval',
+  'waitForInput',
+  'waitForDecision',
+] as const;
+
+export type CallMethod = (typeof CALL_METHODS)[number];
+
+export interface CallId {
+  readonly name: string;
+  /** Counts from 1, among the calls of that name in one visit to the script. */
+  readonly occurrence: number;
+}
+
+interface BegunCall extends CallId {
+  readonly method: CallMethod;
+  readonly startedAt: number;
+  /** The place of the last outcome that the script had been given when it made the call. */
+  readonly after: number;
+}
+
+/** A retry may put it back. `data` is what was sent, if a schema made something else of it. */
+interface ConsumedSignal {
+  readonly number: number;
+  readonly data?: unknown;
+}
+
+export type Places = readonly [from: number, to: number];
+
+export type Verdict = 'met' | 'unmet' | 'timedOut' | 'deadlocked';
+
+/** How a call ended. */
+export type Ending =
+  | { readonly value: unknown; readonly sizeBytes: number; readonly signal?: ConsumedSignal }
+  | { readonly error: RunError }
+  | { readonly isWithdrawn: true };
+
+/** A row for each call that has ended, numbered by its _place_ in the order in which they did. */
+export interface CallOutcome extends BegunCall {
+  /** The first place of its visit. */
+  readonly from: number;
+  readonly endedAt: number;
+  readonly attempts: number;
+  /** Undefined once a retry has reopened it. */
+  readonly ending: Ending | undefined;
+  /** It has an undo on the run's stack. */
+  readonly hasUndo: boolean;
+}
+
+/** A row for each wait that is open, and for a step that has failed an attempt or may need undoing. */
+export interface OpenCall extends BegunCall {
+  readonly number: number;
+  wakeAt: number | undefined;
+  /** For a wait that is decided: the place that it will have, once the script takes its outcome. */
+  decision?: { readonly place: number; readonly as: Verdict; readonly cycle?: string[] } | undefined;
+  /** When its time is up. That outlasts a decision, which data that does not fit may undo. */
+  readonly endsAt?: number | undefined;
+  /** The script came to rest without making it, as after a deploy that has removed it. */
+  isDormant?: boolean;
+  /** Its `signal` option may withdraw it. */
+  readonly isAbortable?: boolean;
+  readonly hasSchema?: boolean;
+  readonly step?: { attempt: number; mayHaveActed: boolean };
+  /** Its list of runs is in a row of its own. */
+  readonly runs?: {
+    readonly width: number;
+    readonly order: number;
+    tally: Tally | undefined;
+    seenOrder: number;
+  };
+  /** Signals below `next` have been looked at. */
+  readonly signal?: { readonly match: State | undefined; next: number; matched: number | undefined };
+  readonly gate?: {
+    readonly kind: Gate;
+    readonly id: string;
+    readonly prompt: unknown;
+    answer: { readonly type: Answer; readonly data: unknown; readonly isChecked: boolean } | undefined;
+  };
+}
+
+/** A step is no wait, and a wait that is decided or dormant holds nothing up. */
+export function isWaiting({ step, decision, isDormant }: OpenCall): boolean {
+  return !step && !decision && !isDormant;
+}
+
+/** The number comes first, since a name may be any text. */
+export function callKey({ name, occurrence }: CallId): string {
+  return `${occurrence}:${name}`;
+}
+
+export function describeCall({ name, occurrence }: CallId): string {
+  return occurrence === 1 ? `call ${quote(name)}` : `call ${quote(name)} (number ${occurrence} of that name)`;
+}
+
+/** Of a script's open calls. One that is dormant has to be named. */
+export function gatesFitting(
+  calls: readonly OpenCall[],
+  { type, step, gateId }: { type: Answer; step: string | undefined; gateId?: string | undefined },
+): OpenCall[] {
+  return calls.filter(({ gate, name, decision, isDormant }) => {
+    if (!gate || decision || !ANSWERS[gate.kind].includes(type)) return false;
+    return (
+      (step ?? name) === name &&
+      (gateId ?? gate.id) === gate.id &&
+      !(isDormant && (step ?? gateId) === undefined)
+    );
+  });
+}

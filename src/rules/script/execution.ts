@@ -1,0 +1,273 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { type RunError, type RunErrorCode, WaitstateError } from '../../contract/errors.js';
+import { show } from '../../contract/text.js';
+import type { ScriptStep } from '../../definition/definition.js';
+import { copyOut } from '../../state/copy.js';
+import type { Layer } from '../../state/layers.js';
+import type { View } from '../../state/views.js';
+import { errorFor, placeOf, StepFailure } from '../failure.js';
+import { isolated } from '../isolation.js';
+import type { Program } from '../registry.js';
+import { readProperty } from '../thrown.js';
+import { admitObject, asRejection } from '../values.js';
+import { type CallRequest, readCall, undoIn } from './arguments.js';
+import { CALL_METHODS, type CallId, type CallMethod, callKey, describeCall, type Ending } from './calls.js';
+
+// A script that has made so many calls past its limit, without once yielding, never will.
+const CALLS_PAST_LIMIT = 1000;
+const MAX_CAUSES = 1000;
+const NOTHING = (): void => {};
+
+const handlerCall = new AsyncLocalStorage<Call>();
+
+/** Marks a step's handler, so that a call from within it can be refused. */
+export function withinCall<Result>(call: Call, handler: () => Result): Result {
+  return handlerCall.run(call, handler);
+}
+
+/** Knows whether anyone has awaited it. What is chained to it is an ordinary promise. */
+class CallPromise extends Promise<unknown> {
+  static override readonly [Symbol.species] = Promise;
+  isAwaited = false;
+
+  // biome-ignore lint/suspicious/noThenProperty: it is a promise
+  override then: Promise<unknown>['then'] = (onValue, onError) => {
+    this.isAwaited = true;
+    return super.then(onValue, onError);
+  };
+}
+
+/** A call that the script has made, and has yet to hear the end of. */
+export interface Call extends CallId {
+  readonly key: string;
+  readonly method: CallMethod;
+  /** The place of the last outcome that the script had been given. */
+  readonly after: number;
+  /** Undefined for a saved call, unless it has an undo. */
+  readonly request: CallRequest | undefined;
+  readonly promise: CallPromise;
+  /** The refusal of a call that came from within its handler. */
+  nested?: string;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+export type ScriptEnding =
+  | { readonly patch: Layer }
+  | { readonly failure: StepFailure | RunError; readonly blamed: readonly number[] };
+
+export interface ScriptHost {
+  readonly id: string;
+  readonly program: Program;
+  readonly step: ScriptStep;
+  readonly view: View;
+  isSaved(key: string): boolean;
+  /** The script has made a call, or has ended. */
+  changed(): void;
+  /** A call came from the script after it had been dropped. */
+  missed(key: string): void;
+}
+
+/** One pass of a script's code from its top. It only gathers the calls, and settles them when it is told to. */
+export class Execution {
+  ending: ScriptEnding | undefined;
+  #made: Call[] = [];
+  #callCount = 0;
+  #lastPlace = -1;
+  #state: 'running' | 'dropped' | 'stopped' | 'ended' = 'running';
+  #controller: AbortController | undefined;
+  readonly #occurrences = new Map<string, number>();
+  readonly #failures = new WeakMap<object, { readonly place?: number; readonly error: RunError }>();
+  #lastFailure: number | undefined;
+  /** Steps and starts that are unfinished, or have failed. Each had better be awaited by the end. */
+  readonly #owed = new Set<Call>();
+
+  constructor(private readonly host: ScriptHost) {}
+
+  get hasNewCalls(): boolean {
+    return this.#made.length > 0;
+  }
+
+  start(): void {
+    const { step, view } = this.host;
+    const run = this.#runObject();
+    isolated(async () => step.script(view(), run)).then(
+      (returned) => this.#returned(returned),
+      (thrown) => this.#threw(thrown),
+    );
+  }
+
+  takeCalls(): Call[] {
+    return this.#made.splice(0);
+  }
+
+  settle(call: Call, place: number, ending: Ending): void {
+    const { id, program } = this.host;
+    this.#lastPlace = place;
+    let rejection: object;
+    if ('value' in ending) {
+      this.#owed.delete(call);
+      try {
+        call.resolve(copyOut(ending.value, program.limits.codecs));
+        return;
+      } catch (thrown) {
+        rejection = thrown as Error;
+      }
+    } else if ('error' in ending) {
+      rejection = errorFor(id, copyOut(ending.error, program.limits.codecs.lenient), this.#where(call));
+      this.#lastFailure = place;
+      this.#failures.set(rejection, { place, error: ending.error });
+    } else
+      rejection = new WaitstateError('aborted', `${this.#where(call)}: its signal was aborted.`, {
+        id,
+        call: call.name,
+      });
+    call.reject(rejection);
+  }
+
+  /** It leaves memory. Nothing is thrown into it, and its calls never settle. */
+  drop(): void {
+    if (this.#state === 'running') this.#state = 'dropped';
+  }
+
+  /** Its run has left the script, or the replay has served its purpose. */
+  stop({ aborts }: { aborts: boolean }): void {
+    if (this.#state !== 'ended') this.#state = 'stopped';
+    if (aborts) this.#signalController().abort(new DOMException('The script is over.', 'AbortError'));
+  }
+
+  fail(failure: StepFailure): void {
+    this.#end({ failure, blamed: [] }, 'stopped');
+  }
+
+  #signalController(): AbortController {
+    this.#controller ??= new AbortController();
+    return this.#controller;
+  }
+
+  #runObject(): object {
+    const calls = CALL_METHODS.map((method) => [
+      method,
+      (name: unknown, ...args: unknown[]) => this.#call(method, name, args),
+    ]);
+    const signal = { enumerable: true, get: (): AbortSignal => this.#signalController().signal };
+    return Object.defineProperty({ id: this.host.id, ...Object.fromEntries(calls) }, 'signal', signal);
+  }
+
+  #call(method: CallMethod, givenName: unknown, args: readonly unknown[]): Promise<unknown> {
+    const { program, isSaved } = this.host;
+    const problem = this.#problemWith(method, givenName);
+    if (problem !== undefined)
+      return this.#refuse(new WaitstateError('invalid_argument', problem), givenName);
+    const name = (givenName as string).toWellFormed();
+    const occurrence = (this.#occurrences.get(name) ?? 0) + 1;
+    this.#occurrences.set(name, occurrence);
+    const key = callKey({ name, occurrence });
+    if (++this.#callCount > program.limits.maxCalls) this.#pastLimit({ name, occurrence });
+    if (this.#state === 'dropped') this.host.missed(key);
+    if (this.#state !== 'running') return new Promise(NOTHING);
+
+    let request: CallRequest | undefined;
+    try {
+      if (!isSaved(key) || undoIn(method, args))
+        request = readCall(method, { program, name, args, where: this.#where({ name, occurrence }) });
+    } catch (error) {
+      return this.#refuse(asRejection(this.#where({ name, occurrence }), error), name);
+    }
+    let settlers!: Pick<Call, 'resolve' | 'reject'>;
+    const promise = new CallPromise((resolve, reject) => {
+      settlers = { resolve, reject };
+    });
+    Promise.prototype.then.call(promise, undefined, NOTHING);
+    const call = { name, occurrence, key, method, after: this.#lastPlace, request, promise, ...settlers };
+    if (method === 'step' || method.startsWith('start') || method === 'runWorkflow') this.#owed.add(call);
+    if (this.#made.push(call) === 1) this.host.changed();
+    return promise;
+  }
+
+  #problemWith(method: CallMethod, name: unknown): string | undefined {
+    const outer = handlerCall.getStore();
+    if (typeof name === 'string' && outer === undefined && this.#state !== 'ended') return undefined;
+    const call = `${this.#where()}: run.${method}(${show(name)})`;
+    if (typeof name !== 'string') return `${call} needs a name, as its first argument.`;
+    if (outer === undefined) return `${call} came after the script had ended. Await it within the script.`;
+    outer.nested = `${call} came from within the handler of ${describeCall(outer)}. Make it from the script itself.`;
+    return outer.nested;
+  }
+
+  /** If the script lets it escape, the run fails with the same code. It is never an unhandled rejection. */
+  #refuse(refusal: unknown, name: unknown): Promise<never> {
+    if (refusal instanceof WaitstateError) {
+      const { code, message, path } = refusal;
+      const named = { ...(typeof name === 'string' && { call: name.toWellFormed() }), ...(path && { path }) };
+      this.#failures.set(refusal, {
+        error: { code: code as RunErrorCode, message, step: this.host.step.name, ...named },
+      });
+    }
+    const promise = Promise.reject(refusal);
+    promise.catch(NOTHING);
+    return promise;
+  }
+
+  #pastLimit(call: CallId): void {
+    const { maxCalls } = this.host.program.limits;
+    const problem = `${describeCall(call)} is past maxCalls (${maxCalls}) in one visit to the script.`;
+    const failure = new StepFailure(
+      'limit_exceeded',
+      `${problem} Go on in a loop of the workflow, or raise the limit.`,
+      { call: call.name },
+    );
+    this.fail(failure);
+    if (this.#callCount > maxCalls + CALLS_PAST_LIMIT)
+      throw new WaitstateError(failure.code, failure.message);
+  }
+
+  #returned(returned: unknown): void {
+    const forgotten = [...this.#owed].find(({ promise }) => !promise.isAwaited);
+    try {
+      if (forgotten) {
+        const problem = `the script ended without awaiting ${describeCall(forgotten)}, which has not succeeded.`;
+        throw new StepFailure('invalid_argument', `${problem} Is an \`await\` missing?`, {
+          call: forgotten.name,
+        });
+      }
+      this.#end({ patch: admitObject(`the script's result`, returned, this.host.program.limits) });
+    } catch (failure) {
+      this.#end({ failure: failure as StepFailure, blamed: [] });
+    }
+  }
+
+  #threw(thrown: unknown): void {
+    const blamed = this.#blamedFor(thrown);
+    const failure = this.#failures.get(thrown as object)?.error ?? StepFailure.fromThrown(thrown);
+    this.#end({
+      failure,
+      blamed: blamed.length > 0 || this.#lastFailure === undefined ? blamed : [this.#lastFailure],
+    });
+  }
+
+  /** The failed calls that an error leads to, by itself, its `cause` or its `errors`. */
+  #blamedFor(thrown: unknown): number[] {
+    const errors = new Set([thrown]);
+    for (const error of errors) {
+      const others = readProperty(error, 'errors');
+      if (errors.size > MAX_CAUSES) break;
+      for (const next of [readProperty(error, 'cause'), ...(Array.isArray(others) ? others : [])])
+        errors.add(next);
+    }
+    return [...errors].flatMap((error) => this.#failures.get(error as object)?.place ?? []);
+  }
+
+  #end(ending: ScriptEnding, state: 'ended' | 'stopped' = 'ended'): void {
+    if (this.#state === 'dropped') this.host.missed('');
+    if (this.#state !== 'running') return;
+    this.#state = state;
+    this.ending = ending;
+    this.host.changed();
+  }
+
+  #where(call?: CallId): string {
+    const { program, step } = this.host;
+    return placeOf(program.definition.name, step.name, call && describeCall(call));
+  }
+}

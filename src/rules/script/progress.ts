@@ -1,0 +1,67 @@
+import type { RunStatus } from '../../contract/statuses.js';
+
+/** What a run's record holds of its scripts. */
+export interface ScriptProgress {
+  /** The present visit, its first place, and how many undos the run had before it. */
+  visit: string | undefined;
+  from: number;
+  undosBefore: number;
+  /** How many places, and how many numbers of open calls, the run has ever used. */
+  places: number;
+  opened: number;
+  openCount: number;
+  /** The sum of the widths of its open waits for runs. */
+  awaitedRuns: number;
+  /** Its compensable steps that have begun and not ended. */
+  actingSteps: number;
+  /** The script has more to do without any handler, message or timer. */
+  isBusy: boolean;
+  /** It has no call open, and so awaits something else. */
+  isAdrift: boolean;
+  /** Replays in a row that got nowhere, as when the script kills the process. */
+  replays: number;
+  /** What the run shows as while it is parked, and whether only other runs can move it. */
+  parkedAs: RunStatus | undefined;
+  waitsOnlyForRuns: boolean;
+  /** Describes the oldest step that is running, queued or between attempts. */
+  current: string | undefined;
+  /** After a failure: the places of the failed calls that it came from. A retry reopens them. */
+  blamed: readonly number[] | undefined;
+  /** A call has changed its kind, in the code that `mark` stands for. */
+  conflict: { readonly reason: string; readonly mark: string } | undefined;
+}
+
+/** The order of its keys is the format: add at the end. */
+export function newProgress(): ScriptProgress {
+  return {
+    visit: undefined,
+    from: 0,
+    undosBefore: 0,
+    places: 0,
+    opened: 0,
+    openCount: 0,
+    awaitedRuns: 0,
+    actingSteps: 0,
+    isBusy: true,
+    isAdrift: false,
+    replays: 0,
+    parkedAs: undefined,
+    waitsOnlyForRuns: false,
+    current: undefined,
+    blamed: undefined,
+    conflict: undefined,
+  };
+}
+
+const FIELDS = Object.keys(newProgress()) as (keyof ScriptProgress)[];
+
+export function packProgress(progress: ScriptProgress): unknown[] {
+  return FIELDS.map((field) => progress[field]);
+}
+
+export function unpackProgress(values: readonly unknown[]): ScriptProgress {
+  return Object.assign(
+    newProgress(),
+    Object.fromEntries(values.map((value, index) => [FIELDS[index], value])),
+  );
+}

@@ -1,0 +1,67 @@
+import type { Dependencies } from '../rules/dependencies.js';
+import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
+import { Links } from './links.js';
+import { Part } from './parts.js';
+import { type Rows, sortable } from './rows.js';
+import type { RunRecord } from './run-record.js';
+
+/** The calls of runs' scripts. */
+export class ScriptCalls {
+  /** By place. */
+  readonly outcomes: Part<CallOutcome>;
+  /** What each open wait for runs read, by its number. */
+  readonly dependencies: Part<Dependencies>;
+  /** By step, the places of its last visit, if no undo needs them. */
+  readonly visits: Part<ReadonlyMap<string, Places>>;
+  /** From a run to the numbers of its open calls. */
+  readonly numbers: Links;
+  readonly #open: Part<OpenCall>;
+
+  constructor(rows: Rows) {
+    this.outcomes = new Part(rows, 'call');
+    this.dependencies = new Part(rows, 'openRuns');
+    this.visits = new Part(rows, 'visits');
+    this.numbers = new Links(rows, 'open');
+    this.#open = new Part(rows, 'openCall');
+  }
+
+  /** Oldest first. */
+  *openOf({ id, script }: RunRecord): Generator<OpenCall, void> {
+    if (!script?.openCount) return;
+    for (const number of new Set(this.numbers.holdersOf(id)))
+      yield this.#open.require(id, Number.parseInt(number, 16));
+  }
+
+  /** Those that the run is waiting on, oldest first. */
+  waitsOf(run: RunRecord): OpenCall[] {
+    const isInScript = run.kind === 'script' && run.finishOrder === 0;
+    return isInScript ? [...this.openOf(run)].filter(isWaiting) : [];
+  }
+
+  add(id: string, call: OpenCall): void {
+    this.numbers.add(id, sortable(call.number));
+    this.update(id, call);
+  }
+
+  update(id: string, call: OpenCall): void {
+    this.#open.put(id, call, call.number);
+  }
+
+  remove(id: string, { number }: OpenCall): void {
+    this.numbers.remove(id, sortable(number));
+    this.#open.delete(id, number);
+    this.dependencies.delete(id, number);
+  }
+
+  /** The outcomes of the visit that began at that place, in order. Undefined stands for a place that has none. */
+  *outcomesOf(
+    { id, script }: RunRecord,
+    from: number,
+  ): Generator<[place: number, outcome: CallOutcome | undefined], void> {
+    for (let place = from; place < (script?.places ?? 0); place++) {
+      const outcome = this.outcomes.get(id, place);
+      if (outcome && outcome.from !== from) return;
+      yield [place, outcome];
+    }
+  }
+}
