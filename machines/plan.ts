@@ -42,6 +42,11 @@ export interface Timed {
   readonly onTimeout: 'fail' | 'continue';
 }
 
+/** A step that tells itself from its like, across a deploy, by where its result goes. Format 1 lacks the key. */
+interface Keyed {
+  readonly resultKey?: string | undefined;
+}
+
 export interface HandlerPlan extends Compensable {
   readonly kind: 'step';
   readonly name: string;
@@ -50,7 +55,7 @@ export interface HandlerPlan extends Compensable {
   readonly branches: readonly string[];
 }
 
-export interface ForEachPlan extends Compensable {
+export interface ForEachPlan extends Compensable, Keyed {
   readonly kind: 'forEach';
   readonly name: string;
   readonly mode: Mode;
@@ -60,26 +65,28 @@ export interface ForEachPlan extends Compensable {
 export interface ParallelPlan extends Compensable {
   readonly kind: 'parallel';
   readonly name: string;
+  /** Sorted. They tell one such step from the next, across a deploy. Format 1 lacks them. */
+  readonly branchNames?: readonly string[];
   readonly retry: RetryPolicy;
 }
 
-export interface StartPlan {
+export interface StartPlan extends Keyed {
   readonly kind: 'start';
   readonly name: string;
 }
 
-export interface WaitPlan extends Timed {
+export interface WaitPlan extends Timed, Keyed {
   readonly kind: 'wait';
   readonly name: string;
   readonly mode: Mode;
 }
 
-export interface ChildPlan extends Timed, Compensable {
+export interface ChildPlan extends Timed, Compensable, Keyed {
   readonly kind: 'child';
   readonly name: string;
 }
 
-export interface SignalPlan extends Timed {
+export interface SignalPlan extends Timed, Keyed {
   readonly kind: 'signal';
   readonly name: string;
   /** Distinct, in the order written. */

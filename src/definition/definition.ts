@@ -67,7 +67,9 @@ export type Selector = (state: State) => unknown;
 export type Handler = (state: State, context: StepContext) => unknown;
 
 /** A plan's flags say that a function or schema is there. The step holds the thing itself. */
-type Code<Plan> = Omit<Plan, 'isCompensable' | 'hasSchema' | 'durationMs'> & { readonly naming: Naming };
+type Code<Plan> = Omit<Plan, 'isCompensable' | 'hasSchema' | 'durationMs' | 'branchNames' | 'resultKey'> & {
+  readonly naming: Naming;
+};
 
 /** How each attempt of a step's handlers, and of its undo, is run. */
 export interface Running {

@@ -31,7 +31,7 @@ function checkBranches(definition: Definition): void {
   }
 }
 
-/** Leaves out the user's code, keys and literal ids: a machine needs none of them. */
+/** Leaves out the user's code and literal ids, and all keys but those that tell steps apart. */
 export function planOf({ name, version, steps, compensateOnFailure, onCancel }: Definition): Plan {
   return {
     name,
@@ -50,12 +50,12 @@ const PLAN_FIELDS: {
   [Kind in StepKind]: Record<Exclude<keyof Extract<StepPlan, { kind: Kind }>, 'kind' | 'name'>, true>;
 } = {
   step: { ...RUNNING, branches: true },
-  forEach: { ...RUNNING, mode: true },
-  parallel: RUNNING,
-  start: {},
-  wait: { ...TIMED, mode: true },
-  child: { ...TIMED, isCompensable: true },
-  signal: { ...TIMED, signals: true, mode: true, hasSchema: true },
+  forEach: { ...RUNNING, mode: true, resultKey: true },
+  parallel: { ...RUNNING, branchNames: true },
+  start: { resultKey: true },
+  wait: { ...TIMED, mode: true, resultKey: true },
+  child: { ...TIMED, isCompensable: true, resultKey: true },
+  signal: { ...TIMED, signals: true, mode: true, hasSchema: true, resultKey: true },
   gate: { ...TIMED, gate: true },
   delay: { durationMs: true },
   loop: { target: true, maxIterations: true },
@@ -66,6 +66,7 @@ function stepPlanOf(step: Step): StepPlan {
     ...step,
     isCompensable: 'compensate' in step && step.compensate !== undefined,
     durationMs: 'until' in step && typeof step.until === 'number' ? step.until : undefined,
+    branchNames: 'handlers' in step ? [...step.handlers.keys()].sort() : undefined,
     hasSchema: 'schema' in step && step.schema !== undefined,
   };
   const kept = Object.keys(PLAN_FIELDS[step.kind]).map((field) => [field, fields[field]]);

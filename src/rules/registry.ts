@@ -135,7 +135,7 @@ export class Registry {
   /** Why a run at this place cannot go on with the code that is here, if it cannot. */
   whyBlocked(run: CodeReference): string | undefined {
     const codec = run.codecs?.split('\0').find((name) => !this.limits.codecs.has(name));
-    if (codec === undefined) return this.#whyStepIsLost(run);
+    if (codec === undefined) return this.#whyStepIsLost(run) ?? this.#whyUndoIsLost(run);
     return `Its state holds values of the codec ${quote(codec)}. Add it to the option "codecs".`;
   }
 
@@ -147,7 +147,7 @@ export class Registry {
   #whyStepIsLost({ workflow, version, step, kind, edition }: CodeReference): string | undefined {
     const program = this.get(workflow, version);
     const editions = program && this.#editions.get(program);
-    const present = step === undefined || editions === undefined ? step : editions.nameNow(edition, step);
+    const present = step === undefined || editions === undefined ? step : editions.placeNow(edition, step);
     const found = present === undefined ? undefined : program?.steps.get(present);
     if (program && found?.kind === kind) return undefined;
     const name = `Workflow ${quote(workflow)} version ${version}`;
@@ -163,6 +163,14 @@ export class Registry {
     }
     if (!found) return `${name} has no step ${quote(step ?? '')} any more. ${advice}`;
     return `${name} has changed step ${quote(found.name)} from kind '${kind}' to '${found.kind}'. ${advice}`;
+  }
+
+  #whyUndoIsLost(run: CodeReference): string | undefined {
+    const undo =
+      run.step === undefined ? undefined : this.#editionsFor(run)?.unplacedUndo(run.edition, run.step);
+    if (undo === undefined) return undefined;
+    const problem = `Workflow ${quote(run.workflow)} version ${run.version} has changed around step ${quote(undo)}, which the run may have to undo, so that it is not plain which step that is now.`;
+    return `${problem} Give it that very name with the option "name", and any new one like it another.`;
   }
 
   #wasShared(definition: Definition): boolean {

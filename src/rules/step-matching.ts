@@ -8,16 +8,23 @@ export interface NamedStep {
   readonly naming: Naming;
 }
 
+/** What has become of an earlier plan's steps. Each is known by the name that it had there. */
+export interface Matching {
+  /** The names that they have now. A step is left out unless it is plain. */
+  readonly names: ReadonlyMap<string, string>;
+  /** Matched with no given name, and now on the other side of a step, which a run would repeat or skip. */
+  readonly crossed: ReadonlySet<string>;
+  /** Unmatched, though a step that may be the same one still has an undo. */
+  readonly unplacedUndos: ReadonlySet<string>;
+}
+
 const DEFAULT_NAME =
   /^((?:forEach|start|waitFor|runWorkflow|parallel|delay|repeat)[A-Za-z]*)(:.*?)?(?:#\d+)?$/su;
 const NAMED_BY_SUBJECT = ['forEach', 'start', 'child', 'loop'];
 
-/**
- * From the names of an earlier plan's steps to the names that those steps have now. A default name can pass to
- * another step, when one is inserted, or change with a `resultKey`. A step is left out unless it is plain.
- */
-export function matchSteps(earlier: readonly StepPlan[], current: readonly NamedStep[]): Map<string, string> {
-  const matches = matchByName(earlier, current);
+/** A default name can pass to another step, when one is inserted, or change with a `resultKey`. */
+export function matchSteps(earlier: readonly StepPlan[], current: readonly NamedStep[]): Matching {
+  const matches = matchCommonStart(earlier, current) ?? matchByName(earlier, current);
   const plans = current.map(({ plan }) => plan);
   const subjects = new Set(
     current.filter(({ naming }) => naming === 'subject').map(({ plan }) => familyOf(plan)),
@@ -43,7 +50,55 @@ export function matchSteps(earlier: readonly StepPlan[], current: readonly Named
       for (const [from, to] of pairUp(steps, candidates)) matches.set(from.name, to.name);
     }
   }
-  return matches;
+  const matched = new Set(matches.values());
+  const looseUndos = (steps: readonly StepPlan[], isPlaced: (name: string) => boolean): StepPlan[] =>
+    steps.filter(
+      (step) => 'isCompensable' in step && step.isCompensable && hasDefaultName(step) && !isPlaced(step.name),
+    );
+  const sorts = new Set(looseUndos(plans, (name) => matched.has(name) || given.has(name)).map(sortOf));
+  const unplaced = looseUndos(earlier, (name) => matches.has(name)).filter((step) => sorts.has(sortOf(step)));
+  return {
+    names: matches,
+    crossed: new Set(
+      crossing(earlier, plans, matches).filter((name) => !given.has(matches.get(name) as string)),
+    ),
+    unplacedUndos: new Set(unplaced.map(({ name }) => name)),
+  };
+}
+
+/** A stored plan does not say which names were given, so this goes by their form. */
+export function hasDefaultName({ kind, name }: StepPlan): boolean {
+  return kind !== 'step' && DEFAULT_NAME.test(name);
+}
+
+/** If steps were only added at the end, or taken from it, the rest keep their names. */
+function matchCommonStart(
+  earlier: readonly StepPlan[],
+  current: readonly NamedStep[],
+): Map<string, string> | undefined {
+  const common = earlier.slice(0, current.length);
+  const isUnchanged = common.every((step, index) => {
+    const { plan, naming } = current[index] as NamedStep;
+    return plan.name === step.name && (naming === 'given' || hasOptionsOf(step, plan));
+  });
+  return isUnchanged ? new Map(common.map(({ name }) => [name, name])) : undefined;
+}
+
+/** The matched steps whose order with some other has changed. */
+function crossing(
+  earlier: readonly StepPlan[],
+  plans: readonly StepPlan[],
+  matches: ReadonlyMap<string, string>,
+): string[] {
+  const places = new Map(plans.map(({ name }, index) => [name, index]));
+  const names = earlier.map(({ name }) => name).filter((name) => matches.has(name));
+  const order = names.map((name) => places.get(matches.get(name) as string) as number);
+  const sorted = order.toSorted((a, b) => a - b);
+  let farthest = -1;
+  return names.filter((_, index) => {
+    farthest = Math.max(farthest, order[index] as number);
+    return order[index] !== farthest || farthest !== sorted[index];
+  });
 }
 
 /** A name that its author gave, or one with a key that no other step has, stays with its step wherever that goes. */
@@ -83,7 +138,7 @@ function groupLoose(
   for (const step of steps) {
     const origin = originOf(step.name);
     if (origin !== undefined) passed.push(origin);
-    else if (step.kind !== 'step' && DEFAULT_NAME.test(step.name)) {
+    else if (hasDefaultName(step)) {
       const place = sortOf(step) + JSON.stringify(passed.sort());
       groups.set(place, [...(groups.get(place) ?? []), step]);
     }
@@ -91,13 +146,31 @@ function groupLoose(
   return groups;
 }
 
-/** In order if there are as many as before, and otherwise those whose options tell them apart. */
+/** In order if there are as many as before and no key says otherwise. Or else by their keys, or all their options. */
 function pairUp(before: readonly StepPlan[], after: readonly StepPlan[]): [StepPlan, StepPlan][] {
-  if (before.length === after.length) return before.map((step, index) => [step, after[index] as StepPlan]);
-  const alike = (steps: readonly StepPlan[], step: StepPlan): StepPlan[] =>
-    steps.filter((other) => isDeepStrictEqual({ ...other, name: step.name }, step));
-  return before.flatMap((step) => {
-    const [only, another] = alike(after, step);
-    return only && !another && alike(before, step).length === 1 ? [[step, only]] : [];
-  });
+  const pairsBy = (isLike: (step: StepPlan, other: StepPlan) => boolean): [StepPlan, StepPlan][] =>
+    before.flatMap((step) => {
+      const [only, another] = after.filter((other) => isLike(step, other));
+      return only && !another && before.filter((other) => isLike(step, other)).length === 1
+        ? [[step, only]]
+        : [];
+    });
+  const keyed = pairsBy(hasKeysOf);
+  const isInOrder = keyed.every(([from, to]) => before.indexOf(from) === after.indexOf(to));
+  if (before.length === after.length && isInOrder)
+    return before.map((step, index) => [step, after[index] as StepPlan]);
+  return keyed.length > 0 ? keyed : pairsBy(hasOptionsOf);
+}
+
+function hasKeysOf(step: StepPlan, other: StepPlan): boolean {
+  const keysOf = (one: StepPlan): unknown =>
+    Reflect.get(one, one.kind === 'parallel' ? 'branchNames' : 'resultKey');
+  return keysOf(step) !== undefined && isDeepStrictEqual(keysOf(step), keysOf(other));
+}
+
+/** Only those that the earlier step has, since a plan of format 1 holds fewer. */
+function hasOptionsOf(step: StepPlan, other: StepPlan): boolean {
+  return Object.entries(step).every(
+    ([field, value]) => field === 'name' || isDeepStrictEqual(value, Reflect.get(other, field)),
+  );
 }

@@ -1,11 +1,13 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { auditStore } from '../../src/store/audit.js';
+import { decodeRow, encodeRow } from '../../src/store/codec.js';
 import { Gate } from '../support/gates.js';
 import { Simulation } from '../support/simulation.js';
 import { gatherWarnings } from '../support/warnings.js';
 
 const HOUR = 3_600_000;
+const CHILD = workflow('idle');
 let ran: string[];
 const log = (_, { step }) => void ran.push(step);
 
@@ -20,6 +22,11 @@ function flowOf(steps: string) {
     const [kind, detail, name] = word.split(':');
     if (kind === 'delay') return flow.delay(detail ?? '1h', { name });
     if (kind === 'approval') return flow.waitForApproval({ resultKey: detail });
+    const undone = { compensate: () => void ran.push(`undo ${detail}`) };
+    if (kind === 'each') return flow.forEach('items', () => {}, { resultKey: detail, name, ...undone });
+    if (kind === 'child') return flow.runWorkflow(CHILD, { resultKey: detail, ...undone });
+    if (kind === 'both') return flow.parallel({ [detail]: () => {} }, undone);
+    if (kind === 'repeat') return flow.repeatWhile(detail, () => true);
     return kind === 'signal' ? flow.waitForSignal(detail) : flow.step(kind, log);
   }, workflow('order'));
 }
@@ -64,6 +71,10 @@ describe.each(['a restart', 'register'])('through %s', (way) => {
   test.each([
     ['charge delay ship', 'charge delay delay ship', /may now mean another step/],
     ['charge delay ship', 'delay charge ship', /may now mean another step/],
+    ['charge approval:a ship', 'approval:a charge approval:b ship', /may now mean another step/],
+    ['charge approval:a pack approval:b', 'charge approval:b pack approval:a', /may now mean another step/],
+    ['charge signal:go ship', 'signal:go charge ship', /may now mean another step/],
+    ['charge delay approval ship', 'charge approval delay ship', /may now mean another step/],
     ['charge approval:a ship', 'charge approval:b approval:c ship', /has no step/],
     ['charge signal:go ship', 'charge signal:stop ship', /has no step/],
   ])('a run of "%s" is blocked by "%s", until its code is back', async (before, after, reason) => {
@@ -76,6 +87,66 @@ describe.each(['a restart', 'register'])('through %s', (way) => {
     ]);
     expect(await (await deploy(flowOf(before))).status('run')).toMatchObject({ step, status });
     expect(ran).toEqual(['charge']);
+  });
+
+  test('a default name that has gone does not come back as another step', async () => {
+    const { sim, deploy } = await start(flowOf('charge delay ship'));
+    expect((await (await deploy(flowOf('charge ship'))).status('run')).status).toBe('blocked');
+    const engine = await deploy(flowOf('delay charge delay ship'));
+    expect(await engine.status('run')).toMatchObject({ status: 'sleeping', step: 'delay#2' });
+    await sim.advance(3 * HOUR);
+    expect(ran).toEqual(['charge', 'ship']);
+  });
+
+  test('steps that are added at the end, or taken from it, move no run', async () => {
+    const { deploy } = await start(flowOf('charge approval'));
+    for (const steps of ['charge approval ship approval', 'charge approval']) {
+      const { status, step } = await (await deploy(flowOf(steps))).status('run');
+      expect([status, step]).toEqual(['waiting_for_signal', 'waitForApproval']);
+    }
+  });
+
+  test.each([
+    ['each:a delay', 'each:a each:b delay'],
+    ['each:a delay', 'each:b each:a delay'],
+    ['each:a delay each:b', 'each:b each:a delay'],
+    ['child:a delay', 'child:b child:a delay'],
+    ['both:a delay', 'both:b both:a delay'],
+  ])('an undo of "%s" follows its step into "%s"', async (before, after) => {
+    const { sim, deploy } = await start(flowOf(before), { items: [1] });
+    await (await deploy(flowOf(after))).cancel('run');
+    await sim.idle();
+    expect(ran).toEqual(['undo a']);
+  });
+
+  test('undos follow steps that change places', async () => {
+    const { sim, deploy } = await start(flowOf('each:a each:b delay'), { items: [1] });
+    await (await deploy(flowOf('each:b each:a delay'))).cancel('run');
+    await sim.idle();
+    expect(ran).toEqual(['undo b', 'undo a']);
+  });
+
+  test('an undo that cannot be placed blocks its run, and the advice works', async () => {
+    const { sim, deploy } = await start(flowOf('each:a delay'), { items: [1] });
+    expect(await (await deploy(flowOf('each:b each:c delay'))).status('run')).toMatchObject({
+      status: 'blocked',
+      blockedReason: expect.stringMatching(/"forEach:items", which the run may have to undo/),
+    });
+    const named = flowOf('each:b:added').forEach('items', () => {}, {
+      name: 'forEach:items',
+      compensate: log,
+    });
+    await (await deploy(named.delay('1h'))).cancel('run');
+    await sim.idle();
+    expect(ran).toEqual(['forEach:items']);
+  });
+
+  test.each([
+    ['', 'sleeping'],
+    [' repeat:delay', 'blocked'],
+  ])('a run ahead of such an undo is blocked only if it may have been there: %j', async (end, status) => {
+    const { deploy } = await start(flowOf(`delay each:a${end}`), { items: [1] });
+    expect((await (await deploy(flowOf(`delay each:b each:c${end}`))).status('run')).status).toBe(status);
   });
 
   test('the advice for a blocked run works', async () => {
@@ -130,4 +201,22 @@ describe.each(['a restart', 'register'])('through %s', (way) => {
     expect(ran).toEqual(['work', 'work', 'undo second']);
     expect((await engine.status('run')).compensationErrors).toMatchObject([{ code: 'unknown_step' }]);
   });
+});
+
+test.each([
+  ['each:a delay each:b delay', 'sleeping', ['undo a']],
+  ['each:b each:a delay', 'blocked', []],
+])('a plan of format 1, which has no keys or durations, and then "%s"', async (after, status, undone) => {
+  const sim = new Simulation();
+  await (await sim.open(flowOf('each:a delay'))).dispatch('order', { items: [1] }, { id: 'run' });
+  await sim.idle();
+  const [key] = sim.keys('plan/');
+  const plan = decodeRow(key, sim.rows.get(key));
+  const steps = plan.steps.map(({ resultKey: _, durationMs: __, ...step }) => step);
+  sim.disk.apply(new Map([[key, Buffer.from(encodeRow(key, { ...plan, steps }))]]));
+  const engine = await sim.open(flowOf(after));
+  expect((await engine.status('run')).status).toBe(status);
+  await engine.cancel('run');
+  await sim.idle();
+  expect(ran).toEqual(undone);
 });

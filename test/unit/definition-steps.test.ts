@@ -138,7 +138,7 @@ test('a plan has flags in place of code', () => {
     hasOnCancel: true,
     steps: [
       { kind: 'step', name: 'a', retry, branches: ['delay'], isCompensable: true },
-      { kind: 'parallel', name: 'parallel', retry, isCompensable: false },
+      { kind: 'parallel', name: 'parallel', retry, isCompensable: false, branchNames: ['noop'] },
       { kind: 'child', name: 'runWorkflow:child', onTimeout: 'fail', isCompensable: true },
       {
         kind: 'signal',
