@@ -1,5 +1,5 @@
 import { childId } from '../rules/identity.js';
-import { unknownRun } from '../rules/refusals.js';
+import { isRunDamage, unknownRun } from '../rules/refusals.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from '../views/source.js';
 import type { Tone } from './diagram.js';
@@ -30,6 +30,9 @@ const MAX_DEPTH = { down: 5, up: 2 };
 /** Once the graph has this many nodes, or has read this many runs, it follows no more. */
 const MAX_NODES = 30;
 const MAX_READS = 50_000;
+
+/** Undefined for an id that no run has. */
+type Found = RunRecord | 'damaged' | undefined;
 
 type Direction = keyof typeof MAX_DEPTH;
 
@@ -92,7 +95,7 @@ class Explorer {
     const isFull = depth >= MAX_DEPTH[direction] || (depth > 0 && this.#nodes.length >= MAX_NODES);
     // Each side of the first run has its own allowance, so that a crowd of waiters hides no dependency.
     if (depth === 0) this.#reads = 0;
-    const groups = new Map<Tone, { shown: [string, RunRecord | undefined][]; count: number }>();
+    const groups = new Map<Tone, { shown: [string, Found][]; count: number }>();
     let total = 0;
     for (const id of ids) {
       const position = missing?.has(id) ? undefined : this.#positions.get(id);
@@ -104,8 +107,8 @@ class Explorer {
         link(this.#nodes.push({ kind: 'cut' }) - 1);
         break;
       }
-      const record = missing?.has(id) ? undefined : this.source.peek(id);
-      const status = record?.status ?? 'missing';
+      const record = missing?.has(id) ? undefined : this.#find(id);
+      const status = record === 'damaged' ? 'blocked' : (record?.status ?? 'missing');
       const group = groups.get(status) ?? { shown: [], count: 0 };
       groups.set(status, group);
       if (group.count++ < MAX_WIDTH) group.shown.push([id, record]);
@@ -117,15 +120,25 @@ class Explorer {
       const examples = total <= MAX_WIDTH || count === 1 ? count : Number(status !== 'completed');
       for (const [id, record] of shown.slice(0, examples)) {
         link(this.#addRun(id, record));
-        if (record) this.#queue.push({ run: record, direction, depth: depth + 1 });
+        if (record && record !== 'damaged') this.#queue.push({ run: record, direction, depth: depth + 1 });
       }
       if (count > examples) link(this.#nodes.push({ kind: 'group', status, count: count - examples }) - 1);
     }
   }
 
-  #addRun(id: string, run: RunRecord | undefined): number {
+  #find(id: string): Found {
+    try {
+      return this.source.peek(id);
+    } catch (error) {
+      if (!isRunDamage(error)) throw error;
+      return 'damaged';
+    }
+  }
+
+  #addRun(id: string, run: Found): number {
     if (!this.#positions.has(id)) this.#positions.set(id, this.#nodes.length);
     if (run === undefined) return this.#nodes.push({ kind: 'run', id, status: 'missing' }) - 1;
+    if (run === 'damaged') return this.#nodes.push({ kind: 'run', id, status: 'blocked', wait: run }) - 1;
     const { workflow, status, step, context } = run;
     const tally = status === 'waiting_for_workflows' ? context.tally : undefined;
     const done = tally && tally.succeeded + (tally.settles ? tally.failed : 0);

@@ -37,6 +37,8 @@ export interface WaitDetails {
   /** Failed or cancelled. */
   failed: string[];
   missing: string[];
+  /** Those whose records cannot be read. Absent if there are none. */
+  damaged?: string[];
   /** Only in `quorum` mode. */
   quorum?: number;
 }

@@ -25,13 +25,15 @@ export type ExplanationReason =
 /** One run in the tree that `explain` gives. The leaves are the root causes. */
 export interface Explanation {
   id: string;
-  /** These three are absent for an id that no run has. */
+  /** These three are absent for an id that no run has, and for a damaged run. */
   workflow?: string;
   status?: RunStatus;
   step?: string;
   reason: ExplanationReason;
   /** A sentence or two for a person. It may be reworded. */
   message: string;
+  /** Its rows cannot be read. The `reason` is then `blocked`. */
+  damaged?: true;
   /** The dependencies that hold it up, or made it fail. */
   causes: Explanation[];
   /** How many more of its waiter's dependencies have the same workflow, status and step. */

@@ -77,7 +77,7 @@ function editionsInUse({ census }: Store, { name, version }: Definition): Set<nu
 /** LMDB can skip the rows of a damaged page without a word. */
 function* checkListed(store: Store, range: StatusRange): Work {
   let unseen = store.census.countIn(range);
-  for (const _ of store.runs.idsIn(range)) yield void unseen--;
+  for (const _ of store.runs.placesIn(range)) yield void unseen--;
   if (unseen > 0)
     throw corrupt(`${unseen} runs of workflow ${quote(range.workflow)} are counted, but not listed`);
 }

@@ -64,7 +64,9 @@ export class Watchers {
     const isCompleted = record.status === 'completed';
     const recent = isCompleted ? store.states.ownOf(record) : EMPTY_LAYER;
     const inherited =
-      isCompleted && record.inherited !== undefined ? store.inherited.get(record.inherited) : undefined;
+      isCompleted && record.inherited !== undefined
+        ? store.inherited.get(record.inherited, record.id)
+        : undefined;
     return {
       fields: packRun({ ...record, chunks: [], chunkCount: 0, recent, timeline: [], timelinePages: 0 }),
       inherited,

@@ -3,6 +3,7 @@ import { addExtension, Packr, RESERVE_START_SPACE } from 'msgpackr';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { Encoded } from '../state/encoded.js';
+import { ownerOf } from './bad-rows.js';
 
 const CHECKSUM_BYTES = 4;
 const ENCODED_TYPE = 0x57;
@@ -34,21 +35,20 @@ export function encodeRow(key: string, value: unknown, keyChecksum: number = crc
   return row;
 }
 
-export function decodeRow(key: string, row: Uint8Array): unknown {
-  return packr.unpack(checkedBody(key, row));
+export function decodeRow(key: string, row: Uint8Array, owner?: string): unknown {
+  return packr.unpack(checkedBody(key, row, owner));
 }
 
-export function checkedBody(key: string, row: Uint8Array): Buffer {
+export function checkedBody(key: string, row: Uint8Array, owner?: string): Buffer {
   const bytes = Buffer.isBuffer(row) ? row : Buffer.from(row.buffer, row.byteOffset, row.byteLength);
   const body = bytes.subarray(CHECKSUM_BYTES);
   if (body.length > 0 && bytes.readUInt32LE() === crc32(body, crc32(key))) return body;
-  throw badRow(key, 'does not match its checksum');
+  throw badRow(key, 'does not match its checksum', owner);
 }
 
 /** It has an `id` if the row belongs to one run, so that no other need suffer. */
-export function badRow(key: string, problem: string): WaitstateError {
+export function badRow(key: string, problem: string, id: string | undefined = ownerOf(key)): WaitstateError {
   const reason = `row ${quote(key)} ${problem}`;
-  const id = /^(?:run|part)\/([^\0]+)/u.exec(key)?.[1];
   if (id === undefined) return corrupt(reason);
   const advice = 'Restore the store from a backup, or copy its sound runs out with `waitstate salvage`.';
   return new WaitstateError('store_corrupt', `Run ${quote(id)} is damaged: ${reason}. ${advice}`, { id });

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { quote } from '../contract/text.js';
+import { isRunData, isRunEntry, warnOfBadEntry } from './bad-rows.js';
 import { checkedBody, corrupt } from './codec.js';
 import type { DataFile } from './data-file.js';
 import { FORMAT_KEY } from './format.js';
@@ -14,7 +15,6 @@ export interface VerifyProgress {
 const SMALL_STORE_BYTES = 4 * 2 ** 20;
 const BYTES_PER_TURN = 256 * 2 ** 10;
 const NAMED_ROWS = 100;
-const ROW_OF_ONE_RUN = /^(run|part)\//u;
 
 /** Checks the pages that lead to the first row, the last row and the format row. */
 export function checkEdges(file: DataFile): void {
@@ -45,9 +45,13 @@ export function checkFully(file: DataFile, onProgress?: (progress: VerifyProgres
   return check(file, () => false, onProgress);
 }
 
-/** The same, but a bad row that belongs to one run is left for whoever reads that run. */
+/** The same, but a bad row that belongs to one run, or to the children of one step, is left for its readers. */
 export function checkSharedRows(file: DataFile): Promise<void> {
-  return check(file, (key) => ROW_OF_ONE_RUN.test(key));
+  return check(file, (key) => {
+    // If it is the key that has changed, no reader may ever come to it.
+    if (isRunEntry(key)) warnOfBadEntry(key);
+    return isRunEntry(key) || isRunData(key);
+  });
 }
 
 export function matchesChecksum(key: string, row: Uint8Array): boolean {

@@ -18,17 +18,20 @@ export class InheritedStates {
 
   constructor(private readonly rows: Rows) {}
 
-  get(key: string): Layer {
-    return this.#cache.get(key)?.deref() ?? this.#remember(key, this.rows.require<Layer>(stateKey(key)));
+  /** A bad row is reported as damage to the heir that asks for it. */
+  get(key: string, heir: string): Layer {
+    return (
+      this.#cache.get(key)?.deref() ?? this.#remember(key, this.rows.require<Layer>(stateKey(key), heir))
+    );
   }
 
   /** Each heir's handler may copy the layer, but not its text. So of that, an heir pays for only its share. */
-  sharedBytesOf(key: string): number {
-    const layer = this.get(key);
+  sharedBytesOf(key: string, heir: string): number {
+    const layer = this.get(key, heir);
     if (layer.sizeBytes < SMALL_BYTES) return 0;
     const textBytes = this.#textBytes.get(layer) ?? textLengthOf(layer.values);
     this.#textBytes.set(layer, textBytes);
-    return Math.floor(textBytes * (1 - 1 / this.rows.require<number>(heirsKey(key))));
+    return Math.floor(textBytes * (1 - 1 / (this.rows.entry<number>(heirsKey(key)) ?? 1)));
   }
 
   put(key: string, layer: Layer, heirs: number): void {
@@ -38,7 +41,10 @@ export class InheritedStates {
   }
 
   addHeirs(key: string, count: number): void {
-    const heirs = this.rows.require<number>(heirsKey(key)) + count;
+    const known = this.rows.entry<number>(heirsKey(key));
+    // Without its count, the layer has to stay.
+    if (known === undefined) return;
+    const heirs = known + count;
     if (heirs > 0) {
       this.rows.put(heirsKey(key), heirs);
       return;

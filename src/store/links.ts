@@ -1,4 +1,4 @@
-import type { Rows } from './rows.js';
+import type { Row, Rows } from './rows.js';
 
 type Uncommitted = Map<string, string[]>;
 
@@ -35,16 +35,18 @@ export class Links {
   /** Cheap, and true also when the last link's removal has yet to commit. */
   mayHaveHolders(id: string): boolean {
     if (this.#pending.has(id) || this.#committing.has(id)) return true;
-    return this.rows.scan(this.#prefix(id), { limit: 1 }).length > 0;
+    return this.rows.scanEntries(this.#prefix(id), { limit: 1 }).length > 0;
   }
 
   /** Each holder whose link stands at the moment it is yielded, from after the given one. One may come twice. */
-  *holdersOf(id: string, after?: string): Generator<string, void> {
-    const prefix = this.#prefix(id);
-    const uncommitted = [...(this.#committing.get(id) ?? []), ...(this.#pending.get(id) ?? [])];
-    for (const { key } of this.rows.scanAll(prefix, after)) if (this.rows.has(prefix + key)) yield key;
-    for (const holder of uncommitted)
-      if ((after === undefined || holder > after) && this.rows.has(prefix + holder)) yield holder;
+  holdersOf(id: string, after?: string): Generator<string, void> {
+    // The key is all that a link says, so even a bad row is worth following.
+    return this.#standing(id, after, this.rows.allEntries(this.#prefix(id), after));
+  }
+
+  /** The same, but a bad row throws. */
+  checkedHoldersOf(id: string, after?: string): Generator<string, void> {
+    return this.#standing(id, after, this.rows.scanAll(this.#prefix(id), after));
   }
 
   /** Tells of each id that gains a link, until the function that it gives is called. */
@@ -60,6 +62,18 @@ export class Links {
 
   commitEnded(): void {
     this.#committing = new Map();
+  }
+
+  *#standing(
+    id: string,
+    after: string | undefined,
+    committed: Iterable<Row<unknown>>,
+  ): Generator<string, void> {
+    const prefix = this.#prefix(id);
+    const uncommitted = [...(this.#committing.get(id) ?? []), ...(this.#pending.get(id) ?? [])];
+    for (const { key } of committed) if (this.rows.has(prefix + key)) yield key;
+    for (const holder of uncommitted)
+      if ((after === undefined || holder > after) && this.rows.has(prefix + holder)) yield holder;
   }
 
   #prefix(id: string): string {

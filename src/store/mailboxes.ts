@@ -15,6 +15,10 @@ const NUMBER_LENGTH = sortable(0).length;
 
 const entryOf = ({ number, name }: Envelope): string => sortable(number) + name;
 
+function envelopeOf(entry: string): Envelope {
+  return { number: Number.parseInt(entry.slice(0, NUMBER_LENGTH), 16), name: entry.slice(NUMBER_LENGTH) };
+}
+
 /** The signals that runs have yet to consume, and the idempotency keys of the calls they have had. */
 export class Mailboxes {
   readonly envelopes: Links;
@@ -38,10 +42,7 @@ export class Mailboxes {
   /** Oldest first, from the given number on. */
   *of({ id, signalsBuffered }: RunRecord, from = 0): Generator<Envelope, void> {
     if (signalsBuffered === 0) return;
-    for (const entry of this.envelopes.holdersOf(id, sortable(from))) {
-      const number = Number.parseInt(entry.slice(0, NUMBER_LENGTH), 16);
-      yield { number, name: entry.slice(NUMBER_LENGTH) };
-    }
+    for (const entry of this.envelopes.checkedHoldersOf(id, sortable(from))) yield envelopeOf(entry);
   }
 
   has({ id }: RunRecord, envelope: Envelope): boolean {
@@ -69,7 +70,10 @@ export class Mailboxes {
   }
 
   *delete(run: RunRecord): Work {
-    for (const envelope of this.of(run)) yield this.remove(run, envelope);
+    for (const entry of run.signalsBuffered > 0 ? this.envelopes.holdersOf(run.id) : []) {
+      this.envelopes.remove(run.id, entry);
+      yield this.#data.delete(run.id, envelopeOf(entry).number);
+    }
     for (const receipt of run.hasReceipts ? this.receipts.holdersOf(run.id) : []) {
       this.receipts.remove(run.id, receipt);
       yield;

@@ -1,3 +1,5 @@
+import { WaitstateError } from '../contract/errors.js';
+import { warnOfBadEntry } from './bad-rows.js';
 import { badRow, decodeRow, encodeRow, type PreparedKey } from './codec.js';
 import type { Database, KeyRange } from './database.js';
 
@@ -38,16 +40,22 @@ export class Rows {
     return this.#pending.size > 0 || this.#writers.size > 0;
   }
 
-  get<Value>(key: string): Value | undefined {
+  /** `owner` is the run to blame for a bad row, if the key names none. */
+  get<Value>(key: string, owner?: string): Value | undefined {
     const row = this.#read(key);
-    return row && (decodeRow(key, row) as Value);
+    return row && (decodeRow(key, row, owner) as Value);
   }
 
   /** For a row that another row says is there. */
-  require<Value>(key: string): Value {
-    const value = this.get<Value>(key);
-    if (value === undefined) throw badRow(key, 'is missing');
+  require<Value>(key: string, owner?: string): Value {
+    const value = this.get<Value>(key, owner);
+    if (value === undefined) throw badRow(key, 'is missing', owner);
     return value;
+  }
+
+  /** Like `require`, for a row that only lists or counts runs. A bad one gives undefined, and a warning. */
+  entry<Value>(key: string): Value | undefined {
+    return unlessBad(key, () => this.require<Value>(key));
   }
 
   has(key: string): boolean {
@@ -90,15 +98,31 @@ export class Rows {
       .map(({ key, value }) => ({ key: key.slice(prefix.length), value: decodeRow(key, value) as Value }));
   }
 
-  /** Like `scan`, a page at a time, so the caller may pause and commit between rows. */
-  *scanAll<Value>(prefix: string, start?: string): Generator<Row<Value>, void> {
-    let after = start;
-    for (let limit = FIRST_PAGE_ROWS; ; limit = Math.min(limit * 4, MAX_PAGE_ROWS)) {
-      const page = this.scan<Value>(prefix, { after, limit });
-      yield* page;
-      after = page[limit - 1]?.key;
-      if (after === undefined) return;
+  /** Like `scan`, for rows that only list runs. A bad one has no value, and gives a warning. */
+  scanEntries<Value>(prefix: string, options: ScanOptions): Row<Value | undefined>[] {
+    return this.database.scan(rangeOf(prefix, options)).map(({ key, value }) => ({
+      key: key.slice(prefix.length),
+      value: unlessBad(key, () => decodeRow(key, value) as Value),
+    }));
+  }
+
+  /** The same, but bad rows are left out, and do not count towards the limit. */
+  soundEntries<Value>(prefix: string, options: ScanOptions): Row<Value>[] {
+    for (let limit = options.limit; ; limit *= 2) {
+      const page = this.scanEntries<Value>(prefix, { ...options, limit });
+      const sound = page.filter((row): row is Row<Value> => row.value !== undefined);
+      if (sound.length >= options.limit || page.length < limit) return sound.slice(0, options.limit);
     }
+  }
+
+  /** Like `scan`, a page at a time, so the caller may pause and commit between rows. */
+  scanAll<Value>(prefix: string, start?: string): Generator<Row<Value>, void> {
+    return inPages(start, (options) => this.scan<Value>(prefix, options));
+  }
+
+  /** The same for `scanEntries`. */
+  allEntries<Value>(prefix: string, start?: string): Generator<Row<Value | undefined>, void> {
+    return inPages(start, (options) => this.scanEntries<Value>(prefix, options));
   }
 
   /** Like `scan`, but no value is decoded. */
@@ -138,6 +162,29 @@ export class Rows {
     if (this.#pending.has(key)) return this.#pending.get(key);
     if (this.#committing.has(key)) return this.#committing.get(key);
     return this.database.get(key);
+  }
+}
+
+function* inPages<Value>(
+  start: string | undefined,
+  read: (options: ScanOptions) => Row<Value>[],
+): Generator<Row<Value>, void> {
+  let after = start;
+  for (let limit = FIRST_PAGE_ROWS; ; limit = Math.min(limit * 4, MAX_PAGE_ROWS)) {
+    const page = read({ after, limit });
+    yield* page;
+    after = page[limit - 1]?.key;
+    if (after === undefined) return;
+  }
+}
+
+function unlessBad<Value>(key: string, read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof WaitstateError && error.code === 'store_corrupt')) throw error;
+    warnOfBadEntry(key);
+    return undefined;
   }
 }
 

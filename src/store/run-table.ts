@@ -90,13 +90,19 @@ export class RunTable {
 
   /** Committed runs, oldest first. */
   *idsIn(range: StatusRange): Generator<string, void> {
-    for (const { value } of this.rows.scanAll<string>(statusPrefix(range))) yield value;
+    for (const { value } of this.rows.allEntries<string>(statusPrefix(range)))
+      if (value !== undefined) yield value;
+  }
+
+  /** One for each committed run, even if its row is bad. */
+  placesIn(range: StatusRange): Iterable<unknown> {
+    return this.rows.allEntries(statusPrefix(range));
   }
 
   /** Committed runs, newest first. */
   newestIn(range: StatusRange, before: number | undefined, limit: number): ListedRun[] {
     const options = { reverse: true, limit, before: before === undefined ? undefined : sortable(before) };
-    return this.rows.scan<string>(statusPrefix(range), options).map(({ key, value }) => ({
+    return this.rows.soundEntries<string>(statusPrefix(range), options).map(({ key, value }) => ({
       id: value,
       sequence: Number.parseInt(key, 16),
       isStale: this.rows.isDeleted(statusPrefix(range) + key),
@@ -106,7 +112,7 @@ export class RunTable {
   /** Committed timers, earliest first. */
   timersAfter(last: Timer | undefined, limit: number): Timer[] {
     return this.rows
-      .scan<string>(TIMERS, { after: last && timerKey(last), limit })
+      .soundEntries<string>(TIMERS, { after: last && timerKey(last), limit })
       .map(({ key, value }) => ({ id: value, at: Number.parseInt(key, 16) }));
   }
 

@@ -37,11 +37,11 @@ export class States {
   }
 
   of(run: RunRecord, own: Layer = this.ownOf(run)): Layer {
-    return run.inherited === undefined ? own : overlay(this.inherited.get(run.inherited), own);
+    return run.inherited === undefined ? own : overlay(this.inherited.get(run.inherited, run.id), own);
   }
 
-  sharedBytesOf({ inherited }: RunRecord): number {
-    return inherited === undefined ? 0 : this.inherited.sharedBytesOf(inherited);
+  sharedBytesOf({ id, inherited }: RunRecord): number {
+    return inherited === undefined ? 0 : this.inherited.sharedBytesOf(inherited, id);
   }
 
   /** The run's present chunks stay as they are until it is pruned. */

@@ -32,4 +32,9 @@ export class Table<Value> {
   all(prefix = ''): Generator<Row<Value>, void> {
     return this.rows.scanAll(this.#prefix + prefix);
   }
+
+  /** The same for a table whose keys are all that it says, so that a bad row is only warned of. */
+  marks(): Generator<Row<unknown>, void> {
+    return this.rows.allEntries(this.#prefix);
+  }
 }

@@ -1,10 +1,10 @@
 import type { Explanation } from '../contract/insight.js';
-import { unknownRun } from '../rules/refusals.js';
+import { isRunDamage, unknownRun } from '../rules/refusals.js';
 import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
 import { type Circumstances, reasonOf } from './reasons.js';
 import type { RunSource } from './source.js';
-import { type Standing, standingsOf } from './waits.js';
+import { type ShownStanding, shownStandingsOf } from './waits.js';
 
 const MAX_CAUSES = 5;
 /** A chain shows this many runs at each end. */
@@ -15,7 +15,7 @@ const MAX_FORK_DEPTH = 5;
 
 /** Dependencies that are alike, and the first of them. */
 interface Group {
-  readonly first: Standing;
+  readonly first: ShownStanding;
   count: number;
 }
 
@@ -45,9 +45,9 @@ class Explainer {
     const shown: Explanation[] = [];
     let skipped = 0;
     for (let group: Group | undefined = start; group; ) {
-      const node = this.#describe(group);
+      const visited: [Explanation, Group[]] = yield* this.#visit(group);
+      const [node, groups] = visited;
       if (shown.push(node) > 2 * CHAIN_END) skipped += shown.splice(CHAIN_END, 1).length;
-      const groups: Group[] = node.reason === 'repeated' ? [] : yield* this.#causesOf(group.first.record);
       const mayFork = groups.length > 1 && depth < MAX_FORK_DEPTH && this.#forks++ < MAX_FORKS;
       const followed: Group[] = groups.slice(0, mayFork ? MAX_CAUSES : 1);
       const omitted = groups.slice(followed.length).reduce((sum, { count }) => sum + count, 0);
@@ -59,8 +59,25 @@ class Explainer {
     return shown.reduceRight((cause, node) => ({ ...node, causes: [cause] }));
   }
 
-  #describe({ first: { id, standing, record }, count }: Group): Explanation {
+  /** Only damage to the run that was asked about is a refusal. */
+  *#visit(group: Group): Work<[Explanation, Group[]]> {
+    const isFirst = this.#seen.size === 0;
+    const { id, record } = group.first;
+    try {
+      const node = this.#describe(group);
+      return [node, node.reason === 'repeated' ? [] : yield* this.#causesOf(record)];
+    } catch (error) {
+      if (isFirst || !isRunDamage(error)) throw error;
+      const first = { id, standing: 'damaged', record: undefined, problem: error.message } as const;
+      return [this.#describe({ ...group, first }), []];
+    }
+  }
+
+  #describe({ first, count }: Group): Explanation {
+    const { id, standing, record } = first;
     const similar = count > 1 && { similar: count - 1 };
+    if (first.standing === 'damaged')
+      return { id, reason: 'blocked', message: first.problem, damaged: true, causes: [], ...similar };
     if (record === undefined) {
       const message = standing === 'missing' ? 'No run had this id.' : 'No run has this id yet. Dispatch it.';
       return { id, reason: 'missing', message, causes: [], ...similar };
@@ -80,11 +97,11 @@ class Explainer {
     const dependencies = isCause && this.source.store.dependencies.get(run.id);
     if (!run || !dependencies) return [];
     const groups = new Map<string, Group>();
-    for (const standing of standingsOf(this.source, run.id, dependencies)) {
+    for (const standing of shownStandingsOf(this.source, run.id, dependencies)) {
       yield;
       if (!isCause(standing)) continue;
       const { workflow, status, step, phase } = standing.record ?? {};
-      const key = JSON.stringify([workflow, status, step, phase]);
+      const key = JSON.stringify([workflow, status, step, phase, standing.standing === 'damaged']);
       const group = groups.get(key) ?? { first: standing, count: 0 };
       groups.set(key, group);
       group.count++;
@@ -94,9 +111,9 @@ class Explainer {
 }
 
 /** Undefined for a run that no dependency holds up. */
-function causeTest({ status, error }: RunRecord): ((dependency: Standing) => boolean) | undefined {
+function causeTest({ status, error }: RunRecord): ((dependency: ShownStanding) => boolean) | undefined {
   if (status === 'waiting_for_workflows' || error?.code === 'wait_timeout')
-    return ({ standing }) => standing === 'unfinished';
+    return ({ standing }) => standing === 'unfinished' || standing === 'damaged';
   const blamed = error?.cycle ?? error?.dependencies?.map(({ id }) => id);
   if (blamed === undefined) return undefined;
   const ids = new Set(blamed);

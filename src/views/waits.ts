@@ -1,6 +1,7 @@
 import type { WaitDetails } from '../contract/api.js';
 import { isFinished } from '../contract/statuses.js';
 import type { Dependencies } from '../rules/dependencies.js';
+import { isRunDamage } from '../rules/refusals.js';
 import type { AwaitedSignals } from '../rules/signals.js';
 import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
@@ -13,24 +14,56 @@ export type Standing = { readonly id: string } & (
   | { readonly standing: 'missing'; readonly record: undefined }
 );
 
+/** For a reader, whom a damaged dependency must not keep from seeing the rest. */
+export type ShownStanding =
+  | Standing
+  | {
+      readonly id: string;
+      readonly standing: 'damaged';
+      readonly record: undefined;
+      readonly problem: string;
+    };
+
 export function* standingsOf(
   source: RunSource,
   waiter: string,
-  { ids, missing, awaitsMissing }: Dependencies,
+  dependencies: Dependencies,
 ): Generator<Standing, void> {
-  const absent = new Set(missing);
-  for (const id of ids) {
-    if (absent.has(id)) {
-      yield { id, standing: 'missing', record: undefined };
-      continue;
+  const standingOf = standingReader(source, waiter, dependencies);
+  for (const id of dependencies.ids) yield standingOf(id);
+}
+
+export function* shownStandingsOf(
+  source: RunSource,
+  waiter: string,
+  dependencies: Dependencies,
+): Generator<ShownStanding, void> {
+  const standingOf = standingReader(source, waiter, dependencies);
+  for (const id of dependencies.ids) {
+    try {
+      yield standingOf(id);
+    } catch (error) {
+      if (!isRunDamage(error)) throw error;
+      yield { id, standing: 'damaged', record: undefined, problem: error.message };
     }
+  }
+}
+
+function standingReader(
+  source: RunSource,
+  waiter: string,
+  { missing, awaitsMissing }: Dependencies,
+): (id: string) => Standing {
+  const absent = new Set(missing);
+  return (id) => {
+    if (absent.has(id)) return { id, standing: 'missing', record: undefined };
     // A long read can outlast the wait, and with it the link that keeps a dependency from being pruned.
     const mayBeAbsent = (): boolean => awaitsMissing || !source.store.waiters.has(id, waiter);
     const record = source.peek(id) ?? (mayBeAbsent() ? undefined : source.store.runs.require(id));
-    yield record && isFinished(record.status)
+    return record && isFinished(record.status)
       ? { id, standing: record.status, record }
       : { id, standing: 'unfinished', record };
-  }
+  };
 }
 
 const LISTS = {
@@ -47,8 +80,11 @@ export function* sortDependencies(
   dependencies: Dependencies,
 ): Work<WaitDetails> {
   const details = noDetails(dependencies.quorum);
-  for (const { id, standing } of standingsOf(source, waiter, dependencies)) {
-    details[LISTS[standing]].push(id);
+  for (const { id, standing } of shownStandingsOf(source, waiter, dependencies)) {
+    if (standing === 'damaged') {
+      details.damaged ??= [];
+      details.damaged.push(id);
+    } else details[LISTS[standing]].push(id);
     yield;
   }
   return details;

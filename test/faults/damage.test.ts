@@ -10,6 +10,7 @@ import { settings } from '../property/settings.js';
 import { testEngine } from '../support/engines.js';
 import { tempDirectory } from '../support/stores.js';
 import { codeOf, rejection } from '../support/until.js';
+import { gatherWarnings } from '../support/warnings.js';
 import {
   allRows,
   bytesOf,
@@ -63,7 +64,13 @@ async function damageLab() {
     try {
       expect(found).toHaveLength(rows.length);
       expect(changed.map(({ key }) => key)).toEqual(
-        changed.slice(0, 1).map(() => expect.stringMatching(/^(run|part)\//)),
+        changed
+          .slice(0, 1)
+          .map(() =>
+            expect.stringMatching(
+              /^(run|part|mail|inherited|status|timer|waiter|namer|suspect|receipt|heirs)\//,
+            ),
+          ),
       );
       await database.commit(
         rowsOf([
@@ -128,6 +135,20 @@ describe('a small store', () => {
     for (const call of [() => verifyDatabase(path), () => connection.backup(tempDirectory())])
       expect((await rejection(call())).message).toMatch(/2 rows .*note 16.*"run\/note 1".*waitstate salvage/);
   });
+
+  test.each(['mail', 'inherited', 'status', 'timer', 'waiter', 'namer', 'suspect', 'receipt', 'heirs'])(
+    'with a bad row under %s/ opens, and verifying names it',
+    async (table) => {
+      gatherWarnings();
+      const path = await smallStore();
+      const database = await openOwnedDatabase(path, 'reject');
+      await database.commit(new Map([[`${table}/spoilt`, Buffer.from('no checksum')]]));
+      await database.close();
+      expect((await rejection(verifyDatabase(path))).message).toContain(`${table}/spoilt`);
+      await using engine = await openEngine({ path });
+      expect(await engine.result('note 2')).toMatchObject({ kept: true });
+    },
+  );
 
   test.each(['head', 'census/note'])('with a bad row %s is refused', async (key) => {
     const path = await smallStore();

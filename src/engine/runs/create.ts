@@ -82,8 +82,18 @@ export class RunFactory {
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);
-    states.apply(run, input, NO_LIMITS);
-    if (record.inherited !== undefined) states.noteCodecs(run, store.inherited.get(record.inherited));
+    const { inherited } = record;
+    const shared =
+      inherited === undefined
+        ? EMPTY_LAYER
+        : runs.damaged.unlessMet(() => store.inherited.get(inherited, id));
+    if (shared) {
+      states.apply(run, input, NO_LIMITS);
+      states.noteCodecs(run, shared);
+    } else {
+      // It is made all the same, and fails when it reads its state, so that its parent hears of the damage.
+      record.recent = input;
+    }
     if (record.hasLiterals) {
       store.literals.put(id, literals);
       for (const named of allIds(literals)) store.references.add(named, id);

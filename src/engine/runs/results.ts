@@ -44,9 +44,18 @@ export class Results {
 
   // The outcome is read now: by the time it is on disk, a failed run may have been retried.
   #tell(record: RunRecord, watcher: Watcher, state?: Layer): void {
-    const result = resultOf(this.runs, record, state);
+    const result = this.#resultOf(record, state);
     this.snapshots.whenSaved(() =>
       result instanceof WaitstateError ? watcher.reject(result) : watcher.resolve(result),
     );
+  }
+
+  #resultOf(record: RunRecord, state: Layer | undefined): State | WaitstateError {
+    try {
+      return resultOf(this.runs, record, state);
+    } catch (error) {
+      if (!this.runs.damaged.report(error)) throw error;
+      return error as WaitstateError;
+    }
   }
 }

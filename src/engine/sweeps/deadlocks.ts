@@ -41,7 +41,7 @@ export class Deadlocks {
   constructor(private readonly parts: Parts) {}
 
   restore(): void {
-    if (!this.parts.store.suspects.all().next().done) this.#schedule(0);
+    if (!this.parts.store.suspects.marks().next().done) this.#schedule(0);
   }
 
   /** For a run that has parked, or has lost one of its ways out. */
@@ -86,7 +86,7 @@ export class Deadlocks {
   *#readSuspects(): Work<string[]> {
     const { store, environment } = this.parts;
     const suspects: string[] = [];
-    for (const { key } of store.suspects.all()) {
+    for (const { key } of store.suspects.marks()) {
       this.#searched.add(key);
       if (suspects.push(key) >= BATCHES_PER_SEARCH * environment.batchSize) {
         this.#hasMore = true;

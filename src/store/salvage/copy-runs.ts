@@ -24,7 +24,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
     }
     for (const _ of copyOwnRows(copy, run, gone, note)) if (copy.isFull) await copy.flush();
     leaveQueue(run);
-    if (run.inherited !== undefined) copy.inherit(run.inherited);
+    if (run.inherited !== undefined) copy.inherit(run.inherited, run.id);
     copy.cover({
       sequence: Math.max(run.sequence, run.arrival ?? 0),
       order: Math.max(run.finishOrder, run.seenOrder),

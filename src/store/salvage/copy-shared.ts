@@ -55,7 +55,7 @@ function* copySweeps(copy: Copy, losses: Losses, findings: Findings): Generator<
       // Without it, the parent works out the inputs of its remaining children again.
       if (!isSound || !isWhole(copy, number, intent)) continue;
       for (const key of pagesOf(number, intent)) yield void copy.take(key);
-      if (intent.inherited !== undefined) copy.inherit(intent.inherited);
+      if (intent.inherited !== undefined) copy.inherit(intent.inherited, intent.id);
     } else if (!isSound) {
       findings.damage(
         `A ${intent.kind} that began at run ${quote(intent.id)} may not have reached every run.`,

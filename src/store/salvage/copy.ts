@@ -42,10 +42,10 @@ export class Copy {
   }
 
   /** Counts one more user of a shared layer. */
-  inherit(key: string): void {
+  inherit(key: string, heir: string): void {
     const { inherited } = this.store;
     if (this.store.table('heirs').get(key) !== undefined) inherited.addHeirs(key, 1);
-    else inherited.put(key, this.source.store.inherited.get(key), 1);
+    else inherited.put(key, this.source.store.inherited.get(key, heir), 1);
     this.cover({ sequence: Number(key) });
   }
 
