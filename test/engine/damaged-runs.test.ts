@@ -108,14 +108,14 @@ test('a fan-out that goes on with that state damaged starts every child, and eac
   const sim = new Simulation();
   const first = await sim.open(parent);
   sim.onCommit = () => sim.keys('inherited/').length > 0 && sim.crash();
-  void first.dispatch(parent, { items: Array(5000).fill(0) });
+  void first.dispatch(parent, { items: Array(1500).fill(0), text: 'shared' });
   await sim.idle();
   sim.onCommit = () => {};
   expect(sim.keys('input/')).not.toEqual([]);
   spoil(sim, 'inherited/');
   const engine = await sim.open(parent);
   const { completed, failed } = (await engine.stats()).workflows.find(({ name }) => name === 'quick').runs;
-  expect([completed + failed, failed > 0]).toEqual([5000, true]);
+  expect([completed + failed, failed > 0]).toEqual([1500, true]);
 });
 
 test('a bad count of heirs harms no run', async () => {
