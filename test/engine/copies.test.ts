@@ -109,3 +109,15 @@ test('a standby that waits for its own process warns, and still takes over', asy
   await owner.close();
   await (await standby).close();
 });
+
+test.each([{ correlationKey: 'link' }, { match: { link: new URL('https://example.com') } }])(
+  'a signal with an encoded value fits %j, though another copy was loaded later',
+  async (options) => {
+    const { sim, engine } = await simulate();
+    const data = { link: new URL('https://example.com') };
+    const id = await engine.dispatch(first.workflow('flow').waitForSignal('go', options), data);
+    await engine.signal(id, 'go', data);
+    await sim.idle();
+    expect((await engine.status(id)).status).toBe('completed');
+  },
+);
