@@ -54,15 +54,17 @@ function contains(value: unknown, subset: unknown): boolean {
 export function signalPatch(
   { single, resultKey, schema }: SignalStep,
   state: Layer,
-  received: readonly (readonly [name: string, data: unknown])[],
+  received: readonly { name: string; data: unknown; isChecked?: boolean }[],
   limits: ValueLimits,
 ): Layer {
-  const byName = Object.fromEntries(received);
-  const data = received[0]?.[1];
+  const byName = Object.fromEntries(received.map(({ name, data }) => [name, data]));
+  const data = received[0]?.data;
+  // The schema may have been deployed after the signal was sent.
+  const isTrusted = schema !== undefined && received[0]?.isChecked !== false;
   let values: State = byName;
   if (resultKey !== undefined) values = { [resultKey]: single ? data : byName };
   else if (single && (data === undefined || isPlainObject(data)))
-    values = (schema ? data : withoutPrivateKeysOf(state, data)) ?? {};
+    values = (isTrusted ? data : withoutPrivateKeysOf(state, data)) ?? {};
   return adoptObject(`the signal's data`, values, limits);
 }
 

@@ -11,6 +11,12 @@ export interface Envelope {
   readonly name: string;
 }
 
+interface Contents {
+  readonly data: unknown;
+  /** Whether it is a schema's output. Format 1 does not say. */
+  readonly isChecked?: boolean;
+}
+
 const NUMBER_LENGTH = sortable(0).length;
 
 const entryOf = ({ number, name }: Envelope): string => sortable(number) + name;
@@ -23,7 +29,7 @@ function envelopeOf(entry: string): Envelope {
 export class Mailboxes {
   readonly envelopes: Links;
   readonly receipts: Links;
-  readonly #data: Part<{ data: unknown }>;
+  readonly #data: Part<Contents>;
 
   constructor(rows: Rows) {
     this.envelopes = new Links(rows, 'mail');
@@ -31,11 +37,11 @@ export class Mailboxes {
     this.#data = new Part(rows, 'signal');
   }
 
-  put(run: RunRecord, name: string, data: unknown): number {
+  put(run: RunRecord, name: string, contents: Required<Contents>): number {
     const number = run.signalsReceived++;
     run.signalsBuffered++;
     this.envelopes.add(run.id, entryOf({ number, name }));
-    this.#data.put(run.id, { data }, number);
+    this.#data.put(run.id, contents, number);
     return number;
   }
 
@@ -49,8 +55,12 @@ export class Mailboxes {
     return this.envelopes.has(id, entryOf(envelope));
   }
 
-  dataOf({ id }: RunRecord, number: number): unknown {
-    return this.#data.require(id, number).data;
+  contentsOf({ id }: RunRecord, number: number): Contents {
+    return this.#data.require(id, number);
+  }
+
+  dataOf(run: RunRecord, number: number): unknown {
+    return this.contentsOf(run, number).data;
   }
 
   remove(run: RunRecord, envelope: Envelope): void {

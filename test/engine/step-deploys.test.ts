@@ -152,3 +152,17 @@ describe('undos', () => {
     expect(undo.mock.calls.map(([, { step }]) => step)).toEqual(['second', 'first']);
   });
 });
+
+test('a signal that was sent before its step had a schema replaces no private key', async () => {
+  const guarded = (options) =>
+    flow()
+      .step('set', () => ({ _limit: 1 }))
+      .delay('10s')
+      .waitForSignal('go', options)
+      .step('show', ({ _limit }) => ({ limit: _limit }));
+  const { sim, engine } = await stored(guarded({}));
+  await engine.signal('run', 'go', { _limit: 999, ok: true });
+  const next = await sim.open(guarded({ schema: z.object({ ok: z.boolean() }) }));
+  await sim.advance(10_000);
+  expect(await next.result('run')).toEqual({ ok: true, limit: 1 });
+});

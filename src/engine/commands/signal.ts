@@ -35,9 +35,10 @@ export function signal(parts: Parts, run: Run, sent: SignalCommand, at: number):
   const { limits } = registry.get(record.workflow, record.version) ?? registry;
   const step = needAt(record) === 'awaitSignals' ? program?.steps.get(record.step as string) : undefined;
   const isFull = record.signalsBuffered >= limits.maxBufferedSignals;
+  const data = admitData(whereOf(sent), command.data, limits);
   const envelope = {
     name,
-    number: mailboxes.put(record, name, admitData(whereOf(sent), command.data, limits)),
+    number: mailboxes.put(record, name, { data, isChecked: command.isChecked === true }),
   };
   run.movesAsOf(at);
   const isTaken = program && step && offerSignal(parts, { run, program, step: step as SignalStep }, envelope);

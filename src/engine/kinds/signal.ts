@@ -103,7 +103,7 @@ function collect(
   const envelopes = names
     .filter((name) => matched.has(name))
     .map((name) => ({ name, number: matched.get(name) as number }));
-  const received = envelopes.map(({ name, number }) => [name, mailboxes.dataOf(record, number)] as const);
+  const received = envelopes.map(({ name, number }) => ({ name, ...mailboxes.contentsOf(record, number) }));
   states.apply(run, signalPatch(step, states.of(run), received, program.limits), program.limits);
   for (const envelope of envelopes) mailboxes.remove(record, envelope);
   awaited.delete(record.id);
