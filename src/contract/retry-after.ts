@@ -10,6 +10,8 @@ export function readRetryAfter(given: unknown): Date | number | undefined {
   if (types.isDate(given)) return Number.isNaN(Number(given)) ? undefined : given;
   const text = typeof given === 'string' ? given.trim() : '';
   if (SECONDS.test(text)) return Number(text) * 1000;
+  // No header is negative. Some servers mean by it that they do not know.
+  if (text.startsWith('-')) return undefined;
   const delayMs = toSignedMilliseconds(text || given);
   if (delayMs !== undefined) return Math.max(0, delayMs);
   // Without a time of day, `Date` would make something of almost any text.

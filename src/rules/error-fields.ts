@@ -11,11 +11,12 @@ const SECRET =
   /^__proto__$|request(?![_-]?id)|header|authori[sz]ation|cookie|secret|password|credential|token$|api[_-]?key/iu;
 
 /** The plain values among a thrown object's own fields. Other objects stay out, since they carry secrets. */
-export function fieldsOf(thrown: unknown): ErrorFields | undefined {
+export function fieldsOf(thrown: unknown, omitted: readonly string[]): ErrorFields | undefined {
   try {
     // Its keys are only positions, and there may be millions.
     if (Symbol.iterator in (thrown as object)) return undefined;
     const fields = new Collector().fieldsOf(thrown as object, ['errors'], 0);
+    for (const key of omitted) delete fields[key];
     return Object.keys(fields).length > 0 ? fields : undefined;
   } catch {
     return undefined;

@@ -8,8 +8,8 @@ const MAX_TEXT_LENGTH = 16_384;
 /** What can be kept of anything that user code throws. Never throws itself. */
 export function describeThrown(thrown: unknown, causesLeft: number = MAX_CAUSES): ThrownError {
   const message = readProperty(thrown, 'message');
-  const hasFields = typeof thrown === 'object' && !isInstance(thrown, RetryAfterError);
-  const fields = hasFields ? fieldsOf(thrown) : undefined;
+  const omitted = isInstance(thrown, RetryAfterError) ? ['retryAfter', 'holdQueue'] : [];
+  const fields = typeof thrown === 'object' ? fieldsOf(thrown, omitted) : undefined;
   const kept = fields && { fields };
   if (typeof message !== 'string') {
     return { name: 'Error', message: clip(typeof thrown === 'string' ? thrown : show(thrown)), ...kept };

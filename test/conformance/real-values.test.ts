@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { workflow } from 'waitstate';
+import { RetryAfterError, workflow } from 'waitstate';
 import { failure, listening, rejection } from '../support/until.js';
 import { conformance } from './suite.js';
 
@@ -83,6 +83,19 @@ conformance('real values and errors', (open) => {
       code: 'step_failed',
       fields: plain,
       cause: plain,
+    });
+  });
+
+  test('a subclass of RetryAfterError keeps the fields that it adds', async () => {
+    class RateLimited extends RetryAfterError {
+      code = 'rate';
+      status = 429;
+    }
+    const flow = throwing(new RateLimited('Too many', 1));
+    const { client } = await open(flow);
+    expect((await failure(client, await client.dispatch(flow))).fields).toEqual({
+      code: 'rate',
+      status: 429,
     });
   });
 

@@ -20,7 +20,10 @@ test.each([
   ['Tue Jan  1 00:02:00 2030', 120_000],
   [inTwoMinutes.toISOString(), 120_000],
   ['Mon, 31 Dec 2029 00:00:00 GMT', 0],
-  ...[null, undefined, '', 'soon 5', Number.NaN, new Date(Number.NaN)].map((header) => [header, BACKOFF]),
+  ...[null, undefined, '', '-1', 'soon 5', Number.NaN, new Date(Number.NaN)].map((header) => [
+    header,
+    BACKOFF,
+  ]),
 ])('a RetryAfterError of %j waits %i ms, and keeps its message', async (header, waitMs) => {
   const { sim, engine } = await simulate();
   const flow = workflow('call', { backoff: BACKOFF }).step('call', (_, { attempt }) => {
