@@ -3,6 +3,7 @@ import { snapshotAt } from '../../machines/position.js';
 import type { WorkflowMachine } from '../../machines/workflow.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished, RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
+import { isolated } from '../rules/isolation.js';
 import type { RunRecord } from '../store/run-record.js';
 import { statusRanges } from '../views/list.js';
 import type { Internals } from './internals.js';
@@ -168,7 +169,7 @@ class Inspection {
   // XState calls an observer in the middle of a transition, where a throw would kill the actor.
   #emit(event: InspectionEvent): void {
     try {
-      const returned: unknown = this.observer(event);
+      const returned: unknown = isolated(() => this.observer(event));
       if (returned instanceof Promise) returned.catch(() => {});
     } catch {}
   }

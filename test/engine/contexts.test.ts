@@ -16,7 +16,9 @@ test('no user code sees the context of whoever imported the package, opened the 
     .step('one', () => look('handler'))
     .delay(() => void look('selector') ?? 1)
     .step('two', async () => look('later handler'));
-  const engine = await tenant.run('opener', () => openEngine({ path: tempDirectory() }));
+  const engine = await tenant.run('opener', () =>
+    openEngine({ path: tempDirectory(), inspect: () => look('observer') }),
+  );
   tenant.run('subscriber', () => engine.on('stepCompleted', () => look('listener')));
   const request = (name: string) =>
     tenant.run(name, async () => {
@@ -25,7 +27,7 @@ test('no user code sees the context of whoever imported the package, opened the 
     });
   expect(await Promise.all(['a', 'b'].map(request))).toEqual(['a', 'b']);
   await engine.close();
-  expect(Object.keys(seen)).toHaveLength(5);
+  expect(Object.keys(seen)).toHaveLength(6);
   expect(
     Object.values(seen)
       .flat()
