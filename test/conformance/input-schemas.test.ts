@@ -30,7 +30,7 @@ conformance('input schemas', (open) => {
   });
 
   test('an output that cannot be stored, or a schema that throws, refuses only that call', async () => {
-    const flow = order(z.object({ link: z.string().transform((text) => new URL(text)) }));
+    const flow = order(z.object({ link: z.string().transform((text) => new URL(text).searchParams) }));
     const { client } = await open(flow);
     expect(await codeOf(client.dispatch(flow, { link: 'a:b' }))).toBe('invalid_value');
     expect(await codeOf(client.dispatch(flow, { link: 'no link' }))).toBe('invalid_input');
