@@ -33,7 +33,8 @@ export class Refusal extends Error {
 
 const SCALAR_BYTES = 8;
 const ALLOWED =
-  'State holds JSON values, undefined, Date, bigint, Map, Set, URL, ArrayBuffer and typed arrays. For a class, add to the option "codecs"';
+  'State holds JSON values, undefined, Date, bigint, Map, Set, URL, ArrayBuffer and typed arrays.';
+export const CODEC_ADVICE = 'For a class, add to the option "codecs".';
 
 /**
  * Checks that a value can be stored, and gives its size: the UTF-8 bytes of its strings and keys, the bytes
@@ -148,7 +149,11 @@ class Walk implements Findings {
 
   #refuse(what: string): never {
     const path = formatPath(this.#path);
-    throw new Refusal('invalid_value', `has ${what} at ${path}, which cannot be stored. ${ALLOWED}.`, path);
+    throw new Refusal(
+      'invalid_value',
+      `has ${what} at ${path}, which cannot be stored. ${ALLOWED} ${CODEC_ADVICE}`,
+      path,
+    );
   }
 }
 

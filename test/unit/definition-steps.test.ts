@@ -276,3 +276,10 @@ describe('differenceBetween', () => {
     expect(difference(b, a)).toContain(phrase);
   });
 });
+
+test('a class in a match is refused with advice that can help', () => {
+  class Money {}
+  expect(() => workflow('w').waitForSignal('x', { match: { price: new Money() } })).toThrow(
+    /"Money" at price.*typed arrays\. Codecs do not apply here.*"correlationKey"\.$/,
+  );
+});

@@ -3,7 +3,7 @@ import { oneOf, rule } from '../../contract/options.js';
 import { quote } from '../../contract/text.js';
 import { BUILT_IN_CODECS } from '../../state/codecs.js';
 import { admit } from '../../state/layers.js';
-import { Refusal } from '../../state/measure.js';
+import { CODEC_ADVICE, Refusal } from '../../state/measure.js';
 import { isPlainObject, type State } from '../../state/state.js';
 import type { Schema, SignalStep } from '../definition.js';
 import { type Draft, peekOption, placeStep } from '../draft.js';
@@ -91,6 +91,9 @@ function readMatch(match: State, draft: Draft, where: string): State {
     return admit(match, { ...DEFAULT_LIMITS, ...draft.limits, codecs: BUILT_IN_CODECS }).values;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    throw invalidDefinition(where, `option "match" ${error.message}`);
+    // Codecs belong to an engine, and a definition is made without one.
+    const advice =
+      'Codecs do not apply here: for a class, keep the value in the state and use "correlationKey".';
+    throw invalidDefinition(where, `option "match" ${error.message.replace(CODEC_ADVICE, advice)}`);
   }
 }
