@@ -28,6 +28,12 @@ export interface StepContext {
   readonly idempotencyKey: string;
 }
 
+/** What a handler is given. Unlike `StepContext`, it grows from release to release. */
+export interface HandlerContext extends StepContext {
+  /** Appends to the run's stream. Awaiting it holds back a producer that outruns the disk. */
+  readonly emit: (data: unknown) => Promise<void>;
+}
+
 export interface ItemContext extends StepContext {
   /** The item's position in its array. */
   readonly index: number;
@@ -64,7 +70,7 @@ export type Step =
 
 export type Schema = StandardSchemaV1;
 export type Selector = (state: State) => unknown;
-export type Handler = (state: State, context: StepContext) => unknown;
+export type Handler = (state: State, context: HandlerContext) => unknown;
 
 /** A plan's flags say that a function or schema is there. The step holds the thing itself. */
 type Code<Plan> = Omit<Plan, 'isCompensable' | 'hasSchema' | 'durationMs'> & { readonly naming: Naming };
@@ -84,7 +90,7 @@ export interface HandlerStep extends Code<HandlerPlan>, Running {
 
 export interface ForEachStep extends Code<ForEachPlan>, Running {
   readonly itemsKey: string;
-  readonly handler: (item: unknown, state: State, context: ItemContext) => unknown;
+  readonly handler: (item: unknown, state: State, context: HandlerContext & ItemContext) => unknown;
   readonly resultKey: string;
   readonly quorum: number | Selector | undefined;
   /** Infinity when only the engine's limit applies. */

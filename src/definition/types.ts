@@ -2,7 +2,7 @@ import type { Gate, Mode } from '../../machines/plan.js';
 import type { Duration } from '../contract/duration.js';
 import type { IdLike, RunId } from '../contract/ids.js';
 import type { AnyWorkflow, PublicState, StateOf, types } from '../contract/workflow.js';
-import type { ItemContext, Schema, StepContext } from './definition.js';
+import type { HandlerContext, ItemContext, Schema } from './definition.js';
 import type { InputOfChild } from './types/children.js';
 import type { Items } from './types/for-each.js';
 import type { IfGeneric } from './types/generic.js';
@@ -45,7 +45,7 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   /** Runs a handler at least once, and merges the patch it returns shallowly into the state. */
   step<Returned extends Returnable<ReturnAdvice>, Branch extends string = never>(
     name: string,
-    handler: ((state: State, context: StepContext) => Returned) &
+    handler: ((state: State, context: HandlerContext) => Returned) &
       NoInfer<JumpCheck<Awaited<Returned>, Branch>>,
     options?: StepOptions<NoInfer<Inferred<State, 'step', [Awaited<Returned>]>>, Branch, State>,
   ): Workflow<Input, Inferred<State, 'step', [Awaited<Returned>]>, Groups>;
@@ -59,7 +59,11 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   /** Runs a handler for each item, inside this run. An item that succeeded never runs again. */
   forEach<ItemsKey extends KeyHolding<State, Items>, Output, Key extends string = 'results'>(
     itemsKey: ItemsKey,
-    handler: (item: Inferred<State, 'item', [ItemsKey]>, state: State, context: ItemContext) => Output,
+    handler: (
+      item: Inferred<State, 'item', [ItemsKey]>,
+      state: State,
+      context: HandlerContext & ItemContext,
+    ) => Output,
     options?: ForEachOptions<State, NoInfer<Inferred<State, 'forEach', [ItemsKey, Output, Key]>>, Key>,
   ): Workflow<Input, Inferred<State, 'forEach', [ItemsKey, Output, Key]>, Groups>;
 

@@ -86,6 +86,7 @@ export interface RunRecord extends WithTimeline {
   aliases: Aliases | undefined;
   /** The names of the codecs that its state has needed, joined by zero bytes. */
   codecs: string | undefined;
+  hasEmitted: boolean;
 }
 
 const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
@@ -172,6 +173,7 @@ export function packRun(run: RunRecord): unknown[] {
     run.edition,
     run.aliases,
     run.codecs,
+    run.hasEmitted,
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
@@ -245,6 +247,7 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     edition: at(49, 0),
     aliases: at(50),
     codecs: at(51),
+    hasEmitted: at(52, false),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

@@ -1,5 +1,5 @@
 import type { Jump } from '../../contract/jump.js';
-import type { StepContext } from '../definition.js';
+import type { HandlerContext } from '../definition.js';
 import type { BoundIfGeneric, Probe, Verdict } from './generic.js';
 import type { IsAny, Merge, MergeAll, MergeGeneric } from './state.js';
 
@@ -40,7 +40,7 @@ type JumpsDeclared<Outcome, Branch> = [JumpIn<Outcome>['target']] extends [Branc
 
 export type Branches<State> = Record<
   string,
-  (state: State, context: StepContext) => Returnable<ReturnAdvice>
+  (state: State, context: HandlerContext) => Returnable<ReturnAdvice>
 >;
 
 type Outcomes<Handlers> = {

@@ -1,7 +1,7 @@
 import type { Mode, Timed } from '../../../machines/plan.js';
 import type { Duration } from '../../contract/duration.js';
 import type { Limits } from '../../contract/limits.js';
-import type { StepContext } from '../definition.js';
+import type { HandlerContext } from '../definition.js';
 
 /** The delay before attempt n + 1 is `initial * factor ** (n - 1)`, up to `max`. */
 export interface Backoff {
@@ -25,7 +25,7 @@ interface AttemptOptions {
 
 interface UndoOption<After> {
   /** Undoes the step, once it has succeeded, if the run is cancelled. Sees the state just after the step. */
-  compensate?: (state: After, context: StepContext) => unknown;
+  compensate?: (state: After, context: HandlerContext) => unknown;
 }
 
 interface RunningOptions<State, After> extends AttemptOptions, UndoOption<After> {
@@ -54,7 +54,7 @@ export interface WorkflowOptions<Start = unknown> extends AttemptOptions {
   /** Runs the steps' `compensate` handlers after a failure too. Default false. */
   compensateOnFailure?: boolean;
   /** Runs after a cancelled run's undos. Keys that steps have added are `unknown` here. */
-  onCancel?: (state: Start & Record<string, unknown>, context: StepContext) => unknown;
+  onCancel?: (state: Start & Record<string, unknown>, context: HandlerContext) => unknown;
 }
 
 export interface NameOption {

@@ -8,6 +8,7 @@ import type { Snapshots } from '../runs/snapshots.js';
 import type { Taps } from '../runs/taps.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Job, Scheduler } from '../scheduler.js';
+import type { StreamWriter } from '../streams/writer.js';
 import { type AttemptOwner, LocalAttempt } from './attempt.js';
 import { type Executor, report, wantedBy } from './executor.js';
 import type { Head, Queue } from './queue.js';
@@ -32,6 +33,7 @@ interface Parts {
   readonly queues: Queues;
   readonly slots: Slots;
   readonly taps: Taps;
+  readonly streams: StreamWriter;
   /** Brings a run into memory, and has its need met. */
   prepare(id: string): Work<Run | undefined>;
 }
@@ -240,7 +242,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     slots.start(attempt);
     queue.start(key);
     this.#starting = attempt;
-    attempt.start(taps.all);
+    attempt.start(taps.all, this.parts.streams);
     this.#starting = undefined;
   }
 
