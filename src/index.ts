@@ -35,8 +35,9 @@ export type { EngineStats, Explanation, QueueStats, StoreStats, TimelineEvent } 
 export { type Jump, jumpTo } from './contract/jump.js';
 export type { Limits } from './contract/limits.js';
 export type { RunStatus } from './contract/statuses.js';
+export type { StreamEvent, StreamOptions } from './contract/stream.js';
 export type { AnyWorkflow, InputOf, PublicState, StateOf, WorkflowId } from './contract/workflow.js';
-export type { ItemContext, StepContext } from './definition/definition.js';
+export type { HandlerContext, ItemContext, StepContext } from './definition/definition.js';
 export type {
   Backoff,
   Decision,

@@ -2,6 +2,7 @@ import { openConnection } from '../connect/connection.js';
 import type { Connection } from '../contract/api.js';
 import { quote } from '../contract/text.js';
 import type { Parsed } from './arguments.js';
+import { printable } from './layout.js';
 import { Progress } from './progress.js';
 import { type Call, mistake, type Terminal, type Verb } from './verb.js';
 
@@ -11,6 +12,7 @@ export class VerbCall implements Call {
   readonly #progress: Progress;
   #connection: Connection | undefined;
   #wasQueued = false;
+  #isRead = true;
 
   constructor(
     private readonly verb: Verb,
@@ -52,6 +54,16 @@ export class VerbCall implements Call {
 
   wasQueued(): boolean {
     return this.#wasQueued;
+  }
+
+  print(line: string): Promise<boolean> {
+    return new Promise((resolve) => {
+      const hasRoom = this.terminal.stdout.write(`${printable(line)}\n`, (error) => {
+        if (error) this.#isRead = false;
+        resolve(this.#isRead);
+      });
+      if (hasRoom !== false) resolve(this.#isRead);
+    });
   }
 
   progress(text: string): void {

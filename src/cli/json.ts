@@ -8,6 +8,10 @@ export function toJson(value: unknown): string {
   return JSON.stringify(value, plainForm, 2).split('\n').map(printable).join('\n');
 }
 
+export function toJsonLine(value: unknown): string {
+  return printable(JSON.stringify(value, plainForm));
+}
+
 function plainForm(this: Record<string, unknown>, key: string, converted: unknown): unknown {
   // A Buffer has been through its own toJSON by now.
   const value = this[key];

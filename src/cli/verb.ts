@@ -4,7 +4,7 @@ import { WaitstateError } from '../contract/errors.js';
 /** What the command takes from its process. */
 export interface Terminal {
   readonly stdin: AsyncIterable<Uint8Array>;
-  readonly stdout: { write(text: string): unknown };
+  readonly stdout: { write(text: string, done?: (error?: Error | null) => void): unknown };
   readonly stderr: { write(text: string): unknown; readonly isTTY?: boolean };
   readonly env: Readonly<Record<string, string | undefined>>;
   once(signal: 'SIGINT' | 'SIGTERM', listener: () => void): unknown;
@@ -28,6 +28,8 @@ export interface Call {
   connect(): Promise<Connection>;
   /** Whether a command was stored with no engine to apply it. */
   wasQueued(): boolean;
+  /** Writes a line at once, no faster than it is read. False when nobody is reading any more. */
+  print(line: string): Promise<boolean>;
   /** Shown on a terminal if the work goes on for long. */
   progress(text: string): void;
 }

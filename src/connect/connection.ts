@@ -1,12 +1,14 @@
 import { resolve } from 'node:path';
 import { readCodecs, readId, readListOptions, readPruneAge, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { openStream, type StreamHost } from '../client/stream.js';
 import type { Connection, ConnectOptions, RunDetails, RunPage } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
 import { CEILINGS } from '../contract/limits.js';
 import { object, oneOf, readOptions, readValue, text } from '../contract/options.js';
+import type { StreamEvent } from '../contract/stream.js';
 import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
 import type { Command } from '../rules/commands.js';
@@ -29,6 +31,7 @@ import { Backlog } from './queued.js';
 import { briefly, databases, sourceOf } from './reader.js';
 import { ResultWatchers } from './results.js';
 import { Sender } from './sender.js';
+import { StreamPolls } from './streams.js';
 
 interface Access {
   readonly readOnly: boolean;
@@ -65,6 +68,7 @@ class StoreConnection extends CommandClient {
   readonly #limits: ValueLimits;
   readonly #sender: Sender;
   readonly #results: ResultWatchers;
+  readonly #streams: StreamPolls;
   readonly #backlog: Backlog;
   readonly #newId = timeOrderedIds();
   #isUpgraded = false;
@@ -78,6 +82,7 @@ class StoreConnection extends CommandClient {
     this.#limits = { ...CEILINGS, codecs: new Codecs(access.codecs) };
     this.#sender = new Sender(database, directory);
     this.#results = new ResultWatchers(database, this.#limits.codecs.lenient, this.#sender.unwritten);
+    this.#streams = new StreamPolls(database, this.#limits.codecs.lenient, this.#sender.unwritten);
     this.#backlog = new Backlog(this.#sender.unwritten);
     databases.set(this, () => this.#open);
   }
@@ -111,6 +116,14 @@ class StoreConnection extends CommandClient {
     return this.#read((source) => timelineOf(source, readId(id, 'timeline')));
   }
 
+  stream(id: unknown, options?: unknown): AsyncIterableIterator<StreamEvent> {
+    const read: StreamHost['read'] = (...given) => {
+      this.checkOpen();
+      return this.#streams.read(...given);
+    };
+    return openStream({ read }, id, options);
+  }
+
   async stats(): Promise<StoreStats> {
     return this.#read(({ store }) => statsOf(store, this.#circumstances()));
   }
@@ -134,6 +147,7 @@ class StoreConnection extends CommandClient {
 
   close(): Promise<void> {
     this.#results.rejectAll(closed());
+    this.#streams.rejectAll(closed());
     this.#closing ??= this.#sender.close().then(() => this.#database.close());
     return this.#closing;
   }

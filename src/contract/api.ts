@@ -8,6 +8,7 @@ import type { IdLike, RunId } from './ids.js';
 import type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
 import type { Limits } from './limits.js';
 import type { RunStatus } from './statuses.js';
+import type { StreamEvent, StreamOptions } from './stream.js';
 import type { AnyWorkflow, InputOf, WorkflowId } from './workflow.js';
 
 export interface RunSummary {
@@ -158,6 +159,8 @@ export interface FullClient extends Client {
   /** No more of the queue's handlers start until `resumeQueue`, across restarts. Those that are running finish. */
   pauseQueue(name: string): Promise<void>;
   resumeQueue(name: string): Promise<void>;
+  /** What the run's handlers emit, once it is saved. Follows the run, and ends when it has finished. */
+  stream(id: IdLike, options?: StreamOptions): AsyncIterableIterator<StreamEvent>;
 }
 
 export interface CloseOptions {

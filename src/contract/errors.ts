@@ -19,6 +19,7 @@ export type RunErrorCode =
   | 'unknown_workflow'
   | 'unknown_step'
   | 'crash_loop'
+  | 'unsupported'
   | 'store_corrupt';
 
 export type ErrorCode =
@@ -36,7 +37,6 @@ export type ErrorCode =
   | 'timeout'
   | 'aborted'
   | 'engine_closed'
-  | 'unsupported'
   | 'unreachable'
   | 'store_missing'
   | 'store_locked'

@@ -15,6 +15,8 @@ export interface Limits {
   maxTransitions?: number;
   /** Children that one run may start. No limit by default. */
   maxStartedWorkflows?: number;
+  /** The size of the chunks in a run's stream, void ones apart. Default 256 MiB. */
+  maxStreamBytes?: number;
 }
 
 export const DEFAULT_LIMITS: Required<Limits> = {
@@ -24,6 +26,7 @@ export const DEFAULT_LIMITS: Required<Limits> = {
   maxBufferedSignals: 10_000,
   maxTransitions: Infinity,
   maxStartedWorkflows: Infinity,
+  maxStreamBytes: 256 * 1024 * 1024,
 };
 
 // Past these, encoding a value would overflow a buffer or the stack and take the engine with it.
@@ -39,6 +42,7 @@ const LIMIT_RULES = {
   maxBufferedSignals: countOrInfinity,
   maxTransitions: countOrInfinity,
   maxStartedWorkflows: countOrInfinity,
+  maxStreamBytes: countOrInfinity,
 };
 
 export function readLimits(limits: unknown, where: string, code: ErrorCode): Limits {

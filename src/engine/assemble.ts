@@ -17,6 +17,8 @@ import type { Run } from './runs/run.js';
 import { Scheduler } from './scheduler.js';
 import type { Settings } from './settings.js';
 import { Shutdown } from './shutdown.js';
+import { StreamReaders } from './streams/readers.js';
+import { StreamWriter } from './streams/writer.js';
 import { Deadlocks } from './sweeps/deadlocks.js';
 import { LocalPeers } from './sweeps/fan-out.js';
 import { Retention } from './sweeps/retention.js';
@@ -34,6 +36,7 @@ export interface Assembly extends Core<LocalExecutor>, Internals {
   readonly inbox: InboxReader;
   readonly calls: Calls;
   readonly submissions: Submissions;
+  readonly readers: StreamReaders;
   readonly shutdown: Shutdown;
 }
 
@@ -55,13 +58,19 @@ export function assemble(
   const queues = new Queues(settings.queues, ground);
   const slots = new Slots({ concurrency, maxBytes: halfBytes, environment, scheduler });
 
+  const decoder = registry.limits.codecs.lenient;
+  let readers!: StreamReaders;
+  let streams!: StreamWriter;
   const suspect = (run: Run): void => deadlocks.suspect(run);
   const core: Core<LocalExecutor> = assembleCore(
-    { ...ground, decoder: registry.limits.codecs.lenient, resting, snapshotIntervalMs, maxRecoveries, fail },
+    { ...ground, decoder, resting, snapshotIntervalMs, maxRecoveries, fail },
     {
-      executorFor: (base) =>
-        new LocalExecutor({
+      executorFor: (base) => {
+        readers = new StreamReaders({ ...base, database, decoder, scheduler });
+        streams = new StreamWriter({ ...ground, ...base, readers });
+        return new LocalExecutor({
           ...base,
+          streams,
           concurrency,
           environment,
           scheduler,
@@ -69,7 +78,8 @@ export function assemble(
           slots,
           runsAhead: settings.durability === 'periodic',
           prepare: (id) => prepare(parts, id),
-        }),
+        });
+      },
       peersFor: (base) => new LocalPeers({ ...base, store, environment }),
       hasAllRuns: true,
       postpones: (run) => postpones(parts, run),
@@ -78,7 +88,7 @@ export function assemble(
         submissions.before(id, timerAt) ?? inbox.before(id, timerAt),
     },
   );
-  const parts = { ...ground, ...core, queues, slots, suspect };
+  const parts = { ...ground, ...core, queues, slots, readers, streams, suspect };
 
   const apply = (command: Command, at: number): Execution =>
     'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);
@@ -90,7 +100,10 @@ export function assemble(
   const submissions = new Submissions({ ...parts, calls, apply });
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
   scheduler.connect(core.snapshots, { inbox, timers, claims: core.executor });
-  core.snapshots.onSaved = () => timers.refresh();
+  core.snapshots.onSaved = (runs) => {
+    timers.refresh();
+    readers.saved(runs);
+  };
   database.onVisit?.(() => inbox.ring());
 
   for (const make of settings.taps) core.taps.add(make(parts));

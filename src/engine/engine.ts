@@ -7,10 +7,12 @@ import {
   readResultOptions,
 } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { openStream, type StreamHost } from '../client/stream.js';
 import type { Engine, RunDetails, RunPage } from '../contract/api.js';
 import { RUN_EVENT_TYPES } from '../contract/events.js';
 import type { EngineStats, Explanation, TimelineEvent } from '../contract/insight.js';
 import { duration, oneOf, readOptions, readValue, rule, text } from '../contract/options.js';
+import type { StreamEvent } from '../contract/stream.js';
 import type { Definition } from '../definition/definition.js';
 import type { Command } from '../rules/commands.js';
 import { literalIdsOf } from '../rules/literal-ids.js';
@@ -152,6 +154,16 @@ class EmbeddedEngine extends CommandClient {
     this.checkOpen();
     const runId = readId(id, 'timeline');
     return this.#read(runId, () => instantly(() => timelineOf(this.#parts.runs, runId)));
+  }
+
+  stream(id: unknown, options?: unknown): AsyncIterableIterator<StreamEvent> {
+    const { readers } = this.#parts;
+    // Readers see only the disk, so the calls made before this one have to reach it first.
+    const prepare: StreamHost['prepare'] = (runId) => {
+      this.checkOpen();
+      return this.#read(runId, () => instantly(() => {}));
+    };
+    return openStream({ prepare, read: readers.read.bind(readers) }, id, options);
   }
 
   // Waits for no snapshot, so that it still answers when the disk does not.

@@ -9,6 +9,8 @@ import type { Snapshots } from './runs/snapshots.js';
 import type { Supervisor } from './runs/supervisor.js';
 import type { Taps } from './runs/taps.js';
 import type { Scheduler } from './scheduler.js';
+import type { StreamReaders } from './streams/readers.js';
+import type { StreamWriter } from './streams/writer.js';
 import type { Sweeps } from './sweeps/sweeps.js';
 import type { LocalExecutor } from './tasks/local-executor.js';
 
@@ -24,6 +26,8 @@ interface Parts {
   readonly calls: Calls;
   readonly events: Events;
   readonly taps: Taps;
+  readonly readers: StreamReaders;
+  readonly streams: StreamWriter;
 }
 
 /** The two ways an engine ends: it is closed, or its store fails. Either way the store is let go once. */
@@ -93,11 +97,13 @@ export class Shutdown {
   }
 
   #stop(error: WaitstateError): void {
-    const { database, scheduler, supervisor, executor, calls, taps } = this.parts;
+    const { database, scheduler, supervisor, executor, calls, taps, readers, streams } = this.parts;
     scheduler.enter('stopped');
     calls.refuse(error);
     calls.rejectPending(error);
+    readers.rejectAll(error);
     executor.abandonAll();
+    streams.releaseAll();
     supervisor.actor.stop();
     for (const tap of taps.all) tap.stopped?.(false);
     this.#markEnded(this.#backups.then(() => database.close()));

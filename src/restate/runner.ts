@@ -1,9 +1,11 @@
 import Denque from 'denque';
+import { StepFailure } from '../rules/failure.js';
 import { codeOf } from '../rules/handlers.js';
 import { type Ending, Invocation } from '../rules/invocation.js';
 import { viewsOf } from '../state/views.js';
 import type { Task, TaskEnding } from './protocol.js';
 import type { Setup } from './setup.js';
+import { unsupported } from './unsupported.js';
 
 /** Ends in a row, each without waiting for anything, before a handler is trusted to do so again. */
 const TRUSTED_STREAK = 3;
@@ -47,6 +49,10 @@ export class Execution extends Invocation<unknown> {
     this.drop(reason);
     this.wasInstant = false;
     this.#resolve(undefined);
+  }
+
+  protected append(): never {
+    throw new StepFailure('unsupported', unsupported('ctx.emit()').message);
   }
 
   protected ended(ending: Ending<unknown>): void {

@@ -15,6 +15,12 @@ export const EMBEDDED_CALLS = {
   stats: refusal('stats'),
   register: refusal('register', 'Register the workflow on each worker.'),
   close: refusal('close', 'A client holds nothing open, so leave the call out.'),
+  stream: (): AsyncIterableIterator<never> => ({
+    next: refusal('stream'),
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  }),
   on(): never {
     throw unsupported('on()');
   },

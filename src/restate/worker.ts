@@ -154,6 +154,7 @@ function checkDefinition({ name, steps, limits }: Definition): void {
 }
 
 function checkLimits(where: string, limits: Limits): void {
+  if (limits.maxStreamBytes !== undefined) throw unsupported(`${where}: maxStreamBytes`);
   for (const key of ['maxStateBytes', 'maxItems'] as const)
     if ((limits[key] ?? 0) > CEILINGS[key]) throw unsupported(`${where}: ${key} above ${CEILINGS[key]}`);
 }

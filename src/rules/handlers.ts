@@ -2,6 +2,7 @@ import { quote } from '../contract/text.js';
 import type {
   ForEachStep,
   Handler,
+  HandlerContext,
   HandlerStep,
   ItemContext,
   ParallelStep,
@@ -18,7 +19,7 @@ import { admitObject } from './values.js';
 
 /** A user's handler with its arguments. `Value` is its result once checked and copied. */
 export interface HandlerCode<Value> {
-  invoke(context: ItemContext): unknown;
+  invoke(context: HandlerContext & ItemContext): unknown;
   /** Runs as soon as the handler returns, before anything can mutate the result. May throw a `StepFailure`. */
   admit(returned: unknown): Value;
 }

@@ -1,6 +1,8 @@
-import type { ItemContext, StepContext } from '../definition/definition.js';
+import { setImmediate } from 'node:timers/promises';
+import { WaitstateError } from '../contract/errors.js';
+import type { HandlerContext, ItemContext } from '../definition/definition.js';
 import { type Setback, setbackFrom, timedOut } from './attempts.js';
-import type { StepFailure } from './failure.js';
+import { StepFailure } from './failure.js';
 import type { HandlerCode } from './handlers.js';
 import { type HandlerIdentity, idempotencyKey, visitId } from './identity.js';
 import { isolated } from './isolation.js';
@@ -19,10 +21,11 @@ export interface Clock {
 export type Ending<Value> = { readonly value: Value } | { readonly setback: Setback };
 
 /** Its signal and key each cost more than the rest of a step, so they are getters: its own, to survive a spread. */
-class Context implements StepContext {
+class Context implements HandlerContext {
   readonly id: string;
   readonly step: string;
   readonly attempt: number;
+  readonly emit: HandlerContext['emit'];
   declare readonly index?: number;
   declare readonly signal: AbortSignal;
   declare readonly idempotencyKey: string;
@@ -49,6 +52,7 @@ class Context implements StepContext {
     this.id = id;
     this.step = identity.step;
     this.attempt = identity.attempt;
+    this.emit = (data) => invocation.emit(data);
     this.#invocation = invocation;
     this.#nonce = nonce;
     this.#identity = identity;
@@ -80,6 +84,27 @@ export abstract class Invocation<Value> {
 
   protected abstract ended(ending: Ending<Value>): void;
 
+  /** Throws a `StepFailure` for a chunk that it refuses. */
+  protected abstract append(data: unknown): Promise<void>;
+
+  /** A refused chunk fails the handler at once, since nobody need be awaiting it. */
+  emit(data: unknown): Promise<void> {
+    // A turn later, or a dropped handler that emits in a loop would hold the event loop for ever.
+    if (this.hasEnded) return setImmediate();
+    try {
+      return this.append(data);
+    } catch (thrown) {
+      const failure = thrown instanceof StepFailure ? thrown : StepFailure.fromThrown(thrown);
+      const { code, message, details } = failure;
+      const error = new WaitstateError(code, `emit: ${message}`, { id: this.owner.id, path: details.path });
+      this.#end({ setback: { failure, isRetryable: false } });
+      this.controller.abort(error);
+      const refusal = Promise.reject(error);
+      refusal.catch(() => {});
+      return refusal;
+    }
+  }
+
   /** It still reports how the handler ends. */
   abort(reason: string, name = 'AbortError'): void {
     if (this.hasEnded) return;
@@ -100,7 +125,9 @@ export abstract class Invocation<Value> {
       this.#cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(timeoutMs));
     let returned: unknown;
     try {
-      returned = isolated(() => code.invoke(new Context(this, this.owner, this.identity) as ItemContext));
+      returned = isolated(() =>
+        code.invoke(new Context(this, this.owner, this.identity) as Context & ItemContext),
+      );
       if (typeof (returned as PromiseLike<unknown> | undefined)?.then === 'function') {
         Promise.resolve(returned).then(
           (value) => this.#returned(code, value),
@@ -136,6 +163,8 @@ export abstract class Invocation<Value> {
   }
 
   #end(ending: Ending<Value>): void {
+    // User code that ran on the way here, such as an abort listener, may have had a chunk refused.
+    if (this.hasEnded) return;
     this.hasEnded = true;
     this.#cancelTimeout?.();
     this.ended(ending);

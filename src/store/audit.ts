@@ -4,6 +4,7 @@ import { isOwned } from './audit/owned-rows.js';
 import { auditRates, auditStarts, QueueAudit } from './audit/queues.js';
 import { RunAudit } from './audit/runs.js';
 import { allRuns, rowsUnder } from './audit/scan.js';
+import { StreamAudit } from './audit/streams.js';
 import { SavedSweeps } from './audit/sweeps.js';
 import { auditPlans, CensusAudit, HeirAudit } from './audit/totals.js';
 import { WaitAudit } from './audit/waits.js';
@@ -41,6 +42,7 @@ export function* auditStore(database: Database): Generator<string, void> {
     new CensusAudit(store),
     new HeirAudit(database, sweeps),
     new QueueAudit(database, store),
+    new StreamAudit(database, store, sweeps),
   ];
   for (const run of allRuns(database))
     for (const audit of audits)

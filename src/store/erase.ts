@@ -26,6 +26,7 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
     store.literals.delete(id);
   }
   yield* store.mailboxes.delete(record);
+  yield* store.streams.delete(record);
   for (let index = 0; index < Math.max(record.context.undos, record.undoErrors); index++) {
     store.undos.delete(id, index);
     yield store.undoErrors.delete(id, index);

@@ -93,6 +93,13 @@ export class RunTable {
     for (const { value } of this.rows.scanAll<string>(statusPrefix(range))) yield value;
   }
 
+  /** The same, from after a place in the order of creation. */
+  oldestIn(range: StatusRange, after: number, limit: number): Omit<ListedRun, 'isStale'>[] {
+    return this.rows
+      .scan<string>(statusPrefix(range), { after: sortable(after), limit })
+      .map(({ key, value }) => ({ id: value, sequence: Number.parseInt(key, 16) }));
+  }
+
   /** Committed runs, newest first. */
   newestIn(range: StatusRange, before: number | undefined, limit: number): ListedRun[] {
     const options = { reverse: true, limit, before: before === undefined ? undefined : sortable(before) };

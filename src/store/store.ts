@@ -19,11 +19,12 @@ import { ReadyIndex } from './ready.js';
 import { Rows, sortable } from './rows.js';
 import { RunTable } from './run-table.js';
 import { States } from './states.js';
+import { Streams } from './streams.js';
 import { Table } from './table.js';
 import { Timelines } from './timeline.js';
 
 export interface Head {
-  /** The last number given out, to a new run or to an arrival in a queue. */
+  /** The last number given out, to a new run, an arrival in a queue or an entry of a stream. */
   sequence: number;
   /** The last outcome's place in the order of finishes. */
   order: number;
@@ -70,6 +71,7 @@ export class Store {
   readonly undos: Part<Undo>;
   readonly undoErrors: Part<RunError>;
   readonly mailboxes: Mailboxes;
+  readonly streams: Streams;
   readonly plans: Plans;
   readonly inbox: Inbox;
   /** The ids of runs that may be in a deadlock, until that has been checked. */
@@ -101,6 +103,7 @@ export class Store {
     this.undos = new Part(rows, 'undo');
     this.undoErrors = new Part(rows, 'undoError');
     this.mailboxes = new Mailboxes(rows);
+    this.streams = new Streams(rows);
     this.plans = new Plans(rows);
     this.inbox = new Inbox(rows);
     this.suspects = new Table(rows, 'suspect');

@@ -5,6 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { Engine, ResultOptions } from '../contract/api.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { IdLike } from '../contract/ids.js';
+import type { StreamEvent, StreamOptions } from '../contract/stream.js';
 import { internals } from '../engine/internals.js';
 import { readSettings, registryOf, type Settings } from '../engine/settings.js';
 import type { Registry } from '../rules/registry.js';
@@ -55,16 +56,48 @@ export class Rig {
     });
   }
 
-  /** A run that waits for the clock would otherwise hang its test. */
   result(id: IdLike, options: ResultOptions | undefined): Promise<unknown> {
+    return this.#unlessStalled('result', id, (engine) => engine.result(id, options));
+  }
+
+  /** A crash ends it, as it would with the process. */
+  stream(id: IdLike, options: StreamOptions | undefined): AsyncIterableIterator<StreamEvent> {
+    let reader: { readonly engine: Engine; readonly events: AsyncIterator<StreamEvent> } | undefined;
+    const open = (engine: Engine): NonNullable<typeof reader> => {
+      reader ??= { engine, events: engine.stream(id, options) };
+      return reader;
+    };
+    return {
+      next: () =>
+        this.#unlessStalled('stream', id, async (engine) => {
+          if (open(engine).engine !== engine) throw crashed();
+          return open(engine).events.next();
+        }),
+      return: async () => {
+        // Not awaited: an engine that has crashed answers nothing.
+        void open(this.#life.engine).events.return?.();
+        return { done: true, value: undefined };
+      },
+      [Symbol.asyncIterator]() {
+        return this;
+      },
+    };
+  }
+
+  /** A run that waits for the clock would otherwise hang its test. */
+  #unlessStalled<Result>(
+    call: string,
+    id: IdLike,
+    make: (engine: Engine) => Promise<Result>,
+  ): Promise<Result> {
     let timer: NodeJS.Timeout | undefined;
     const refresh = (): void => void timer?.refresh();
     this.#activity.on('activity', refresh);
     const result = this.call((engine) => {
-      const stall = new Promise((resolve) => {
+      const stall = new Promise<unknown>((resolve) => {
         timer = setTimeout(resolve, this.#idleTimeoutMs);
-      }).then(async () => Promise.reject(stalled(this.#idleTimeoutMs, await engine.explain(id))));
-      return Promise.race([engine.result(id, options), stall]);
+      }).then(async () => Promise.reject(stalled(call, this.#idleTimeoutMs, await engine.explain(id))));
+      return Promise.race([make(engine), stall]);
     });
     return result.finally(() => {
       clearTimeout(timer);

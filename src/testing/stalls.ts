@@ -22,13 +22,13 @@ export function notIdle(
   );
 }
 
-export function stalled(timeoutMs: number, explanation: Explanation): WaitstateError {
+export function stalled(call: string, timeoutMs: number, explanation: Explanation): WaitstateError {
   const { id } = explanation;
   let cause = explanation;
   while (cause.causes[0]) cause = cause.causes[0];
   return new WaitstateError(
     'timeout',
-    `result: run ${quote(id)} has not finished, and nothing has happened for ${timeoutMs} ms of real time. ` +
+    `${call}: run ${quote(id)} has not finished, and nothing has happened for ${timeoutMs} ms of real time. ` +
       `Run ${quote(cause.id)}: ${cause.message} The clock moves only with advance().`,
     { id },
   );

@@ -97,6 +97,7 @@ function ownCalls(rig: Rig): Omit<TestEngine, (typeof FORWARDED)[number]> {
       rig.advance(Math.round(readValue(by, duration, 'advance: the time')), heldIn(options, 'advance')),
     crash: async (options) => rig.crash(readOptions(options, { workflows: array }, 'crash').workflows),
     result: rig.result.bind(rig) as Engine['result'],
+    stream: (id, options) => rig.stream(id, options),
     on: (...args: unknown[]) => rig.subscribe((engine) => Reflect.apply(engine.on, engine, args)),
     close: () => rig.close(),
     [Symbol.asyncDispose]: () => rig.close(),

@@ -17,12 +17,13 @@ import {
   signal,
   submit,
 } from './steer.js';
+import { stream } from './stream.js';
 import { backup, prune, verify } from './upkeep.js';
 
 /** In the order of the help. */
 export const VERBS: ReadonlyMap<string, Verb> = new Map(
   Object.entries({
-    ...{ list, status, explain, timeline, graph, stats, ui },
+    ...{ list, status, explain, timeline, stream, graph, stats, ui },
     ...{ dispatch, signal, approve, reject, submit, pause, resume, retry, cancel },
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
     ...{ prune, backup, verify, salvage },

@@ -156,5 +156,6 @@ function newRecord(
     edition,
     aliases: undefined,
     codecs: undefined,
+    hasEmitted: false,
   };
 }

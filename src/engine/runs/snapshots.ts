@@ -20,8 +20,10 @@ interface Parts {
 export class Snapshots implements Saving, Unsaved {
   readonly unsaved: Unsaved = this;
   stateBytes = 0;
-  /** Called after each commit. */
-  onSaved: Callback = () => {};
+  /** How many have begun. */
+  begunCount = 0;
+  /** Called after each commit, with the runs that it held. */
+  onSaved: (runs: readonly Run[]) => void = () => {};
   #dirty: Run[] = [];
   /** Waiting for the next snapshot, and for the one being written. */
   #waiting: Callback[] = [];
@@ -117,6 +119,7 @@ export class Snapshots implements Saving, Unsaved {
     }
     this.#cancelInterval?.();
     this.#cancelInterval = undefined;
+    this.begunCount++;
     this.#dirty = [];
     this.stateBytes = 0;
     this.#committing = this.#waiting;
@@ -142,6 +145,6 @@ export class Snapshots implements Saving, Unsaved {
     runs.trim();
     for (const callback of this.#committing ?? []) scheduler.followUp(() => void callback());
     this.#committing = undefined;
-    this.onSaved();
+    this.onSaved(saved);
   }
 }

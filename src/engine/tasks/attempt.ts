@@ -1,9 +1,11 @@
+import { setImmediate } from 'node:timers/promises';
 import type { ThrownError } from '../../contract/errors.js';
-import type { Task } from '../../rules/handlers.js';
+import type { HandlerCode, Task } from '../../rules/handlers.js';
 import { type Clock, type Ending, Invocation } from '../../rules/invocation.js';
 import { describeThrown } from '../../rules/thrown.js';
 import type { Run } from '../runs/run.js';
 import type { Tap, TaskWatcher } from '../runs/taps.js';
+import { type StreamWriter, sourceName } from '../streams/writer.js';
 import type { Queue } from './queue.js';
 import type { Attempt, TaskSource } from './task.js';
 
@@ -16,6 +18,8 @@ export interface AttemptOwner extends Clock {
 /** A claimed task, which holds a slot until its end has been applied or it is stopped. */
 export class LocalAttempt extends Invocation<unknown> implements Attempt {
   #watchers: readonly TaskWatcher[] | undefined;
+  #streams!: StreamWriter;
+  #sourceName: string | undefined;
 
   constructor(
     private readonly executor: AttemptOwner,
@@ -29,9 +33,11 @@ export class LocalAttempt extends Invocation<unknown> implements Attempt {
     if (task.isAborted) this.abort('The run is being undone.');
   }
 
-  start(taps: readonly Tap[]): void {
+  start(taps: readonly Tap[], streams: StreamWriter): void {
     const { run, source, task } = this;
     let code = source.codeOf(task);
+    this.#streams = streams;
+    if (run.record.hasEmitted) code = this.#afterReset(code);
     if (taps.length > 0) this.#watchers = taps.flatMap((tap) => tap.watch?.(run, task) ?? []);
     for (const { around } of this.#watchers ?? []) {
       const { invoke, admit } = code;
@@ -42,6 +48,24 @@ export class LocalAttempt extends Invocation<unknown> implements Attempt {
 
   tellWatchers(how: Parameters<TaskWatcher['ended']>[0]): void {
     for (const watcher of this.#watchers ?? []) watcher.ended(how);
+  }
+
+  protected append(data: unknown): Promise<void> {
+    if (this.#streams.isStopped) return setImmediate();
+    this.#sourceName ??= sourceName(this.run.record.id, this.task);
+    return this.#streams.emit(this.run, this.task.step, this.#sourceName, data);
+  }
+
+  /** As part of the handler, so that a damaged row fails only this run. */
+  #afterReset({ invoke, admit }: HandlerCode<unknown>): HandlerCode<unknown> {
+    const { run, task } = this;
+    return {
+      invoke: (context) => {
+        this.#streams.reset(run, task.step, sourceName(run.record.id, task));
+        return invoke(context);
+      },
+      admit,
+    };
   }
 
   protected override threw(thrown: unknown): void {

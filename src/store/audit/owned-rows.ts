@@ -6,6 +6,7 @@ import { prefixOf, rankOf } from '../ready.js';
 import { sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
+import { streamKeys } from './streams.js';
 
 /** A row that a run's record accounts for. One without a `purpose` may be absent. */
 export interface OwnedRow {
@@ -88,6 +89,7 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
   }
   for (const receipt of run.hasReceipts ? store.mailboxes.receipts.holdersOf(id) : [])
     yield { key: `receipt/${id}\0${receipt}` };
+  for (const key of streamKeys(store, run)) yield { key };
 
   if (status !== 'completed' && status !== 'cancelled') yield* stepRows(store, run);
 }

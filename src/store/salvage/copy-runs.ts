@@ -1,9 +1,11 @@
 import { quote } from '../../contract/text.js';
 import { ownedRows } from '../audit/owned-rows.js';
 import { allRuns } from '../audit/scan.js';
+import { isStreamRow } from '../audit/streams.js';
 import { encodeRow } from '../codec.js';
 import type { RunRecord } from '../run-record.js';
 import type { Copy } from './copy.js';
+import { copyStream } from './copy-stream.js';
 import type { Findings } from './findings.js';
 import { isTimelinePage, type Losses } from './losses.js';
 import { mendWait } from './waits.js';
@@ -23,6 +25,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
       note(`waits for the lost run ${quote(first)}${others}, which its wait now counts as missing`);
     }
     for (const _ of copyOwnRows(copy, run, gone, note)) if (copy.isFull) await copy.flush();
+    for (const _ of copyStream(copy, run, note)) if (copy.isFull) await copy.flush();
     leaveQueue(run);
     if (run.inherited !== undefined) copy.inherit(run.inherited);
     copy.cover({
@@ -46,6 +49,7 @@ function* copyOwnRows(
     const table = key.slice(0, key.indexOf('/'));
     // Saving the record writes the first two, and the engine writes the third.
     if (table === 'status' || table === 'timer' || table === 'ready') continue;
+    if (isStreamRow(key)) continue;
     if (table === 'waiter' && gone.has(key.slice('waiter/'.length, key.indexOf('\0')))) continue;
     if (gone.size > 0 && key === `part/${run.id}\0dependencies`) continue;
     if (!copy.take(key) && purpose !== undefined) {

@@ -1,0 +1,129 @@
+import type { StreamHost } from '../../client/stream.js';
+import { WaitstateError } from '../../contract/errors.js';
+import { isFinished } from '../../contract/statuses.js';
+import type { Decoder } from '../../state/codecs.js';
+import type { Database } from '../../store/database.js';
+import { Store } from '../../store/store.js';
+import { ANY_COMMIT, type StreamPage, type StreamView } from '../../views/stream.js';
+import type { Run } from '../runs/run.js';
+import type { Snapshots } from '../runs/snapshots.js';
+import type { Scheduler } from '../scheduler.js';
+
+interface Parts {
+  readonly database: Database;
+  readonly decoder: Decoder;
+  readonly scheduler: Scheduler;
+  readonly snapshots: Snapshots;
+}
+
+interface Read {
+  readonly view: StreamView;
+  /** What it is parked on, if it has found nothing. */
+  awaits: readonly number[];
+  resolve(page: StreamPage): void;
+  reject(error: unknown): void;
+}
+
+/** The reads of streams that an engine has yet to answer. Nothing is kept for a reader between its reads. */
+export class StreamReaders implements Pick<StreamHost, 'read'> {
+  readonly #reads = new Set<Read>();
+  /** By the sequence numbers of the runs that they wait to hear of. */
+  readonly #parked = new Map<number, Set<Read>>();
+  /** The runs with news in the snapshot of that number. */
+  readonly #touched = new Map<number, Set<number>>();
+  #refusal: WaitstateError | undefined;
+  #lastCommit: Store | undefined;
+
+  constructor(private readonly parts: Parts) {}
+
+  read(view: StreamView, resolve: Read['resolve'], reject: Read['reject']): () => void {
+    const read: Read = { view, awaits: [], resolve, reject };
+    this.#reads.add(read);
+    if (this.#refusal) this.rejectAll(this.#refusal);
+    else this.#schedule(read);
+    return () => this.#forget(read);
+  }
+
+  /** The next snapshot has something for the readers of this run. */
+  touch(sequence: number): void {
+    const number = this.parts.snapshots.begunCount + 1;
+    const touched = this.#touched.get(number);
+    if (touched) touched.add(sequence);
+    else this.#touched.set(number, new Set([sequence]));
+  }
+
+  /** Call after each commit, with the runs that it held. */
+  saved(runs: readonly Run[]): void {
+    const number = this.parts.snapshots.begunCount;
+    const touched = this.#touched.get(number);
+    this.#touched.delete(number);
+    if (this.#parked.size === 0) return;
+    this.#wake(ANY_COMMIT);
+    for (const sequence of touched ?? []) this.#wake(sequence);
+    for (const { record } of runs) if (isFinished(record.status)) this.#wake(record.sequence);
+  }
+
+  rejectAll(error: WaitstateError): void {
+    this.#refusal = error;
+    for (const read of this.#reads) {
+      this.#forget(read);
+      read.reject(new WaitstateError(error.code, error.message, { cause: error.cause }));
+    }
+  }
+
+  #wake(sequence: number): void {
+    for (const read of this.#parked.get(sequence) ?? []) {
+      this.#unpark(read);
+      this.#schedule(read);
+    }
+  }
+
+  // Each page is a job, so that neither many readers nor a long stream holds up anything else.
+  #schedule(read: Read): void {
+    this.parts.scheduler.call(() => this.#look(read));
+  }
+
+  #look(read: Read): void {
+    if (!this.#reads.has(read)) return;
+    try {
+      const page = read.view.next(this.#savedStore(), this.parts.decoder);
+      if (page.awaits) this.#park(read, page.awaits);
+      else {
+        this.#forget(read);
+        read.resolve(page);
+      }
+    } catch (error) {
+      this.#forget(read);
+      read.reject(error);
+    }
+  }
+
+  /** The engine's own would show what has yet to be saved. A `Store` caches its counts, so it lasts one slice. */
+  #savedStore(): Store {
+    if (this.#lastCommit) return this.#lastCommit;
+    this.#lastCommit = new Store(this.parts.database);
+    queueMicrotask(() => {
+      this.#lastCommit = undefined;
+    });
+    return this.#lastCommit;
+  }
+
+  #park(read: Read, awaits: readonly number[]): void {
+    read.awaits = awaits;
+    for (const sequence of awaits)
+      this.#parked.set(sequence, (this.#parked.get(sequence) ?? new Set()).add(read));
+  }
+
+  #unpark(read: Read): void {
+    for (const sequence of read.awaits) {
+      const reads = this.#parked.get(sequence);
+      if (reads?.delete(read) && reads.size === 0) this.#parked.delete(sequence);
+    }
+    read.awaits = [];
+  }
+
+  #forget(read: Read): void {
+    this.#unpark(read);
+    this.#reads.delete(read);
+  }
+}
