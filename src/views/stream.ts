@@ -100,6 +100,7 @@ export class StreamView {
     const limit = this.#limit;
     const candidates = this.#candidates(store, hasRoot);
     const isWanted = remembering((id) => this.#isWanted(store, id));
+    const voidBefore = remembering((source, id: string) => store.streams.source(id, source)?.voidBefore ?? 0);
     let bytes = 0;
     let count = 0;
     for (const { id, position, entry: own } of candidates) {
@@ -112,7 +113,7 @@ export class StreamView {
       const origin = { cursor: cursorOf(position), id, step, source };
       if (type === 'data') {
         bytes += entry[4];
-        if (position < (store.streams.source(id, source)?.voidBefore ?? 0)) continue;
+        if (position < voidBefore(source, id)) continue;
         events.push({ type, ...origin, data: copyOut(entry[3], decoder) });
       } else if (this.#mayHaveHad(entry[3], position)) events.push({ type, ...origin });
       else continue;
@@ -147,7 +148,9 @@ export class StreamView {
   }
 }
 
-function remembering(test: (id: string) => boolean): (id: string) => boolean {
-  const known = new Map<string, boolean>();
-  return (id) => known.get(id) ?? (known.set(id, test(id)).get(id) as boolean);
+function remembering<Value, Rest extends unknown[]>(
+  find: (key: string, ...rest: Rest) => Value,
+): (key: string, ...rest: Rest) => Value {
+  const known = new Map<string, Value>();
+  return (key, ...rest) => known.get(key) ?? (known.set(key, find(key, ...rest)).get(key) as Value);
 }
