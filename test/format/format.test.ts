@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
+import { connect } from 'waitstate';
 import { COMPENSATION_NEEDS } from '../../machines/compensation.js';
 import { STEP_CHARTS } from '../../machines/steps/index.js';
 import { isFinished, RUN_STATUSES } from '../../src/contract/statuses.js';
@@ -9,6 +10,7 @@ import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
 import { packRun } from '../../src/store/run-record.js';
+import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { tempDirectory } from '../support/stores.js';
 import { copyOf, openWith, storedFile } from './engine.js';
@@ -75,6 +77,25 @@ test.each(FORMATS)(
   },
 );
 
+test('a stored stream is read, and goes on from a cursor of the process that wrote it', async () => {
+  const path = restoredCopy();
+  const connection = await connect({ path });
+  onTestFinished(() => connection.close());
+  const stored = connection.stream('stream/waiting', { descendants: true });
+  const [first, second] = [(await stored.next()).value, (await stored.next()).value];
+  expect([first.data, second.data]).toEqual(['old', 'old 2']);
+
+  const database = await openOwnedDatabase(path, 'reject');
+  const engine = await openWith(new ManualClock().environment(), database, workflowsOf('new').workflows);
+  onTestFinished(() => engine.close({ timeout: 0 }));
+  expect(
+    await collect(engine.stream('stream/waiting', { descendants: true, after: second.cursor })),
+  ).toMatchObject([
+    { type: 'reset', source: second.source },
+    { data: 'new 2', source: second.source },
+  ]);
+});
+
 test('format.md has the keys of the store, and the store has all but the short-lived ones', async () => {
   const { keys } = await read(restoredCopy());
   const tableOf = (key: string) => /^part\/.*(?:\0|\\0)(\w+)|^(\w+)/.exec(key).slice(1).join('');
@@ -88,7 +109,7 @@ test('format.md numbers every field of a run record, and names every kind with i
   const positions = Array.from(page.matchAll(/^\| (\d+(?:, \d+)*) +\|/gm), (match) =>
     match[1].split(', '),
   ).flat();
-  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], codecs: 'last' })));
+  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], hasEmitted: true })));
 
   const section = /^## Kinds and phases$([\s\S]*?)^## /m.exec(page)[1];
   const namesIn = (cell: string) => cell.match(/\w+/g);

@@ -174,6 +174,7 @@ const SINCE_FORMAT_1: StoredRun[] = [
 ];
 
 const SINCE_FORMAT_2: StoredRun[] = [
+  { id: 'stream/waiting', status: 'waiting_for_workflows', outcome: { first: 'old' } },
   { id: 'keyed/completed', input: { how: 'pass' }, status: 'completed', outcome: { work: 'old' } },
   { id: 'keyed/limited', input: { how: 'pass' }, status: 'running', outcome: redone },
   { id: 'keyed/held', input: { how: 'hold' }, status: 'running', outcome: redone },

@@ -36,8 +36,20 @@ export function workflowsOf(era: Era) {
       .waitForApproval();
 
   const task = base('step').step('work', async ({ how }) => ({ work: await act(how) }));
+  const speaker = workflow('speaker').step(
+    'speak',
+    async (_, { emit, attempt }) => {
+      await emit(`${era} ${attempt}`);
+      if (attempt === 1) throw new Error('Busy.');
+      await hang();
+    },
+    { backoff: 0 },
+  );
   const workflows = [
     task,
+    base('stream')
+      .step('greet', (_, { emit }) => emit(era))
+      .runWorkflow(speaker),
     base('forEach').forEach('items', (item) => act(item), { concurrency: 1 }),
     base('parallel').parallel({ a: () => ({ a: era }), b: async ({ how }) => ({ b: await act(how) }) }),
     base('start')

@@ -43,6 +43,13 @@ test.each([
   expect(error).toMatchObject(refusal(option));
 });
 
+test('emit fails its handler, awaited or not', async () => {
+  const { client, serve } = site();
+  await serve([workflow('flow').step('speak', (_, { emit }) => void emit('hello'))]);
+  const id = await client.dispatch('flow');
+  expect(await rejection(client.result(id))).toMatchObject(refusal('ctx.emit()'));
+});
+
 test('list without adminUrl says what it needs', async () => {
   const { name, serve } = site();
   await serve([]);
