@@ -118,8 +118,8 @@ test.each([1000, 0])(
     const id = await engine.dispatch(top);
     const reader = follow(engine.stream(id, { descendants }));
     await sim.idle();
-    // More than one batch of the search, and another family.
-    await Promise.all([engine.dispatch(top), ...Array.from({ length: 70 }, () => engine.dispatch(gated))]);
+    // Another family, which stays unfinished.
+    await engine.dispatch(top);
     expect(await read(engine.stream(id))).toEqual(['open']);
     const [, one, two] = reader.events;
     expect(one.source).not.toBe(two.source);
@@ -150,15 +150,30 @@ test('every level of a deep family reads what is below it, and a chunk costs a b
   expect(streamKeys(sim)).toEqual([]);
 });
 
-test('the children of a fan-out that outlasts a cancel are all read', async () => {
-  const child = workflow('child').step('speak', (_, { emit }) => emit('hello'));
-  const parent = workflow<{ items: number[] }>('parent').startWorkflows('items', child);
+test('an unfinished descendant is found behind many unrelated runs', async () => {
+  const parent = workflow<{ items: number[] }>('parent').waitForApproval().startWorkflows('items', gated);
+  const { sim, engine } = await simulate();
+  const id = await engine.dispatch(parent, { items: [0] });
+  await Promise.all(Array.from({ length: 150 }, () => engine.dispatch(gated)));
+  await engine.approve(id);
+  const reader = follow(engine.stream(id, { descendants }));
+  await sim.idle();
+  expect(reader.end).toBeUndefined();
+  await engine.cancel((await engine.list({ limit: 1 })).runs[0].id);
+  await sim.idle();
+  expect(reader.end).toBe('done');
+});
+
+test('a stream with descendants outlasts a fan-out that goes on after a cancel', async () => {
+  // With no steps, each child has finished before the next is made.
+  const parent = workflow<{ items: number[] }>('parent').startWorkflows('items', workflow('child'));
   const sim = new Simulation();
   sim.clock.batchSize = 2;
   const engine = await sim.open(parent);
   const off = engine.on('started', ({ id }) => id !== 'run' && void [off(), engine.cancel('run')]);
   await engine.dispatch(parent, { items: Array(60).fill(0) }, { id: 'run' });
-  expect(await read(engine.stream('run', { descendants }))).toHaveLength(60);
+  await collect(engine.stream('run', { descendants }));
+  expect(sim.keys('run/')).toHaveLength(61);
   expect(await codeOf(engine.result('run'))).toBe('cancelled');
 });
 
