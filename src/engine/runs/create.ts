@@ -166,5 +166,6 @@ function newRecord(
     edition,
     aliases: undefined,
     codecs: undefined,
+    hasEmitted: false,
   };
 }
