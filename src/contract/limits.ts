@@ -17,6 +17,8 @@ export interface Limits {
   maxStartedWorkflows?: number;
   /** Calls in one visit to a script. Default 100,000. */
   maxCalls?: number;
+  /** The size of the chunks in a run's stream, void ones apart. Default 256 MiB. */
+  maxStreamBytes?: number;
 }
 
 export const DEFAULT_LIMITS: Required<Limits> = {
@@ -27,6 +29,7 @@ export const DEFAULT_LIMITS: Required<Limits> = {
   maxTransitions: Infinity,
   maxStartedWorkflows: Infinity,
   maxCalls: 100_000,
+  maxStreamBytes: 256 * 1024 * 1024,
 };
 
 // Past these, encoding a value would overflow a buffer or the stack and take the engine with it.
@@ -43,6 +46,7 @@ const LIMIT_RULES = {
   maxTransitions: countOrInfinity,
   maxStartedWorkflows: countOrInfinity,
   maxCalls: countOrInfinity,
+  maxStreamBytes: countOrInfinity,
 };
 
 export function readLimits(limits: unknown, where: string, code: ErrorCode): Limits {

@@ -29,6 +29,12 @@ export interface StepContext {
   readonly idempotencyKey: string;
 }
 
+/** What a handler is given. Unlike `StepContext`, it grows from release to release. */
+export interface HandlerContext extends StepContext {
+  /** Appends to the run's stream. Awaiting it holds back a producer that outruns the disk. */
+  readonly emit: (data: unknown) => Promise<void>;
+}
+
 export interface ItemContext extends StepContext {
   /** The item's position in its array. */
   readonly index: number;
@@ -66,10 +72,12 @@ export type Step =
 
 export type Schema = StandardSchemaV1;
 export type Selector = (state: State) => unknown;
-export type Handler = (state: State, context: StepContext) => unknown;
+export type Handler = (state: State, context: HandlerContext) => unknown;
 
 /** A plan's flags say that a function or schema is there. The step holds the thing itself. */
-type Code<Plan> = Omit<Plan, 'isCompensable' | 'hasSchema' | 'durationMs'> & { readonly naming: Naming };
+type Code<Plan> = Omit<Plan, 'isCompensable' | 'hasSchema' | 'durationMs' | 'branchNames' | 'resultKey'> & {
+  readonly naming: Naming;
+};
 
 /** How each attempt of a step's handlers, and of its undo, is run. */
 export interface Running {
@@ -86,7 +94,7 @@ export interface HandlerStep extends Code<HandlerPlan>, Running {
 
 export interface ForEachStep extends Code<ForEachPlan>, Running {
   readonly itemsKey: string;
-  readonly handler: (item: unknown, state: State, context: ItemContext) => unknown;
+  readonly handler: (item: unknown, state: State, context: HandlerContext & ItemContext) => unknown;
   readonly resultKey: string;
   readonly quorum: number | Selector | undefined;
   /** Infinity when only the engine's limit applies. */

@@ -11,15 +11,25 @@ export interface Envelope {
   readonly name: string;
 }
 
+interface Contents {
+  readonly data: unknown;
+  /** Whether it is a schema's output. Format 1 does not say. */
+  readonly isChecked?: boolean;
+}
+
 const NUMBER_LENGTH = sortable(0).length;
 
 const entryOf = ({ number, name }: Envelope): string => sortable(number) + name;
+
+function envelopeOf(entry: string): Envelope {
+  return { number: Number.parseInt(entry.slice(0, NUMBER_LENGTH), 16), name: entry.slice(NUMBER_LENGTH) };
+}
 
 /** The signals that runs have yet to consume, and the idempotency keys of the calls they have had. */
 export class Mailboxes {
   readonly envelopes: Links;
   readonly receipts: Links;
-  readonly #data: Part<{ data: unknown }>;
+  readonly #data: Part<Contents>;
 
   constructor(rows: Rows) {
     this.envelopes = new Links(rows, 'mail');
@@ -27,34 +37,35 @@ export class Mailboxes {
     this.#data = new Part(rows, 'signal');
   }
 
-  put(run: RunRecord, name: string, data: unknown): number {
+  put(run: RunRecord, name: string, contents: Required<Contents>): number {
     const number = run.signalsReceived++;
-    this.putBack(run, { number, name }, data);
+    this.putBack(run, { number, name }, contents);
     return number;
   }
 
   /** A signal that was consumed gets its place back. */
-  putBack(run: RunRecord, envelope: Envelope, data: unknown): void {
+  putBack(run: RunRecord, envelope: Envelope, contents: Required<Contents>): void {
     run.signalsBuffered++;
     this.envelopes.add(run.id, entryOf(envelope));
-    this.#data.put(run.id, { data }, envelope.number);
+    this.#data.put(run.id, contents, envelope.number);
   }
 
   /** Oldest first, from the given number on. */
   *of({ id, signalsBuffered }: RunRecord, from = 0): Generator<Envelope, void> {
     if (signalsBuffered === 0) return;
-    for (const entry of this.envelopes.holdersOf(id, sortable(from))) {
-      const number = Number.parseInt(entry.slice(0, NUMBER_LENGTH), 16);
-      yield { number, name: entry.slice(NUMBER_LENGTH) };
-    }
+    for (const entry of this.envelopes.checkedHoldersOf(id, sortable(from))) yield envelopeOf(entry);
   }
 
   has({ id }: RunRecord, envelope: Envelope): boolean {
     return this.envelopes.has(id, entryOf(envelope));
   }
 
-  dataOf({ id }: RunRecord, number: number): unknown {
-    return this.#data.require(id, number).data;
+  contentsOf({ id }: RunRecord, number: number): Contents {
+    return this.#data.require(id, number);
+  }
+
+  dataOf(run: RunRecord, number: number): unknown {
+    return this.contentsOf(run, number).data;
   }
 
   remove(run: RunRecord, envelope: Envelope): void {
@@ -74,7 +85,10 @@ export class Mailboxes {
   }
 
   *delete(run: RunRecord): Work {
-    for (const envelope of this.of(run)) yield this.remove(run, envelope);
+    for (const entry of run.signalsBuffered > 0 ? this.envelopes.holdersOf(run.id) : []) {
+      this.envelopes.remove(run.id, entry);
+      yield this.#data.delete(run.id, envelopeOf(entry).number);
+    }
     for (const receipt of run.hasReceipts ? this.receipts.holdersOf(run.id) : []) {
       this.receipts.remove(run.id, receipt);
       yield;

@@ -88,6 +88,7 @@ export interface RunRecord extends WithTimeline {
   aliases: Aliases | undefined;
   /** The names of the codecs that its state has needed, joined by zero bytes. */
   codecs: string | undefined;
+  hasEmitted: boolean;
   /** How many gates it has opened. Their ids derive from this. */
   gateCount: number;
   script: ScriptProgress | undefined;
@@ -180,6 +181,7 @@ export function packRun(run: RunRecord): unknown[] {
     run.edition,
     run.aliases,
     run.codecs,
+    run.hasEmitted,
     run.gateCount,
     run.script && packProgress(run.script),
   ];
@@ -201,7 +203,7 @@ function unpackTickets(fields: readonly unknown[] | undefined): readonly Ticket[
 export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
   const at = <Value>(position: number, absent?: Value): Value => (fields[position] ?? absent) as Value;
   const chunks = fields[17] === true ? ONE_CHUNK : at<number[] | false>(17, false) || undefined;
-  const script = at<unknown[] | undefined>(53);
+  const script = at<unknown[] | undefined>(54);
   const items = at<[number, number, number, number?] | undefined>(47);
   const run: RunRecord = {
     id,
@@ -260,7 +262,8 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     edition: at(49, 0),
     aliases: at(50),
     codecs: at(51),
-    gateCount: at(52, 0),
+    hasEmitted: at(52, false),
+    gateCount: at(53, 0),
     script: script && unpackProgress(script),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);

@@ -138,7 +138,7 @@ test('a plan has flags in place of code', () => {
     hasOnCancel: true,
     steps: [
       { kind: 'step', name: 'a', retry, branches: ['delay'], isCompensable: true },
-      { kind: 'parallel', name: 'parallel', retry, isCompensable: false },
+      { kind: 'parallel', name: 'parallel', retry, isCompensable: false, branchNames: ['noop'] },
       { kind: 'child', name: 'runWorkflow:child', onTimeout: 'fail', isCompensable: true },
       {
         kind: 'signal',
@@ -275,4 +275,11 @@ describe('differenceBetween', () => {
     expect(difference(a, b)).toContain(phrase);
     expect(difference(b, a)).toContain(phrase);
   });
+});
+
+test('a class in a match is refused with advice that can help', () => {
+  class Money {}
+  expect(() => workflow('w').waitForSignal('x', { match: { price: new Money() } })).toThrow(
+    /"Money" at price.*typed arrays\. Codecs do not apply here.*"correlationKey"\.$/,
+  );
 });

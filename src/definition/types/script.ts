@@ -2,7 +2,7 @@ import type { Gate, Mode } from '../../../machines/plan.js';
 import type { Duration } from '../../contract/duration.js';
 import type { IdLike, RunId } from '../../contract/ids.js';
 import type { AnyWorkflow, InputOf, StateOf } from '../../contract/workflow.js';
-import type { Schema, StepContext } from '../definition.js';
+import type { HandlerContext, Schema } from '../definition.js';
 import type { Backoff, OnTimeout } from './options.js';
 import type { Decision } from './signal.js';
 import type { Ids, ResultOfRuns, Settled } from './wait.js';
@@ -14,7 +14,7 @@ export interface ScriptOptions {
 
 interface UndoOption<Value> {
   /** Undoes the call, once it has succeeded, if the run is cancelled. */
-  compensate?: (value: Value, context: StepContext) => unknown;
+  compensate?: (value: Value, context: HandlerContext) => unknown;
 }
 
 interface StepCallOptions<Value> extends UndoOption<Value> {
@@ -86,7 +86,7 @@ export interface ScriptRun {
   /** Runs a handler at least once, and saves its value. I/O, clocks and randomness belong in here. */
   step<Value>(
     name: string,
-    handler: (context: StepContext) => Value,
+    handler: (context: HandlerContext) => Value,
     options?: StepCallOptions<NoInfer<Awaited<Value>>>,
   ): Promise<Awaited<Value>>;
 

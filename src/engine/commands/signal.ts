@@ -35,7 +35,10 @@ export function signal(parts: ScriptParts, run: Run, sent: SignalCommand, at: nu
   const step = needAt(record) === 'awaitSignals' ? program?.steps.get(record.step as string) : undefined;
   const isFull = record.signalsBuffered >= limits.maxBufferedSignals;
   const data = admitData(whereOf(sent), command.data, limits);
-  const envelope = { name, number: mailboxes.put(record, name, data) };
+  const envelope = {
+    name,
+    number: mailboxes.put(record, name, { data, isChecked: command.isChecked === true }),
+  };
   run.movesAsOf(at);
   const isTaken = isInScript(run)
     ? offerToCalls(parts, run, envelope, data, at)

@@ -13,7 +13,7 @@ import type { Losses } from './losses.js';
 /** Tables that follow from the runs, or are copied with them. A table that is not known here is copied whole. */
 const REBUILT = new Set([
   ...['format', 'head', 'run', 'census', 'inherited', 'heirs', 'notice', 'suspect', 'sweep', 'input'],
-  ...['arrival', 'line', 'turn', 'holdEnd', '~bad', '~lost'],
+  ...['arrival', 'line', 'turn', 'holdEnd', 'feed', '~bad', '~lost'],
 ]);
 
 /** Copies what belongs to no one run. Call it after the runs. */
@@ -55,7 +55,7 @@ function* copySweeps(copy: Copy, losses: Losses, findings: Findings): Generator<
       // Without it, the parent works out the inputs of its remaining children again.
       if (!isSound || !isWhole(copy, number, intent)) continue;
       for (const key of pagesOf(number, intent)) yield void copy.take(key);
-      if (intent.inherited !== undefined) copy.inherit(intent.inherited);
+      if (intent.inherited !== undefined) copy.inherit(intent.inherited, intent.id);
     } else if (!isSound) {
       findings.damage(
         `A ${intent.kind} that began at run ${quote(intent.id)} may not have reached every run.`,

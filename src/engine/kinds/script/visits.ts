@@ -124,7 +124,7 @@ export class ScriptVisits {
       const { ending, name } = outcome;
       if ('value' in ending && ending.signal) {
         const { number, data } = { data: ending.value, ...ending.signal };
-        store.mailboxes.putBack(record, { name, number }, data);
+        store.mailboxes.putBack(record, { name, number }, { data, isChecked: false });
       }
       store.calls.outcomes.put(record.id, { ...outcome, ending: undefined }, place);
       transitions.touch(run);
