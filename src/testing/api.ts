@@ -9,7 +9,7 @@ export interface TestEngineOptions extends Omit<EngineOptions, 'path' | 'whenLoc
 }
 
 export interface IdleOptions {
-  /** The names of steps whose handlers the test is holding. They are left running; all others are waited for. */
+  /** The names of steps, or of scripts' calls, whose handlers the test is holding. They are left running; all others are waited for. */
   held?: readonly string[];
 }
 

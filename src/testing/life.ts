@@ -21,6 +21,7 @@ interface Timer {
 export interface RunningHandler {
   readonly id: string;
   readonly step: string;
+  readonly call: string | undefined;
 }
 
 /** What would be one process: an engine from its opening to its close or crash, and all that it has under way. */
@@ -87,8 +88,8 @@ export class Life {
     this.onActivity();
   }
 
-  readonly #track = ({ record }: Run, { step }: Task): TaskWatcher => {
-    const handler = { id: record.id, step };
+  readonly #track = ({ record }: Run, { step, call }: Task): TaskWatcher => {
+    const handler = { id: record.id, step, call };
     return {
       around: (invoke) => {
         this.handlers.add(handler);

@@ -116,7 +116,9 @@ export class Rig {
 
   async runUntilIdle(call: string, held: readonly string[]): Promise<void> {
     const awaited = (): RunningHandler[] =>
-      [...this.#life.handlers].filter(({ step }) => !held.includes(step));
+      [...this.#life.handlers].filter(
+        ({ step, call = step }) => !held.includes(step) && !held.includes(call),
+      );
     const patience = new AbortController();
     const timer = setTimeout(() => patience.abort(), this.#idleTimeoutMs);
     try {

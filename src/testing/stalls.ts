@@ -12,7 +12,7 @@ export function notIdle(
 ): WaitstateError {
   const named = handlers
     .slice(0, NAMED_HANDLERS)
-    .map(({ id, step }) => `step ${quote(step)} of run ${quote(id)}`);
+    .map(({ id, step, call }) => `step ${quote(call ?? step)} of run ${quote(id)}`);
   if (handlers.length > named.length) named.push(`${handlers.length - named.length} more`);
   const running = `Still running: ${named.join(', ')}. If the test is holding a handler, name its step in the option "held". `;
   return new WaitstateError(

@@ -11,7 +11,7 @@ export interface HostedClient extends Client {
 }
 
 /** What not every host can offer. `call order`: calls made together take effect in the order they were made. */
-export type Capability = 'call order';
+export type Capability = 'call order' | 'scripts';
 
 /** Somewhere to run workflows. Handlers must run in the test's process. */
 export interface Host {

@@ -24,10 +24,16 @@ type TestWith = (capability: Capability, title: string, body: () => Promise<void
  * Declares the tests once for each host. `open` registers the given workflows, and `job`. `testWith` declares
  * a test that is skipped on a host that lacks the capability.
  */
-export function conformance(topic: string, declare: (open: Open, testWith: TestWith) => void): void {
+export function conformance(
+  topic: string,
+  declare: (open: Open, testWith: TestWith) => void,
+  needs?: Capability,
+): void {
   for (const host of hosts) {
     const testWith: TestWith = (capability, title, body) =>
       test.skipIf(host.lacks?.includes(capability))(`${title} (needs ${capability})`, body);
-    describe(`${topic} (${host.name})`, () => declare((...workflows) => openOn(host, workflows), testWith));
+    describe.skipIf(needs && host.lacks?.includes(needs))(`${topic} (${host.name})`, () =>
+      declare((...workflows) => openOn(host, workflows), testWith),
+    );
   }
 }

@@ -1,6 +1,6 @@
 import { hasAttemptsLeft } from '../../../machines/retry.js';
 import type { RunError } from '../../contract/errors.js';
-import type { ItemContext, Running, Step } from '../../definition/definition.js';
+import type { HandlerContext, Running, Step } from '../../definition/definition.js';
 import { crashLoop, retryTime, type Setback } from '../../rules/attempts.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
@@ -109,7 +109,7 @@ function* undoCall(parts: Parts, visit: AnyVisit, what: CleanUp, id: NonNullable
   const compensate = declared && 'compensate' in declared ? declared.compensate : undefined;
   const value = ending && 'value' in ending ? ending.value : undefined;
   const code = compensate && {
-    invoke: (context: ItemContext) => compensate(copyOut(value, program.limits.codecs) as State, context),
+    invoke: (context: HandlerContext) => compensate(copyOut(value, program.limits.codecs) as State, context),
     admit() {},
   };
   const hasQueue = declared?.kind === 'step' && parts.registry.hasQueue(declared.queue ?? '');

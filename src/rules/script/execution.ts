@@ -136,10 +136,6 @@ export class Execution {
     if (aborts) this.#signalController().abort(new DOMException('The script is over.', 'AbortError'));
   }
 
-  fail(failure: StepFailure): void {
-    this.#end({ failure, blamed: [] }, 'stopped');
-  }
-
   #signalController(): AbortController {
     this.#controller ??= new AbortController();
     return this.#controller;
@@ -156,6 +152,8 @@ export class Execution {
 
   #call(method: CallMethod, givenName: unknown, args: readonly unknown[]): Promise<unknown> {
     const { program, isSaved } = this.host;
+    // Refused calls count too, or a loop that catches their errors would hold the event loop for good.
+    if (++this.#callCount > program.limits.maxCalls) return this.#pastLimit(givenName);
     const problem = this.#problemWith(method, givenName);
     if (problem !== undefined)
       return this.#refuse(new WaitstateError('invalid_argument', problem), givenName);
@@ -163,7 +161,6 @@ export class Execution {
     const occurrence = (this.#occurrences.get(name) ?? 0) + 1;
     this.#occurrences.set(name, occurrence);
     const key = callKey({ name, occurrence });
-    if (++this.#callCount > program.limits.maxCalls) this.#pastLimit({ name, occurrence });
     if (this.#state === 'dropped') this.host.missed(key);
     if (this.#state !== 'running') return new Promise(NOTHING);
 
@@ -209,17 +206,17 @@ export class Execution {
     return promise;
   }
 
-  #pastLimit(call: CallId): void {
+  #pastLimit(name: unknown): Promise<never> {
     const { maxCalls } = this.host.program.limits;
-    const problem = `${describeCall(call)} is past maxCalls (${maxCalls}) in one visit to the script.`;
-    const failure = new StepFailure(
-      'limit_exceeded',
-      `${problem} Go on in a loop of the workflow, or raise the limit.`,
-      { call: call.name },
+    const problem = `call ${show(name)} is past maxCalls (${maxCalls}) in one visit to the script.`;
+    const advice = 'Go on in a loop of the workflow, or raise the limit.';
+    const details = typeof name === 'string' ? { call: name.toWellFormed() } : {};
+    this.#end(
+      { failure: new StepFailure('limit_exceeded', `${problem} ${advice}`, details), blamed: [] },
+      'stopped',
     );
-    this.fail(failure);
-    if (this.#callCount > maxCalls + CALLS_PAST_LIMIT)
-      throw new WaitstateError(failure.code, failure.message);
+    if (this.#callCount > maxCalls + CALLS_PAST_LIMIT) throw new WaitstateError('limit_exceeded', problem);
+    return new Promise(NOTHING);
   }
 
   #returned(returned: unknown): void {
