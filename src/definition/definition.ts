@@ -120,6 +120,7 @@ export type DependencySource =
   | { readonly from: 'key'; readonly key: string }
   | { readonly from: 'literal'; readonly ids: readonly string[] }
   | { readonly from: 'selector'; readonly select: Selector }
+  | { readonly from: 'call'; readonly given: unknown }
   | { readonly from: 'group'; readonly groupKey: string };
 
 export interface WaitStep extends Code<WaitPlan> {

@@ -107,10 +107,12 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
       const what = `state key ${quote(source.key)}`;
       return { ids: single ? [readId(what, value)] : readIds(what, value), names: undefined };
     }
+    case 'call':
+      return readSelected('its second argument', source.given, single);
     case 'selector': {
       const selected = select('the source function', () => source.select(run.view()));
       try {
-        return readSelected(selected, single);
+        return readSelected(`the source function's result`, selected, single);
       } catch (thrown) {
         // What the function returned may have getters.
         throw isInstance(thrown, StepFailure) ? thrown : StepFailure.fromThrown(thrown);
@@ -119,8 +121,7 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
   }
 }
 
-function readSelected(selected: unknown, single: boolean): Listed {
-  const what = `the source function's result`;
+function readSelected(what: string, selected: unknown, single: boolean): Listed {
   if (single) return { ids: [readId(what, selected)], names: undefined };
   if (!isPlainObject(selected)) return { ids: [...readIds(what, selected)], names: undefined };
   const names = Object.entries(selected).map(

@@ -124,7 +124,8 @@ conformance(
         ]),
       }));
       const { client, jobs } = await open(flow);
-      const ids = await jobs.start('a', 'b', 'c');
+      const ids = ['a', 'b', 'c'];
+      await jobs.start(...ids);
       const id = await client.dispatch(flow, { ids });
       await jobs.complete('a');
       const details = await parked(client, id, { matched: ['a'], remaining: ['b', 'c'], quorum: 2 });

@@ -72,7 +72,8 @@ const runs =
     const { signal, ...rest } = readOptions(options, RUNS, given.where);
     const copy = Array.isArray(ids) ? [...ids] : isPlainObject(ids) ? { ...ids } : ids;
     const named = { ...rest, name: given.name, resultKey: RESULT_KEY };
-    return { kind: 'wait', signal, step: waitStep(draftOf(given), method, () => copy, named) };
+    const step = waitStep(draftOf(given), method, () => copy, named);
+    return { kind: 'wait', signal, step: { ...step, source: { from: 'call', given: copy } } };
   };
 
 const gate =
