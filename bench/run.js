@@ -3,6 +3,7 @@ import { opening } from './cases/opening.js';
 import { million, parked } from './cases/parked.js';
 import { release } from './cases/release.js';
 import { scale } from './cases/scale.js';
+import { scripts } from './cases/scripts.js';
 import { streams } from './cases/streams.js';
 import { throughput } from './cases/workloads.js';
 import { readArguments } from './harness/arguments.js';
@@ -17,7 +18,7 @@ import { interleave } from './harness/rounds.js';
  * (a label for each probe, its parameters and any options of `isolate`) and `rows`, which takes their
  * medians in the same order.
  */
-const GROUPS = { throughput, release, scale, bursts, opening, parked, streams, million };
+const GROUPS = { throughput, release, scale, bursts, opening, parked, scripts, streams, million };
 
 const listing = Object.entries(GROUPS).map(([name, { cases }]) => [name, ...Object.keys(cases)]);
 const options = readArguments(
