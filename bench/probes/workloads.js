@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { handoff } from '../harness/handlers.js';
-import { percentile, range, timed, watchHeap } from '../harness/measure.js';
+import { median, percentile, range, timed, watchHeap } from '../harness/measure.js';
 
 // Engines live in long-running processes, so the figures should not be those of code that is yet to be compiled.
 const WARM_UP_MS = 2000;
+const REPEAT_MS = 2000;
 
 /** Opens an engine of engines/, warms it up with fifths of the work, and measures. */
 function workload(name, measure) {
@@ -39,10 +40,15 @@ export const A = workload('A', async (engine, count) => {
   return { perSecond: (count / ms) * 1000, cpuMsPerRun: cpuMs / count, peakHeapBytes, peakResidentBytes };
 });
 
+/** The median of as many as fit in the time, since a fifth of the work does not warm up all that a wide fan-out runs. */
 export const B = workload('B', async (engine, count) => {
-  const { ms, value: output } = await timed(() => engine.fanOut(count));
-  assert.equal(output.value, (count * (count + 1)) / 2);
-  return { seconds: ms / 1000 };
+  const times = [];
+  for (const endsAt = performance.now() + REPEAT_MS; performance.now() < endsAt; ) {
+    const { ms, value: output } = await timed(() => engine.fanOut(count));
+    assert.equal(output.value, (count * (count + 1)) / 2);
+    times.push(ms);
+  }
+  return { seconds: median(times) / 1000 };
 });
 
 export const C = workload('C', (engine, count) =>
