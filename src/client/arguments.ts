@@ -14,11 +14,12 @@ import {
   text,
 } from '../contract/options.js';
 import { RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
+import { tags } from '../contract/tags.js';
 import { show } from '../contract/text.js';
 import type { Definition } from '../definition/definition.js';
 import { workflowName as nameText, signalName, stepName } from '../definition/rules.js';
 import { definitionOf } from '../definition/workflow.js';
-import type { QueueCommand } from '../rules/commands.js';
+import type { DispatchCommand, QueueCommand } from '../rules/commands.js';
 import { isBuiltIn } from '../state/codecs.js';
 import type { RunQuery } from '../views/list.js';
 
@@ -75,9 +76,18 @@ export function readCodecs(given: unknown, call: string): readonly Codec[] {
   return codecs;
 }
 
-export function readDispatchOptions(options: unknown): { id: string | undefined; priority: number } {
-  const { id, priority = 0 } = readOptions(options, { id: anything, priority: finiteNumber }, 'dispatch');
-  return { id: id === undefined ? undefined : readId(id, 'dispatch'), priority };
+export function readDispatchOptions(options: unknown): Pick<DispatchCommand, 'id' | 'priority' | 'tags'> {
+  const {
+    id,
+    priority = 0,
+    tags: given,
+  } = readOptions(options, { id: anything, priority: finiteNumber, tags }, 'dispatch');
+  const hasTags = given !== undefined && Object.keys(given).length > 0;
+  return {
+    id: id === undefined ? undefined : readId(id, 'dispatch'),
+    priority,
+    ...(hasTags && { tags: given }),
+  };
 }
 
 export function readQueueCommand(type: QueueCommand['type'], name: unknown): QueueCommand {

@@ -20,8 +20,8 @@ import {
 /** The calls that steer a run, for any host: each checks and copies its arguments into a command. */
 export abstract class CommandClient {
   protected abstract checkOpen(): void;
-  /** Resolves once the command has taken effect durably. Only a dispatch gives anything: its run's id. */
-  protected abstract submit(command: Command): Promise<string | undefined>;
+  /** Resolves once the command has taken effect durably. With no engine to apply it yet, it gives nothing. */
+  protected abstract submit(command: Command): Promise<unknown>;
   /** No tighter than those of any run, which its host applies. */
   protected abstract get dataLimits(): ValueLimits;
 
@@ -82,7 +82,7 @@ export abstract class CommandClient {
     options: unknown,
     newId: () => string,
   ): DispatchCommand & { readonly id: string } {
-    const { id = newId(), priority } = readDispatchOptions(options);
+    const { id = newId(), priority, tags } = readDispatchOptions(options);
     const definition = typeof workflow === 'string' ? undefined : readDefinition(workflow, 'dispatch');
     // Some mistakes in a definition show only when its machine is built.
     if (definition) machineOf(definition);
@@ -96,6 +96,7 @@ export abstract class CommandClient {
       input: admitInput(name, input, { ...this.dataLimits, ...definition?.limits }),
       literals: definition && literalIdsOf(definition),
       priority,
+      tags,
     };
   }
 

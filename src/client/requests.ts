@@ -39,7 +39,7 @@ export function readRequest(row: unknown, registry: Registry): Request {
   if (type === 'prune') return { type, finishedBy: readValue(sent.finishedBy, time, 'prune: the age') };
   if (type === 'pauseQueue' || type === 'resumeQueue') return readQueueCommand(type, sent.queue);
   const id = readId(sent.id, type);
-  const { idempotencyKey, step, gateId, dependencies, priority } = sent;
+  const { idempotencyKey, step, gateId, dependencies, priority, tags } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);
   switch (type) {
     case 'dispatch': {
@@ -49,7 +49,7 @@ export function readRequest(row: unknown, registry: Registry): Request {
       const { values } = readValue(sent.input, object, 'dispatch: the input') as { values?: unknown };
       return {
         type,
-        ...readDispatchOptions({ id, priority }),
+        ...readDispatchOptions({ id, priority, tags }),
         workflow,
         version,
         input: admitInput(workflow, values, program?.limits ?? registry.widestLimits),

@@ -165,11 +165,14 @@ class StoreConnection extends CommandClient {
     return this.#limits;
   }
 
-  protected async submit(command: Command): Promise<undefined> {
+  protected async submit(command: Command): Promise<object | undefined> {
     if (!this.#isUpgraded) this.#checkFormat(command);
     if (hasOwner(this.#directory)) this.#backlog.forget();
     else this.#read(({ store }) => this.#backlog.check(store, command));
-    if ((await this.#sender.send(command)) === 'queued') this.#access.onQueued?.();
+    const delivery = await this.#sender.send(command);
+    if (delivery !== 'queued') return delivery.result;
+    this.#access.onQueued?.();
+    return undefined;
   }
 
   /** The first release may still own the store, and would stop at a row that it cannot read. */

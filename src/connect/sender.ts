@@ -8,7 +8,7 @@ import { Poller } from './poller.js';
 import { briefly } from './reader.js';
 
 /** `queued`: on disk, with no engine to apply it yet. */
-export type Delivery = 'queued' | Pick<Reply, 'pruned'>;
+export type Delivery = 'queued' | Pick<Reply, 'pruned' | 'result'>;
 
 interface Sent {
   /** When it was last seen in the inbox. */

@@ -22,6 +22,7 @@ export interface RunSummary {
   updatedAt: Date;
   /** The run that started this one. */
   parentId?: string;
+  tags?: Record<string, string>;
   error?: RunError;
   blockedReason?: string;
   /** How many of its undos gave up, if any did. `status` lists them in `compensationErrors`. */
@@ -76,6 +77,8 @@ export interface DispatchOptions {
   id?: IdLike;
   /** Higher goes first when handlers wait for a slot or a queue. Children inherit it. Default 0. */
   priority?: number;
+  /** Up to 32 pairs of text, to find the run by. Children inherit them. */
+  tags?: Readonly<Record<string, string>>;
 }
 
 export interface SignalOptions {

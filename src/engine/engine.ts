@@ -99,7 +99,7 @@ class EmbeddedEngine extends CommandClient {
 
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
     this.checkOpen();
-    const { id, priority } = readDispatchOptions(options);
+    const { id, priority, tags } = readDispatchOptions(options);
     const definition = this.#definitionFor(workflow);
     const { name, version } = definition;
     const { limits } = this.#parts.registry.get(name, version) as Program;
@@ -112,6 +112,7 @@ class EmbeddedEngine extends CommandClient {
       input: admitInput(name, input, limits),
       literals,
       priority,
+      tags,
       trace: this.#parts.taps.all.find((tap) => tap.dispatching)?.dispatching?.(),
     };
     return this.submit(command) as Promise<string>;
@@ -223,7 +224,7 @@ class EmbeddedEngine extends CommandClient {
     return this.#parts.registry.widestLimits;
   }
 
-  protected submit(command: Command): Promise<string | undefined> {
+  protected submit(command: Command): Promise<unknown> {
     return this.#parts.submissions.submit(command);
   }
 

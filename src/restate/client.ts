@@ -108,6 +108,7 @@ class RestateClient extends CommandClient {
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
     const command = this.readDispatch(workflow, input, options, () => this.#environment.newId());
     const { id, priority } = command;
+    if (command.tags) throw unsupported('dispatch: option "tags"');
     if (priority !== 0) throw unsupported('dispatch: option "priority"');
     const advice = `${REPEAT} Repeat it with { id: ${quote(id)} }, which starts no second run.`;
     const { answer, result } = await this.#call<Reply>(id, 'dispatch', command, advice);

@@ -1,3 +1,4 @@
+import type { Tags } from '../contract/tags.js';
 import type { Layer } from '../state/layers.js';
 import type { Answer } from './gates.js';
 import type { LiteralIds } from './literal-ids.js';
@@ -35,6 +36,7 @@ export interface DispatchCommand extends Checkable {
   /** Undefined for those of the registered definition. */
   readonly literals: LiteralIds | undefined;
   readonly priority: number;
+  readonly tags?: Tags | undefined;
   /** The span that was active in the caller. */
   readonly trace?: RunTrace | undefined;
 }

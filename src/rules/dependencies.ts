@@ -38,6 +38,8 @@ export interface Dependencies {
   readonly order: number;
   /** When its time is up. Format 1 lacks it. */
   readonly endsAt?: number | undefined;
+  /** Among its run's past waits. Format 1 lacks it. */
+  readonly number?: number;
   /** Failures that it counted, of runs that were retried too late for it to hear. */
   readonly faults?: readonly Fault[];
 }

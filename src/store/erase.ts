@@ -14,6 +14,7 @@ export function* deleteStepRows(store: Store, { id, dependencies, itemCount, cal
 /** Leaves the run's other rows to `eraseRows`. */
 export function deleteRecord(store: Store, record: RunRecord): void {
   if (record.inherited !== undefined) store.inherited.addHeirs(record.inherited, -1);
+  if (record.parentId !== undefined) store.children.remove(record.parentId, record);
   store.runs.delete(record);
 }
 
@@ -30,6 +31,7 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
     store.literals.delete(id);
   }
   yield* store.mailboxes.delete(record);
+  yield* store.pastWaits.delete(record);
   yield* store.streams.delete(record);
   for (let index = 0; index < Math.max(record.context.undos, record.undoErrors); index++) {
     store.undos.delete(id, index);

@@ -9,6 +9,7 @@ export type Request = Command | { readonly type: 'prune'; readonly finishedBy: n
 export interface Reply {
   readonly at: number;
   readonly pruned?: number;
+  readonly result?: object;
   readonly refusal?: { readonly code: ErrorCode; readonly message: string };
   /** What to tell the operator if nobody collects the reply. */
   readonly warning?: string;

@@ -1,3 +1,4 @@
+import type { Tags } from '../contract/tags.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { Places } from '../rules/script/calls.js';
 import type { Layer } from '../state/layers.js';
@@ -15,6 +16,7 @@ export interface FanOutIntent {
   readonly deadlineMs: number | undefined;
   readonly literals: LiteralIds;
   readonly priority: number;
+  readonly tags?: Tags | undefined;
   /** The intent is one of this layer's heirs. */
   inherited: string | undefined;
   /** False until every input has been checked. The pages of one that is left so are thrown away. */

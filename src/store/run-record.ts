@@ -2,6 +2,7 @@ import type { PlaceKind } from '../../machines/position.js';
 import type { RunContext } from '../../machines/run.js';
 import type { RunError } from '../contract/errors.js';
 import type { RunStatus } from '../contract/statuses.js';
+import type { Tags } from '../contract/tags.js';
 import type { StartedGroup } from '../rules/dependencies.js';
 import type { Aliases } from '../rules/identity.js';
 import type { ItemWindow } from '../rules/items.js';
@@ -92,6 +93,9 @@ export interface RunRecord extends WithTimeline {
   /** How many gates it has opened. Their ids derive from this. */
   gateCount: number;
   script: ScriptProgress | undefined;
+  readonly tags: Tags | undefined;
+  /** How many waits for runs it has begun. Each is remembered. */
+  waitCount: number;
 }
 
 const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
@@ -184,6 +188,8 @@ export function packRun(run: RunRecord): unknown[] {
     run.hasEmitted,
     run.gateCount,
     run.script && packProgress(run.script),
+    run.tags,
+    run.waitCount,
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
@@ -265,6 +271,8 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     hasEmitted: at(52, false),
     gateCount: at(53, 0),
     script: script && unpackProgress(script),
+    tags: at(55),
+    waitCount: at(56, 0),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

@@ -15,8 +15,10 @@ import { Intents } from './intents.js';
 import { Links } from './links.js';
 import { Mailboxes } from './mailboxes.js';
 import { Part } from './parts.js';
+import { PastWaits } from './past-waits.js';
 import { Plans } from './plans.js';
 import { ReadyIndex } from './ready.js';
+import { Relation } from './relation.js';
 import { Rows, sortable } from './rows.js';
 import { RunTable } from './run-table.js';
 import { ScriptCalls } from './script-calls.js';
@@ -89,6 +91,8 @@ export class Store {
   readonly waiters: Links;
   /** From an id to the runs whose definitions name it literally. */
   readonly references: Links;
+  readonly children: Relation;
+  readonly pastWaits: PastWaits;
   readonly #rows: Rows;
   /** Most are delivered before the next commit, and never need a row. */
   readonly #unwritten = new Set<Notice>();
@@ -119,6 +123,8 @@ export class Store {
     this.ready = new ReadyIndex(rows);
     this.intents = new Intents(rows);
     this.waiters = new Links(rows, 'waiter');
+    this.children = new Relation(rows, 'child');
+    this.pastWaits = new PastWaits(rows);
     this.references = new Links(rows, 'namer');
   }
 
@@ -174,6 +180,8 @@ export class Store {
       this.mailboxes.envelopes,
       this.mailboxes.receipts,
       this.calls.numbers,
+      this.children.links,
+      this.pastWaits.dependents.links,
     ];
     for (const table of links) table.commitBegan();
     await this.#rows.commit();

@@ -18,6 +18,7 @@ export function summaryOf(run: RunRecord, decoder: Decoder): RunSummary {
   const summary: RunSummary = { id, workflow, version, status, ...times };
   if (step !== undefined) summary.step = step;
   if (parentId !== undefined) summary.parentId = parentId;
+  if (run.tags !== undefined) summary.tags = { ...run.tags };
   if (error !== undefined) summary.error = copyOut(error, decoder);
   if (blockedReason !== undefined) summary.blockedReason = blockedReason;
   if (run.undoErrors > 0) summary.failedUndos = run.undoErrors;

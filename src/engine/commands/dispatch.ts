@@ -21,7 +21,7 @@ export function* dispatch(
   { registry, runs, factory, sweeps }: Parts,
   sent: DispatchCommand,
 ): Work<string | Postponed> {
-  const { workflow, id, priority, trace } = sent;
+  const { workflow, id, priority, tags, trace } = sent;
   // The rows of a pruned run with this id are still being deleted.
   while (id !== undefined && sweeps.hasAny(id, 'erase'))
     yield (resume) => sweeps.afterAll(id, resume, 'erase');
@@ -34,7 +34,11 @@ export function* dispatch(
   const { definition } = programFor(registry, command);
   const { version, deadlineMs } = definition;
   const literals = command.literals ?? literalIdsOf(definition);
-  return factory.create({ workflow, version, deadlineMs, literals, priority, trace }, id, command.input);
+  return factory.create(
+    { workflow, version, deadlineMs, literals, priority, tags, trace },
+    id,
+    command.input,
+  );
 }
 
 export function withCheckedInput(registry: Registry, sent: DispatchCommand): DispatchCommand | Postponed {

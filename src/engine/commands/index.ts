@@ -18,8 +18,8 @@ type Parts = { readonly catchUp: CatchUp } & PartsOf<typeof dispatch> &
   PartsOf<typeof cancel> &
   PartsOf<typeof retry>;
 
-/** A dispatch gives its run's id. */
-export type Execution = Work<string | Postponed | undefined>;
+/** A dispatch gives its run's id. An object is what the call resolves to, and goes back to another process too. */
+export type Execution = Work<string | object | Postponed | undefined>;
 
 /**
  * Applies a command as of the time it was sent, or throws a `WaitstateError` having applied none of it. It does

@@ -41,7 +41,7 @@ export class Submissions {
 
   constructor(private readonly parts: Parts) {}
 
-  async submit(command: Command): Promise<string | undefined> {
+  async submit(command: Command): Promise<unknown> {
     const { environment, calls, apply } = this.parts;
     const submission: Submission = { at: environment.now() };
     const options = {

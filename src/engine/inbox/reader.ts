@@ -132,7 +132,8 @@ export class InboxReader implements Source {
       }
       this.#addressed.set(letter, request.id);
       const outcome = yield* apply(request, letter.at);
-      if (!(outcome instanceof Postponed)) return this.#settle(letter, undefined);
+      if (!(outcome instanceof Postponed))
+        return this.#settle(letter, typeof outcome === 'object' ? { result: outcome } : undefined);
       const { type } = request;
       this.#await(letter, outcome, (error) => this.#refuse(letter, type, error));
       for (const later of this.#letters.after(letter, CHECKS_AHEAD)) this.#checkAhead(later);

@@ -80,7 +80,7 @@ export function* subscribe(
   const { id, context } = run.record;
   const wakeAt = limitAfter(environment.now(), timeoutMs);
   const wait = { ...listed, order: ++store.head.order, endsAt: dueAt({ ...context, wakeAt }) };
-  const { tally, mayBeInCycle } = yield* linkAndCount(parts, id, wait, (list) =>
+  const { tally, mayBeInCycle } = yield* linkAndCount(parts, run, wait, (list) =>
     store.dependencies.put(id, list),
   );
   // Outcomes still on their way to waiters are in this count already.
@@ -89,15 +89,17 @@ export function* subscribe(
   if (mayBeInCycle) suspect(run);
 }
 
-/** Links the run with that id to each of its dependencies. The tally holds as of the moment it returns. */
+/** Links the run to each of its dependencies. The tally holds as of the moment it returns. */
 export function* linkAndCount(
   parts: WaitParts,
-  id: string,
+  run: Run,
   listed: Omit<Dependencies, 'missing'>,
   save: (dependencies: Dependencies) => void,
 ): Work<{ tally: Tally; mayBeInCycle: boolean }> {
-  const { store, runs, environment } = parts;
-  const dependencies = { ...listed, missing: [] };
+  const { store, runs, environment, transitions } = parts;
+  const { id } = run.record;
+  const dependencies = { ...listed, missing: [], number: store.pastWaits.begin(run.record, listed.ids) };
+  transitions.touch(run);
   // First, so that it accounts for every link that a crash may leave.
   save(dependencies);
   const missing = new Set<string>();
@@ -110,6 +112,7 @@ export function* linkAndCount(
     if (missing.has(dependency)) return 'failed';
     live?.noteWaiter(id);
     store.waiters.add(dependency, id);
+    store.pastWaits.dependents.add(dependency, run.record);
     mayBeInCycle ||=
       record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
     return countOf(record, dependencies);

@@ -1,6 +1,7 @@
 import type { StepPlan } from '../../../machines/plan.js';
 import { FRESH_CONTEXT } from '../../../machines/run.js';
 import { STEP_CHARTS } from '../../../machines/steps/index.js';
+import type { Tags } from '../../contract/tags.js';
 import { allIds, type LiteralIds } from '../../rules/literal-ids.js';
 import type { Registry } from '../../rules/registry.js';
 import { timeAfter } from '../../rules/time.js';
@@ -26,6 +27,7 @@ export interface Origin {
   readonly deadlineMs: number | undefined;
   readonly literals: LiteralIds;
   readonly priority: number;
+  readonly tags?: Tags | undefined;
   readonly parentId?: string;
   /** The key of a layer that counts the run among its heirs. */
   readonly inherited?: string | undefined;
@@ -82,6 +84,7 @@ export class RunFactory {
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);
+    if (record.parentId !== undefined) store.children.add(record.parentId, record);
     const { inherited } = record;
     const shared =
       inherited === undefined
@@ -112,7 +115,7 @@ export class RunFactory {
 }
 
 function newRecord(
-  { workflow, version, deadlineMs, literals, priority, parentId, inherited, trace }: Origin,
+  { workflow, version, deadlineMs, literals, priority, tags, parentId, inherited, trace }: Origin,
   { id, nonce, sequence, edition }: Pick<RunRecord, 'id' | 'nonce' | 'sequence' | 'edition'>,
   first: StepPlan | undefined,
   now: number,
@@ -169,5 +172,7 @@ function newRecord(
     hasEmitted: false,
     gateCount: 0,
     script: undefined,
+    tags,
+    waitCount: 0,
   };
 }

@@ -1,3 +1,4 @@
+import { inheritedTags } from '../../contract/tags.js';
 import type { ListedDependencies } from '../../rules/dependencies.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { FanOutIntent, InputPage } from '../../store/intents.js';
@@ -40,6 +41,7 @@ export class LocalPeers implements Peers {
         literals,
         priority: record.priority,
       },
+      tags: inheritedTags(record.tags),
       inherited: undefined,
       isChecked: false,
       pageCount: 0,

@@ -19,6 +19,8 @@ const KEPT_TIMELINE_PAGES = 50;
 const beforeSeparator = (rest: string): string => rest.slice(0, rest.indexOf('\0'));
 const afterSeparator = (rest: string): string => rest.slice(rest.indexOf('\0') + 1);
 
+const relativeIn = (rest: string): string => afterSeparator(rest).slice(sortable(0).length);
+
 /** The tables whose rows each belong to one run, and how to read its id from what follows the prefix. */
 export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => unknown) => string>> = {
   'status/': (_, value) => String(value()),
@@ -30,6 +32,8 @@ export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => u
   'mail/': beforeSeparator,
   'receipt/': beforeSeparator,
   'open/': beforeSeparator,
+  'child/': relativeIn,
+  'dependent/': relativeIn,
 };
 
 export function isOwned(key: string): boolean {
@@ -91,6 +95,14 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
     yield { key: `receipt/${id}\0${receipt}` };
   for (const key of streamKeys(store, run)) yield { key };
 
+  const asRelative = `${sortable(run.sequence)}${id}`;
+  if (run.parentId !== undefined) yield { key: `child/${run.parentId}\0${asRelative}` };
+  for (let number = 0; number < run.waitCount; number++) {
+    yield { key: part(`waited/${number}`), purpose: 'the list of runs that it waited for' };
+    yield { key: part(`used/${number}`) };
+  }
+  for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
+    yield { key: `dependent/${dependency}\0${asRelative}` };
   if (run.gateCount > 0) yield { key: part('prompt') };
   if (status !== 'completed' && status !== 'cancelled') yield* stepRows(store, run);
   if (run.script) yield* scriptRows(store, run, run.script.places);

@@ -151,7 +151,7 @@ export class WaitCalls {
     const save = (list: Dependencies): void => store.calls.dependencies.put(record.id, list, wait.number);
     const { tally } = yield* linkAndCount(
       this.parts,
-      record.id,
+      this.run,
       { ...listed, order, endsAt: timed.endsAt },
       save,
     );

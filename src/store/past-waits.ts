@@ -1,0 +1,50 @@
+import type { Work } from '../rules/work.js';
+import { Part } from './parts.js';
+import { Relation } from './relation.js';
+import type { Rows } from './rows.js';
+import type { RunRecord } from './run-record.js';
+
+/** How a wait ended. A rerun that sends its run back before it deletes this. */
+export interface WaitEnd {
+  /** The store's count when its run last entered the step. */
+  readonly tick: number;
+  /** The step, by the name that its keys derive from. In a script, also the call's key and place. */
+  readonly step: string;
+  readonly call?: { readonly key: string; readonly place: number } | undefined;
+  readonly isMet: boolean;
+  /** The runs whose outcomes it took, or that it failed for want of. Undefined for all that it listed. */
+  readonly used: readonly string[] | undefined;
+}
+
+/** Every wait for runs that each run has begun, by number: who waited for whom, and whose result was used. */
+export class PastWaits {
+  readonly lists: Part<readonly string[]>;
+  readonly ends: Part<WaitEnd>;
+  /** From a dependency to the runs that wait or waited for it. */
+  readonly dependents: Relation;
+
+  constructor(rows: Rows) {
+    this.lists = new Part(rows, 'waited');
+    this.ends = new Part(rows, 'used');
+    this.dependents = new Relation(rows, 'dependent');
+  }
+
+  /** Gives the wait's number. The caller goes on to list the run among the dependents of each. */
+  begin(run: RunRecord, ids: readonly string[]): number {
+    this.lists.put(run.id, ids, run.waitCount);
+    return run.waitCount++;
+  }
+
+  /** One may come twice. */
+  *dependenciesOf({ id, waitCount }: RunRecord): Generator<string, void> {
+    for (let number = 0; number < waitCount; number++) yield* this.lists.get(id, number) ?? [];
+  }
+
+  *delete(run: RunRecord): Work {
+    for (let number = 0; number < run.waitCount; number++) {
+      for (const id of this.lists.get(run.id, number) ?? []) yield this.dependents.remove(id, run);
+      this.lists.delete(run.id, number);
+      yield this.ends.delete(run.id, number);
+    }
+  }
+}
