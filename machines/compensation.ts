@@ -18,9 +18,9 @@ export function isCompensation(kind: string | undefined): kind is Compensation {
 }
 
 /** Those that a workflow's machine has. */
-export function compensationsOf({ steps, compensateOnFailure, hasOnCancel }: Plan): Compensation[] {
+export function compensationsOf({ steps, hasOnCancel }: Plan): Compensation[] {
   const canUndo = steps.some((step) => 'isCompensable' in step && step.isCompensable);
-  const compensations: Compensation[] = canUndo && compensateOnFailure ? ['failing'] : [];
+  const compensations: Compensation[] = canUndo ? ['failing'] : [];
   return canUndo || hasOnCancel ? [...compensations, 'cancelling'] : compensations;
 }
 

@@ -43,6 +43,8 @@ export type RunMachineEvent =
   | { type: 'dependency.completed' }
   | { type: 'dependency.failed' }
   | { type: 'dependency.retried' }
+  | { type: 'dependency.reopened' }
+  | { type: 'tally.stale' }
   | { type: 'item.succeeded' }
   | { type: 'item.failed' }
   | { type: 'signal.received' }
@@ -53,6 +55,7 @@ export type RunMachineEvent =
   | { type: 'call.decided' }
   | { type: 'undo.added' }
   | { type: 'handler.ended' }
+  | { type: 'compensate' }
   | { type: 'pause' }
   | { type: 'resume' }
   | { type: 'cancel'; isHandlerRunning?: boolean }
@@ -96,6 +99,7 @@ export const runSetup = setup({
     ),
     countSuccess: assign(({ context }) => count(context, 'completed')),
     countFailure: assign(({ context }) => count(context, 'failed')),
+    uncountSuccess: assign(({ context }) => count(context, 'reopened')),
     uncountFailure: assign(({ context }) => count(context, 'retried')),
     /** `loops` are those that the jump stays inside. */
     beginPass: assign(({ context }, { loops }: { loops: readonly string[] }) => ({

@@ -1,7 +1,7 @@
 import { type AnyActorRef, type AnyEventObject, enqueueActions, setup, stopChild } from 'xstate';
 
-/** What became of a run, as far as its waiters care. */
-export type Outcome = 'completed' | 'failed' | 'cancelled' | 'retried';
+/** What became of a run, as far as its waiters care. `retried` takes back a failure or a cancel, and `reopened` a completion. */
+export type Outcome = 'completed' | 'failed' | 'cancelled' | 'retried' | 'reopened';
 
 /** The durable side of routing: who subscribes to whom, and what they have yet to be told. */
 export interface Subscriptions {
@@ -23,6 +23,7 @@ const MESSAGES = {
   failed: { type: 'dependency.failed' },
   cancelled: { type: 'dependency.failed' },
   retried: { type: 'dependency.retried' },
+  reopened: { type: 'dependency.reopened' },
 } as const;
 
 /** The parent of every run's actor. It hears how each one ends, and tells the runs that wait for it. */

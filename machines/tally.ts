@@ -17,9 +17,9 @@ export function emptyTally(mode: Mode, total: number, quorum: number | undefined
   return { total, needed: mode === 'all' ? total : (quorum ?? 1), ...counts };
 }
 
-/** A retry takes back a failure. */
 export function counting(tally: Tally, outcome: Outcome): Tally {
-  if (outcome === 'completed') return { ...tally, succeeded: tally.succeeded + 1 };
+  if (outcome === 'completed' || outcome === 'reopened')
+    return { ...tally, succeeded: tally.succeeded + (outcome === 'reopened' ? -1 : 1) };
   return { ...tally, failed: tally.failed + (outcome === 'retried' ? -1 : 1) };
 }
 

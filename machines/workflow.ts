@@ -37,7 +37,7 @@ export function createWorkflowMachine(plan: Plan): WorkflowMachine {
   const indexOf = (step: string): number => plan.steps.findIndex(({ name }) => name === step);
 
   const compensations = compensationsOf(plan);
-  const onFailure = compensations.includes('failing') ? 'failing' : 'failed';
+  const onFailure = plan.compensateOnFailure && compensations.includes('failing') ? 'failing' : 'failed';
   const onCancel = compensations.includes('cancelling') ? 'cancelling' : 'cancelled';
   const settleIn = (key: string) =>
     ({ guard: 'isHandlerRunning', target: `#${idOf(key)}.settling` }) as const;
@@ -82,6 +82,7 @@ export function createWorkflowMachine(plan: Plan): WorkflowMachine {
         target: targetOf(index),
         actions: 'renewDeadline',
       })),
+      ...(compensations.includes('failing') && { compensate: 'failing' }),
     },
   };
 

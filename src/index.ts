@@ -34,6 +34,13 @@ export type { RunId } from './contract/ids.js';
 export type { EngineStats, Explanation, QueueStats, StoreStats, TimelineEvent } from './contract/insight.js';
 export { type Jump, jumpTo } from './contract/jump.js';
 export type { Limits } from './contract/limits.js';
+export type {
+  ForkOptions,
+  HistoryCall,
+  HistoryEntry,
+  HistoryOptions,
+  RerunOptions,
+} from './contract/rerun.js';
 export type { RunStatus } from './contract/statuses.js';
 export type { StreamEvent, StreamOptions } from './contract/stream.js';
 export type { AnyWorkflow, InputOf, PublicState, StateOf, WorkflowId } from './contract/workflow.js';

@@ -2,6 +2,9 @@ import type { ChildPlan, WaitPlan } from '../plan.js';
 import type { StepKindChart } from './kind.js';
 import { countingPhase, DECIDE, decidedPhases, timeoutExit } from './tallied.js';
 
+// A rerun has taken back a result that it counted, or one of the winners that it was waiting for again has failed.
+const COUNT_AGAIN = { 'tally.stale': { target: 'counting', actions: 'forgetStep' } } as const;
+
 export const waitChart: StepKindChart<
   WaitPlan | ChildPlan,
   'counting' | 'waiting' | 'met' | 'unmet' | 'timedOut'
@@ -22,12 +25,14 @@ export const waitChart: StepKindChart<
         'dependency.completed': { actions: 'countSuccess' },
         'dependency.failed': { actions: 'countFailure' },
         'dependency.retried': { actions: 'uncountFailure' },
+        'dependency.reopened': { actions: 'uncountSuccess' },
         // A run hears nothing while it is blocked, and counts again when its code is back.
         'tally.counted': { actions: 'takeTally' },
         ...timeoutExit(step, 'met'),
       },
     },
-    ...decidedPhases(exits),
+    met: { on: { ...decidedPhases(exits).met.on, ...COUNT_AGAIN } },
+    unmet: { on: COUNT_AGAIN },
     timedOut: {},
   }),
 };

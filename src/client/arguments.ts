@@ -113,8 +113,8 @@ export function readResultOptions(options: unknown): { timeout?: number; signal?
   return readOptions(options, { timeout: duration, signal: abortSignal }, 'result');
 }
 
-export function readRetryOptions(options: unknown): { dependencies?: boolean } {
-  return readOptions(options, { dependencies: flag }, 'retry');
+export function readRetryOptions(options: unknown): { dependencies?: boolean; dependents?: boolean } {
+  return readOptions(options, { dependencies: flag, dependents: flag }, 'retry');
 }
 
 export function readPruneAge(options: unknown): number {

@@ -33,8 +33,13 @@ export abstract class CommandClient {
     return this.#steer(() => ({
       type: 'retry',
       id: readId(id, 'retry'),
-      dependencies: readRetryOptions(options).dependencies ?? false,
+      dependencies: false,
+      ...readRetryOptions(options),
     }));
+  }
+
+  compensate(id: unknown): Promise<void> {
+    return this.#steer(() => ({ type: 'compensate', id: readId(id, 'compensate') }));
   }
 
   pause(id: unknown): Promise<void> {

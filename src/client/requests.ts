@@ -14,6 +14,7 @@ import {
   readSignalName,
   readSignalOptions,
 } from './arguments.js';
+import { readFork, readRerun, restartOptionsOf } from './rerun.js';
 
 const requestType = oneOf<Request['type']>(
   'dispatch',
@@ -25,6 +26,9 @@ const requestType = oneOf<Request['type']>(
   'pause',
   'resume',
   'retry',
+  'compensate',
+  'rerun',
+  'fork',
   'pauseQueue',
   'resumeQueue',
   'prune',
@@ -39,7 +43,7 @@ export function readRequest(row: unknown, registry: Registry): Request {
   if (type === 'prune') return { type, finishedBy: readValue(sent.finishedBy, time, 'prune: the age') };
   if (type === 'pauseQueue' || type === 'resumeQueue') return readQueueCommand(type, sent.queue);
   const id = readId(sent.id, type);
-  const { idempotencyKey, step, gateId, dependencies, priority, tags } = sent;
+  const { idempotencyKey, step, gateId, dependencies, dependents, priority, tags } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);
   switch (type) {
     case 'dispatch': {
@@ -74,7 +78,13 @@ export function readRequest(row: unknown, registry: Registry): Request {
       };
     }
     case 'retry':
-      return { type, id, dependencies: readRetryOptions({ dependencies }).dependencies ?? false };
+      return { type, id, dependencies: false, ...readRetryOptions({ dependencies, dependents }) };
+    case 'rerun':
+      return readRerun(id, { ...restartOptionsOf(sent), dependents, idempotencyKey }, registry.widestLimits);
+    case 'fork': {
+      const { from, patch } = restartOptionsOf(sent);
+      return readFork(id, { from, patch }, registry.widestLimits, () => readId(sent.forkId, type));
+    }
     default:
       return { type, id };
   }

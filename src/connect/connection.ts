@@ -1,6 +1,8 @@
 import { resolve } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { readCodecs, readId, readListOptions, readPruneAge, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { readFork, readHistoryOptions, readRerun } from '../client/rerun.js';
 import { openStream, type StreamHost } from '../client/stream.js';
 import type { Connection, ConnectOptions, RunDetails, RunPage } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
@@ -8,6 +10,7 @@ import { WaitstateError } from '../contract/errors.js';
 import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
 import { CEILINGS } from '../contract/limits.js';
 import { object, oneOf, readOptions, readValue, text } from '../contract/options.js';
+import type { HistoryEntry } from '../contract/rerun.js';
 import type { StreamEvent } from '../contract/stream.js';
 import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
@@ -20,6 +23,7 @@ import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import { hasOwner, openSharedDatabase, waitForStore } from '../store/open.js';
 import { explanationOf } from '../views/explain.js';
+import { historyOf } from '../views/history.js';
 import { listRuns } from '../views/list.js';
 import type { Circumstances } from '../views/reasons.js';
 import type { RunSource } from '../views/source.js';
@@ -27,11 +31,13 @@ import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
 import { pruneStopped } from './prune.js';
-import { Backlog } from './queued.js';
+import { Backlog, plannedRerun } from './queued.js';
 import { briefly, databases, sourceOf } from './reader.js';
 import { ResultWatchers } from './results.js';
 import { Sender } from './sender.js';
 import { StreamPolls } from './streams.js';
+
+const SWEEP_POLL_MS = 50;
 
 interface Access {
   readonly readOnly: boolean;
@@ -116,6 +122,31 @@ class StoreConnection extends CommandClient {
     return this.#read((source) => timelineOf(source, readId(id, 'timeline')));
   }
 
+  async history(id: unknown, options?: unknown): Promise<HistoryEntry[]> {
+    return this.#read((source) =>
+      drain(historyOf(source, readId(id, 'history'), readHistoryOptions(options))),
+    );
+  }
+
+  /** With no engine to ask, it gives the runs that would be sent back as things stand. */
+  async rerun(id: unknown, options?: unknown): Promise<object> {
+    this.checkOpen();
+    const command = readRerun(id, options, this.#limits);
+    const plan = (): object => this.#read((source) => plannedRerun(source, command));
+    if (command.dryRun) return plan();
+    const planned = hasOwner(this.#directory) ? undefined : plan();
+    const result = await this.submit(command);
+    if (result && command.dependents) await this.#afterRerunOf(command.id);
+    return result ?? planned ?? { ids: [command.id] };
+  }
+
+  async fork(id: unknown, options?: unknown): Promise<string> {
+    this.checkOpen();
+    const command = readFork(id, options, this.#limits, this.#newId);
+    await this.submit(command);
+    return command.forkId;
+  }
+
   stream(id: unknown, options?: unknown): AsyncIterableIterator<StreamEvent> {
     const read: StreamHost['read'] = (...given) => {
       this.checkOpen();
@@ -173,6 +204,14 @@ class StoreConnection extends CommandClient {
     if (delivery !== 'queued') return delivery.result;
     this.#access.onQueued?.();
     return undefined;
+  }
+
+  /** Until its sweep is over, `result` could give a dependent's old one. */
+  async #afterRerunOf(id: string): Promise<void> {
+    const isSweeping = ({ store }: RunSource): boolean =>
+      [...store.intents.all()].some(([, intent]) => intent.kind === 'rerun' && intent.id === id);
+    while (!this.#closing && hasOwner(this.#directory) && this.#read(isSweeping))
+      await setTimeout(SWEEP_POLL_MS);
   }
 
   /** The first release may still own the store, and would stop at a row that it cannot read. */

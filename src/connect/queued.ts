@@ -2,7 +2,7 @@ import { needAt } from '../../machines/position.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
-import type { Command } from '../rules/commands.js';
+import type { Command, RerunCommand } from '../rules/commands.js';
 import { ANSWERS } from '../rules/gates.js';
 import { gateIdOf } from '../rules/identity.js';
 import {
@@ -10,16 +10,21 @@ import {
   ambiguousAnswer,
   compensated,
   idConflict,
+  isRefusal,
   notFailed,
   notWaiting,
   unknownQueue,
   unknownRun,
 } from '../rules/refusals.js';
 import { gatesFitting } from '../rules/script/calls.js';
+import { drain, type Work } from '../rules/work.js';
+import { BUILT_IN_CODECS } from '../state/codecs.js';
 import type { Request } from '../store/inbox.js';
 import { prefixOf } from '../store/ready.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
+import type { RunSource } from '../views/source.js';
+import { NO_CODE, planRerun, wayBackTo } from '../views/way-back.js';
 
 /** The commands that no engine has applied yet, oldest first. Their fields are unchecked. */
 export function queuedCommands(store: Store, unwritten: Iterable<Request> = []): Command[] {
@@ -39,10 +44,12 @@ function isCommand(request: Request | undefined): request is Command {
   return Boolean(request) && request?.type !== 'prune';
 }
 
-/** A name for what a command may create, or bring back from failure. */
+/** A name for what a command may create, or bring back once it has finished. */
 export function revivalBy(request: Request | undefined): string | undefined {
-  if (request?.type === 'retry' && request.dependencies) return 'retry';
-  return request?.type === 'retry' || request?.type === 'dispatch'
+  if (request?.type === 'retry' && (request.dependencies || request.dependents)) return 'retry';
+  if (request?.type === 'rerun' && request.dependents) return 'rerun';
+  if (request?.type === 'fork') return `dispatch ${request.forkId}`;
+  return request?.type === 'retry' || request?.type === 'rerun' || request?.type === 'dispatch'
     ? `${request.type} ${request.id}`
     : undefined;
 }
@@ -50,7 +57,8 @@ export function revivalBy(request: Request | undefined): string | undefined {
 /** Those of such names that would concern this run. */
 export function revivalsOf(id: string, run: RunRecord | undefined): string[] {
   if (run === undefined) return [`dispatch ${id}`];
-  return run.status === 'failed' ? [`retry ${id}`, 'retry'] : [];
+  const reruns = isFinished(run.status) ? [`rerun ${id}`, 'rerun'] : [];
+  return run.status === 'failed' ? [`retry ${id}`, 'retry', ...reruns] : reruns;
 }
 
 /** Checks one connection's commands while there is no engine to ask. */
@@ -120,6 +128,18 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   }
   if (run === undefined) return unknownRun(id);
   if ('idempotencyKey' in command && mailboxes.hasReceipt(run, command.idempotencyKey)) return undefined;
+  if (command.type === 'compensate')
+    return run.status === 'failed' || run.kind === 'failing' ? undefined : notFailed(run, 'compensated');
+  if (command.type === 'rerun') return undefined;
+  if (command.type === 'fork')
+    return refusalIn(
+      wayBackTo(
+        { store, decoder: BUILT_IN_CODECS.lenient, peek: (one) => runs.get(one) },
+        NO_CODE,
+        run,
+        command.from,
+      ),
+    );
   if (command.type === 'retry') {
     if (run.status !== 'failed') return notFailed(run);
     return run.wasCompensated ? compensated(id) : undefined;
@@ -137,6 +157,22 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   return isTaken && (command.step ?? run.step) === run.step
     ? undefined
     : notWaiting(run, command.type, command.step);
+}
+
+/** Throws what an engine would, as far as that can be told without the workflows' code. */
+export function plannedRerun(source: RunSource, command: RerunCommand): { ids: string[] } {
+  const run = source.peek(command.id);
+  if (run && source.store.mailboxes.hasReceipt(run, command.idempotencyKey)) return { ids: [] };
+  return { ids: drain(planRerun(source, NO_CODE, command)).ids };
+}
+
+function refusalIn(check: Work<unknown>): WaitstateError | undefined {
+  try {
+    return void drain(check);
+  } catch (error) {
+    if (isRefusal(error)) return error;
+    throw error;
+  }
 }
 
 function neverRegistered(workflow: string): WaitstateError {

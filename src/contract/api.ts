@@ -7,6 +7,7 @@ import type { RunEvent, RunEventType } from './events.js';
 import type { IdLike, RunId } from './ids.js';
 import type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
 import type { Limits } from './limits.js';
+import type { ForkOptions, HistoryEntry, HistoryOptions, RerunOptions } from './rerun.js';
 import type { RunStatus } from './statuses.js';
 import type { StreamEvent, StreamOptions } from './stream.js';
 import type { AnyWorkflow, InputOf, WorkflowId } from './workflow.js';
@@ -23,6 +24,8 @@ export interface RunSummary {
   /** The run that started this one. */
   parentId?: string;
   tags?: Record<string, string>;
+  /** The run that this one is a fork of. */
+  forkedFrom?: string;
   error?: RunError;
   blockedReason?: string;
   /** How many of its undos gave up, if any did. `status` lists them in `compensationErrors`. */
@@ -43,6 +46,10 @@ export interface WaitDetails {
   damaged?: string[];
   /** Only in `quorum` mode. */
   quorum?: number;
+  /** For a wait on a group. */
+  groupKey?: string;
+  /** For a signal wait with a `correlationKey`: what a signal's data must hold under it. */
+  correlation?: { key: string; value: unknown };
 }
 
 export interface WaitFields {
@@ -132,6 +139,8 @@ export interface RunPage {
 export interface RetryOptions {
   /** First retries the failed runs upstream of this one. */
   dependencies?: boolean;
+  /** Also retries the runs downstream that failed because of it. */
+  dependents?: boolean;
 }
 
 type DispatchArguments<Input> =
@@ -182,6 +191,15 @@ export interface FullClient extends Client {
   /** No more of the queue's handlers start until `resumeQueue`, across restarts. Those that are running finish. */
   pauseQueue(name: string): Promise<void>;
   resumeQueue(name: string): Promise<void>;
+  /** Gives up on a failed run, and runs its undos. It ends as `failed` again, and cannot be retried. */
+  compensate(id: IdLike): Promise<void>;
+  /** Sends a finished run back to a step, under the same id. Gives the runs that it sent back. */
+  rerun(id: IdLike, options?: RerunOptions): Promise<{ ids: string[] }>;
+  /** Starts a new run from a step of this one, which is untouched. */
+  fork<State>(id: RunId<State>, options?: ForkOptions): Promise<RunId<State>>;
+  fork(id: IdLike, options?: ForkOptions): Promise<string>;
+  /** The last visit to each step, oldest first. */
+  history(id: IdLike, options?: HistoryOptions): Promise<HistoryEntry[]>;
   /** What the run's handlers emit, once it is saved. Follows the run, and ends when it has finished. */
   stream(id: IdLike, options?: StreamOptions): AsyncIterableIterator<StreamEvent>;
 }

@@ -31,6 +31,8 @@ export type ErrorCode =
   | 'unknown_run'
   | 'already_finished'
   | 'not_failed'
+  | 'not_finished'
+  | 'no_history'
   | 'not_waiting'
   | 'compensated'
   | 'cancelled'

@@ -12,6 +12,7 @@ const FIELD_LABELS: Readonly<Record<string, string>> = {
   gate: 'kind',
   repeatsOn: 'kind',
   deadlineMs: 'deadline',
+  keepsHistory: 'history',
   timeoutMs: 'timeout',
   attemptTimeoutMs: 'timeout',
   handlers: 'branch name, order or function object',

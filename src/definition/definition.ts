@@ -50,6 +50,8 @@ export interface Definition {
   readonly deadlineMs: number | undefined;
   readonly compensateOnFailure: boolean;
   readonly onCancel: Handler | undefined;
+  /** Whether its runs keep the values that they replace. */
+  readonly keepsHistory: boolean;
   /** The workflow's own policy, for `onCancel` and for the undos of steps that have none. */
   readonly retry: RetryPolicy;
 }
@@ -113,6 +115,7 @@ export interface StartStep extends Code<StartPlan> {
   readonly payloadKey: string;
   readonly groupKey: string | undefined;
   readonly inheritState: boolean;
+  readonly cancelWithParent: boolean;
   readonly input: ((item: unknown, state: State) => unknown) | undefined;
 }
 
@@ -135,6 +138,7 @@ export interface WaitStep extends Code<WaitPlan> {
 }
 
 export interface ChildStep extends Code<ChildPlan> {
+  readonly cancelWithParent: boolean;
   readonly child: Definition | string;
   readonly input: Selector | undefined;
   readonly resultKey: string | undefined;

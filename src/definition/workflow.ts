@@ -41,6 +41,7 @@ const RULES = {
   deadline: timeLimit,
   compensateOnFailure: flag,
   onCancel: effectHandler,
+  history: flag,
 };
 
 /** Begins a workflow whose `input` schema checks what is dispatched. Runs start from the schema's output. */
@@ -69,6 +70,7 @@ export function workflow(name: string, options?: unknown): unknown {
     deadlineMs: given.deadline,
     compensateOnFailure: given.compensateOnFailure ?? false,
     onCancel: given.onCancel,
+    keepsHistory: given.history ?? true,
     retry: readRetry(given, DEFAULT_RETRY, where),
   });
   // The builder checks its arguments as unknown values; the state's type exists only in `Workflow`.

@@ -82,6 +82,7 @@ export function assemble(
       },
       peersFor: (base) => new LocalPeers({ ...base, store, environment }),
       hasAllRuns: true,
+      voidChunks: (...span) => streams.voidBetween(...span),
       postpones: (run) => postpones(parts, run),
       suspect,
       earlierCalls: (id, timerAt): Pause | undefined =>

@@ -23,6 +23,7 @@ import { Taps } from './runs/taps.js';
 import { Transitions } from './runs/transitions.js';
 import { type RestingLimits, WorkingSet } from './runs/working-set.js';
 import type { Scheduler } from './scheduler.js';
+import type { DiscardParts } from './sweeps/discard.js';
 import { performersOf } from './sweeps/performers.js';
 import { Sweeps } from './sweeps/sweeps.js';
 import { scheduleWakeUp } from './sweeps/wake-up.js';
@@ -46,6 +47,7 @@ interface Ports<Tasks extends Executor> {
   executorFor(parts: { runs: WorkingSet; snapshots: Snapshots; taps: Taps }): Tasks;
   peersFor(parts: { runs: WorkingSet; factory: RunFactory; sweeps: Sweeps }): Peers;
   readonly hasAllRuns: boolean;
+  readonly voidChunks: DiscardParts['voidChunks'];
   postpones(run: Run): boolean;
   suspect(run: Run): void;
   earlierCalls(id: string, timerAt: number): Pause | undefined;
@@ -83,7 +85,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     supervisor.release(run);
     for (const tap of taps.all) tap.released?.(run);
   });
-  const states = new RunStates(store.states, registry.limits.codecs);
+  const states = new RunStates(store.states, store.history, registry.limits.codecs);
   const snapshots = new Snapshots({
     store,
     runs,
@@ -113,6 +115,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     results,
     taps,
     advance: (run) => driver.advance(run),
+    abandonChildren: ({ record }) => sweeps.start({ kind: 'abandon', id: record.id, after: record.sequence }),
   });
   const moving = {
     store,
@@ -131,10 +134,11 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const sweeps: Sweeps = new Sweeps(store, scheduler, runs.damaged, () => performers);
   const peers = ports.peersFor({ runs, factory, sweeps });
   const leftovers = new Leftovers(store, sweeps, environment.batchSize);
-  const kinds = kindsOf({ ...moving, scheduler, sweeps, executor, peers, leftovers, maxRecoveries, suspect });
+  const acting = { ...moving, scheduler, sweeps, executor, peers, leftovers, maxRecoveries, suspect };
+  const kinds = kindsOf(acting);
   const catchUp = new CatchUp({ ...moving, kinds, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const steering = new Steering({ ...moving, kinds, leftovers });
-  const performers = performersOf({ ...moving, catchUp, factory, steering, peers });
+  const performers = performersOf({ ...acting, catchUp, factory, steering, voidChunks: ports.voidChunks });
   const binder = new Binder({ ...moving, kinds, executor });
   const driver = new Driver({ ...moving, scheduler, kinds, executor, sweeps, binder, postpones });
   return {

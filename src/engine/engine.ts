@@ -7,11 +7,13 @@ import {
   readResultOptions,
 } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { readFork, readHistoryOptions, readRerun } from '../client/rerun.js';
 import { openStream, type StreamHost } from '../client/stream.js';
 import type { Engine, RunDetails, RunPage } from '../contract/api.js';
 import { RUN_EVENT_TYPES } from '../contract/events.js';
 import type { EngineStats, Explanation, TimelineEvent } from '../contract/insight.js';
 import { duration, oneOf, readOptions, readValue, rule, text } from '../contract/options.js';
+import type { HistoryEntry } from '../contract/rerun.js';
 import type { StreamEvent } from '../contract/stream.js';
 import type { Definition } from '../definition/definition.js';
 import type { Command } from '../rules/commands.js';
@@ -24,6 +26,7 @@ import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import { explanationOf } from '../views/explain.js';
+import { historyOf } from '../views/history.js';
 import { listRuns } from '../views/list.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
@@ -155,6 +158,22 @@ class EmbeddedEngine extends CommandClient {
     this.checkOpen();
     const runId = readId(id, 'timeline');
     return this.#read(runId, () => instantly(() => timelineOf(this.#parts.runs, runId)));
+  }
+
+  async history(id: unknown, options?: unknown): Promise<HistoryEntry[]> {
+    this.checkOpen();
+    const [runId, query] = [readId(id, 'history'), readHistoryOptions(options)];
+    return this.#read(runId, () => historyOf(this.#parts.runs, runId, query));
+  }
+
+  async rerun(id: unknown, options?: unknown): Promise<unknown> {
+    this.checkOpen();
+    return this.submit(readRerun(id, options, this.dataLimits));
+  }
+
+  async fork(id: unknown, options?: unknown): Promise<unknown> {
+    this.checkOpen();
+    return this.submit(readFork(id, options, this.dataLimits, this.#parts.environment.newId));
   }
 
   stream(id: unknown, options?: unknown): AsyncIterableIterator<StreamEvent> {

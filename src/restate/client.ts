@@ -194,6 +194,7 @@ class RestateClient extends CommandClient {
   protected async submit(command: Command): Promise<undefined> {
     if ('queue' in command) throw unsupported(`${command.type}()`);
     const id = command.id as string;
+    if (command.type === 'retry' && command.dependents) throw unsupported('retry: option "dependents"');
     if (command.type === 'retry' && command.dependencies) {
       for (const next of drain(runsToRetry(await this.#upstream(id, ['failed']), id, true)))
         await this.submit({ type: 'retry', id: next, dependencies: false });

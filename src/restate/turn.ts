@@ -100,6 +100,7 @@ export class Turn {
         executorFor: ({ snapshots }) => new RemoteExecutor(this.#ledger, snapshots),
         peersFor: () => new RemotePeers(this.#effects, () => this.#replicas),
         hasAllRuns: false,
+        voidChunks: () => instantly(() => {}),
         // A loop's next pass is left to another turn, and so is starting children while a caller waits.
         postpones(run) {
           const { isNewPass } = run;

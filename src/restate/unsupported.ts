@@ -10,6 +10,10 @@ const refusal = (call: string, advice?: string) => (): Promise<never> =>
 /** The client's type lacks these, but code that was written for an engine may still call them. */
 export const EMBEDDED_CALLS = {
   backup: refusal('backup'),
+  compensate: refusal('compensate'),
+  rerun: refusal('rerun'),
+  fork: refusal('fork'),
+  history: refusal('history'),
   prune: refusal('prune'),
   snapshot: refusal('snapshot'),
   stats: refusal('stats'),

@@ -152,6 +152,8 @@ function checkDefinition({ name, steps, limits }: Definition): void {
   const queued = steps.find((step) => 'queue' in step && step.queue !== undefined);
   const script = steps.find(({ kind }) => kind === 'script');
   if (script) throw unsupported(`${where}, step ${quote(script.name)}: script()`);
+  const bound = steps.find((step) => 'cancelWithParent' in step && step.cancelWithParent);
+  if (bound) throw unsupported(`${where}, step ${quote(bound.name)}: option "cancelWithParent"`);
   if (queued) throw unsupported(`${where}, step ${quote(queued.name)}: option "queue"`);
 }
 

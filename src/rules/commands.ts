@@ -11,8 +11,15 @@ export type RunCommand =
   | DispatchCommand
   | SignalCommand
   | AnswerCommand
-  | { readonly type: 'cancel' | 'pause' | 'resume'; readonly id: string }
-  | { readonly type: 'retry'; readonly id: string; readonly dependencies: boolean };
+  | RerunCommand
+  | ForkCommand
+  | { readonly type: 'cancel' | 'pause' | 'resume' | 'compensate'; readonly id: string }
+  | {
+      readonly type: 'retry';
+      readonly id: string;
+      readonly dependencies: boolean;
+      readonly dependents?: boolean;
+    };
 
 export interface QueueCommand {
   readonly type: 'pauseQueue' | 'resumeQueue';
@@ -60,4 +67,29 @@ export interface AnswerCommand extends Message {
   readonly gateId?: string | undefined;
   /** Set with `isChecked`, so that an answer cannot slip into a later pass while its schema runs. */
   readonly pass?: number;
+}
+
+export interface StartingPoint {
+  readonly step: string;
+  readonly call?: { readonly name: string; readonly occurrence: number } | undefined;
+}
+
+interface Restart {
+  readonly id: string;
+  /** Undefined for the first step. */
+  readonly from: StartingPoint | undefined;
+  readonly patch: Layer | undefined;
+}
+
+export interface RerunCommand extends Restart, Checkable {
+  readonly type: 'rerun';
+  readonly input: Layer | undefined;
+  readonly dependents: boolean;
+  readonly dryRun: boolean;
+  readonly idempotencyKey: string | undefined;
+}
+
+export interface ForkCommand extends Restart {
+  readonly type: 'fork';
+  readonly forkId: string;
 }

@@ -40,6 +40,9 @@ export interface Dependencies {
   readonly endsAt?: number | undefined;
   /** Among its run's past waits. Format 1 lacks it. */
   readonly number?: number;
+  /** Set if `ids` are only the winners of an earlier pass, which it waits for again. */
+  readonly allIds?: readonly string[];
+  readonly groupKey?: string;
   /** Failures that it counted, of runs that were retried too late for it to hear. */
   readonly faults?: readonly Fault[];
 }
@@ -94,7 +97,14 @@ export function* readDependencies(step: WaitStep, run: WaitingRun): Work<ListedD
   }
   checkWidth('the wait', distinct.size, run.limits);
   const quorum = readQuorum(step.quorum, run.view);
-  return { ids: [...distinct], names, mode: step.mode, quorum, awaitsMissing: step.ifMissing === 'wait' };
+  return {
+    ids: [...distinct],
+    names,
+    mode: step.mode,
+    quorum,
+    awaitsMissing: step.ifMissing === 'wait',
+    ...(step.source.from === 'group' && { groupKey: step.source.groupKey }),
+  };
 }
 
 function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): Listed {

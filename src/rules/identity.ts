@@ -40,6 +40,10 @@ export function gateIdOf(nonce: string, count: number): string {
   return visitId(nonce, '\0gate', count).slice(0, 16);
 }
 
+export function isChildId(id: string): boolean {
+  return /^[\da-f]{32}-\d+$/u.test(id);
+}
+
 export function childId(visit: string, index: number): string {
   return `${visit}-${index}`;
 }

@@ -43,16 +43,16 @@ export function checkUnfinished(run: RunReference): void {
   if (isFinished(run.status)) throw alreadyFinished(run);
 }
 
-export function notFailed({ id, status }: RunReference): WaitstateError {
+export function notFailed({ id, status }: RunReference, verb = 'retried'): WaitstateError {
   return new WaitstateError(
     'not_failed',
-    `Run ${quote(id)} is ${status}. Only a failed run can be retried.`,
+    `Run ${quote(id)} is ${status}. Only a failed run can be ${verb}.`,
     { id },
   );
 }
 
 export function compensated(id: string): WaitstateError {
-  const message = `Run ${quote(id)} cannot be retried, because its steps have been undone. Dispatch a new run.`;
+  const message = `Run ${quote(id)} cannot be retried, because its steps have been undone. Rerun it from its first step.`;
   return new WaitstateError('compensated', message, { id });
 }
 

@@ -17,6 +17,7 @@ export interface AwaitedSignals {
   readonly matched: Map<string, number>;
   /** The number of the first signal to come after the time was up, if the run was blocked then. */
   readonly firstLate?: number;
+  readonly correlationKey?: string | undefined;
 }
 
 export function readAwaited(
@@ -25,7 +26,13 @@ export function readAwaited(
   view: View,
 ): AwaitedSignals {
   if (correlationKey !== undefined) readKey(state, correlationKey);
-  return { names: signals, mode, quorum: readQuorum(quorum, view), matched: new Map() };
+  return {
+    names: signals,
+    mode,
+    quorum: readQuorum(quorum, view),
+    matched: new Map(),
+    ...(correlationKey !== undefined && { correlationKey }),
+  };
 }
 
 export function isOpen({ names, mode, matched }: AwaitedSignals, name: string): boolean {

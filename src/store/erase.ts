@@ -32,6 +32,8 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
   }
   yield* store.mailboxes.delete(record);
   yield* store.pastWaits.delete(record);
+  yield* store.history.delete(record);
+  yield* store.taken.delete(record);
   yield* store.streams.delete(record);
   for (let index = 0; index < Math.max(record.context.undos, record.undoErrors); index++) {
     store.undos.delete(id, index);

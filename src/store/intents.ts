@@ -5,7 +5,15 @@ import type { Layer } from '../state/layers.js';
 import { type Rows, sortable } from './rows.js';
 
 /** Work that is too wide for one commit, and must be finished once it has begun. `id` is the run it is for. */
-export type Intent = FanOutIntent | CleanUpIntent | CancelIntent | RetryIntent | EraseIntent;
+export type Intent =
+  | FanOutIntent
+  | CleanUpIntent
+  | CancelIntent
+  | RetryIntent
+  | RerunIntent
+  | DiscardIntent
+  | AbandonIntent
+  | EraseIntent;
 
 /** Starts children from saved pages of their inputs. */
 export interface FanOutIntent {
@@ -17,6 +25,7 @@ export interface FanOutIntent {
   readonly literals: LiteralIds;
   readonly priority: number;
   readonly tags?: Tags | undefined;
+  readonly cancelsWithParent?: boolean;
   /** The intent is one of this layer's heirs. */
   inherited: string | undefined;
   /** False until every input has been checked. The pages of one that is left so are thrown away. */
@@ -49,6 +58,42 @@ export interface RetryIntent {
   readonly ids: readonly string[];
   /** A run that failed later than this, in the order of finishes, has been retried already. */
   readonly order: number;
+}
+
+/** Sends back the runs downstream of one that is being rerun. */
+export interface RerunIntent {
+  readonly kind: 'rerun';
+  readonly id: string;
+  readonly ids: readonly string[];
+  /** Marks the runs that it has sent back. */
+  readonly tick: number;
+}
+
+/** Clears up after the steps that a rerun has taken back, which the run was in between these two ticks. */
+export interface DiscardIntent {
+  readonly kind: 'discard';
+  readonly id: string;
+  readonly from: number;
+  readonly to: number;
+  readonly keptChildren: readonly string[];
+  /** The outcomes that a script keeps. They are copied `offset` places on, into the visit that begins at `start`. */
+  readonly calls:
+    | {
+        readonly step: string;
+        readonly passes: readonly number[];
+        readonly places: readonly number[];
+        readonly start: number;
+        readonly offset: number;
+      }
+    | undefined;
+}
+
+/** Cancels the children that go with a run which has failed or been cancelled. */
+export interface AbandonIntent {
+  readonly kind: 'abandon';
+  readonly id: string;
+  /** The run's sequence number, which all of its children come after. */
+  readonly after: number;
 }
 
 /** Deletes the rows of a run whose record has been pruned. */

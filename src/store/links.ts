@@ -44,9 +44,18 @@ export class Links {
     return this.#standing(id, after, this.rows.allEntries(this.#prefix(id), after));
   }
 
-  /** The same, but a bad row throws. */
-  checkedHoldersOf(id: string, after?: string): Generator<string, void> {
-    return this.#standing(id, after, this.rows.scanAll(this.#prefix(id), after));
+  /** The same, but in order, each once, and a bad row throws. For holders that begin with a sortable number. */
+  *sortedHoldersOf(id: string, after: string): Generator<string, void> {
+    const prefix = this.#prefix(id);
+    const uncommitted = [...new Set(this.#standing(id, after, []))].sort().reverse();
+    for (const { key } of this.rows.scanAll(prefix, after)) {
+      while (uncommitted.length > 0 && (uncommitted.at(-1) as string) <= key) {
+        const holder = uncommitted.pop() as string;
+        if (holder !== key && this.rows.has(prefix + holder)) yield holder;
+      }
+      if (this.rows.has(prefix + key)) yield key;
+    }
+    for (const holder of uncommitted.reverse()) if (this.rows.has(prefix + holder)) yield holder;
   }
 
   /** Tells of each id that gains a link, until the function that it gives is called. */

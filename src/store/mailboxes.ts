@@ -11,7 +11,7 @@ export interface Envelope {
   readonly name: string;
 }
 
-interface Contents {
+export interface Contents {
   readonly data: unknown;
   /** Whether it is a schema's output. Format 1 does not say. */
   readonly isChecked?: boolean;
@@ -29,6 +29,8 @@ function envelopeOf(entry: string): Envelope {
 export class Mailboxes {
   readonly envelopes: Links;
   readonly receipts: Links;
+  /** Tells whoever remembers how far it has read that a signal may have come back before that place. */
+  putBackCount = 0;
   readonly #data: Part<Contents>;
 
   constructor(rows: Rows) {
@@ -37,23 +39,28 @@ export class Mailboxes {
     this.#data = new Part(rows, 'signal');
   }
 
-  put(run: RunRecord, name: string, contents: Required<Contents>): number {
+  put(run: RunRecord, name: string, contents: Contents): number {
     const number = run.signalsReceived++;
-    this.putBack(run, { number, name }, contents);
+    this.#add(run, { number, name }, contents);
     return number;
   }
 
   /** A signal that was consumed gets its place back. */
-  putBack(run: RunRecord, envelope: Envelope, contents: Required<Contents>): void {
+  putBack(run: RunRecord, envelope: Envelope, contents: Contents): void {
+    this.putBackCount++;
+    this.#add(run, envelope, contents);
+  }
+
+  #add(run: RunRecord, envelope: Envelope, { data, isChecked }: Contents): void {
     run.signalsBuffered++;
     this.envelopes.add(run.id, entryOf(envelope));
-    this.#data.put(run.id, contents, envelope.number);
+    this.#data.put(run.id, { data, isChecked }, envelope.number);
   }
 
   /** Oldest first, from the given number on. */
   *of({ id, signalsBuffered }: RunRecord, from = 0): Generator<Envelope, void> {
     if (signalsBuffered === 0) return;
-    for (const entry of this.envelopes.checkedHoldersOf(id, sortable(from))) yield envelopeOf(entry);
+    for (const entry of this.envelopes.sortedHoldersOf(id, sortable(from))) yield envelopeOf(entry);
   }
 
   has({ id }: RunRecord, envelope: Envelope): boolean {
@@ -78,10 +85,13 @@ export class Mailboxes {
     return key !== undefined && run.hasReceipts && this.receipts.has(run.id, digest(key));
   }
 
-  addReceipt(run: RunRecord, key: string | undefined): void {
-    if (key === undefined) return;
+  /** Gives what it is filed under. */
+  addReceipt(run: RunRecord, key: string | undefined): string | undefined {
+    if (key === undefined) return undefined;
+    const receipt = digest(key);
     run.hasReceipts = true;
-    this.receipts.add(run.id, digest(key));
+    this.receipts.add(run.id, receipt);
+    return receipt;
   }
 
   *delete(run: RunRecord): Work {

@@ -8,24 +8,42 @@ import type { RunRecord } from './run-record.js';
 export interface WaitEnd {
   /** The store's count when its run last entered the step. */
   readonly tick: number;
-  /** The step, by the name that its keys derive from. In a script, also the call's key and place. */
+  /** The step, by the name that its keys derive from. In a script, also the call's key. */
   readonly step: string;
-  readonly call?: { readonly key: string; readonly place: number } | undefined;
+  readonly call?: string | undefined;
   readonly isMet: boolean;
+  /** It started the run that it waited for. */
+  readonly isChild: boolean;
+  /** The sequence number of the oldest of its run's own children among those that it used. */
+  readonly firstChild: number | undefined;
   /** The runs whose outcomes it took, or that it failed for want of. Undefined for all that it listed. */
   readonly used: readonly string[] | undefined;
+}
+
+/** How a wait that a rerun has taken back is to come out again. `list` is that wait's number. */
+export interface Pin {
+  readonly list: number;
+  readonly winners?: readonly string[];
+  /** The pass in which it waits for the same child, and starts none. */
+  readonly childPass?: number;
+}
+
+export function pinKey(step: string, call: string | undefined): string {
+  return JSON.stringify([step, call]);
 }
 
 /** Every wait for runs that each run has begun, by number: who waited for whom, and whose result was used. */
 export class PastWaits {
   readonly lists: Part<readonly string[]>;
   readonly ends: Part<WaitEnd>;
+  readonly pins: Part<ReadonlyMap<string, Pin>>;
   /** From a dependency to the runs that wait or waited for it. */
   readonly dependents: Relation;
 
   constructor(rows: Rows) {
     this.lists = new Part(rows, 'waited');
     this.ends = new Part(rows, 'used');
+    this.pins = new Part(rows, 'pins');
     this.dependents = new Relation(rows, 'dependent');
   }
 
@@ -41,6 +59,7 @@ export class PastWaits {
   }
 
   *delete(run: RunRecord): Work {
+    if (run.sentBack) this.pins.delete(run.id);
     for (let number = 0; number < run.waitCount; number++) {
       for (const id of this.lists.get(run.id, number) ?? []) yield this.dependents.remove(id, run);
       this.lists.delete(run.id, number);

@@ -10,6 +10,7 @@ import { packProgress, type ScriptProgress, unpackProgress } from '../rules/scri
 import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
 import type { WithTimeline } from './timeline.js';
+import type { StoredVisit } from './visit.js';
 
 /** A run's place in a queue, for the tasks that it has ready. */
 export interface Ticket {
@@ -21,6 +22,9 @@ export interface Ticket {
   /** How many tasks it may start from this place. For more, it goes to the back. */
   allowance: number;
 }
+
+/** The numbers of the messages that a run has kept. `lostTick` is the latest visit of which one has not been. */
+export type TakenWindow = readonly [first: number, next: number, lostTick: number];
 
 /** Everything small about a run. Whatever can be large is a part, in a row of its own. */
 export interface RunRecord extends WithTimeline {
@@ -39,7 +43,7 @@ export interface RunRecord extends WithTimeline {
   phase: string;
   context: RunContext;
   /** The state is the shared `inherited` layer, then the chunks with these numbers, then `recent`. */
-  readonly inherited: string | undefined;
+  inherited: string | undefined;
   chunks: readonly number[];
   /** How many numbers its chunks have used. Those below `pinnedChunks` may belong to an undo. */
   chunkCount: number;
@@ -96,6 +100,17 @@ export interface RunRecord extends WithTimeline {
   readonly tags: Tags | undefined;
   /** How many waits for runs it has begun. Each is remembered. */
   waitCount: number;
+  /** The newest of its history. Older visits are in `historyPages` parts. */
+  visits: StoredVisit[];
+  historyPages: number;
+  pastCount: number;
+  taken: TakenWindow | undefined;
+  /** The tick of the last rerun that sent it back, and whether it had finished then. */
+  sentBack: readonly [tick: number, wasFinished: boolean] | undefined;
+  readonly forkedFrom: string | undefined;
+  /** It is cancelled when its parent fails or is cancelled. */
+  readonly cancelsWithParent: boolean;
+  hasBoundChildren: boolean;
 }
 
 const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
@@ -145,7 +160,8 @@ export function packRun(run: RunRecord): unknown[] {
     run.recent.values,
     run.recent.sizeBytes,
     run.timeline,
-    run.transitions,
+    // Every run has visits, so they share an early position.
+    [run.transitions, run.visits],
     run.finishOrder,
     run.nonce === run.id ? undefined : run.nonce,
     run.parentId,
@@ -190,6 +206,13 @@ export function packRun(run: RunRecord): unknown[] {
     run.script && packProgress(run.script),
     run.tags,
     run.waitCount,
+    run.pastCount,
+    run.taken,
+    run.cancelsWithParent,
+    run.hasBoundChildren,
+    run.historyPages,
+    run.sentBack,
+    run.forkedFrom,
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
@@ -210,6 +233,9 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
   const at = <Value>(position: number, absent?: Value): Value => (fields[position] ?? absent) as Value;
   const chunks = fields[17] === true ? ONE_CHUNK : at<number[] | false>(17, false) || undefined;
   const script = at<unknown[] | undefined>(54);
+  // Format 1 has only the number.
+  const [transitions, visits] =
+    typeof fields[12] === 'number' ? [fields[12], []] : at<[number, StoredVisit[]]>(12);
   const items = at<[number, number, number, number?] | undefined>(47);
   const run: RunRecord = {
     id,
@@ -246,7 +272,8 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     finishOrder: at(13),
     error: at(23),
     blockedReason: at(40),
-    transitions: at(12),
+    transitions,
+    visits,
     startedChildren: at(24, 0),
     recoveries: at(41, 0),
     timeline: at(11),
@@ -273,6 +300,13 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     script: script && unpackProgress(script),
     tags: at(55),
     waitCount: at(56, 0),
+    pastCount: at(57, 0),
+    taken: at(58),
+    cancelsWithParent: at(59, false),
+    hasBoundChildren: at(60, false),
+    historyPages: at(61, 0),
+    sentBack: at(62),
+    forkedFrom: at(63),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

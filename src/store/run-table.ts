@@ -46,8 +46,8 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
     step: hasEnded ? undefined : run.step,
     kind: hasEnded ? undefined : run.kind,
     queue: run.tickets[0]?.queue,
-    // A failed run may be retried.
-    edition: hasEnded && status !== 'failed' ? 0 : run.edition,
+    // A finished run may be retried or rerun.
+    edition: run.edition,
     codecs: hasEnded ? undefined : run.codecs,
     timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
     row: undefined,

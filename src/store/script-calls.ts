@@ -53,12 +53,25 @@ export class ScriptCalls {
     this.dependencies.delete(id, number);
   }
 
+  /** Copies an outcome so many places on, into the visit of a run that begins at `from`. */
+  copy(id: string, place: number, to: string, from: number, offset: number): CallOutcome | undefined {
+    const outcome = this.outcomes.get(id, place);
+    if (outcome === undefined) return undefined;
+    this.outcomes.put(
+      to,
+      { ...outcome, from, after: outcome.after < 0 ? -1 : outcome.after + offset },
+      place + offset,
+    );
+    return outcome;
+  }
+
   /** The outcomes of the visit that began at that place, in order. Undefined stands for a place that has none. */
   *outcomesOf(
     { id, script }: RunRecord,
     from: number,
+    start: number = from,
   ): Generator<[place: number, outcome: CallOutcome | undefined], void> {
-    for (let place = from; place < (script?.places ?? 0); place++) {
+    for (let place = start; place < (script?.places ?? 0); place++) {
       const outcome = this.outcomes.get(id, place);
       if (outcome && outcome.from !== from) return;
       yield [place, outcome];

@@ -3,7 +3,7 @@ import { EMPTY_LAYER, type Layer, mergeLayers, overlay } from '../state/layers.j
 import type { InheritedStates } from './inherited.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
-import type { RunRecord } from './run-record.js';
+import { NO_CHUNKS, type RunRecord } from './run-record.js';
 
 /** Some keys of a run's state, in a row of their own. No key is in two of a state's chunks. */
 export interface Chunk extends Layer {
@@ -67,6 +67,13 @@ export class States {
     run.chunks = chunks.map(({ number }) => number);
     run.recent = EMPTY_LAYER;
     return chunks;
+  }
+
+  /** Leaves the run with no keys of its own. */
+  clear(run: RunRecord): void {
+    for (const number of run.chunks) if (number >= run.pinnedChunks) this.deleteChunk(run.id, number);
+    run.chunks = NO_CHUNKS;
+    run.recent = EMPTY_LAYER;
   }
 
   deleteChunk(id: string, number: number): void {

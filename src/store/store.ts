@@ -9,6 +9,7 @@ import type { Layer } from '../state/layers.js';
 import { Census } from './census.js';
 import type { Database } from './database.js';
 import { FORMAT_KEY, FORMAT_ROW } from './format.js';
+import { History } from './history.js';
 import { Inbox } from './inbox.js';
 import { InheritedStates } from './inherited.js';
 import { Intents } from './intents.js';
@@ -25,6 +26,7 @@ import { ScriptCalls } from './script-calls.js';
 import { States } from './states.js';
 import { Streams } from './streams.js';
 import { Table } from './table.js';
+import { TakenMessages } from './taken.js';
 import { Timelines } from './timeline.js';
 
 export interface Head {
@@ -93,6 +95,8 @@ export class Store {
   readonly references: Links;
   readonly children: Relation;
   readonly pastWaits: PastWaits;
+  readonly history: History;
+  readonly taken: TakenMessages;
   readonly #rows: Rows;
   /** Most are delivered before the next commit, and never need a row. */
   readonly #unwritten = new Set<Notice>();
@@ -124,6 +128,8 @@ export class Store {
     this.intents = new Intents(rows);
     this.waiters = new Links(rows, 'waiter');
     this.children = new Relation(rows, 'child');
+    this.history = new History(rows);
+    this.taken = new TakenMessages(rows);
     this.pastWaits = new PastWaits(rows);
     this.references = new Links(rows, 'namer');
   }

@@ -7,7 +7,7 @@ import type { OpenCall } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
 import type { Decoder } from '../state/codecs.js';
 import { copyOut } from '../state/copy.js';
-import { publicState } from '../state/state.js';
+import { isPrivateKey, publicState, valueAt } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from './source.js';
 import { sortDependencies, sortSignals } from './waits.js';
@@ -19,6 +19,7 @@ export function summaryOf(run: RunRecord, decoder: Decoder): RunSummary {
   if (step !== undefined) summary.step = step;
   if (parentId !== undefined) summary.parentId = parentId;
   if (run.tags !== undefined) summary.tags = { ...run.tags };
+  if (run.forkedFrom !== undefined) summary.forkedFrom = run.forkedFrom;
   if (error !== undefined) summary.error = copyOut(error, decoder);
   if (blockedReason !== undefined) summary.blockedReason = blockedReason;
   if (run.undoErrors > 0) summary.failedUndos = run.undoErrors;
@@ -50,6 +51,13 @@ export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields & Pi
     case 'awaitSignals': {
       const awaited = store.awaited.require(run.id);
       const waitDetails = sortSignals(awaited);
+      const key = awaited.correlationKey;
+      // A private key's value is never shown.
+      if (key !== undefined && !isPrivateKey(key))
+        waitDetails.correlation = {
+          key,
+          value: copyOut(valueAt(store.states.of(run).values, key), source.decoder),
+        };
       return { waitType: 'signal', waitMode: awaited.mode, waitingFor: [...awaited.names], waitDetails };
     }
     case 'awaitAnswer': {
@@ -86,6 +94,7 @@ function* scriptWaitsOf(source: RunSource, run: RunRecord): Work<WaitFields & Pi
 
 function* runFields(source: RunSource, id: string, dependencies: Dependencies): Work<WaitFields> {
   const waitDetails = yield* sortDependencies(source, id, dependencies);
+  if (dependencies.groupKey !== undefined) waitDetails.groupKey = dependencies.groupKey;
   return {
     waitType: 'workflow',
     waitMode: dependencies.mode,

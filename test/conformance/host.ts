@@ -1,17 +1,17 @@
-import type { Client, EngineOptions } from 'waitstate';
+import type { Client, EngineOptions, FullClient } from 'waitstate';
 import { reopenable } from '../support/engines.js';
 
 export type Workflows = NonNullable<EngineOptions['workflows']>;
 
 /** A client that stays usable across restarts. */
-export interface HostedClient extends Client {
+export interface HostedClient extends Client, Partial<Omit<FullClient, keyof Client>> {
   /** Interrupts the running handlers, forgets what is in memory, and resumes from what was stored. */
   restart(): Promise<void>;
   close(): Promise<void>;
 }
 
 /** What not every host can offer. `call order`: calls made together take effect in the order they were made. */
-export type Capability = 'call order' | 'scripts';
+export type Capability = 'call order' | 'scripts' | 'reruns';
 
 /** Somewhere to run workflows. Handlers must run in the test's process. */
 export interface Host {
@@ -44,6 +44,8 @@ export function forwardTo(current: () => Client): Client {
   };
 }
 
+const LATER_CALLS = ['compensate', 'rerun', 'fork', 'history', 'stream'];
+
 export function embeddedHost(name: string, options: Partial<EngineOptions>): Host {
   return {
     name,
@@ -52,6 +54,7 @@ export function embeddedHost(name: string, options: Partial<EngineOptions>): Hos
       let engine = await reopen(...workflows);
       return {
         ...forwardTo(() => engine),
+        ...Object.fromEntries(LATER_CALLS.map((call) => [call, (...args) => engine[call](...args)])),
         async restart() {
           engine = await reopen(...workflows);
         },

@@ -3,7 +3,7 @@ import { site } from './support.js';
 
 const restate: Host = {
   name: 'Restate',
-  lacks: ['call order', 'scripts'],
+  lacks: ['call order', 'scripts', 'reruns'],
   async open({ workflows }) {
     const { client, serve } = site();
     const worker = await serve(workflows);

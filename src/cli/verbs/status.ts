@@ -38,7 +38,7 @@ export const status: Verb = {
 
 function fieldsOf(run: RunDetails): Field[] {
   const { waitType, waitMode, waitDetails, error, compensationErrors = [] } = run;
-  const { quorum, ...lists } = waitDetails ?? {};
+  const { quorum, groupKey: _group, correlation: _correlation, ...lists } = waitDetails ?? {};
   const cause = error?.rootCause;
   return [
     ['Run', run.id],

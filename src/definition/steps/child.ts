@@ -11,6 +11,7 @@ const RULES = {
   resultKey: key,
   ...TIMEOUT_RULES,
   cancelRemaining: flag,
+  cancelWithParent: flag,
   select: callback<Selector>('(result) => value'),
   compensate: effectHandler,
 };
@@ -32,6 +33,7 @@ export function childStep(draft: Draft, child: unknown, options: unknown): Child
     resultKey: given.resultKey,
     ...readTimeout(given, where),
     cancelRemaining: given.cancelRemaining ?? false,
+    cancelWithParent: given.cancelWithParent ?? false,
     select: given.select,
     compensate: given.compensate,
   };

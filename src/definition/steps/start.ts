@@ -15,6 +15,7 @@ const RULES = {
   payloadKey: key,
   groupKey: key,
   inheritState: flag,
+  cancelWithParent: flag,
   input: callback<NonNullable<StartStep['input']>>('(item, state) => input'),
 };
 
@@ -37,6 +38,7 @@ export function startStep(
     payloadKey: given.payloadKey ?? DEFAULTS[method].payloadKey,
     groupKey: given.groupKey,
     inheritState: given.inheritState ?? true,
+    cancelWithParent: given.cancelWithParent ?? false,
     input: given.input,
   };
 }

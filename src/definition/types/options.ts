@@ -53,6 +53,8 @@ export interface WorkflowOptions<Start = unknown> extends AttemptOptions {
   deadline?: Duration;
   /** Runs the steps' `compensate` handlers after a failure too. Default false. */
   compensateOnFailure?: boolean;
+  /** With false, runs keep no value that a step replaces and no consumed signal, so most reruns need `input`. */
+  history?: boolean;
   /** Runs after a cancelled run's undos. Keys that steps have added are `unknown` here. */
   onCancel?: (state: Start & Record<string, unknown>, context: HandlerContext) => unknown;
 }
@@ -85,6 +87,11 @@ interface CancelOption {
   cancelRemaining?: boolean;
 }
 
+export interface BondOption {
+  /** Cancels the children when this run fails or is cancelled, unless another run waits for them. Default false. */
+  cancelWithParent?: boolean;
+}
+
 interface SelectOption<Result, Selected> {
   /** Stores only this of each result. Limits apply to what it gives. */
   select?: (result: Result) => Selected;
@@ -110,6 +117,7 @@ export interface ChildOptions<
 > extends ParkOptions<Key, Late>,
     SelectOption<Result, Selected>,
     CancelOption,
+    BondOption,
     UndoOption<After> {
   /** Builds the child's input. By default it starts from this run's public state. */
   input?: (state: State) => Input;
@@ -140,7 +148,8 @@ export interface StartOptions<
   Group = string,
   PayloadKey = string,
   Inherits = boolean,
-> extends NameOption {
+> extends NameOption,
+    BondOption {
   /** Where the ids go, in item order. Default `startedWorkflowIds`; for agents, `agentWorkflowIds`. */
   resultKey?: Key;
   /** Records the ids outside the state, for a later wait on this group. Steps may share one. */

@@ -7,6 +7,7 @@ import { gateIdOf } from '../../rules/identity.js';
 import { notWaiting } from '../../rules/refusals.js';
 import { admitData, asRejection } from '../../rules/values.js';
 import type { ScriptParts } from '../kinds/script/parts.js';
+import { noteAnswerKey } from '../runs/messages.js';
 import type { Run, Visit } from '../runs/run.js';
 import { checked, Postponed } from './checked.js';
 import { answerCall, isInScript } from './to-script.js';
@@ -39,7 +40,7 @@ export function answer(parts: ScriptParts, run: Run, sent: AnswerCommand, at: nu
   } catch (failure) {
     throw asRejection(where, failure);
   }
-  mailboxes.addReceipt(record, idempotencyKey);
+  noteAnswerKey(store, run, idempotencyKey);
   run.movesAsOf(at);
   events.record(run, 'answered', { signal: type });
   if (isRejection(step, type)) {

@@ -5,8 +5,10 @@ import type { CatchUp } from '../runs/catch-up.js';
 import { answer } from './answer.js';
 import { cancel } from './cancel.js';
 import type { Postponed } from './checked.js';
+import { compensate } from './compensate.js';
 import { dispatch } from './dispatch.js';
 import { pause, resume } from './pause.js';
+import { fork, rerun } from './rerun.js';
 import { retry } from './retry.js';
 import { signal } from './signal.js';
 
@@ -16,6 +18,7 @@ type Parts = { readonly catchUp: CatchUp } & PartsOf<typeof dispatch> &
   PartsOf<typeof signal> &
   PartsOf<typeof pause> &
   PartsOf<typeof cancel> &
+  PartsOf<typeof rerun> &
   PartsOf<typeof retry>;
 
 /** A dispatch gives its run's id. An object is what the call resolves to, and goes back to another process too. */
@@ -44,6 +47,12 @@ export function* execute(parts: Parts, command: RunCommand, at: number): Executi
     case 'cancel':
       return void cancel(parts, run, at);
     case 'retry':
-      return void (yield* retry(parts, command.id, command.dependencies));
+      return void (yield* retry(parts, command));
+    case 'compensate':
+      return void compensate(parts, run);
+    case 'rerun':
+      return yield* rerun(parts, command);
+    case 'fork':
+      return yield* fork(parts, command);
   }
 }

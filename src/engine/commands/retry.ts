@@ -1,15 +1,18 @@
 import { WaitstateError } from '../../contract/errors.js';
 import { quote } from '../../contract/text.js';
+import type { RunCommand } from '../../rules/commands.js';
 import type { Registry } from '../../rules/registry.js';
 import { drain, type Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
+import { blamedBy, downstreamOf } from '../../views/downstream.js';
 import { runsToRetry } from '../../views/upstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Run } from '../runs/run.js';
 import type { Steering } from '../runs/steering.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
+import { checkNotDoomed } from './doomed.js';
 
 interface Parts {
   readonly store: Store;
@@ -21,20 +24,33 @@ interface Parts {
 }
 
 /** Retries all the runs concerned, or none. The named one begins its step when a sweep has retried the rest. */
-export function* retry(parts: Parts, id: string, withDependencies: boolean): Work {
+export function* retry(
+  parts: Parts,
+  { id, dependencies, dependents }: Extract<RunCommand, { type: 'retry' }>,
+): Work {
   const { store, registry, runs, catchUp, steering, sweeps } = parts;
-  const failed = yield* runsToRetry(runs, id, withDependencies);
+  // Its children are still being cancelled.
+  while (sweeps.hasAny(id, 'abandon')) yield (resume) => sweeps.afterAll(id, resume, 'abandon');
+  const upstream = yield* runsToRetry(runs, id, dependencies);
+  const failed = dependents
+    ? [...upstream, ...(yield* downstreamOf(runs, upstream, unlessUndone))]
+    : upstream;
   for (const next of failed) {
     const record = runs.peek(next);
     if (record?.status === 'failed') checkCode(registry, record);
+    if (record?.status === 'failed' && record.hasBoundChildren) yield* checkNotDoomed(parts, record);
     if (failed.length > 1) yield;
   }
   const run = yield* catchUp.load(id);
   // Another call may have come first, while the others were being found.
   drain(runsToRetry(runs, id, false));
   if (failed.length > 1)
-    sweeps.start({ kind: 'retry', id, ids: failed.slice(0, -1), order: store.head.order });
+    sweeps.start({ kind: 'retry', id, ids: failed.filter((other) => other !== id), order: store.head.order });
   steering.retry(run as Run);
+}
+
+function unlessUndone(store: Store, record: RunRecord): readonly string[] {
+  return record.wasCompensated ? [] : blamedBy(store, record);
 }
 
 function checkCode(registry: Registry, record: RunRecord): void {

@@ -83,7 +83,7 @@ export class Submissions {
   }
 
   *#begin(command: Command, submission: Submission): Execution {
-    const { scheduler, sweeps, apply } = this.parts;
+    const { apply } = this.parts;
     const { id, type } = command;
     const ahead = type === 'signal' ? yield* this.#signalAhead(command, submission.at) : undefined;
     const outcome = ahead
@@ -91,10 +91,17 @@ export class Submissions {
       : yield* apply(command, submission.at);
     if (id === undefined) return outcome;
     if (outcome instanceof Postponed) submission.unchecked = this.#add(id, submission.at, type === 'signal');
-    // The other runs that it concerns are left to a sweep.
-    if ((type === 'cancel' || type === 'retry') && scheduler.phase === 'open' && sweeps.hasAny(id, type))
-      yield (resume) => sweeps.afterAll(id, resume, type);
+    yield* this.#sweepOf(command);
     return outcome;
+  }
+
+  /** The other runs that a command concerns are left to a sweep. */
+  *#sweepOf(command: Command): Work {
+    const { scheduler, sweeps } = this.parts;
+    if (command.type !== 'cancel' && command.type !== 'retry' && command.type !== 'rerun') return;
+    const { id, type } = command;
+    if (scheduler.phase === 'open' && sweeps.hasAny(id, type))
+      yield (resume) => sweeps.afterAll(id, resume, type);
   }
 
   *#signalAhead({ id }: SignalCommand, at: number): Work<Unchecked | undefined> {
@@ -106,6 +113,7 @@ export class Submissions {
   *#finish(command: Command, at: number, { unchecked }: Submission): Execution {
     const outcome = yield* this.parts.apply(command, at);
     if (!(outcome instanceof Postponed)) unchecked?.end();
+    yield* this.#sweepOf(command);
     return outcome;
   }
 

@@ -11,6 +11,7 @@ import { findCalls } from '../kinds/script/find-calls.js';
 import { Ledger } from '../kinds/script/ledger.js';
 import { LiveScript } from '../kinds/script/live-script.js';
 import type { ScriptParts } from '../kinds/script/parts.js';
+import { noteAnswerKey } from '../runs/messages.js';
 import type { Run } from '../runs/run.js';
 import { checked, Postponed } from './checked.js';
 
@@ -49,7 +50,7 @@ export function answerCall(
   if (command instanceof Postponed) return command;
   call.gate.answer = { type, data: take(command.data).data, isChecked: command.isChecked === true };
   ledger.open.decide(call, 'met');
-  parts.store.mailboxes.addReceipt(record, sent.idempotencyKey);
+  noteAnswerKey(parts.store, run, sent.idempotencyKey, callKey(call));
   run.movesAsOf(at);
   parts.events.record(run, 'answered', { signal: type, call: call.name });
   ledger.goOn();

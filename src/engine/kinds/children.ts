@@ -16,8 +16,9 @@ import type { Layer } from '../../state/layers.js';
 import { sizeOf, tooLarge } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Children } from '../runs/peers.js';
-import type { Visit } from '../runs/run.js';
+import type { Run, Visit } from '../runs/run.js';
 import type { Kind, PhaseOf } from './kind.js';
+import { pinnedChild } from './remembered-waits.js';
 import { subscribe, type WaitParts, waitKind } from './wait.js';
 
 interface Parts extends WaitParts {
@@ -34,7 +35,7 @@ export function childKind(parts: Parts): Kind<ChildStep, PhaseOf<typeof childCha
   return {
     ...wait,
     phases: { ...wait.phases, counting: (visit) => startChild(parts, visit) },
-    cancel: ({ record }) => [childId(prefixOf(record), 0)],
+    cancel: (run) => [childOf(parts, run)],
   } as Kind<ChildStep, PhaseOf<typeof childChart>>;
 }
 
@@ -88,7 +89,7 @@ function* listIds(
 /** A retry finds its child there already, and waits for it again. */
 function* startChild(parts: Parts, visit: Visit<ChildStep>): Work {
   const { run, step } = visit;
-  const id = childId(prefixOf(run.record), 0);
+  const id = childOf(parts, run);
   if (parts.runs.peek(id) === undefined) {
     checkStarted(visit, 1);
     yield* start(parts, visit, 1, (inherited, child) => [
@@ -127,10 +128,15 @@ function* start(
     inherited,
     literals,
     inputs: inputsFor(inherited, program),
+    cancelsWithParent: step.cancelWithParent,
   });
   record.startedChildren += count;
   transitions.touch(run);
   return isDone;
+}
+
+function childOf({ store }: Parts, run: Run): string {
+  return pinnedChild(store, run) ?? childId(prefixOf(run.record), 0);
 }
 
 function prefixOf({ nonce, step, aliases, context }: RunRecord): string {

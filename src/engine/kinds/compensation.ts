@@ -6,12 +6,11 @@ import { StepFailure } from '../../rules/failure.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
 import { presentName } from '../../rules/identity.js';
 import { readQueueKey } from '../../rules/reading.js';
-import { callKey } from '../../rules/script/calls.js';
+import { callKey, callRole } from '../../rules/script/calls.js';
 import type { Work } from '../../rules/work.js';
 import { copyOut } from '../../state/copy.js';
 import type { State } from '../../state/state.js';
 import { type View, viewsOf } from '../../state/views.js';
-import { digestOf } from '../../store/ready.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store, Undo } from '../../store/store.js';
 import type { Run, Visit } from '../runs/run.js';
@@ -115,7 +114,7 @@ function* undoCall(parts: Parts, visit: AnyVisit, what: CleanUp, id: NonNullable
   const hasQueue = declared?.kind === 'step' && parts.registry.hasQueue(declared.queue ?? '');
   const options =
     declared?.kind === 'step' ? { ...declared, queue: hasQueue ? declared.queue : undefined } : what.options;
-  const role = `undo-${digestOf(callKey(id))}` as const;
+  const role = callRole(callKey(id), 'undo');
   cleanUp(parts, visit, { ...what, role, call: id.name, code, hasCode: code !== undefined, options });
 }
 

@@ -23,6 +23,7 @@ const IN_FULL = {
 
 interface Index {
   readonly step: SignalStep;
+  readonly putBackCount: number;
   /** The number of the first signal that it has yet to look at. */
   next: number;
   /** The signals that the step could take, oldest first, by name and correlation value. */
@@ -57,8 +58,12 @@ export class SignalIndexes {
 
   #indexFor({ nonce }: RunRecord, step: SignalStep): Index {
     const key = `${nonce} ${step.name}`;
+    const { putBackCount } = this.mailboxes;
     const known = this.#indexes.get(key);
-    const index = known?.step === step ? known : { step, next: 0, lines: new Map() };
+    const index =
+      known?.step === step && known.putBackCount === putBackCount
+        ? known
+        : { step, putBackCount, next: 0, lines: new Map() };
     this.#indexes.delete(key);
     this.#indexes.set(key, index);
     if (this.#indexes.size > MAX_INDEXES) this.#indexes.delete(this.#indexes.keys().next().value as string);

@@ -13,6 +13,7 @@ import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import { sortSignals } from '../../views/waits.js';
 import type { Environment } from '../environment.js';
+import { consumeSignal } from '../runs/messages.js';
 import type { Visit } from '../runs/run.js';
 import type { RunStates } from '../runs/run-states.js';
 import type { Transitions } from '../runs/transitions.js';
@@ -105,7 +106,7 @@ function collect(
     .map((name) => ({ name, number: matched.get(name) as number }));
   const received = envelopes.map(({ name, number }) => ({ name, ...mailboxes.contentsOf(record, number) }));
   states.apply(run, signalPatch(step, states.of(run), received, program.limits), program.limits);
-  for (const envelope of envelopes) mailboxes.remove(record, envelope);
+  for (const envelope of envelopes) consumeSignal(store, run, envelope);
   awaited.delete(record.id);
   transitions.completeStep(run);
 }

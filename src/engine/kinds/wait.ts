@@ -11,10 +11,12 @@ import {
 import { dueAt, limitAfter } from '../../rules/time.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
-import type { Run } from '../runs/run.js';
+import type { Run, Visit } from '../runs/run.js';
 import type { Kind, PhaseOf } from './kind.js';
-import { collectResults, faultOf, type OutcomeParts, timeoutOf } from './wait-outcome.js';
+import { withPinnedWinners } from './remembered-waits.js';
+import { type DecidedWait, faultOf, gatherResults, type OutcomeParts, timeoutOf } from './wait-outcome.js';
 
 export interface WaitParts extends OutcomeParts {
   readonly environment: Environment;
@@ -27,7 +29,7 @@ const WAITING_KINDS: readonly unknown[] = ['wait', 'child', 'script'];
 type Count = 'succeeded' | 'failed' | undefined;
 
 export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitChart>> {
-  const { store, states, transitions, leftovers, suspect } = parts;
+  const { store, states, transitions, leftovers, peers, suspect } = parts;
   return {
     phases: {
       counting({ run, program, step }) {
@@ -46,12 +48,24 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         return subscribe(parts, run, readDependencies(step, waiting), step.timeoutMs);
       },
       waiting: undefined,
-      met: (visit) => collectResults(parts, visit),
-      *unmet({ run: { record } }) {
-        throw yield* faultOf(parts, record, store.dependencies.require(record.id));
+      *met(visit) {
+        const { run, program } = visit;
+        const wait = decided(store, visit);
+        const gathered = yield* gatherResults(parts, wait, program.limits);
+        if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
+        states.apply(run, gathered.patch, program.limits);
+        leftovers.dropDependencies(run.record, wait.dependencies.ids);
+        if (gathered.remaining.length > 0)
+          peers.cancel(run.record.id, gathered.remaining, { unlessAwaited: true });
+        transitions.completeStep(run);
       },
-      *timedOut({ run: { record } }) {
-        throw yield* timeoutOf(parts, record, store.dependencies.require(record.id));
+      *unmet(visit) {
+        const failure = yield* faultOf(parts, decided(store, visit));
+        if (failure) throw failure;
+        transitions.send(visit.run, { type: 'tally.stale' });
+      },
+      *timedOut(visit) {
+        throw yield* timeoutOf(parts, decided(store, visit));
       },
     },
 
@@ -67,6 +81,17 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
   };
 }
 
+function decided(store: Store, { run: { record }, step }: Visit<WaitStep>): DecidedWait {
+  const { id, context, seenOrder } = record;
+  return {
+    waiter: record,
+    step,
+    dependencies: store.dependencies.require(id),
+    tally: context.tally,
+    seenOrder,
+  };
+}
+
 /** Subscribes to the runs, and tells the machine how many have finished already. */
 export function* subscribe(
   parts: WaitParts,
@@ -75,8 +100,9 @@ export function* subscribe(
   timeoutMs: number | undefined,
 ): Work {
   const { store, environment, transitions, peers, suspect } = parts;
-  const listed = yield* peers.fetch(run, read);
-  if (listed === undefined) return;
+  const fetched = yield* peers.fetch(run, read);
+  if (fetched === undefined) return;
+  const listed = yield* withPinnedWinners(parts, run, fetched);
   const { id, context } = run.record;
   const wakeAt = limitAfter(environment.now(), timeoutMs);
   const wait = { ...listed, order: ++store.head.order, endsAt: dueAt({ ...context, wakeAt }) };
@@ -98,7 +124,11 @@ export function* linkAndCount(
 ): Work<{ tally: Tally; mayBeInCycle: boolean }> {
   const { store, runs, environment, transitions } = parts;
   const { id } = run.record;
-  const dependencies = { ...listed, missing: [], number: store.pastWaits.begin(run.record, listed.ids) };
+  const dependencies = {
+    ...listed,
+    missing: [],
+    number: store.pastWaits.begin(run.record, listed.allIds ?? listed.ids),
+  };
   transitions.touch(run);
   // First, so that it accounts for every link that a crash may leave.
   save(dependencies);

@@ -2,6 +2,7 @@ import type { StepPlan } from '../../../machines/plan.js';
 import { FRESH_CONTEXT } from '../../../machines/run.js';
 import { STEP_CHARTS } from '../../../machines/steps/index.js';
 import type { Tags } from '../../contract/tags.js';
+import { type Aliases, originalName } from '../../rules/identity.js';
 import { allIds, type LiteralIds } from '../../rules/literal-ids.js';
 import type { Registry } from '../../rules/registry.js';
 import { timeAfter } from '../../rules/time.js';
@@ -29,6 +30,9 @@ export interface Origin {
   readonly priority: number;
   readonly tags?: Tags | undefined;
   readonly parentId?: string;
+  readonly cancelsWithParent?: boolean | undefined;
+  /** The run that it is a fork of, the step that it begins at, and that run's names for its steps. */
+  readonly fork?: { readonly of: string; readonly step: string; readonly aliases: Aliases | undefined };
   /** The key of a layer that counts the run among its heirs. */
   readonly inherited?: string | undefined;
   readonly trace?: RunTrace | undefined;
@@ -69,7 +73,8 @@ export class RunFactory {
     const { workflow, version, literals } = origin;
     const program = registry.get(workflow, version);
     const stored = program ? undefined : store.plans.get(workflow, version);
-    const first = (program?.plan ?? stored)?.steps[0];
+    const steps = (program?.plan ?? stored)?.steps;
+    const first = origin.fork ? steps?.find(({ name }) => name === origin.fork?.step) : steps?.[0];
     const edition = registry.editionOf(workflow, version) ?? stored?.edition ?? 0;
     // Not the id: were this run pruned, another could be dispatched under that.
     const nonce = environment.newId();
@@ -97,6 +102,13 @@ export class RunFactory {
       // It is made all the same, and fails when it reads its state, so that its parent hears of the damage.
       record.recent = input;
     }
+    if (first)
+      store.history.begin(
+        record,
+        originalName(record.aliases, first.name),
+        record.sequence,
+        record.createdAt,
+      );
     if (record.hasLiterals) {
       store.literals.put(id, literals);
       for (const named of allIds(literals)) store.references.add(named, id);
@@ -115,7 +127,19 @@ export class RunFactory {
 }
 
 function newRecord(
-  { workflow, version, deadlineMs, literals, priority, tags, parentId, inherited, trace }: Origin,
+  {
+    workflow,
+    version,
+    deadlineMs,
+    literals,
+    priority,
+    tags,
+    parentId,
+    inherited,
+    trace,
+    fork,
+    cancelsWithParent = false,
+  }: Origin,
   { id, nonce, sequence, edition }: Pick<RunRecord, 'id' | 'nonce' | 'sequence' | 'edition'>,
   first: StepPlan | undefined,
   now: number,
@@ -167,12 +191,20 @@ function newRecord(
     items: undefined,
     finishedAsOf: undefined,
     edition,
-    aliases: undefined,
+    aliases: fork?.aliases,
     codecs: undefined,
     hasEmitted: false,
     gateCount: 0,
     script: undefined,
     tags,
     waitCount: 0,
+    visits: [],
+    historyPages: 0,
+    pastCount: 0,
+    taken: undefined,
+    sentBack: undefined,
+    forkedFrom: fork?.of,
+    cancelsWithParent,
+    hasBoundChildren: false,
   };
 }

@@ -29,7 +29,7 @@ export class Notices implements Subscriptions {
   /** In order. Those that have been delivered are cleared out now and then. */
   #ordered: Notice[] = [];
   #count = 0;
-  readonly #watchers = new Set<(id: string) => void>();
+  readonly #watchers = new Set<(id: string, outcome: Outcome) => void>();
 
   constructor(private readonly parts: Parts) {}
 
@@ -52,20 +52,20 @@ export class Notices implements Subscriptions {
     this.announce(record, outcome, Math.min(movedAsOf, this.parts.environment.now()), waiters);
   }
 
-  /** For a retry, the record must still hold its failure. */
+  /** For a retry or a rerun, the record must still hold how it had finished. */
   announce(record: RunRecord, outcome: Outcome, at: number, waiters?: readonly string[]): void {
     const { store } = this.parts;
     const { id, step, error, finishOrder } = record;
     const order = ++store.head.order;
-    const isRetry = outcome === 'retried';
-    const fault: Fault | undefined = isRetry
-      ? { id, status: 'failed', step, error, order: finishOrder }
-      : undefined;
-    record.finishOrder = isRetry ? 0 : order;
-    record.finishedAsOf = isRetry ? undefined : at;
+    const isFinish = outcome !== 'retried' && outcome !== 'reopened';
+    const status = record.status === 'cancelled' ? 'cancelled' : 'failed';
+    const fault: Fault | undefined =
+      outcome === 'retried' ? { id, status, step, error, order: finishOrder } : undefined;
+    record.finishOrder = isFinish ? order : 0;
+    record.finishedAsOf = isFinish ? at : undefined;
     const notice = { id, outcome, order, at, fault };
     store.putNotice(notice);
-    for (const watcher of this.#watchers) watcher(id);
+    for (const watcher of this.#watchers) watcher(id, outcome);
     this.#add(notice, waiters);
   }
 
@@ -78,7 +78,7 @@ export class Notices implements Subscriptions {
   }
 
   /** Tells of each awaited run that finishes or is retried, until the function that it gives is called. */
-  watch(watcher: (id: string) => void): () => void {
+  watch(watcher: (id: string, outcome: Outcome) => void): () => void {
     this.#watchers.add(watcher);
     return () => void this.#watchers.delete(watcher);
   }

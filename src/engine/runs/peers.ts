@@ -10,6 +10,7 @@ export interface Children {
   readonly program: Program;
   readonly inherited: Layer;
   readonly literals: LiteralIds;
+  readonly cancelsWithParent: boolean;
   /** Each id, with the keys that the child has of its own. Reading on may throw a `StepFailure`. */
   readonly inputs: Iterable<readonly [id: string, input: Layer]>;
 }

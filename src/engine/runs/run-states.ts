@@ -3,6 +3,7 @@ import type { Codecs } from '../../state/codecs.js';
 import { adopt, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS, type ValueLimits } from '../../state/measure.js';
 import { type View, viewsOf } from '../../state/views.js';
+import type { History } from '../../store/history.js';
 import type { States } from '../../store/states.js';
 import type { Run } from './run.js';
 
@@ -13,6 +14,7 @@ const MAX_RECENT_BYTES = 1024;
 export class RunStates {
   constructor(
     private readonly stored: States,
+    private readonly history: History,
     private readonly codecs: Codecs,
   ) {}
 
@@ -45,11 +47,36 @@ export class RunStates {
     if (![...codecs].every((name) => this.codecs.has(name))) run.revision = undefined;
   }
 
+  /** These become all of the run's own keys. */
+  replace(run: Run, own: Layer): void {
+    this.stored.clear(run.record);
+    run.chunks = undefined;
+    run.state = undefined;
+    this.#merge(run, own, this.with(run, own, NO_LIMITS));
+  }
+
   /** Changes nothing if it throws. */
   apply(run: Run, patch: Layer, limits: ValueLimits): void {
+    const { record, program } = run;
+    const state = this.with(run, patch, limits);
+    const visit = this.history.current(record);
+    if (visit && patch.sizeBytes > 0) {
+      const own =
+        record.inherited === undefined ? this.of(run) : this.stored.ownOf(record, record, run.chunks);
+      visit[5] = this.history.values.note(
+        record,
+        own.values,
+        patch.values,
+        program?.definition.keepsHistory ?? true,
+      );
+    }
+    this.#merge(run, patch, state);
+  }
+
+  #merge(run: Run, patch: Layer, state: Layer): void {
     const { record } = run;
     const isAllRecent = this.of(run) === record.recent;
-    run.state = this.with(run, patch, limits);
+    run.state = state;
     this.noteCodecs(run, patch);
     record.recent = isAllRecent ? run.state : overlay(record.recent, patch);
     if (record.recent.sizeBytes <= MAX_RECENT_BYTES) return;

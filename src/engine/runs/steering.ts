@@ -3,6 +3,7 @@ import type { Plan } from '../../../machines/plan.js';
 import { STEP_CHARTS } from '../../../machines/steps/index.js';
 import { createWorkflowMachine } from '../../../machines/workflow.js';
 import { isFinished } from '../../contract/statuses.js';
+import { originalName } from '../../rules/identity.js';
 import type { Registry } from '../../rules/registry.js';
 import { limitAfter } from '../../rules/time.js';
 import type { Store } from '../../store/store.js';
@@ -55,9 +56,22 @@ export class Steering {
     if (program !== run.program) supervisor.release(run);
     run.program = program;
     if (run.record.kind) kinds[run.record.kind].retry?.(run);
+    this.parts.store.history.resume(run.record, originalName(run.record.aliases, step as string));
     events.record(run, 'retried');
     const deadlineAt = limitAfter(environment.now(), program?.definition.deadlineMs);
     transitions.send(run, { type: 'retry', step: step as string, deadlineAt });
+  }
+
+  /** For a failed run whose code is there, and can undo its steps. */
+  compensate(run: Run): void {
+    const { registry, supervisor, transitions } = this.parts;
+    registry.follow(run.record);
+    const program = registry.get(run.record.workflow, run.record.version);
+    if (program !== run.program) supervisor.release(run);
+    run.program = program;
+    run.record.wasCompensated = true;
+    if (run.record.context.undos > 0) transitions.send(run, { type: 'compensate' });
+    else transitions.touch(run);
   }
 
   /** A blocked run's own state is gone from its machine, but any step has the same way out. */

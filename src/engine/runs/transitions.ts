@@ -31,6 +31,8 @@ interface Parts {
   readonly taps: Taps;
   /** The run has come to a position that may have a need. */
   advance(run: Run): void;
+  /** It has failed or been cancelled, and has started children that go with it. */
+  abandonChildren(run: Run): void;
 }
 
 /** The machine decides where a run goes. This sends it events, and copies what it decided into the record. */
@@ -107,15 +109,25 @@ export class Transitions {
     if (!hasMoved) return;
 
     for (const tap of this.parts.taps.all) tap.moving?.(run, position);
+    if (isNewStep || step === undefined)
+      this.parts.store.history.end(record, before.attempt, record.updatedAt);
     this.#leavePhase(run, position, isNewStep);
+    const isGivingUp = step === undefined && phase !== 'completed' && !isCompensation(record.kind);
+    if (isGivingUp && record.hasBoundChildren) this.parts.abandonChildren(run);
     if (kind === undefined) {
       this.#finish(run, phase as FinishedStatus);
       return;
     }
-    if (isNewStep) record.transitions++;
+    if (isNewStep) this.#beginVisit(run, step);
     this.#enter(run, position);
     run.isNewPass = isNewPass;
     this.parts.advance(run);
+  }
+
+  #beginVisit({ record }: Run, step: string): void {
+    const { history, head } = this.parts.store;
+    record.transitions++;
+    history.begin(record, originalName(record.aliases, step), ++head.sequence, record.updatedAt);
   }
 
   #leavePhase(run: Run, { kind, phase }: Position, isNewStep: boolean): void {

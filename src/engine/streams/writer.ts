@@ -3,6 +3,7 @@ import { StepFailure } from '../../rules/failure.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
 import type { Registry } from '../../rules/registry.js';
 import { admitObject } from '../../rules/values.js';
+import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { StreamEntry, StreamHead } from '../../store/streams.js';
@@ -29,7 +30,10 @@ interface Parts {
 }
 
 /** The `source` of a handler's chunks. */
-export function sourceName(id: string, { step, alias = step, pass, role }: HandlerIdentity): string {
+export function sourceName(
+  id: string,
+  { step, alias = step, pass, role }: Omit<HandlerIdentity, 'attempt'>,
+): string {
   return hash('sha256', JSON.stringify([id, alias, pass, role]), 'base64url').slice(0, 16);
 }
 
@@ -72,7 +76,7 @@ export class StreamWriter {
   }
 
   /** Voids what the handler emitted when it last ran, if anything. */
-  reset({ record }: Run, step: string, name: string): void {
+  reset({ record }: Pick<Run, 'record'>, step: string, name: string): void {
     const { streams } = this.parts.store;
     const source = streams.source(record.id, name);
     if (!source?.first) return;
@@ -81,6 +85,26 @@ export class StreamWriter {
     head.sizeBytes -= source.sizeBytes;
     streams.putSource(record.id, name, { voidBefore, first: 0, sizeBytes: 0 });
     this.#voidChunks.add(record, source.first, voidBefore);
+  }
+
+  /** For a rerun: voids the handlers that began to emit between those positions, but for the ones that are kept. */
+  *voidBetween(
+    id: string,
+    from: number,
+    to: number,
+    kept: readonly Omit<HandlerIdentity, 'attempt'>[],
+  ): Work {
+    const { store, runs, snapshots } = this.parts;
+    const spared = new Set(kept.map((handler) => sourceName(id, handler)));
+    // Only saved sources are found.
+    yield (resume) => snapshots.whenSaved(resume);
+    for (const name of store.streams.sourceNames(id)) {
+      const first = store.streams.source(id, name)?.first ?? 0;
+      const entry =
+        first > from && first <= to && !spared.has(name) ? store.streams.entry(id, first) : undefined;
+      if (entry) this.reset({ record: runs.require(id) }, entry[1], name);
+      yield;
+    }
   }
 
   /** For an engine that has stopped: no snapshot will come. */

@@ -28,7 +28,10 @@ export class LocalPeers implements Peers {
   constructor(private readonly parts: Parts) {}
 
   /** Inputs that fill more than a page are saved as they are checked, and no child is made before the last. */
-  *start({ record }: Run, { program, inherited, literals, inputs }: Children): Work<boolean> {
+  *start(
+    { record }: Run,
+    { program, inherited, literals, inputs, cancelsWithParent }: Children,
+  ): Work<boolean> {
     const { store, environment, factory, sweeps } = this.parts;
     const { name: workflow, version, deadlineMs } = program.definition;
     const intent: FanOutIntent = {
@@ -42,6 +45,7 @@ export class LocalPeers implements Peers {
         priority: record.priority,
       },
       tags: inheritedTags(record.tags),
+      cancelsWithParent,
       inherited: undefined,
       isChecked: false,
       pageCount: 0,
@@ -72,6 +76,7 @@ export class LocalPeers implements Peers {
       if (page.length === 0) return true;
       intent.inherited = factory.share(inherited, sweep ? 1 : page.length);
       intent.isChecked = true;
+      record.hasBoundChildren ||= cancelsWithParent;
       if (sweep) savePage();
       else for (const [id, input] of page) factory.create({ ...intent, parentId: intent.id }, id, input);
       return sweep === undefined;

@@ -1,10 +1,12 @@
 import { deleteStepRows, eraseRows } from '../../store/erase.js';
 import { unpackRun } from '../../store/run-record.js';
-import { cancelAll, retryAll } from './bulk-calls.js';
+import { abandon, cancelAll, retryAll } from './bulk-calls.js';
+import { type RewindParts, sendBackDependents } from './dependents.js';
+import { type DiscardParts, discard } from './discard.js';
 import { fanOut } from './fan-out.js';
 import type { Performers } from './sweeps.js';
 
-type Parts = Parameters<typeof cancelAll>[0] & Parameters<typeof fanOut>[0];
+type Parts = DiscardParts & RewindParts & Parameters<typeof fanOut>[0];
 
 export function performersOf(parts: Parts): Performers {
   return {
@@ -12,6 +14,9 @@ export function performersOf(parts: Parts): Performers {
     cleanUp: ({ intent }) => deleteStepRows(parts.store, intent),
     cancel: ({ intent }) => cancelAll(parts, intent),
     retry: ({ intent }) => retryAll(parts, intent),
+    rerun: ({ intent }) => sendBackDependents(parts, intent),
+    discard: ({ intent }) => discard(parts, intent),
+    abandon: ({ intent }) => abandon(parts, intent),
     erase: ({ intent }) => eraseRows(parts.store, unpackRun(intent.id, intent.record)),
   };
 }

@@ -84,7 +84,7 @@ export class Sweeps {
   /** For a close: the next engine does the rest, so a call need not wait for it. */
   releaseCalls(): void {
     for (const owner of this.#owners.values())
-      this.#release(owner, ({ kind }) => kind === 'cancel' || kind === 'retry');
+      this.#release(owner, ({ kind }) => kind === 'cancel' || kind === 'retry' || kind === 'rerun');
   }
 
   #track<Kind extends Intent>(sweep: Sweep<Kind>): Sweep<Kind> {

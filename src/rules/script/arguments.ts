@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { DURATION_HINT, toSignedMilliseconds } from '../../contract/duration.js';
 import { WaitstateError } from '../../contract/errors.js';
-import { type OptionRule, object, readOptions, readValue, rule, text } from '../../contract/options.js';
+import { flag, type OptionRule, object, readOptions, readValue, rule, text } from '../../contract/options.js';
 import { childWorkflow } from '../../definition/built.js';
 import type {
   ChildStep,
@@ -29,7 +29,12 @@ import type { CallMethod } from './calls.js';
 export type CallRequest = { readonly signal?: AbortSignal | undefined } & (
   | { readonly kind: 'step'; readonly step: HandlerStep; readonly queueKey: string | undefined }
   | { readonly kind: 'delay'; readonly until: { readonly at: number } | { readonly afterMs: number } }
-  | { readonly kind: 'start'; readonly child: Definition | string; readonly inputs: readonly Layer[] }
+  | {
+      readonly kind: 'start';
+      readonly child: Definition | string;
+      readonly inputs: readonly Layer[];
+      readonly cancelWithParent: boolean;
+    }
   | { readonly kind: 'child'; readonly step: ChildStep; readonly input: Layer }
   | { readonly kind: 'wait'; readonly step: WaitStep }
   | { readonly kind: 'signal'; readonly step: SignalStep }
@@ -54,7 +59,7 @@ const passing = (...names: string[]) => Object.fromEntries(names.map((name) => [
 
 const STEP = { ...passing('maxAttempts', 'backoff', 'timeout', 'queue', 'compensate'), queueKey: text };
 const WAIT = { ...passing('timeout', 'onTimeout'), signal: abortSignal };
-const CHILD = { ...WAIT, ...passing('select', 'cancelRemaining', 'compensate') };
+const CHILD = { ...WAIT, ...passing('select', 'cancelRemaining', 'cancelWithParent', 'compensate') };
 const RUNS = {
   ...WAIT,
   ...passing('select', 'cancelRemaining', 'mode', 'ifMissing'),
@@ -98,15 +103,14 @@ const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
     return { kind: 'delay', signal, until: { afterMs: readValue(until, duration, `${where}: the delay`) } };
   },
   startWorkflow: (given) => ({
-    kind: 'start',
-    child: childOf(given),
+    ...startOf(given),
     inputs: [inputOf(given, given.args[1], 'the input')],
   }),
   startWorkflows(given) {
     const list = readValue(given.args[1], array, `${given.where}: the inputs`);
     checkWidth('the list of inputs', list.length, given.program.limits);
     const inputs = Array.from(list, (input, index) => inputOf(given, input, `the input for item ${index}`));
-    return { kind: 'start', child: childOf(given), inputs };
+    return { ...startOf(given), inputs };
   },
   runWorkflow(given) {
     const { signal, ...rest } = readOptions(given.args[2], CHILD, given.where);
@@ -151,8 +155,9 @@ export function undoIn(method: CallMethod, args: readonly unknown[]): boolean {
   );
 }
 
-function childOf({ args, where }: Given): Definition | string {
-  return readValue(args[0], childWorkflow, `${where}: the child`);
+function startOf({ args, where }: Given): Omit<Extract<CallRequest, { kind: 'start' }>, 'inputs'> {
+  const { cancelWithParent = false } = readOptions(args[2], { cancelWithParent: flag }, where);
+  return { kind: 'start', child: readValue(args[0], childWorkflow, `${where}: the child`), cancelWithParent };
 }
 
 // The child's own limits are applied as it starts.

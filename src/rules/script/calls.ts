@@ -1,9 +1,11 @@
+import { hash } from 'node:crypto';
 import type { Gate } from '../../../machines/plan.js';
 import type { Tally } from '../../../machines/tally.js';
 import type { RunError } from '../../contract/errors.js';
 import { quote } from '../../contract/text.js';
 import type { State } from '../../state/state.js';
 import { ANSWERS, type Answer } from '../gates.js';
+import type { Role } from '../identity.js';
 
 /** Stored, so part of the format. */
 export const CALL_METHODS = [
@@ -102,6 +104,11 @@ export function isWaiting({ step, decision, isDormant }: OpenCall): boolean {
 /** The number comes first, since a name may be any text. */
 export function callKey({ name, occurrence }: CallId): string {
   return `${occurrence}:${name}`;
+}
+
+/** A name may be any text, and an idempotency key may go into a header. */
+export function callRole(key: string, kind: 'call' | 'undo' = 'call'): Role {
+  return `${kind}-${hash('sha256', key, 'base64url').slice(0, 22)}`;
 }
 
 export function describeCall({ name, occurrence }: CallId): string {

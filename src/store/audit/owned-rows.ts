@@ -103,6 +103,7 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
   }
   for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
     yield { key: `dependent/${dependency}\0${asRelative}` };
+  yield* historyRows(store, run);
   if (run.gateCount > 0) yield { key: part('prompt') };
   if (status !== 'completed' && status !== 'cancelled') yield* stepRows(store, run);
   if (run.script) yield* scriptRows(store, run, run.script.places);
@@ -133,6 +134,20 @@ function linkRow(id: string, dependency: string, isCounted: boolean): OwnedRow {
     key: `waiter/${dependency}\0${id}`,
     purpose: isCounted ? `the link by which ${quote(dependency)} wakes it` : undefined,
   };
+}
+
+function* historyRows({ history }: Store, run: RunRecord): Generator<OwnedRow, void> {
+  const { id, taken } = run;
+  if (run.sentBack) yield { key: partKey(id, 'pins') };
+  for (let number = taken?.[0] ?? 0; number < (taken?.[1] ?? 0); number++)
+    yield { key: partKey(id, `taken/${number}`), purpose: 'a signal or an answer that it has had' };
+  for (let page = 0; page < run.historyPages; page++)
+    yield { key: partKey(id, `history/${page}`), purpose: 'a page of its history' };
+  for (const visit of run.pastCount > 0 ? history.of(run) : [])
+    for (const number of [visit[5], visit[6]].flatMap((changes) => [
+      ...history.values.numbersOf(run, changes),
+    ]))
+      yield { key: partKey(id, `past/${number}`), purpose: 'a value in its history' };
 }
 
 /** Those of the step that it is at, or failed at. */

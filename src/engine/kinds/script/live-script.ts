@@ -221,15 +221,21 @@ export class LiveScript implements Resident, StepCallOwner {
   *#handOver(ready: Ready): Work {
     const { ledger, replay } = this;
     const { call, place } = ready;
-    let { ending } = ready;
+    let ending: Ending | 'stale' | undefined = ready.ending;
     if (ending === undefined) {
+      const open = ledger.open.get(call) as OpenCall;
       try {
-        ending = yield* this.#waits.conclude(ledger.open.get(call) as OpenCall, call.request as CallRequest);
+        ending = yield* this.#waits.conclude(open, call.request as CallRequest);
       } catch (failure) {
         if (!(failure instanceof StepFailure)) throw failure;
         ending = { error: ledger.errorOf(call, failure) };
       }
       if (ending === undefined) return this.#listen(call, call.request?.signal);
+      if (ending === 'stale') {
+        ledger.close(open);
+        this.#unbegun.push(call);
+        return;
+      }
       ledger.end(call, ending, { place, hadUndo: this.hadUndo(call) });
     }
     this.#unlisten.get(call)?.();

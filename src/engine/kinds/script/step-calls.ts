@@ -6,11 +6,10 @@ import { retryTime, type Setback } from '../../../rules/attempts.js';
 import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
 import type { Program } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
-import type { Ending } from '../../../rules/script/calls.js';
+import { callRole, type Ending } from '../../../rules/script/calls.js';
 import { type Call, withinCall } from '../../../rules/script/execution.js';
 import { admitObject } from '../../../rules/values.js';
 import { EMPTY_LAYER } from '../../../state/layers.js';
-import { digestOf } from '../../../store/ready.js';
 import type { Run } from '../../runs/run.js';
 import { sourcesOf } from '../../tasks/executor.js';
 import { NO_TASKS, type TaskSource } from '../../tasks/task.js';
@@ -102,7 +101,7 @@ class StepCalls implements TaskSource {
       step: step as string,
       alias: ledger.stepName,
       pass: context.pass,
-      role: `call-${digestOf(made.key)}`,
+      role: callRole(made.key),
       attempt: open?.step?.attempt ?? 1,
       branch: undefined,
       call: made.name,

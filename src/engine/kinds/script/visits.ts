@@ -6,6 +6,7 @@ import type { ScriptEnding } from '../../../rules/script/execution.js';
 import { newProgress, type ScriptProgress } from '../../../rules/script/progress.js';
 import type { Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
+import type { Store } from '../../../store/store.js';
 import type { Run, Visit } from '../../runs/run.js';
 import { Ledger } from './ledger.js';
 import { LiveScript } from './live-script.js';
@@ -103,11 +104,9 @@ export class ScriptVisits {
       store.calls.visits.put(record.id, new Map([...visits].filter(([step]) => step !== name)));
       leftovers.dropCalls(record.id, earlier);
     }
-    const progress = record.script ?? newProgress();
-    const visit = { visit: visitOf(record), from: progress.places, undosBefore: record.context.undos };
-    record.script = Object.assign(progress, visit, { isBusy: true });
+    openVisit(store, record, 1, []);
     transitions.touch(run);
-    return progress;
+    return record.script as ScriptProgress;
   }
 
   /** For a retry. What the failure cut short begins afresh, as do the blamed calls and all that came of them. */
@@ -151,13 +150,32 @@ export class ScriptVisits {
     // First, so that no step that is put back opens its call again.
     this.parts.executor.withdraw(run);
     ledger.closeAll();
-    if (record.context.undos === progress.undosBefore && progress.places > progress.from) {
+    if (record.context.undos === progress.undosBefore) {
       const visits = new Map(store.calls.visits.get(record.id));
       store.calls.visits.put(record.id, visits.set(ledger.stepName, [progress.from, progress.places]));
     }
     Object.assign(progress, { visit: undefined, isBusy: false });
     transitions.completeStep(run);
   }
+}
+
+/**
+ * Begins the run's visit to its script, with so many places set aside, and gives the first. That one stays empty,
+ * so that no two visits begin at the same. `passes` are those of the calls that it takes over.
+ */
+export function openVisit(
+  { history }: Store,
+  record: RunRecord,
+  width: number,
+  passes: readonly number[],
+): number {
+  const progress = record.script ?? newProgress();
+  const from = progress.places;
+  const visit = { visit: visitOf(record), from, places: from + width, undosBefore: record.context.undos };
+  record.script = Object.assign(progress, visit, { isBusy: true });
+  const entry = history.current(record);
+  if (entry) entry[7] = { ...entry[7], calls: { from, passes: [...passes, record.context.pass] } };
+  return from;
 }
 
 function visitOf({ context, aliases, step }: RunRecord): string {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ChildStep, Definition, SignalStep, WaitStep } from '../../../definition/definition.js';
+import type { ChildStep, SignalStep, WaitStep } from '../../../definition/definition.js';
 import { inputCheck } from '../../../rules/children.js';
 import { type Dependencies, type ListedDependencies, readDependencies } from '../../../rules/dependencies.js';
 import { StepFailure } from '../../../rules/failure.js';
@@ -9,7 +9,7 @@ import { literalIdsOf } from '../../../rules/literal-ids.js';
 import type { Program } from '../../../rules/registry.js';
 import { checkAgainst } from '../../../rules/schemas.js';
 import { type CallRequest, RESULT_KEY } from '../../../rules/script/arguments.js';
-import type { Ending, OpenCall } from '../../../rules/script/calls.js';
+import { callKey, type Ending, type OpenCall } from '../../../rules/script/calls.js';
 import type { Call } from '../../../rules/script/execution.js';
 import { countWhile } from '../../../rules/search.js';
 import { limitAfter, timeAfter } from '../../../rules/time.js';
@@ -20,8 +20,10 @@ import { copyOut } from '../../../state/copy.js';
 import { EMPTY_LAYER, type Layer } from '../../../state/layers.js';
 import { sizeOf } from '../../../state/measure.js';
 import { SCHEMA_PATIENCE_MS } from '../../commands/checked.js';
+import { consumeSignal } from '../../runs/messages.js';
 import type { Run } from '../../runs/run.js';
 import { checkStarted, childProgram } from '../children.js';
+import { pinnedChild, withPinnedWinners } from '../remembered-waits.js';
 import { linkAndCount } from '../wait.js';
 import { faultOf, gatherResults, timeoutOf } from '../wait-outcome.js';
 import type { Ledger } from './ledger.js';
@@ -44,8 +46,8 @@ export class WaitCalls {
   ) {}
 
   /** Undefined while a sweep is still starting them. */
-  *start(call: Call, { child, inputs }: Request<'start'>): Work<Ending | undefined> {
-    const ids = yield* this.#startChildren(call, child, inputs);
+  *start(call: Call, request: Request<'start'>): Work<Ending | undefined> {
+    const ids = yield* this.#startChildren(call, request);
     return ids && valued(call.method === 'startWorkflow' ? ids[0] : ids);
   }
 
@@ -80,8 +82,8 @@ export class WaitCalls {
     );
   }
 
-  /** For a decided wait. Undefined if it is open again, because its data did not fit its schema. */
-  *conclude(open: OpenCall, request: CallRequest): Work<Ending | undefined> {
+  /** For a decided wait. Undefined if it is open again, because its data did not fit its schema. A `stale` one has to begin again. */
+  *conclude(open: OpenCall, request: CallRequest): Work<Ending | 'stale' | undefined> {
     if (request.kind === 'wait' || request.kind === 'child') return yield* this.#collect(open, request.step);
     if (request.kind !== 'signal' && request.kind !== 'gate') return valued(undefined);
     const { step } = request;
@@ -110,8 +112,7 @@ export class WaitCalls {
 
   *#startChildren(
     call: Call,
-    child: Definition | string,
-    inputs: readonly Layer[],
+    { child, inputs, cancelWithParent }: Omit<Request<'start'>, 'kind'>,
   ): Work<string[] | undefined> {
     const { registry, runs, peers, transitions } = this.parts;
     const { run, ledger } = this;
@@ -131,7 +132,13 @@ export class WaitCalls {
       }
     };
     const literals = literalIdsOf(typeof child === 'string' ? program.definition : child);
-    const isDone = yield* peers.start(run, { program, inherited: EMPTY_LAYER, literals, inputs: checked() });
+    const isDone = yield* peers.start(run, {
+      program,
+      inherited: EMPTY_LAYER,
+      literals,
+      inputs: checked(),
+      cancelsWithParent: cancelWithParent,
+    });
     run.record.startedChildren += ids.length - first;
     transitions.touch(run);
     return isDone ? ids : undefined;
@@ -141,7 +148,7 @@ export class WaitCalls {
     const { store } = this.parts;
     const { open, progress } = this.ledger;
     const { record } = this.run;
-    const listed = yield* this.#list(call, request);
+    const listed = yield* withPinnedWinners(this.parts, this.run, yield* this.#list(call, request), call.key);
     if (progress.awaitedRuns === 0) record.seenOrder = store.head.order;
     const order = ++store.head.order;
     // With no tally, a crash leaves a row that accounts for its links, and the call begins again.
@@ -164,7 +171,15 @@ export class WaitCalls {
 
   *#list(call: Call, request: Request<'wait' | 'child'>): Work<ListedDependencies> {
     if (request.kind === 'child') {
-      const ids = (yield* this.#startChildren(call, request.step.child, [request.input])) as string[];
+      const { child, cancelWithParent } = request.step;
+      const kept = pinnedChild(this.parts.store, this.run, call.key);
+      const ids = kept
+        ? [kept]
+        : ((yield* this.#startChildren(call, {
+            child,
+            cancelWithParent,
+            inputs: [request.input],
+          })) as string[]);
       return { ids, names: undefined, mode: 'all', quorum: undefined, awaitsMissing: false };
     }
     const nothing = {
@@ -177,18 +192,30 @@ export class WaitCalls {
     return yield* readDependencies(request.step, { ...nothing, limits: this.program.limits });
   }
 
-  *#collect({ number, decision, runs }: OpenCall, step: WaitStep | ChildStep): Work<Ending> {
+  *#collect(open: OpenCall, step: WaitStep | ChildStep): Work<Ending | 'stale'> {
     const { parts } = this;
-    const { id, sequence } = this.run.record;
-    const waiter = { id, sequence, seenOrder: runs?.seenOrder ?? 0 };
-    const dependencies = parts.store.calls.dependencies.require(id, number);
+    const { record: waiter } = this.run;
+    const { number, decision, runs } = open;
+    const dependencies = parts.store.calls.dependencies.require(waiter.id, number);
+    const wait = {
+      waiter,
+      step,
+      call: callKey(open),
+      dependencies,
+      tally: runs?.tally,
+      seenOrder: runs?.seenOrder ?? 0,
+    };
     if (decision?.cycle) throw deadlock(decision.cycle);
-    if (decision?.as === 'unmet') throw yield* faultOf(parts, waiter, dependencies);
-    if (decision?.as === 'timedOut' && step.onTimeout === 'fail')
-      throw yield* timeoutOf(parts, waiter, dependencies);
-    const { patch, remaining } = yield* gatherResults(parts, waiter, step, dependencies, this.program.limits);
-    if (remaining.length > 0) parts.peers.cancel(id, remaining, { unlessAwaited: true });
-    return storedBy(patch);
+    if (decision?.as === 'timedOut' && step.onTimeout === 'fail') throw yield* timeoutOf(parts, wait);
+    if (decision?.as === 'unmet') {
+      const failure = yield* faultOf(parts, wait);
+      if (failure) throw failure;
+      return 'stale';
+    }
+    const gathered = yield* gatherResults(parts, wait, this.program.limits);
+    if (gathered?.remaining.length)
+      parts.peers.cancel(waiter.id, gathered.remaining, { unlessAwaited: true });
+    return gathered ? storedBy(gathered.patch) : 'stale';
   }
 
   *#consume(open: OpenCall, { schema }: SignalStep): Work<Ending | undefined> {
@@ -198,7 +225,7 @@ export class WaitCalls {
     const data = mailboxes.dataOf(record, number);
     const ending = schema ? yield* this.#check(schema, data) : valued(data);
     if (ending) {
-      mailboxes.remove(record, { name: open.name, number });
+      consumeSignal(this.parts.store, this.run, { name: open.name, number }, callKey(open));
       return { ...ending, signal: { number, ...(schema && { data }) } };
     }
     this.ledger.open.undecide(open);

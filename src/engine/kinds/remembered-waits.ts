@@ -1,0 +1,102 @@
+import type { Dependencies, ListedDependencies } from '../../rules/dependencies.js';
+import { originalName } from '../../rules/identity.js';
+import type { Work } from '../../rules/work.js';
+import { type Pin, pinKey, type WaitEnd } from '../../store/past-waits.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import { tickOf } from '../../store/visit.js';
+import type { Run } from '../runs/run.js';
+import type { WorkingSet } from '../runs/working-set.js';
+
+interface Parts {
+  readonly store: Store;
+  readonly runs: WorkingSet;
+}
+
+/** Read once for each pass, since a script may have many waits. */
+const knownPins = new WeakMap<Run, { pass: number; pins: ReadonlyMap<string, Pin> | undefined }>();
+
+/** `call` is the key of a script's call. */
+function pinOf({ pastWaits }: Store, run: Run, call: string | undefined): Pin | undefined {
+  const { id, sentBack, context, aliases, step } = run.record;
+  if (sentBack === undefined) return undefined;
+  const known = knownPins.get(run);
+  const pins = known?.pass === context.pass ? known.pins : pastWaits.pins.get(id);
+  knownPins.set(run, { pass: context.pass, pins });
+  return pins?.get(pinKey(originalName(aliases, step as string), call));
+}
+
+/** The child that the wait keeps, if the run has been sent back for its new result. */
+export function pinnedChild(store: Store, run: Run, call?: string): string | undefined {
+  const pin = pinOf(store, run, call);
+  return pin?.childPass === run.record.context.pass
+    ? store.pastWaits.lists.get(run.record.id, pin.list)?.[0]
+    : undefined;
+}
+
+/** After a rerun upstream, a wait for the same runs is for the same winners, as long as none of them has failed. */
+export function* withPinnedWinners(
+  { store, runs }: Parts,
+  run: Run,
+  listed: ListedDependencies,
+  call?: string,
+): Work<ListedDependencies> {
+  const { list = 0, winners } = pinOf(store, run, call) ?? {};
+  const before = winners && store.pastWaits.lists.get(run.record.id, list);
+  if (
+    !winners ||
+    before?.length !== listed.ids.length ||
+    before.some((id, index) => id !== listed.ids[index])
+  )
+    return listed;
+  const settles = listed.mode === 'settled';
+  for (const id of settles ? [] : winners) {
+    const status = runs.peek(id)?.status ?? 'failed';
+    if (status === 'failed' || status === 'cancelled') return listed;
+    yield;
+  }
+  return {
+    ...listed,
+    ids: winners,
+    mode: settles ? 'settled' : 'all',
+    quorum: undefined,
+    allIds: listed.ids,
+  };
+}
+
+/** Gathers the runs that a wait ends with, and remembers them. */
+export class WaitUse {
+  readonly #used: string[] = [];
+  #firstChild: number | undefined;
+
+  constructor(private readonly waiter: RunRecord) {}
+
+  add(id: string, record: RunRecord | undefined): void {
+    this.#used.push(id);
+    if (record?.parentId === this.waiter.id)
+      this.#firstChild = Math.min(this.#firstChild ?? Infinity, record.sequence);
+  }
+
+  includesAny(ids: ReadonlySet<string>): boolean {
+    return ids.size > 0 && this.#used.some((id) => ids.has(id));
+  }
+
+  save(
+    { history, pastWaits }: Store,
+    { number, ids, allIds = ids }: Dependencies,
+    how: Pick<WaitEnd, 'call' | 'isMet' | 'isChild'>,
+  ): void {
+    const { waiter } = this;
+    const visit = history.current(waiter);
+    const end: WaitEnd = {
+      tick: visit ? tickOf(waiter, visit) : 0,
+      step: originalName(waiter.aliases, waiter.step as string),
+      used: this.#used.length === allIds.length ? undefined : this.#used,
+      firstChild: this.#firstChild,
+      ...how,
+    };
+    // A wait that began under format 1 has no number yet.
+    if (number === undefined) for (const id of ids) pastWaits.dependents.add(id, waiter);
+    pastWaits.ends.put(waiter.id, end, number ?? pastWaits.begin(waiter, ids));
+  }
+}

@@ -1,0 +1,96 @@
+import { isFinished } from '../../contract/statuses.js';
+import { quote } from '../../contract/text.js';
+import { isRefusal } from '../../rules/refusals.js';
+import { ROOM, type Work } from '../../rules/work.js';
+import type { RerunIntent } from '../../store/intents.js';
+import { tickOf } from '../../store/visit.js';
+import { dependentsOf } from '../../views/downstream.js';
+import { wayBackFor } from '../../views/way-back.js';
+import type { ScriptParts } from '../kinds/script/parts.js';
+import type { CatchUp } from '../runs/catch-up.js';
+import { codeIn, sendBack } from '../runs/rewinding.js';
+import type { Run } from '../runs/run.js';
+
+export interface RewindParts extends ScriptParts {
+  readonly catchUp: CatchUp;
+}
+
+/**
+ * Sends back the runs downstream of one that is being rerun. That one begins nothing until this is over, and each
+ * of the others waits for it or for one before it. So none goes on while an old result is still to be had.
+ */
+export function* sendBackDependents(parts: RewindParts, { id: root, ids, tick }: RerunIntent): Work {
+  const { store, runs } = parts;
+  const sentBack = new Set<string>();
+  // Runs go on meanwhile, so those that have used an old result since the call are added at the end.
+  const queue = new Set([root, ...ids]);
+  for (const id of queue) {
+    const hasMoved = id !== root && (yield* unlessRefused(id, sendBackOne(parts, id, sentBack, tick)));
+    const isNew =
+      !sentBack.has(id) && (id === root || hasMoved || runs.peekSound(id)?.sentBack?.[0] === tick);
+    queue.delete(id);
+    if (isNew) sentBack.add(id);
+    for (const dependent of isNew ? dependentsOf(store, id) : [])
+      yield void (dependent === root || queue.add(dependent));
+    yield ROOM;
+  }
+}
+
+function* sendBackOne(
+  parts: RewindParts,
+  id: string,
+  sentBack: ReadonlySet<string>,
+  tick: number,
+): Work<boolean> {
+  const { store, runs, registry } = parts;
+  for (;;) {
+    const record = (yield* settled(parts, id))?.record;
+    const stamp = record && stampOf(record);
+    const way = record && (yield* wayBackFor(runs, codeIn(registry), record, sentBack));
+    const run = way && (yield* settled(parts, id));
+    if (!way || !run) return false;
+    const hasVisit = store.history.of(run.record).some((visit) => tickOf(run.record, visit) === way.tick);
+    if (!hasVisit || stampOf(run.record) !== stamp) continue;
+    const wasFinished =
+      isFinished(run.record.status) || (run.record.sentBack?.[0] === tick && run.record.sentBack[1]);
+    sendBack(parts, run, way);
+    run.record.sentBack = [tick, wasFinished];
+    return true;
+  }
+}
+
+/** Changes when the run is cancelled, undone or sent back by another call. */
+function stampOf({ nonce, status, kind, wasCompensated, sentBack }: Run['record']): string {
+  return [
+    nonce,
+    status === 'cancelled',
+    kind === 'cancelling' || kind === 'failing',
+    wasCompensated,
+    sentBack,
+  ].join();
+}
+
+/** The run, up to date, once all the children that it has promised exist. */
+export function* settled({ catchUp, sweeps }: RewindParts, id: string): Work<Run | undefined> {
+  for (;;) {
+    const run = yield* catchUp.load(id);
+    const kind = (['fanOut', 'discard'] as const).find((one) => sweeps.hasAny(id, one));
+    if (kind === undefined) return run;
+    yield (resume) => sweeps.afterAll(id, resume, kind);
+  }
+}
+
+/** The call has been accepted, so a run that has since become unfit is left as it is. */
+function* unlessRefused(id: string, work: Work<boolean>): Work<boolean> {
+  try {
+    return yield* work;
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    process.emitWarning(
+      `A rerun has left out run ${quote(id)}. ${error.message}`,
+      'WaitstateWarning',
+      'WAITSTATE_REFUSED',
+    );
+    return false;
+  }
+}

@@ -1,0 +1,115 @@
+import { isDeepStrictEqual } from 'node:util';
+import { sizeOf } from '../state/measure.js';
+import type { State } from '../state/state.js';
+import { Part } from './parts.js';
+import type { Rows } from './rows.js';
+
+/** What a key held before a change. Stored, so part of the format. */
+const WAS = { absent: 0, same: 1, inline: 2, apart: 3, notKept: 4 } as const;
+
+type Change = readonly [key: string, was: number, value: unknown];
+
+/** Changes laid end to end, or the number of the row that holds them. */
+export type Changes = readonly unknown[] | number;
+
+interface Owner {
+  readonly id: string;
+  /** How many numbers its rows of past values have used. */
+  pastCount: number;
+}
+
+// A record is rewritten at every change, so more than this moves to rows of its own.
+const MAX_INLINE_VALUE_BYTES = 48;
+const MAX_INLINE_CHANGES = 6;
+
+/** The values that patches have replaced in runs' own states. */
+export class PastValues {
+  readonly #parts: Part<{ value: unknown }>;
+
+  constructor(rows: Rows) {
+    this.#parts = new Part(rows, 'past');
+  }
+
+  /** What the patch is about to replace. With `keepsValues` false, only that it does. */
+  note(run: Owner, own: State, patch: State, keepsValues: boolean): Changes | undefined {
+    const changes: unknown[] = [];
+    for (const key of Object.keys(patch)) {
+      const value = own[key];
+      if (!Object.hasOwn(own, key)) changes.push(key, WAS.absent, 0);
+      else if (isSame(value, patch[key])) changes.push(key, WAS.same, 0);
+      else if (!keepsValues) changes.push(key, WAS.notKept, 0);
+      else if (sizeOf(value) <= MAX_INLINE_VALUE_BYTES) changes.push(key, WAS.inline, value);
+      else changes.push(key, WAS.apart, this.#put(run, value));
+    }
+    return this.#pack(run, changes);
+  }
+
+  /** One list that reverts the first and then the later ones. Only the oldest value of each key stays. */
+  join(run: Owner, first: Changes | undefined, later: readonly (Changes | undefined)[]): Changes | undefined {
+    const joined = new Map(this.#read(run, first).map((change) => [change[0], change]));
+    const known = joined.size;
+    for (const changes of later) {
+      for (const change of this.#read(run, changes)) {
+        if (joined.has(change[0])) this.#deleteValue(run, change);
+        else if (change[1] !== WAS.same) joined.set(change[0], change);
+      }
+      if (typeof changes === 'number') this.#parts.delete(run.id, changes);
+    }
+    if (joined.size === known) return first;
+    if (typeof first === 'number') this.#parts.delete(run.id, first);
+    return this.#pack(run, [...joined.values()].flat());
+  }
+
+  keysOf(run: Owner, changes: Changes | undefined): string[] {
+    return this.#read(run, changes).map(([key]) => key);
+  }
+
+  /** Takes the values back to before the changes. Each is read only when it is asked for, and is undefined if it was not kept. */
+  revert(run: Owner, values: Map<string, (() => unknown) | undefined>, changes: Changes | undefined): void {
+    for (const [key, was, value] of this.#read(run, changes)) {
+      if (was === WAS.absent) values.delete(key);
+      else if (was === WAS.notKept) values.set(key, undefined);
+      else if (was === WAS.inline) values.set(key, () => value);
+      else if (was === WAS.apart) values.set(key, () => this.#parts.require(run.id, value as number).value);
+    }
+  }
+
+  /** Of the rows that the changes have. */
+  *numbersOf(run: Owner, changes: Changes | undefined): Generator<number, void> {
+    const isThere = typeof changes !== 'number' || this.#parts.get(run.id, changes) !== undefined;
+    for (const [, was, value] of isThere ? this.#read(run, changes) : [])
+      if (was === WAS.apart) yield value as number;
+    if (typeof changes === 'number') yield changes;
+  }
+
+  delete(run: Owner, changes: Changes | undefined): void {
+    for (const number of this.numbersOf(run, changes)) this.#parts.delete(run.id, number);
+  }
+
+  #deleteValue(run: Owner, [, was, value]: Change): void {
+    if (was === WAS.apart) this.#parts.delete(run.id, value as number);
+  }
+
+  #put(run: Owner, value: unknown): number {
+    this.#parts.put(run.id, { value }, run.pastCount);
+    return run.pastCount++;
+  }
+
+  #pack(run: Owner, flat: unknown[]): Changes | undefined {
+    if (flat.length === 0) return undefined;
+    return flat.length > 3 * MAX_INLINE_CHANGES ? this.#put(run, flat) : flat;
+  }
+
+  #read(run: Owner, changes: Changes | undefined = []): Change[] {
+    const flat =
+      typeof changes === 'number' ? (this.#parts.require(run.id, changes).value as unknown[]) : changes;
+    return Array.from(
+      { length: flat.length / 3 },
+      (_, index) => flat.slice(3 * index, 3 * index + 3) as unknown as Change,
+    );
+  }
+}
+
+function isSame(a: unknown, b: unknown): boolean {
+  return typeof a === 'object' ? isDeepStrictEqual(a, b) : Object.is(a, b);
+}

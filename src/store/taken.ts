@@ -1,0 +1,69 @@
+import type { Work } from '../rules/work.js';
+import type { Contents, Envelope } from './mailboxes.js';
+import { Part } from './parts.js';
+import type { Rows } from './rows.js';
+import type { RunRecord, TakenWindow } from './run-record.js';
+
+/** A signal that a step consumed, or the receipt of an answer that it had. */
+export interface TakenMessage {
+  /** Of the visit, and in a script the key of the call. */
+  readonly tick: number;
+  readonly call?: string | undefined;
+  readonly signal?: Envelope & Contents;
+  readonly receipt?: string;
+}
+
+const MAX_TAKEN = 1000;
+const NONE: TakenWindow = [0, 0, 0];
+
+/** What a rerun has to give back, for the last messages of each run. */
+export class TakenMessages {
+  readonly #parts: Part<TakenMessage>;
+
+  constructor(rows: Rows) {
+    this.#parts = new Part(rows, 'taken');
+  }
+
+  add(run: RunRecord, message: TakenMessage): void {
+    const [first, next, lostTick] = run.taken ?? NONE;
+    this.#parts.put(run.id, message, next);
+    run.taken = [first, next + 1, lostTick];
+    if (next - first < MAX_TAKEN) return;
+    run.taken = [first + 1, next + 1, Math.max(lostTick, this.#parts.require(run.id, first).tick)];
+    this.#parts.delete(run.id, first);
+  }
+
+  /** For a workflow that keeps no history. */
+  skip(run: RunRecord, tick: number): void {
+    const [first, next] = run.taken ?? NONE;
+    run.taken = [first, next, tick];
+  }
+
+  hasAllSince(run: RunRecord, tick: number): boolean {
+    return (run.taken?.[2] ?? 0) < tick;
+  }
+
+  /** Oldest first. */
+  since(run: RunRecord, tick: number): TakenMessage[] {
+    const [first, next] = run.taken ?? NONE;
+    const messages: TakenMessage[] = [];
+    for (let number = next - 1; number >= first; number--) {
+      const message = this.#parts.require(run.id, number);
+      if (message.tick < tick) break;
+      messages.push(message);
+    }
+    return messages.reverse();
+  }
+
+  dropLast(run: RunRecord, count: number): void {
+    if (count === 0) return;
+    const [first, next, lostTick] = run.taken ?? NONE;
+    for (let number = next - count; number < next; number++) this.#parts.delete(run.id, number);
+    run.taken = [first, next - count, lostTick];
+  }
+
+  *delete(run: RunRecord): Work {
+    const [first, next] = run.taken ?? NONE;
+    for (let number = first; number < next; number++) yield this.#parts.delete(run.id, number);
+  }
+}

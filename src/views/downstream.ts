@@ -1,0 +1,95 @@
+import { callKey } from '../rules/script/calls.js';
+import type { Work } from '../rules/work.js';
+import { dependencyListsOf } from '../store/awaited-runs.js';
+import type { WaitEnd } from '../store/past-waits.js';
+import type { RunRecord } from '../store/run-record.js';
+import type { Store } from '../store/store.js';
+import type { RunSource } from './source.js';
+
+/** A wait that has ended, with the runs whose outcomes it took or lacked. */
+export interface Use extends Omit<WaitEnd, 'used'> {
+  readonly number: number;
+  readonly used: readonly string[];
+  /** It listed others too. */
+  readonly isPartial: boolean;
+}
+
+// What a run with more links than this has used is read once, and not once for each link.
+const FEW_LINKS = 16;
+
+/** Those that still hold, oldest first: not a failure that a retry has since waited again for. */
+export function usesOf({ pastWaits }: Store, run: RunRecord): Use[] {
+  const uses = new Map<string, Use>();
+  for (let number = 0; number < run.waitCount; number++) {
+    const end = pastWaits.ends.get(run.id, number);
+    const isRetried =
+      !end?.isMet && end?.call === undefined && (run.status !== 'failed' || number < run.waitCount - 1);
+    if (end === undefined || isRetried) continue;
+    const used = end.used ?? pastWaits.lists.require(run.id, number);
+    uses.set(`${end.tick} ${end.call}`, { ...end, number, used, isPartial: end.used !== undefined });
+  }
+  return [...uses.values()];
+}
+
+/** The runs whose results this one used, or failed for want of. Nothing brings back a cancelled run. */
+export function usedBy(store: Store, run: RunRecord): readonly string[] {
+  if (run.status === 'cancelled' || run.kind === 'cancelling') return [];
+  const used = usesOf(store, run).flatMap((use) => use.used);
+  // Format 1 remembers no waits.
+  return run.waitCount === 0 ? blamedBy(store, run) : used;
+}
+
+/** The runs that a failed run failed because of. */
+export function blamedBy(store: Store, run: RunRecord): readonly string[] {
+  if (run.status !== 'failed') return [];
+  const blamed = run.script?.blamed?.map((place) => store.calls.outcomes.get(run.id, place));
+  const keys = new Set(blamed?.map((outcome) => outcome && callKey(outcome)));
+  const lacked = usesOf(store, run).filter(
+    ({ isMet, call }) => !isMet && (call === undefined || keys.has(call)),
+  );
+  const named = run.kind === 'script' ? [] : (run.error?.dependencies ?? []);
+  return [...lacked.flatMap(({ used }) => used), ...named.map(({ id }) => id)];
+}
+
+/** The runs that wait or waited for this one. One may come more than once. */
+export function* dependentsOf({ pastWaits, waiters }: Store, id: string): Generator<string, void> {
+  for (const dependent of pastWaits.dependents.of(id)) yield dependent.id;
+  yield* waiters.holdersOf(id);
+}
+
+/** The runs that `rests` links to the roots, however indirectly. Each comes after all that it rests on. */
+export function* downstreamOf(
+  source: RunSource,
+  roots: readonly string[],
+  restsOn: (store: Store, run: RunRecord) => readonly string[],
+): Work<string[]> {
+  const { store } = source;
+  const wide = new Map<string, ReadonlySet<string>>();
+  const rests = (id: string, upstream: string): boolean => {
+    const known = wide.get(id);
+    if (known) return known.has(upstream);
+    const run = source.peek(id);
+    const ids = run ? restsOn(store, run) : [];
+    if (ids.length > FEW_LINKS || (run?.waitCount ?? 0) > FEW_LINKS || (run && isWide(store, run)))
+      wide.set(id, new Set(ids));
+    return ids.includes(upstream);
+  };
+  const seen = new Set(roots);
+  const finished: string[] = [];
+  for (const root of roots) {
+    const path = [{ id: root, left: dependentsOf(store, root) }];
+    for (let last = path.at(-1); last; last = path.at(-1)) {
+      yield;
+      const { done, value: next } = last.left.next();
+      if (done && path.pop() && path.length > 0) finished.push(last.id);
+      if (done || seen.has(next) || !rests(next, last.id)) continue;
+      seen.add(next);
+      path.push({ id: next, left: dependentsOf(store, next) });
+    }
+  }
+  return finished.reverse();
+}
+
+function isWide(store: Store, run: RunRecord): boolean {
+  return run.status === 'failed' && dependencyListsOf(store, run).some(({ ids }) => ids.length > FEW_LINKS);
+}
