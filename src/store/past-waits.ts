@@ -12,6 +12,8 @@ export interface WaitEnd {
   readonly step: string;
   readonly call?: string | undefined;
   readonly isMet: boolean;
+  /** It was met, and could have been by other runs or fewer. */
+  readonly hasWinners: boolean;
   /** It started the run that it waited for. */
   readonly isChild: boolean;
   /** The sequence number of the oldest of its run's own children among those that it used. */

@@ -10,8 +10,6 @@ import type { RunSource } from './source.js';
 export interface Use extends Omit<WaitEnd, 'used'> {
   readonly number: number;
   readonly used: readonly string[];
-  /** It listed others too. */
-  readonly isPartial: boolean;
 }
 
 // What a run with more links than this has used is read once, and not once for each link.
@@ -26,7 +24,7 @@ export function usesOf({ pastWaits }: Store, run: RunRecord): Use[] {
       !end?.isMet && end?.call === undefined && (run.status !== 'failed' || number < run.waitCount - 1);
     if (end === undefined || isRetried) continue;
     const used = end.used ?? pastWaits.lists.require(run.id, number);
-    uses.set(`${end.tick} ${end.call}`, { ...end, number, used, isPartial: end.used !== undefined });
+    uses.set(`${end.tick} ${end.call}`, { ...end, number, used });
   }
   return [...uses.values()];
 }

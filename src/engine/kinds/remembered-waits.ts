@@ -83,15 +83,17 @@ export class WaitUse {
 
   save(
     { history, pastWaits }: Store,
-    { number, ids, allIds = ids }: Dependencies,
+    { number, ids, mode, allIds }: Dependencies,
     how: Pick<WaitEnd, 'call' | 'isMet' | 'isChild'>,
   ): void {
     const { waiter } = this;
     const visit = history.current(waiter);
+    const isPartial = this.#used.length < (allIds ?? ids).length;
     const end: WaitEnd = {
       tick: visit ? tickOf(waiter, visit) : 0,
       step: originalName(waiter.aliases, waiter.step as string),
-      used: this.#used.length === allIds.length ? undefined : this.#used,
+      used: isPartial ? this.#used : undefined,
+      hasWinners: how.isMet && (isPartial || allIds !== undefined || mode === 'any' || mode === 'quorum'),
       firstChild: this.#firstChild,
       ...how,
     };

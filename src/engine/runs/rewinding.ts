@@ -144,7 +144,7 @@ function forgetWaits({ store }: ScriptParts, record: RunRecord, way: WayBack, ti
     const keepsChild = use.isChild && way.waits?.some(({ number }) => number === use.number);
     const pin = {
       list: use.number,
-      ...(use.isMet && use.isPartial && { winners: use.used }),
+      ...(use.hasWinners && { winners: use.used }),
       ...(keepsChild && { childPass: context.pass + 1 }),
     };
     if (keepsChild) kept.push(...lists.require(id, use.number));
