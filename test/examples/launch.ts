@@ -4,10 +4,10 @@ import { root, start } from '../package/programs.js';
 
 export const LISTENING = /Listening on (http:\S+)\n/;
 
-/** Starts an example as its header says to, on a free port and with its store in `store`. */
-export function launch(example: string, store: string, rest: string[] = []) {
+/** Starts an example as its header says to, by default on a free port, and with its store in `store`. */
+export function launch(example: string, store: string, rest: string[] = [], port = '0') {
   const args = ['--import', import.meta.resolve('tsx'), join(root, 'examples', example), ...rest];
-  const env = { PORT: '0', STORE: store, TSX_TSCONFIG_PATH: join(root, 'tsconfig.json') };
+  const env = { PORT: port, STORE: store, TSX_TSCONFIG_PATH: join(root, 'tsconfig.json') };
   const program = start(process.execPath, args, { cwd: store, env });
   onTestFinished(async () => {
     program.child.kill('SIGKILL');
