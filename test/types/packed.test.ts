@@ -47,7 +47,7 @@ test('the fixtures compile to declarations, which type a program that has only t
   expect(await compile(library)).toEqual(COMPILES);
 
   const user = project('user', { 'main.ts': fixture('applied.ts') }, { skipLibCheck: false });
-  for (const name of ['expect.d.ts', 'factories.d.ts', 'pieces.d.ts']) {
+  for (const name of ['expect.d.ts', 'factories.d.ts', 'pieces.d.ts', 'scripts.d.ts']) {
     const declarations = readFileSync(join(library, 'out', name), 'utf8');
     expect(declarations).not.toMatch(/\bany\b|waitstate\//);
     writeFiles(user, { [name]: declarations });

@@ -4,12 +4,13 @@ import type { IdLike, RunId } from '../../contract/ids.js';
 import type { AnyWorkflow, InputOf, StateOf } from '../../contract/workflow.js';
 import type { HandlerContext, Schema } from '../definition.js';
 import type { Backoff, OnTimeout } from './options.js';
-import type { Decision } from './signal.js';
+import type { Decision, Match } from './signal.js';
 import type { Ids, ResultOfRuns, Settled } from './wait.js';
 
 export interface ScriptOptions {
-  /** The workflows that it starts, to be registered with it. A function can name one that is defined later. */
-  children?: readonly AnyWorkflow[] | (() => readonly AnyWorkflow[]);
+  /** The workflows that it starts, to be registered with it. A function that returns them can name one that is defined later. */
+  // To check any other return type, the compiler would need the type of a workflow that it is still inferring.
+  children?: readonly AnyWorkflow[] | (() => void);
 }
 
 interface UndoOption<Value> {
@@ -138,7 +139,7 @@ export interface ScriptRun {
     name: string,
     options?: DataCallOptions<Late, S> & {
       /** Takes only a signal whose data contains this. */
-      match?: object;
+      match?: NoInfer<Match<DataOf<S>>>;
     },
   ): Promise<DataOf<S> | IfLate<Late>>;
 

@@ -31,12 +31,14 @@ export interface SignalWaitOptions<State, Key, M, Late, S extends Schema>
   extends GateOptions<Key, Late, S>,
     ModeOptions<State, M> {
   /** Takes only a signal whose data has these values, at any depth. */
-  match?: NoInfer<unknown extends DataOf<S> ? Record<string, unknown> : Subset<Extract<DataOf<S>, object>>>;
+  match?: NoInfer<Match<DataOf<S>>>;
   /** Takes only a signal whose data equals the state at this key. */
   correlationKey?: NoInfer<
     KeyHolding<State, unknown> & (unknown extends DataOf<S> ? string : KeyOfAny<DataOf<S>>)
   >;
 }
+
+export type Match<Data> = unknown extends Data ? Record<string, unknown> : Subset<Extract<Data, object>>;
 
 type Subset<Data> = Data extends Date | Uint8Array | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
   ? Data
