@@ -1,3 +1,4 @@
+import type { Gate } from '../../machines/plan.js';
 import type { Explanation } from '../contract/insight.js';
 import { quote } from '../contract/text.js';
 import type { RunSource } from '../views/source.js';
@@ -24,7 +25,10 @@ function adviceOnCause(source: RunSource, root: Explanation, store: string): Adv
   if (root.reason === 'completed' || root.reason === 'cancelled') return [];
   const nodes = flatten(root);
   const leaves = nodes.filter(({ causes }) => causes.length === 0);
-  const fix = leaves.flatMap((leaf) => fixFor(source, leaf, store) ?? []).slice(0, 1);
+  const fix = [
+    ...leaves.flatMap((leaf) => fixFor(source, leaf, store) ?? []),
+    ...nodes.flatMap((node) => fixForScript(source, node, store) ?? []),
+  ].slice(0, 1);
   if (root.reason !== 'failed') return fix.length > 0 ? fix : [waitingAdvice(root, leaves, store)];
 
   const obstacle = nodes.flatMap((node) => whyNoRetry(source, node) ?? [])[0];
@@ -67,15 +71,11 @@ function fixFor(source: RunSource, { id, reason, step }: Explanation, store: str
     case 'signal': {
       const awaited = source.store.awaited.get(id);
       const name = awaited && sortSignals(awaited).remaining[0];
-      if (name === undefined) return undefined;
-      const text = 'To send the signal (add --data if it carries any):';
-      return { text, command: commandLine('signal', [id, name], { store }) };
+      return name === undefined ? undefined : signalAdvice(id, name, store);
     }
     case 'gate': {
       const plan = run && source.store.plans.stepOf(run);
-      return plan?.kind === 'gate' && plan.gate === 'input'
-        ? { text: 'To answer it:', command: commandLine('submit', [id], { step, data: 'JSON', store }) }
-        : { text: 'To approve it (or use reject):', command: commandLine('approve', [id], { step, store }) };
+      return plan?.kind === 'gate' ? answerAdvice(id, plan.gate, { step }, store) : undefined;
     }
     case 'missing':
       return {
@@ -92,4 +92,33 @@ function fixFor(source: RunSource, { id, reason, step }: Explanation, store: str
     default:
       return undefined;
   }
+}
+
+/** A script may wait for a person beside a delay, a step or other runs, so its `reason` does not tell. */
+function fixForScript(source: RunSource, { id, workflow }: Explanation, store: string): Advice | undefined {
+  // A missing or damaged run has no workflow, and no record to read.
+  const run = workflow === undefined ? undefined : source.peek(id);
+  const call = run && source.store.calls.waitsOf(run).find(({ gate, signal }) => gate ?? signal);
+  if (!call) return undefined;
+  const { name, gate } = call;
+  // Several open gates may have one name.
+  return gate
+    ? answerAdvice(id, gate.kind, { step: name, 'gate-id': gate.id }, store)
+    : signalAdvice(id, name, store);
+}
+
+function signalAdvice(id: string, name: string, store: string): Advice {
+  const text = 'To send the signal (add --data if it carries any):';
+  return { text, command: commandLine('signal', [id, name], { store }) };
+}
+
+function answerAdvice(
+  id: string,
+  kind: Gate,
+  which: Record<string, string | undefined>,
+  store: string,
+): Advice {
+  return kind === 'input'
+    ? { text: 'To answer it:', command: commandLine('submit', [id], { ...which, data: 'JSON', store }) }
+    : { text: 'To approve it (or use reject):', command: commandLine('approve', [id], { ...which, store }) };
 }

@@ -66,8 +66,13 @@ export const timeline: Verb = {
   },
 };
 
-function detailOf({ attempt, signal, error }: TimelineEvent): string {
-  const parts = [attempt && `attempt ${attempt}`, signal, error && `${error.code}: ${error.message}`];
+function detailOf({ call, attempt, signal, error }: TimelineEvent): string {
+  const parts = [
+    call !== undefined && `call ${quote(call)}`,
+    attempt && `attempt ${attempt}`,
+    signal,
+    error && `${error.code}: ${error.message}`,
+  ];
   return parts.filter(Boolean).join(', ');
 }
 

@@ -1,5 +1,6 @@
-import type { RunDetails } from '../../contract/api.js';
+import type { OpenWait, RunDetails, WaitFields } from '../../contract/api.js';
 import type { RunError } from '../../contract/errors.js';
+import { quote } from '../../contract/text.js';
 import { unknownRun } from '../../rules/refusals.js';
 import { clip } from '../../rules/thrown.js';
 import { toJson } from '../json.js';
@@ -8,6 +9,7 @@ import type { Verb } from '../verb.js';
 import { backlogNote } from './read.js';
 
 const MAX_NAMES = 5;
+const MAX_WAITS = 20;
 const MAX_LINES = 40;
 const MAX_LINE_LENGTH = 500;
 
@@ -37,8 +39,7 @@ export const status: Verb = {
 };
 
 function fieldsOf(run: RunDetails): Field[] {
-  const { waitType, waitMode, waitDetails, error, compensationErrors = [] } = run;
-  const { quorum, ...lists } = waitDetails ?? {};
+  const { waits, error, compensationErrors = [] } = run;
   const cause = error?.rootCause;
   return [
     ['Run', run.id],
@@ -51,15 +52,43 @@ function fieldsOf(run: RunDetails): Field[] {
     ['Wakes', run.wakeAt && time(run.wakeAt)],
     ['Deadline', run.deadlineAt && time(run.deadlineAt)],
     ['Blocked', run.blockedReason],
-    [
-      'Wait',
-      [waitType, waitMode && `mode ${waitMode}`, quorum && `needs ${quorum}`].filter(Boolean).join(', '),
-    ],
-    ...Object.entries<string[]>(lists).map(([label, names]): Field => [`  ${label}`, listed(names)]),
+    ...(waits ? callFields(waits) : waitFields(run)),
     ['Error', error && describe(error)],
+    ['Failed call', error?.call],
     ['Root cause', cause && `${cause.id}: ${cause.message}`],
-    ...compensationErrors.map((undo): Field => ['Failed undo', `${undo.step}: ${describe(undo)}`]),
+    ...compensationErrors.map((undo): Field => ['Failed undo', `${placeOf(undo)}: ${describe(undo)}`]),
   ];
+}
+
+function callFields(waits: readonly OpenWait[]): Field[] {
+  const more = waits.length - MAX_WAITS;
+  return [
+    ...waits
+      .slice(0, MAX_WAITS)
+      .flatMap(({ name, wakeAt, ...wait }): Field[] => [
+        ...waitFields(wait, `call ${quote(name)}${wait.waitType ? '' : ', delay'}`),
+        [wait.waitType ? '  times out' : '  wakes', wakeAt && time(wakeAt)],
+      ]),
+    ['Wait', more > 0 ? `… ${counted(more, 'more call')}: see --json.` : undefined],
+  ];
+}
+
+function waitFields({ waitType, waitMode, waitDetails, gateId, prompt }: WaitFields, call?: string): Field[] {
+  const { quorum, ...lists } = waitDetails ?? {};
+  const summary = [call, waitType, waitMode && `mode ${waitMode}`, quorum && `needs ${quorum}`];
+  return [
+    ['Wait', summary.filter(Boolean).join(', ')],
+    ...Object.entries<string[]>(lists).map(([label, names]): Field => [`  ${label}`, listed(names)]),
+    [
+      '  prompt',
+      prompt === undefined || typeof prompt === 'string' ? prompt : toJson(prompt).replace(/\n */g, ' '),
+    ],
+    ['  gate id', gateId],
+  ];
+}
+
+function placeOf({ step, call }: RunError): string {
+  return call === undefined ? step : `${step}, call ${quote(call)}`;
 }
 
 function describe({ code, message }: RunError): string {

@@ -48,10 +48,33 @@ function steering(done: string, verb: Omit<Verb, 'run'>, send: Send): Verb {
 }
 
 function answering(method: 'approve' | 'reject' | 'submitInput', done: string, summary: string): Verb {
-  const step = { value: 'name', help: 'Refuse unless the run is at this gate.' };
-  return steering(done, { summary, options: { ...MESSAGE_OPTIONS, step } }, (connection, id, call, data) =>
-    connection[method](id, data, { step: call.text('step'), idempotencyKey: call.text('idempotency-key') }),
+  const options = {
+    ...MESSAGE_OPTIONS,
+    step: {
+      value: 'name',
+      help: "Refuse unless the run is at this gate. In a script, it is the call's name.",
+    },
+    'gate-id': {
+      value: 'id',
+      help: 'Refuse unless this opening of the gate, as status shows it, is still open.',
+    },
+  };
+  return steering(done, { summary, options }, (connection, id, call, data) =>
+    connection[method](id, data, {
+      step: call.text('step'),
+      gateId: call.text('gate-id'),
+      idempotencyKey: call.text('idempotency-key'),
+    }).catch(withFlags),
   );
+}
+
+/** The engine's refusal of an answer that fits several gates names the options of its own call. */
+function withFlags(error: Error): never {
+  error.message = error.message.replace(
+    /the option "step" or "gateId"\.$/,
+    '--step or --gate-id, which status shows.',
+  );
+  throw error;
 }
 
 export const approve = answering('approve', 'Approved', 'Say yes at an approval or a decision.');
