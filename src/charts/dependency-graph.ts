@@ -141,7 +141,11 @@ class Explorer {
     if (run === undefined) return this.#nodes.push({ kind: 'run', id, status: 'missing' }) - 1;
     if (run === 'damaged') return this.#nodes.push({ kind: 'run', id, status: 'blocked', wait: run }) - 1;
     const { workflow, status, step, context } = run;
-    const tally = status === 'waiting_for_workflows' ? context.tally : undefined;
+    // A script has the status of its oldest wait.
+    const tally =
+      status === 'waiting_for_workflows'
+        ? (context.tally ?? this.source.store.calls.waitsOf(run)[0]?.runs?.tally)
+        : undefined;
     const done = tally && tally.succeeded + (tally.settles ? tally.failed : 0);
     const wait = tally && tally.total > 1 && { wait: `${done} of ${tally.needed} needed` };
     const node = { id, status, workflow, ...(step !== undefined && { step }), ...wait };

@@ -61,16 +61,10 @@ async function perform(client: Connection, id: string, action: Action): Promise<
     case 'approve':
     case 'reject':
     case 'submitInput': {
-      const { type, step, pass, data } = action;
-      if (step === undefined || pass === undefined)
-        throw invalidAction('must name the step and pass it answers');
+      const { type, gateId, data } = action;
       // A loop comes back to a gate of the same name, with something else to decide.
-      const current = readStore(client, (source) => source.peek(id)?.context.pass ?? pass);
-      if (current === pass) return client[type](id, data, { step });
-      throw new WaitstateError('not_waiting', 'The run has moved on since this gate was shown.', {
-        id,
-        step,
-      });
+      if (gateId === undefined) throw invalidAction('must give the id of the gate that it answers');
+      return client[type](id, data, { gateId });
     }
     default:
       throw invalidAction(`has the unknown type ${show((action as { type: unknown }).type)}`);

@@ -1,4 +1,4 @@
-import type { Plan } from '../../machines/plan.js';
+import type { Gate, Plan } from '../../machines/plan.js';
 import { needAt } from '../../machines/position.js';
 import { dependencyDiagram } from '../charts/dependency-diagram.js';
 import { dependencyGraphOf } from '../charts/dependency-graph.js';
@@ -7,7 +7,9 @@ import { planDiagram } from '../charts/plan-diagram.js';
 import type { RunSummary } from '../contract/api.js';
 import type { RunError } from '../contract/errors.js';
 import { ANSWERS } from '../rules/gates.js';
+import { gateIdOf } from '../rules/identity.js';
 import { unknownRun } from '../rules/refusals.js';
+import type { OpenCall } from '../rules/script/calls.js';
 import { clip } from '../rules/thrown.js';
 import { publicState } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
@@ -15,10 +17,11 @@ import type { RunSource } from '../views/source.js';
 import { timelineOf } from '../views/timeline.js';
 import { sortSignals } from '../views/waits.js';
 import { previewOf } from './preview.js';
-import type { Failure, Preview, Progress, RunRow, RunView } from './wire.js';
+import type { Failure, OpenGate, Preview, Progress, RunRow, RunView } from './wire.js';
 
 const MAX_PROBLEM_LENGTH = 200;
 const MAX_ERROR_LENGTH = 5_000;
+const MAX_PROMPT_LENGTH = 5_000;
 const MAX_LISTED = 20;
 /** Laying out more steps than this would hold up every refresh. */
 const MAX_CHARTED_STEPS = 300;
@@ -49,6 +52,10 @@ export function runViewOf(source: RunSource, id: string): Omit<RunView, 'explana
   const hrefOf = (other: string): string => `?${new URLSearchParams({ run: other })}`;
   const awaited = need === 'awaitSignals' ? store.awaited.require(id) : undefined;
   const dependencies = need === 'awaitDependencies' ? store.dependencies.require(id) : undefined;
+  const calls = need ? store.calls.waitsOf(run) : [];
+  const signals = awaited
+    ? sortSignals(awaited).remaining
+    : calls.flatMap(({ name, signal }) => (signal ? name : []));
   const mode = (awaited ?? dependencies)?.mode ?? (step && 'mode' in step ? step.mode : 'all');
   const of: Progress['of'] = awaited ? 'signals' : dependencies ? 'runs' : 'items';
   return {
@@ -58,11 +65,8 @@ export function runViewOf(source: RunSource, id: string): Omit<RunView, 'explana
     deadlineAt: need && deadlineAt,
     revision: [run.nonce, run.transitions, run.status, run.step, run.phase, pass].join(),
     progress: need && tally && { ...tally, mode, of },
-    gate:
-      need === 'awaitAnswer' && step?.kind === 'gate'
-        ? { kind: step.gate, step: step.name, pass, answers: ANSWERS[step.gate] }
-        : undefined,
-    awaitedSignals: awaited ? sortSignals(awaited).remaining.slice(0, MAX_LISTED) : [],
+    gate: need && gateOf(source, run, calls),
+    awaitedSignals: [...new Set(signals)].slice(0, MAX_LISTED),
     wasCompensated: run.wasCompensated,
     error: run.error && failureOf(run.error),
     undoErrors: {
@@ -75,6 +79,27 @@ export function runViewOf(source: RunSource, id: string): Omit<RunView, 'explana
     dependencies: graph.edges.length > 0 ? draw(dependencyDiagram(graph, hrefOf)) : undefined,
     timeline: timelineOf(source, id).map((event) => ({ ...event, at: Number(event.at) })),
   };
+}
+
+function gateOf({ store }: RunSource, run: RunRecord, calls: readonly OpenCall[]): OpenGate | undefined {
+  const shown = (name: string, kind: Gate, gateId: string, prompt: unknown): OpenGate => ({
+    kind,
+    gateId,
+    name,
+    isInScript: run.kind === 'script',
+    prompt: prompt === undefined ? undefined : promptOf(prompt),
+    answers: ANSWERS[kind],
+  });
+  const call = calls.find(({ gate }) => gate);
+  if (call?.gate) return shown(call.name, call.gate.kind, call.gate.id, call.gate.prompt);
+  const step = store.plans.stepOf(run);
+  if (needAt(run) !== 'awaitAnswer' || step?.kind !== 'gate') return undefined;
+  return shown(step.name, step.gate, gateIdOf(run.nonce, run.gateCount), store.prompts.get(run.id)?.prompt);
+}
+
+/** Text is for reading, so it goes without quotes and escapes. */
+function promptOf(prompt: unknown): Preview {
+  return typeof prompt === 'string' ? { key: '', text: clip(prompt, MAX_PROMPT_LENGTH) } : previewOf(prompt);
 }
 
 /** The engine's own messages begin with the workflow and step, which a row has already. */

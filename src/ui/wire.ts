@@ -51,6 +51,16 @@ export interface Failure {
   details: Preview;
 }
 
+export interface OpenGate {
+  kind: Gate;
+  gateId: string;
+  /** That of its step, or of its call. */
+  name: string;
+  isInScript: boolean;
+  prompt: Preview | undefined;
+  answers: readonly Answer[];
+}
+
 export interface RunView extends RunRow {
   version: number;
   parentId: string | undefined;
@@ -59,7 +69,8 @@ export interface RunView extends RunRow {
   revision: string;
   explanation: Explanation;
   progress: Progress | undefined;
-  gate: { kind: Gate; step: string; pass: number; answers: readonly Answer[] } | undefined;
+  /** In a script, the oldest that is open. */
+  gate: OpenGate | undefined;
   awaitedSignals: string[];
   wasCompensated: boolean;
   error: Failure | undefined;
@@ -73,7 +84,7 @@ export type Action =
   | { type: 'cancel' | 'pause' | 'resume' }
   | { type: 'retry'; dependencies?: boolean }
   | { type: 'signal'; name: string; data?: unknown }
-  | { type: Answer; step: string; pass: number; data?: unknown };
+  | { type: Answer; gateId: string; data?: unknown };
 
 export interface Receipt {
   /** False when it was only saved, for the next engine that opens the store. */

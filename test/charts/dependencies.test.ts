@@ -126,3 +126,19 @@ test('an unknown id is refused', async () => {
   const { graphOf } = await setUp();
   await expect(graphOf('nobody')).rejects.toMatchObject({ code: 'unknown_run' });
 });
+
+test('a script points at the runs of each of its open waits, and counts those of the oldest', async () => {
+  const { engine, leaves, graphOf } = await setUp();
+  await leaves('a', 'b', 'c');
+  const scripted = workflow('scripted').script('think', async (_, run) => {
+    await Promise.all([
+      run.waitForWorkflows('pair', ['a', 'b'], { mode: 'any' }),
+      run.waitForWorkflow('single', 'c'),
+    ]);
+  });
+  await parked(engine, await engine.dispatch(scripted, {}, { id: 'run' }));
+  const graph = await graphOf('run');
+  expect(edgesOf(graph)).toEqual(['run waitsFor a', 'run waitsFor b', 'run waitsFor c']);
+  expect(graph.nodes[0]).toMatchObject({ step: 'think', wait: '0 of 1 needed' });
+  expect(edgesOf(await graphOf('c'))).toEqual(['run waitsFor c']);
+});

@@ -37,7 +37,8 @@ test('every kind of step has a box that names its kind and mode', () => {
     .waitForSignals(['x', 'y'], { name: 'g' })
     .waitForInput({ name: 'h' })
     .delay('1s', { name: 'i' })
-    .repeatWhile('a', () => false, { name: 'j' });
+    .repeatWhile('a', () => false, { name: 'j' })
+    .script('k', nothing);
   const details = Array.from(toMermaid(all).matchAll(/"\w<br>(.*)"/g), (match) => match[1]);
   expect(details).toEqual([
     'step · can be undone',
@@ -50,6 +51,7 @@ test('every kind of step has a box that names its kind and mode', () => {
     'gate · input',
     'delay',
     'loop',
+    'script',
   ]);
   expect(details.map((detail) => detail.split(' ')[0])).toEqual(Object.keys(STEP_CHARTS));
 });
@@ -123,4 +125,15 @@ test('what is not a whole workflow is refused', () => {
   expect(() => toMermaid('order' as never)).toThrow(expect.objectContaining({ code: 'invalid_argument' }));
   const broken = workflow('broken').step('a', nothing, { branches: ['nowhere'] });
   expect(() => toMermaid(broken)).toThrow(expect.objectContaining({ code: 'invalid_definition' }));
+});
+
+test('a script is one box, from which a cancel leads to its undos', () => {
+  const scripted = workflow('scripted').script('think', nothing).step('after', nothing);
+  expect(arrowsOf(scripted)).toEqual([
+    'think > after',
+    'after > completed',
+    'undo steps > cancelled',
+    'any step > failed (fails)',
+    'any step > undo steps (is cancelled)',
+  ]);
 });

@@ -153,3 +153,20 @@ test("the Stately library's own observer gets machines, parents and senders", as
   expect(named('w2').parentId).toBe(named('supervisor').sessionId);
   expect(JSON.parse(named('w2').definition).states).toHaveProperty('wait');
 });
+
+test('sees a script park, and the completion that decides its wait', async () => {
+  const scripted = workflow('scripted').script('think', async (_, run) => {
+    await run.waitForWorkflow('source', 's');
+  });
+  const { engine, of, messages } = await observed();
+  await engine.dispatch(source, {}, { id: 's' });
+  await engine.dispatch(scripted, {}, { id: 'w' });
+  await engine.runUntilIdle();
+  await engine.approve('s');
+  await engine.runUntilIdle();
+  expect(messages()).toContain('supervisor > w: dependency.completed');
+  const values = of('snapshot').flatMap(({ actorRef, snapshot }) =>
+    actorRef.id === 'w' ? snapshot.value : [],
+  );
+  expect(values).toEqual([{ think: 'running' }, { think: 'waiting' }, { think: 'running' }, 'completed']);
+});

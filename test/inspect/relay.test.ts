@@ -50,6 +50,26 @@ describe('what a page gets', () => {
     expect(JSON.stringify(page.events)).not.toMatch(/plain-value|private-value/);
   });
 
+  test("of a parked script, it gets the names of the open waits, and no call's value or prompt", async () => {
+    const { engine } = await open();
+    const scripted = workflow('scripted').script('think', async (_, run) => {
+      const prompt = await run.step('model', () => 'private-value');
+      await Promise.all([run.waitForApproval('spend', { prompt }), run.delay('nap', '1h')]);
+    });
+    await engine.dispatch(scripted, {}, { id: 's' });
+    await engine.runUntilIdle();
+    await engine.crash();
+    const page = await listen(await serveInspector(engine));
+    expect(await page.seen('scripted s')).toMatchObject({
+      value: { think: 'waiting' },
+      context: { waitingFor: ['spend', 'nap'] },
+    });
+    await engine.approve('s');
+    await engine.runUntilIdle();
+    await eventually(() => expect(page.snapshotOf('scripted s').context.waitingFor).toEqual(['nap']));
+    expect(JSON.stringify(page.events)).not.toContain('private-value');
+  });
+
   test('opened later, it gets what happened since the inspector was served', async () => {
     const engine = await parkedPair();
     const url = await serveInspector(engine);

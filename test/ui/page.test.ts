@@ -170,6 +170,32 @@ describeInBrowser('the dashboard', (newPage) => {
     await until(engine, id, 'failed');
   });
 
+  test("a script's calls are shown, and its gates are answered oldest first", async () => {
+    const { urlOf, engine } = await open();
+    const scripted = workflow('scripted')
+      .script('think', async (_, run) => {
+        await run.step('model', () => {});
+        void run.delay('patience', '1 day');
+        const decisions = await Promise.all([
+          run.waitForDecision('spend', { prompt: 'Pay <b>"now"</b>?' }),
+          run.waitForDecision('spend', { prompt: { dollars: 40 } }),
+        ]);
+        await run.waitForSignal('paid');
+        return { outcomes: decisions.map(({ outcome }) => outcome) };
+      })
+      .waitForApproval({ prompt: ({ outcomes }) => outcomes.join(' and ') });
+    const page = await visit(urlOf(await engine.dispatch(scripted)));
+    const gate = region(page, 'Waiting for your decision');
+    await gate.getByText('Pay <b>"now"</b>?').waitFor();
+    await region(page, 'Timeline').getByText('think · model').waitFor();
+    await press(page, 'Reject');
+    await gate.getByText('dollars 40').waitFor();
+    await press(page, 'Approve');
+    await eventually(async () => expect(await page.getByLabel('Signal name').inputValue()).toBe('paid'));
+    await press(page, 'Send signal');
+    await region(page, 'Waiting for your approval').getByText('rejected and approved').waitFor();
+  });
+
   test('the list is live, but holds still under the focus', async () => {
     const { url, engine } = await open();
     const page = await visit(url);

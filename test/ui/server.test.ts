@@ -149,22 +149,24 @@ describe('reading', () => {
 });
 
 describe('steering', () => {
-  test('an answer is for the step and the pass that were shown', async () => {
+  test('an answer is for the opening of the gate that was shown', async () => {
     const { url, engine } = await open();
     const review = workflow('review')
       .waitForDecision({ name: 'decide' })
       .repeatUntil('decide', ({ decision }) => decision.outcome === 'approved');
     const { id } = await listening(engine, await engine.dispatch(review));
     const gateOf = async () => (await call(url, `/api/run?id=${id}`)).data.gate;
-    const answer = (type, { step, pass }) => call(url, '/api/action', { id, type, step, pass, data: pass });
+    const answer = (type, { gateId }) => call(url, '/api/action', { id, type, gateId, data: gateId });
     const first = await gateOf();
     const refused = { status: 409, data: { code: 'not_waiting' } };
-    expect(await answer('approve', { ...first, step: 'other' })).toMatchObject(refused);
+    expect(await answer('approve', { gateId: 'other' })).toMatchObject(refused);
+    expect(await answer('approve', {})).toMatchObject({ status: 400 });
     await answer('reject', first);
-    await eventually(async () => expect(await gateOf()).toMatchObject({ pass: 1 }));
+    await eventually(async () => expect((await gateOf()).gateId).not.toBe(first.gateId));
     expect(await answer('approve', first)).toMatchObject(refused);
-    await answer('approve', await gateOf());
-    expect(await engine.result(id)).toEqual({ decision: { outcome: 'approved', data: 1 } });
+    const second = await gateOf();
+    await answer('approve', second);
+    expect(await engine.result(id)).toEqual({ decision: { outcome: 'approved', data: second.gateId } });
   });
 
   test('without an engine an action is saved for the next one', async () => {

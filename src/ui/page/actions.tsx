@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import { useEffect, useId, useRef, useState } from 'preact/hooks';
 import { isFinished } from '../../contract/statuses.js';
-import type { Action, RunView } from '../wire.js';
-import { Card } from './parts.js';
+import type { Action, OpenGate, RunView } from '../wire.js';
+import { Card, Entries } from './parts.js';
 import { send } from './server.js';
 
 /** Resolves with whether the action was accepted. */
@@ -134,16 +134,18 @@ function useData(): { field: VNode; read(): { data?: unknown } | undefined } {
   return { field, read };
 }
 
-export function GateForm({ gate, act }: { gate: NonNullable<RunView['gate']>; act: Act }): VNode {
+export function GateForm({ gate, act }: { gate: OpenGate; act: Act }): VNode {
   const { field, read } = useData();
   const answer = (type: (typeof gate.answers)[number], click: MouseEvent): void => {
     // The second half of a double click may land on the next gate's button.
     if (click.detail > 1) return;
     const given = read();
-    if (given) void act({ type, step: gate.step, pass: gate.pass, ...given });
+    if (given) void act({ type, gateId: gate.gateId, ...given });
   };
   return (
-    <Card title={`Waiting for your ${gate.kind}`} aside={gate.step} class="asking amber">
+    <Card title={`Waiting for your ${gate.kind}`} aside={gate.name} class="asking amber">
+      {gate.prompt &&
+        (gate.prompt.children ? <Entries of={gate.prompt} /> : <p class="prompt">{gate.prompt.text}</p>)}
       {field}
       <div class="buttons">
         {gate.answers.map((type) => (
@@ -156,7 +158,11 @@ export function GateForm({ gate, act }: { gate: NonNullable<RunView['gate']>; ac
             {WORDS[type][0]}
           </button>
         ))}
-        {gate.kind === 'approval' && <span class="muted">Rejecting fails the run.</span>}
+        {gate.kind === 'approval' && (
+          <span class="muted">
+            Rejecting fails the run{gate.isInScript && ', unless its script catches that'}.
+          </span>
+        )}
       </div>
     </Card>
   );

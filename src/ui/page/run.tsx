@@ -30,7 +30,7 @@ export function RunPage({ id }: { id: string }): VNode {
           <div>
             <Why run={run} />
             {/* Keyed, so that what was typed or focused for one gate never answers the next. */}
-            {run.gate && <GateForm key={`${run.gate.pass} ${run.gate.step}`} gate={run.gate} act={act} />}
+            {run.gate && <GateForm key={run.gate.gateId} gate={run.gate} act={act} />}
             {run.undoErrors.total > 0 && (
               <Card title={`Undos that gave up: ${count(run.undoErrors.total)}`}>
                 {run.undoErrors.shown.map((failure, index) => (

@@ -30,14 +30,14 @@ export function Timeline({ events }: { events: RunView['timeline'] }): VNode {
   return (
     <Card title="Timeline" aside="Newest first">
       <ol class="timeline">
-        {shown.map(({ type, at, step, attempt, signal, error }, index) => (
+        {shown.map(({ type, at, step, call, attempt, signal, error }, index) => (
           <li key={events.length - index} class={HUES[type] ?? 'grey'}>
             <time dateTime={new Date(at).toJSON()} title={new Date(at).toJSON()}>
               {CLOCK.format(at)}
             </time>
             <div>
               <b>{type.replace(/[A-Z]/, (letter) => ` ${letter.toLowerCase()}`)}</b>{' '}
-              {[step, signal, attempt && `attempt ${attempt}`].filter(Boolean).join(' · ')}
+              {[step, call, signal, attempt && `attempt ${attempt}`].filter(Boolean).join(' · ')}
               {error && <p class="muted">{error.message}</p>}
             </div>
           </li>
