@@ -42,4 +42,8 @@ export async function finishAll(format: number, engine: Engine, clock: ManualClo
     expect(own).toEqual([`${name} b {"at":"b"}`, `${name} a {"at":"a"}`, ...last]);
     expect(await engine.status(`${name}/undoing`)).toMatchObject({ compensationErrors: [{ step: 'c' }] });
   }
+  if (format === 1) return;
+  const seatsOf = (how: string) => undone.filter((entry) => entry.startsWith(`undos ${how}`));
+  expect(seatsOf('later')).toEqual([2, 1].map((seat) => `undos later {"seat":${seat},"era":"old"}`));
+  expect(seatsOf('begun')).toEqual(['undos begun {"seat":1,"era":"old"}']);
 }

@@ -5,6 +5,8 @@ import { connect } from 'waitstate';
 import { COMPENSATION_NEEDS } from '../../machines/compensation.js';
 import { STEP_CHARTS } from '../../machines/steps/index.js';
 import { isFinished, RUN_STATUSES } from '../../src/contract/statuses.js';
+import { CALL_METHODS } from '../../src/rules/script/calls.js';
+import { newProgress } from '../../src/rules/script/progress.js';
 import { allRuns, rowsUnder } from '../../src/store/audit/scan.js';
 import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
@@ -13,6 +15,7 @@ import { packRun } from '../../src/store/run-record.js';
 import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { tempDirectory } from '../support/stores.js';
+import { readAt } from '../ui/dashboard.js';
 import { copyOf, openWith, storedFile } from './engine.js';
 import { finishAll } from './finish.js';
 import { runsOf } from './runs.js';
@@ -54,7 +57,7 @@ test.each(FORMATS)(
     expect(new Set(Object.values(statuses))).toEqual(new Set(RUN_STATUSES));
 
     const kindsOf = (some: typeof runs) => new Set(some.map(({ kind }) => kind));
-    const kinds = Object.keys(STEP_CHARTS);
+    const kinds = Object.keys(STEP_CHARTS).filter((kind) => format > 1 || kind !== 'script');
     expect(kindsOf(runs.filter(({ status }) => !isFinished(status)))).toEqual(
       new Set([...kinds, 'failing', 'cancelling']),
     );
@@ -76,6 +79,21 @@ test.each(FORMATS)(
     expect(runs.filter(({ status }) => !isFinished(status))).toEqual([]);
   },
 );
+
+test('the stored scripts have every kind of call, and each that can be open is', async () => {
+  const path = restoredCopy();
+  const { open, ended, tickets } = await readAt(path, ({ store: { runs, calls } }) => {
+    const [waiting, running] = [runs.require('script/waiting'), runs.require('calls/running')];
+    return {
+      open: [...calls.openOf(waiting), ...calls.openOf(running)].map(({ method }) => method),
+      ended: Array.from(calls.outcomesOf(waiting, waiting.script.from), ([, { method }]) => method),
+      tickets: running.tickets,
+    };
+  });
+  expect(new Set(open)).toEqual(new Set(CALL_METHODS.filter((method) => !method.startsWith('start'))));
+  expect(ended).toEqual(['step', 'step', 'startWorkflow', 'startWorkflows']);
+  expect(tickets).toHaveLength(2);
+});
 
 test('a stored stream is read, and goes on from a cursor of the process that wrote it', async () => {
   const path = restoredCopy();
@@ -109,7 +127,10 @@ test('format.md numbers every field of a run record, and names every kind with i
   const positions = Array.from(page.matchAll(/^\| (\d+(?:, \d+)*) +\|/gm), (match) =>
     match[1].split(', '),
   ).flat();
-  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], hasEmitted: true })));
+  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], script: newProgress() })));
+  const progress = /^### A script's progress$([\s\S]*?)^## /m.exec(page)[1];
+  const fields = Array.from(progress.matchAll(/^\| (`[^|]*)\|/gm)).flatMap(([, cell]) => cell.match(/\w+/g));
+  expect(fields).toEqual(Object.keys(newProgress()));
 
   const section = /^## Kinds and phases$([\s\S]*?)^## /m.exec(page)[1];
   const namesIn = (cell: string) => cell.match(/\w+/g);

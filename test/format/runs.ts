@@ -61,6 +61,13 @@ const signals =
     for (const name of names) await engine.signal(id, name, `${name} data`, { idempotencyKey: name });
   };
 
+/** Answers each open gate, by its id, with its own prompt. */
+const answerGates: Calls = async (engine, id) => {
+  const run = await engine.status(id);
+  for (const { waitType, gateId, prompt } of run.waits ?? [run])
+    if (gateId) await engine[waitType === 'input' ? 'submitInput' : 'approve'](id, prompt, { gateId });
+};
+
 const hang = { how: 'hang' };
 const fail = { how: 'fail' };
 const redone = { first: 'old', work: 'new' };
@@ -190,6 +197,52 @@ const SINCE_FORMAT_2: StoredRun[] = [
     status: 'waiting_for_signal',
     finish: atGate('approve'),
     outcome: { a: 'b'.repeat(1100), b: 'b'.repeat(1100) },
+  },
+  {
+    id: 'prompt/waiting',
+    status: 'waiting_for_signal',
+    finish: answerGates,
+    outcome: { input: { era: 'old' } },
+  },
+  {
+    id: 'script/waiting',
+    prepare: (engine, id) => engine.signal(id, 'go', { n: 1 }),
+    status: 'waiting_for_signal',
+    async finish(engine, id) {
+      await engine.signal(id, 'go', { n: 2 });
+      await answerGates(engine, id);
+    },
+    outcome: {
+      earlier: 'old',
+      saved: 'old',
+      caught: ['step_failed', 'caught'],
+      waited: [
+        { era: 'old' },
+        undefined,
+        { outcome: 'approved' },
+        { n: 2 },
+        undefined,
+        'new',
+        'new',
+        { one: 'new', other: 'old' },
+      ],
+    },
+  },
+  { id: 'calls/running', status: 'running', outcome: { works: ['old', 'new', 2, 'new', 'new'] } },
+  { id: 'calls/failed', input: fail, status: 'failed', outcome: { works: ['old', 'new'] } },
+  {
+    id: 'undos/waiting',
+    input: { how: 'later' },
+    status: 'waiting_for_signal',
+    finish: atGate('cancel'),
+    outcome: 'cancelled',
+  },
+  {
+    id: 'undos/undoing',
+    input: { how: 'begun' },
+    prepare: atGate('cancel'),
+    status: 'compensating',
+    outcome: 'cancelled',
   },
 ];
 

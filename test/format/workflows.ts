@@ -94,6 +94,44 @@ export function workflowsOf(era: Era) {
       .step('a', () => ({ a: 'a'.repeat(1100) }), { compensate: undo('chunks a', 'pass') })
       .step('b', () => ({ a: 'b'.repeat(1100), b: 'b'.repeat(1100) }))
       .waitForApproval(),
+    base('prompt').waitForInput({ prompt: { era } }),
+    base('script')
+      .script('earlier', async (_, run) => ({ earlier: await run.step('work', () => era) }))
+      .script('waits', async (_, run) => {
+        const saved = await run.step('saved', () => era);
+        const caught = await run.step('caught', () => fail()).catch(({ code, call }) => [code, call]);
+        const one = await run.startWorkflow('one', task, { how: 'hang' });
+        const many = await run.startWorkflows('many', task, [{ how: 'pass' }]);
+        const select = ({ work }) => work;
+        const waited = await Promise.all([
+          run.waitForApproval('approval', { prompt: { era } }),
+          run.waitForInput('input', { timeout: '1 day' }),
+          run.waitForDecision('decision'),
+          run.waitForSignal('go', { match: { n: 2 } }),
+          run.delay('delay', '1h'),
+          run.runWorkflow('child', task, { how: 'hang' }, { select }),
+          run.waitForWorkflow('run', one, { select }),
+          run.waitForWorkflows('runs', { one, other: many[0] }, { select }),
+        ]);
+        return { saved, caught, waited };
+      }),
+    base('calls').script('steps', async ({ how }, run) => {
+      const saved = await run.step('work', () => era);
+      if (how === 'fail') return { works: [saved, await run.step('work', () => fail())] };
+      const again = ({ attempt }) => (attempt === 1 ? Promise.reject(new Error('Busy.')) : attempt);
+      const works = await Promise.all([
+        saved,
+        run.step('work', hang, { compensate: () => {} }),
+        run.step('work', again, { backoff: '1h' }),
+        ...['a', 'b'].map((queueKey) => run.step('work', () => era, { queue: 'stopped', queueKey })),
+      ]);
+      return { works };
+    }),
+    base('undos').script('book', async ({ how }, run) => {
+      await run.step('seat', () => ({ seat: 1, era }), { compensate: undo(`undos ${how}`, 'hang') });
+      await run.step('seat', () => ({ seat: 2, era }), { compensate: undo(`undos ${how}`, 'pass') });
+      await run.waitForApproval('keep');
+    }),
     saga('failing'),
     saga('cancelling'),
     base('blocked').waitForInput(),
