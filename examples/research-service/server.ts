@@ -37,7 +37,7 @@ export function serverFor(engine: Engine): Server {
 }
 
 async function route(engine: Engine, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  // Another site's page cannot pass this check, and its browser will not send a PUT here.
+  // A browser keeps other sites from reading or sending a PUT, unless they point a name of their own here.
   if (!/^(127\.0\.0\.1|localhost)(:\d+)?$/.test(request.headers.host ?? ''))
     return send(response, 403, { message: 'Use 127.0.0.1 or localhost.' });
   const [path = ''] = (request.url ?? '').split('?');
