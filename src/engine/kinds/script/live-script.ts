@@ -123,6 +123,9 @@ export class LiveScript implements Resident, StepCallOwner {
   readonly #changed = (): void => {
     if (this.#isDriven) return;
     this.parts.scheduler.result(() => {
+      const { hasNewCalls, ending } = this.replay.execution;
+      // A drive may have dealt with it meanwhile, and parked the run.
+      if (!hasNewCalls && ending === undefined && this.#aborted.length === 0) return;
       if (this.run.resident === this && this.run.record.kind === 'script') this.ledger.goOn({ isDue: true });
     });
   };
