@@ -105,7 +105,9 @@ describe.each([1, 2])('a store of format %i', (format) => {
       expect((await waitstate('verify', '--store', directory)).out, table).toContain('sound:');
     }
     expect(costly.sort().join(' ')).toBe(
-      'awaited branches bulk dependencies inherited item literals mail run signal undo undoError',
+      format === 1
+        ? 'awaited branches bulk dependencies inherited item literals mail run signal undo undoError'
+        : 'awaited branches bulk call dependencies inherited item literals mail openCall openRuns run signal undo undoError',
     );
   });
 });
