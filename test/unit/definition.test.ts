@@ -15,6 +15,7 @@ describe('a workflow', () => {
       limits: {},
       steps: [],
       compensateOnFailure: false,
+      keepsHistory: true,
       retry: DEFAULT_RETRY,
     });
     expect(base.machine).toBeDefined();

@@ -2,11 +2,13 @@ import type { Verb } from '../verb.js';
 import { explain } from './explain.js';
 import { graph, ui } from './pictures.js';
 import { list, stats, timeline } from './read.js';
+import { fork, history, rerun } from './rerun.js';
 import { salvage } from './salvage.js';
 import { status } from './status.js';
 import {
   approve,
   cancel,
+  compensate,
   dispatch,
   pause,
   pauseQueue,
@@ -23,8 +25,9 @@ import { backup, prune, verify } from './upkeep.js';
 /** In the order of the help. */
 export const VERBS: ReadonlyMap<string, Verb> = new Map(
   Object.entries({
-    ...{ list, status, explain, timeline, stream, graph, stats, ui },
+    ...{ list, status, explain, timeline, history, stream, graph, stats, ui },
     ...{ dispatch, signal, approve, reject, submit, pause, resume, retry, cancel },
+    ...{ rerun, fork, compensate },
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
     ...{ prune, backup, verify, salvage },
   }),
