@@ -128,7 +128,7 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   if (run.kind === 'script' && !isFinished(run.status)) {
     const gates = gatesFitting([...store.calls.openOf(run)], command);
     if (gates.length > 1) return ambiguousAnswer(id, command.type, gates);
-    return gates.length === 1 ? undefined : notWaiting(run, command.type, command.step ?? command.gateId);
+    return gates.length === 1 ? undefined : notWaiting(run, command.type, command.gateId ?? command.step);
   }
   if (command.gateId !== undefined && command.gateId !== gateIdOf(run.nonce, run.gateCount))
     return notWaiting(run, command.type, command.gateId);

@@ -17,7 +17,8 @@ export const everyKind = workflow('all', { compensateOnFailure: true, onCancel: 
   .waitForSignal('go')
   .waitForApproval()
   .delay('1s')
-  .repeatUntil('a', () => true);
+  .repeatUntil('a', () => true)
+  .script('think', noop);
 
 /** Passes what the types would refuse, as a JavaScript caller can. */
 export const untyped = (value: unknown) => value as never;

@@ -105,6 +105,14 @@ describe("XState's two builds", () => {
     gate: [timerSet, 'gate.answered'],
     delay: [timerSet, 'timer.fired', 'step.succeeded'],
     loop: ['loop.repeated', timerSet, 'timer.fired', 'step.succeeded', 'step.succeeded'],
+    script: [
+      timerSet,
+      'script.parked',
+      'call.decided',
+      'script.parked',
+      'dependency.completed',
+      'step.succeeded',
+    ],
   };
   const kinds = Object.keys(STEP_CHARTS);
   const options = {

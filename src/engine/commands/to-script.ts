@@ -29,7 +29,7 @@ export function answerCall(
   const ledger = new Ledger(parts, run);
   const gates = program ? gatesFitting(ledger.open.all(), sent) : [];
   const [call] = gates;
-  if (!program || !call?.gate) throw notWaiting(record, type, sent.step ?? sent.gateId);
+  if (!program || !call?.gate) throw notWaiting(record, type, sent.gateId ?? sent.step);
   if (gates.length > 1) throw ambiguousAnswer(id, type, gates);
   const where = `${type}() for run ${quote(id)}, call ${quote(call.name)}`;
   const { limits } = program;
