@@ -41,7 +41,19 @@ describe('`workflow.machine` works with no parent actor', () => {
     const places = paths.map(({ state }) => positionOf(state)).map(({ kind, phase }) => kind ?? phase);
     expect(new Set(places)).toEqual(
       new Set([
-        ...['step', 'forEach', 'parallel', 'start', 'wait', 'child', 'signal', 'gate', 'delay', 'loop'],
+        ...[
+          'step',
+          'forEach',
+          'parallel',
+          'start',
+          'wait',
+          'child',
+          'signal',
+          'gate',
+          'delay',
+          'loop',
+          'script',
+        ],
         ...['cancelling', 'completed', 'failed', 'cancelled'],
       ]),
     );
