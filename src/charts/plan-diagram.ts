@@ -32,7 +32,11 @@ const transitionsOf = (state: AnyStateNode): AnyTransitionDefinition[] => [
 export function planDiagram(plan: Plan, run?: Place): Diagram {
   const states: AnyStateNode[] = Object.values(createWorkflowMachine(plan).states);
   const steps = states.slice(0, plan.steps.length);
-  const ends = states.slice(steps.length).filter(({ key }) => steps.length > 0 || key === 'completed');
+  // Without `compensateOnFailure`, only the call `compensate` leads there.
+  const showsFailing = plan.compensateOnFailure || run?.kind === 'failing';
+  const ends = states
+    .slice(steps.length)
+    .filter(({ key }) => (steps.length > 0 || key === 'completed') && (key !== 'failing' || showsFailing));
   const completed = ends.find(({ key }) => key === 'completed') as AnyStateNode;
   const boxes: Box[] = [];
   const arrows: Arrow[] = [];

@@ -67,7 +67,7 @@ test('the advice fits the cause', async () => {
   await engine.dispatch(waiter, { ids: ['nap'] }, { id: 'late' });
   await engine.cancel('nap');
   await failure(engine, 'late');
-  expect(await advice('late')).toEqual([expect.stringContaining('a retry would not help')]);
+  expect(await advice('late')).toEqual(['waitstate rerun nap --dependents']);
 });
 
 test('a run that hangs, or whose undo fails, is not said to need nothing', async () => {

@@ -3,7 +3,7 @@ import type { Duration } from '../../contract/duration.js';
 import type { IdLike, RunId } from '../../contract/ids.js';
 import type { AnyWorkflow, InputOf, StateOf } from '../../contract/workflow.js';
 import type { HandlerContext, Schema } from '../definition.js';
-import type { Backoff, OnTimeout } from './options.js';
+import type { Backoff, BondOption, OnTimeout } from './options.js';
 import type { Decision, Match } from './signal.js';
 import type { Ids, ResultOfRuns, Settled } from './wait.js';
 
@@ -93,13 +93,19 @@ export interface ScriptRun {
 
   delay(name: string, until: Duration | Date, options?: { signal?: AbortSignal }): Promise<void>;
 
-  startWorkflow<C extends Child>(name: string, child: C, input: NoInfer<InputFor<C>>): Promise<IdOf<C>>;
+  startWorkflow<C extends Child>(
+    name: string,
+    child: C,
+    input: NoInfer<InputFor<C>>,
+    options?: BondOption,
+  ): Promise<IdOf<C>>;
 
   /** Starts all or none. */
   startWorkflows<C extends Child>(
     name: string,
     child: C,
     inputs: readonly NoInfer<InputFor<C>>[],
+    options?: BondOption,
   ): Promise<IdOf<C>[]>;
 
   /** Starts a child and waits for it. Cancelling this run cancels it. */
@@ -108,6 +114,7 @@ export interface ScriptRun {
     child: C,
     input: NoInfer<InputFor<C>>,
     options?: ChildCallOptions<Late, NoInfer<ResultOfRuns<IdOf<C>>>, Selected> &
+      BondOption &
       UndoOption<NoInfer<Chosen<ResultOfRuns<IdOf<C>>, Selected> | IfLate<Late>>>,
   ): Promise<Chosen<ResultOfRuns<IdOf<C>>, Selected> | IfLate<Late>>;
 
