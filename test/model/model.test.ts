@@ -102,7 +102,7 @@ describe.each(Object.keys(STEP_CHARTS))('%s', (kind) => {
   }
 
   test('every transition is covered, in every phase', async () => {
-    const all = kind === 'step' ? [...plays, ...compensationPlays] : plays;
+    const all = kind === 'step' || kind === 'script' ? [...plays, ...compensationPlays] : plays;
     const advice = `add to the scenarios of "${kind}" in test/model/kinds`;
     expect(await gaps(kind, all), advice).toEqual((MACHINE_ONLY[kind] ?? []).toSorted());
   });

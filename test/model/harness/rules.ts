@@ -17,7 +17,7 @@ export interface Surroundings {
 }
 
 export interface Situation<Facts = unknown> {
-  /** A `held` run has reached the step, but a pause keeps it from beginning. */
+  /** A `held` run has reached the step, but a pause keeps it from beginning, or from going on with its script. */
   readonly stage: 'before' | 'held' | 'at' | 'after' | 'completed' | 'failed' | 'cancelled';
   readonly facts: Facts;
   /** The facts that the step was last decided on. A jump leaves them behind. */
@@ -114,7 +114,7 @@ export class Rules {
     const heard = (from: Situation) => (move: Move<unknown>) =>
       turn(
         move.name,
-        [move.recount, move.event].filter((event) => event !== undefined),
+        [move.recount, move.event, move.aftermath].filter((event) => event !== undefined),
         this.#decide({ ...from, facts: move.facts }),
         move.cause,
       );
@@ -126,7 +126,7 @@ export class Rules {
     const paused = { ...now, isPaused: true };
     // No restart comes between the pause and the handler's end, since it would end the handler.
     if (hasHandler) return [...turns, ...moves.map(heard(paused)).map((one) => afterPause(one, one.next))];
-    const races = moves.filter(({ event }) => event?.type === 'timer.fired').map((move) => race(now, move));
+    const races = moves.filter(({ ms }) => ms !== undefined).map((move) => race(now, move));
     return [...turns, turn('pause', [{ type: 'pause' }], paused, (w) => w.engine.pause(RUN)), ...races];
   }
 
@@ -157,6 +157,7 @@ export class Rules {
 
   #decide(from: Situation): Situation {
     const now = { ...from, hasBegun: true, judged: from.facts };
+    if (now.isPaused && this.scenario.isHeldByPause?.(now.facts)) return { ...now, stage: 'held' };
     const verdict = this.scenario.verdict(now.facts);
     if ('fails' in verdict) return failed(now, verdict.fails);
     if ('stays' in verdict) return { ...now, stage: 'at' };

@@ -1,4 +1,4 @@
-import type { RunMachineEvent } from '../../../machines/run.js';
+import type { RunContext, RunMachineEvent } from '../../../machines/run.js';
 import type { Situation } from './rules.js';
 import type { Hold, World } from './world.js';
 
@@ -10,6 +10,8 @@ export interface Move<Facts> {
   readonly event?: RunMachineEvent;
   /** What it hears before that, on coming back from being blocked. */
   readonly recount?: RunMachineEvent;
+  /** What it hears next, even during a pause. */
+  readonly aftermath?: RunMachineEvent;
   readonly facts: Facts;
   /** How far it moves the clock. */
   readonly ms?: number;
@@ -46,7 +48,9 @@ export interface Scenario<Facts = unknown> {
   /** Arriving, pausing, cancelling, retrying and finishing are the harness's own moves. */
   moves(facts: Facts, stage: 'before' | 'at' | 'failed'): Move<Facts>[];
   /** What the engine sends unasked in each phase. It shapes the paths, and no expectation. */
-  readonly answers?: Record<string, (facts: Facts) => RunMachineEvent | undefined>;
+  readonly answers?: Record<string, (facts: Facts, context: RunContext) => RunMachineEvent | undefined>;
+  /** A paused run does not act on such facts until it is resumed. */
+  isHeldByPause?(facts: Facts): boolean;
   /** The facts once the failed run has been retried. Default: unchanged. */
   retried?(facts: Facts, error: { code?: string }): Facts;
   verdict(facts: Facts): Verdict<Facts>;

@@ -47,7 +47,8 @@ export function stepModel(scenario: Scenario, around: Surroundings = {}): Model<
     answer(position, { judged }) {
       if (isCompensation(position.kind)) return { type: 'handler.ended' };
       const isHeld = position.context.isPaused && NEEDS[needAt(position)] === 'begins';
-      return position.step === SUBJECT && !isHeld ? scenario.answers?.[position.phase]?.(judged) : undefined;
+      if (position.step !== SUBJECT || isHeld) return undefined;
+      return scenario.answers?.[position.phase]?.(judged, position.context);
     },
     expected: (situation, now) => rules.expected(situation, now),
     async check(world, situation) {

@@ -20,6 +20,7 @@ export const STEP_OPTIONS: Record<StepKind, Record<string, unknown[]>> = {
   gate: { onTimeout, gate: ['approval', 'input', 'decision'] },
   delay: {},
   loop: { target: ['before'], maxIterations: [2] },
+  script: {},
 };
 
 function combinations(options: Record<string, unknown[]>): object[] {
@@ -35,7 +36,9 @@ export function plansOf(kind: string): Plan[] {
   return settings.flatMap(({ isCompensable, ...setting }) =>
     combinations(STEP_OPTIONS[kind]).map((options) => {
       const plain = (name: string) => ({ kind: 'step', name, retry, branches: [], isCompensable });
-      const steps = [plain('before'), { kind, name: SUBJECT, ...options }, plain('after')];
+      // Any script may make a call that has an undo.
+      const subject = { kind, name: SUBJECT, isCompensable: kind === 'script', ...options };
+      const steps = [plain('before'), subject, plain('after')];
       return { name: 'model', version: 1, steps, ...setting };
     }),
   );

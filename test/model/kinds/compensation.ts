@@ -16,6 +16,8 @@ interface Options {
   compensable: string[];
   compensateOnFailure?: boolean;
   hasOnCancel?: boolean;
+  /** The subject's handler and undo are those of a script's one call. */
+  isScript?: boolean;
 }
 
 interface Situation {
@@ -173,7 +175,7 @@ function expected(situation: Situation, now: number): Expected {
 }
 
 function compensation(name: string, options: Options): Model<Situation> {
-  const { compensable, compensateOnFailure, hasOnCancel } = options;
+  const { compensable, compensateOnFailure, hasOnCancel, isScript } = options;
   return {
     name,
     compensable,
@@ -192,10 +194,17 @@ function compensation(name: string, options: Options): Model<Situation> {
       });
       return STEPS.reduce((builder, step) => {
         const isCompensable = compensable.includes(step);
-        return builder.step(
-          step,
-          (_state, context) => hold(step, context, { isDeaf: isCompensable }),
-          isCompensable ? { compensate } : {},
+        const handler = (context) => hold(step, context, { isDeaf: isCompensable });
+        if (!isScript || step !== SUBJECT)
+          return builder.step(
+            step,
+            (_state, context) => handler(context),
+            isCompensable ? { compensate } : {},
+          );
+        return builder.script(step, (state, run) =>
+          run.step('call', handler, {
+            compensate: (patch, context) => compensate({ ...state, ...patch }, context),
+          }),
         );
       }, start);
     },
@@ -220,4 +229,10 @@ export const compensationModels = [
   }),
   compensation('undos after a cancel alone', { compensable: TWO }),
   compensation('onCancel alone', { compensable: [], hasOnCancel: true }),
+  compensation("a script's undo, after a failure too", {
+    compensable: [SUBJECT],
+    compensateOnFailure: true,
+    isScript: true,
+  }),
+  compensation("a script's undo, after a cancel alone", { compensable: TWO, isScript: true }),
 ];

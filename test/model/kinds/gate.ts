@@ -45,7 +45,8 @@ function gate(waitType: keyof typeof GATES, options = {}): Scenario<Facts> {
       })),
     answers: { opening: () => ({ type: 'timer.set', wakeAt: undefined }), unanswered: () => SUCCEEDED },
     retried: () => ({}),
-    verdict: ({ answer }) => verdicts[answer] ?? { stays: { status: 'waiting_for_signal', waitType } },
+    verdict: ({ answer }) =>
+      verdicts[answer] ?? { stays: { status: 'waiting_for_signal', waitType, gateId: expect.any(String) } },
     /** Any call but its own is refused, and those too unless the run is parked at it. */
     async check({ engine }, { stage }) {
       const refused = CALLS.filter((call) => stage !== 'at' || !(call in verdicts));

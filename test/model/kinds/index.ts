@@ -5,6 +5,7 @@ import { forEachKind, parallelKind } from './for-each.js';
 import { gateKind } from './gate.js';
 import { handlerKind } from './handler.js';
 import { loopKind } from './loop.js';
+import { scriptKind } from './script.js';
 import { signalKind } from './signal.js';
 import { startKind } from './start.js';
 import { waitKind } from './wait.js';
@@ -21,4 +22,5 @@ export const KINDS: Record<string, Kind> = {
   gate: gateKind,
   delay: delayKind,
   loop: loopKind,
+  script: scriptKind,
 };
