@@ -3,7 +3,7 @@ import { quote } from '../contract/text.js';
 const MAX_WARNINGS = 1000;
 const RUN_ID = /^(?:run|part|mail|receipt)\/([^\0]+)/u;
 const RUN_DATA = /^(?:run|part|mail|inherited)\//u;
-const RUN_ENTRY = /^(?:status|timer|waiter|namer|suspect|receipt|heirs)\//u;
+const RUN_ENTRY = /^(?:status|timer|waiter|namer|suspect|receipt|open|heirs)\//u;
 
 const reported = new Set<string>();
 

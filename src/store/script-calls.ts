@@ -32,6 +32,10 @@ export class ScriptCalls {
       yield this.#open.require(id, Number.parseInt(number, 16));
   }
 
+  openCall(id: string, number: number): OpenCall | undefined {
+    return this.#open.get(id, number);
+  }
+
   /** Those that the run is waiting on, oldest first. */
   waitsOf(run: RunRecord): OpenCall[] {
     const isInScript = run.kind === 'script' && run.finishOrder === 0;

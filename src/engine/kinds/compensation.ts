@@ -32,6 +32,8 @@ interface CleanUp extends Pick<Task, 'step' | 'alias' | 'pass' | 'role' | 'call'
   readonly code?: HandlerCode<unknown> | undefined;
   /** False if a deploy has removed its handler. */
   readonly hasCode: boolean;
+  /** Why its code could not be looked for. */
+  readonly damage?: StepFailure;
   readonly options: Pick<Running, 'retry'> & Partial<Running>;
 }
 
@@ -85,8 +87,12 @@ function settle(parts: Parts, { run, program, step }: AnyVisit): void {
 function* settleScript(parts: Parts, { run, program, step }: AnyVisit): Work {
   const { record } = run;
   if (step?.kind === 'script') {
-    for (const { name } of yield* settleCalls(parts, { run, program, step }))
-      addError(parts.store, record, { ...codeIsGone().at(record.workflow, step.name), call: name });
+    const unreached = yield* orDamage(parts, settleCalls(parts, { run, program, step }));
+    if (unreached instanceof StepFailure)
+      addError(parts.store, record, unreached.at(record.workflow, step.name));
+    else
+      for (const { name } of unreached)
+        addError(parts.store, record, { ...codeIsGone().at(record.workflow, step.name), call: name });
   } else new Ledger(parts, run).closeAll();
   parts.transitions.touch(run);
   if (run.tasks.length > 0) parts.executor.offer(run);
@@ -104,7 +110,9 @@ function* undoCall(parts: Parts, visit: AnyVisit, what: CleanUp, id: NonNullable
     state: what.state,
     from: id.from,
   };
-  const { call, ending } = (past ? yield* findUndo(parts, run, past, id) : undefined) ?? {};
+  const found = past ? yield* orDamage(parts, findUndo(parts, run, past, id)) : undefined;
+  if (found instanceof StepFailure) return cleanUp(parts, visit, { ...what, call: id.name, damage: found });
+  const { call, ending } = found ?? {};
   const declared = call?.request && 'step' in call.request ? call.request.step : undefined;
   const compensate = declared && 'compensate' in declared ? declared.compensate : undefined;
   const value = ending && 'value' in ending ? ending.value : undefined;
@@ -117,6 +125,16 @@ function* undoCall(parts: Parts, visit: AnyVisit, what: CleanUp, id: NonNullable
     declared?.kind === 'step' ? { ...declared, queue: hasQueue ? declared.queue : undefined } : what.options;
   const role = `undo-${digestOf(callKey(id))}` as const;
   cleanUp(parts, visit, { ...what, role, call: id.name, code, hasCode: code !== undefined, options });
+}
+
+/** A script whose rows cannot be read must not hold up the run's other undos. */
+function* orDamage<Result>({ runs }: Parts, work: Work<Result>): Work<Result | StepFailure> {
+  try {
+    return yield* work;
+  } catch (error) {
+    if (!runs.damaged.report(error)) throw error;
+    return new StepFailure('store_corrupt', (error as Error).message);
+  }
 }
 
 function describeUndo({ states }: Store, { run: { record }, program }: AnyVisit, undo: Undo): CleanUp {
@@ -139,7 +157,9 @@ function cleanUp(parts: Parts, visit: AnyVisit, what: CleanUp): void {
   const { run } = visit;
   const source = new CleanUpTask(parts, visit, what);
   const failure =
-    crashLoop(run.record.recoveries, parts.maxRecoveries) ?? (what.hasCode ? undefined : codeIsGone());
+    crashLoop(run.record.recoveries, parts.maxRecoveries) ??
+    what.damage ??
+    (what.hasCode ? undefined : codeIsGone());
   if (failure) {
     source.failed(source.take(), { failure, isRetryable: false });
     return;

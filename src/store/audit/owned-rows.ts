@@ -2,6 +2,7 @@ import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import { linkedDependencies } from '../../rules/dependencies.js';
 import { allIds } from '../../rules/literal-ids.js';
+import type { OpenCall } from '../../rules/script/calls.js';
 import { prefixOf, rankOf } from '../ready.js';
 import { sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
@@ -96,14 +97,23 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
   if (run.script) yield* scriptRows(store, run, run.script.places);
 }
 
-function* scriptRows({ calls }: Store, run: RunRecord, places: number): Generator<OwnedRow, void> {
+/** Found without their index, which may be damaged. */
+export function* openCallsOf({ calls }: Store, { id, script }: RunRecord): Generator<OpenCall, void> {
+  for (let number = 0; script?.openCount && number < script.opened; number++) {
+    const call = calls.openCall(id, number);
+    if (call) yield call;
+  }
+}
+
+function* scriptRows(store: Store, run: RunRecord, places: number): Generator<OwnedRow, void> {
   const { id } = run;
+  const { calls } = store;
   yield { key: partKey(id, 'visits') };
   // A wait that is decided has a place before it has an outcome, and may be withdrawn without one.
   for (let place = 0; place < places; place++) yield { key: partKey(id, `call/${place}`) };
   const links = new Map<string, boolean>();
-  for (const { number, name, runs } of calls.openOf(run)) {
-    yield { key: `open/${id}\0${sortable(number)}` };
+  for (const { number, name, runs } of openCallsOf(store, run)) {
+    yield { key: `open/${id}\0${sortable(number)}`, purpose: `the entry of its open call ${quote(name)}` };
     yield { key: partKey(id, `openCall/${number}`) };
     if (runs === undefined) continue;
     yield {

@@ -4,7 +4,7 @@ import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
 import { canIdle, type RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
-import { OWNED_TABLES, ownedRows } from './owned-rows.js';
+import { OWNED_TABLES, openCallsOf, ownedRows } from './owned-rows.js';
 import { type Audit, rowsUnder } from './scan.js';
 import type { SavedSweeps } from './sweeps.js';
 
@@ -36,10 +36,10 @@ export class RunAudit implements Audit {
   }
 }
 
-/** Where the record's counts of signals and items differ from its rows. */
+/** Where the record's counts of signals, calls and items differ from its rows. */
 export function* countProblems(store: Store, run: RunRecord): Problems {
   yield* mailProblems(store, run);
-  const openCount = [...store.calls.openOf(run)].length;
+  const openCount = [...openCallsOf(store, run)].length;
   if (openCount !== (run.script?.openCount ?? 0))
     yield `counts ${run.script?.openCount} of its calls as open, but the store holds ${openCount}`;
   if (run.kind === 'forEach' || run.kind === 'parallel') yield* itemProblems(store, run);

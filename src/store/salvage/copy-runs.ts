@@ -8,7 +8,7 @@ import type { Copy } from './copy.js';
 import { copyStream } from './copy-stream.js';
 import type { Findings } from './findings.js';
 import { isTimelinePage, type Losses } from './losses.js';
-import { mendWait } from './waits.js';
+import { type Mended, mendWaits } from './waits.js';
 
 /** Saves each sound run as an engine would, which builds the indexes. Gives their number. */
 export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): Promise<number> {
@@ -18,13 +18,14 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
     const { id, workflow, status } = run;
     const note = (change: string): void =>
       findings.add({ kind: 'changed', id, workflow, status, message: `Run ${quote(id)} ${change}.` });
-    const gone = mendWait(copy, losses, run);
+    const mended = mendWaits(copy, losses, run);
+    const { gone } = mended;
     const [first] = gone;
     if (first !== undefined) {
       const others = gone.size > 1 ? ` and ${gone.size - 1} more` : '';
       note(`waits for the lost run ${quote(first)}${others}, which its wait now counts as missing`);
     }
-    for (const _ of copyOwnRows(copy, run, gone, note)) if (copy.isFull) await copy.flush();
+    for (const _ of copyOwnRows(copy, run, mended, note)) if (copy.isFull) await copy.flush();
     for (const _ of copyStream(copy, run, note)) if (copy.isFull) await copy.flush();
     leaveQueue(run);
     if (run.inherited !== undefined) copy.inherit(run.inherited, run.id);
@@ -42,7 +43,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
 function* copyOwnRows(
   copy: Copy,
   run: RunRecord,
-  gone: ReadonlySet<string>,
+  { gone, rewritten }: Mended,
   note: (change: string) => void,
 ): Generator<void, void> {
   for (const { key, purpose } of ownedRows(copy.source.store, run)) {
@@ -51,7 +52,7 @@ function* copyOwnRows(
     if (table === 'status' || table === 'timer' || table === 'ready') continue;
     if (isStreamRow(key)) continue;
     if (table === 'waiter' && gone.has(key.slice('waiter/'.length, key.indexOf('\0')))) continue;
-    if (gone.size > 0 && key === `part/${run.id}\0dependencies`) continue;
+    if (rewritten.has(key)) continue;
     if (!copy.take(key) && purpose !== undefined) {
       // Only a timeline or a link, or the run would be lost.
       copy.take(key, encodeRow(key, isTimelinePage(key) ? [] : null));

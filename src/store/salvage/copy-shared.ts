@@ -13,7 +13,7 @@ import type { Losses } from './losses.js';
 /** Tables that follow from the runs, or are copied with them. A table that is not known here is copied whole. */
 const REBUILT = new Set([
   ...['format', 'head', 'run', 'census', 'inherited', 'heirs', 'notice', 'suspect', 'sweep', 'input'],
-  ...['arrival', 'line', 'turn', 'holdEnd', 'feed', '~bad', '~lost'],
+  ...['arrival', 'line', 'turn', 'holdEnd', 'feed', '~bad', '~badCall', '~lost'],
 ]);
 
 /** Copies what belongs to no one run. Call it after the runs. */

@@ -22,7 +22,11 @@ export interface Damage {
 /** In the scratch store, followed by the id that a damaged record bears. */
 export const BAD_RECORDS = '~bad/';
 
+/** The same, followed by the key of a damaged outcome of a script's call. */
+export const BAD_OUTCOMES = '~badCall/';
+
 const RUNS = 'run/';
+const OUTCOME = /^part\/.*\0call\/\d+$/su;
 // Longer than any id, and short enough for LMDB.
 const MAX_BAD_KEY_LENGTH = 600;
 const LEAVES_PER_BATCH = 256;
@@ -161,8 +165,9 @@ class Extraction {
     this.#badCount++;
     this.#hasBadStatusRow ||= key.startsWith('status/');
     this.findings.damage(`Row ${quote(key)} does not match its checksum.`);
-    if (!key.startsWith(RUNS) || key.length > MAX_BAD_KEY_LENGTH) return;
-    const mark = BAD_RECORDS + key.slice(RUNS.length);
+    const isRecord = key.startsWith(RUNS);
+    if (!(isRecord || OUTCOME.test(key)) || key.length > MAX_BAD_KEY_LENGTH) return;
+    const mark = isRecord ? BAD_RECORDS + key.slice(RUNS.length) : BAD_OUTCOMES + key;
     this.#writer.put(mark, encodeRow(mark, null));
   }
 }

@@ -1,7 +1,7 @@
 import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import { visitId } from '../../rules/identity.js';
-import { ownedRows } from '../audit/owned-rows.js';
+import { openCallsOf, ownedRows } from '../audit/owned-rows.js';
 import { countProblems } from '../audit/runs.js';
 import { allRuns, rowsUnder } from '../audit/scan.js';
 import { decodeRow } from '../codec.js';
@@ -9,7 +9,7 @@ import { Rows, sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import { statusPrefix } from '../run-table.js';
 import type { Source } from './copy.js';
-import { BAD_RECORDS } from './extract.js';
+import { BAD_OUTCOMES, BAD_RECORDS } from './extract.js';
 import type { Finding, Findings } from './findings.js';
 
 const LOST = '~lost/';
@@ -96,6 +96,23 @@ export class Losses {
         if (!has(`part/${run.id}\0bulk${number === 0 ? '' : `/${number}`}`))
           yield 'lacks the state that an undo needs';
     yield* countProblems(store, run);
+    if (this.#lacksOutcome(run)) yield 'lacks the outcome of a call, which its script would make again';
+  }
+
+  /** Not every place has an outcome, so one is missed only where there is damage. */
+  #lacksOutcome(run: RunRecord): boolean {
+    const { database, store, damage } = this.source;
+    const { id, status, script, context } = run;
+    if (script === undefined || status === 'completed' || status === 'cancelled') return false;
+    const decided = new Set(Array.from(openCallsOf(store, run), ({ decision }) => decision?.place));
+    // An undo needs the outcomes of its own visit.
+    const first = context.undos > 0 ? 0 : script.visit === undefined ? script.places : script.from;
+    for (let place = first; place < script.places; place++) {
+      const key = `part/${id}\0call/${place}`;
+      if (decided.has(place) || database.get(key) !== undefined) continue;
+      if (damage.gaps.touches(key) || database.get(BAD_OUTCOMES + key) !== undefined) return true;
+    }
+    return false;
   }
 
   #add({ id, workflow, status }: LostRun, reason: string): void {

@@ -62,8 +62,12 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       return children;
     },
 
-    retry({ record: { script } }) {
-      if (script?.visit !== undefined) Object.assign(script, { blamed: script.blamed ?? [], isBusy: true });
+    retry(run) {
+      const { script } = run.record;
+      if (script?.visit === undefined) return;
+      // At once, or a gate could take an answer before the replay closes it. Waits keep their runs from pruning until then.
+      new Ledger(parts, run).closeAll(({ runs }) => runs !== undefined);
+      Object.assign(script, { blamed: script.blamed ?? [], isBusy: true });
     },
   };
 }

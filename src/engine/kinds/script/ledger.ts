@@ -20,7 +20,8 @@ export class Ledger {
     private readonly run: Run,
   ) {
     this.progress = run.record.script as ScriptProgress;
-    this.open = openCalls.get(run) ?? new OpenCalls(parts.store, run.record);
+    this.open =
+      openCalls.get(run) ?? new OpenCalls(parts.store, run.record, () => parts.snapshots.markDirty(run));
     openCalls.set(run, this.open);
   }
 

@@ -248,8 +248,9 @@ export class LiveScript implements Resident, StepCallOwner {
     const { run, ledger, replay } = this;
     const { progress, open } = ledger;
     this.#offer();
-    progress.replays = 0;
     progress.isAdrift = replay.unsaved.size === 0;
+    // What it awaits may yet lead it to kill the process.
+    if (!progress.isAdrift) progress.replays = 0;
     progress.isBusy = progress.isAdrift;
     if (progress.isBusy || this.#steps.size > 0) return;
     for (const call of open.all())

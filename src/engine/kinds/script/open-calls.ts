@@ -35,6 +35,8 @@ export class OpenCalls {
   constructor(
     private readonly store: Store,
     private readonly record: RunRecord,
+    /** The record counts these rows, so it has to be saved with them. */
+    private readonly recordChanged: () => void,
   ) {
     this.#progress = record.script as ScriptProgress;
     for (const call of store.calls.openOf(record)) this.#index(call);
@@ -102,6 +104,7 @@ export class OpenCalls {
 
   decide(call: OpenCall, as: Verdict, cycle?: string[]): void {
     call.decision = { place: this.#progress.places++, as, ...(cycle && { cycle }) };
+    this.recordChanged();
     this.decided.push(call);
     this.setTimer(call, undefined);
   }
@@ -172,22 +175,21 @@ export class OpenCalls {
     );
   }
 
-  /** Looks for a signal that came earlier, and that no other wait has matched. */
-  *search(call: OpenCall): Work {
+  /**
+   * A signal that came earlier, and that no other wait has matched. Look before the wait is saved as open:
+   * a commit may come meanwhile, and after a crash nothing would look again.
+   */
+  *earlySignal(name: string, signal: NonNullable<OpenCall['signal']>): Work<Envelope | undefined> {
     const { mailboxes } = this.store;
-    const { signal } = call;
-    if (!signal || this.record.signalsBuffered === 0) return;
+    if (this.record.signalsBuffered === 0) return undefined;
     const taken = new Set(this.all().map((other) => other.signal?.matched));
     for (const envelope of mailboxes.of(this.record, signal.next)) {
-      const { name, number } = envelope;
-      if (
-        name === call.name &&
-        !taken.has(number) &&
-        fitsMatch(signal, mailboxes.dataOf(this.record, number))
-      )
-        return this.match(call, envelope);
+      const { number } = envelope;
+      const isFree = envelope.name === name && !taken.has(number);
+      if (isFree && fitsMatch(signal, mailboxes.dataOf(this.record, number))) return envelope;
       yield;
     }
+    return undefined;
   }
 
   match(call: OpenCall, { number }: Envelope): void {
@@ -199,6 +201,7 @@ export class OpenCalls {
     this.#progress.openCount += change;
     this.#progress.awaitedRuns += change * (runs?.width ?? 0);
     if (step?.mayHaveActed) this.#progress.actingSteps += change;
+    this.recordChanged();
   }
 
   #index(call: OpenCall): void {

@@ -21,7 +21,13 @@ export class ScriptVisits {
   /** Suspects replay one at a time, so that the one that kills the process spares the rest. */
   #suspects: (() => void)[] | undefined;
 
-  constructor(private readonly parts: ScriptParts) {}
+  readonly #openedAt: number;
+  readonly #followsClose: boolean;
+
+  constructor(private readonly parts: ScriptParts) {
+    this.#openedAt = parts.environment.now();
+    this.#followsClose = parts.store.head.closed;
+  }
 
   *goOn(visit: Visit<ScriptStep>): Work {
     const isSuspect = !visit.run.resident && (visit.run.record.script?.replays ?? 0) >= SUSPECT_REPLAYS;
@@ -63,11 +69,14 @@ export class ScriptVisits {
     if (progress.blamed) yield* this.#reopen(run, progress);
     if (sweeps.hasAny(record.id)) return undefined;
 
+    // It was still awaiting something else when a close, a deploy or a pause took it from memory.
+    if (progress.isAdrift && (this.#followsClose || record.updatedAt > this.#openedAt)) progress.replays = 0;
     const failure = crashLoop(Math.max(record.recoveries, progress.replays), maxRecoveries);
     if (failure) throw failure;
     if (progress.isBusy && run.wasLoaded) {
       // Counted on disk first, since a script that kills the process has no claim to show for it.
       progress.replays++;
+      progress.isAdrift = false;
       transitions.touch(run);
       yield (resume) => snapshots.whenSaved(resume);
     }

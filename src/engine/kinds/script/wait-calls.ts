@@ -73,11 +73,11 @@ export class WaitCalls {
       });
       return;
     }
-    const { match } = request.step;
     this.#checkOnlyListener(call, request.step);
-    yield* ledger.open.search(
-      ledger.open.add({ ...timed, hasSchema, signal: { match, next: 0, matched: undefined } }),
-    );
+    const signal = { match: request.step.match, next: 0, matched: undefined };
+    const early = yield* ledger.open.earlySignal(call.name, signal);
+    const wait = ledger.open.add({ ...timed, hasSchema, signal });
+    if (early) ledger.open.match(wait, early);
   }
 
   /** For a decided wait. Undefined if it is open again, because its data did not fit its schema. */
@@ -126,6 +126,8 @@ export class WaitCalls {
     const check = inputCheck(EMPTY_LAYER, program);
     const checked = function* (): Iterable<[string, Layer]> {
       for (let index = first; index < ids.length; index++) {
+        // A salvage may have left a gap among them.
+        if (run.wasLoaded && runs.peek(ids[index] as string)) continue;
         const what = ids.length === 1 ? 'the input' : `the input for item ${index}`;
         yield [ids[index] as string, check(what, (inputs[index] as Layer).values)];
       }
@@ -194,15 +196,17 @@ export class WaitCalls {
   *#consume(open: OpenCall, { schema }: SignalStep): Work<Ending | undefined> {
     const { mailboxes } = this.parts.store;
     const { record } = this.run;
-    const number = open.signal?.matched as number;
+    const signal = open.signal as NonNullable<OpenCall['signal']>;
+    const number = signal.matched as number;
     const data = mailboxes.dataOf(record, number);
     const ending = schema ? yield* this.#check(schema, data) : valued(data);
     if (ending) {
       mailboxes.remove(record, { name: open.name, number });
       return { ...ending, signal: { number, ...(schema && { data }) } };
     }
+    const next = yield* this.ledger.open.earlySignal(open.name, signal);
     this.ledger.open.undecide(open);
-    yield* this.ledger.open.search(open);
+    if (next) this.ledger.open.match(open, next);
     return undefined;
   }
 
