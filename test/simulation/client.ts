@@ -59,9 +59,10 @@ export class Client {
     this.world.cancelled.add(run.id);
     this.call(`cancel ${run.id}`, this.engine.cancel(run.id), ['already_finished', 'unknown_run'], () => {
       // A run that is undoing its steps ignores it.
-      const now = this.now(run);
-      const wasUndoing = run.isUndoing || now.count('compensating') > run.count('compensating');
-      assert.ok(now.isCancelled || wasUndoing, 'it was acknowledged, but is not on disk');
+      const wasUndoing = (one: SavedRun) =>
+        one.count('compensating') > (one.path === run.path ? run.count('compensating') : 0);
+      const isSaved = run.isUndoing || this.reached(run).some((one) => one.isCancelled || wasUndoing(one));
+      assert.ok(isSaved, 'it was acknowledged, but is not on disk');
     });
   }
 
@@ -104,8 +105,7 @@ export class Client {
     world.epoch++;
     const refusals = ['not_failed', 'unknown_run', 'unknown_step', 'unknown_workflow', 'compensated'];
     this.call(`retry ${run.id}`, this.engine.retry(run.id, { dependencies }), refusals, () => {
-      // The run may have been pruned meanwhile, and its id dispatched again.
-      const wasRetried = [this.now(run), world.history.latest(run.id) as SavedRun].some(
+      const wasRetried = this.reached(run).some(
         (one) => one.count('retried') > (one.path === run.path ? run.count('retried') : 0),
       );
       assert.ok(wasRetried, 'it was acknowledged, but is not on disk');
@@ -187,6 +187,11 @@ export class Client {
   /** The same run, as the disk last had it. */
   now(run: SavedRun): SavedRun {
     return this.world.history.byPath(run.path) as SavedRun;
+  }
+
+  /** Those that a call may have reached: the run may have been pruned meanwhile, and its id dispatched again. */
+  reached(run: SavedRun): SavedRun[] {
+    return [this.now(run), this.world.history.latest(run.id) as SavedRun];
   }
 
   #pokeAtTheLastMoment(run: SavedRun): void {

@@ -27,10 +27,12 @@ export class Code {
       const { steps, deadline, compensateOnFailure, onCancel } = spec;
       const build: Build = {
         input: (path, ticks) => inputOf(this.scenario, name, path, ticks),
+        childInput: (child, path) => inputOf(this.scenario, child, path),
         child: ({ child, byName }) => (byName ? child : (built.get(child) ?? child)),
         play: (behaviour, state, context, wrap) =>
           world().handlers.call({ ...behaviour, role: 'step', state, context, edition }, wrap),
-        compensate: ({ undo }) => undo && cleanup('undo', undo),
+        compensate: ({ undo, name, firstChild }, value) =>
+          undo && cleanup('undo', firstChild === undefined ? undo : { ...undo, call: name, value }),
       };
       const cleanup = (role, behaviour) => (state, context) =>
         world().handlers.call({ ...behaviour, role, state, context, edition }, () => {});

@@ -10,6 +10,8 @@ export interface Conduct {
   readonly isBroken: boolean;
   /** Large enough to move the state into a row of its own. */
   readonly isBulky: boolean;
+  /** Writes to its run's stream. */
+  readonly emits: boolean;
 }
 
 /** The options that a step gives its handlers. */
@@ -24,6 +26,8 @@ export interface Policy {
 export interface Behaviour {
   readonly conduct: Conduct;
   readonly policy: Policy;
+  /** The script's call that it belongs to. */
+  readonly call?: string;
 }
 
 export const generateConduct = (random: Random): Conduct => ({
@@ -31,6 +35,7 @@ export const generateConduct = (random: Random): Conduct => ({
   failingAttempts: random.pick([0, 0, 0, 0, 1, 1, 2]),
   isBroken: random.chance(0.07),
   isBulky: random.chance(0.1),
+  emits: random.chance(0.15),
 });
 
 /** One of two, for the whole life of a run. */

@@ -13,6 +13,8 @@ export interface Stop {
   readonly lap: number;
   /** A loop that goes back completes nothing. */
   readonly isSilent: boolean;
+  /** Narrows it to one call of a script. */
+  readonly call?: StepSpec;
 }
 
 export function isTicking({ kind, absentFrom }: StepSpec): boolean {

@@ -4,7 +4,7 @@ import type { Behaviour } from './conduct.js';
 import { type Stop, ticksAfter } from './course.js';
 import type { Untyped } from './kinds/kind.js';
 import { undosOf } from './laws/compensation.js';
-import type { SavedRun } from './saved-run.js';
+import type { SavedRun, Stay } from './saved-run.js';
 import type { World } from './world.js';
 
 interface Call extends Behaviour {
@@ -12,6 +12,8 @@ interface Call extends Behaviour {
   readonly state: Untyped;
   readonly context: Untyped;
   readonly edition: number;
+  /** What the undo of a script's call was given. */
+  readonly value?: unknown;
 }
 
 /** All calls for one step, item, branch or undo, on one visit of one run. */
@@ -19,15 +21,18 @@ class Task {
   key: string | undefined;
   /** What it returned while it was still wanted. */
   readonly values = new Set<string>();
+  /** What it returned after it was aborted. */
+  readonly lateValues = new Set<string>();
   readonly failedAt = new Map<number, number>();
   gaveUp = false;
   /** When its last call began, if that returned in time, whether or not the engine was there to hear it. */
   effectiveCallAt: number | undefined;
   /** The last call, unless it failed. */
-  last?: { readonly epoch: number; readonly signal: AbortSignal };
+  last?: { readonly epoch: number; readonly retries: number; readonly signal: AbortSignal };
 
-  checkReturned(value: string): void {
-    assert.ok(this.values.has(value), `its handler never returned the saved result, ${value}`);
+  checkReturned(value: string, mayBeLate = false): void {
+    const wasReturned = this.values.has(value) || (mayBeLate && this.lateValues.has(value));
+    assert.ok(wasReturned, `its handler never returned the saved result, ${value}`);
   }
 
   checkGaveUp(): void {
@@ -46,19 +51,21 @@ export class Handlers {
   /** `part` is the index of an item or a branch, or `undo`. */
   taskOf({ path }: SavedRun, stop: Stop, part: number | string = 'step'): Task {
     // An undo sees the state after its step.
-    return this.#task(`${path} ${stop.step.name}@${part === 'undo' ? ticksAfter(stop) : stop.ticks} ${part}`);
+    const ticks = part === 'undo' ? ticksAfter(stop) : stop.ticks;
+    return this.#task(`${path} ${stop.call?.name ?? stop.step.name}@${ticks} ${part}`);
   }
 
   call(call: Call, wrap: (value: string) => unknown): unknown {
     const { world } = this;
     const { state, context, conduct, policy, edition, role } = call;
     const { attempt, idempotencyKey, signal } = context;
-    const name = `${state.path} ${context.step}@${state.ticks} ${context.index ?? role}`;
+    const name = `${state.path} ${call.call ?? context.step}@${state.ticks} ${context.index ?? role}`;
     const task = this.#task(name);
     world.note('handler', `${name}, attempt ${attempt}${signal.aborted ? ', aborted' : ''}`);
     if (signal.aborted) world.count('run again with an aborted signal');
     world.check(`handler ${name}`, () => this.#checkStart(name, task, call));
-    const thisCall = { epoch: world.epoch, signal };
+    const retries = this.#retriesOf(world.history.kept.get(context.id));
+    const thisCall = { epoch: world.epoch, retries, signal };
     Object.assign(task, { key: idempotencyKey, last: thisCall, effectiveCallAt: undefined });
     const leaveQueue =
       policy.queue === undefined
@@ -81,11 +88,12 @@ export class Handlers {
 
     // No two calls return the same, so a saved value shows which call it came from.
     const value = `call ${++this.#calls} of edition ${edition}${conduct.isBulky ? '.'.repeat(1100) : ''}`;
+    if (conduct.emits) context.emit(value);
     const end = (): unknown => {
       leaveQueue?.();
       const isFatal = conduct.isBroken && !world.hasHealed;
       if (!isFatal && (attempt > conduct.failingAttempts || world.hasHealed)) {
-        if (!signal.aborted) task.values.add(value);
+        (signal.aborted ? task.lateValues : task.values).add(value);
         if (task.last === thisCall && world.clock.now < timeIsUpAt) task.effectiveCallAt = calledAt;
         return wrap(value);
       }
@@ -96,6 +104,12 @@ export class Handlers {
     const { takesMs } = conduct;
     if (takesMs === undefined) return end();
     return new Promise<void>((resolve) => world.clock.after(world.random.int(0, takesMs), resolve)).then(end);
+  }
+
+  /** A handler may start ahead of the commit that has its run's retry. */
+  #retriesOf(run: SavedRun | undefined): number {
+    const isAhead = run?.record.status === 'failed' && this.world.isCalling(/^retry /);
+    return (run?.count('retried') ?? 0) + Number(isAhead);
   }
 
   #task(name: string): Task {
@@ -118,7 +132,9 @@ export class Handlers {
 
     if (call.role === 'step') this.#checkForward(run, call);
     else this.#checkCleanup(run, task, call);
-    assert.ok(task.last?.epoch !== epoch || task.last.signal.aborted, 'it ran twice, with no crash between');
+    // A retry with dependencies may reach the run long after it was called.
+    const isSameTry = task.last?.epoch === epoch && task.last.retries === this.#retriesOf(run);
+    assert.ok(!isSameTry || task.last?.signal.aborted, 'it ran twice, with no crash between');
     assert.ok(attempt <= call.policy.maxAttempts, 'it has had all its attempts');
     if (attempt > 1) {
       const dueAt = (task.failedAt.get(attempt - 1) ?? Infinity) + call.policy.backoff;
@@ -126,7 +142,7 @@ export class Handlers {
     }
   }
 
-  #checkForward(run: SavedRun, { state, context }: Call): void {
+  #checkForward(run: SavedRun, { state, context, call }: Call): void {
     const { world } = this;
     const { id, step, index, attempt, signal } = context;
     const { record } = run;
@@ -135,6 +151,7 @@ export class Handlers {
     const item =
       index < record.itemCount && isThis(run.current) ? world.history.store.items.get(id, index) : undefined;
     assert.ok(!run.completed.some(isThis) && item?.[0] !== 'succeeded', 'a saved step ran again');
+    if (call !== undefined && isThis(run.current)) this.#checkUnsaved(run, call);
     assert.ok(record.status !== 'cancelled' && !record.wasCompensated, 'its run has been ended');
     const isPaused = record.context.isPaused && !world.isCalling(/^(resume|retry) /);
     assert.ok(!isPaused, 'it started while its run was paused');
@@ -143,8 +160,9 @@ export class Handlers {
     assert.ok(!run.isUndoing || isSettling || world.isCalling(/^retry /), 'it went forward while undoing');
 
     if (world.scenario.options.durability !== 'step' || isSettling) return;
-    const savedAttempt =
-      index === undefined ? record.context.attempt : item?.[0] === 'retrying' ? item[1] : 1;
+    const open = [...world.history.store.calls.openOf(record)].find(({ name }) => name === call);
+    const itemAttempt = item?.[0] === 'retrying' ? item[1] : 1;
+    const savedAttempt = open?.step?.attempt ?? (index === undefined ? record.context.attempt : itemAttempt);
     assert.deepEqual(
       { step, attempt, status: 'running', state: { ...state } },
       { step: record.step, attempt: savedAttempt, status: record.status, state: run.state },
@@ -152,8 +170,16 @@ export class Handlers {
     );
   }
 
+  /** A retry makes again what a script did after its failure, and only a script that tidies does anything then. */
+  #checkUnsaved(run: SavedRun, call: string): void {
+    const { step, calls } = run.current as Stay;
+    const retries = this.#retriesOf(run);
+    const isSaved = calls.some(([name, before]) => name === call && !(step.tidy && before < retries));
+    assert.ok(!isSaved, 'a saved call ran again');
+  }
+
   /** In either mode, these never run ahead of the disk. */
-  #checkCleanup(run: SavedRun, task: Task, { role, state, context }: Call): void {
+  #checkCleanup(run: SavedRun, task: Task, { role, state, context, value }: Call): void {
     const { phase, status } = run.record;
     assert.deepEqual(
       [status, phase, run.record.context.attempt],
@@ -170,6 +196,7 @@ export class Handlers {
       stay && this.taskOf(run, stay, 'undo') === task,
       'it ran again after it was saved, or out of turn',
     );
-    assert.ok(stay.step.name in state, 'it did not get the state after its step');
+    if (stay.call?.kind === 'step') this.taskOf(run, stay).checkReturned(value as string, true);
+    assert.ok(stay.call || stay.step.name in state, 'it did not get the state after its step');
   }
 }

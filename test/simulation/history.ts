@@ -87,7 +87,9 @@ export class History {
 
   #read(id: string): SavedRun | undefined {
     const record = this.store.runs.get(id);
-    const run = record && new SavedRun(this.store, record, this.world.scenario.workflows[record.workflow]);
+    const run =
+      record &&
+      new SavedRun(this.store, record, this.world.scenario.workflows[record.workflow], this.kept.get(id));
     if (run) this.kept.set(id, run);
     else this.kept.delete(id);
     return run;

@@ -127,6 +127,36 @@ const misreading = (change: (record: RunRecord) => object): Sabotage => ({
   }),
 });
 
+/** The engine reads each of a script's rows of that name with this change to it. */
+const misreadingCalls = (name: string, change: (value) => object): Sabotage => ({
+  skipsAudit: true,
+  database: (inner) => ({
+    ...inner,
+    get(key) {
+      const row = inner.get(key);
+      return row && key.includes(`\0${name}/`) ? encodeRow(key, change(decodeRow(key, row))) : row;
+    },
+  }),
+});
+
+/** The engine reads a run's first two rows of that name in the other order. */
+const swapping = (name: string): Sabotage => ({
+  skipsAudit: true,
+  database: (inner) => ({
+    ...inner,
+    get(key) {
+      const other = key.replace(new RegExp(`(?<=\0${name}/)[01]$`), (place) => `${1 - Number(place)}`);
+      const row = other !== key && inner.get(key) && inner.get(other);
+      return row ? encodeRow(key, decodeRow(other, row)) : inner.get(key);
+    },
+  }),
+});
+
+/** Each wait for runs takes every finish for one that it has heard already. */
+const deafened = ({ runs, ...call }) => ({ ...call, runs: runs && { ...runs, seenOrder: 1e9 } });
+
+const SCRIPTS = /"workingSet":1.*"kind":"script"/;
+
 const unaudited = (sabotage: Sabotage): Sabotage => ({ ...sabotage, skipsAudit: true });
 
 /**
@@ -208,7 +238,7 @@ test.each([
   ],
   [
     'a queued task that is taken for interrupted',
-    misreading(({ ticket, hasClaim }) => ({ hasClaim: hasClaim || ticket !== undefined })),
+    misreading(({ tickets, hasClaim }) => ({ hasClaim: hasClaim || tickets.length > 0 })),
     /had no claim|only queued/,
     /"concurrency":1/,
   ],
@@ -237,6 +267,31 @@ test.each([
     unaudited(neverWriting('sweep/')),
     /not cancelled with it|left running/,
     /"batchSize":1,.*"child"/,
+  ],
+  [
+    'a replay that misses a saved call',
+    misreadingCalls('call', (outcome) => ({ ...outcome, ending: undefined })),
+    /a saved call ran again/,
+    SCRIPTS,
+  ],
+  ['a replay in another order', swapping('call'), /did not see what its calls saved/, SCRIPTS],
+  [
+    "a script's undos in another order",
+    swapping('undo'),
+    /script\d\.step\S+ undo: .* out of turn/,
+    /("firstChild":\d+,"conduct"[^\]]*?"undo".*){2}"compensateOnFailure":true/,
+  ],
+  [
+    "a call's timer that is forgotten",
+    misreadingCalls('openCall', (call) => ({ ...call, wakeAt: undefined })),
+    /sleeps through the timer of/,
+    SCRIPTS,
+  ],
+  [
+    "a script's wait that misses a finish",
+    { ...misreadingCalls('openCall', deafened), skipsAudit: false },
+    /of its dependencies in call/,
+    /"workingSet":1.*script\d\.wait/,
   ],
 ])('it catches %s', async (_, sabotage, symptom, needs = undefined) => {
   const { seed, message } = await firstFailure(sabotage, symptom, needs);

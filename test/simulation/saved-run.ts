@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { isFinished } from '../../src/contract/statuses.js';
+import type { CallOutcome } from '../../src/rules/script/calls.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import type { Store } from '../../src/store/store.js';
 import type { TimelineEntry } from '../../src/store/timeline.js';
@@ -13,6 +14,8 @@ export interface Stay extends Stop {
   readonly parkedAt: number | undefined;
   /** When it completed the step, or else its last event. */
   readonly leftAt: number;
+  /** The calls of its script that have succeeded, in order, each with how many retries came before. */
+  readonly calls: readonly (readonly [name: string, retries: number])[];
 }
 
 /** A run as one commit left it. Throws if its timeline strays from its workflow's course. */
@@ -27,11 +30,14 @@ export class SavedRun {
   readonly current: Stay | undefined;
   /** The numbers in the signals that it has yet to consume, by name, oldest first. */
   readonly mail: Record<string, number[]> = {};
+  /** By place, the outcomes of its scripts' calls, and those that earlier commits had. */
+  readonly outcomes: Map<number, CallOutcome>;
 
   constructor(
     store: Store,
     readonly record: RunRecord,
     readonly spec: WorkflowSpec,
+    earlier: SavedRun | undefined,
   ) {
     this.id = record.id;
     this.state = { ...store.states.of(record).values };
@@ -39,6 +45,13 @@ export class SavedRun {
     this.timeline = store.timelines.read(record);
     for (const { name, number } of store.mailboxes.of(record))
       this.mail[name] = [...(this.mail[name] ?? []), store.mailboxes.dataOf(record, number) as number];
+    this.outcomes = new Map(earlier?.path === this.path ? earlier.outcomes : []);
+    for (let place = 0; place < (record.script?.places ?? 0); place++) {
+      const outcome = store.calls.outcomes.get(record.id, place);
+      if (outcome) this.outcomes.set(place, outcome);
+    }
+    // A wait has its place before it has an outcome.
+    this.outcomes = new Map([...this.outcomes].sort(([a], [b]) => a - b));
     this.current = this.#walk(courseOf(spec.steps));
   }
 
@@ -73,16 +86,26 @@ export class SavedRun {
     };
 
     let times = { enteredAt: 0, parkedAt: undefined as number | undefined, leftAt: 0 };
-    for (const [type, at, name] of this.timeline) {
+    let calls: [string, number][] = [];
+    let retries = 0;
+    for (const [type, at, name, , , , call] of this.timeline) {
       times.leftAt = at;
+      if (type === 'retried') retries++;
+      if (type === 'stepCompleted' && call !== undefined) {
+        calls.push([call, retries]);
+        continue;
+      }
       if (type === 'waiting') times.parkedAt = at;
-      if (type === 'stepCompleted')
-        this.completed.push({ ...reach(({ step, isSilent }) => step.name === name && !isSilent), ...times });
+      if (type === 'stepCompleted') {
+        const stop = reach(({ step, isSilent }) => step.name === name && !isSilent);
+        this.completed.push({ ...stop, ...times, calls });
+        calls = [];
+      }
       if (type === 'started' || type === 'stepCompleted' || type === 'retried')
         times = { enteredAt: at, parkedAt: undefined, leftAt: at };
     }
     if (this.record.status !== 'completed')
-      return { ...reach(({ step }) => step.name === this.record.step), ...times };
+      return { ...reach(({ step }) => step.name === this.record.step), ...times, calls };
     assert.ok(ahead.every(mayPass), `run ${this.id} completed before its last step`);
     return undefined;
   }

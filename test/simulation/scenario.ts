@@ -149,6 +149,8 @@ function generateWorkflows(random: Random, has: Has, names: string[], roots: Roo
   const kinds = ['step', 'wait', 'wait', ...Object.keys(KINDS).filter(() => random.chance(0.4))];
   if (has('jumps')) kinds.push('step', 'loop');
   if (has('compensation')) kinds.push('step');
+  // A script holds all the other kinds.
+  if (kinds.includes('script')) kinds.push('script');
 
   const workflows: Record<string, WorkflowSpec> = {};
   for (const workflow of names) {

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { RUN_EVENT_TYPES } from '../../src/contract/events.js';
 import { KINDS } from './kinds/index.js';
+import { CALL_KINDS } from './kinds/script-calls.js';
 import { generateScenario } from './scenario.js';
 import { crashPointsIn, seedsOr, simulate } from './simulate.js';
 
@@ -14,7 +15,7 @@ const SETTINGS = ['step', 'periodic'].flatMap((durability) =>
 const MUST_HAPPEN = [
   ...RUN_EVENT_TYPES,
   ...Object.keys(KINDS).map((kind) => `${kind} completed`),
-  ...['step', 'forEach', 'parallel', 'wait', 'child', 'signal', 'gate', 'loop'].map(
+  ...['step', 'forEach', 'parallel', 'wait', 'child', 'signal', 'gate', 'loop', 'script'].map(
     (kind) => `${kind} failed`,
   ),
   ...['deadline_exceeded', 'deadlock', 'rejected', 'step_timeout'].map((code) => `failed with ${code}`),
@@ -26,6 +27,12 @@ const MUST_HAPPEN = [
   ...['pruned', 'pruned by retention', 'register', 'restart', 'blocked without its workflow'],
   ...['a recovery', 'a crash repeated a handler', 'a task was claimed while another waited'],
   ...['a handler with a key started', 'a call counted after its time was up'],
+  ...Object.keys(CALL_KINDS).map((kind) => `a script's ${kind} completed`),
+  ...['step_failed', 'wait_timeout', 'wait_unsatisfiable', 'rejected', 'deadlock'].map(
+    (code) => `a script's call failed with ${code}`,
+  ),
+  ...['failed', 'succeeded'].map((how) => `a retry reopened a call that had ${how}`),
+  "a script's call was undone",
   ...['wakeUp', 'fanOut', 'cleanUp', 'cancel', 'retry', 'erase', 'deploy'].map(
     (kind) => `a crash in a sweep: ${kind}`,
   ),

@@ -39,7 +39,9 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
   }
   for (const id of ids) {
     const other = surelyPresent(visit, id);
-    if (other?.record.status === 'completed' && other.record.finishOrder < lastOrder)
+    // One that finished during a long count, before it had a waiter, is timed by its save.
+    const isLate = other && (other.record.finishedAsOf ?? other.record.updatedAt) > latestTimeout(visit);
+    if (other?.record.status === 'completed' && other.record.finishOrder < lastOrder && !isLate)
       assert.ok(id in results, `${id} completed earlier, but is not in the result`);
     // Nobody else waits for a run's own children.
     if (other && step.cancelRemaining && !step.ids)
@@ -80,8 +82,8 @@ function checkCycle({ world, run, step }: Waiting, ids: string[], cycle: readonl
   assert.ok(cycle[0] === run.id && ids.includes(cycle[1] ?? run.id), 'its cycle does not start with it');
   for (const [index, id] of cycle.entries()) {
     const next = world.history.latest(cycle[(index + 1) % cycle.length]);
-    const { steps } = (world.history.latest(id) as SavedRun).spec;
-    const mayWait = next?.record.parentId === id || steps.some((one) => one.ids?.includes(next?.id));
+    const waits = (world.history.latest(id) as SavedRun).spec.steps.flatMap((one) => one.calls ?? one);
+    const mayWait = next?.record.parentId === id || waits.some((one) => one.ids?.includes(next?.id));
     assert.ok(mayWait, `${id} never waits for ${next?.id}`);
   }
 }

@@ -12,7 +12,7 @@ import {
   timelyCallsTo,
 } from './timing.js';
 
-const METHODS = { approval: 'waitForApproval', input: 'waitForInput', decision: 'waitForDecision' };
+export const METHODS = { approval: 'waitForApproval', input: 'waitForInput', decision: 'waitForDecision' };
 
 type GateSpec = Timed & { readonly gate: keyof typeof METHODS };
 
@@ -82,7 +82,7 @@ function answeredAt({ run, step, parkedAt = Infinity, leftAt }: Visit<GateSpec>,
   return run.events('answered').find(([, at, name]) => name === step.name && isDuring(at))?.[1];
 }
 
-function answer(client: Client, run: SavedRun, step: StepSpec, key: string, rejects: boolean): void {
+export function answer(client: Client, run: SavedRun, step: StepSpec, key: string, rejects: boolean): void {
   const call = step.gate === 'input' ? 'submitInput' : rejects ? 'reject' : 'approve';
   const { world } = client;
   const data: Answer = { call, step: step.name, key, sentAt: world.clock.now };

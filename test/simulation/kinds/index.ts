@@ -5,6 +5,7 @@ import { gate } from './gate.js';
 import type { Kind } from './kind.js';
 import { loop } from './loop.js';
 import { parallel } from './parallel.js';
+import { script } from './script.js';
 import { signal } from './signal.js';
 import { start } from './start.js';
 import { step } from './step.js';
@@ -21,4 +22,5 @@ export const KINDS: Record<string, Kind> = {
   gate,
   delay,
   loop,
+  script,
 };

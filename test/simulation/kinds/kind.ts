@@ -23,12 +23,13 @@ export interface Place {
 /** One workflow in the code of one deploy. */
 export interface Build {
   input(path: string, ticks: number): object;
+  childInput(workflow: string, path: string): object;
   /** The definition or the name of the step's `child`. */
   child(step: StepSpec): Untyped;
   /** The body of a handler. `wrap` makes its result of a value that no other call returns. */
   play(behaviour: Behaviour, state: Untyped, context: Untyped, wrap: (value: string) => unknown): unknown;
-  /** The step's `compensate` option. */
-  compensate(step: StepSpec): Untyped;
+  /** The step's `compensate` option. For a script's call, `value` is what is to be undone. */
+  compensate(step: StepSpec, value?: unknown): Untyped;
 }
 
 /** One visit of one run to one step, as the disk has it. The step writes the key of its name. */

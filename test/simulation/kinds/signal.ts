@@ -87,12 +87,15 @@ function isHeldInTime(visit: Visit<SignalSpec>, name: string): boolean {
   return oldest !== undefined && arrivalsOf(visit.run, name)[oldest] < earliestTimeout(visit);
 }
 
-function send(client: Client, run: SavedRun, name: string, number: number): void {
+export function send(client: Client, run: SavedRun, name: string, number: number): void {
   const { sentAt, clock } = client.world;
   const key = `${name} ${number}`;
   if (!sentAt.has(`${run.path} ${key}`)) sentAt.set(`${run.path} ${key}`, clock.now);
   const call = client.send(() => client.engine.signal(run.id, name, number, { idempotencyKey: key }));
   client.call(`signal ${run.id} ${name} ${number}`, call, ['already_finished', 'unknown_run'], () =>
-    assert.ok(arrivalsOf(client.now(run), name).length > number, 'it was acknowledged, but is not on disk'),
+    assert.ok(
+      client.reached(run).some((one) => arrivalsOf(one, name).length > number),
+      'it was acknowledged, but is not on disk',
+    ),
   );
 }

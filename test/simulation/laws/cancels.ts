@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { childPath } from '../course.js';
 import type { SavedRun, Stay } from '../saved-run.js';
+import type { StepSpec } from '../scenario.js';
 import type { World } from '../world.js';
 import type { Change, Law } from './change.js';
 
@@ -12,9 +13,22 @@ export const cancelsAreAskedFor: Law = (change) => {
   if (!isNewlyCancelled(change)) return;
   const isOwnChild = (parent: SavedRun, stay: Stay | undefined) =>
     stay?.step.kind === 'child' && run.path === childPath(parent.path, stay, 0);
+  const callsWithIt = (waiter: SavedRun, stay: Stay | undefined): StepSpec[] =>
+    (stay?.step.calls ?? []).filter((call) => {
+      const { firstChild, count = 1 } = call.started ?? call;
+      const paths = Array.from({ length: count }, (_, index) =>
+        childPath(waiter.path, stay, firstChild + index),
+      );
+      return call.ids?.includes(run.id) || paths.includes(run.path);
+    });
   // A sweep takes a cancel to other runs, so its cause may be in an earlier commit.
   const others = world.history.all();
-  const cascaded = others.some((other) => other.isCancelled && isOwnChild(other, other.current));
+  const cascaded = others.some(
+    (other) =>
+      other.isCancelled &&
+      (isOwnChild(other, other.current) ||
+        callsWithIt(other, other.current).some(({ kind }) => kind === 'child')),
+  );
   const leftOver = others.some((waiter) =>
     waiter.completed.some((stay) => {
       const { cancelRemaining, ids, uses } = stay.step;
@@ -22,7 +36,12 @@ export const cancelsAreAskedFor: Law = (change) => {
       return cancelRemaining && (ids?.includes(run.id) || wasStarted || isOwnChild(waiter, stay));
     }),
   );
-  assert.ok(world.cancelled.has(run.id) || cascaded || leftOver, 'nobody cancelled it');
+  const leftByCall = others.some((waiter) =>
+    [...waiter.completed, waiter.current].some((stay) =>
+      callsWithIt(waiter, stay).some(({ cancelRemaining }) => cancelRemaining),
+    ),
+  );
+  assert.ok(world.cancelled.has(run.id) || cascaded || leftOver || leftByCall, 'nobody cancelled it');
   if (cascaded) world.count('cancelled with its parent');
   if (leftOver) world.count('cancelled by cancelRemaining');
 

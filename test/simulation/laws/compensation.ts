@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import type { RunError } from '../../../src/contract/errors.js';
+import { callNamed } from '../kinds/script.js';
 import type { SavedRun, Stay } from '../saved-run.js';
 import type { World } from '../world.js';
 import { type Law, saw } from './change.js';
@@ -21,13 +22,23 @@ export function undosOf({ history }: World, run: SavedRun): Undos {
     ...errors.map(({ step }) => step),
   ];
   const ended = names.filter((name) => name !== 'onCancel').length;
-  const due = run.completed.filter(({ step }) => step.undo).reverse();
+  const due = [...run.completed, ...(run.current?.step.calls ? [run.current] : [])]
+    .flatMap((stay) => (stay.step.undo ? stay : undoneCalls(stay)))
+    .reverse();
   const total = ended + (record.status === 'cancelled' ? 0 : record.context.undos);
   // Its handler succeeded in spite of being aborted.
   if (total === due.length + 1 && run.current?.step.undo && run.count('compensating') > 0)
     due.unshift(run.current);
   assert.equal(total, due.length, 'it does not have one undo for each step that succeeded');
   return { due, ended, errors };
+}
+
+/** A call that a retry made again keeps its one undo, and its turn. */
+function undoneCalls(stay: Stay): Stay[] {
+  const names = new Set(stay.calls.map(([name]) => name));
+  return [...names]
+    .map((name) => ({ ...stay, call: callNamed(stay.step, name) }))
+    .filter(({ call }) => call.undo);
 }
 
 export const undosAreAccountedFor: Law = (change) => {
@@ -65,10 +76,20 @@ export const undosAreAccountedFor: Law = (change) => {
   assert.equal(ended, due.length, 'it finished with steps left to undo');
   if (errors.length > 0) world.count('an undo gave up');
   if (due[0] === current) world.count('undone in spite of its abort');
+  // A call from before a retry belongs to the failure.
+  const retriedAt = run.events('retried').at(-1)?.[1] ?? -1;
+  if (due.some(({ call }) => call)) world.count("a script's call was undone");
+  for (const call of mayLackCode(current.step) ? [] : (current.step.calls ?? [])) {
+    const { effectiveCallAt = -1 } = handlers.taskOf(run, { ...current, call });
+    const isUndone = due.some((one) => one.call === call && one.ticks === current.ticks);
+    assert.ok(
+      !call.undo || effectiveCallAt <= retriedAt || isUndone,
+      `${call.name} succeeded, but was not undone`,
+    );
+  }
   if (current.step.kind === 'step' && current.step.undo && !mayLackCode(current.step)) {
-    // A call from before a retry belongs to the failure, and one that ran ahead of the disk is forgotten.
+    // One that ran ahead of the disk is forgotten.
     const { effectiveCallAt = -1 } = handlers.taskOf(run, current);
-    const retriedAt = run.events('retried').at(-1)?.[1] ?? -1;
     const isDue = effectiveCallAt > retriedAt && world.scenario.options.durability === 'step';
     assert.ok(!isDue || due[0] === current, `${current.step.name} succeeded, but was not undone`);
   }

@@ -10,6 +10,13 @@ import {
   timersHold,
 } from './progress.js';
 import { fanOutsAreWhole, nothingIsOvertaken, onlyClaimsAreInterrupted } from './scheduling.js';
+import {
+  callsAreEarned,
+  callsConsumeOnce,
+  callTimersHold,
+  cancelsReachCalls,
+  outcomesStand,
+} from './scripts.js';
 
 export const LAWS: readonly Law[] = [
   nothingIsLost,
@@ -23,4 +30,9 @@ export const LAWS: readonly Law[] = [
   onlyClaimsAreInterrupted,
   nothingIsOvertaken,
   fanOutsAreWhole,
+  callsAreEarned,
+  outcomesStand,
+  callsConsumeOnce,
+  callTimersHold,
+  cancelsReachCalls,
 ];

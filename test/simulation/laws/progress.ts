@@ -58,10 +58,10 @@ export const failuresAreDeserved: Law = (change) => {
 export const haltsAreObeyed: Law = ({ run }) => {
   let halt: string | undefined;
   let stepsLeft = 0;
-  for (const [type] of run.timeline) {
+  for (const [type, , , , , , call] of run.timeline) {
     if (type === 'paused' || type === 'compensating') [halt, stepsLeft] = [type, type === 'paused' ? 1 : 0];
     if (type === 'resumed' || type === 'failed' || type === 'cancelled') halt = undefined;
-    if (type === 'stepCompleted') stepsLeft--;
+    if (type === 'stepCompleted' && call === undefined) stepsLeft--;
     assert.ok(!halt || (type !== 'waiting' && stepsLeft >= 0), `it went forward while ${halt}`);
   }
   if (!run.isFinished) assert.equal(run.record.context.isPaused, halt === 'paused', 'it forgot a pause');
@@ -73,7 +73,7 @@ export const timersHold: Law = (change) => {
   if (!current || isFinished || isUndoing) return;
   const { wakeAt = Infinity, deadlineAt = Infinity } = record.context;
   assert.equal(deadlineAt, deadlineOf(change), 'its deadline moved');
-  if (record.phase !== 'waiting' && record.phase !== 'sleeping') return;
+  if ((record.phase !== 'waiting' && record.phase !== 'sleeping') || record.kind === 'script') return;
   const { step, enteredAt, parkedAt } = current;
   const limit = step.duration ?? step.timing.timeout ?? Infinity;
   assert.ok(enteredAt + limit <= wakeAt && wakeAt <= (parkedAt as number) + limit, 'its timer moved');

@@ -20,15 +20,18 @@ export const onlyClaimsAreInterrupted: Law = ({ world, before, run }) => {
 export const nothingIsOvertaken: Law = ({ world, before, run, changed }) => {
   const { record, current } = run;
   if (!record.hasClaim || before?.record.hasClaim || record.status !== 'running') return;
+  // The disk does not say in which of its queues a script has claimed.
+  if (record.kind === 'script') return;
   // Those that have been through several crashes start one at a time, and others need not wait for that.
-  if (world.history.all().some((one) => one.record.ticket && one.record.recoveries > 1)) return;
+  if (world.history.all().some((one) => one.record.tickets.length > 0 && one.record.recoveries > 1)) return;
   const { queue = UNNAMED, queueKey } = current?.step.policy ?? {};
   const key = queueKey ? digestOf(keyOf(run.state)) : UNNAMED;
-  const arrival = before?.record.ticket?.arrival ?? before?.record.arrival ?? Infinity;
+  const arrival = before?.record.tickets[0]?.arrival ?? before?.record.arrival ?? Infinity;
   for (const { id, record: other } of world.history.kept.values()) {
-    if (changed.has(id) || other.ticket?.queue !== queue || other.ticket.key !== key) continue;
+    const ticket = other.tickets.find((one) => one.queue === queue && one.key === key);
+    if (changed.has(id) || ticket === undefined) continue;
     world.count('a task was claimed while another waited');
-    const isAhead = (record.priority - other.priority || other.ticket.arrival - arrival) > 0;
+    const isAhead = (record.priority - other.priority || ticket.arrival - arrival) > 0;
     assert.ok(isAhead, `it overtook ${id}, which may starve`);
   }
 };
