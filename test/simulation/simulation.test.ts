@@ -6,7 +6,7 @@ import { generateScenario } from './scenario.js';
 import { crashPointsIn, seedsOr, simulate } from './simulate.js';
 
 const SEEDS = Array.from({ length: 40 }, (_, index) => index + 1);
-const LAST_SEED = 600;
+const LAST_SEED = 2000;
 const SETTINGS = ['step', 'periodic'].flatMap((durability) =>
   [undefined, 1].map((workingSet) => ({ durability, workingSet })),
 );
@@ -38,6 +38,16 @@ const MUST_HAPPEN = [
   ),
 ];
 
+/** To save time, a rare thing is looked for only in the scenarios whose JSON has what it needs. */
+const NEEDS: Record<string, RegExp> = {
+  'signal failed': /"names"[^\]]*\],"wanted":{[^}]*},"timing":{[^}]*"fail"/,
+  'a call counted after its time was up': /"gate":"\w+","timing":{"timeout"/,
+  'undone in spite of its abort': /"undo"/,
+  'run again with an aborted signal': /"undo"/,
+  'a crash in a sweep: cancel': /"batchSize":1,.*("kind":"child"|"cancelRemaining":true)/,
+  'a crash in a sweep: deploy': /"batchSize":1,.*("compensateOnFailure":\w+|"policy":{[^}]*}}),"absentFrom"/,
+};
+
 test('every invariant holds through crashes at some commits of many scenarios', async () => {
   const counts = {};
   for (const seed of seedsOr(SEEDS))
@@ -45,8 +55,12 @@ test('every invariant holds through crashes at some commits of many scenarios', 
   if (process.env.SEED) return;
   // Any change to the engine's timing changes which seeds reach the rare things, so play on until all have.
   const lacking = () => MUST_HAPPEN.filter((what) => !counts[what]);
-  for (let seed = SEEDS.length + 1; seed <= LAST_SEED && lacking().length > 0; seed++)
-    await simulate(seed, { counts, sample: lacking().some((what) => what.includes('crash')) ? 3 : 0 });
+  for (let seed = SEEDS.length + 1; seed <= LAST_SEED && lacking().length > 0; seed++) {
+    const scenario = JSON.stringify(generateScenario(seed));
+    const possible = lacking().filter((what) => NEEDS[what]?.test(scenario) ?? true);
+    if (possible.length > 0)
+      await simulate(seed, { counts, sample: possible.some((what) => what.includes('crash')) ? 4 : 0 });
+  }
   expect(lacking()).toEqual([]);
   expect(counts['crash points soon after another']).toBeGreaterThan(200);
 });
