@@ -2,11 +2,19 @@ import { describe, expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { auditStore } from '../../src/store/audit.js';
 import { Store } from '../../src/store/store.js';
-import { Simulation, simulate } from '../support/simulation.js';
+import { Simulation } from '../support/simulation.js';
 
 const scripted = (script, name = 'scripted') => workflow(name).script('think', script);
 const never = () => new Promise(() => {});
 const recordOf = (sim: Simulation, id: string) => new Store(sim.disk.open()).runs.get(id);
+
+/** Each batch and slice is over at once, so commits come in the middle of jobs. */
+function hurried(): Simulation {
+  const sim = new Simulation();
+  const environment = sim.clock.environment.bind(sim.clock);
+  sim.clock.environment = () => ({ ...environment(), batchSize: 1, startSlice: () => () => true });
+  return sim;
+}
 
 test('an early signal is taken, though a crash comes while its wait looks for it', async () => {
   const flow = scripted(async (_, run) => {
@@ -14,14 +22,11 @@ test('an early signal is taken, though a crash comes while its wait looks for it
     return { got: await run.waitForSignal('wanted') };
   });
   for (let crashAt = 1, hasCrashed = true; hasCrashed; crashAt++) {
-    const sim = new Simulation();
-    sim.clock.batchSize = 1;
-    // Each slice is over at once, so commits come in the middle of jobs.
-    const environment = sim.clock.environment.bind(sim.clock);
-    sim.clock.environment = () => ({ ...environment(), startSlice: () => () => true });
+    const sim = hurried();
     const first = await sim.open(flow);
     await first.dispatch(flow, {}, { id: 'run' });
-    for (const name of [...'abcdefghijklmnop', 'wanted']) await first.signal('run', name, name);
+    const names = [...Array(100).fill('other'), 'wanted'];
+    await Promise.all(names.map((name) => first.signal('run', name, name)));
     await sim.idle();
     await first.approve('run');
     let commits = 0;
@@ -37,13 +42,17 @@ test('an early signal is taken, though a crash comes while its wait looks for it
   }
 });
 
-test('a close that gives back the claim of a compensable step leaves the store sound', async () => {
-  const flow = scripted((_, run) => run.step('book', never, { compensate() {}, queue: 'one' }));
-  const { sim, engine } = await simulate({ queues: { one: {} } });
+test('a commit that comes while a script opens its waits leaves the store sound', async () => {
+  const flow = scripted((_, run) =>
+    Promise.all([...'abcdefghijklmnop'].map((name) => run.delay(name, '1h'))),
+  );
+  const sim = hurried();
+  const engine = await sim.open(flow);
   const problems = [];
   sim.onCommit = () => problems.push(...auditStore(sim.disk.open()));
-  await engine.dispatch(flow);
-  await engine.close({ timeout: 0 });
+  const id = await engine.dispatch(flow);
+  await sim.idle();
+  expect((await engine.status(id)).waits).toHaveLength(16);
   expect(problems).toEqual([]);
 });
 

@@ -103,12 +103,12 @@ describe('in a store on disk', () => {
     return path;
   }
 
-  async function salvaged(path: string) {
+  async function salvaged(path: string, code = workflows) {
     const directory = tempDirectory();
-    const { code, out, err } = await waitstate('salvage', directory, '--json', '--store', path);
-    expect(code, out + err).toBe(0);
+    const { code: exitCode, out, err } = await waitstate('salvage', directory, '--json', '--store', path);
+    expect(exitCode, out + err).toBe(0);
     const idsOf = (kind) => JSON.parse(out).findings.flatMap((one) => (one.kind === kind ? one.id : []));
-    const engine = await testEngine({ path: directory, workflows });
+    const engine = await testEngine({ path: directory, workflows: code });
     return { engine, lost: idsOf('lost'), changed: idsOf('changed') };
   }
 
@@ -190,6 +190,30 @@ describe('in a store on disk', () => {
       expect(await engine.result('any')).toEqual({ found: ['a'] });
     },
   );
+
+  test('a start that is made again leaves alone the siblings of a lost child', async () => {
+    const worked = [];
+    const child = workflow('child').step('work', ({ name }) => void worked.push(name));
+    const parent = workflow('parent').script('think', async (_, run) => {
+      const step = run.step('check', () => worked.length > 0 || Promise.reject(new Error('no')), {
+        maxAttempts: 1,
+      });
+      const outcome = await step.catch((error) => error);
+      const ids = await run.startWorkflows('children', child, [{ name: 'a' }, { name: 'b' }, { name: 'c' }]);
+      await run.waitForWorkflows('all', ids);
+      if (outcome !== true) throw outcome;
+    });
+    const path = tempDirectory();
+    const first = await testEngine({ path, workflows: [parent, child] });
+    await failure(first, await first.dispatch(parent, {}, { id: 'parent' }));
+    const { runs } = await first.list({ workflow: child });
+    await first.close();
+    await spoilRows(path, `run/${runs[1].id}`);
+    const { engine } = await salvaged(path, [parent, child]);
+    await engine.retry('parent');
+    await engine.result('parent');
+    expect(worked).toEqual(['a', 'b', 'c', 'b']);
+  });
 
   test('a bad entry of an open call does not keep the store shut, and is rebuilt', async () => {
     gatherWarnings();
