@@ -28,13 +28,14 @@ test('an early signal is taken, though a crash comes while its wait looks for it
     const names = [...Array(100).fill('other'), 'wanted'];
     await Promise.all(names.map((name) => first.signal('run', name, name)));
     await sim.idle();
-    await first.approve('run');
     let commits = 0;
     hasCrashed = false;
     sim.onCommit = () => {
       hasCrashed ||= ++commits === crashAt;
       if (commits === crashAt) sim.crash();
     };
+    // Its answer may never come.
+    void first.approve('run');
     await sim.idle();
     sim.onCommit = () => {};
     const engine = await sim.open(flow);
