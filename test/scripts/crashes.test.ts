@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { auditStore } from '../../src/store/audit.js';
 import { Store } from '../../src/store/store.js';
-import { Simulation } from '../support/simulation.js';
+import { Simulation, simulate } from '../support/simulation.js';
 
 const scripted = (script, name = 'scripted') => workflow(name).script('think', script);
 const never = () => new Promise(() => {});
@@ -88,6 +88,25 @@ test('a retried script takes no answer for a gate that it is about to close', as
   await retried;
   await sim.idle();
   expect(await engine.status(id)).toMatchObject({ status: 'completed', state: { answer: 'yes' } });
+});
+
+test('a wait goes on if the run that failed it was retried while the script was blocked', async () => {
+  const review = workflow('review').waitForApproval();
+  const flow = scripted((_, run) => run.waitForWorkflow('reviewed', 'review').then(() => ({ done: true })));
+  const { sim, engine } = await simulate({ workflows: [review, flow] });
+  for (const act of [
+    () => engine.dispatch(review, {}, { id: 'review' }),
+    () => engine.dispatch(flow, {}, { id: 'run' }),
+    () => engine.pause('run'),
+    () => engine.reject('review'),
+    () => engine.register(workflow('scripted').step('other', () => {})),
+    () => engine.retry('review'),
+    () => engine.register(flow),
+    () => engine.resume('run'),
+    () => engine.approve('review'),
+  ])
+    await act().then(() => sim.idle());
+  expect(await engine.status('run')).toMatchObject({ status: 'completed', state: { done: true } });
 });
 
 describe('a script that kills the process', () => {

@@ -1,4 +1,5 @@
 import type { scriptChart } from '../../../../machines/steps/script.js';
+import { cannotBeMet } from '../../../../machines/tally.js';
 import type { ScriptStep } from '../../../definition/definition.js';
 import type { Kind, PhaseOf } from '../kind.js';
 import { recountWait } from '../wait.js';
@@ -40,8 +41,12 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       if (run.record.script === undefined) return { type: 'call.decided' };
       const { open, progress } = new Ledger(parts, run);
       for (const call of open.all()) {
-        if (call.decision || !call.runs?.tally) continue;
+        const isUnmet = call.decision?.as === 'unmet';
+        if ((call.decision && !isUnmet) || !call.runs?.tally) continue;
         const tally = yield* recountWait(parts, store.calls.dependencies.require(run.record.id, call.number));
+        if (isUnmet && cannotBeMet(tally)) continue;
+        // The runs at fault were retried while it could not hear, and the script has yet to be told of them.
+        if (isUnmet) open.undecide(call);
         Object.assign(call.runs, { tally, seenOrder: store.head.order });
         open.judge(call);
       }
