@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { RUN_EVENT_TYPES } from '../../src/contract/events.js';
 import { KINDS } from './kinds/index.js';
+import { CALL_KINDS } from './kinds/script-calls.js';
 import { generateScenario } from './scenario.js';
 import { crashPointsIn, seedsOr, simulate } from './simulate.js';
 
 const SEEDS = Array.from({ length: 40 }, (_, index) => index + 1);
-const LAST_SEED = 600;
+const LAST_SEED = 2000;
 const SETTINGS = ['step', 'periodic'].flatMap((durability) =>
   [undefined, 1].map((workingSet) => ({ durability, workingSet })),
 );
@@ -14,7 +15,7 @@ const SETTINGS = ['step', 'periodic'].flatMap((durability) =>
 const MUST_HAPPEN = [
   ...RUN_EVENT_TYPES,
   ...Object.keys(KINDS).map((kind) => `${kind} completed`),
-  ...['step', 'forEach', 'parallel', 'wait', 'child', 'signal', 'gate', 'loop'].map(
+  ...['step', 'forEach', 'parallel', 'wait', 'child', 'signal', 'gate', 'loop', 'script'].map(
     (kind) => `${kind} failed`,
   ),
   ...['deadline_exceeded', 'deadlock', 'rejected', 'step_timeout'].map((code) => `failed with ${code}`),
@@ -26,10 +27,26 @@ const MUST_HAPPEN = [
   ...['pruned', 'pruned by retention', 'register', 'restart', 'blocked without its workflow'],
   ...['a recovery', 'a crash repeated a handler', 'a task was claimed while another waited'],
   ...['a handler with a key started', 'a call counted after its time was up'],
+  ...Object.keys(CALL_KINDS).map((kind) => `a script's ${kind} completed`),
+  ...['step_failed', 'wait_timeout', 'wait_unsatisfiable', 'rejected', 'deadlock'].map(
+    (code) => `a script's call failed with ${code}`,
+  ),
+  ...['failed', 'succeeded'].map((how) => `a retry reopened a call that had ${how}`),
+  "a script's call was undone",
   ...['wakeUp', 'fanOut', 'cleanUp', 'cancel', 'retry', 'erase', 'deploy'].map(
     (kind) => `a crash in a sweep: ${kind}`,
   ),
 ];
+
+/** To save time, a rare thing is looked for only in the scenarios whose JSON has what it needs. */
+const NEEDS: Record<string, RegExp> = {
+  'signal failed': /"names"[^\]]*\],"wanted":{[^}]*},"timing":{[^}]*"fail"/,
+  'a call counted after its time was up': /"gate":"\w+","timing":{"timeout"/,
+  'undone in spite of its abort': /"undo"/,
+  'run again with an aborted signal': /"undo"/,
+  'a crash in a sweep: cancel': /"batchSize":1,.*("kind":"child"|"cancelRemaining":true)/,
+  'a crash in a sweep: deploy': /"batchSize":1,.*("compensateOnFailure":\w+|"policy":{[^}]*}}),"absentFrom"/,
+};
 
 test('every invariant holds through crashes at some commits of many scenarios', async () => {
   const counts = {};
@@ -38,8 +55,12 @@ test('every invariant holds through crashes at some commits of many scenarios', 
   if (process.env.SEED) return;
   // Any change to the engine's timing changes which seeds reach the rare things, so play on until all have.
   const lacking = () => MUST_HAPPEN.filter((what) => !counts[what]);
-  for (let seed = SEEDS.length + 1; seed <= LAST_SEED && lacking().length > 0; seed++)
-    await simulate(seed, { counts, sample: lacking().some((what) => what.includes('crash')) ? 3 : 0 });
+  for (let seed = SEEDS.length + 1; seed <= LAST_SEED && lacking().length > 0; seed++) {
+    const scenario = JSON.stringify(generateScenario(seed));
+    const possible = lacking().filter((what) => NEEDS[what]?.test(scenario) ?? true);
+    if (possible.length > 0)
+      await simulate(seed, { counts, sample: possible.some((what) => what.includes('crash')) ? 4 : 0 });
+  }
   expect(lacking()).toEqual([]);
   expect(counts['crash points soon after another']).toBeGreaterThan(200);
 });
