@@ -105,6 +105,8 @@ export class Calls {
       if (signal?.aborted) return abort();
       signal?.addEventListener('abort', abort);
       this.#pending.add(watcher.reject);
+      // Not the time when its turn comes, or it would fire a timer ahead of the calls that were made before that.
+      const calledAt = environment.now();
       const endsAt = timeout === undefined ? 0 : environment.elapsed() + timeout;
       // A queued command may be about to start the run, or to retry it.
       const mayChange = (): boolean => (runs.peekSound(id)?.status ?? 'failed') === 'failed';
@@ -123,7 +125,7 @@ export class Calls {
         }
         results.watch(record, watcher);
         if (notices.arePending)
-          scheduler.followUp(() => runs.damaged.unlessMetIn(catchUp.refresh(id, environment.now())));
+          scheduler.followUp(() => runs.damaged.unlessMetIn(catchUp.refresh(id, calledAt)));
       };
       this.#afterBacklog(mayChange, () => {
         try {

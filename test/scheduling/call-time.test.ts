@@ -43,6 +43,17 @@ describe.each([1000, 0])('on a busy engine with a working set of %i', (workingSe
     return { sim, engine };
   }
 
+  test.each(RACES)(
+    '%s counts though a call of result, made before it, is looked at late',
+    async (_, flow, [call, ...args]) => {
+      const { sim, engine } = await busy(flow);
+      const called = Promise.all([engine.result('run'), engine[call]('run', ...args)]);
+      sim.clock.now += HOUR;
+      await Promise.all([called, sim.advance(0)]);
+      expect((await engine.status('run')).status).toBe('completed');
+    },
+  );
+
   test.each(RACES)('%s counts if the call was in time', async (_, flow, [call, ...args]) => {
     const { sim, engine } = await busy(flow);
     const called = engine[call]('run', ...args);
