@@ -9,20 +9,22 @@ import { SUBJECT } from './harness/model.js';
 import { plansOf, STEP_OPTIONS } from './harness/transitions.js';
 import { MACHINE_ONLY } from './machine-only.js';
 
-const tally = { total: 2, needed: 1, succeeded: 0, failed: 1 };
+const tally = { total: 4, needed: 2, succeeded: 1, failed: 1 };
 
-/** Where the run comes to rest, by the last word of the label. */
+/** Where the run comes to rest, by the last word of the label, or by its event if it stays. */
 const OUTCOMES = {
   cancelled: { phase: 'cancelled' },
   failed: { phase: 'failed' },
   cancelling: { kind: 'cancelling', phase: 'undoing', context: { tally: undefined, undos: 1 } },
   failing: { kind: 'failing', phase: 'undoing', context: { tally: undefined, undos: 1 } },
-  itself: { step: SUBJECT, phase: 'waiting', context: { tally: { ...tally, failed: 0 } } },
+  'subject.counting': { step: SUBJECT, phase: 'counting', context: { tally: undefined } },
+  'dependency.retried': { step: SUBJECT, phase: 'waiting', context: { tally: { ...tally, failed: 0 } } },
+  'dependency.reopened': { step: SUBJECT, phase: 'waiting', context: { tally: { ...tally, succeeded: 0 } } },
 };
 
 describe.each(Object.entries(MACHINE_ONLY))('%s, on the machine alone', (kind, labels) => {
   test.each(labels)('%s', (label) => {
-    const [, phase, type, target] = label.match(/^subject\.(\w+) --(\S+)--> (\w+)$/);
+    const [, phase, type, target] = label.match(/^subject\.(\w+) --(\S+)--> ([\w.]+)$/);
     // The first plan has no compensation, and the last has all of it.
     const machine = createWorkflowMachine(plansOf(kind).at(target.endsWith('ing') ? -1 : 0));
     const context = { ...FRESH_CONTEXT, tally, undos: 1 };
@@ -31,7 +33,7 @@ describe.each(Object.entries(MACHINE_ONLY))('%s, on the machine alone', (kind, l
     const actor = createActor(machine, { snapshot, inspect: (event) => inspected.push(event) }).start();
     actor.send({ type });
     expect(transitionsTaken(inspected)).toContain(label);
-    expect(positionOf(actor.getSnapshot())).toMatchObject(OUTCOMES[target]);
+    expect(positionOf(actor.getSnapshot())).toMatchObject(OUTCOMES[target === 'itself' ? type : target]);
   });
 });
 

@@ -1,3 +1,10 @@
+// No path reruns a dependency, since that changes its keys. The tests of reruns take the engine along these.
+const AFTER_RERUN = [
+  'subject.waiting --dependency.reopened--> itself',
+  'subject.met --tally.stale--> subject.counting',
+  'subject.unmet --tally.stale--> subject.counting',
+];
+
 /**
  * The transitions that no path drives the engine along, each of which machine-only.test.ts takes on the
  * machine alone. A step kind's coverage must lack exactly these, so the list cannot go stale.
@@ -6,12 +13,13 @@ export const MACHINE_ONLY: Record<string, string[]> = {
   // The host holds a run while it passes through these phases, so a cancel finds it before them or after.
   forEach: cancelIn('met', 'unmet'),
   parallel: cancelIn('met', 'unmet'),
-  wait: cancelIn('met', 'unmet', 'timedOut'),
+  wait: [...cancelIn('met', 'unmet', 'timedOut'), ...AFTER_RERUN],
   signal: cancelIn('met', 'unmet', 'timedOut'),
   gate: cancelIn('unanswered', 'timedOut'),
   loop: cancelIn('exhausted'),
   child: [
     ...cancelIn('met', 'unmet', 'timedOut'),
+    ...AFTER_RERUN,
     // The one child's failure ends the wait at once, so its retry never finds the parent waiting.
     'subject.waiting --dependency.retried--> itself',
   ],

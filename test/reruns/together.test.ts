@@ -204,3 +204,22 @@ test('with no engine, a connection checks and queues a rerun, and result waits f
   await reopen(source, follower);
   expect(await results).toMatchObject([{ value: 2 }, { value: 3 }]);
 });
+
+test('a wait that has heard of a completion, and finds the run sent back already, waits for the new result', async () => {
+  const gate = new Gate();
+  const slow = workflow('slow').step('work', gate.handler);
+  const engine = await open({ workflows: [slow, follower], workingSet: 10 });
+  await engine.dispatch(slow, {}, { id: 'slow' });
+  const ids = await Promise.all(
+    Array.from({ length: 2000 }, () => engine.dispatch(follower, { after: 'slow' })),
+  );
+  gate.open({ value: 'old' });
+  await engine.result('slow');
+  gate.shut();
+  await engine.rerun('slow');
+  await engine.runUntilIdle({ held: ['work'] });
+  expect((await engine.stats()).runs.waiting_for_workflows).toBeGreaterThan(0);
+  gate.open({ value: 'new' });
+  const values = await Promise.all(ids.map(async (id) => (await engine.result(id)).value));
+  expect(new Set(values)).toEqual(new Set(['old', 'new']));
+});
