@@ -8,7 +8,7 @@ export const COMMON_OPTIONS: Readonly<Record<string, Option>> = {
   help: { help: 'Print this help.' },
 };
 
-type Options = Record<string, { type: 'string' | 'boolean' }>;
+type Options = Record<string, { type: 'string' | 'boolean'; multiple: boolean }>;
 
 export interface Parsed {
   readonly operands: readonly string[];
@@ -30,12 +30,12 @@ export function splitVerb(args: readonly string[]): {
 export function parseCall(name: string, verb: Verb, args: string[]): Parsed {
   const advice = `See waitstate ${name} --help.`;
   const options: Options = {};
-  for (const [key, { value }] of Object.entries({ ...verb.options, ...COMMON_OPTIONS }))
-    options[key] = { type: value === undefined ? 'boolean' : 'string' };
+  for (const [key, { value, repeats = false }] of Object.entries({ ...verb.options, ...COMMON_OPTIONS }))
+    options[key] = { type: value === undefined ? 'boolean' : 'string', multiple: repeats };
   const { positionals, values, tokens } = parseOrExplain({ args, options }, advice);
 
   const given = tokens.flatMap((token) => (token.kind === 'option' ? token.name : []));
-  const repeated = given.find((key, index) => given.indexOf(key) < index);
+  const repeated = given.find((key, index) => given.indexOf(key) < index && !options[key]?.multiple);
   if (repeated) throw mistake(`--${repeated} is given twice. ${advice}`);
   const lacking = verb.operands?.[positionals.length];
   if (lacking?.startsWith('<')) throw mistake(`${name} needs ${lacking}. ${advice}`);

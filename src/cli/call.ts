@@ -9,7 +9,7 @@ import { type Call, mistake, type Terminal, type Verb } from './verb.js';
 export class VerbCall implements Call {
   readonly store: string;
   readonly operands: readonly string[];
-  readonly #progress: Progress;
+  #progress: Progress;
   #connection: Connection | undefined;
   #wasQueued = false;
   #isRead = true;
@@ -31,6 +31,10 @@ export class VerbCall implements Call {
 
   text(option: string): string | undefined {
     return this.parsed.values[option] as string | undefined;
+  }
+
+  texts(option: string): readonly string[] {
+    return (this.parsed.values[option] as string[] | undefined) ?? [];
   }
 
   number(option: string): number | undefined {
@@ -64,6 +68,21 @@ export class VerbCall implements Call {
       });
       if (hasRoom !== false) resolve(this.#isRead);
     });
+  }
+
+  async confirm(question: string): Promise<boolean> {
+    const { stdin, stderr } = this.terminal;
+    this.#progress.end();
+    stderr.write(`${printable(question)} [y/N] `);
+    let answer = '';
+    for await (const chunk of stdin) {
+      answer += Buffer.from(chunk).toString();
+      if (answer.includes('\n')) break;
+    }
+    // Only a terminal echoes the end of the line.
+    if (!stderr.isTTY || !answer.includes('\n')) stderr.write('\n');
+    this.#progress = new Progress(stderr);
+    return /^\s*y(es)?[ \r]*(\n|$)/i.test(answer);
   }
 
   progress(text: string): void {

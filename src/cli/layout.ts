@@ -51,11 +51,11 @@ export function counted(count: number, noun: string): string {
 export function commandLine(
   verb: string,
   operands: readonly string[],
-  options: Readonly<Record<string, string | boolean | undefined>>,
+  options: Readonly<Record<string, string | readonly string[] | boolean | undefined>>,
 ): string {
   const flags = Object.entries(options).flatMap(([name, value]) => {
-    if (typeof value !== 'string') return value ? [`--${name}`] : [];
-    return [`--${name}${value.startsWith('-') ? '=' : ' '}${shellWord(value)}`];
+    if (value === undefined || typeof value === 'boolean') return value ? [`--${name}`] : [];
+    return [value].flat().map((one) => `--${name}${one.startsWith('-') ? '=' : ' '}${shellWord(one)}`);
   });
   const words = operands.map(shellWord);
   const looksLikeOption = operands.some((operand) => operand.startsWith('-'));

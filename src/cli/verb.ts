@@ -14,6 +14,8 @@ export interface Option {
   /** Names the value in the help. A switch has none. */
   readonly value?: string;
   readonly help: string;
+  /** It may be given several times. */
+  readonly repeats?: boolean;
 }
 
 /** One use of a verb. */
@@ -22,6 +24,8 @@ export interface Call {
   readonly operands: readonly string[];
   readonly stdin: Terminal['stdin'];
   text(option: string): string | undefined;
+  /** For an option that repeats. */
+  texts(option: string): readonly string[];
   number(option: string): number | undefined;
   has(option: string): boolean;
   /** It is closed when the verb ends. */
@@ -30,6 +34,8 @@ export interface Call {
   wasQueued(): boolean;
   /** Writes a line at once, no faster than it is read. False when nobody is reading any more. */
   print(line: string): Promise<boolean>;
+  /** Asks on standard error, and reads a line. Anything but yes is no. */
+  confirm(question: string): Promise<boolean>;
   /** Shown on a terminal if the work goes on for long. */
   progress(text: string): void;
 }

@@ -3,7 +3,6 @@ import { WaitstateError } from '../contract/errors.js';
 import { ID_FORMS, toId } from '../contract/ids.js';
 import {
   age,
-  count,
   duration,
   flag,
   type OptionRule,
@@ -13,7 +12,6 @@ import {
   rule,
   text,
 } from '../contract/options.js';
-import { RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
 import { tags } from '../contract/tags.js';
 import { show } from '../contract/text.js';
 import type { Definition } from '../definition/definition.js';
@@ -21,27 +19,13 @@ import { workflowName as nameText, signalName, stepName } from '../definition/ru
 import { definitionOf } from '../definition/workflow.js';
 import type { DispatchCommand, QueueCommand } from '../rules/commands.js';
 import { isBuiltIn } from '../state/codecs.js';
-import type { RunQuery } from '../views/list.js';
-
-const DEFAULT_PAGE_SIZE = 100;
 
 const anything: OptionRule<unknown> = { expected: 'anything', parse: (value) => value };
-
-const statuses: OptionRule<RunStatus[]> = {
-  expected: `one of ${RUN_STATUSES.join(', ')}, or an array of them`,
-  parse: (value) => {
-    const list = [value].flat() as RunStatus[];
-    return list.every((status) => RUN_STATUSES.includes(status)) ? list : undefined;
-  },
-};
 
 export const workflowName: OptionRule<string> = {
   expected: 'a workflow or its name',
   parse: (value) => (typeof value === 'string' ? value : definitionOf(value)?.name),
 };
-
-const sequenceCursor = (text: string): number | undefined =>
-  /^\d{1,15}$/.test(text) ? Number(text) : undefined;
 
 const finiteNumber = rule<number>('a finite number', Number.isFinite);
 export const abortSignal = rule<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal);
@@ -113,37 +97,19 @@ export function readResultOptions(options: unknown): { timeout?: number; signal?
   return readOptions(options, { timeout: duration, signal: abortSignal }, 'result');
 }
 
+export const RETRY_OPTIONS = { dependencies: flag };
+export const CANCEL_OPTIONS = { descendants: flag };
+
+export function readCancelOptions(options: unknown): { descendants?: boolean } {
+  // `cancel` may be the callback of a `map`, which passes an index.
+  return typeof options === 'number' ? {} : readOptions(options, CANCEL_OPTIONS, 'cancel');
+}
+
 export function readRetryOptions(options: unknown): { dependencies?: boolean } {
-  return readOptions(options, { dependencies: flag }, 'retry');
+  return readOptions(options, RETRY_OPTIONS, 'retry');
 }
 
 export function readPruneAge(options: unknown): number {
   const { olderThan } = readOptions(options, { olderThan: age }, 'prune');
   return readValue(olderThan, duration, 'prune: option "olderThan"');
-}
-
-export function readListOptions(options: unknown): RunQuery {
-  return readQuery(options, sequenceCursor);
-}
-
-/** Each host has its own form of cursor. */
-export function readQuery<Cursor>(
-  options: unknown,
-  parse: (text: string) => Cursor | undefined,
-): RunQuery<Cursor> {
-  const cursor: OptionRule<Cursor> = {
-    expected: 'the cursor of an earlier page',
-    parse: (value) => (typeof value === 'string' ? parse(value) : undefined),
-  };
-  const read = readOptions(
-    options,
-    { status: statuses, workflow: workflowName, limit: count, cursor },
-    'list',
-  );
-  return {
-    statuses: read.status,
-    workflow: read.workflow,
-    limit: read.limit ?? DEFAULT_PAGE_SIZE,
-    before: read.cursor,
-  };
 }

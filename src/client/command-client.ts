@@ -1,6 +1,6 @@
 import { machineOf } from '../definition/machine.js';
 import { workflowName } from '../definition/rules.js';
-import type { Command, DispatchCommand } from '../rules/commands.js';
+import type { BulkCommand, Command, DispatchCommand } from '../rules/commands.js';
 import type { Answer } from '../rules/gates.js';
 import { literalIdsOf } from '../rules/literal-ids.js';
 import { unknownWorkflow } from '../rules/refusals.js';
@@ -8,6 +8,7 @@ import { admitData, admitInput } from '../rules/values.js';
 import type { ValueLimits } from '../state/measure.js';
 import {
   readAnswerOptions,
+  readCancelOptions,
   readDefinition,
   readDispatchOptions,
   readId,
@@ -16,6 +17,7 @@ import {
   readSignalName,
   readSignalOptions,
 } from './arguments.js';
+import { readBulkCommand } from './filters.js';
 
 /** The calls that steer a run, for any host: each checks and copies its arguments into a command. */
 export abstract class CommandClient {
@@ -25,8 +27,20 @@ export abstract class CommandClient {
   /** No tighter than those of any run, which its host applies. */
   protected abstract get dataLimits(): ValueLimits;
 
-  cancel(id: unknown): Promise<void> {
-    return this.#steer(() => ({ type: 'cancel', id: readId(id, 'cancel') }));
+  cancel(id: unknown, options?: unknown): Promise<void> {
+    // A type of its own, so that the first release refuses it, and does not take it for a plain cancel.
+    return this.#steer(() => ({
+      id: readId(id, 'cancel'),
+      type: readCancelOptions(options).descendants ? 'cancelTree' : 'cancel',
+    }));
+  }
+
+  cancelMany(filter: unknown, options?: unknown): Promise<unknown> {
+    return this.#bulk('cancelMany', filter, options);
+  }
+
+  retryMany(filter: unknown, options?: unknown): Promise<unknown> {
+    return this.#bulk('retryMany', filter, options);
   }
 
   retry(id: unknown, options?: unknown): Promise<void> {
@@ -75,6 +89,10 @@ export abstract class CommandClient {
     return this.#answer('submitInput', id, data, options);
   }
 
+  protected submitBulk(command: BulkCommand): Promise<unknown> {
+    return this.submit(command);
+  }
+
   /** For a client that has no definitions of its own. The host finds the one that is named. */
   protected readDispatch(
     workflow: unknown,
@@ -106,6 +124,11 @@ export abstract class CommandClient {
       const { step, gateId, idempotencyKey } = readAnswerOptions(options, type);
       return { type, id: runId, step, gateId, idempotencyKey, data: admitData(type, data, this.dataLimits) };
     });
+  }
+
+  async #bulk(type: BulkCommand['type'], filter: unknown, options: unknown): Promise<unknown> {
+    this.checkOpen();
+    return this.submitBulk(readBulkCommand(type, filter, options));
   }
 
   async #steer(read: () => Command): Promise<void> {

@@ -14,6 +14,7 @@ import {
   readSignalName,
   readSignalOptions,
 } from './arguments.js';
+import { BULK_TYPES, isBulkType, readBulkCommand } from './filters.js';
 
 const requestType = oneOf<Request['type']>(
   'dispatch',
@@ -28,6 +29,8 @@ const requestType = oneOf<Request['type']>(
   'pauseQueue',
   'resumeQueue',
   'prune',
+  'cancelTree',
+  ...BULK_TYPES,
 );
 const time = rule<number>('a time', (value) => typeof value === 'number' && !Number.isNaN(value));
 const literalIds = rule<LiteralIds>('lists of ids by step', areLiteralIds);
@@ -38,6 +41,7 @@ export function readRequest(row: unknown, registry: Registry): Request {
   const type = readValue(sent.type, requestType, 'The type of a command');
   if (type === 'prune') return { type, finishedBy: readValue(sent.finishedBy, time, 'prune: the age') };
   if (type === 'pauseQueue' || type === 'resumeQueue') return readQueueCommand(type, sent.queue);
+  if (isBulkType(type)) return readBulkCommand(type, sent.filter, sent.options);
   const id = readId(sent.id, type);
   const { idempotencyKey, step, gateId, dependencies, priority, tags } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);

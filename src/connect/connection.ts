@@ -1,17 +1,20 @@
 import { resolve } from 'node:path';
-import { readCodecs, readId, readListOptions, readPruneAge, readResultOptions } from '../client/arguments.js';
+import { setImmediate } from 'node:timers/promises';
+import { readCodecs, readId, readPruneAge, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { readListOptions } from '../client/filters.js';
 import { openStream, type StreamHost } from '../client/stream.js';
 import type { Connection, ConnectOptions, RunDetails, RunPage } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
 import { WaitstateError } from '../contract/errors.js';
+import type { BulkResult } from '../contract/finding.js';
 import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
 import { CEILINGS } from '../contract/limits.js';
 import { object, oneOf, readOptions, readValue, text } from '../contract/options.js';
 import type { StreamEvent } from '../contract/stream.js';
 import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
-import type { Command } from '../rules/commands.js';
+import type { BulkCommand, Command } from '../rules/commands.js';
 import { drain } from '../rules/work.js';
 import { Codecs } from '../state/codecs.js';
 import { copyOut } from '../state/copy.js';
@@ -20,7 +23,7 @@ import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import { hasOwner, openSharedDatabase, waitForStore } from '../store/open.js';
 import { explanationOf } from '../views/explain.js';
-import { listRuns } from '../views/list.js';
+import { countReading, pageReading, type Reading } from '../views/finding/page.js';
 import type { Circumstances } from '../views/reasons.js';
 import type { RunSource } from '../views/source.js';
 import { statsOf } from '../views/stats.js';
@@ -104,7 +107,8 @@ class StoreConnection extends CommandClient {
   }
 
   async list(options?: unknown): Promise<RunPage> {
-    return this.#read((source) => listRuns(source, readListOptions(options)));
+    this.checkOpen();
+    return this.#readInSteps(pageReading(readListOptions(options)));
   }
 
   async explain(id: unknown): Promise<Explanation> {
@@ -173,6 +177,24 @@ class StoreConnection extends CommandClient {
     if (delivery !== 'queued') return delivery.result;
     this.#access.onQueued?.();
     return undefined;
+  }
+
+  protected override async submitBulk(command: BulkCommand): Promise<BulkResult> {
+    const count = (): Promise<number> => this.#readInSteps(countReading(command.filter));
+    if (command.dryRun) return { matched: await count(), changed: 0 };
+    const result = (await this.submit(command)) as BulkResult | undefined;
+    if (result) return result;
+    // The command is on disk, so a close must not make the call reject.
+    const matched = await count().catch((error: unknown) => (this.#closing ? 0 : Promise.reject(error)));
+    return { matched, changed: 0, queued: true };
+  }
+
+  async #readInSteps<Answer>(reading: Reading<Answer>): Promise<Answer> {
+    for (;;) {
+      const answer = this.#read(reading);
+      if (answer !== undefined) return answer;
+      await setImmediate();
+    }
   }
 
   /** The first release may still own the store, and would stop at a row that it cannot read. */

@@ -41,7 +41,7 @@ function isCommand(request: Request | undefined): request is Command {
 
 /** A name for what a command may create, or bring back from failure. */
 export function revivalBy(request: Request | undefined): string | undefined {
-  if (request?.type === 'retry' && request.dependencies) return 'retry';
+  if (request?.type === 'retryMany' || (request?.type === 'retry' && request.dependencies)) return 'retry';
   return request?.type === 'retry' || request?.type === 'dispatch'
     ? `${request.type} ${request.id}`
     : undefined;
@@ -105,6 +105,7 @@ export class Backlog {
 
 function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   const { runs, plans, mailboxes, ready } = store;
+  if ('filter' in command) return undefined;
   if ('queue' in command) {
     // Format 1 does not say which queues there are.
     const isKnown = store.format === 1 || ready.summaries.get(prefixOf(command.queue))?.isDeclared;
@@ -119,6 +120,7 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
     return version === undefined && !plans.latest(workflow) ? neverRegistered(workflow) : undefined;
   }
   if (run === undefined) return unknownRun(id);
+  if (command.type === 'cancelTree') return undefined;
   if ('idempotencyKey' in command && mailboxes.hasReceipt(run, command.idempotencyKey)) return undefined;
   if (command.type === 'retry') {
     if (run.status !== 'failed') return notFailed(run);

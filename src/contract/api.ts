@@ -1,9 +1,10 @@
 import type { InspectionEvent, Observer } from 'xstate';
-import type { Gate, Mode } from '../../machines/plan.js';
+import type { Mode } from '../../machines/plan.js';
 import type { Codec } from './codec.js';
 import type { Duration } from './duration.js';
 import type { RunError, WaitstateError } from './errors.js';
 import type { RunEvent, RunEventType } from './events.js';
+import type { BulkOptions, BulkResult, CancelOptions, RunFilter, WaitType } from './finding.js';
 import type { IdLike, RunId } from './ids.js';
 import type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
 import type { Limits } from './limits.js';
@@ -20,6 +21,10 @@ export interface RunSummary {
   step?: string;
   createdAt: Date;
   updatedAt: Date;
+  /** When it completed, failed or was cancelled. */
+  finishedAt?: Date;
+  /** What it is waiting for. In a script, by its oldest open wait. */
+  waitType?: WaitType;
   /** The run that started this one. */
   parentId?: string;
   tags?: Record<string, string>;
@@ -46,7 +51,7 @@ export interface WaitDetails {
 }
 
 export interface WaitFields {
-  waitType?: 'workflow' | 'signal' | Gate;
+  waitType?: WaitType;
   waitMode?: Mode;
   waitingFor?: string[];
   waitDetails?: WaitDetails;
@@ -112,9 +117,7 @@ export interface ResultOptions {
   signal?: AbortSignal;
 }
 
-export interface ListOptions {
-  status?: RunStatus | readonly RunStatus[];
-  workflow?: string | AnyWorkflow;
+export interface ListOptions extends RunFilter {
   /** Default 100. */
   limit?: number;
   /** The `cursor` of the page before. */
@@ -179,6 +182,12 @@ export interface Client {
 
 /** Every call that a host offers. Unlike `Client`, it grows from release to release, so do not implement it. */
 export interface FullClient extends Client {
+  /** Aborts the running handler's signal and discards its late result. */
+  cancel(id: IdLike, options?: CancelOptions): Promise<void>;
+  /** Retries the failed runs among those that match at the call, each after those that it waits for. */
+  retryMany(filter: RunFilter, options?: RetryOptions & BulkOptions): Promise<BulkResult>;
+  /** Cancels the unfinished runs among those that match at the call. */
+  cancelMany(filter: RunFilter, options?: CancelOptions & BulkOptions): Promise<BulkResult>;
   /** No more of the queue's handlers start until `resumeQueue`, across restarts. Those that are running finish. */
   pauseQueue(name: string): Promise<void>;
   resumeQueue(name: string): Promise<void>;

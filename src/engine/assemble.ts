@@ -3,6 +3,7 @@ import type { Registry } from '../rules/registry.js';
 import type { Pause } from '../rules/work.js';
 import type { Database } from '../store/database.js';
 import { Store } from '../store/store.js';
+import { executeBulk } from './bulk/calls.js';
 import { Calls } from './calls.js';
 import { type Execution, execute } from './commands/index.js';
 import { steerQueue } from './commands/queues.js';
@@ -29,6 +30,7 @@ import { Timers } from './timers.js';
 
 /** An engine's parts, for its public calls to choose from. */
 export interface Assembly extends Core<LocalExecutor>, Internals {
+  readonly database: Database;
   readonly queues: Queues;
   readonly slots: Slots;
   readonly deadlocks: Deadlocks;
@@ -90,8 +92,10 @@ export function assemble(
   );
   const parts = { ...ground, ...core, queues, slots, readers, streams, suspect };
 
-  const apply = (command: Command, at: number): Execution =>
-    'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);
+  const apply = (command: Command, at: number, letter?: string): Execution => {
+    if ('filter' in command) return executeBulk({ ...parts, database }, command, at, letter);
+    return 'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);
+  };
   const deadlocks = new Deadlocks(parts);
   const retention = new Retention(parts);
   const timers: Timers = new Timers({ ...parts, earliestCommand: (timerAt) => inbox.earliestAt(timerAt) });
@@ -108,5 +112,5 @@ export function assemble(
 
   for (const make of settings.taps) core.taps.add(make(parts));
   if (settings.inspect) observe(parts, settings.inspect);
-  return { ...parts, deadlocks, retention, inbox, calls, submissions, shutdown };
+  return { ...parts, database, deadlocks, retention, inbox, calls, submissions, shutdown };
 }

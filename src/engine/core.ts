@@ -134,7 +134,9 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const kinds = kindsOf({ ...moving, scheduler, sweeps, executor, peers, leftovers, maxRecoveries, suspect });
   const catchUp = new CatchUp({ ...moving, kinds, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const steering = new Steering({ ...moving, kinds, leftovers });
-  const performers = performersOf({ ...moving, catchUp, factory, steering, peers });
+  // A bulk call applies ordinary commands.
+  const commanding = { scheduler, executor, leftovers, maxRecoveries, suspect };
+  const performers = performersOf({ ...moving, catchUp, factory, steering, peers, sweeps, ...commanding });
   const binder = new Binder({ ...moving, kinds, executor });
   const driver = new Driver({ ...moving, scheduler, kinds, executor, sweeps, binder, postpones });
   return {

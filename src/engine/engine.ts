@@ -2,11 +2,11 @@ import {
   readDefinition,
   readDispatchOptions,
   readId,
-  readListOptions,
   readPruneAge,
   readResultOptions,
 } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { readListOptions } from '../client/filters.js';
 import { openStream, type StreamHost } from '../client/stream.js';
 import type { Engine, RunDetails, RunPage } from '../contract/api.js';
 import { RUN_EVENT_TYPES } from '../contract/events.js';
@@ -23,8 +23,9 @@ import { awaiting, instantly, type Work } from '../rules/work.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
+import { Store } from '../store/store.js';
 import { explanationOf } from '../views/explain.js';
-import { listRuns } from '../views/list.js';
+import { pageReading } from '../views/finding/page.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
@@ -131,14 +132,26 @@ class EmbeddedEngine extends CommandClient {
 
   async list(options?: unknown): Promise<RunPage> {
     this.checkOpen();
-    const query = readListOptions(options);
-    const { calls, runs } = this.#parts;
-    return calls.readSaved(() => {
-      const page = listRuns(runs, query);
+    const reading = pageReading(readListOptions(options));
+    const { calls, runs, database, environment } = this.#parts;
+    const step = (): RunPage | undefined => {
+      const page = reading({ store: new Store(database), decoder: runs.decoder });
       // So that the operator hears of them too.
-      for (const id of page.damaged ?? []) runs.peekSound(id);
+      for (const id of page?.damaged ?? []) runs.peekSound(id);
       return page;
-    });
+    };
+    const scan = function* (): Work<RunPage> {
+      for (;;) {
+        yield (resume) => environment.defer(resume);
+        calls.checkOpen();
+        const page = step();
+        if (page) return page;
+      }
+    };
+    const page = await calls.readSaved(step);
+    if (page) return page;
+    this.checkOpen();
+    return calls.run(scan);
   }
 
   async explain(id: unknown): Promise<Explanation> {

@@ -10,6 +10,7 @@ import type { Environment } from './environment.js';
 import type { InboxReader } from './inbox/reader.js';
 import type { Notices } from './runs/notices.js';
 import type { Snapshots } from './runs/snapshots.js';
+import { startBackfill } from './sweeps/backfill.js';
 import type { Deadlocks } from './sweeps/deadlocks.js';
 import { type DeployParts, deploy, savePlan, warnOfBlockedRuns } from './sweeps/deploy.js';
 import type { Sweeps } from './sweeps/sweeps.js';
@@ -37,9 +38,11 @@ export function* restore(parts: Parts): Work {
   const ranges = statusRanges(store, isBusy);
   for (const range of ranges) yield* checkListed(store, range);
   store.markFormat();
+  store.markUnindexed(store.unindexed);
   for (const { definition } of registry.all()) savePlan(parts, definition, editionsInUse(store, definition));
   warnOfBlockedRuns(parts);
   parts.sweeps.restore();
+  startBackfill(parts);
   parts.notices.restore();
   yield* queues.upgrade();
   for (const range of ranges) {

@@ -175,8 +175,13 @@ export class Activation {
     const { context, stored, setup } = this;
     const outcomes = this.#outcomes;
     stored.save(context);
-    if (outcomes.some(({ isChanged }) => isChanged))
-      context.set(LISTING_KEY, listingOf(new Store(stored.shards).runs.require(stored.id)), TEXT);
+    const changed = outcomes.findLast(({ isChanged }) => isChanged);
+    if (changed)
+      context.set(
+        LISTING_KEY,
+        listingOf(new Store(stored.shards).runs.require(stored.id), changed.waitType),
+        TEXT,
+      );
 
     if (news && first.type === 'start' && first.depth === 0)
       this.#send(first.parentId, { type: 'news', news: [news] });

@@ -1,5 +1,6 @@
-import { readCodecs, readId, readQuery, readResultOptions } from '../client/arguments.js';
+import { readCodecs, readId, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { readQuery } from '../client/filters.js';
 import type { Client, RunDetails, RunPage } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
 import type { Duration } from '../contract/duration.js';
@@ -172,6 +173,8 @@ class RestateClient extends CommandClient {
 
   async list(options?: unknown): Promise<RunPage> {
     const query = readQuery(options, parseCursor);
+    const other = Object.keys(query.filter).find((key) => key !== 'status' && key !== 'workflow');
+    if (other !== undefined) throw unsupported(`list: option ${quote(other)}`);
     const { adminUrl, name } = this.#options;
     if (adminUrl === undefined)
       throw unsupported('list() without option "adminUrl"', 'Pass it to connectRestate().');
@@ -192,7 +195,8 @@ class RestateClient extends CommandClient {
   }
 
   protected async submit(command: Command): Promise<undefined> {
-    if ('queue' in command) throw unsupported(`${command.type}()`);
+    if ('queue' in command || 'filter' in command) throw unsupported(`${command.type}()`);
+    if (command.type === 'cancelTree') throw unsupported('cancel: option "descendants"');
     const id = command.id as string;
     if (command.type === 'retry' && command.dependencies) {
       for (const next of drain(runsToRetry(await this.#upstream(id, ['failed']), id, true)))

@@ -1,7 +1,9 @@
 import type { RunPage, RunSummary } from '../contract/api.js';
+import type { WaitType } from '../contract/finding.js';
+import { isFinished } from '../contract/statuses.js';
 import { VERBATIM } from '../state/codecs.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { RunQuery } from '../views/list.js';
+import type { RunQuery } from '../views/finding/page.js';
 import { summaryOf } from '../views/status.js';
 import { decode, encode, runsService } from './protocol.js';
 
@@ -12,8 +14,10 @@ export const LISTING_KEY = 'listing';
 const hex = (text: string): string => Buffer.from(text).toString('hex');
 
 /** A nonce sorts by when it was made, so these sort from oldest to newest. */
-export function listingOf(record: RunRecord): string {
-  const summary = Buffer.from(encode(summaryOf(record, VERBATIM))).toString('base64');
+export function listingOf(record: RunRecord, waitType: WaitType | undefined): string {
+  // A replay must write what the first release did, so the finish is added when the row is read.
+  const { finishedAt: _, ...stored } = summaryOf(record, VERBATIM, waitType);
+  const summary = Buffer.from(encode(stored)).toString('base64');
   return [record.nonce, record.status, hex(record.workflow), summary].join(' ');
 }
 
@@ -21,7 +25,8 @@ export function parseCursor(text: string): string | undefined {
   return /^[\da-f-]{36}$/.test(text) ? text : undefined;
 }
 
-export function listingSql(name: string, { statuses, workflow, limit, before }: RunQuery<string>): string {
+export function listingSql(name: string, { filter, limit, before }: RunQuery<string>): string {
+  const { status: statuses, workflow } = filter;
   const field = (position: number): string => `split_part(value_utf8, ' ', ${position})`;
   const conditions = [`service_name = '${runsService(name)}'`, `key = '${LISTING_KEY}'`];
   if (statuses)
@@ -34,5 +39,6 @@ export function listingSql(name: string, { statuses, workflow, limit, before }: 
 export function pageOf(rows: readonly { value_utf8: string }[], limit: number): RunPage {
   const page = rows.slice(0, limit).map((row) => row.value_utf8.split(' '));
   const runs = page.map((fields) => decode<RunSummary>(Buffer.from(fields[3] as string, 'base64')));
+  for (const run of runs) if (isFinished(run.status)) run.finishedAt = new Date(run.updatedAt);
   return { runs, cursor: rows.length > limit ? page.at(-1)?.[0] : undefined };
 }

@@ -20,7 +20,7 @@ const ROWS_PER_SHARD = 64;
 const MAX_INLINE_BYTES = 16 * 1024;
 
 // These serve a search across runs, which a store of one run has no use for.
-const UNKEPT = /^(census|status|timer|namer|plan|suspect|child|dependent)\//;
+const UNKEPT = /^(census|status|timer|namer|plan|suspect|child|dependent|tag|gate|times)\//;
 const OUTLINE = /^(main|dependencies|awaited|timeline)/;
 
 export function bucketOf(text: string): number {

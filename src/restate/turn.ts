@@ -1,6 +1,7 @@
 import { needAt } from '../../machines/position.js';
 import { readRequest } from '../client/requests.js';
 import { WaitstateError } from '../contract/errors.js';
+import type { WaitType } from '../contract/finding.js';
 import { isFinished } from '../contract/statuses.js';
 import { Calls } from '../engine/calls.js';
 import { Postponed } from '../engine/commands/checked.js';
@@ -17,6 +18,7 @@ import { VERBATIM } from '../state/codecs.js';
 import type { Writes } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
+import { WaitTypes } from '../views/wait-types.js';
 import { copyLedger, type Effects, type Ledger, noEffects, takeEffects } from './ledger.js';
 import { type Answer, answerOf, type Message, type News, RESULT_POLL_MS, type Start } from './protocol.js';
 import { RemoteExecutor } from './remote-executor.js';
@@ -42,6 +44,8 @@ export interface TurnOutcome {
   readonly wake: { readonly at: number; readonly delayMs: number } | undefined;
   /** It has more to do, which was left for another turn. */
   readonly hasMoreToDo: boolean;
+  /** For its listing. */
+  readonly waitType?: WaitType | undefined;
 }
 
 // Nothing tells a run that a deploy has brought its code back.
@@ -251,7 +255,15 @@ export class Turn {
       result: this.#result(message),
       wake: run && this.#isRestored ? this.#nextWake(run) : undefined,
       hasMoreToDo: run?.isDue === true,
+      waitType: run && this.#isRestored ? this.#waitTypeOf(run) : undefined,
     };
+  }
+
+  /** The store of one run keeps no plans. */
+  #waitTypeOf({ record, program }: Run): WaitType | undefined {
+    const step = program?.steps.get(record.step as string);
+    if (step?.kind === 'gate' && needAt(record) === 'awaitAnswer') return step.gate;
+    return new WaitTypes(this.#store).firstOf(record);
   }
 
   #result(message: Message): TurnOutcome['result'] {

@@ -1,22 +1,33 @@
 import type { Tags } from '../contract/tags.js';
 import type { Layer } from '../state/layers.js';
+import type { Filter } from './filter.js';
 import type { Answer } from './gates.js';
 import type { LiteralIds } from './literal-ids.js';
 import type { RunTrace } from './trace.js';
 
 /** A call that changes runs, with its arguments checked and copied. Plain data, so it can be stored or sent. */
-export type Command = RunCommand | QueueCommand;
+export type Command = RunCommand | QueueCommand | BulkCommand;
 
 export type RunCommand =
   | DispatchCommand
   | SignalCommand
   | AnswerCommand
-  | { readonly type: 'cancel' | 'pause' | 'resume'; readonly id: string }
+  | { readonly type: 'cancel' | 'cancelTree' | 'pause' | 'resume'; readonly id: string }
   | { readonly type: 'retry'; readonly id: string; readonly dependencies: boolean };
 
 export interface QueueCommand {
   readonly type: 'pauseQueue' | 'resumeQueue';
   readonly queue: string;
+  /** It names no run. */
+  readonly id?: undefined;
+}
+
+export interface BulkCommand {
+  readonly type: 'retryMany' | 'cancelMany';
+  readonly filter: Filter;
+  readonly dryRun: boolean;
+  /** Those of the single call. */
+  readonly options: Readonly<Record<string, unknown>>;
   /** It names no run. */
   readonly id?: undefined;
 }

@@ -1,7 +1,7 @@
 import { isCompensation } from '../../machines/compensation.js';
 import { NEEDS, type Need } from '../../machines/needs.js';
 import { needAt, type Position } from '../../machines/position.js';
-import type { RunStatus } from '../contract/statuses.js';
+import { isFinished, type RunStatus } from '../contract/statuses.js';
 import type { ScriptProgress } from './script/progress.js';
 
 /** The needs of a parked run, and the status that each shows as. */
@@ -22,4 +22,9 @@ export function statusAt(position: Position & { readonly script?: ScriptProgress
   if (NEEDS[need] === 'concludes') return 'running';
   if (position.context.isPaused) return 'paused';
   return (need === 'awaitCalls' ? position.script?.parkedAs : undefined) ?? PARKED[need] ?? 'running';
+}
+
+/** A cancel changes nothing for any other run. */
+export function isCancellable({ status }: { readonly status: RunStatus }): boolean {
+  return !isFinished(status) && status !== 'compensating';
 }

@@ -6,6 +6,7 @@ import { RunAudit } from './audit/runs.js';
 import { allRuns, rowsUnder } from './audit/scan.js';
 import { StreamAudit } from './audit/streams.js';
 import { SavedSweeps } from './audit/sweeps.js';
+import { TimeAudit } from './audit/times.js';
 import { auditPlans, CensusAudit, HeirAudit } from './audit/totals.js';
 import { WaitAudit } from './audit/waits.js';
 import { checkedBody } from './codec.js';
@@ -39,6 +40,7 @@ export function* auditStore(database: Database): Generator<string, void> {
   const audits = [
     new RunAudit(database, store, sweeps, ownedRows),
     new WaitAudit(database, store),
+    new TimeAudit(database, store),
     new CensusAudit(store),
     new HeirAudit(database, sweeps),
     new QueueAudit(database, store),

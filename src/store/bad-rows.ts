@@ -3,7 +3,8 @@ import { quote } from '../contract/text.js';
 const MAX_WARNINGS = 1000;
 const RUN_ID = /^(?:run|part|mail|receipt)\/([^\0]+)/u;
 const RUN_DATA = /^(?:run|part|mail|inherited)\//u;
-const RUN_ENTRY = /^(?:status|timer|waiter|namer|suspect|receipt|heirs)\//u;
+const RUN_ENTRY =
+  /^(?:status|timer|waiter|namer|suspect|receipt|heirs|child|dependent|tag|gate|times|match)\//u;
 
 const reported = new Set<string>();
 

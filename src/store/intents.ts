@@ -1,11 +1,20 @@
 import type { Tags } from '../contract/tags.js';
+import type { BulkCommand } from '../rules/commands.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { Places } from '../rules/script/calls.js';
 import type { Layer } from '../state/layers.js';
 import { type Rows, sortable } from './rows.js';
 
 /** Work that is too wide for one commit, and must be finished once it has begun. `id` is the run it is for. */
-export type Intent = FanOutIntent | CleanUpIntent | CancelIntent | RetryIntent | EraseIntent;
+export type Intent =
+  | FanOutIntent
+  | CleanUpIntent
+  | CancelIntent
+  | RetryIntent
+  | EraseIntent
+  | CancelTreeIntent
+  | BulkIntent
+  | BackfillIntent;
 
 /** Starts children from saved pages of their inputs. */
 export interface FanOutIntent {
@@ -56,6 +65,36 @@ export interface EraseIntent {
   readonly kind: 'erase';
   readonly id: string;
   readonly record: readonly unknown[];
+}
+
+/** Cancels the runs below one. */
+export interface CancelTreeIntent {
+  readonly kind: 'cancelTree';
+  readonly id: string;
+  readonly sequence: number;
+  readonly at: number;
+}
+
+/** Applies a command to each of the runs in `matches`. Its `id` is no run's. */
+export interface BulkIntent extends Pick<BulkCommand, 'type' | 'options'> {
+  readonly kind: 'bulk';
+  readonly id: string;
+  /** The time of the call, and the store's count of finishes then. */
+  readonly at: number;
+  readonly order: number;
+  /** The key of its request in the inbox, if it came from there. */
+  readonly letter: string | undefined;
+  /** False until every run has been looked at. The matches of one that is left so are thrown away. */
+  isMatched: boolean;
+  matched: number;
+  changed: number;
+}
+
+/** Indexes the runs of format 1, from after that id. Its own `id` is no run's. */
+export interface BackfillIntent {
+  readonly kind: 'backfill';
+  readonly id: string;
+  after: string | undefined;
 }
 
 export type InputPage = readonly (readonly [id: string, input: Layer])[];

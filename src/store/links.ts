@@ -49,6 +49,16 @@ export class Links {
     return this.#standing(id, after, this.rows.scanAll(this.#prefix(id), after));
   }
 
+  /** The holders that a scan cannot see yet. Some may have been removed again. */
+  uncommitted(id: string): string[] {
+    return [...(this.#committing.get(id) ?? []), ...(this.#pending.get(id) ?? [])];
+  }
+
+  /** Committed holders that sort before the given one, last first. */
+  lastBefore(id: string, before: string, limit: number): string[] {
+    return this.rows.pageOfKeys(this.#prefix(id), { before, limit, reverse: true });
+  }
+
   /** Tells of each id that gains a link, until the function that it gives is called. */
   watch(watcher: (id: string) => void): () => void {
     this.#watchers.add(watcher);
@@ -70,7 +80,7 @@ export class Links {
     committed: Iterable<Row<unknown>>,
   ): Generator<string, void> {
     const prefix = this.#prefix(id);
-    const uncommitted = [...(this.#committing.get(id) ?? []), ...(this.#pending.get(id) ?? [])];
+    const uncommitted = this.uncommitted(id);
     for (const { key } of committed) if (this.rows.has(prefix + key)) yield key;
     for (const holder of uncommitted)
       if ((after === undefined || holder > after) && this.rows.has(prefix + holder)) yield holder;

@@ -96,6 +96,8 @@ export interface RunRecord extends WithTimeline {
   readonly tags: Tags | undefined;
   /** How many waits for runs it has begun. Each is remembered. */
   waitCount: number;
+  /** A bit for each kind of gate among its script's open calls, as of when it was saved. */
+  scriptGates: number;
 }
 
 const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
@@ -190,6 +192,7 @@ export function packRun(run: RunRecord): unknown[] {
     run.script && packProgress(run.script),
     run.tags,
     run.waitCount,
+    run.scriptGates,
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
@@ -273,6 +276,7 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     script: script && unpackProgress(script),
     tags: at(55),
     waitCount: at(56, 0),
+    scriptGates: at(57, 0),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

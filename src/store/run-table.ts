@@ -2,11 +2,13 @@ import { isFinished } from '../contract/statuses.js';
 import { timerOf } from '../rules/time.js';
 import type { Census, CensusGroup } from './census.js';
 import { type PreparedKey, prepareKey } from './codec.js';
+import type { Relative } from './relation.js';
 import { type Rows, sortable } from './rows.js';
 import { canIdle, packRun, type RunRecord, unpackRun } from './run-record.js';
+import { finishTimeOf, gatesOf, type SearchEntry, type SearchIndex } from './search-index.js';
 
 /** Where the indexes list a run. The caller keeps it, so that saving need not read the old record. */
-export interface IndexEntry extends CensusGroup {
+export interface IndexEntry extends CensusGroup, SearchEntry {
   readonly timerAt: number | undefined;
   /** The key of its record, once that has been written from here. */
   row: PreparedKey | undefined;
@@ -14,13 +16,6 @@ export interface IndexEntry extends CensusGroup {
 
 /** One stretch of the index by status. */
 export type StatusRange = Pick<CensusGroup, 'status' | 'workflow' | 'isIdle'>;
-
-export interface ListedRun {
-  readonly id: string;
-  readonly sequence: number;
-  /** The run has moved or been pruned since the last commit. */
-  readonly isStale: boolean;
-}
 
 export interface Timer {
   readonly id: string;
@@ -50,18 +45,22 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
     edition: hasEnded && status !== 'failed' ? 0 : run.edition,
     codecs: hasEnded ? undefined : run.codecs,
     timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
+    finishedAt: finishTimeOf(run),
+    gates: gatesOf(run),
     row: undefined,
   };
 }
 
-/** Run records, and the indexes that follow from them: by status, by timer, and the census. */
+/** Run records, and the indexes that follow from them: by status, by timer, for searches, and the census. */
 export class RunTable {
   /** Goes up with each change to the index of timers. */
   timerChanges = 0;
+  readonly #watchers = new Set<(run: RunRecord) => void>();
 
   constructor(
     private readonly rows: Rows,
     private readonly census: Census,
+    private readonly search: SearchIndex,
   ) {}
 
   get(id: string): RunRecord | undefined {
@@ -75,7 +74,9 @@ export class RunTable {
   }
 
   put(run: RunRecord, before: IndexEntry | undefined): IndexEntry {
+    if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
+    this.search.noteScriptGates(run);
     const after = indexEntryOf(run);
     after.row = before?.row ?? prepareKey(runKey(run.id));
     this.rows.putAgain(after.row, packRun(run));
@@ -86,6 +87,17 @@ export class RunTable {
   delete(run: RunRecord): void {
     this.rows.delete(runKey(run.id));
     this.#reindex(run, indexEntryOf(run), undefined);
+  }
+
+  /** Tells of each run that is about to be saved, until the function that it gives is called. */
+  watch(watcher: (run: RunRecord) => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  /** Of all committed runs, in the order of their ids. */
+  idsAfter(id: string | undefined): Iterable<string> {
+    return this.rows.keys(runKey(''), { after: id });
   }
 
   /** Committed runs, oldest first. */
@@ -100,19 +112,18 @@ export class RunTable {
   }
 
   /** The same, from after a place in the order of creation. */
-  oldestIn(range: StatusRange, after: number, limit: number): Omit<ListedRun, 'isStale'>[] {
+  oldestIn(range: StatusRange, after: number, limit: number): Relative[] {
     return this.rows
       .scan<string>(statusPrefix(range), { after: sortable(after), limit })
       .map(({ key, value }) => ({ id: value, sequence: Number.parseInt(key, 16) }));
   }
 
   /** Committed runs, newest first. */
-  newestIn(range: StatusRange, before: number | undefined, limit: number): ListedRun[] {
-    const options = { reverse: true, limit, before: before === undefined ? undefined : sortable(before) };
+  newestIn(range: StatusRange, before: number, limit: number): Relative[] {
+    const options = { reverse: true, limit, before: sortable(before) };
     return this.rows.soundEntries<string>(statusPrefix(range), options).map(({ key, value }) => ({
       id: value,
       sequence: Number.parseInt(key, 16),
-      isStale: this.rows.isDeleted(statusPrefix(range) + key),
     }));
   }
 
@@ -123,7 +134,9 @@ export class RunTable {
       .map(({ key, value }) => ({ id: value, at: Number.parseInt(key, 16) }));
   }
 
-  #reindex({ id, sequence }: RunRecord, before: IndexEntry | undefined, after: IndexEntry | undefined): void {
+  #reindex(run: RunRecord, before: IndexEntry | undefined, after: IndexEntry | undefined): void {
+    const { id, sequence } = run;
+    this.search.update(run, before, after);
     if (before?.status !== after?.status || before?.isIdle !== after?.isIdle) {
       if (before) this.rows.delete(statusPrefix(before) + sortable(sequence));
       if (after) this.rows.put(statusPrefix(after) + sortable(sequence), id);

@@ -15,6 +15,8 @@ export class ScriptCalls {
   readonly visits: Part<ReadonlyMap<string, Places>>;
   /** From a run to the numbers of its open calls. */
   readonly numbers: Links;
+  /** The runs that have opened or closed a gate since the last commit began. */
+  readonly withNewGates = new Set<string>();
   readonly #open: Part<OpenCall>;
 
   constructor(rows: Rows) {
@@ -40,6 +42,7 @@ export class ScriptCalls {
 
   add(id: string, call: OpenCall): void {
     this.numbers.add(id, sortable(call.number));
+    if (call.gate) this.withNewGates.add(id);
     this.update(id, call);
   }
 
@@ -47,7 +50,8 @@ export class ScriptCalls {
     this.#open.put(id, call, call.number);
   }
 
-  remove(id: string, { number }: OpenCall): void {
+  remove(id: string, { number, gate }: OpenCall): void {
+    if (gate) this.withNewGates.add(id);
     this.numbers.remove(id, sortable(number));
     this.#open.delete(id, number);
     this.dependencies.delete(id, number);

@@ -22,6 +22,7 @@ import { Relation } from './relation.js';
 import { Rows, sortable } from './rows.js';
 import { RunTable } from './run-table.js';
 import { ScriptCalls } from './script-calls.js';
+import { SearchIndex } from './search-index.js';
 import { States } from './states.js';
 import { Streams } from './streams.js';
 import { Table } from './table.js';
@@ -34,6 +35,8 @@ export interface Head {
   order: number;
   /** False while handlers may run, so the next owner can tell that this one crashed. */
   closed: boolean;
+  /** The runs up to this number may be missing from the indexes that searches use. If absent, all may be. */
+  unindexed?: number;
 }
 
 /** An outcome that some of the run's waiters have yet to hear. */
@@ -93,6 +96,9 @@ export class Store {
   readonly references: Links;
   readonly children: Relation;
   readonly pastWaits: PastWaits;
+  readonly search: SearchIndex;
+  /** From the number of a bulk call's sweep to the runs that it has yet to reach. */
+  readonly matches: Relation;
   readonly #rows: Rows;
   /** Most are delivered before the next commit, and never need a row. */
   readonly #unwritten = new Set<Notice>();
@@ -102,7 +108,10 @@ export class Store {
     this.#rows = rows;
     this.head = rows.get<Head>(HEAD_KEY) ?? { sequence: 0, order: 0, closed: true };
     this.census = new Census(rows);
-    this.runs = new RunTable(rows, this.census);
+    this.calls = new ScriptCalls(rows);
+    this.search = new SearchIndex(rows, this.calls, this.head.sequence);
+    this.matches = new Relation(rows, 'match');
+    this.runs = new RunTable(rows, this.census, this.search);
     this.timelines = new Timelines(rows);
     this.inherited = new InheritedStates(rows);
     this.states = new States(rows, this.inherited);
@@ -112,7 +121,6 @@ export class Store {
     this.branches = new Part(rows, 'branches');
     this.awaited = new Part(rows, 'awaited');
     this.prompts = new Part(rows, 'prompt');
-    this.calls = new ScriptCalls(rows);
     this.undos = new Part(rows, 'undo');
     this.undoErrors = new Part(rows, 'undoError');
     this.mailboxes = new Mailboxes(rows);
@@ -151,6 +159,19 @@ export class Store {
     this.#rows.put(FORMAT_KEY, FORMAT_ROW);
   }
 
+  get unindexed(): number {
+    return this.head.unindexed ?? this.head.sequence;
+  }
+
+  isIndexed({ sequence }: { readonly sequence: number }): boolean {
+    return sequence > (this.head.unindexed ?? Infinity);
+  }
+
+  markUnindexed(upTo: number): void {
+    this.head.unindexed = upTo;
+    this.#rows.put(HEAD_KEY, this.head);
+  }
+
   markClosed(isClosed: boolean): void {
     this.head.closed = isClosed;
     this.#rows.put(HEAD_KEY, this.head);
@@ -171,6 +192,8 @@ export class Store {
 
   async commit(): Promise<void> {
     this.census.flush();
+    this.search.times.flush(this.head.sequence);
+    this.calls.withNewGates.clear();
     for (const notice of this.#unwritten) this.#rows.put(NOTICES + sortable(notice.order), notice);
     this.#unwritten.clear();
     this.#rows.put(HEAD_KEY, this.head);
@@ -180,6 +203,9 @@ export class Store {
       this.mailboxes.envelopes,
       this.mailboxes.receipts,
       this.calls.numbers,
+      this.search.tags.links,
+      this.search.gates.links,
+      this.matches.links,
       this.children.links,
       this.pastWaits.dependents.links,
     ];

@@ -18,6 +18,8 @@ const FORWARDED = [
   'timeline',
   'cancel',
   'retry',
+  'cancelMany',
+  'retryMany',
   'signal',
   'approve',
   'reject',

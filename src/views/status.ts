@@ -1,6 +1,7 @@
 import type { Gate } from '../../machines/plan.js';
 import { needAt } from '../../machines/position.js';
 import type { OpenWait, RunDetails, RunSummary, WaitFields } from '../contract/api.js';
+import type { WaitType } from '../contract/finding.js';
 import type { Dependencies } from '../rules/dependencies.js';
 import { gateIdOf } from '../rules/identity.js';
 import type { OpenCall } from '../rules/script/calls.js';
@@ -9,13 +10,17 @@ import type { Decoder } from '../state/codecs.js';
 import { copyOut } from '../state/copy.js';
 import { publicState } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
+import { finishTimeOf } from '../store/search-index.js';
 import type { RunSource } from './source.js';
 import { sortDependencies, sortSignals } from './waits.js';
 
-export function summaryOf(run: RunRecord, decoder: Decoder): RunSummary {
+export function summaryOf(run: RunRecord, decoder: Decoder, waitType?: WaitType): RunSummary {
   const { id, workflow, version, status, step, parentId, error, blockedReason, context } = run;
   const times = { createdAt: new Date(run.createdAt), updatedAt: new Date(run.updatedAt) };
   const summary: RunSummary = { id, workflow, version, status, ...times };
+  const finishedAt = finishTimeOf(run);
+  if (finishedAt !== undefined) summary.finishedAt = new Date(finishedAt);
+  if (waitType !== undefined) summary.waitType = waitType;
   if (step !== undefined) summary.step = step;
   if (parentId !== undefined) summary.parentId = parentId;
   if (run.tags !== undefined) summary.tags = { ...run.tags };

@@ -46,6 +46,7 @@ conformance('dispatch and status', (open) => {
       status: 'completed',
       state: { given: 1, n: 3 },
       createdAt: running.createdAt,
+      finishedAt: completed.updatedAt,
     });
     expect(completed.updatedAt.getTime()).toBeGreaterThanOrEqual(running.updatedAt.getTime());
   });

@@ -1,4 +1,5 @@
 import type { Verb } from '../verb.js';
+import { cancelMany, retryMany } from './bulk.js';
 import { explain } from './explain.js';
 import { graph, ui } from './pictures.js';
 import { list, stats, timeline } from './read.js';
@@ -25,6 +26,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(
   Object.entries({
     ...{ list, status, explain, timeline, stream, graph, stats, ui },
     ...{ dispatch, signal, approve, reject, submit, pause, resume, retry, cancel },
+    ...{ 'retry-many': retryMany, 'cancel-many': cancelMany },
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
     ...{ prune, backup, verify, salvage },
   }),

@@ -2,25 +2,24 @@ import { queuedCommands } from '../../connect/queued.js';
 import { readStore } from '../../connect/reader.js';
 import type { RunSummary } from '../../contract/api.js';
 import type { QueueStats, TimelineEvent } from '../../contract/insight.js';
-import { RUN_STATUSES, type RunStatus } from '../../contract/statuses.js';
+import { RUN_STATUSES } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import { hasOwner } from '../../store/open.js';
+import { FILTER_OPTIONS, filterFlags, readFilter } from '../filters.js';
 import { commandLine, counted, table, time } from '../layout.js';
 import type { Call, Verb } from '../verb.js';
 
 export const list: Verb = {
   summary: 'List runs, newest first.',
   options: {
-    status: { value: 'a,b', help: `Only these, of: ${RUN_STATUSES.join(', ')}.` },
-    workflow: { value: 'name', help: 'Only runs of this workflow.' },
+    ...FILTER_OPTIONS,
     limit: { value: 'n', help: 'Runs on a page. Default 100.' },
     cursor: { value: 'cursor', help: 'Where the page before ended.' },
   },
   async run(call) {
-    const [status, workflow, limit] = ['status', 'workflow', 'limit'].map((option) => call.text(option));
+    const filter = readFilter(call);
     const { runs, cursor, damaged } = await (await call.connect()).list({
-      status: status?.split(',').map((one) => one.trim() as RunStatus),
-      workflow,
+      ...filter,
       limit: call.number('limit'),
       cursor: call.text('cursor'),
     });
@@ -31,7 +30,12 @@ export const list: Verb = {
       run.step ?? '',
       time(run.updatedAt),
     ]);
-    const next = commandLine('list', [], { status, workflow, limit, cursor, store: call.store });
+    const next = commandLine('list', [], {
+      ...filterFlags(call, filter),
+      limit: call.text('limit'),
+      cursor,
+      store: call.store,
+    });
     return {
       json: { runs, cursor, damaged },
       lines:

@@ -1,10 +1,24 @@
 import type { Connection } from '../../contract/api.js';
 import { quote } from '../../contract/text.js';
+import { readTags, TAG_OPTION } from '../filters.js';
 import { jsonOption, readJson } from '../json.js';
+import {
+  hasHadKey,
+  hasNothingToCancel,
+  isDispatched,
+  isNotPaused,
+  isPaused,
+  isQueuePaused,
+  type NoChange,
+  whyNoChange,
+} from '../no-change.js';
 import type { Call, Report, Verb } from '../verb.js';
 
-const WAITING = 'Waiting for the engine';
-const QUEUED = 'Queued only: no engine has the store open. The next to open it applies the command.';
+export const WAITING = 'Waiting for the engine';
+export const QUEUED = 'Queued only: no engine has the store open. The next to open it applies the command.';
+
+const unchanged = (what: string, name: string, reason: string): string =>
+  `Nothing changed: ${what} ${quote(name)} ${reason}.`;
 
 const MESSAGE_OPTIONS = {
   data: jsonOption('Its data'),
@@ -18,15 +32,19 @@ export const dispatch: Verb = {
     input: jsonOption('Its input'),
     id: { value: 'id', help: 'Choose its id. A second dispatch with this id starts nothing.' },
     priority: { value: 'n', help: 'Higher goes first. Default 0.' },
+    tag: { ...TAG_OPTION, help: 'A tag to find it by. Repeat it for more.' },
   },
   writes: true,
   async run(call) {
     const connection = await call.connect();
-    const options = { id: call.text('id'), priority: call.number('priority') };
+    const options = { id: call.text('id'), priority: call.number('priority'), tags: readTags(call) };
     const input = (await readJson(call, 'input')) as object | undefined;
+    const reason = whyNoChange(connection, call, options.id, isDispatched);
     call.progress(WAITING);
     const id = await connection.dispatch(call.operands[0] as string, input, options);
     const queued = call.wasQueued();
+    if (reason)
+      return { json: { id, queued, unchanged: true }, lines: [id], notes: [unchanged('run', id, reason)] };
     return { json: { id, queued }, lines: [id], notes: queued ? [QUEUED] : [] };
   },
 };
@@ -34,23 +52,41 @@ export const dispatch: Verb = {
 type Send = (connection: Connection, id: string, call: Call, data: unknown) => Promise<void>;
 
 /** `done` reads "<done> run <id>." */
-function steering(done: string, verb: Omit<Verb, 'run'>, send: Send): Verb {
+function steering(
+  done: string,
+  { noChange, ...verb }: Omit<Verb, 'run'> & { noChange?: NoChange },
+  send: Send,
+): Verb {
   async function run(call: Call): Promise<Report> {
     const id = call.operands[0] as string;
     const connection = await call.connect();
     const data = await readJson(call, 'data');
+    const reason = whyNoChange(connection, call, id, noChange);
     call.progress(WAITING);
     await send(connection, id, call, data);
     const queued = call.wasQueued();
-    return { json: { id, queued }, lines: [queued ? QUEUED : `${done} run ${quote(id)}.`] };
+    // With no engine, a command that is queued ahead of this one may change the run first.
+    if (reason && !queued)
+      return { json: { id, queued, unchanged: true }, lines: [unchanged('run', id, reason)] };
+    return {
+      json: { id, queued },
+      lines: [
+        queued
+          ? QUEUED
+          : `${done} ${call.has('descendants') ? 'all that was unfinished in and below ' : ''}run ${quote(id)}.`,
+      ],
+    };
   }
   return { operands: ['<id>'], writes: true, ...verb, run };
 }
 
 function answering(method: 'approve' | 'reject' | 'submitInput', done: string, summary: string): Verb {
   const step = { value: 'name', help: 'Refuse unless the run is at this gate.' };
-  return steering(done, { summary, options: { ...MESSAGE_OPTIONS, step } }, (connection, id, call, data) =>
-    connection[method](id, data, { step: call.text('step'), idempotencyKey: call.text('idempotency-key') }),
+  return steering(
+    done,
+    { summary, options: { ...MESSAGE_OPTIONS, step }, noChange: hasHadKey },
+    (connection, id, call, data) =>
+      connection[method](id, data, { step: call.text('step'), idempotencyKey: call.text('idempotency-key') }),
   );
 }
 
@@ -60,7 +96,12 @@ export const submit = answering('submitInput', 'Answered', 'Answer a run that wa
 
 export const signal = steering(
   'Signalled',
-  { summary: 'Send a run a signal.', operands: ['<id>', '<name>'], options: MESSAGE_OPTIONS },
+  {
+    summary: 'Send a run a signal.',
+    operands: ['<id>', '<name>'],
+    options: MESSAGE_OPTIONS,
+    noChange: hasHadKey,
+  },
   (connection, id, call, data) =>
     connection.signal(id, call.operands[1] as string, data, { idempotencyKey: call.text('idempotency-key') }),
 );
@@ -74,14 +115,24 @@ export const retry = steering(
   (connection, id, call) => connection.retry(id, { dependencies: call.has('dependencies') }),
 );
 
-export const cancel = steering('Cancelled', { summary: 'Cancel a run.' }, (connection, id) =>
-  connection.cancel(id),
+export const cancel = steering(
+  'Cancelled',
+  {
+    summary: 'Cancel a run.',
+    options: { descendants: { help: 'Also cancel the unfinished runs below it, even if it has finished.' } },
+    noChange: hasNothingToCancel,
+  },
+  (connection, id, call) => connection.cancel(id, { descendants: call.has('descendants') }),
 );
-export const pause = steering('Paused', { summary: 'Let a run start nothing new.' }, (connection, id) =>
-  connection.pause(id),
+export const pause = steering(
+  'Paused',
+  { summary: 'Let a run start nothing new.', noChange: isPaused },
+  (connection, id) => connection.pause(id),
 );
-export const resume = steering('Resumed', { summary: 'Let a paused run go on.' }, (connection, id) =>
-  connection.resume(id),
+export const resume = steering(
+  'Resumed',
+  { summary: 'Let a paused run go on.', noChange: isNotPaused },
+  (connection, id) => connection.resume(id),
 );
 
 /** `done` reads "<done> queue <name>." */
@@ -89,9 +140,14 @@ function steeringQueue(method: 'pauseQueue' | 'resumeQueue', done: string, summa
   async function run(call: Call): Promise<Report> {
     const queue = call.operands[0] as string;
     const connection = await call.connect();
+    const wasPaused = isQueuePaused(connection, queue);
     call.progress(WAITING);
     await connection[method](queue);
     const queued = call.wasQueued();
+    if (!queued && wasPaused === (method === 'pauseQueue')) {
+      const reason = wasPaused ? 'is paused already' : 'is not paused';
+      return { json: { queue, queued, unchanged: true }, lines: [unchanged('queue', queue, reason)] };
+    }
     return { json: { queue, queued }, lines: [queued ? QUEUED : `${done} queue ${quote(queue)}.`] };
   }
   return { summary, operands: ['<name>'], writes: true, run };

@@ -2,6 +2,7 @@ import type { RunCommand } from '../../rules/commands.js';
 import { unknownRun } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
 import type { CatchUp } from '../runs/catch-up.js';
+import { cancelTree } from '../sweeps/cancel-tree.js';
 import { answer } from './answer.js';
 import { cancel } from './cancel.js';
 import type { Postponed } from './checked.js';
@@ -16,6 +17,7 @@ type Parts = { readonly catchUp: CatchUp } & PartsOf<typeof dispatch> &
   PartsOf<typeof signal> &
   PartsOf<typeof pause> &
   PartsOf<typeof cancel> &
+  PartsOf<typeof cancelTree> &
   PartsOf<typeof retry>;
 
 /** A dispatch gives its run's id. An object is what the call resolves to, and goes back to another process too. */
@@ -43,6 +45,8 @@ export function* execute(parts: Parts, command: RunCommand, at: number): Executi
       return void resume(parts, run);
     case 'cancel':
       return void cancel(parts, run, at);
+    case 'cancelTree':
+      return void cancelTree(parts, run, at);
     case 'retry':
       return void (yield* retry(parts, command.id, command.dependencies));
   }

@@ -92,7 +92,8 @@ export class Submissions {
     if (id === undefined) return outcome;
     if (outcome instanceof Postponed) submission.unchecked = this.#add(id, submission.at, type === 'signal');
     // The other runs that it concerns are left to a sweep.
-    if ((type === 'cancel' || type === 'retry') && scheduler.phase === 'open' && sweeps.hasAny(id, type))
+    const isWide = type === 'cancel' || type === 'cancelTree' || type === 'retry';
+    if (isWide && scheduler.phase === 'open' && sweeps.hasAny(id, type))
       yield (resume) => sweeps.afterAll(id, resume, type);
     return outcome;
   }

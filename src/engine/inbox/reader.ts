@@ -1,12 +1,13 @@
 import { readRequest } from '../../client/requests.js';
 import type { WaitstateError } from '../../contract/errors.js';
-import type { Command } from '../../rules/commands.js';
+import type { BulkCommand, Command } from '../../rules/commands.js';
 import { isRefusal } from '../../rules/refusals.js';
 import type { Registry } from '../../rules/registry.js';
 import type { Pause, Work } from '../../rules/work.js';
 import type { Database } from '../../store/database.js';
 import type { Request } from '../../store/inbox.js';
 import type { Store } from '../../store/store.js';
+import { bulkOwner } from '../bulk/calls.js';
 import { Postponed, SCHEMA_PATIENCE_MS } from '../commands/checked.js';
 import { withCheckedInput } from '../commands/dispatch.js';
 import type { Execution } from '../commands/index.js';
@@ -16,12 +17,15 @@ import type { Snapshots } from '../runs/snapshots.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Job, Scheduler, Source } from '../scheduler.js';
 import type { Retention } from '../sweeps/retention.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
 import { type Letter, Letters } from './letters.js';
 import { Replies } from './replies.js';
 
 // So many of a sender's requests wait for their schemas at once, and then share a commit.
 const CHECKS_AHEAD = 64;
 const SMALL_BACKLOG_BATCHES = 2;
+// A wide command from the time without an engine holds back handlers and calls for this long at most.
+const BACKLOG_PATIENCE_MS = 1000;
 
 interface Parts {
   readonly database: Database;
@@ -32,7 +36,8 @@ interface Parts {
   readonly runs: WorkingSet;
   readonly snapshots: Snapshots;
   readonly retention: Retention;
-  apply(command: Command, at: number): Execution;
+  readonly sweeps: Sweeps;
+  apply(command: Command, at: number, letter?: string): Execution;
   nextTimerAt(): number;
 }
 
@@ -123,7 +128,10 @@ export class InboxReader implements Source {
     const { retention, apply } = this.parts;
     let request: Request | undefined;
     try {
+      // A bulk call that outlived a crash has answered it.
+      if (!this.parts.store.inbox.has(letter.key)) return this.#forget(letter);
       request = this.#read(letter);
+      if ('filter' in request) return yield* this.#aside(letter, this.#applyBulk(letter, request));
       if (request.type === 'prune') {
         // It may take long, and a signal behind it may be racing a timeout.
         letter.sender = letter.key;
@@ -132,6 +140,11 @@ export class InboxReader implements Source {
       }
       this.#addressed.set(letter, request.id);
       const outcome = yield* apply(request, letter.at);
+      if (request.type === 'cancelTree') {
+        // The one command whose request outlasts its first commit. To apply it twice does no harm.
+        this.#addressed.delete(letter);
+        yield* this.#aside(letter, this.#afterSweeps(request.id, 'cancelTree'));
+      }
       if (!(outcome instanceof Postponed))
         return this.#settle(letter, typeof outcome === 'object' ? { result: outcome } : undefined);
       const { type } = request;
@@ -144,6 +157,35 @@ export class InboxReader implements Source {
         this.#refuse(letter, request?.type ?? 'command', error as WaitstateError);
     } finally {
       this.#addressed.delete(letter);
+    }
+  }
+
+  /** Its sweep sends the reply, in its last commit. */
+  *#applyBulk(letter: Letter, command: BulkCommand): Work {
+    const { store, sweeps, apply } = this.parts;
+    const owner = bulkOwner(letter.key);
+    if (sweeps.hasAny(owner)) this.#stall(letter);
+    yield* this.#afterSweeps(owner, 'bulk');
+    if (store.inbox.has(letter.key) && !sweeps.hasAny(owner)) yield* apply(command, letter.at, letter.key);
+    if (!store.inbox.has(letter.key)) this.#forget(letter);
+  }
+
+  *#afterSweeps(id: string, kind: 'bulk' | 'cancelTree'): Work {
+    const { sweeps } = this.parts;
+    if (!this.#isClosing && sweeps.hasAny(id, kind)) yield (resume) => sweeps.afterAll(id, resume, kind);
+  }
+
+  /** For work that may take long. Commands that were queued behind it with no engine running keep their order. */
+  *#aside(letter: Letter, work: Work): Work {
+    if (!letter.isBacklog) {
+      letter.sender = letter.key;
+      this.#stall(letter);
+    }
+    const cancel = this.parts.scheduler.after(BACKLOG_PATIENCE_MS, () => this.#stall(letter));
+    try {
+      yield* work;
+    } finally {
+      cancel();
     }
   }
 
@@ -201,6 +243,10 @@ export class InboxReader implements Source {
 
   #settle(letter: Letter, reply: Parameters<Replies['send']>[1]): void {
     this.#replies.send(letter.key, reply);
+    this.#forget(letter);
+  }
+
+  #forget(letter: Letter): void {
     this.#letters.remove(letter);
     this.release();
   }

@@ -174,5 +174,6 @@ function newRecord(
     script: undefined,
     tags,
     waitCount: 0,
+    scriptGates: 0,
   };
 }

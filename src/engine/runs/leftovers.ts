@@ -1,6 +1,7 @@
 import type { Places } from '../../rules/script/calls.js';
 import { drain } from '../../rules/work.js';
 import { deleteStepRows } from '../../store/erase.js';
+import { rememberWait } from '../../store/format-1-waits.js';
 import type { CleanUpIntent } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -23,8 +24,10 @@ export class Leftovers {
   }
 
   /** False if a sweep has to finish it. */
-  dropDependencies({ id }: RunRecord, dependencies = this.store.dependencies.get(id)?.ids): boolean {
+  dropDependencies(record: RunRecord, dependencies = this.store.dependencies.get(record.id)?.ids): boolean {
     if (dependencies === undefined) return true;
+    const { id } = record;
+    rememberWait(this.store, record);
     this.store.dependencies.delete(id);
     return this.dropLinks(id, dependencies);
   }

@@ -23,6 +23,8 @@ interface Owner {
   waiters: Waiter[];
 }
 
+const AWAITED_BY_CALLS: readonly Waiter['kind'][] = ['cancel', 'retry', 'cancelTree', 'bulk'];
+
 /** Sees each saved intent through to its end, across restarts. */
 export class Sweeps {
   /** By the id of the run that they are for. */
@@ -84,7 +86,7 @@ export class Sweeps {
   /** For a close: the next engine does the rest, so a call need not wait for it. */
   releaseCalls(): void {
     for (const owner of this.#owners.values())
-      this.#release(owner, ({ kind }) => kind === 'cancel' || kind === 'retry');
+      this.#release(owner, ({ kind }) => AWAITED_BY_CALLS.includes(kind));
   }
 
   #track<Kind extends Intent>(sweep: Sweep<Kind>): Sweep<Kind> {

@@ -5,6 +5,7 @@ import { allIds } from '../../rules/literal-ids.js';
 import { prefixOf, rankOf } from '../ready.js';
 import { sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
+import { gatesOf, tagName } from '../search-index.js';
 import type { Store } from '../store.js';
 import { streamKeys } from './streams.js';
 
@@ -34,6 +35,8 @@ export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => u
   'open/': beforeSeparator,
   'child/': relativeIn,
   'dependent/': relativeIn,
+  'tag/': relativeIn,
+  'gate/': relativeIn,
 };
 
 export function isOwned(key: string): boolean {
@@ -95,17 +98,29 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
     yield { key: `receipt/${id}\0${receipt}` };
   for (const key of streamKeys(store, run)) yield { key };
 
-  const asRelative = `${sortable(run.sequence)}${id}`;
-  if (run.parentId !== undefined) yield { key: `child/${run.parentId}\0${asRelative}` };
+  yield* searchRows(store, run);
   for (let number = 0; number < run.waitCount; number++) {
     yield { key: part(`waited/${number}`), purpose: 'the list of runs that it waited for' };
     yield { key: part(`used/${number}`) };
   }
-  for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
-    yield { key: `dependent/${dependency}\0${asRelative}` };
   if (run.gateCount > 0) yield { key: part('prompt') };
   if (status !== 'completed' && status !== 'cancelled') yield* stepRows(store, run);
   if (run.script) yield* scriptRows(store, run, run.script.places);
+}
+
+function* searchRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
+  const entry = (table: string, name: string, index: string, isNeeded = true): OwnedRow => ({
+    key: `${table}/${name}\0${sortable(run.sequence)}${run.id}`,
+    purpose: isNeeded && store.isIndexed(run) ? `its entry in the index by ${index}` : undefined,
+  });
+  if (run.parentId !== undefined) yield entry('child', run.parentId, 'parent');
+  for (const [key, value] of Object.entries(run.tags ?? {})) yield entry('tag', tagName(key, value), 'tag');
+  for (const name of gatesOf(run)) yield entry('gate', name, 'gate');
+  if (run.waitCount === 0) return;
+  // Of an earlier wait, nothing tells which ids were missing, or whether a cancel cut its count short.
+  const counted = new Set(hasCounted(run) ? linkedDependencies(store.dependencies.get(run.id)) : []);
+  for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
+    yield entry('dependent', dependency, 'dependency', counted.has(dependency));
 }
 
 function* scriptRows({ calls }: Store, run: RunRecord, places: number): Generator<OwnedRow, void> {

@@ -36,13 +36,13 @@ export class SavedSweeps {
   }
 
   willDelete(id: string, key: string): boolean {
-    if (this.#erasing.has(id)) return !/^(status|timer|ready)\//u.test(key);
+    if (this.#erasing.has(id)) return !/^(status|timer|ready|child|tag|gate)\//u.test(key);
     const { keys, itemCount = 0 } = this.#cleaning.get(id) ?? {};
     const items = `part/${id}\0item/`;
     return keys?.has(key) || (key.startsWith(items) && Number(key.slice(items.length)) < itemCount);
   }
 
-  /** Each fan-out has the pages that it has yet to read, and there are no others. */
+  /** Each fan-out has the pages that it has yet to read, and there are no others. Each match has its bulk call. */
   *problems(database: Database): Generator<string, void> {
     const pages = new Map<string, string>();
     for (const [number, intent] of this.#all) {
@@ -52,6 +52,11 @@ export class SavedSweeps {
     }
     for (const { key } of rowsUnder(database, 'input/'))
       if (!pages.delete(key)) yield `Row ${quote(key)} belongs to no fan-out.`;
+    const bulkCalls = new Set(
+      this.#all.flatMap(([number, { kind }]) => (kind === 'bulk' ? `match/${sortable(number)}` : [])),
+    );
+    for (const { key } of rowsUnder(database, 'match/'))
+      if (!bulkCalls.has(key.slice(0, key.indexOf('\0')))) yield `Row ${quote(key)} belongs to no bulk call.`;
     for (const id of new Set(pages.values()))
       yield `Run ${quote(id)} lacks the inputs of children that it has yet to start.`;
   }

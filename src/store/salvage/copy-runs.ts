@@ -49,7 +49,17 @@ function* copyOwnRows(
     const table = key.slice(0, key.indexOf('/'));
     // Saving the record writes the first two, and the engine writes the third.
     if (table === 'status' || table === 'timer' || table === 'ready') continue;
+    // It writes these too.
+    if (table === 'tag' || table === 'gate') continue;
     if (isStreamRow(key)) continue;
+    // Nothing tells whether a past wait's link is lost, so each run that it listed gets one.
+    if (
+      table === 'dependent' &&
+      copy.source.database.get(`run/${key.slice('dependent/'.length, key.indexOf('\0'))}`)
+    ) {
+      yield void copy.take(key, encodeRow(key, null));
+      continue;
+    }
     if (table === 'waiter' && gone.has(key.slice('waiter/'.length, key.indexOf('\0')))) continue;
     if (gone.size > 0 && key === `part/${run.id}\0dependencies`) continue;
     if (!copy.take(key) && purpose !== undefined) {

@@ -13,7 +13,7 @@ import type { Losses } from './losses.js';
 /** Tables that follow from the runs, or are copied with them. A table that is not known here is copied whole. */
 const REBUILT = new Set([
   ...['format', 'head', 'run', 'census', 'inherited', 'heirs', 'notice', 'suspect', 'sweep', 'input'],
-  ...['arrival', 'line', 'turn', 'holdEnd', 'feed', '~bad', '~lost'],
+  ...['arrival', 'line', 'turn', 'holdEnd', 'feed', 'times', 'match', '~bad', '~lost'],
 ]);
 
 /** Copies what belongs to no one run. Call it after the runs. */
@@ -49,6 +49,8 @@ function* copySweeps(copy: Copy, losses: Losses, findings: Findings): Generator<
   for (const [number, intent] of store.intents.all()) {
     // The rows that these would delete have not been copied.
     if (intent.kind === 'cleanUp' || intent.kind === 'erase') continue;
+    // The next engine begins it again.
+    if (intent.kind === 'backfill') continue;
     const isSound = !damage.gaps.touches(`sweep/${sortable(number)}`);
     if (intent.kind === 'fanOut') {
       if (losses.has(intent.id) || store.runs.get(intent.id) === undefined) continue;
@@ -56,6 +58,12 @@ function* copySweeps(copy: Copy, losses: Losses, findings: Findings): Generator<
       if (!isSound || !isWhole(copy, number, intent)) continue;
       for (const key of pagesOf(number, intent)) yield void copy.take(key);
       if (intent.inherited !== undefined) copy.inherit(intent.inherited, intent.id);
+    } else if (intent.kind === 'bulk') {
+      const list = sortable(number);
+      if (!isSound || damage.gaps.touches(`match/${list}`, `match/${list}\u{10ffff}`))
+        findings.damage(`A ${intent.type} that was under way may not reach every run.`);
+      if (!isSound) continue;
+      for (const match of store.matches.of(list)) yield copy.store.matches.add(list, match);
     } else if (!isSound) {
       findings.damage(
         `A ${intent.kind} that began at run ${quote(intent.id)} may not have reached every run.`,

@@ -1,0 +1,31 @@
+import { doubtAbout, toMilliseconds } from '../contract/duration.js';
+import { quote } from '../contract/text.js';
+import { type Call, mistake } from './verb.js';
+
+const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/i;
+
+/** A day, an ISO time or a duration ago. With no offset it is in UTC, as the command prints times. */
+export function readTime(call: Call, option: string): Date | undefined {
+  const text = call.text(option);
+  if (text === undefined) return undefined;
+  const time = isoTime(text) ?? timeAgo(text.replace(/ ago$/, ''), option);
+  if (time && !Number.isNaN(time.getTime())) return time;
+  const forms = 'a day (2026-12-01), an ISO time (2026-12-01T02:00:00Z) or how long ago (12h)';
+  throw mistake(`--${option} must be ${forms}, but got ${quote(text)}.`);
+}
+
+function isoTime(text: string): Date | undefined {
+  const [, day, clock = '00:00', offset = 'Z'] = ISO.exec(text) ?? [];
+  // `Date` would take 30 February for a day in March.
+  if (day === undefined || new Date(day).toJSON()?.startsWith(day) !== true) return undefined;
+  return new Date(`${day}T${clock}${offset.toUpperCase()}`);
+}
+
+function timeAgo(text: string, option: string): Date | undefined {
+  // A bare 2026 would be milliseconds.
+  if (!/[a-z]$/i.test(text)) return undefined;
+  const doubt = doubtAbout(text);
+  if (doubt !== undefined) throw mistake(`--${option}: ${doubt}`);
+  const ms = toMilliseconds(text);
+  return ms === undefined ? undefined : new Date(Date.now() - ms);
+}

@@ -1,0 +1,68 @@
+import type { Connection } from '../../contract/api.js';
+import type { BulkResult, RunFilter } from '../../contract/finding.js';
+import { FILTER_OPTIONS, readFilter } from '../filters.js';
+import { counted } from '../layout.js';
+import { type Call, EXIT, mistake, type Report, type Verb } from '../verb.js';
+import { QUEUED, WAITING } from './steer.js';
+
+interface Bulk extends Pick<Verb, 'summary' | 'options'> {
+  /** These read "<ask> them?" and "<done> 3 runs". */
+  readonly ask: string;
+  readonly done: string;
+  send(connection: Connection, filter: RunFilter, dryRun: boolean, call: Call): Promise<BulkResult>;
+}
+
+const OPTIONS = {
+  'dry-run': { help: 'Only count the runs that match.' },
+  yes: { help: 'Do not ask first.' },
+};
+
+const matching = (count: number): string => `${counted(count, 'run')} ${count === 1 ? 'matches' : 'match'}.`;
+
+function bulk({ summary, options, ask, done, send }: Bulk): Verb {
+  async function run(call: Call): Promise<Report> {
+    const filter = readFilter(call);
+    if (Object.keys(filter).length === 0)
+      throw mistake('Say which runs, with a filter such as --status, --workflow or --tag.');
+    const connection = await call.connect();
+    if (call.has('dry-run') || !call.has('yes')) {
+      call.progress('Counting');
+      const { matched } = await send(connection, filter, true, call);
+      const json = { matched, changed: 0, queued: false };
+      if (call.has('dry-run') || matched === 0)
+        return { json, lines: [`${matching(matched)} Nothing changed.`] };
+      if (!(await call.confirm(`${matching(matched)} ${ask} ${matched === 1 ? 'it' : 'them'}?`)))
+        return {
+          json,
+          lines: ['Nothing changed. To go ahead, answer y or pass --yes.'],
+          exitCode: EXIT.refused,
+        };
+    }
+    call.progress(WAITING);
+    const { matched, changed, queued = false } = await send(connection, filter, false, call);
+    const outcome = changed === 0 ? 'Nothing changed.' : `${done} ${counted(changed, 'run')}.`;
+    return {
+      json: { matched, changed, queued },
+      lines: [`${matching(matched)} ${queued ? QUEUED : outcome}`],
+    };
+  }
+  return { summary, options: { ...FILTER_OPTIONS, ...options, ...OPTIONS }, writes: true, run };
+}
+
+export const retryMany = bulk({
+  summary: 'Retry the failed runs that match a filter.',
+  options: { dependencies: { help: 'First retry the failed runs upstream of each.' } },
+  ask: 'Retry',
+  done: 'Retried',
+  send: (connection, filter, dryRun, call) =>
+    connection.retryMany(filter, { dryRun, dependencies: call.has('dependencies') }),
+});
+
+export const cancelMany = bulk({
+  summary: 'Cancel the unfinished runs that match a filter.',
+  options: { descendants: { help: 'Also cancel the unfinished runs below each.' } },
+  ask: 'Cancel',
+  done: 'Cancelled',
+  send: (connection, filter, dryRun, call) =>
+    connection.cancelMany(filter, { dryRun, descendants: call.has('descendants') }),
+});

@@ -1,0 +1,121 @@
+import { WaitstateError } from '../../contract/errors.js';
+import type { BulkResult } from '../../contract/finding.js';
+import type { BulkCommand } from '../../rules/commands.js';
+import type { Filter } from '../../rules/filter.js';
+import { ROOM, type Work } from '../../rules/work.js';
+import type { Database } from '../../store/database.js';
+import type { BulkIntent } from '../../store/intents.js';
+import { sortable } from '../../store/rows.js';
+import type { RunRecord } from '../../store/run-record.js';
+import { Store } from '../../store/store.js';
+import { type Found, Search } from '../../views/finding/search.js';
+import { WaitTypes } from '../../views/wait-types.js';
+import type { Environment } from '../environment.js';
+import type { Snapshots } from '../runs/snapshots.js';
+import type { WorkingSet } from '../runs/working-set.js';
+import type { Scheduler } from '../scheduler.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
+import { BULK_ACTIONS } from './actions.js';
+
+interface Parts {
+  readonly database: Database;
+  readonly store: Store;
+  readonly environment: Environment;
+  readonly scheduler: Scheduler;
+  readonly runs: WorkingSet;
+  readonly snapshots: Snapshots;
+  readonly sweeps: Sweeps;
+}
+
+/** The owner of a bulk call's sweep. No run's id has a zero byte. */
+export const bulkOwner = (name: string | number): string => `\0${name}`;
+
+/**
+ * Marks every run that matches before it changes any, since its own effects could change what matches. With the key
+ * of a `letter` in the inbox, the sweep answers that in its last commit.
+ */
+export function* executeBulk(
+  parts: Parts,
+  command: BulkCommand,
+  at: number,
+  letter?: string,
+): Work<BulkResult> {
+  const { store, scheduler, sweeps } = parts;
+  const { type, filter, options, dryRun } = command;
+  const action = BULK_ACTIONS[type];
+  const { order, sequence } = store.head;
+  const id = bulkOwner(letter ?? sequence);
+  const intent: BulkIntent = {
+    kind: 'bulk',
+    id,
+    type,
+    options,
+    at,
+    order,
+    letter,
+    isMatched: false,
+    matched: 0,
+    changed: 0,
+  };
+  const sweep = dryRun ? undefined : sweeps.open(intent);
+  try {
+    yield* findAll(parts, type, filter, sequence, (record) => {
+      intent.matched++;
+      if (sweep && (action.appliesTo(record, order) || action.leadsOn?.(record, options)))
+        store.matches.add(sortable(sweep.number), record);
+    });
+    intent.isMatched = true;
+    if (sweep) store.intents.put(sweep.number, intent);
+  } finally {
+    if (sweep) sweeps.run(sweep);
+  }
+  if (sweep) {
+    if (scheduler.phase === 'open') yield (resume) => sweeps.afterAll(id, resume, 'bulk');
+    if (sweeps.hasAny(id)) throw closed(type, 'The next engine to open the store finishes it.');
+  }
+  return { matched: intent.matched, changed: intent.changed };
+}
+
+/** Gives each run as it was when the search began: one that is about to be saved again is looked at first. */
+function* findAll(
+  { database, store, environment, scheduler, runs, snapshots }: Parts,
+  call: string,
+  filter: Filter,
+  newest: number,
+  take: (record: RunRecord) => void,
+): Work {
+  yield (resume) => snapshots.whenSaved(resume);
+  const search = new Search(filter, newest + 1);
+  const takeSound = (found: Found | undefined): void => {
+    if (found?.record) take(found.record);
+    // So that the operator hears of it.
+    else if (found) runs.peekSound(found.id);
+  };
+  const seenEarly = new Set<number>();
+  let last: { snapshot: number; store: Store; waitTypes: WaitTypes } | undefined;
+  const unwatch = store.runs.watch((record) => {
+    if (record.sequence >= search.before || seenEarly.has(record.sequence)) return;
+    seenEarly.add(record.sequence);
+    if (last?.snapshot !== snapshots.begunCount) {
+      const saved = new Store(database);
+      last = { snapshot: snapshots.begunCount, store: saved, waitTypes: new WaitTypes(saved) };
+    }
+    takeSound(search.look(last.store, record, last.waitTypes));
+  });
+  try {
+    for (;;) {
+      for (const found of search.step(new Store(database)))
+        if (!seenEarly.has(found.sequence)) takeSound(found);
+      if (search.isDone) return;
+      yield (resume) => environment.defer(resume);
+      yield ROOM;
+      if (scheduler.phase !== 'open') throw closed(call, 'It has changed no run.');
+    }
+  } finally {
+    unwatch();
+  }
+}
+
+function closed(call: string, outcome: string): WaitstateError {
+  return new WaitstateError('engine_closed', `The engine was closed before ${call} had ended. ${outcome}`);
+}

@@ -1,0 +1,125 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Span } from '../rules/filter.js';
+import { type Rows, sortable } from './rows.js';
+
+export const SLOTS = 32;
+
+/** In a leaf, a run's `[createdAt, finishedAt?]`. Above, the span of a node one level down. */
+export type Slot = readonly number[] | null;
+
+const UNKNOWN: Span = [-Infinity, Infinity, -Infinity, Infinity];
+const UNREADABLE: readonly Slot[] = Array(SLOTS).fill(UNKNOWN);
+
+export const timesKey = (level: number, number: number): string => `times/${level}/${sortable(number)}`;
+
+/** The number of the node at that level which covers a sequence number. */
+export const nodeAt = (level: number, sequence: number): number =>
+  Math.floor(sequence / SLOTS ** (level + 1));
+
+export function spanOfSlot(slot: readonly number[]): Span {
+  return slot.length > 2 ? slot : slot.flatMap((time) => [time, time]);
+}
+
+export function spanOfNode(level: number, slots: readonly Slot[]): Slot {
+  const span = [Infinity, -Infinity, Infinity, -Infinity];
+  for (const slot of slots) {
+    for (let index = 0; slot && index < (level === 0 ? slot.length * 2 : 4); index++) {
+      const time = slot[level === 0 ? index >> 1 : index] as number;
+      span[index] = (index % 2 === 0 ? Math.min : Math.max)(span[index] as number, time);
+    }
+  }
+  return span[0] === Infinity ? null : span;
+}
+
+/**
+ * When runs were created and when they finished, as a tree over their sequence numbers. So it gives them in order of
+ * creation whatever the wall clock did, and 32 runs share a row. The nodes that cover the store's newest number are
+ * _open_: their parents say nothing of them, so that most commits write one leaf and nothing above it.
+ */
+export class TimeIndex {
+  #changes = new Map<number, Map<number, Slot>>();
+
+  constructor(
+    private readonly rows: Rows,
+    /** The store's sequence number at the last commit. */
+    private newest: number,
+  ) {}
+
+  set(sequence: number, slot: Slot): void {
+    change(this.#changes, sequence, slot);
+  }
+
+  /** Call before each commit. */
+  flush(newest: number): void {
+    let changes = this.#changes;
+    for (let level = 0; ; level++) {
+      const [wasOpen, open] = [nodeAt(level, this.newest), nodeAt(level, newest)];
+      if (wasOpen !== open && !changes.has(wasOpen)) changes.set(wasOpen, new Map());
+      if (changes.size === 0) break;
+      const above = new Map<number, Map<number, Slot>>();
+      for (const [number, slots] of changes) {
+        const node = this.#update(level, number, slots);
+        if (number !== open) change(above, number, node ? spanOfNode(level, node) : UNKNOWN);
+      }
+      changes = above;
+    }
+    this.#changes = new Map();
+    this.newest = newest;
+  }
+
+  /**
+   * Gives a function that lowers a sequence number past runs whose times do not fit, by one walk from the root. It
+   * gives the same number back only if that run's times fit, or cannot be read.
+   */
+  seeker(fits: (span: Span) => boolean): (sequence: number) => number {
+    const { newest } = this;
+    let top = 0;
+    while (nodeAt(top, newest) > 0) top++;
+    const path: { number: number; slots: readonly Slot[] }[] = [];
+    return (from) => {
+      let sequence = Math.min(from, newest);
+      for (let level = top; level >= 0; level--) {
+        const number = nodeAt(level, sequence);
+        if (path[level]?.number !== number)
+          path[level] = { number, slots: this.#read(level, number) ?? UNREADABLE };
+        const open = level > 0 ? nodeAt(level - 1, newest) : undefined;
+        const first = number * SLOTS;
+        let child = nodeAt(level - 1, sequence);
+        for (; child >= first && child !== open; child--) {
+          const slot = path[level]?.slots[child - first];
+          if (slot && fits(spanOfSlot(slot))) break;
+        }
+        sequence = Math.min(sequence, (child + 1) * SLOTS ** level - 1);
+        if (child < first) break;
+      }
+      return sequence;
+    };
+  }
+
+  /** Undefined for a bad row. */
+  #read(level: number, number: number): Slot[] | undefined {
+    const key = timesKey(level, number);
+    return this.rows.has(key) ? this.rows.entry(key) : Array(SLOTS).fill(null);
+  }
+
+  /** A bad row stays as it is, since a new one would hide the runs that it listed. */
+  #update(level: number, number: number, changes: ReadonlyMap<number, Slot>): Slot[] | undefined {
+    const slots = this.#read(level, number);
+    if (slots === undefined) return undefined;
+    let hasChanged = false;
+    for (const [index, slot] of changes) {
+      hasChanged ||= !isDeepStrictEqual(slots[index], slot);
+      slots[index] = slot;
+    }
+    if (!hasChanged) return slots;
+    if (slots.some(Boolean)) this.rows.put(timesKey(level, number), slots);
+    else this.rows.delete(timesKey(level, number));
+    return slots;
+  }
+}
+
+function change(changes: Map<number, Map<number, Slot>>, place: number, slot: Slot): void {
+  const number = Math.floor(place / SLOTS);
+  const slots = changes.get(number) ?? new Map<number, Slot>();
+  changes.set(number, slots.set(place % SLOTS, slot));
+}
