@@ -1,4 +1,5 @@
 import { bursts } from './cases/bursts.js';
+import { finding } from './cases/finding.js';
 import { opening } from './cases/opening.js';
 import { million, parked } from './cases/parked.js';
 import { release } from './cases/release.js';
@@ -18,7 +19,7 @@ import { interleave } from './harness/rounds.js';
  * (a label for each probe, its parameters and any options of `isolate`) and `rows`, which takes their
  * medians in the same order.
  */
-const GROUPS = { throughput, release, scale, bursts, opening, parked, scripts, streams, million };
+const GROUPS = { throughput, release, scale, bursts, opening, parked, scripts, streams, finding, million };
 
 const listing = Object.entries(GROUPS).map(([name, { cases }]) => [name, ...Object.keys(cases)]);
 const options = readArguments(

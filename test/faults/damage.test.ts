@@ -68,7 +68,7 @@ async function damageLab() {
           .slice(0, 1)
           .map(() =>
             expect.stringMatching(
-              /^(run|part|mail|inherited|status|timer|waiter|namer|suspect|receipt|heirs)\//,
+              /^(run|part|mail|inherited|status|timer|waiter|namer|suspect|receipt|heirs|child|dependent|tag|gate|times|match)\//,
             ),
           ),
       );

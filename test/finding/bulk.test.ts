@@ -121,12 +121,13 @@ describe('after a crash at any commit', () => {
     return { sim, engine, flow, retriesAfterRestart };
   }
 
-  test('each run is retried once', async () => {
+  test('all runs are retried once, or none is', async () => {
     let commit = 1;
     for (; ; commit++) {
       const { sim, engine, retriesAfterRestart } = await failedRuns();
       const hasCrashed = await crashAt(sim, commit, () => engine.retryMany({ status: 'failed' }));
-      expect(await retriesAfterRestart()).toEqual(new Set([1]));
+      // The first commit is the one whose runs are matched.
+      expect(await retriesAfterRestart()).toEqual(new Set([commit === 1 ? 0 : 1]));
       if (!hasCrashed) break;
     }
     expect(commit).toBeGreaterThan(4);

@@ -53,7 +53,6 @@ test.each([
   ['list --created-after 1M', 'counts minutes'],
   ['list --tag a', '--tag must be key=value'],
   ['list --tag a=1 --tag a=2', 'gives "a" twice'],
-  ['cancel-many --yes', 'Say which runs'],
 ])('%s is a mistake', async (line, message) => {
   expect(await waitstate('--store', 'unread', ...line.split(' '))).toMatchObject({
     code: 2,
@@ -66,6 +65,10 @@ test('a bulk verb shows the count and asks first, unless --yes', async () => {
   const { path, engine, cli, json } = await cliSite(flow, held);
   for (const id of ['a', 'b']) await engine.dispatch(held, {}, { id });
   await until(engine, await engine.dispatch(flow), 'failed');
+  expect(await cli('cancel-many', '--yes')).toMatchObject({
+    code: 2,
+    err: expect.stringContaining('Say which runs'),
+  });
   const answering = (stdin: string) =>
     begin(['--store', path, 'cancel-many', '--workflow', 'held'], { stdin }).ended;
   for (const stdin of ['', 'n\n', 'yesterday\n'])

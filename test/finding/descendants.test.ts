@@ -59,12 +59,15 @@ test('it gets the children of fan-outs that are still starting, through a crash 
     const first = await sim.open(top);
     await first.dispatch(top, { teams: Array(12).fill(5) }, { id: 'root' });
     await new Promise((resolve) => first.on('started', ({ workflow: name }) => name === 'held' && resolve()));
+    void first.cancel('root', { descendants });
+    const hasBegun = () =>
+      sim.keys('sweep/').some((key) => Buffer.from(sim.rows.get(key)).includes('cancelTree'));
+    await new Promise((resolve) => Object.assign(sim, { onCommit: () => hasBegun() && resolve() }));
     expect(sim.keys('input/').length).toBeGreaterThan(0);
-    const hasCrashed = await crashAt(sim, commit, () => first.cancel('root', { descendants }));
+    const hasCrashed = await crashAt(sim, commit, () => {});
     const engine = await sim.open(top);
     const left = await idsOf(engine, { status: ['running', 'waiting_for_signal'] });
-    // The first commit may have been under way at the call.
-    if (commit > 1) expect(left).toEqual([]);
+    expect(left).toEqual([]);
     expect(await idsOf(engine, { parentId: 'root' })).toHaveLength(12);
     expectSound(sim);
     if (!hasCrashed) break;

@@ -50,6 +50,17 @@ test('emit fails its handler, awaited or not', async () => {
   expect(await rejection(client.result(id))).toMatchObject(refusal('ctx.emit()'));
 });
 
+test('tags, the filters that need an index, and calls on many runs are refused', async () => {
+  const { client } = site();
+  expect(await rejection(client.dispatch('flow', {}, { tags: { a: 'b' } }))).toMatchObject(refusal('"tags"'));
+  expect(await rejection(client.list({ parentId: 'run' }))).toMatchObject(refusal('"parentId"'));
+  expect(await rejection(client.cancel('run', { descendants: true }))).toMatchObject(
+    refusal('"descendants"'),
+  );
+  for (const call of ['retryMany', 'cancelMany'])
+    expect(await rejection(client[call]({ status: 'failed' }))).toMatchObject(refusal(`${call}()`));
+});
+
 test('list without adminUrl says what it needs', async () => {
   const { name, serve } = site();
   await serve([]);

@@ -21,10 +21,10 @@ const matching = (count: number): string => `${counted(count, 'run')} ${count ==
 
 function bulk({ summary, options, ask, done, send }: Bulk): Verb {
   async function run(call: Call): Promise<Report> {
+    const connection = await call.connect();
     const filter = readFilter(call);
     if (Object.keys(filter).length === 0)
       throw mistake('Say which runs, with a filter such as --status, --workflow or --tag.');
-    const connection = await call.connect();
     if (call.has('dry-run') || !call.has('yes')) {
       call.progress('Counting');
       const { matched } = await send(connection, filter, true, call);

@@ -43,8 +43,7 @@ export const dispatch: Verb = {
     call.progress(WAITING);
     const id = await connection.dispatch(call.operands[0] as string, input, options);
     const queued = call.wasQueued();
-    if (reason)
-      return { json: { id, queued, unchanged: true }, lines: [id], notes: [unchanged('run', id, reason)] };
+    if (reason) return { json: { id, queued }, lines: [id], notes: [unchanged('run', id, reason)] };
     return { json: { id, queued }, lines: [id], notes: queued ? [QUEUED] : [] };
   },
 };
@@ -66,8 +65,7 @@ function steering(
     await send(connection, id, call, data);
     const queued = call.wasQueued();
     // With no engine, a command that is queued ahead of this one may change the run first.
-    if (reason && !queued)
-      return { json: { id, queued, unchanged: true }, lines: [unchanged('run', id, reason)] };
+    if (reason && !queued) return { json: { id, queued }, lines: [unchanged('run', id, reason)] };
     return {
       json: { id, queued },
       lines: [
@@ -146,7 +144,7 @@ function steeringQueue(method: 'pauseQueue' | 'resumeQueue', done: string, summa
     const queued = call.wasQueued();
     if (!queued && wasPaused === (method === 'pauseQueue')) {
       const reason = wasPaused ? 'is paused already' : 'is not paused';
-      return { json: { queue, queued, unchanged: true }, lines: [unchanged('queue', queue, reason)] };
+      return { json: { queue, queued }, lines: [unchanged('queue', queue, reason)] };
     }
     return { json: { queue, queued }, lines: [queued ? QUEUED : `${done} queue ${quote(queue)}.`] };
   }
