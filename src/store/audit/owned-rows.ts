@@ -16,6 +16,7 @@ export interface OwnedRow {
 }
 
 const KEPT_TIMELINE_PAGES = 50;
+const NARROW_WAIT = 64;
 
 const beforeSeparator = (rest: string): string => rest.slice(0, rest.indexOf('\0'));
 const afterSeparator = (rest: string): string => rest.slice(rest.indexOf('\0') + 1);
@@ -117,10 +118,24 @@ function* searchRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
   for (const [key, value] of Object.entries(run.tags ?? {})) yield entry('tag', tagName(key, value), 'tag');
   for (const name of gatesOf(run)) yield entry('gate', name, 'gate');
   if (run.waitCount === 0) return;
-  // Of an earlier wait, nothing tells which ids were missing, or whether a cancel cut its count short.
-  const counted = new Set(hasCounted(run) ? linkedDependencies(store.dependencies.get(run.id)) : []);
+  const linked = new Set(surelyLinked(store, run));
   for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
-    yield entry('dependent', dependency, 'dependency', counted.has(dependency));
+    yield entry('dependent', dependency, 'dependency', linked.has(dependency));
+}
+
+/** An earlier wait does not tell which ids were missing, nor whether a crash cut its count short, as it may a wide one's. */
+function* surelyLinked(store: Store, run: RunRecord): Generator<string, void> {
+  const { id, waitCount } = run;
+  if (hasCounted(run)) yield* linkedDependencies(store.dependencies.get(id));
+  const mayBeCounting = new Set(
+    run.status === 'completed' ? [] : store.pastWaits.lists.get(id, waitCount - 1),
+  );
+  for (let number = 0; number < waitCount; number++) {
+    const listed = store.pastWaits.lists.get(id, number) ?? [];
+    for (const dependency of listed.length <= NARROW_WAIT ? listed : [])
+      if (!mayBeCounting.has(dependency) && (store.runs.get(dependency)?.sequence ?? Infinity) < run.sequence)
+        yield dependency;
+  }
 }
 
 function* scriptRows({ calls }: Store, run: RunRecord, places: number): Generator<OwnedRow, void> {
