@@ -32,14 +32,14 @@ const callsCursor: OptionRule<HistoryQuery['cursor']> = {
   },
 };
 
-const RERUN = {
-  from: place,
-  patch: object,
-  input: object,
-  dependents: flag,
-  dryRun: flag,
-  idempotencyKey: text,
-};
+export const RERUN_MANY_OPTIONS = { from: place, patch: object, input: object, dependents: flag };
+const RERUN = { ...RERUN_MANY_OPTIONS, dryRun: flag, idempotencyKey: text };
+
+/** Checks and copies the options of a bulk call, which each of its reruns then reads. */
+export function copyRerunOptions(options: object, limits: ValueLimits): Record<string, unknown> {
+  const command = readRerun('any', options, limits, 'rerunMany');
+  return { ...restartOptionsOf({ ...command }), dependents: command.dependents };
+}
 
 export function readRerun(id: unknown, options: unknown, limits: ValueLimits, call = 'rerun'): RerunCommand {
   const runId = readId(id, call);

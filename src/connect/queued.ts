@@ -46,6 +46,8 @@ function isCommand(request: Request | undefined): request is Command {
 
 /** A name for what a command may create, or bring back once it has finished. */
 export function revivalBy(request: Request | undefined): string | undefined {
+  if (request?.type === 'retryMany') return 'retry';
+  if (request?.type === 'rerunMany') return 'rerun';
   if (request?.type === 'retry' && (request.dependencies || request.dependents)) return 'retry';
   if (request?.type === 'rerun' && request.dependents) return 'rerun';
   if (request?.type === 'fork') return `dispatch ${request.forkId}`;
@@ -113,6 +115,7 @@ export class Backlog {
 
 function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   const { runs, plans, mailboxes, ready } = store;
+  if ('filter' in command) return undefined;
   if ('queue' in command) {
     // Format 1 does not say which queues there are.
     const isKnown = store.format === 1 || ready.summaries.get(prefixOf(command.queue))?.isDeclared;
@@ -127,6 +130,7 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
     return version === undefined && !plans.latest(workflow) ? neverRegistered(workflow) : undefined;
   }
   if (run === undefined) return unknownRun(id);
+  if (command.type === 'cancelTree') return undefined;
   if ('idempotencyKey' in command && mailboxes.hasReceipt(run, command.idempotencyKey)) return undefined;
   if (command.type === 'compensate')
     return run.status === 'failed' || run.kind === 'failing' ? undefined : notFailed(run, 'compensated');

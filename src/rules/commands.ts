@@ -1,11 +1,12 @@
 import type { Tags } from '../contract/tags.js';
 import type { Layer } from '../state/layers.js';
+import type { Filter } from './filter.js';
 import type { Answer } from './gates.js';
 import type { LiteralIds } from './literal-ids.js';
 import type { RunTrace } from './trace.js';
 
 /** A call that changes runs, with its arguments checked and copied. Plain data, so it can be stored or sent. */
-export type Command = RunCommand | QueueCommand;
+export type Command = RunCommand | QueueCommand | BulkCommand;
 
 export type RunCommand =
   | DispatchCommand
@@ -13,7 +14,7 @@ export type RunCommand =
   | AnswerCommand
   | RerunCommand
   | ForkCommand
-  | { readonly type: 'cancel' | 'pause' | 'resume' | 'compensate'; readonly id: string }
+  | { readonly type: 'cancel' | 'cancelTree' | 'pause' | 'resume' | 'compensate'; readonly id: string }
   | {
       readonly type: 'retry';
       readonly id: string;
@@ -24,6 +25,16 @@ export type RunCommand =
 export interface QueueCommand {
   readonly type: 'pauseQueue' | 'resumeQueue';
   readonly queue: string;
+  /** It names no run. */
+  readonly id?: undefined;
+}
+
+export interface BulkCommand {
+  readonly type: 'retryMany' | 'cancelMany' | 'rerunMany';
+  readonly filter: Filter;
+  readonly dryRun: boolean;
+  /** Those of the single call. */
+  readonly options: Readonly<Record<string, unknown>>;
   /** It names no run. */
   readonly id?: undefined;
 }

@@ -1,4 +1,5 @@
 import type { Tags } from '../contract/tags.js';
+import type { BulkCommand } from '../rules/commands.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { Places } from '../rules/script/calls.js';
 import type { Layer } from '../state/layers.js';
@@ -13,7 +14,10 @@ export type Intent =
   | RerunIntent
   | DiscardIntent
   | AbandonIntent
-  | EraseIntent;
+  | EraseIntent
+  | CancelTreeIntent
+  | BulkIntent
+  | BackfillIntent;
 
 /** Starts children from saved pages of their inputs. */
 export interface FanOutIntent {
@@ -103,6 +107,36 @@ export interface EraseIntent {
   readonly record: readonly unknown[];
 }
 
+/** Cancels the runs below one. */
+export interface CancelTreeIntent {
+  readonly kind: 'cancelTree';
+  readonly id: string;
+  readonly sequence: number;
+  readonly at: number;
+}
+
+/** Applies a command to each of the runs in `matches`. Its `id` is no run's. */
+export interface BulkIntent extends Pick<BulkCommand, 'type' | 'options'> {
+  readonly kind: 'bulk';
+  readonly id: string;
+  /** The time of the call, and the store's count of finishes then. */
+  readonly at: number;
+  readonly order: number;
+  /** The key of its request in the inbox, if it came from there. */
+  readonly letter: string | undefined;
+  /** False until every run has been looked at. The matches of one that is left so are thrown away. */
+  isMatched: boolean;
+  matched: number;
+  changed: number;
+}
+
+/** Indexes the runs of format 1, from after that id. Its own `id` is no run's. */
+export interface BackfillIntent {
+  readonly kind: 'backfill';
+  readonly id: string;
+  after: string | undefined;
+}
+
 export type InputPage = readonly (readonly [id: string, input: Layer])[];
 
 const PREFIX = 'sweep/';
@@ -152,4 +186,9 @@ export class Intents {
     }
     this.#unwritten.clear();
   };
+}
+
+/** Names the list, in `matches`, of the runs that a bulk call has rerun and whose dependents are yet to follow. */
+export function rerunListOf(sweep: number): string {
+  return `${sortable(sweep)}+`;
 }

@@ -11,6 +11,8 @@ export interface WaitEnd {
   /** The step, by the name that its keys derive from. In a script, also the call's key. */
   readonly step: string;
   readonly call?: string | undefined;
+  /** The last finish, in the order of finishes, that it can have seen. */
+  readonly order: number;
   readonly isMet: boolean;
   /** It was met, and could have been by other runs or fewer. */
   readonly hasWinners: boolean;

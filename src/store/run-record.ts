@@ -111,6 +111,8 @@ export interface RunRecord extends WithTimeline {
   /** It is cancelled when its parent fails or is cancelled. */
   readonly cancelsWithParent: boolean;
   hasBoundChildren: boolean;
+  /** A bit for each kind of gate among its script's open calls, as of when it was saved. */
+  scriptGates: number;
 }
 
 const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
@@ -213,6 +215,7 @@ export function packRun(run: RunRecord): unknown[] {
     run.historyPages,
     run.sentBack,
     run.forkedFrom,
+    run.scriptGates,
   ];
   while (fields.length > ALWAYS_STORED && !fields[fields.length - 1]) fields.pop();
   return fields;
@@ -307,6 +310,7 @@ export function unpackRun(id: string, fields: readonly unknown[]): RunRecord {
     historyPages: at(61, 0),
     sentBack: at(62),
     forkedFrom: at(63),
+    scriptGates: at(64, 0),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

@@ -71,7 +71,7 @@ export function* planRerun(
   const sentBack = new Set(ids);
   for (const dependent of ids.slice(1)) {
     const record = source.peek(dependent);
-    if (record) yield* wayBackFor(source, code, record, sentBack);
+    if (record) yield* wayBackFor(source, code, record, (used) => sentBack.has(used));
     yield;
   }
   return { way, ids };
@@ -101,19 +101,20 @@ export function* wayBackTo(
   return yield* checked(source, code, run, { step, tick, calls });
 }
 
-/** To the earliest wait that used one of those runs, or failed for want of one. Undefined if there is none. */
+/** To the earliest wait that used a stale outcome, or failed for want of one. Undefined if there is none. */
 export function* wayBackFor(
   source: RunSource,
   code: Code,
   record: RunRecord,
-  sentBack: ReadonlySet<string>,
+  isStale: (used: string, seenOrder: number) => boolean,
 ): Work<WayBack | undefined> {
   const { store } = source;
   const { id } = record;
-  if (!usedBy(store, record).some((used) => sentBack.has(used))) return undefined;
+  if (!usedBy(store, record).some((used) => isStale(used, 0))) return undefined;
+  const stale = usesOf(store, record).filter(({ used, order }) => used.some((one) => isStale(one, order)));
+  if (stale.length === 0 && record.waitCount > 0) return undefined;
   if (record.wasCompensated || isCompensation(record.kind)) throw undone(id, 'its wait');
   const run = code.followed(record);
-  const stale = usesOf(store, run).filter(({ used }) => used.some((one) => sentBack.has(one)));
   const tick = stale.reduce((least, use) => Math.min(least, use.tick), Infinity);
   const waits = stale.filter((use) => use.tick === tick);
   const visit = store.history.of(run).find((one) => tickOf(run, one) === tick);

@@ -73,3 +73,20 @@ test('the advice for a wait on a cancelled run is to rerun that one with its dep
   await failure(engine, await engine.dispatch(report, {}, { id: 'report' }));
   expect((await cli('explain', 'report')).out).toContain('waitstate rerun load --dependents');
 });
+
+test('rerun-many sends back the runs that match', async () => {
+  const { engine, cli } = await cliSite(load);
+  for (const id of ['a', 'b']) await engine.result(await engine.dispatch(load, { rate: 1 }, { id }));
+  const { out } = await cli(
+    'rerun-many',
+    '--workflow',
+    'load',
+    '--from',
+    'convert',
+    '--patch',
+    '{"rate":2}',
+    '--yes',
+  );
+  expect(out).toBe('2 runs match. Sent back 2 runs.\n');
+  expect(await engine.result('b')).toMatchObject({ dollars: 20 });
+});

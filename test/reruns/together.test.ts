@@ -11,7 +11,7 @@ const source = workflow('source').step('read', ({ n }) => ({ value: n }));
 const follower = workflow('follower').waitForWorkflow('after', { select: ({ value }) => ({ value }) });
 
 async function open(options = {}) {
-  const engine = await createTestEngine(options);
+  const engine = await createTestEngine({ idleTimeout: '30s', ...options });
   onTestFinished(() => engine.close());
   return engine;
 }
@@ -223,3 +223,46 @@ test('a wait that has heard of a completion, and finds the run sent back already
   const values = await Promise.all(ids.map(async (id) => (await engine.result(id)).value));
   expect(new Set(values)).toEqual(new Set(['old', 'new']));
 });
+
+test.each([false, true])(
+  'rerunMany runs each match once, and a report on all of them once (crash: %s)',
+  async (crashes) => {
+    const ran = [];
+    const day = workflow('day')
+      .waitForWorkflows('before', { resultKey: '_before' })
+      .step('load', ({ _before, n }, { id }) => ({
+        value: n + (Object.values(_before)[0]?.value ?? 0),
+        count: ran.push(id),
+      }));
+    const report = workflow('report')
+      .waitForWorkflows('days', { resultKey: '_days', select: ({ value }) => value })
+      .step('add', ({ _days }, { id }) => ({
+        total: Object.values(_days).reduce((a, b) => a + b),
+        count: ran.push(id),
+      }));
+    const engine = await open({ workflows: [day, report] });
+    const days = Array.from({ length: 600 }, (_, index) => `day-${index}`);
+    await Promise.all(
+      days.map((id, index) =>
+        engine.dispatch(day, { n: 1, before: index % 3 === 0 ? [] : [days[index - 1]] }, { id }),
+      ),
+    );
+    await engine.result(await engine.dispatch(report, { days }, { id: 'report' }));
+    ran.length = 0;
+    const options = { patch: { n: 2 }, dependents: true };
+    expect(await engine.rerunMany({ workflow: day }, { ...options, dryRun: true })).toEqual({
+      matched: 600,
+      changed: 0,
+    });
+    const begun = new Promise((resolve) => engine.on('retried', resolve));
+    const call = engine.rerunMany({ workflow: day }, options).catch(({ code }) => code);
+    if (crashes) await begun.then(() => engine.crash());
+    expect(await call).toEqual(crashes ? 'engine_closed' : { matched: 600, changed: 600 });
+    await engine.runUntilIdle();
+    expect(await engine.result('report')).toMatchObject({ total: 200 * (2 + 4 + 6) });
+    expect(new Set(ran).size).toBe(601);
+    // A crash may repeat the handlers that it interrupts.
+    expect(crashes ? ran.filter((id) => id === 'report') : ran).toHaveLength(crashes ? 1 : 601);
+    expect(await problemsIn(engine)).toEqual([]);
+  },
+);

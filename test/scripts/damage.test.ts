@@ -179,7 +179,7 @@ describe('in a store on disk', () => {
     expect(await engine.result('any', { timeout: '10s' })).toEqual({ found: ['a'] });
   });
 
-  test.each(['call/0', 'openCall/0', 'openRuns/0'])(
+  test.each(['call/1', 'openCall/0', 'openRuns/0'])(
     'a script that lacks %s is listed as lost',
     async (part) => {
       const path = await waitingStore();

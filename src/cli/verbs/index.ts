@@ -1,4 +1,5 @@
 import type { Verb } from '../verb.js';
+import { cancelMany, rerunMany, retryMany } from './bulk.js';
 import { explain } from './explain.js';
 import { graph, ui } from './pictures.js';
 import { list, stats, timeline } from './read.js';
@@ -28,6 +29,7 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(
     ...{ list, status, explain, timeline, history, stream, graph, stats, ui },
     ...{ dispatch, signal, approve, reject, submit, pause, resume, retry, cancel },
     ...{ rerun, fork, compensate },
+    ...{ 'retry-many': retryMany, 'rerun-many': rerunMany, 'cancel-many': cancelMany },
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
     ...{ prune, backup, verify, salvage },
   }),

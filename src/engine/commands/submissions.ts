@@ -4,7 +4,7 @@ import type { Calls } from '../calls.js';
 import type { Environment } from '../environment.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Scheduler } from '../scheduler.js';
-import type { Sweeps } from '../sweeps/sweeps.js';
+import { AWAITED_BY_CALLS, type Sweeps } from '../sweeps/sweeps.js';
 import { Postponed, SCHEMA_PATIENCE_MS } from './checked.js';
 import type { Execution } from './index.js';
 
@@ -98,8 +98,9 @@ export class Submissions {
   /** The other runs that a command concerns are left to a sweep. */
   *#sweepOf(command: Command): Work {
     const { scheduler, sweeps } = this.parts;
-    if (command.type !== 'cancel' && command.type !== 'retry' && command.type !== 'rerun') return;
-    const { id, type } = command;
+    const type = AWAITED_BY_CALLS.find((kind) => kind === command.type);
+    const { id } = command;
+    if (type === undefined || id === undefined) return;
     if (scheduler.phase === 'open' && sweeps.hasAny(id, type))
       yield (resume) => sweeps.afterAll(id, resume, type);
   }

@@ -82,7 +82,7 @@ export class WaitUse {
   }
 
   save(
-    { history, pastWaits }: Store,
+    { history, pastWaits, head }: Store,
     { number, ids, mode, allIds }: Dependencies,
     how: Pick<WaitEnd, 'call' | 'isMet' | 'isChild'>,
   ): void {
@@ -94,6 +94,7 @@ export class WaitUse {
       step: originalName(waiter.aliases, waiter.step as string),
       used: isPartial ? this.#used : undefined,
       hasWinners: how.isMet && (isPartial || allIds !== undefined || mode === 'any' || mode === 'quorum'),
+      order: head.order,
       firstChild: this.#firstChild,
       ...how,
     };

@@ -206,5 +206,6 @@ function newRecord(
     forkedFrom: fork?.of,
     cancelsWithParent,
     hasBoundChildren: false,
+    scriptGates: 0,
   };
 }

@@ -16,22 +16,29 @@ export interface RewindParts extends ScriptParts {
 }
 
 /**
- * Sends back the runs downstream of one that is being rerun. That one begins nothing until this is over, and each
- * of the others waits for it or for one before it. So none goes on while an old result is still to be had.
+ * Sends back the runs downstream of those that have been rerun. The run of a single rerun begins nothing until this
+ * is over, and each of the others waits for it or for one before it. So none goes on while an old result is to be had.
  */
-export function* sendBackDependents(parts: RewindParts, { id: root, ids, tick }: RerunIntent): Work {
+export function* sendBackDependents(
+  parts: RewindParts,
+  roots: readonly string[],
+  { id: held, ids, tick }: Omit<RerunIntent, 'kind'>,
+): Work {
   const { store, runs } = parts;
-  const sentBack = new Set<string>();
+  const sentBack = new Set(roots);
+  const followed = new Set<string>();
+  const isStale = (used: string, seenOrder: number): boolean =>
+    sentBack.has(used) && (runs.peekSound(used)?.finishOrder || Infinity) > seenOrder;
   // Runs go on meanwhile, so those that have used an old result since the call are added at the end.
-  const queue = new Set([root, ...ids]);
+  const queue = new Set([...roots, ...ids]);
   for (const id of queue) {
-    const hasMoved = id !== root && (yield* unlessRefused(id, sendBackOne(parts, id, sentBack, tick)));
-    const isNew =
-      !sentBack.has(id) && (id === root || hasMoved || runs.peekSound(id)?.sentBack?.[0] === tick);
+    const hasMoved = id !== held && (yield* unlessRefused(id, sendBackOne(parts, id, isStale, tick)));
+    // After a crash, only its mark tells.
+    if (hasMoved || runs.peekSound(id)?.sentBack?.[0] === tick) sentBack.add(id);
+    const isNew = sentBack.has(id) && (hasMoved || !followed.has(id));
     queue.delete(id);
-    if (isNew) sentBack.add(id);
-    for (const dependent of isNew ? dependentsOf(store, id) : [])
-      yield void (dependent === root || queue.add(dependent));
+    if (isNew) followed.add(id);
+    for (const dependent of isNew ? dependentsOf(store, id) : []) yield void queue.add(dependent);
     yield ROOM;
   }
 }
@@ -39,14 +46,14 @@ export function* sendBackDependents(parts: RewindParts, { id: root, ids, tick }:
 function* sendBackOne(
   parts: RewindParts,
   id: string,
-  sentBack: ReadonlySet<string>,
+  isStale: (used: string, seenOrder: number) => boolean,
   tick: number,
 ): Work<boolean> {
   const { store, runs, registry } = parts;
   for (;;) {
     const record = (yield* settled(parts, id))?.record;
     const stamp = record && stampOf(record);
-    const way = record && (yield* wayBackFor(runs, codeIn(registry), record, sentBack));
+    const way = record && (yield* wayBackFor(runs, codeIn(registry), record, isStale));
     const run = way && (yield* settled(parts, id));
     if (!way || !run) return false;
     const hasVisit = store.history.of(run.record).some((visit) => tickOf(run.record, visit) === way.tick);

@@ -1,12 +1,15 @@
 import { deleteStepRows, eraseRows } from '../../store/erase.js';
 import { unpackRun } from '../../store/run-record.js';
+import { applyToMatches } from '../bulk/sweep.js';
+import { backfill } from './backfill.js';
 import { abandon, cancelAll, retryAll } from './bulk-calls.js';
+import { cancelBelow } from './cancel-tree.js';
 import { type RewindParts, sendBackDependents } from './dependents.js';
 import { type DiscardParts, discard } from './discard.js';
 import { fanOut } from './fan-out.js';
 import type { Performers } from './sweeps.js';
 
-type Parts = DiscardParts & RewindParts & Parameters<typeof fanOut>[0];
+type Parts = DiscardParts & RewindParts & Parameters<typeof applyToMatches>[0] & Parameters<typeof fanOut>[0];
 
 export function performersOf(parts: Parts): Performers {
   return {
@@ -14,9 +17,12 @@ export function performersOf(parts: Parts): Performers {
     cleanUp: ({ intent }) => deleteStepRows(parts.store, intent),
     cancel: ({ intent }) => cancelAll(parts, intent),
     retry: ({ intent }) => retryAll(parts, intent),
-    rerun: ({ intent }) => sendBackDependents(parts, intent),
+    rerun: ({ intent }) => sendBackDependents(parts, [intent.id], intent),
     discard: ({ intent }) => discard(parts, intent),
     abandon: ({ intent }) => abandon(parts, intent),
+    cancelTree: ({ intent }) => cancelBelow(parts, intent),
+    bulk: (sweep) => applyToMatches(parts, sweep),
+    backfill: (sweep) => backfill(parts, sweep),
     erase: ({ intent }) => eraseRows(parts.store, unpackRun(intent.id, intent.record)),
   };
 }

@@ -6,6 +6,7 @@ import type { OpenCall } from '../../rules/script/calls.js';
 import { prefixOf, rankOf } from '../ready.js';
 import { sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
+import { gatesOf, tagName } from '../search-index.js';
 import type { Store } from '../store.js';
 import { streamKeys } from './streams.js';
 
@@ -16,6 +17,7 @@ export interface OwnedRow {
 }
 
 const KEPT_TIMELINE_PAGES = 50;
+const NARROW_WAIT = 64;
 
 const beforeSeparator = (rest: string): string => rest.slice(0, rest.indexOf('\0'));
 const afterSeparator = (rest: string): string => rest.slice(rest.indexOf('\0') + 1);
@@ -35,6 +37,8 @@ export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => u
   'open/': beforeSeparator,
   'child/': relativeIn,
   'dependent/': relativeIn,
+  'tag/': relativeIn,
+  'gate/': relativeIn,
 };
 
 export function isOwned(key: string): boolean {
@@ -96,18 +100,44 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
     yield { key: `receipt/${id}\0${receipt}` };
   for (const key of streamKeys(store, run)) yield { key };
 
-  const asRelative = `${sortable(run.sequence)}${id}`;
-  if (run.parentId !== undefined) yield { key: `child/${run.parentId}\0${asRelative}` };
+  yield* searchRows(store, run);
   for (let number = 0; number < run.waitCount; number++) {
     yield { key: part(`waited/${number}`), purpose: 'the list of runs that it waited for' };
     yield { key: part(`used/${number}`) };
   }
-  for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
-    yield { key: `dependent/${dependency}\0${asRelative}` };
   yield* historyRows(store, run);
   if (run.gateCount > 0) yield { key: part('prompt') };
   if (status !== 'completed' && status !== 'cancelled') yield* stepRows(store, run);
   if (run.script) yield* scriptRows(store, run, run.script.places);
+}
+
+function* searchRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
+  const entry = (table: string, name: string, index: string, isNeeded = true): OwnedRow => ({
+    key: `${table}/${name}\0${sortable(run.sequence)}${run.id}`,
+    purpose: isNeeded && store.isIndexed(run) ? `its entry in the index by ${index}` : undefined,
+  });
+  if (run.parentId !== undefined) yield entry('child', run.parentId, 'parent');
+  for (const [key, value] of Object.entries(run.tags ?? {})) yield entry('tag', tagName(key, value), 'tag');
+  for (const name of gatesOf(run)) yield entry('gate', name, 'gate');
+  if (run.waitCount === 0) return;
+  const linked = new Set(surelyLinked(store, run));
+  for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
+    yield entry('dependent', dependency, 'dependency', linked.has(dependency));
+}
+
+/** An earlier wait does not tell which ids were missing, nor whether a crash cut its count short, as it may a wide one's. */
+function* surelyLinked(store: Store, run: RunRecord): Generator<string, void> {
+  const { id, waitCount } = run;
+  if (hasCounted(run)) yield* linkedDependencies(store.dependencies.get(id));
+  const mayBeCounting = new Set(
+    run.status === 'completed' ? [] : store.pastWaits.lists.get(id, waitCount - 1),
+  );
+  for (let number = 0; number < waitCount; number++) {
+    const listed = store.pastWaits.lists.get(id, number) ?? [];
+    for (const dependency of listed.length <= NARROW_WAIT ? listed : [])
+      if (!mayBeCounting.has(dependency) && (store.runs.get(dependency)?.sequence ?? Infinity) < run.sequence)
+        yield dependency;
+  }
 }
 
 /** Found without their index, which may be damaged. */
