@@ -21,6 +21,7 @@ export type {
   SignalOptions,
 } from './contract/api.js';
 export type { Codec } from './contract/codec.js';
+export type { DispatchEntry } from './contract/dispatch-many.js';
 export type { Duration } from './contract/duration.js';
 export {
   type ErrorCode,
@@ -34,6 +35,13 @@ export type { RunId } from './contract/ids.js';
 export type { EngineStats, Explanation, QueueStats, StoreStats, TimelineEvent } from './contract/insight.js';
 export { type Jump, jumpTo } from './contract/jump.js';
 export type { Limits } from './contract/limits.js';
+export type {
+  BackfillOptions,
+  BackfillResult,
+  ScheduleOptions,
+  ScheduleSummary,
+  Tick,
+} from './contract/schedules.js';
 export type { RunStatus } from './contract/statuses.js';
 export type { StreamEvent, StreamOptions } from './contract/stream.js';
 export type { AnyWorkflow, InputOf, PublicState, StateOf, WorkflowId } from './contract/workflow.js';

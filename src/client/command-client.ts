@@ -1,3 +1,4 @@
+import type { BackfillResult } from '../contract/schedules.js';
 import { machineOf } from '../definition/machine.js';
 import { workflowName } from '../definition/rules.js';
 import type { Command, DispatchCommand } from '../rules/commands.js';
@@ -16,6 +17,7 @@ import {
   readSignalName,
   readSignalOptions,
 } from './arguments.js';
+import { readScheduleCommand } from './schedule-commands.js';
 
 /** The calls that steer a run, for any host: each checks and copies its arguments into a command. */
 export abstract class CommandClient {
@@ -51,6 +53,20 @@ export abstract class CommandClient {
 
   resumeQueue(name: unknown): Promise<void> {
     return this.#steer(() => readQueueCommand('resumeQueue', name));
+  }
+
+  pauseSchedule(name: unknown): Promise<void> {
+    return this.#steer(() => readScheduleCommand('pauseSchedule', name));
+  }
+
+  resumeSchedule(name: unknown): Promise<void> {
+    return this.#steer(() => readScheduleCommand('resumeSchedule', name));
+  }
+
+  async backfill(name: unknown, options: unknown): Promise<BackfillResult> {
+    this.checkOpen();
+    const result = await this.submit(readScheduleCommand('backfill', name, options));
+    return (result as BackfillResult | undefined) ?? { ids: [], queued: true };
   }
 
   signal(id: unknown, name: unknown, data?: unknown, options?: unknown): Promise<void> {

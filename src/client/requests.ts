@@ -1,6 +1,7 @@
 import { toId } from '../contract/ids.js';
 import { count, object, oneOf, readValue, rule } from '../contract/options.js';
 import { workflowName } from '../definition/rules.js';
+import type { DispatchCommand } from '../rules/commands.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { Registry } from '../rules/registry.js';
 import { admitData, admitInput } from '../rules/values.js';
@@ -14,9 +15,15 @@ import {
   readSignalName,
   readSignalOptions,
 } from './arguments.js';
+import { readEntries } from './entries.js';
+import { readScheduleCommand } from './schedule-commands.js';
 
 const requestType = oneOf<Request['type']>(
   'dispatch',
+  'dispatchMany',
+  'pauseSchedule',
+  'resumeSchedule',
+  'backfill',
   'signal',
   'approve',
   'reject',
@@ -38,6 +45,12 @@ export function readRequest(row: unknown, registry: Registry): Request {
   const type = readValue(sent.type, requestType, 'The type of a command');
   if (type === 'prune') return { type, finishedBy: readValue(sent.finishedBy, time, 'prune: the age') };
   if (type === 'pauseQueue' || type === 'resumeQueue') return readQueueCommand(type, sent.queue);
+  if (type === 'pauseSchedule' || type === 'resumeSchedule' || type === 'backfill')
+    return readScheduleCommand(type, sent.schedule, { from: sent.from, to: sent.to });
+  if (type === 'dispatchMany') {
+    const read = (entry: object) => readRequest({ ...entry, type: 'dispatch' }, registry) as DispatchCommand;
+    return { type, entries: readEntries(sent.entries, read) };
+  }
   const id = readId(sent.id, type);
   const { idempotencyKey, step, gateId, dependencies, priority, tags } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);

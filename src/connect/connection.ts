@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { readCodecs, readId, readListOptions, readPruneAge, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { asDispatch, readEntries } from '../client/entries.js';
 import { openStream, type StreamHost } from '../client/stream.js';
 import type { Connection, ConnectOptions, RunDetails, RunPage } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
@@ -8,6 +9,7 @@ import { WaitstateError } from '../contract/errors.js';
 import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
 import { CEILINGS } from '../contract/limits.js';
 import { object, oneOf, readOptions, readValue, text } from '../contract/options.js';
+import type { ScheduleSummary } from '../contract/schedules.js';
 import type { StreamEvent } from '../contract/stream.js';
 import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
@@ -22,10 +24,12 @@ import { hasOwner, openSharedDatabase, waitForStore } from '../store/open.js';
 import { explanationOf } from '../views/explain.js';
 import { listRuns } from '../views/list.js';
 import type { Circumstances } from '../views/reasons.js';
+import { schedulesOf } from '../views/schedules.js';
 import type { RunSource } from '../views/source.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
+import { untilCreated } from './dispatch-many.js';
 import { pruneStopped } from './prune.js';
 import { Backlog } from './queued.js';
 import { briefly, databases, sourceOf } from './reader.js';
@@ -92,6 +96,24 @@ class StoreConnection extends CommandClient {
     const command = this.readDispatch(workflow, input, options, this.#newId);
     await this.submit(command);
     return command.id;
+  }
+
+  async dispatchMany(given: unknown): Promise<string[]> {
+    this.checkOpen();
+    const entries = [
+      ...readEntries(
+        given,
+        asDispatch((...call) => this.readDispatch(...call, this.#newId)),
+      ),
+    ];
+    const receipt = await this.submit({ type: 'dispatchMany', entries });
+    const isServed = (): boolean => !this.#closing && hasOwner(this.#directory);
+    await untilCreated(receipt, (batch) => isServed() && this.#read(({ store }) => store.batches.has(batch)));
+    return entries.map(({ id }) => id as string);
+  }
+
+  async schedules(): Promise<ScheduleSummary[]> {
+    return this.#read(({ store }) => schedulesOf(store));
   }
 
   async result(id: unknown, options?: unknown): Promise<State> {

@@ -1,6 +1,7 @@
 import { WaitstateError } from '../contract/errors.js';
 import { DamagedRuns } from '../engine/runs/damaged-runs.js';
 import { Pruning } from '../engine/sweeps/prune.js';
+import type { Command } from '../rules/commands.js';
 import { allIds } from '../rules/literal-ids.js';
 import { drain, instantly } from '../rules/work.js';
 import { deleteRecord, eraseRows } from '../store/erase.js';
@@ -51,7 +52,13 @@ export async function pruneStopped(path: string, finishedBy: number): Promise<nu
 function* stillNeeded(store: Store): Generator<string, void> {
   for (const { id } of store.notices()) yield id;
   for (const [, { id }] of store.intents.all()) yield id;
-  for (const command of queuedCommands(store)) {
+  for (const [number, { nextPage, pageCount }] of store.batches.all())
+    for (let page = nextPage; page < pageCount; page++)
+      for (const { literals } of store.batches.page(number, page)) yield* allIds(literals);
+  const commands = queuedCommands(store).flatMap((one): Command[] =>
+    one.type === 'dispatchMany' && Array.isArray(one.entries) ? one.entries.filter(Boolean) : [one],
+  );
+  for (const command of commands) {
     if (command.id !== undefined) yield command.id;
     if (command.type === 'dispatch' && command.literals instanceof Map) yield* allIds(command.literals);
   }

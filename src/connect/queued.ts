@@ -2,7 +2,8 @@ import { needAt } from '../../machines/position.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
-import type { Command } from '../rules/commands.js';
+import type { Command, DispatchCommand } from '../rules/commands.js';
+import { aboutEntry } from '../rules/entries.js';
 import { ANSWERS } from '../rules/gates.js';
 import { gateIdOf } from '../rules/identity.js';
 import {
@@ -15,6 +16,7 @@ import {
   unknownQueue,
   unknownRun,
 } from '../rules/refusals.js';
+import { unknownSchedule } from '../rules/schedules/commands.js';
 import { gatesFitting } from '../rules/script/calls.js';
 import type { Request } from '../store/inbox.js';
 import { prefixOf } from '../store/ready.js';
@@ -41,6 +43,7 @@ function isCommand(request: Request | undefined): request is Command {
 
 /** A name for what a command may create, or bring back from failure. */
 export function revivalBy(request: Request | undefined): string | undefined {
+  if (request?.type === 'dispatchMany' || request?.type === 'backfill') return 'dispatch';
   if (request?.type === 'retry' && request.dependencies) return 'retry';
   return request?.type === 'retry' || request?.type === 'dispatch'
     ? `${request.type} ${request.id}`
@@ -49,8 +52,13 @@ export function revivalBy(request: Request | undefined): string | undefined {
 
 /** Those of such names that would concern this run. */
 export function revivalsOf(id: string, run: RunRecord | undefined): string[] {
-  if (run === undefined) return [`dispatch ${id}`];
+  if (run === undefined) return [`dispatch ${id}`, 'dispatch'];
   return run.status === 'failed' ? [`retry ${id}`, 'retry'] : [];
+}
+
+/** Whether a call that has been applied may yet create a run with this id. */
+export function mayBeExpected({ schedules, batches }: Store, id: string): boolean {
+  return schedules.isPromised(id) || batches.all().some(([, { isSealed }]) => isSealed);
 }
 
 /** Checks one connection's commands while there is no engine to ask. */
@@ -64,9 +72,10 @@ export class Backlog {
   check(store: Store, command: Command): void {
     const refusal = refusalOf(store, command);
     if (refusal === undefined) return;
-    if (command.type === 'dispatch' || 'queue' in command) throw refusal;
+    if (command.type === 'dispatch' || command.id === undefined) throw refusal;
     const id = command.id as string;
     const run = store.runs.get(id);
+    if (run === undefined && mayBeExpected(store, id)) return;
     // Any command, to any run, may move an unfinished one on.
     const mayChange =
       run && !isFinished(run.status) ? this.#hasCommands(store) : this.#holds(store, revivalsOf(id, run));
@@ -105,6 +114,9 @@ export class Backlog {
 
 function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   const { runs, plans, mailboxes, ready } = store;
+  if (command.type === 'dispatchMany') return refusalOfEntries(store, command.entries);
+  if ('schedule' in command)
+    return store.schedules.get(command.schedule)?.isDeclared ? undefined : unknownSchedule(command.schedule);
   if ('queue' in command) {
     // Format 1 does not say which queues there are.
     const isKnown = store.format === 1 || ready.summaries.get(prefixOf(command.queue))?.isDeclared;
@@ -137,6 +149,19 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   return isTaken && (command.step ?? run.step) === run.step
     ? undefined
     : notWaiting(run, command.type, command.step);
+}
+
+function refusalOfEntries(store: Store, entries: Iterable<DispatchCommand>): WaitstateError | undefined {
+  const owners = new Map<string, string>();
+  for (const [index, entry] of [...entries].entries()) {
+    const id = entry.id as string;
+    const workflow = owners.get(id) ?? entry.workflow;
+    owners.set(id, workflow);
+    const refusal =
+      workflow === entry.workflow ? refusalOf(store, entry) : idConflict({ id, workflow }, entry.workflow);
+    if (refusal) return aboutEntry(index, refusal) as WaitstateError;
+  }
+  return undefined;
 }
 
 function neverRegistered(workflow: string): WaitstateError {

@@ -8,7 +8,7 @@ import type { Request } from '../store/inbox.js';
 import { resultOf } from '../views/result.js';
 import type { RunSource } from '../views/source.js';
 import { Poller } from './poller.js';
-import { queuedCommands, revivalBy, revivalsOf } from './queued.js';
+import { mayBeExpected, queuedCommands, revivalBy, revivalsOf } from './queued.js';
 import { sourceOf } from './reader.js';
 
 interface Watcher {
@@ -101,5 +101,6 @@ function outcomeFor(
     return undefined;
   }
   if (revivalsOf(id, run).some(isQueued)) return undefined;
+  if (run === undefined && mayBeExpected(store, id)) return undefined;
   return run ? resultOf(source, run) : unknownRun(id);
 }

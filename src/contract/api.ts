@@ -1,12 +1,14 @@
 import type { InspectionEvent, Observer } from 'xstate';
 import type { Gate, Mode } from '../../machines/plan.js';
 import type { Codec } from './codec.js';
+import type { DispatchManyCall } from './dispatch-many.js';
 import type { Duration } from './duration.js';
 import type { RunError, WaitstateError } from './errors.js';
 import type { RunEvent, RunEventType } from './events.js';
 import type { IdLike, RunId } from './ids.js';
 import type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
 import type { Limits } from './limits.js';
+import type { ScheduleCalls, ScheduleOptions } from './schedules.js';
 import type { RunStatus } from './statuses.js';
 import type { StreamEvent, StreamOptions } from './stream.js';
 import type { AnyWorkflow, InputOf, WorkflowId } from './workflow.js';
@@ -178,7 +180,7 @@ export interface Client {
 }
 
 /** Every call that a host offers. Unlike `Client`, it grows from release to release, so do not implement it. */
-export interface FullClient extends Client {
+export interface FullClient extends Client, DispatchManyCall, ScheduleCalls {
   /** No more of the queue's handlers start until `resumeQueue`, across restarts. Those that are running finish. */
   pauseQueue(name: string): Promise<void>;
   resumeQueue(name: string): Promise<void>;
@@ -247,6 +249,8 @@ export interface EngineOptions {
   concurrency?: number;
   /** Limits shared by the steps, of any workflow, that name the queue. */
   queues?: Readonly<Record<string, QueueOptions>>;
+  /** Start runs at set times. One that is left out stops, and deletes nothing. */
+  schedules?: Readonly<Record<string, ScheduleOptions>>;
   /** `'step'` (default) starts a handler only when all that led to it is on disk. */
   durability?: 'step' | 'periodic';
   /** The longest that a change waits for a snapshot. Default 100 ms. */

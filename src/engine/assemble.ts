@@ -4,6 +4,7 @@ import type { Pause } from '../rules/work.js';
 import type { Database } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { Calls } from './calls.js';
+import { dispatchMany } from './commands/dispatch-many.js';
 import { type Execution, execute } from './commands/index.js';
 import { steerQueue } from './commands/queues.js';
 import { Submissions } from './commands/submissions.js';
@@ -15,6 +16,7 @@ import type { Internals } from './internals.js';
 import { postpones, prepare } from './runs/postponing.js';
 import type { Run } from './runs/run.js';
 import { Scheduler } from './scheduler.js';
+import { Schedules } from './schedules/schedules.js';
 import type { Settings } from './settings.js';
 import { Shutdown } from './shutdown.js';
 import { StreamReaders } from './streams/readers.js';
@@ -31,6 +33,7 @@ import { Timers } from './timers.js';
 export interface Assembly extends Core<LocalExecutor>, Internals {
   readonly queues: Queues;
   readonly slots: Slots;
+  readonly schedules: Schedules;
   readonly deadlocks: Deadlocks;
   readonly retention: Retention;
   readonly inbox: InboxReader;
@@ -90,8 +93,12 @@ export function assemble(
   );
   const parts = { ...ground, ...core, queues, slots, readers, streams, suspect };
 
-  const apply = (command: Command, at: number): Execution =>
-    'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);
+  const schedules = new Schedules(parts, settings.schedules);
+  const apply = (command: Command, at: number): Execution => {
+    if ('schedule' in command) return schedules.apply(command, at);
+    if (command.type === 'dispatchMany') return dispatchMany(parts, command);
+    return 'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);
+  };
   const deadlocks = new Deadlocks(parts);
   const retention = new Retention(parts);
   const timers: Timers = new Timers({ ...parts, earliestCommand: (timerAt) => inbox.earliestAt(timerAt) });
@@ -99,7 +106,8 @@ export function assemble(
   const calls = new Calls({ ...parts, backlog: () => inbox.backlog() });
   const submissions = new Submissions({ ...parts, calls, apply });
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
-  scheduler.connect(core.snapshots, { inbox, timers, claims: core.executor });
+  const clocks = { next: () => schedules.next() ?? timers.next() };
+  scheduler.connect(core.snapshots, { inbox, timers: clocks, claims: core.executor });
   core.snapshots.onSaved = (runs) => {
     timers.refresh();
     readers.saved(runs);
@@ -108,5 +116,5 @@ export function assemble(
 
   for (const make of settings.taps) core.taps.add(make(parts));
   if (settings.inspect) observe(parts, settings.inspect);
-  return { ...parts, deadlocks, retention, inbox, calls, submissions, shutdown };
+  return { ...parts, schedules, deadlocks, retention, inbox, calls, submissions, shutdown };
 }

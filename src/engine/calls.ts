@@ -111,7 +111,7 @@ export class Calls {
       const watch = (): void => {
         if (!this.#pending.has(watcher.reject)) return;
         const record = runs.peek(id);
-        if (record === undefined) {
+        if (record === undefined && !runs.expected.has(id) && !runs.store.schedules.isPromised(id)) {
           snapshots.whenSaved(() => watcher.reject(unknownRun(id)));
           return;
         }
@@ -121,7 +121,8 @@ export class Calls {
             if (results.unwatch(id, watcher)) watcher.reject(timedOut(id, timeout));
           });
         }
-        results.watch(record, watcher);
+        if (record) results.watch(record, watcher);
+        else results.expect(id, watcher);
         if (notices.arePending)
           scheduler.followUp(() => runs.damaged.unlessMetIn(catchUp.refresh(id, environment.now())));
       };

@@ -7,17 +7,20 @@ import {
   readResultOptions,
 } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { asDispatch, readEntries } from '../client/entries.js';
 import { openStream, type StreamHost } from '../client/stream.js';
 import type { Engine, RunDetails, RunPage } from '../contract/api.js';
 import { RUN_EVENT_TYPES } from '../contract/events.js';
 import type { EngineStats, Explanation, TimelineEvent } from '../contract/insight.js';
 import { duration, oneOf, readOptions, readValue, rule, text } from '../contract/options.js';
+import type { ScheduleSummary } from '../contract/schedules.js';
 import type { StreamEvent } from '../contract/stream.js';
 import type { Definition } from '../definition/definition.js';
-import type { Command } from '../rules/commands.js';
+import type { Command, DispatchCommand } from '../rules/commands.js';
 import { literalIdsOf } from '../rules/literal-ids.js';
 import { unknownWorkflow } from '../rules/refusals.js';
 import type { Program, Registry } from '../rules/registry.js';
+import type { RunTrace } from '../rules/trace.js';
 import { admitInput } from '../rules/values.js';
 import { awaiting, instantly, type Work } from '../rules/work.js';
 import type { ValueLimits } from '../state/measure.js';
@@ -25,6 +28,7 @@ import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import { explanationOf } from '../views/explain.js';
 import { listRuns } from '../views/list.js';
+import { schedulesOf } from '../views/schedules.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
@@ -63,6 +67,7 @@ export async function startEngine(
   try {
     const parts = assemble(settings, registry, database, environment);
     engine = new EmbeddedEngine(parts);
+    if (settings.schedules.length > 0) await parts.schedules.prepare(settings.schedules);
     await parts.calls.open(restore(parts));
     if (settings.retentionMs !== undefined) parts.retention.keep(settings.retentionMs);
     environment.defer(() => parts.events.release());
@@ -71,9 +76,13 @@ export async function startEngine(
       engine: engine as unknown as Engine,
       ended: parts.shutdown.ended,
       isOpen: () => parts.scheduler.phase === 'open',
-      add({ workflows, codecs }) {
+      async add({ workflows, codecs, schedules }) {
         registry.limits.codecs.add(codecs);
-        return register(parts, registry.share(workflows));
+        await register(parts, registry.share(workflows));
+        if (schedules.length === 0) return;
+        await parts.schedules.prepare(schedules);
+        parts.calls.checkOpen();
+        await parts.calls.run(() => instantly(() => parts.schedules.declare(schedules)));
       },
     };
   } catch (error) {
@@ -99,12 +108,35 @@ class EmbeddedEngine extends CommandClient {
 
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
     this.checkOpen();
+    return this.submit(this.#dispatchCommand(workflow, input, options, this.#trace())) as Promise<string>;
+  }
+
+  async dispatchMany(given: unknown): Promise<string[]> {
+    this.checkOpen();
+    const trace = this.#trace();
+    const entries = readEntries(
+      given,
+      asDispatch((...call) => this.#dispatchCommand(...call, trace)),
+    );
+    return this.submit({ type: 'dispatchMany', entries, isOwn: true }) as Promise<string[]>;
+  }
+
+  async schedules(): Promise<ScheduleSummary[]> {
+    this.checkOpen();
+    return this.#parts.calls.readSaved(() => schedulesOf(this.#parts.store));
+  }
+
+  #trace(): RunTrace | undefined {
+    return this.#parts.taps.all.find((tap) => tap.dispatching)?.dispatching?.();
+  }
+
+  #dispatchCommand(workflow: unknown, input: unknown, options: unknown, trace?: RunTrace): DispatchCommand {
     const { id, priority, tags } = readDispatchOptions(options);
     const definition = this.#definitionFor(workflow);
     const { name, version } = definition;
     const { limits } = this.#parts.registry.get(name, version) as Program;
     const literals = literalIdsOf(definition);
-    const command: Command = {
+    return {
       type: 'dispatch',
       workflow: name,
       version,
@@ -113,9 +145,8 @@ class EmbeddedEngine extends CommandClient {
       literals,
       priority,
       tags,
-      trace: this.#parts.taps.all.find((tap) => tap.dispatching)?.dispatching?.(),
+      trace,
     };
-    return this.submit(command) as Promise<string>;
   }
 
   async result(id: unknown, options?: unknown): Promise<State> {

@@ -10,12 +10,15 @@ import type { Environment } from './environment.js';
 import type { InboxReader } from './inbox/reader.js';
 import type { Notices } from './runs/notices.js';
 import type { Snapshots } from './runs/snapshots.js';
+import type { Schedules } from './schedules/schedules.js';
+import { type BatchParts, restoreBatches } from './sweeps/batches.js';
 import type { Deadlocks } from './sweeps/deadlocks.js';
 import { type DeployParts, deploy, savePlan, warnOfBlockedRuns } from './sweeps/deploy.js';
 import type { Sweeps } from './sweeps/sweeps.js';
 import type { Queues } from './tasks/queues.js';
 
-interface Parts extends DeployParts {
+interface Parts extends DeployParts, BatchParts {
+  readonly schedules: Schedules;
   readonly environment: Environment;
   readonly snapshots: Snapshots;
   readonly notices: Notices;
@@ -39,6 +42,8 @@ export function* restore(parts: Parts): Work {
   store.markFormat();
   for (const { definition } of registry.all()) savePlan(parts, definition, editionsInUse(store, definition));
   warnOfBlockedRuns(parts);
+  yield* restoreBatches(parts);
+  parts.schedules.restore();
   parts.sweeps.restore();
   parts.notices.restore();
   yield* queues.upgrade();

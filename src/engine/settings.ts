@@ -21,6 +21,7 @@ import type { Definition } from '../definition/definition.js';
 import { Registry } from '../rules/registry.js';
 import { Codecs } from '../state/codecs.js';
 import { type TapMaker, tapMakers } from './internals.js';
+import { readSchedules, registerScheduled, type Schedule, schedulesByName } from './schedules/options.js';
 import type { Limit, QueueSettings } from './tasks/limits.js';
 
 export interface Settings {
@@ -28,6 +29,7 @@ export interface Settings {
   readonly workflows: readonly Definition[];
   readonly concurrency: number;
   readonly queues: ReadonlyMap<string, QueueSettings>;
+  readonly schedules: readonly Schedule[];
   readonly durability: 'step' | 'periodic';
   readonly snapshotIntervalMs: number;
   readonly limits: Required<Limits>;
@@ -50,6 +52,7 @@ const RULES = {
   workflows: rule<readonly unknown[]>('an array of workflows', Array.isArray),
   concurrency: countOrInfinity,
   queues: object,
+  schedules: schedulesByName,
   durability: oneOf('step', 'periodic'),
   snapshotInterval: duration,
   limits: object,
@@ -76,11 +79,13 @@ const RULES = {
 export function readSettings(options: unknown): Settings {
   const read = readOptions(options, RULES, 'openEngine');
   const { inspect } = read;
+  const schedules = readSchedules(read.schedules);
   return {
     path: readValue(read.path, text, 'openEngine: option "path"'),
     workflows: Array.from(read.workflows ?? [], (one, index) =>
       readDefinition(one, `openEngine: workflows[${index}]`),
-    ),
+    ).concat(schedules.flatMap(({ definition }) => definition ?? [])),
+    schedules,
     concurrency: read.concurrency ?? DEFAULT_CONCURRENCY,
     queues: new Map(Object.entries(read.queues ?? {}).map(([name, queue]) => [name, readQueue(name, queue)])),
     durability: read.durability ?? 'step',
@@ -99,10 +104,11 @@ export function readSettings(options: unknown): Settings {
 }
 
 /** With the workflows of the settings in it. */
-export function registryOf({ limits, codecs, queues, workflows, isShared }: Settings): Registry {
+export function registryOf({ limits, codecs, queues, workflows, schedules, isShared }: Settings): Registry {
   const registry = new Registry({ ...limits, codecs: new Codecs(codecs) }, queues);
   if (isShared) registry.share(workflows);
   else registry.replace(workflows);
+  registerScheduled(registry, schedules);
   return registry;
 }
 

@@ -9,6 +9,14 @@ const refusal = (call: string, advice?: string) => (): Promise<never> =>
 
 /** The client's type lacks these, but code that was written for an engine may still call them. */
 export const EMBEDDED_CALLS = {
+  dispatchMany: refusal(
+    'dispatchMany',
+    `Dispatch the runs one by one, and let them wait with ifMissing: 'wait'.`,
+  ),
+  schedules: refusal('schedules'),
+  pauseSchedule: refusal('pauseSchedule'),
+  resumeSchedule: refusal('resumeSchedule'),
+  backfill: refusal('backfill'),
   backup: refusal('backup'),
   prune: refusal('prune'),
   snapshot: refusal('snapshot'),

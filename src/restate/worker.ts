@@ -51,6 +51,7 @@ const CEILINGS = { maxStateBytes: 4 * 1024 * 1024, maxItems: 10_000 };
 const EMBEDDED_ONLY = [
   'path',
   'queues',
+  'schedules',
   'durability',
   'snapshotInterval',
   'maxRecoveries',

@@ -2,10 +2,11 @@ import type { Tags } from '../contract/tags.js';
 import type { Layer } from '../state/layers.js';
 import type { Answer } from './gates.js';
 import type { LiteralIds } from './literal-ids.js';
+import type { ScheduleCommand } from './schedules/commands.js';
 import type { RunTrace } from './trace.js';
 
 /** A call that changes runs, with its arguments checked and copied. Plain data, so it can be stored or sent. */
-export type Command = RunCommand | QueueCommand;
+export type Command = RunCommand | QueueCommand | ScheduleCommand | DispatchManyCommand;
 
 export type RunCommand =
   | DispatchCommand
@@ -39,6 +40,15 @@ export interface DispatchCommand extends Checkable {
   readonly tags?: Tags | undefined;
   /** The span that was active in the caller. */
   readonly trace?: RunTrace | undefined;
+}
+
+export interface DispatchManyCommand {
+  readonly type: 'dispatchMany';
+  /** An array when it is stored. Otherwise it may be good for one pass only. */
+  readonly entries: Iterable<DispatchCommand>;
+  /** The engine's own call, which lasts until the runs exist, and gives their ids. */
+  readonly isOwn?: boolean;
+  readonly id?: undefined;
 }
 
 interface Message extends Checkable {

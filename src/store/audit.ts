@@ -1,9 +1,11 @@
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
+import { auditBatches } from './audit/batches.js';
 import { isOwned } from './audit/owned-rows.js';
 import { auditRates, auditStarts, QueueAudit } from './audit/queues.js';
 import { RunAudit } from './audit/runs.js';
 import { allRuns, rowsUnder } from './audit/scan.js';
+import { auditSchedules } from './audit/schedules.js';
 import { StreamAudit } from './audit/streams.js';
 import { SavedSweeps } from './audit/sweeps.js';
 import { auditPlans, CensusAudit, HeirAudit } from './audit/totals.js';
@@ -50,6 +52,8 @@ export function* auditStore(database: Database): Generator<string, void> {
   for (const audit of audits) yield* audit.end();
   yield* auditPlans(store);
   yield* sweeps.problems(database);
+  yield* auditBatches(database, store);
+  yield* auditSchedules(database, store);
   yield* auditRates(store);
   yield* auditStarts(store);
 }

@@ -3,6 +3,7 @@ import { quote } from '../contract/text.js';
 const MAX_WARNINGS = 1000;
 const RUN_ID = /^(?:run|part|mail|receipt)\/([^\0]+)/u;
 const RUN_DATA = /^(?:run|part|mail|inherited)\//u;
+const SCHEDULE_ENTRY = /^(?:schedule|ticked|owed|promised)\//u;
 const RUN_ENTRY = /^(?:status|timer|waiter|namer|suspect|receipt|heirs)\//u;
 
 const reported = new Set<string>();
@@ -19,7 +20,7 @@ export function isRunData(key: string): boolean {
 
 /** Such a row only lists or counts runs, so its readers go on if it is bad. */
 export function isRunEntry(key: string): boolean {
-  return RUN_ENTRY.test(key);
+  return RUN_ENTRY.test(key) || SCHEDULE_ENTRY.test(key);
 }
 
 /** Once for each row, since no call will fail to tell of it. */

@@ -6,6 +6,7 @@ import type { LiteralIds } from '../rules/literal-ids.js';
 import type { CallId } from '../rules/script/calls.js';
 import type { AwaitedSignals } from '../rules/signals.js';
 import type { Layer } from '../state/layers.js';
+import { Batches } from './batches.js';
 import { Census } from './census.js';
 import type { Database } from './database.js';
 import { FORMAT_KEY, FORMAT_ROW } from './format.js';
@@ -21,6 +22,7 @@ import { ReadyIndex } from './ready.js';
 import { Relation } from './relation.js';
 import { Rows, sortable } from './rows.js';
 import { RunTable } from './run-table.js';
+import { ScheduleTables } from './schedules.js';
 import { ScriptCalls } from './script-calls.js';
 import { States } from './states.js';
 import { Streams } from './streams.js';
@@ -87,6 +89,8 @@ export class Store {
   readonly suspects: Table<null>;
   readonly ready: ReadyIndex;
   readonly intents: Intents;
+  readonly batches: Batches;
+  readonly schedules: ScheduleTables;
   /** From a dependency to the runs that wait for it. */
   readonly waiters: Links;
   /** From an id to the runs whose definitions name it literally. */
@@ -122,6 +126,8 @@ export class Store {
     this.suspects = new Table(rows, 'suspect');
     this.ready = new ReadyIndex(rows);
     this.intents = new Intents(rows);
+    this.batches = new Batches(rows);
+    this.schedules = new ScheduleTables(rows);
     this.waiters = new Links(rows, 'waiter');
     this.children = new Relation(rows, 'child');
     this.pastWaits = new PastWaits(rows);

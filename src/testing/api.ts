@@ -21,7 +21,7 @@ export interface TestEngine extends Engine {
   /** Moves the clock from timer to timer, running until idle at each. */
   advance(duration: Duration, options?: IdleOptions): Promise<void>;
   /** Loses all that is not on disk, abandons running handlers, and opens the store again. Listeners stay. */
-  crash(options?: Pick<EngineOptions, 'workflows'>): Promise<void>;
+  crash(options?: Pick<EngineOptions, 'workflows' | 'schedules'>): Promise<void>;
   /** Aborts running handlers at once, and removes the store. */
   close(): Promise<void>;
 }

@@ -5,8 +5,15 @@ import { setImmediate } from 'node:timers/promises';
 import type { Engine, ResultOptions } from '../contract/api.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { IdLike } from '../contract/ids.js';
+import { readValue } from '../contract/options.js';
 import type { StreamEvent, StreamOptions } from '../contract/stream.js';
 import { internals } from '../engine/internals.js';
+import {
+  checkTimings,
+  readSchedules,
+  registerScheduled,
+  schedulesByName,
+} from '../engine/schedules/options.js';
 import { readSettings, registryOf, type Settings } from '../engine/settings.js';
 import type { Registry } from '../rules/registry.js';
 import { Life, type RunningHandler } from './life.js';
@@ -34,7 +41,7 @@ export class Rig {
   #closing: Promise<void> | undefined;
 
   constructor(
-    private readonly settings: Settings,
+    private settings: Settings,
     public now: number,
     idleTimeoutMs: number,
   ) {
@@ -42,7 +49,7 @@ export class Rig {
   }
 
   open(): Promise<void> {
-    return this.#open(this.#registryOf(this.settings.workflows));
+    return this.#open(registryOf(this.settings));
   }
 
   /** Makes an engine call, which a crash rejects. */
@@ -156,12 +163,20 @@ export class Rig {
     return advanced;
   }
 
-  async crash(workflows: unknown): Promise<void> {
+  async crash(changes: { workflows?: unknown; schedules?: unknown }): Promise<void> {
+    const { workflows } = changes;
+    const given =
+      changes.schedules && readValue(changes.schedules, schedulesByName, 'crash: option "schedules"');
+    const schedules = given ? readSchedules(given) : undefined;
+    if (schedules) await checkTimings(schedules, this.now);
     while (this.#restarting) await this.#restarting;
     if (this.#closing) throw new WaitstateError('engine_closed', 'crash: the test engine is closed.');
+    const settings = { ...this.settings, schedules: schedules ?? this.settings.schedules };
     const registry = workflows
-      ? this.#registryOf(readSettings({ path: this.settings.path, workflows }).workflows)
+      ? registryOf({ ...settings, workflows: readSettings({ path: settings.path, workflows }).workflows })
       : this.#life.internals.registry;
+    registerScheduled(registry, settings.schedules);
+    this.settings = settings;
     this.#restarting = this.#life
       .kill()
       // Only now, so that an answer which was already on its way arrives.
@@ -186,10 +201,6 @@ export class Rig {
       }
     })();
     return this.#closing;
-  }
-
-  #registryOf(definitions: Settings['workflows']): Registry {
-    return registryOf({ ...this.settings, workflows: definitions });
   }
 
   async #open(registry: Registry): Promise<void> {

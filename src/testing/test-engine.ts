@@ -12,6 +12,11 @@ const DEFAULT_IDLE_TIMEOUT_MS = 4000;
 
 const FORWARDED = [
   'dispatch',
+  'dispatchMany',
+  'schedules',
+  'pauseSchedule',
+  'resumeSchedule',
+  'backfill',
   'status',
   'list',
   'explain',
@@ -95,7 +100,8 @@ function ownCalls(rig: Rig): Omit<TestEngine, (typeof FORWARDED)[number]> {
     runUntilIdle: async (options) => rig.runUntilIdle('runUntilIdle', heldIn(options, 'runUntilIdle')),
     advance: async (by, options) =>
       rig.advance(Math.round(readValue(by, duration, 'advance: the time')), heldIn(options, 'advance')),
-    crash: async (options) => rig.crash(readOptions(options, { workflows: array }, 'crash').workflows),
+    crash: async (options) =>
+      rig.crash(readOptions(options, { workflows: array, schedules: object }, 'crash')),
     result: rig.result.bind(rig) as Engine['result'],
     stream: (id, options) => rig.stream(id, options),
     on: (...args: unknown[]) => rig.subscribe((engine) => Reflect.apply(engine.on, engine, args)),

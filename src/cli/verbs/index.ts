@@ -1,8 +1,10 @@
 import type { Verb } from '../verb.js';
+import { dispatchMany } from './dispatch-many.js';
 import { explain } from './explain.js';
 import { graph, ui } from './pictures.js';
 import { list, stats, timeline } from './read.js';
 import { salvage } from './salvage.js';
+import { backfill, pauseSchedule, resumeSchedule, schedules } from './schedules.js';
 import { status } from './status.js';
 import {
   approve,
@@ -26,6 +28,8 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(
     ...{ list, status, explain, timeline, stream, graph, stats, ui },
     ...{ dispatch, signal, approve, reject, submit, pause, resume, retry, cancel },
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
+    ...{ 'dispatch-many': dispatchMany },
+    ...{ schedules, 'pause-schedule': pauseSchedule, 'resume-schedule': resumeSchedule, backfill },
     ...{ prune, backup, verify, salvage },
   }),
 );

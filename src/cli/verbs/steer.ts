@@ -3,8 +3,8 @@ import { quote } from '../../contract/text.js';
 import { jsonOption, readJson } from '../json.js';
 import type { Call, Report, Verb } from '../verb.js';
 
-const WAITING = 'Waiting for the engine';
-const QUEUED = 'Queued only: no engine has the store open. The next to open it applies the command.';
+export const WAITING = 'Waiting for the engine';
+export const QUEUED = 'Queued only: no engine has the store open. The next to open it applies the command.';
 
 const MESSAGE_OPTIONS = {
   data: jsonOption('Its data'),

@@ -25,6 +25,7 @@ export function* dispatch(
   // The rows of a pruned run with this id are still being deleted.
   while (id !== undefined && sweeps.hasAny(id, 'erase'))
     yield (resume) => sweeps.afterAll(id, resume, 'erase');
+  if (id !== undefined && runs.expected.has(id)) yield runs.expected.until(id);
   const existing = id === undefined ? undefined : runs.peek(id);
   if (existing?.workflow === workflow) return existing.id;
   if (existing) throw idConflict(existing, workflow);
@@ -54,7 +55,10 @@ export function withCheckedInput(registry: Registry, sent: DispatchCommand): Dis
   });
 }
 
-function programFor(registry: Registry, { workflow, version }: DispatchCommand): Program {
+export function programFor(
+  registry: Registry,
+  { workflow, version }: Pick<DispatchCommand, 'workflow' | 'version'>,
+): Program {
   const program = version === undefined ? registry.latest(workflow) : registry.get(workflow, version);
   if (program === undefined) throw unknownWorkflow(workflow);
   return program;

@@ -22,6 +22,8 @@ import { Replies } from './replies.js';
 // So many of a sender's requests wait for their schemas at once, and then share a commit.
 const CHECKS_AHEAD = 64;
 const SMALL_BACKLOG_BATCHES = 2;
+// Timers wait this long for a request that may be wide.
+const WIDE_PATIENCE_MS = 100;
 
 interface Parts {
   readonly database: Database;
@@ -122,6 +124,7 @@ export class InboxReader implements Source {
   *#take(letter: Letter): Work {
     const { retention, apply } = this.parts;
     let request: Request | undefined;
+    let cancelStall: (() => void) | undefined;
     try {
       request = this.#read(letter);
       if (request.type === 'prune') {
@@ -130,6 +133,8 @@ export class InboxReader implements Source {
         this.#stall(letter);
         return this.#settle(letter, { pruned: yield* retention.prune(request.finishedBy) });
       }
+      if (request.type === 'dispatchMany' || request.type === 'backfill')
+        cancelStall = this.parts.scheduler.after(WIDE_PATIENCE_MS, () => this.#stall(letter));
       this.#addressed.set(letter, request.id);
       const outcome = yield* apply(request, letter.at);
       if (!(outcome instanceof Postponed))
@@ -143,6 +148,7 @@ export class InboxReader implements Source {
       if ((error as WaitstateError).code !== 'engine_closed')
         this.#refuse(letter, request?.type ?? 'command', error as WaitstateError);
     } finally {
+      cancelStall?.();
       this.#addressed.delete(letter);
     }
   }

@@ -108,7 +108,8 @@ export function* linkAndCount(
   const tally = yield* tallyOf(parts, dependencies, (dependency) => {
     const live = runs.get(dependency);
     const record = live?.record ?? store.runs.get(dependency);
-    if (record === undefined && !listed.awaitsMissing) missing.add(dependency);
+    if (record === undefined && runs.expected.has(dependency)) dependencies.awaitsMissing = true;
+    else if (record === undefined && !listed.awaitsMissing) missing.add(dependency);
     if (missing.has(dependency)) return 'failed';
     live?.noteWaiter(id);
     store.waiters.add(dependency, id);
@@ -117,7 +118,8 @@ export function* linkAndCount(
       record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
     return countOf(record, dependencies);
   });
-  if (missing.size > 0) save({ ...dependencies, missing: [...missing] });
+  if (missing.size > 0 || dependencies.awaitsMissing !== listed.awaitsMissing)
+    save({ ...dependencies, missing: [...missing] });
   return { tally, mayBeInCycle };
 }
 

@@ -41,6 +41,7 @@ export class CatchUp {
   /** The run, up to date and not held, until the caller next yields. With `asOf`, timers due by then have fired. */
   *load(id: string, asOf = -Infinity): Work<Run | undefined> {
     const { runs, transitions, earlierCalls } = this.parts;
+    if (runs.expected.has(id)) yield runs.expected.until(id);
     // Only once, or a loop that never waits would keep the caller out for ever.
     let mayGoOn = true;
     let upstreamAsOf: number | undefined;
@@ -82,6 +83,7 @@ export class CatchUp {
   /** The same as `load` for a read, which does not wait for another call's sake, and leaves a finished run on disk. */
   *refresh(id: string, now: number): Work {
     const { runs, earlierCalls } = this.parts;
+    if (runs.expected.has(id)) yield runs.expected.until(id);
     const record = runs.peek(id);
     if (record === undefined || isFinished(record.status)) return;
     runs.admit(record);

@@ -84,6 +84,7 @@ export class RunFactory {
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);
+    if (chosenId !== undefined && origin.parentId === undefined) runs.expected.arrived(id, workflow);
     if (record.parentId !== undefined) store.children.add(record.parentId, record);
     const { inherited } = record;
     const shared =

@@ -1,5 +1,6 @@
 import { WaitstateError } from '../../contract/errors.js';
 import { isFinished } from '../../contract/statuses.js';
+import { unknownRun } from '../../rules/refusals.js';
 import type { Layer } from '../../state/layers.js';
 import type { State } from '../../state/state.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -24,7 +25,20 @@ export class Results {
 
   watch(record: RunRecord, watcher: Watcher): void {
     if (isFinished(record.status)) this.#tell(record, watcher);
-    else this.#watchers.set(record.id, (this.#watchers.get(record.id) ?? new Set()).add(watcher));
+    else this.expect(record.id, watcher);
+  }
+
+  /** For a run that is unfinished, or is still to be made. */
+  expect(id: string, watcher: Watcher): void {
+    this.#watchers.set(id, (this.#watchers.get(id) ?? new Set()).add(watcher));
+  }
+
+  /** Call when a run that was still to be made has had its turn. It may not have come about. */
+  settleExpected(id: string): void {
+    const watchers = this.#watchers.get(id);
+    if (watchers === undefined || this.runs.expected.has(id) || this.runs.peekSound(id)) return;
+    this.#watchers.delete(id);
+    for (const { reject } of watchers) this.snapshots.whenSaved(() => reject(unknownRun(id)));
   }
 
   /** False if it was not waiting for the run to finish. */

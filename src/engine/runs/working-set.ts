@@ -6,6 +6,7 @@ import { indexEntryOf } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
 import type { RunSource } from '../../views/source.js';
 import { DamagedRuns } from './damaged-runs.js';
+import { ExpectedRuns } from './expected-runs.js';
 import { Run } from './run.js';
 
 export interface RestingLimits {
@@ -16,6 +17,7 @@ export interface RestingLimits {
 /** The runs in memory: all that are busy or unsaved, and of those at rest, the ones that were touched last. */
 export class WorkingSet implements RunSource {
   readonly damaged = new DamagedRuns();
+  readonly expected = new ExpectedRuns();
   readonly #runs = new Map<string, Run>();
   /** Oldest first, with their sizes. One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new Map<Run, number>();

@@ -7,6 +7,8 @@ import type { FanOutIntent } from '../intents.js';
 import type { QueueSummary } from '../ready.js';
 import { sortable } from '../rows.js';
 import type { Copy } from './copy.js';
+import { copyBatches } from './copy-batches.js';
+import { mendSchedules } from './copy-schedules.js';
 import type { Findings } from './findings.js';
 import type { Losses } from './losses.js';
 
@@ -14,12 +16,16 @@ import type { Losses } from './losses.js';
 const REBUILT = new Set([
   ...['format', 'head', 'run', 'census', 'inherited', 'heirs', 'notice', 'suspect', 'sweep', 'input'],
   ...['arrival', 'line', 'turn', 'holdEnd', 'feed', '~bad', '~lost'],
+  ...['batch', 'entries', 'promised'],
 ]);
 
 /** Copies what belongs to no one run. Call it after the runs. */
 export async function copySharedRows(copy: Copy, losses: Losses, findings: Findings): Promise<void> {
   for (const _ of copyTables(copy, findings)) if (copy.isFull) await copy.flush();
   for (const _ of copySweeps(copy, losses, findings)) if (copy.isFull) await copy.flush();
+  for (const _ of copyBatches(copy, findings)) if (copy.isFull) await copy.flush();
+  await copy.flush();
+  for (const _ of mendSchedules(copy, findings)) if (copy.isFull) await copy.flush();
   standInForPlans(copy, findings);
 }
 

@@ -1,0 +1,184 @@
+import { WaitstateError } from '../../contract/errors.js';
+import type { DispatchCommand, DispatchManyCommand } from '../../rules/commands.js';
+import { aboutEntry } from '../../rules/entries.js';
+import { literalIdsOf } from '../../rules/literal-ids.js';
+import { idConflict } from '../../rules/refusals.js';
+import type { Registry } from '../../rules/registry.js';
+import { ROOM, type Work } from '../../rules/work.js';
+import type { Batch, BatchEntry } from '../../store/batches.js';
+import type { Environment } from '../environment.js';
+import type { Claim } from '../runs/expected-runs.js';
+import { type BatchParts, finishBatch } from '../sweeps/batches.js';
+import type { Sweeps } from '../sweeps/sweeps.js';
+import { Postponed } from './checked.js';
+import { programFor, withCheckedInput } from './dispatch.js';
+
+const MAX_PAGE_BYTES = 256 * 1024;
+// So many entries wait for their schemas at once.
+const CHECKS_AT_ONCE = 64;
+
+interface Parts extends BatchParts {
+  readonly registry: Registry;
+  readonly environment: Environment;
+  readonly sweeps: Sweeps;
+}
+
+/** What another process is told. It chose the ids itself. */
+export interface BatchReceipt {
+  /** The batch that is creating the runs, unless they exist already. */
+  readonly batch: number | undefined;
+}
+
+/**
+ * Checks every entry, and then creates the runs: at once if they fit a page, and otherwise from saved pages. Nothing
+ * has changed for anyone else until the claim is sealed, and nothing can refuse the call after that.
+ */
+export function* dispatchMany(
+  parts: Parts,
+  command: DispatchManyCommand,
+): Work<string[] | BatchReceipt | Postponed> {
+  const { runs, scheduler } = parts;
+  const entries = yield* listed(parts, command.entries);
+  const claim = runs.expected.open();
+  let saved: { readonly number: number; readonly batch: Batch } | undefined;
+  try {
+    const fresh = yield* claimFresh(parts, entries, claim);
+    if (fresh instanceof Promise) return new Postponed(fresh.then(() => ({ ...command, entries })));
+
+    const pages = pagesOf(fresh, parts.environment.batchSize);
+    if (pages.length > 1) {
+      saved = { number: ++parts.store.head.sequence, batch: { isSealed: false, pageCount: 0, nextPage: 0 } };
+      yield* savePages(parts, saved.number, saved.batch, pages, claim);
+    }
+    if (claim.conflict) {
+      const index = entries.findIndex(({ id }) => id === claim.conflict?.id);
+      throw aboutEntry(index, idConflict(claim.conflict, entries[index]?.workflow as string));
+    }
+    if (saved) {
+      saved.batch.isSealed = true;
+      parts.store.batches.put(saved.number, saved.batch);
+      runs.expected.seal(claim);
+    } else {
+      for (const entry of fresh)
+        if (claim.ids.has(entry.id)) parts.factory.create(entry, entry.id, entry.input);
+    }
+  } finally {
+    if (saved) scheduler.sweep(finishBatch.bind(undefined, parts, saved.number, saved.batch, claim));
+    if (!saved?.batch.isSealed) runs.expected.close(claim);
+  }
+
+  // A request must leave the inbox in the commit that seals it, so its sender does the waiting.
+  if (!command.isOwn) return { batch: saved?.number };
+  const ids = entries.splice(0).map(({ id }) => id as string);
+  for (const id of ids.toReversed()) yield runs.expected.has(id) ? runs.expected.until(id) : undefined;
+  return ids;
+}
+
+function* listed(
+  { registry, environment }: Parts,
+  given: Iterable<DispatchCommand>,
+): Work<DispatchCommand[]> {
+  const { maxItems } = registry.limits;
+  const entries: DispatchCommand[] = [];
+  for (const entry of given) {
+    if (entries.push(entry.id === undefined ? { ...entry, id: environment.newId() } : entry) > maxItems)
+      throw new WaitstateError(
+        'limit_exceeded',
+        `dispatchMany: there are more than maxItems (${maxItems}) entries.`,
+      );
+    yield;
+  }
+  return entries;
+}
+
+/** The entries whose runs do not exist. A promise if a schema has yet to answer: `entries` then has its output. */
+function* claimFresh(
+  parts: Parts,
+  entries: DispatchCommand[],
+  claim: Claim,
+): Work<BatchEntry[] | Promise<void>> {
+  const { registry, runs, sweeps } = parts;
+  const fresh: BatchEntry[] = [];
+  const asking: [index: number, first?: Postponed][] = [];
+  for (const [index, sent] of entries.entries()) {
+    yield;
+    const id = sent.id as string;
+    // The rows of a pruned run with this id are still being deleted.
+    while (sweeps.hasAny(id, 'erase')) yield (resume) => sweeps.afterAll(id, resume, 'erase');
+    try {
+      const owner = claim.ids.get(id) ?? runs.expected.workflowOf(id) ?? runs.peek(id)?.workflow;
+      if (owner === sent.workflow) continue;
+      if (owner !== undefined) throw idConflict({ id, workflow: owner }, sent.workflow);
+      claim.ids.set(id, sent.workflow);
+      const entry = asking.length > 0 ? undefined : withCheckedInput(registry, sent);
+      if (entry === undefined || entry instanceof Postponed) asking.push([index, entry]);
+      else {
+        entries[index] = entry;
+        fresh.push(toBatchEntry(registry, entry));
+      }
+    } catch (error) {
+      throw aboutEntry(index, error);
+    }
+  }
+  return asking.length > 0 ? askSchemas(parts, entries, asking) : fresh;
+}
+
+async function askSchemas(
+  { registry, environment, scheduler }: Parts,
+  entries: DispatchCommand[],
+  asking: readonly [index: number, first?: Postponed][],
+): Promise<void> {
+  const ask = async ([index, first]: (typeof asking)[number]): Promise<void> => {
+    try {
+      const outcome = first ?? withCheckedInput(registry, entries[index] as DispatchCommand);
+      entries[index] = (outcome instanceof Postponed ? await outcome.command : outcome) as DispatchCommand;
+    } catch (error) {
+      throw aboutEntry(index, error);
+    }
+  };
+  for (let from = 0; from < asking.length; from += CHECKS_AT_ONCE) {
+    // Promises that are already settled would never give the event loop a turn.
+    if (from > 0) await new Promise<void>((resolve) => environment.defer(resolve));
+    if (scheduler.phase !== 'open') return;
+    await Promise.all(asking.slice(from, from + CHECKS_AT_ONCE).map(ask));
+  }
+}
+
+function toBatchEntry(registry: Registry, command: DispatchCommand): BatchEntry {
+  const { workflow, priority, tags, trace, input } = command;
+  const { definition } = programFor(registry, command);
+  const { version, deadlineMs } = definition;
+  const literals = command.literals ?? literalIdsOf(definition);
+  return { id: command.id as string, workflow, version, deadlineMs, literals, priority, tags, trace, input };
+}
+
+function pagesOf(entries: readonly BatchEntry[], size: number): BatchEntry[][] {
+  const pages: BatchEntry[][] = [];
+  let page: BatchEntry[] | undefined;
+  let pageBytes = 0;
+  for (const entry of entries) {
+    if (page === undefined || page.length >= size || pageBytes >= MAX_PAGE_BYTES) {
+      page = [];
+      pageBytes = 0;
+      pages.push(page);
+    }
+    page.push(entry);
+    pageBytes += entry.input.sizeBytes;
+  }
+  return pages;
+}
+
+function* savePages(
+  { store }: Parts,
+  number: number,
+  batch: Batch,
+  pages: BatchEntry[][],
+  claim: Claim,
+): Work {
+  for (const page of pages) {
+    if (claim.conflict) return;
+    store.batches.putPage(number, batch.pageCount++, page);
+    store.batches.put(number, batch);
+    yield ROOM;
+  }
+}
