@@ -1,58 +1,55 @@
-// A nightly pipeline whose runs are dispatched independently, in any order, and find each other by id.
-// Running it again for the same night repeats nothing. STORE (snapshots/local) configures it.
+// A nightly pipeline: a schedule loads one partition a day, a backfill loads the days before it existed, and
+// reports find the partitions by id. Running it again repeats nothing. STORE (snapshots/local) configures it.
 //
-//   node --import tsx examples/nightly-pipeline.ts [night]
-import { NonRetryableError, openEngine, workflow } from 'waitstate';
+//   node --import tsx examples/nightly-pipeline.ts
+import { openEngine, type ScheduleOptions, workflow } from 'waitstate';
 
-const SOURCES = ['shop', 'app', 'partners'];
+// Stands for a shop's exports. That of March 3 is in cents, by mistake.
+const exportedSales: Record<string, number> = {
+  '2025-03-02': 1200,
+  '2025-03-03': 134_000,
+  '2025-03-04': 990,
+};
+const days = Object.keys(exportedSales);
 
-// Stands for three databases, one of which is down.
-async function countOrders(source: string): Promise<number> {
-  console.log(`Reading ${source}`);
-  if (source === 'partners') throw new NonRetryableError('The password has expired.');
-  return source === 'shop' ? 1200 : 340;
-}
-
-const extract = workflow<{ source: string }>('extract').step('read', async ({ source }) => ({
-  orders: await countOrders(source),
-}));
-const extractId = (night: string, source: string) => extract.id(`extract/${night}/${source}`);
-
-// One source that fails should not hold up the figures of the others.
-const merge = workflow<{ night: string }>('merge')
-  .waitForWorkflows(({ night }) => SOURCES.map((source) => extractId(night, source)), {
-    mode: 'settled',
-    resultKey: '_extracts',
-    ifMissing: 'wait',
-    timeout: '4h',
+const load = workflow<{ day: string }>('load')
+  .step('read', ({ day }) => {
+    console.log(`Reading ${day}`);
+    return { exported: exportedSales[day] ?? 0 };
   })
-  .step('sum', ({ _extracts }) => {
-    let total = 0;
-    const gaps: string[] = [];
-    for (const [id, outcome] of Object.entries(_extracts)) {
-      if (outcome.status === 'completed') total += outcome.state.orders;
-      else gaps.push(id);
-    }
-    return { total, gaps };
-  });
-const mergeId = (night: string) => merge.id(`merge/${night}`);
+  .step('convert', ({ exported }) => ({ sales: Math.round(exported) }));
+const loadId = (day: string) => load.id(`load-${day}`);
 
-const report = workflow<{ night: string }>('report', { deadline: '6h' })
-  .waitForWorkflow(({ night }) => mergeId(night), { ifMissing: 'wait' })
-  .step('write', ({ night, total, gaps }) => ({
-    text: `${night}: ${total} orders; gaps: ${gaps.join(', ') || 'none'}`,
-  }));
+const total = workflow<{ days: string[] }>('total')
+  .waitForWorkflows(({ days }) => days.map(loadId), { resultKey: '_loads', ifMissing: 'wait', timeout: '4h' })
+  .step('sum', ({ _loads }) => ({ sales: Object.values(_loads).reduce((sum, { sales }) => sum + sales, 0) }));
+const totalId = total.id('total');
 
+const report = workflow('report')
+  .waitForWorkflow(() => totalId)
+  .step('write', ({ sales }) => ({ text: `Sales: ${sales}` }));
+
+const nightly = {
+  workflow: load,
+  cron: '0 2 * * *',
+  timeZone: 'Europe/Berlin',
+  input: ({ date }) => ({ day: date }),
+  id: ({ date }) => loadId(date),
+} satisfies ScheduleOptions<typeof load>;
+
+// A service would stay open, and load each night's partition at 02:00.
 await using engine = await openEngine({
   path: process.env.STORE ?? 'snapshots/local',
-  workflows: [extract, merge, report],
-  retention: '30 days',
+  workflows: [total, report],
+  schedules: { nightly },
 });
 
-// Each of these could be a cron job of its own. The last stage goes first here, to show that order is free.
-const night = process.argv[2] ?? new Date().toISOString().slice(0, 10);
-const reportId = await engine.dispatch(report, { night }, { id: `report/${night}` });
-await engine.dispatch(merge, { night }, { id: mergeId(night) });
-for (const source of SOURCES) await engine.dispatch(extract, { source }, { id: extractId(night, source) });
+// The last stage goes first here, to show that order is free.
+const [reportId] = await engine.dispatchMany([
+  { workflow: report, id: 'report' },
+  { workflow: total, id: totalId, input: { days } },
+]);
+await engine.backfill('nightly', { from: '2025-03-02', to: '2025-03-05' });
 
+// The partition of March 3 has spoiled the total, and the report with it.
 console.log((await engine.result(reportId)).text);

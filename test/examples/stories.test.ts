@@ -25,10 +25,10 @@ test('the saga undoes a failed and a cancelled order, latest step first', async 
   ]);
 });
 
-test('the pipeline reports its gap, and a second go at the same night reads nothing', async () => {
+test('the pipeline backfills its days in order, and a second go reads nothing', async () => {
   const store = tempDirectory();
-  const report = '2030-01-01: 1540 orders; gaps: extract/2030-01-01/partners\n';
-  const reads = 'Reading shop\nReading app\nReading partners\n';
-  expect(await outputOf('nightly-pipeline.ts', store, ['2030-01-01'])).toBe(reads + report);
-  expect(await outputOf('nightly-pipeline.ts', store, ['2030-01-01'])).toBe(report);
+  const report = 'Sales: 136190\n';
+  const reads = 'Reading 2025-03-02\nReading 2025-03-03\nReading 2025-03-04\n';
+  expect(await outputOf('nightly-pipeline.ts', store)).toBe(reads + report);
+  expect(await outputOf('nightly-pipeline.ts', store)).toBe(report);
 });
