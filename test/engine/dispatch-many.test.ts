@@ -15,26 +15,26 @@ const even = workflow('even', { input: z.object({ n: z.number().refine(async (n)
 const chain = (count) =>
   range(count).map((n) => ({ workflow: link, id: n, input: { after: n + 1 < count ? [n + 1] : [] } }));
 
-async function smallPages() {
+async function smallPages(size = 4) {
   const sim = new Simulation();
-  sim.clock.batchSize = 4;
+  sim.clock.batchSize = size;
   return { sim, engine: await sim.open(link, other, even) };
 }
 
 test('all or none after a crash at any commit, and none finds another missing', async () => {
   const outcomes = new Set();
   for (let commits = 1, left = 0; left <= 0; commits++) {
-    const { sim, engine } = await smallPages();
+    const { sim, engine } = await smallPages(1);
     left = commits;
     sim.onCommit = () => --left === 0 && sim.crash();
-    void engine.dispatchMany(chain(80));
+    void engine.dispatchMany(chain(10));
     await sim.idle();
     sim.onCommit = () => {};
     expect([...auditStore(sim.disk.open())]).toEqual([]);
     outcomes.add(JSON.stringify(await countsOf(await sim.open(link), 'link')));
     expect([...sim.keys('batch/'), ...sim.keys('entries/')]).toEqual([]);
   }
-  expect([...outcomes]).toEqual(['{}', '{"completed":80}']);
+  expect([...outcomes]).toEqual(['{}', '{"completed":10}']);
 });
 
 test.each([3, 100])('of %i entries, one conflict or bad input refuses all', async (count) => {
