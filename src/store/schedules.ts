@@ -44,6 +44,8 @@ const startedKey = (name: string, at: number): string =>
 /** A bad row here gives a warning and reads as absent, so that it stops neither the engine nor the schedule. */
 export class ScheduleTables {
   readonly #owed: OrderedTable<string>;
+  /** By schedule: no owed tick is this early. Without it, each search would pass the rows deleted since the last commit. */
+  readonly #settledUpTo = new Map<string, string>();
 
   constructor(private readonly rows: Rows) {
     this.#owed = new OrderedTable(rows, 'owed');
@@ -82,7 +84,7 @@ export class ScheduleTables {
 
   /** The oldest tick that a backfill has listed, and that has yet to start. */
   firstOwed(name: string): number | undefined {
-    const key = this.#owed.next(prefixOf(name));
+    const key = this.#owed.next(prefixOf(name), this.#settledUpTo.get(name));
     return key === undefined ? undefined : Number.parseInt(key, 16);
   }
 
@@ -94,12 +96,14 @@ export class ScheduleTables {
   }
 
   owe(name: string, at: number, id: string): void {
+    this.#settledUpTo.delete(name);
     this.#owed.put(prefixOf(name) + sortable(at), id);
     this.rows.put(PROMISED + id, null);
   }
 
-  /** The tick has had its turn. `id` is what it was listed with, if it was. */
+  /** The first owed tick has had its turn. `id` is what it was listed with, if it was. */
   settle(name: string, at: number, id: string | undefined): void {
+    this.#settledUpTo.set(name, sortable(at));
     this.#owed.delete(prefixOf(name) + sortable(at));
     if (id !== undefined) this.rows.delete(PROMISED + id);
   }

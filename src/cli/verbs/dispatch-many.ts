@@ -8,8 +8,8 @@ export const dispatchMany: Verb = {
   options: { runs: jsonOption('Required. An array of { workflow, input, id, priority, tags }') },
   writes: true,
   async run(call) {
-    if (!call.has('runs')) throw mistake('dispatch-many needs --runs. See waitstate dispatch-many --help.');
     const connection = await call.connect();
+    if (!call.has('runs')) throw mistake('dispatch-many needs --runs. See waitstate dispatch-many --help.');
     const entries = (await readJson(call, 'runs')) as DispatchEntry<string>[];
     call.progress(WAITING);
     const ids = await connection.dispatchMany(entries);

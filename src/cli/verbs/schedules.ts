@@ -54,13 +54,13 @@ export const backfill: Verb = {
   },
   writes: true,
   async run(call) {
+    const connection = await call.connect();
     const now = Date.now();
     const from = call.text('from');
     if (from === undefined) throw mistake('backfill needs --from, such as --from 2026-12-01 or --from 12h.');
     // Only the engine knows when the schedule's days begin.
     const boundOf = (text: string): Date | string => (isDay(text) ? text : parseTime(text, now));
     const range = { from: boundOf(from), to: boundOf(call.text('to') ?? 'now') };
-    const connection = await call.connect();
     call.progress(WAITING);
     const { ids, queued = false } = await connection.backfill(call.operands[0] as string, range);
     const none = 'Nothing changed: that range has no tick left to start.';
