@@ -3,6 +3,7 @@ import { readStore } from '../connect/reader.js';
 import type { Connection } from '../contract/api.js';
 import { toId } from '../contract/ids.js';
 import { isFinished } from '../contract/statuses.js';
+import { quote } from '../contract/text.js';
 import { isRunDamage } from '../rules/refusals.js';
 import { isCancellable } from '../rules/status.js';
 import { prefixOf } from '../store/ready.js';
@@ -61,3 +62,6 @@ export function whyNoChange(
 export function isQueuePaused(connection: Connection, queue: string): boolean {
   return readStore(connection, ({ store }) => store.ready.summaries.get(prefixOf(queue))?.isPaused === true);
 }
+
+export const unchanged = (what: string, name: string, reason: string): string =>
+  `Nothing changed: ${what} ${quote(name)} ${reason}.`;

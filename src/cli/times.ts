@@ -7,8 +7,12 @@ const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d
 /** A day, an ISO time or a duration ago. With no offset it is in UTC, as the command prints times. */
 export function readTime(call: Call, option: string): Date | undefined {
   const text = call.text(option);
-  if (text === undefined) return undefined;
-  const time = isoTime(text) ?? timeAgo(text.replace(/ ago$/, ''), option);
+  return text === undefined ? undefined : parseTime(text, option, Date.now());
+}
+
+export function parseTime(text: string, option: string, now: number): Date {
+  const time =
+    text === 'now' ? new Date(now) : (isoTime(text) ?? timeAgo(text.replace(/ ago$/, ''), option, now));
   if (time && !Number.isNaN(time.getTime())) return time;
   const forms = 'a day (2026-12-01), an ISO time (2026-12-01T02:00:00Z) or how long ago (12h)';
   throw mistake(`--${option} must be ${forms}, but got ${quote(text)}.`);
@@ -21,11 +25,11 @@ function isoTime(text: string): Date | undefined {
   return new Date(`${day}T${clock}${offset.toUpperCase()}`);
 }
 
-function timeAgo(text: string, option: string): Date | undefined {
+function timeAgo(text: string, option: string, now: number): Date | undefined {
   // A bare 2026 would be milliseconds.
   if (!/[a-z]$/i.test(text)) return undefined;
   const doubt = doubtAbout(text);
   if (doubt !== undefined) throw mistake(`--${option}: ${doubt}`);
   const ms = toMilliseconds(text);
-  return ms === undefined ? undefined : new Date(Date.now() - ms);
+  return ms === undefined ? undefined : new Date(now - ms);
 }

@@ -1,6 +1,7 @@
 import { toId } from '../contract/ids.js';
 import { count, object, oneOf, readValue, rule } from '../contract/options.js';
 import { workflowName } from '../definition/rules.js';
+import type { DispatchCommand } from '../rules/commands.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { Registry } from '../rules/registry.js';
 import { admitData, admitInput } from '../rules/values.js';
@@ -14,11 +15,17 @@ import {
   readSignalName,
   readSignalOptions,
 } from './arguments.js';
+import { readEntries } from './entries.js';
 import { BULK_TYPES, isBulkType, readBulkCommand } from './filters.js';
 import { readFork, readRerun, restartOptionsOf } from './rerun.js';
+import { readScheduleCommand } from './schedule-commands.js';
 
 const requestType = oneOf<Request['type']>(
   'dispatch',
+  'dispatchMany',
+  'pauseSchedule',
+  'resumeSchedule',
+  'backfill',
   'signal',
   'approve',
   'reject',
@@ -46,6 +53,12 @@ export function readRequest(row: unknown, registry: Registry): Request {
   if (type === 'prune') return { type, finishedBy: readValue(sent.finishedBy, time, 'prune: the age') };
   if (type === 'pauseQueue' || type === 'resumeQueue') return readQueueCommand(type, sent.queue);
   if (isBulkType(type)) return readBulkCommand(type, sent.filter, sent.options, registry.widestLimits);
+  if (type === 'pauseSchedule' || type === 'resumeSchedule' || type === 'backfill')
+    return readScheduleCommand(type, sent.schedule, { from: sent.from, to: sent.to });
+  if (type === 'dispatchMany') {
+    const read = (entry: object) => readRequest({ ...entry, type: 'dispatch' }, registry) as DispatchCommand;
+    return { type, entries: readEntries(sent.entries, read) };
+  }
   const id = readId(sent.id, type);
   const { idempotencyKey, step, gateId, dependencies, dependents, priority, tags } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);

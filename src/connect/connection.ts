@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { readCodecs, readId, readPruneAge, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
+import { asDispatch, readEntries } from '../client/entries.js';
 import { readListOptions } from '../client/filters.js';
 import { readFork, readHistoryOptions, readRerun } from '../client/rerun.js';
 import { openStream, type StreamHost } from '../client/stream.js';
@@ -13,6 +14,7 @@ import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight
 import { CEILINGS } from '../contract/limits.js';
 import { object, oneOf, readOptions, readValue, text } from '../contract/options.js';
 import type { HistoryEntry } from '../contract/rerun.js';
+import type { ScheduleSummary } from '../contract/schedules.js';
 import type { StreamEvent } from '../contract/stream.js';
 import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
@@ -28,10 +30,12 @@ import { explanationOf } from '../views/explain.js';
 import { countReading, pageReading, type Reading } from '../views/finding/page.js';
 import { historyOf } from '../views/history.js';
 import type { Circumstances } from '../views/reasons.js';
+import { schedulesOf } from '../views/schedules.js';
 import type { RunSource } from '../views/source.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
+import { untilCreated } from './dispatch-many.js';
 import { pruneStopped } from './prune.js';
 import { Backlog, plannedRerun } from './queued.js';
 import { briefly, databases, sourceOf } from './reader.js';
@@ -100,6 +104,24 @@ class StoreConnection extends CommandClient {
     const command = this.readDispatch(workflow, input, options, this.#newId);
     await this.submit(command);
     return command.id;
+  }
+
+  async dispatchMany(given: unknown): Promise<string[]> {
+    this.checkOpen();
+    const entries = [
+      ...readEntries(
+        given,
+        asDispatch((...call) => this.readDispatch(...call, this.#newId)),
+      ),
+    ];
+    const receipt = await this.submit({ type: 'dispatchMany', entries });
+    const isServed = (): boolean => !this.#closing && hasOwner(this.#directory);
+    await untilCreated(receipt, (batch) => isServed() && this.#read(({ store }) => store.batches.has(batch)));
+    return entries.map(({ id }) => id as string);
+  }
+
+  async schedules(): Promise<ScheduleSummary[]> {
+    return this.#read(({ store }) => schedulesOf(store));
   }
 
   async result(id: unknown, options?: unknown): Promise<State> {

@@ -1,6 +1,7 @@
 import type { InspectionEvent, Observer } from 'xstate';
 import type { Mode } from '../../machines/plan.js';
 import type { Codec } from './codec.js';
+import type { DispatchManyCall } from './dispatch-many.js';
 import type { Duration } from './duration.js';
 import type { RunError, WaitstateError } from './errors.js';
 import type { RunEvent, RunEventType } from './events.js';
@@ -9,6 +10,7 @@ import type { IdLike, RunId } from './ids.js';
 import type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
 import type { Limits } from './limits.js';
 import type { ForkOptions, HistoryEntry, HistoryOptions, RerunOptions } from './rerun.js';
+import type { ScheduleCalls, ScheduleOptions } from './schedules.js';
 import type { RunStatus } from './statuses.js';
 import type { StreamEvent, StreamOptions } from './stream.js';
 import type { AnyWorkflow, InputOf, WorkflowId } from './workflow.js';
@@ -190,7 +192,7 @@ export interface Client {
 }
 
 /** Every call that a host offers. Unlike `Client`, it grows from release to release, so do not implement it. */
-export interface FullClient extends Client {
+export interface FullClient extends Client, DispatchManyCall, ScheduleCalls {
   /** Aborts the running handler's signal and discards its late result. */
   cancel(id: IdLike, options?: CancelOptions): Promise<void>;
   /** Retries the failed runs among those that match at the call, each after those that it waits for. */
@@ -276,6 +278,8 @@ export interface EngineOptions {
   concurrency?: number;
   /** Limits shared by the steps, of any workflow, that name the queue. */
   queues?: Readonly<Record<string, QueueOptions>>;
+  /** Start runs at set times. One that is left out stops, and deletes nothing. */
+  schedules?: Readonly<Record<string, ScheduleOptions>>;
   /** `'step'` (default) starts a handler only when all that led to it is on disk. */
   durability?: 'step' | 'periodic';
   /** The longest that a change waits for a snapshot. Default 100 ms. */

@@ -5,6 +5,7 @@ import type { Database } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { executeBulk } from './bulk/calls.js';
 import { Calls } from './calls.js';
+import { dispatchMany } from './commands/dispatch-many.js';
 import { type Execution, execute } from './commands/index.js';
 import { steerQueue } from './commands/queues.js';
 import { Submissions } from './commands/submissions.js';
@@ -16,6 +17,7 @@ import type { Internals } from './internals.js';
 import { postpones, prepare } from './runs/postponing.js';
 import type { Run } from './runs/run.js';
 import { Scheduler } from './scheduler.js';
+import { Schedules } from './schedules/schedules.js';
 import type { Settings } from './settings.js';
 import { Shutdown } from './shutdown.js';
 import { StreamReaders } from './streams/readers.js';
@@ -33,6 +35,7 @@ export interface Assembly extends Core<LocalExecutor>, Internals {
   readonly database: Database;
   readonly queues: Queues;
   readonly slots: Slots;
+  readonly schedules: Schedules;
   readonly deadlocks: Deadlocks;
   readonly retention: Retention;
   readonly inbox: InboxReader;
@@ -93,8 +96,11 @@ export function assemble(
   );
   const parts = { ...ground, ...core, queues, slots, readers, streams, suspect };
 
+  const schedules = new Schedules(parts, settings.schedules);
   const apply = (command: Command, at: number, letter?: string): Execution => {
     if ('filter' in command) return executeBulk({ ...parts, database }, command, at, letter);
+    if ('schedule' in command) return schedules.apply(command, at);
+    if (command.type === 'dispatchMany') return dispatchMany(parts, command);
     return 'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);
   };
   const deadlocks = new Deadlocks(parts);
@@ -104,7 +110,8 @@ export function assemble(
   const calls = new Calls({ ...parts, backlog: () => inbox.backlog() });
   const submissions = new Submissions({ ...parts, calls, apply });
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
-  scheduler.connect(core.snapshots, { inbox, timers, claims: core.executor });
+  const clocks = { next: () => schedules.next() ?? timers.next() };
+  scheduler.connect(core.snapshots, { inbox, timers: clocks, claims: core.executor });
   core.snapshots.onSaved = (runs) => {
     timers.refresh();
     readers.saved(runs);
@@ -113,5 +120,5 @@ export function assemble(
 
   for (const make of settings.taps) core.taps.add(make(parts));
   if (settings.inspect) observe(parts, settings.inspect);
-  return { ...parts, database, deadlocks, retention, inbox, calls, submissions, shutdown };
+  return { ...parts, database, schedules, deadlocks, retention, inbox, calls, submissions, shutdown };
 }

@@ -1,10 +1,12 @@
 import type { Verb } from '../verb.js';
 import { cancelMany, rerunMany, retryMany } from './bulk.js';
+import { dispatchMany } from './dispatch-many.js';
 import { explain } from './explain.js';
 import { graph, ui } from './pictures.js';
 import { list, stats, timeline } from './read.js';
 import { fork, history, rerun } from './rerun.js';
 import { salvage } from './salvage.js';
+import { backfill, pauseSchedule, resumeSchedule, schedules } from './schedules.js';
 import { status } from './status.js';
 import {
   approve,
@@ -31,6 +33,8 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(
     ...{ rerun, fork, compensate },
     ...{ 'retry-many': retryMany, 'rerun-many': rerunMany, 'cancel-many': cancelMany },
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
+    ...{ 'dispatch-many': dispatchMany },
+    ...{ schedules, 'pause-schedule': pauseSchedule, 'resume-schedule': resumeSchedule, backfill },
     ...{ prune, backup, verify, salvage },
   }),
 );

@@ -10,15 +10,13 @@ import {
   isPaused,
   isQueuePaused,
   type NoChange,
+  unchanged,
   whyNoChange,
 } from '../no-change.js';
 import type { Call, Report, Verb } from '../verb.js';
 
 export const WAITING = 'Waiting for the engine';
 export const QUEUED = 'Queued only: no engine has the store open. The next to open it applies the command.';
-
-const unchanged = (what: string, name: string, reason: string): string =>
-  `Nothing changed: ${what} ${quote(name)} ${reason}.`;
 
 const MESSAGE_OPTIONS = {
   data: jsonOption('Its data'),

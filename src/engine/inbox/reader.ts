@@ -26,6 +26,8 @@ const CHECKS_AHEAD = 64;
 const SMALL_BACKLOG_BATCHES = 2;
 // A wide command from the time without an engine holds back handlers and calls for this long at most.
 const BACKLOG_PATIENCE_MS = 1000;
+// Timers wait this long for a request that may be wide.
+const WIDE_PATIENCE_MS = 100;
 
 interface Parts {
   readonly database: Database;
@@ -127,6 +129,7 @@ export class InboxReader implements Source {
   *#take(letter: Letter): Work {
     const { retention, apply } = this.parts;
     let request: Request | undefined;
+    let cancelStall: (() => void) | undefined;
     try {
       // A bulk call that outlived a crash has answered it.
       if (!this.parts.store.inbox.has(letter.key)) return this.#forget(letter);
@@ -138,6 +141,8 @@ export class InboxReader implements Source {
         this.#stall(letter);
         return this.#settle(letter, { pruned: yield* retention.prune(request.finishedBy) });
       }
+      if (request.type === 'dispatchMany' || request.type === 'backfill')
+        cancelStall = this.parts.scheduler.after(WIDE_PATIENCE_MS, () => this.#stall(letter));
       this.#addressed.set(letter, request.id);
       const outcome = yield* apply(request, letter.at);
       if (request.type === 'cancelTree') {
@@ -156,6 +161,7 @@ export class InboxReader implements Source {
       if ((error as WaitstateError).code !== 'engine_closed')
         this.#refuse(letter, request?.type ?? 'command', error as WaitstateError);
     } finally {
+      cancelStall?.();
       this.#addressed.delete(letter);
     }
   }
