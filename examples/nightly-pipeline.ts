@@ -1,5 +1,6 @@
-// A nightly pipeline: a schedule loads one partition a day, a backfill loads the days before it existed, and
-// reports find the partitions by id. Running it again repeats nothing. STORE (snapshots/local) configures it.
+// A nightly pipeline: a schedule loads one partition a day, a backfill loads the days before it existed, and one
+// partition is corrected with all that was built on it. Running it again repeats nothing. STORE (snapshots/local)
+// configures it.
 //
 //   node --import tsx examples/nightly-pipeline.ts
 import { openEngine, type ScheduleOptions, workflow } from 'waitstate';
@@ -51,5 +52,11 @@ const [reportId] = await engine.dispatchMany([
 ]);
 await engine.backfill('nightly', { from: '2025-03-02', to: '2025-03-05' });
 
-// The partition of March 3 has spoiled the total, and the report with it.
 console.log((await engine.result(reportId)).text);
+
+// The partition of March 3 has spoiled the total, and the report with it. The other days are not read again.
+exportedSales['2025-03-03'] = 1340;
+const correction = { from: 'read', dependents: true, idempotencyKey: 'cents' };
+const { ids } = await engine.rerun(loadId('2025-03-03'), correction);
+if (ids.length > 0)
+  console.log(`${(await engine.result(reportId)).text}, after a rerun of ${ids.join(', ')}`);

@@ -25,10 +25,12 @@ test('the saga undoes a failed and a cancelled order, latest step first', async 
   ]);
 });
 
-test('the pipeline backfills its days in order, and a second go reads nothing', async () => {
+test('the pipeline backfills its days in order, corrects one with its dependents, and a second go reads nothing', async () => {
   const store = tempDirectory();
   const report = 'Sales: 136190\n';
   const reads = 'Reading 2025-03-02\nReading 2025-03-03\nReading 2025-03-04\n';
-  expect(await outputOf('nightly-pipeline.ts', store)).toBe(reads + report);
-  expect(await outputOf('nightly-pipeline.ts', store)).toBe(report);
+  expect(await outputOf('nightly-pipeline.ts', store)).toBe(
+    `${reads}${report}Reading 2025-03-03\nSales: 3530, after a rerun of load-2025-03-03, total, report\n`,
+  );
+  expect(await outputOf('nightly-pipeline.ts', store)).toBe('Sales: 3530\n');
 });

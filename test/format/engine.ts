@@ -6,6 +6,7 @@ import type { Environment } from '../../src/engine/environment.js';
 import type { Database } from '../../src/store/database.js';
 import { DATA_FILE } from '../../src/store/files.js';
 import { startOn } from '../support/start.js';
+import { schedulesOf } from './graphs.js';
 import { QUEUES } from './workflows.js';
 
 export const storedFile = (format: number) =>
@@ -21,5 +22,6 @@ export function openWith(
   database: Database,
   workflows: AnyWorkflow[],
 ): Promise<Engine> {
-  return startOn(database, environment, { workflows, queues: QUEUES, snapshotInterval: 0 });
+  const schedules = schedulesOf(workflows[0]);
+  return startOn(database, environment, { workflows, queues: QUEUES, schedules, snapshotInterval: 0 });
 }

@@ -2,6 +2,7 @@ import { expect } from 'vitest';
 import type { Engine } from 'waitstate';
 import { type ManualClock, START } from '../support/manual-clock.js';
 import { codeOf, until } from '../support/until.js';
+import { BATCH, PAST_DAYS, TAGGED } from './graphs.js';
 import { runsOf, VALUES } from './runs.js';
 
 const HOUR = 3_600_000;
@@ -43,7 +44,25 @@ export async function finishAll(format: number, engine: Engine, clock: ManualClo
     expect(await engine.status(`${name}/undoing`)).toMatchObject({ compensationErrors: [{ step: 'c' }] });
   }
   if (format === 1) return;
+  await finishGraphs(engine);
   const seatsOf = (how: string) => undone.filter((entry) => entry.startsWith(`undos ${how}`));
   expect(seatsOf('later')).toEqual([2, 1].map((seat) => `undos later {"seat":${seat},"era":"old"}`));
   expect(seatsOf('begun')).toEqual(['undos begun {"seat":1,"era":"old"}']);
+}
+
+async function finishGraphs(engine: Engine): Promise<void> {
+  for (const id of TAGGED) expect(await codeOf(engine.result(id)), id).toBe('cancelled');
+  for (const id of BATCH) expect(await engine.result(id), id).toHaveProperty('work');
+  expect(await engine.result(BATCH.at(-1))).toMatchObject({ first: 'new' });
+  expect(await engine.result('race/dependent')).toMatchObject({ results: { 'step/rerun': { work: 'new' } } });
+  expect((await engine.list({ dependsOn: 'step/rerun' })).runs).toMatchObject([{ id: 'race/dependent' }]);
+
+  expect(await engine.status('long/forked')).toMatchObject({ forkedFrom: 'long/completed' });
+  expect(await engine.history('long/completed')).toHaveLength(42);
+  await engine.rerun('long/completed', { from: 'go' });
+  expect(await engine.result('long/completed')).toMatchObject({ first: 'old', go: 'old data', by: 'new' });
+
+  expect(await engine.backfill('daily', PAST_DAYS)).toEqual({ ids: [] });
+  const ticks = async () => (await engine.list({ tags: { schedule: 'daily' }, status: 'completed' })).runs;
+  await expect.poll(ticks).toHaveLength(2);
 }

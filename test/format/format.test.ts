@@ -86,7 +86,10 @@ test('the stored scripts have every kind of call, and each that can be open is',
     const [waiting, running] = [runs.require('script/waiting'), runs.require('calls/running')];
     return {
       open: [...calls.openOf(waiting), ...calls.openOf(running)].map(({ method }) => method),
-      ended: Array.from(calls.outcomesOf(waiting, waiting.script.from), ([, { method }]) => method),
+      ended: Array.from(
+        calls.outcomesOf(waiting, waiting.script.from, waiting.script.from + 1),
+        ([, { method }]) => method,
+      ),
       tickets: running.tickets,
     };
   });
@@ -127,7 +130,7 @@ test('format.md numbers every field of a run record, and names every kind with i
   const positions = Array.from(page.matchAll(/^\| (\d+(?:, \d+)*) +\|/gm), (match) =>
     match[1].split(', '),
   ).flat();
-  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], script: newProgress() })));
+  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], scriptGates: 1 })));
   const progress = /^### A script's progress$([\s\S]*?)^## /m.exec(page)[1];
   const fields = Array.from(progress.matchAll(/^\| (`[^|]*)\|/gm)).flatMap(([, cell]) => cell.match(/\w+/g));
   expect(fields).toEqual(Object.keys(newProgress()));

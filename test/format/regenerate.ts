@@ -2,6 +2,7 @@
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { connect, workflow } from 'waitstate';
 import { rowsUnder } from '../../src/store/audit/scan.js';
 import { DATA_FILE } from '../../src/store/files.js';
@@ -10,6 +11,7 @@ import { openLmdb } from '../../src/store/lmdb.js';
 import { openOwnedDatabase } from '../../src/store/open.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { openWith, storedFile } from './engine.js';
+import { beginWideCalls, writeGraphs } from './graphs.js';
 import { FAN_OUT, reach, runsOf } from './runs.js';
 import { workflowsOf } from './workflows.js';
 
@@ -25,10 +27,13 @@ async function writeRuns(path: string): Promise<void> {
     die = resolve;
   });
   const commit = database.commit.bind(database);
+  let isLast = false;
+  const begun = new Set<string>();
   database.commit = async (writes) => {
     await commit(writes);
-    const hasChildren = [...writes].some(([key, value]) => key.startsWith('input/') && value === undefined);
-    if (hasChildren) await new Promise(die);
+    // A sweep has begun once it has deleted one of its rows.
+    for (const [key, value] of writes) if (isLast && value === undefined) begun.add(key.split('/')[0]);
+    if (['input', 'match', 'entries'].every((table) => begun.has(table))) await new Promise(die);
   };
   clock.batchSize = 2;
   const engine = await openWith(environment(), database, workflows);
@@ -41,7 +46,11 @@ async function writeRuns(path: string): Promise<void> {
     for (let count = -1; count !== (await engine.stats()).snapshots.count; await clock.idle())
       count = (await engine.stats()).snapshots.count;
   }
+  await writeGraphs(engine);
   await engine.register(workflow('blocked').step('another', () => {}));
+  isLast = true;
+  beginWideCalls(engine);
+  while (!begun.has('entries')) await setImmediate();
   void engine.dispatch('heirs', FAN_OUT.input, { id: FAN_OUT.id });
   await hasDied;
   clock.drop();

@@ -45,6 +45,11 @@ export function workflowsOf(era: Era) {
     },
     { backoff: 0 },
   );
+  const long = Array.from({ length: 40 }).reduce(
+    (steps, _, n) =>
+      steps.step(`write ${n}`, () => ({ by: era, text: String(n % 10).repeat(n < 3 ? 1100 : 1) })),
+    base('long').waitForSignal('go', { name: 'go' }),
+  );
   const workflows = [
     task,
     base('stream')
@@ -63,6 +68,8 @@ export function workflowsOf(era: Era) {
         heirs: Object.values(_heirs).map(({ shared, work }) => [shared, work]),
       })),
     base('wait').waitForWorkflows('ids', { ifMissing: 'wait', resultKey: 'results' }),
+    base('race').waitForWorkflows('ids', { mode: 'any', resultKey: 'results' }),
+    long,
     base('literal').waitForWorkflow({ id: 'step/running' }, { resultKey: 'result' }),
     base('child').runWorkflow(task, { resultKey: 'child' }),
     base('signal')
