@@ -237,8 +237,11 @@ describe('bad pages', () => {
   test('the rows of a leaf whose header is bad are kept', async () => {
     const { examine, original, pageBytes } = await lab();
     const bytes = Buffer.from(original);
-    for (const { index } of bytes.toString('latin1').matchAll(/run\/note 25/g))
-      bytes[index - (index % pageBytes)] = 255;
+    for (const { index } of bytes.toString('latin1').matchAll(/run\/note 25/g)) {
+      const page = index - (index % pageBytes);
+      // The key may also stand in a branch, between two leaves.
+      if (bytes[page + 18] === 2) bytes[page] = 255;
+    }
     expect(await examine(bytes)).toMatchObject({ copiedRuns: 40, counts: { damage: 1 } });
   });
 

@@ -76,7 +76,8 @@ test('the loss of any one row is noticed', () => {
   const unnoticed = [...sound.keys()].filter((key) => auditWith([key, undefined]).length === 0);
   expect(sound.size).toBeGreaterThan(200);
   // Opening a store checks its format row. Without an item's retry, it only starts too soon. An idle queue's row is written anew.
-  expect(unnoticed).toEqual(['format', 'part/branching\0item/1', lastKey('queue/')]);
+  // A wait that timed out or was withdrawn has used nothing, and has no row to say so.
+  expect(unnoticed).toEqual(['format', 'part/branching\0item/1', 'part/parent\0used/0', lastKey('queue/')]);
 });
 
 test.each([

@@ -1,3 +1,4 @@
+import { isFinished } from '../../../src/contract/statuses.js';
 import { expect } from 'vitest';
 import type { InspectionEvent } from 'xstate';
 import { codeOf } from '../../support/until.js';
@@ -73,7 +74,8 @@ async function play(model: Model, path: readonly Step[], manner: Manner): Promis
 async function check(world: World, model: Model, situation: Model['opening'], edges: string[]) {
   const { engine, undone } = world;
   const { error: expectedError, ...expected } = model.expected(situation, world.clock.now);
-  const { createdAt: _created, updatedAt: _updated, error, ...run } = await engine.status(RUN);
+  const { createdAt: _created, updatedAt, finishedAt, error, ...run } = await engine.status(RUN);
+  expect(finishedAt).toEqual(isFinished(run.status) ? updatedAt : undefined);
   expect({ run, handlers: world.handlers(), undone }).toEqual(expected);
   if (expectedError) expect(error).toMatchObject(expectedError);
   else expect(error).toBeUndefined();
