@@ -5,17 +5,18 @@ import { toneText } from './tones.js';
 /** Arrows point from a waiter down to what it waits for. */
 export function dependencyDiagram(
   { nodes, edges }: DependencyGraph,
-  hrefOf?: (id: string) => string,
+  hrefOf?: (node: GraphNode) => string,
 ): Diagram {
   const boxes = nodes.map((node, position): Box => {
     const key = `n${position}`;
-    if (node.kind === 'cut') return { key, lines: ['more, not shown'], shape: 'summary' };
+    if (node.kind === 'cut')
+      return { key, lines: ['more, not shown'], shape: 'summary', href: hrefOf?.(node) };
     const tone = node.status;
+    const href = position > 0 && tone !== 'missing' ? hrefOf?.(node) : undefined;
     if (node.kind === 'group') {
       const count = `${node.count.toLocaleString('en')} ${node.count === 1 ? 'run' : 'runs'}`;
-      return { key, lines: [count, toneText(tone)], shape: 'summary', tone };
+      return { key, lines: [count, toneText(tone)], shape: 'summary', tone, href };
     }
-    const href = position > 0 && tone !== 'missing' ? hrefOf?.(node.id) : undefined;
     return { key, lines: linesOf(node), shape: 'plain', tone, isCurrent: position === 0, href };
   });
   const arrows = edges.map(({ from, to, relation }): Arrow => {

@@ -4,13 +4,17 @@ import { dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from '../views/source.js';
 import type { Tone } from './diagram.js';
+import { toneOf } from './tones.js';
+
+/** The filter that lists the runs on one side of another. */
+export type Neighbours = Partial<Record<'dependencyOf' | 'dependsOn' | 'parentId', string>>;
 
 export type GraphNode =
   | { kind: 'run'; id: string; status: Tone; workflow?: string; step?: string; wait?: string }
   /** Runs of one wide wait that have the same status. */
-  | { kind: 'group'; status: Tone; count: number }
+  | { kind: 'group'; status: Tone; count: number; among: Neighbours }
   /** The graph goes on, but was cut here. */
-  | { kind: 'cut' };
+  | { kind: 'cut'; among: Neighbours };
 
 /** `from` and `to` are positions in `nodes`. */
 interface GraphEdge {
@@ -93,6 +97,9 @@ class Explorer {
       const [from, to] = direction === 'down' ? [own, other] : [other, own];
       this.#edges.set(`${from} ${to}`, { from, to, relation });
     };
+    const among = {
+      [direction === 'up' ? 'dependsOn' : relation === 'started' ? 'parentId' : 'dependencyOf']: run.id,
+    };
     const isFull = depth >= MAX_DEPTH[direction] || (depth > 0 && this.#nodes.length >= MAX_NODES);
     // Each side of the first run has its own allowance, so that a crowd of waiters hides no dependency.
     if (depth === 0) this.#reads = 0;
@@ -105,11 +112,11 @@ class Explorer {
         continue;
       }
       if (isFull || this.#reads++ >= MAX_READS) {
-        link(this.#nodes.push({ kind: 'cut' }) - 1);
+        link(this.#nodes.push({ kind: 'cut', among }) - 1);
         break;
       }
       const record = missing?.has(id) ? undefined : this.#find(id);
-      const status = record === 'damaged' ? 'blocked' : (record?.status ?? 'missing');
+      const status = record === 'damaged' ? 'blocked' : record ? toneOf(record) : 'missing';
       const group = groups.get(status) ?? { shown: [], count: 0 };
       groups.set(status, group);
       if (group.count++ < MAX_WIDTH) group.shown.push([id, record]);
@@ -123,7 +130,8 @@ class Explorer {
         link(this.#addRun(id, record));
         if (record && record !== 'damaged') this.#queue.push({ run: record, direction, depth: depth + 1 });
       }
-      if (count > examples) link(this.#nodes.push({ kind: 'group', status, count: count - examples }) - 1);
+      if (count > examples)
+        link(this.#nodes.push({ kind: 'group', status, count: count - examples, among }) - 1);
     }
   }
 
@@ -148,7 +156,7 @@ class Explorer {
         : undefined;
     const done = tally && tally.succeeded + (tally.settles ? tally.failed : 0);
     const wait = tally && tally.total > 1 && { wait: `${done} of ${tally.needed} needed` };
-    const node = { id, status, workflow, ...(step !== undefined && { step }), ...wait };
+    const node = { id, status: toneOf(run), workflow, ...(step !== undefined && { step }), ...wait };
     return this.#nodes.push({ kind: 'run', ...node }) - 1;
   }
 }

@@ -1,7 +1,7 @@
 import type { RunStatus } from '../contract/statuses.js';
 
-/** What a box says about a run. It sets the colour and the symbol. */
-export type Tone = RunStatus | 'missing';
+/** What a box says about a run. It sets the colour and the symbol. A `gate` has the status of a signal. */
+export type Tone = RunStatus | 'gate' | 'missing';
 
 export interface Box {
   /** Letters and digits only, never the user's text. */

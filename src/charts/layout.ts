@@ -2,6 +2,7 @@ import { Graph, layout } from '@dagrejs/dagre';
 import stringWidth from 'string-width';
 import { escapeControls } from '../contract/text.js';
 import type { Arrow, Box, Diagram } from './diagram.js';
+import { shortened } from './shorten.js';
 
 export interface Point {
   readonly x: number;
@@ -36,8 +37,16 @@ export function layOut({ form, boxes, arrows }: Diagram): Layout {
   const align = form === 'line' ? 'UL' : undefined;
   const titleColumns = form === 'line' ? MAX_COLUMNS : MAX_TREE_TITLE_COLUMNS;
   graph.setGraph({ align, nodesep: 18, edgesep: 14, ranksep: 34 });
+  const titles = shortened(
+    boxes.map(({ lines }) => printable(lines[0] ?? '')),
+    titleColumns,
+  );
+  const details = shortened(
+    boxes.flatMap(({ lines }) => lines.slice(1).map(printable)),
+    MAX_COLUMNS,
+  );
   const sized = boxes.map((box) => {
-    const shown = box.lines.map((line, row) => fit(line, row === 0 ? titleColumns : MAX_COLUMNS));
+    const shown = box.lines.map((line, row) => (row === 0 ? titles : details).get(printable(line)) ?? '');
     const widths = shown.map((line, row) => stringWidth(line) * (row === 0 ? TITLE_COLUMN : DETAIL_COLUMN));
     const width = Math.max(box.shape === 'plain' ? 132 : 0, Math.ceil(Math.max(...widths)) + 26);
     return { ...box, shown, width, height: shown.length * LINE_HEIGHT + 14, x: 0, y: 0 };
@@ -92,17 +101,6 @@ function loopBeside(box: Area, label: Area): Point & { points: Point[] } {
     [side, bottom],
   ] as const;
   return { x, y: box.y, points: corners.map(([x, y]) => ({ x, y })) };
-}
-
-/** Cuts the middle, because ids differ at their ends. */
-function fit(line: string, columns: number): string {
-  const text = printable(line);
-  if (stringWidth(text) <= columns) return text;
-  const characters = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
-  for (let kept = columns / 2; ; kept--) {
-    const cut = [...characters.slice(0, kept - 1), '…', ...characters.slice(-kept)].join('');
-    if (kept === 1 || stringWidth(cut) <= columns) return cut;
-  }
 }
 
 /** Without the characters that XML does not allow. */

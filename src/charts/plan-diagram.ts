@@ -4,9 +4,9 @@ import type { Plan, StepPlan } from '../../machines/plan.js';
 import { createWorkflowMachine } from '../../machines/workflow.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Arrow, Box, Diagram, Tone } from './diagram.js';
-import { toneText } from './tones.js';
+import { toneOf, toneText } from './tones.js';
 
-type Place = Pick<RunRecord, 'status' | 'step' | 'kind'>;
+type Place = Pick<RunRecord, 'status' | 'step' | 'kind'> & { readonly scriptGates?: number };
 
 interface Exit {
   readonly target: AnyStateNode;
@@ -45,7 +45,7 @@ export function planDiagram(plan: Plan, run?: Place): Diagram {
     const step = plan.steps[index] as StepPlan;
     const from = keyOf(state);
     const next = steps[index + 1] ?? completed;
-    const tone = run?.step === step.name ? run.status : undefined;
+    const tone = run?.step === step.name ? toneOf(run) : undefined;
     boxes.push(lit({ key: from, lines: [step.name, describe(step)], shape: 'plain' }, tone));
     for (const { target, label } of exitsOf(state, step, next)) {
       if (target !== commonTarget(state, 'step.failed')) {

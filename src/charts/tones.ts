@@ -1,3 +1,4 @@
+import type { RunStatus } from '../contract/statuses.js';
 import type { Tone } from './diagram.js';
 
 /** Fill and stroke on a light background. The dashboard has the same names in its style sheet. */
@@ -22,6 +23,7 @@ export const TONES: Readonly<Record<Tone, Look>> = {
   running: { label: 'running', symbol: '▸', hue: 'blue' },
   waiting_for_workflows: { label: 'waiting for runs', symbol: '◇', hue: 'violet' },
   waiting_for_signal: { label: 'waiting for a signal', symbol: '◆', hue: 'amber' },
+  gate: { label: 'waiting for an answer', symbol: '◈', hue: 'amber' },
   sleeping: { label: 'sleeping', symbol: '◔', hue: 'teal' },
   paused: { label: 'paused', symbol: 'II', hue: 'amber' },
   compensating: { label: 'compensating', symbol: '↺', hue: 'blue' },
@@ -34,4 +36,16 @@ export const TONES: Readonly<Record<Tone, Look>> = {
 
 export function toneText(tone: Tone): string {
   return `${TONES[tone].symbol} ${TONES[tone].label}`;
+}
+
+export function toneOf({
+  status,
+  kind,
+  scriptGates,
+}: {
+  status: RunStatus;
+  kind: unknown;
+  scriptGates?: number;
+}): Tone {
+  return status === 'waiting_for_signal' && (kind === 'gate' || scriptGates) ? 'gate' : status;
 }

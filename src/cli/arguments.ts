@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { quote } from '../contract/text.js';
-import { mistake, type Option, type Verb } from './verb.js';
+import { mistake } from '../operator/mistake.js';
+import type { Option, Verb } from './verb.js';
 
 export const COMMON_OPTIONS: Readonly<Record<string, Option>> = {
   store: { value: 'dir', help: "The store's directory. Default: $WAITSTATE_STORE." },

@@ -1,10 +1,11 @@
 import { openConnection } from '../connect/connection.js';
 import type { Connection } from '../contract/api.js';
 import { quote } from '../contract/text.js';
+import { mistake } from '../operator/mistake.js';
+import { printable } from '../operator/text.js';
 import type { Parsed } from './arguments.js';
-import { printable } from './layout.js';
 import { Progress } from './progress.js';
-import { type Call, mistake, type Terminal, type Verb } from './verb.js';
+import type { Call, Terminal, Verb } from './verb.js';
 
 export class VerbCall implements Call {
   readonly store: string;

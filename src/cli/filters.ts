@@ -1,9 +1,9 @@
 import type { RunFilter } from '../contract/finding.js';
 import { RUN_STATUSES } from '../contract/statuses.js';
-import { quote } from '../contract/text.js';
+import { parseTags } from '../operator/tags.js';
+import { parseTime } from '../operator/times.js';
 import { WAIT_TYPES } from '../rules/filter.js';
-import { readTime } from './times.js';
-import { type Call, mistake, type Option } from './verb.js';
+import type { Call, Option } from './verb.js';
 
 interface FilterOption extends Option {
   readonly key: keyof RunFilter;
@@ -20,7 +20,7 @@ const time = (key: keyof RunFilter, help: string): FilterOption => ({
   key,
   value: 'time',
   help,
-  read: readTime,
+  read: (call, option) => parseTime(call.text(option) as string, `--${option}`, Date.now()),
 });
 
 export const TAG_OPTION = { value: 'key=value', repeats: true } as const;
@@ -79,13 +79,5 @@ export function filterFlags(
 }
 
 export function readTags(call: Call): Record<string, string> {
-  const tags = new Map<string, string>();
-  for (const pair of call.texts('tag')) {
-    const split = pair.indexOf('=');
-    if (split < 1) throw mistake(`--tag must be key=value, but got ${quote(pair)}.`);
-    const key = pair.slice(0, split);
-    if (tags.has(key)) throw mistake(`--tag gives ${quote(key)} twice. A run has one value for each key.`);
-    tags.set(key, pair.slice(split + 1));
-  }
-  return Object.fromEntries(tags);
+  return parseTags(call.texts('tag'), '--tag');
 }

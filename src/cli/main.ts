@@ -1,12 +1,13 @@
 import { createRequire } from 'node:module';
 import { type ErrorCode, WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
+import { toJson } from '../operator/json.js';
+import { mistake } from '../operator/mistake.js';
+import { printable } from '../operator/text.js';
 import { parseCall, splitVerb } from './arguments.js';
 import { VerbCall } from './call.js';
 import { overview, verbHelp } from './help.js';
-import { toJson } from './json.js';
-import { printable } from './layout.js';
-import { EXIT, mistake, type Report, type Terminal } from './verb.js';
+import { EXIT, type Report, type Terminal } from './verb.js';
 import { VERBS } from './verbs/index.js';
 
 const USAGE_CODES: readonly ErrorCode[] = [

@@ -1,5 +1,4 @@
 import type { Connection } from '../contract/api.js';
-import { WaitstateError } from '../contract/errors.js';
 
 /** What the command takes from its process. */
 export interface Terminal {
@@ -62,7 +61,3 @@ export interface Verb {
 }
 
 export const EXIT = { refused: 1, usage: 2, notFound: 3, store: 4 } as const;
-
-export function mistake(message: string): WaitstateError {
-  return new WaitstateError('invalid_argument', message);
-}

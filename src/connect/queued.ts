@@ -33,7 +33,7 @@ export function queuedCommands(store: Store, unwritten: Iterable<Request> = []):
   return [...Array.from(store.inbox.keys(), (key) => requestAt(store, key)), ...unwritten].filter(isCommand);
 }
 
-function requestAt({ inbox }: Store, key: string): Request | undefined {
+export function requestAt({ inbox }: Store, key: string): Request | undefined {
   try {
     return inbox.get(key) as Request | undefined;
   } catch {

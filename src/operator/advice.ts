@@ -1,14 +1,19 @@
 import type { Gate } from '../../machines/plan.js';
 import type { Explanation } from '../contract/insight.js';
 import { quote } from '../contract/text.js';
+import { prefixOf, UNNAMED } from '../store/ready.js';
 import type { RunSource } from '../views/source.js';
 import { sortSignals } from '../views/waits.js';
-import { commandLine } from './layout.js';
+import { obstacleToRetry } from './obstacles.js';
+import { commandLine } from './text.js';
 
-interface Advice {
+export interface Advice {
   readonly text: string;
   /** Ready for a shell, except for words in capitals. */
   readonly command?: string;
+  /** The command's verb, and the run or the queue that it names. */
+  readonly verb?: string;
+  readonly subject?: string | undefined;
 }
 
 /** What needs a person, in order. */
@@ -17,7 +22,7 @@ export function adviceFor(source: RunSource, root: Explanation, store: string): 
   const advice = adviceOnCause(source, root, store);
   if (halfUndone === undefined) return advice;
   const text = 'Nothing retries an undo that gave up, so do its work by hand. To list them:';
-  return [{ text, command: commandLine('status', [halfUndone.id], { store }) }, ...advice];
+  return [{ text, ...commanding('status', [halfUndone.id], { store }) }, ...advice];
 }
 
 /** What to do about the first root cause that needs a person. */
@@ -31,12 +36,12 @@ function adviceOnCause(source: RunSource, root: Explanation, store: string): Adv
   ].slice(0, 1);
   if (root.reason !== 'failed') return fix.length > 0 ? fix : [waitingAdvice(root, leaves, store)];
 
-  const instead = nodes.flatMap((node) => insteadOfRetry(source, node, store) ?? [])[0];
-  if (instead) return [instead];
+  const obstacle = obstacleToRetry(source, root);
+  if (obstacle) return [insteadOfRetry(source, obstacle, store)];
   const dependencies = nodes.slice(1).some(({ reason }) => reason === 'failed');
   const when = fix.length > 0 ? 'Then' : 'Once the cause is put right,';
   const text = `${when} retry it${dependencies ? ', with the failed runs upstream' : ''}:`;
-  return [...fix, { text, command: commandLine('retry', [root.id], { dependencies, store }) }];
+  return [...fix, { text, ...commanding('retry', [root.id], { dependencies, store }) }];
 }
 
 /** No command helps such a run on. */
@@ -46,28 +51,33 @@ function waitingAdvice({ id, status }: Explanation, leaves: Explanation[], store
   if (has('retry_due')) text = 'Put right the error above before the next attempt is due.';
   else if (has('running'))
     text = 'It goes on when the handlers return. One that hangs needs a timeout on its step.';
+  else if (has('queued')) text = 'It goes on when the handlers ahead of it have had their turn.';
   else if (leaves.every(({ reason }) => reason === 'repeated')) text = 'These runs wait for each other.';
   // Cancelling does nothing to a run that is undoing its steps.
   if (status === 'compensating') return { text };
-  return { text: `${text} To give up on it:`, command: commandLine('cancel', [id], { store }) };
+  return { text: `${text} To give up on it:`, ...commanding('cancel', [id], { store }) };
+}
+
+function commanding(...[verb, operands, options]: Parameters<typeof commandLine>): Omit<Advice, 'text'> {
+  const subject = typeof options.id === 'string' ? options.id : operands[0];
+  return { command: commandLine(verb, operands, options), verb, subject };
 }
 
 function flatten(node: Explanation): Explanation[] {
   return [node, ...node.causes.flatMap(flatten)];
 }
 
-function insteadOfRetry(source: RunSource, { id, reason }: Explanation, store: string): Advice | undefined {
+function insteadOfRetry(source: RunSource, { id, reason }: Explanation, store: string): Advice {
   const run = source.peek(id);
   if (run?.error?.code === 'deadlock')
     return { text: 'These runs wait for each other, so a retry would not help. Dispatch a new run.' };
-  if (reason !== 'cancelled' && !run?.wasCompensated) return undefined;
   const obstacle =
     reason === 'cancelled'
       ? `Run ${quote(id)} was cancelled`
       : `The steps of run ${quote(id)} have been undone`;
   return {
     text: `${obstacle}, so a retry would not help. To run it again from its start, with the runs that need it:`,
-    command: commandLine('rerun', [id], { dependents: true, store }),
+    ...commanding('rerun', [id], { dependents: true, store }),
   };
 }
 
@@ -75,7 +85,7 @@ function fixFor(source: RunSource, { id, reason, step }: Explanation, store: str
   const run = source.peek(id);
   switch (reason) {
     case 'paused':
-      return { text: 'To resume it:', command: commandLine('resume', [id], { store }) };
+      return { text: 'To resume it:', ...commanding('resume', [id], { store }) };
     case 'signal': {
       const awaited = source.store.awaited.get(id);
       const name = awaited && sortSignals(awaited).remaining[0];
@@ -88,13 +98,19 @@ function fixFor(source: RunSource, { id, reason, step }: Explanation, store: str
     case 'missing':
       return {
         text: 'To dispatch the missing run:',
-        command: commandLine('dispatch', ['WORKFLOW'], { id, store }),
+        ...commanding('dispatch', ['WORKFLOW'], { id, store }),
       };
     case 'blocked':
       return {
-        text: 'Deploy the code that it needs, and it resumes. Or, to give up on it:',
-        command: commandLine('cancel', [id], { store }),
+        text: `Deploy the code that it needs, and ${run?.context.isPaused ? 'then resume it' : 'it resumes'}. Or, to give up on it:`,
+        ...commanding('cancel', [id], { store }),
       };
+    case 'queued': {
+      const queue = run?.tickets[0]?.queue ?? UNNAMED;
+      return source.store.ready.summaries.get(prefixOf(queue))?.isPaused
+        ? { text: 'To resume its queue:', ...commanding('resume-queue', [queue], { store }) }
+        : undefined;
+    }
     case 'no_engine':
       return { text: 'Start the service that opens this store.' };
     default:
@@ -117,7 +133,7 @@ function fixForScript(source: RunSource, { id, workflow }: Explanation, store: s
 
 function signalAdvice(id: string, name: string, store: string): Advice {
   const text = 'To send the signal (add --data if it carries any):';
-  return { text, command: commandLine('signal', [id, name], { store }) };
+  return { text, ...commanding('signal', [id, name], { store }) };
 }
 
 function answerAdvice(
@@ -127,6 +143,6 @@ function answerAdvice(
   store: string,
 ): Advice {
   return kind === 'input'
-    ? { text: 'To answer it:', command: commandLine('submit', [id], { ...which, data: 'JSON', store }) }
-    : { text: 'To approve it (or use reject):', command: commandLine('approve', [id], { ...which, store }) };
+    ? { text: 'To answer it:', ...commanding('submit', [id], { ...which, data: 'JSON', store }) }
+    : { text: 'To approve it (or use reject):', ...commanding('approve', [id], { ...which, store }) };
 }

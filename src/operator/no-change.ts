@@ -10,19 +10,22 @@ import { prefixOf } from '../store/ready.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import { UnfinishedSearch } from '../views/descendants.js';
-import type { Call } from './verb.js';
+
+/** The options that bear on whether a command changes anything. */
+export interface Given {
+  readonly idempotencyKey?: string | undefined;
+  readonly descendants?: boolean | undefined;
+}
 
 /** Why a command that succeeds would leave the run as it is, worded to follow its name. */
-export type NoChange = (run: RunRecord, store: Store, call: Call) => string | undefined;
+export type NoChange = (run: RunRecord, store: Store, given: Given) => string | undefined;
 
 const UNDOING = 'is undoing its steps';
 
 export const isDispatched: NoChange = () => 'exists already';
 
-export const hasHadKey: NoChange = (run, { mailboxes }, call) =>
-  mailboxes.hasReceipt(run, call.text('idempotency-key'))
-    ? 'has had a command with this idempotency key'
-    : undefined;
+export const hasHadKey: NoChange = (run, { mailboxes }, { idempotencyKey }) =>
+  mailboxes.hasReceipt(run, idempotencyKey) ? 'has had a command with this idempotency key' : undefined;
 
 export const isPaused: NoChange = ({ kind, context }) =>
   isCompensation(kind) ? UNDOING : context.isPaused ? 'is paused already' : undefined;
@@ -30,10 +33,10 @@ export const isPaused: NoChange = ({ kind, context }) =>
 export const isNotPaused: NoChange = ({ kind, context }) =>
   isCompensation(kind) ? UNDOING : context.isPaused ? undefined : 'is not paused';
 
-export const hasNothingToCancel: NoChange = (run, store, call) => {
+export const hasNothingToCancel: NoChange = (run, store, { descendants }) => {
   if (isCancellable(run)) return undefined;
   const own = isFinished(run.status) ? 'has finished' : UNDOING;
-  if (!call.has('descendants')) return own;
+  if (!descendants) return own;
   const search = new UnfinishedSearch(run);
   let found = search.next(store);
   while (found === 'more') found = search.next(store);
@@ -43,7 +46,7 @@ export const hasNothingToCancel: NoChange = (run, store, call) => {
 /** Ask before the command is sent. What is wrong with the id or the run is for the command to tell. */
 export function whyNoChange(
   connection: Connection,
-  call: Call,
+  given: Given,
   id: string | undefined,
   why: NoChange | undefined,
 ): string | undefined {
@@ -51,7 +54,7 @@ export function whyNoChange(
   try {
     return readStore(connection, ({ store }) => {
       const run = store.runs.get(id as string);
-      return run && why(run, store, call);
+      return run && why(run, store, given);
     });
   } catch (error) {
     if (!isRunDamage(error)) throw error;

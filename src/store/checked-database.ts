@@ -50,6 +50,10 @@ export abstract class CheckedDatabase implements Database {
     }
   }
 
+  protected get isDeleted(): boolean {
+    return this.#file.isDeleted;
+  }
+
   get(key: string): Uint8Array | undefined {
     return this.lmdb.get(key);
   }
@@ -65,7 +69,7 @@ export abstract class CheckedDatabase implements Database {
   async commit(writes: Writes): Promise<void> {
     await this.lmdb.commit(writes);
     // Writing to a deleted file succeeds, and is lost.
-    if (this.#file.isDeleted) throw new Error(`${DATA_FILE} was deleted or replaced while it was open`);
+    if (this.isDeleted) throw new Error(`${DATA_FILE} was deleted or replaced while it was open`);
     // There LMDB flushes the drive for a commit's pages, but not for the header that makes them count.
     if (process.platform === 'darwin') await syncFile(join(this.directory, DATA_FILE));
   }

@@ -139,6 +139,8 @@ class SharedDatabase extends CheckedDatabase {
   // before then, no other could reuse a page.
   #endReadSoon(): void {
     if (this.#isReading) return;
+    // It would go on showing the old runs, and wait for ever for an engine to answer.
+    if (this.isDeleted) throw storeDeleted(this.directory);
     this.#isReading = true;
     queueMicrotask(() => {
       this.#isReading = false;
@@ -155,6 +157,11 @@ async function opening<Result>(path: string, open: (directory: string) => Promis
   } catch (error) {
     throw storeFailure('open the store at', directory, error);
   }
+}
+
+function storeDeleted(directory: string): WaitstateError {
+  const problem = `The store at ${quote(directory)} was deleted or replaced while this connection was open.`;
+  return new WaitstateError('store_missing', `${problem} Connect again.`);
 }
 
 function requireStore(directory: string): void {

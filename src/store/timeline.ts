@@ -9,7 +9,10 @@ type Details = [
   call?: string,
 ];
 
-export type TimelineEntry = readonly [type: RunEventType, at: number, ...details: Details];
+/** A refusal is no event: nothing happened to the run, and no listener hears of it. */
+type EntryType = RunEventType | 'refused';
+
+export type TimelineEntry<Type = RunEventType> = readonly [type: Type, at: number, ...details: Details];
 
 /** Small numbers, because the newest entries are written again with every change to the run. */
 export type StoredEntry = readonly [typeIndex: number, sinceCreationMs: number, ...details: Details];
@@ -23,7 +26,10 @@ export interface WithTimeline {
   timelinePages: number;
 }
 
-const TYPE_INDEXES = new Map(RUN_EVENT_TYPES.map((type, index) => [type, index]));
+const TYPE_INDEXES = new Map<EntryType, number>(RUN_EVENT_TYPES.map((type, index) => [type, index])).set(
+  'refused',
+  -1,
+);
 
 const KEPT_ENTRIES = 1000;
 const PAGE_ENTRIES = 20;
@@ -37,7 +43,7 @@ export class Timelines {
 
   append(
     run: WithTimeline,
-    type: RunEventType,
+    type: EntryType,
     at: number,
     step?: string,
     attempt?: number,
@@ -55,11 +61,15 @@ export class Timelines {
   }
 
   read(run: WithTimeline): TimelineEntry[] {
+    return this.readAll(run).filter((entry): entry is TimelineEntry => entry[0] !== 'refused');
+  }
+
+  readAll(run: WithTimeline): TimelineEntry<EntryType>[] {
     const older = keptPages(run).flatMap((page) => this.rows.require<StoredEntry[]>(keyOf(run.id, page)));
     return [...older, ...run.timeline]
       .slice(-KEPT_ENTRIES)
       .map(([index, since, ...details]) => [
-        RUN_EVENT_TYPES[index] as RunEventType,
+        RUN_EVENT_TYPES[index] ?? 'refused',
         run.createdAt + since,
         ...details,
       ]);

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
-import { json } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import { isToken, whyForeign } from '../loopback/server.js';
+import { parseJson } from '../operator/json.js';
 import { isPlainObject } from '../state/state.js';
 
 export class HttpError extends Error {
@@ -49,9 +50,7 @@ export async function readJson(request: IncomingMessage): Promise<Record<string,
       'limit_exceeded',
       'The dashboard sends at most 1 MiB. Use the waitstate command.',
     );
-  const body = await json(request).catch((error: Error) => {
-    throw new HttpError(400, 'invalid_argument', `The request is not JSON: ${error.message}`);
-  });
+  const body = parseJson(await text(request), 'The request');
   if (isPlainObject(body)) return body;
   throw new HttpError(400, 'invalid_argument', 'The request must be a JSON object.');
 }

@@ -1,76 +1,105 @@
+import ms from 'ms';
 import { readId } from '../client/arguments.js';
-import { readStore } from '../connect/reader.js';
-import type { Connection, ListOptions } from '../contract/api.js';
-import { WaitstateError } from '../contract/errors.js';
-import { show } from '../contract/text.js';
 import { hasOwner } from '../store/open.js';
-import { rowOf, runViewOf, stateViewOf } from './run-view.js';
-import type { Action, Overview, Preview, Receipt, RunRows, RunView } from './wire.js';
+import { schedulesOf } from '../views/schedules.js';
+import type { RunSource } from '../views/source.js';
+import { perform } from './actions.js';
+import { chunksOf } from './chunks.js';
+import { readFilter } from './filter.js';
+import { forecastOf } from './forecasts.js';
+import { countsOf, pageOf, queuedIn, rowsOf } from './lists.js';
+import { previewOf } from './preview.js';
+import { runViewOf } from './run-view.js';
+import { callsOf, stepsOf } from './steps.js';
+import { textOf, valueIn } from './values.js';
+import type { OpenStore } from './watched-store.js';
+import type { Action, Schedules } from './wire.js';
 
-const PAGE_SIZE = 50;
+const MAX_COUNTED = { asking: 1_000, matching: 20_000 };
 
-/** `input` is the query of a GET, or the body of a POST. The client's calls check what it holds. */
-export type Route = (input: Record<string, unknown>) => Promise<object>;
+/** The query of a GET, or the body of a POST. */
+type Input = Record<string, unknown>;
+
+/** `signal` aborts when the page stops waiting. */
+type Route = (store: OpenStore, input: Input, signal: AbortSignal) => object | Promise<object>;
+
+const aboutRun =
+  (read: (source: RunSource, id: string, input: Input, store: OpenStore) => object): Route =>
+  (store, input) =>
+    store.read((source) => read(source, readId(input.id, 'find'), input, store));
+
+const placeIn = (text: unknown): number => Math.max(0, Math.trunc(Number(text)) || 0);
+
+const overview: Route = async (store) => {
+  const { runs, isPartial } = await countsOf(
+    store,
+    { waitType: ['approval', 'input', 'decision'] },
+    MAX_COUNTED.asking,
+  );
+  return {
+    ...(await store.client.stats()),
+    path: store.path,
+    hasEngine: hasOwner(store.path),
+    asking: { count: Object.values(runs).reduce((sum, count) => sum + count, 0), isPartial },
+    pending: store.read((source) => store.pending.summary(source.store)),
+  };
+};
+
+const text = aboutRun((source, id, query) => {
+  const whole = textOf(valueIn(source, id, query));
+  return { text: whole.slice(0, placeIn(query.length) || undefined), length: whole.length };
+});
+
+function schedulesIn({ store }: RunSource): Schedules {
+  const schedules = schedulesOf(store).map(({ nextAt, lastAt, ...schedule }) => {
+    const { cron, everyMs = 0, timeZone } = store.schedules.get(schedule.name)?.timing ?? {};
+    const timing = cron ? `${cron} (${timeZone})` : `every ${spanOf(everyMs)}`;
+    return { ...schedule, timing, nextAt: nextAt?.getTime(), lastAt: lastAt?.getTime() };
+  });
+  return { schedules };
+}
+
+/** Exact, where `ms` would round 90 minutes to 2 hours. */
+function spanOf(milliseconds: number): string {
+  const unit = (['d', 'h', 'm', 's'] as const).find((name) => milliseconds % ms(`1${name}`) === 0) ?? 'ms';
+  return `${milliseconds / ms(`1${unit}`)}${unit}`;
+}
 
 /** By method and path. */
-export function routesOf(client: Connection, path: string): Map<string, Route> {
-  const overview = async (): Promise<Overview> => ({
-    ...(await client.stats()),
-    path,
-    hasEngine: hasOwner(path),
-  });
-
-  const runs = async ({ status, workflow, cursor }: Record<string, unknown>): Promise<RunRows> => {
-    const page = await client.list({ status, workflow, cursor, limit: PAGE_SIZE } as ListOptions);
-    return { runs: page.runs.map(rowOf), cursor: page.cursor };
-  };
-
-  const run = async (query: Record<string, unknown>): Promise<RunView> => {
-    const id = readId(query.id, 'find');
-    const explanation = await client.explain(id);
-    return { ...readStore(client, (source) => runViewOf(source, id)), explanation };
-  };
-
-  const state = async ({ id }: Record<string, unknown>): Promise<Preview> =>
-    readStore(client, (source) => stateViewOf(source, readId(id, 'find')));
-
-  const action = async (body: Record<string, unknown>): Promise<Receipt> => {
-    await perform(client, readId(body.id, 'action'), body as Action);
-    return { hasEngine: hasOwner(path) };
-  };
-
-  return new Map<string, Route>([
-    ['GET /api/overview', overview],
-    ['GET /api/runs', runs],
-    ['GET /api/run', run],
-    ['GET /api/state', state],
-    ['POST /api/action', action],
-  ]);
-}
-
-async function perform(client: Connection, id: string, action: Action): Promise<void> {
-  switch (action.type) {
-    case 'cancel':
-    case 'pause':
-    case 'resume':
-      return client[action.type](id);
-    case 'retry':
-      return client.retry(id, { dependencies: action.dependencies });
-    case 'signal':
-      return client.signal(id, action.name, action.data);
-    case 'approve':
-    case 'reject':
-    case 'submitInput': {
-      const { type, gateId, data } = action;
-      // A loop comes back to a gate of the same name, with something else to decide.
-      if (gateId === undefined) throw invalidAction('must give the id of the gate that it answers');
-      return client[type](id, data, { gateId });
-    }
-    default:
-      throw invalidAction(`has the unknown type ${show((action as { type: unknown }).type)}`);
-  }
-}
-
-function invalidAction(problem: string): WaitstateError {
-  return new WaitstateError('invalid_argument', `The action ${problem}.`);
-}
+export const ROUTES: ReadonlyMap<string, Route> = new Map<string, Route>([
+  ['GET /api/overview', overview],
+  ['GET /api/runs', (store, query, signal) => pageOf(store, readFilter(query), query.cursor, signal)],
+  ['GET /api/counts', (store, query) => countsOf(store, readFilter(query), MAX_COUNTED.matching)],
+  [
+    'POST /api/rows',
+    (store, { ids }) =>
+      store.read((source) =>
+        rowsOf(
+          source,
+          [ids].flat().map((id) => readId(id, 'find')),
+        ),
+      ),
+  ],
+  [
+    'GET /api/queue',
+    (store, { name, cursor }) =>
+      store.read((source) => queuedIn(source, String(name), cursor as string | undefined)),
+  ],
+  ['GET /api/schedules', (store) => store.read(schedulesIn)],
+  ['GET /api/run', aboutRun((source, id, _, store) => runViewOf(source, id, store))],
+  ['GET /api/pending', aboutRun((source, id, _, { pending }) => ({ pending: pending.of(source.store, id) }))],
+  ['GET /api/state', aboutRun((source, id) => previewOf(valueIn(source, id, {})))],
+  [
+    'GET /api/value',
+    aboutRun((source, id, query) => previewOf(valueIn(source, id, query), placeIn(query.offset))),
+  ],
+  ['GET /api/text', text],
+  ['GET /api/steps', aboutRun(stepsOf)],
+  ['GET /api/calls', aboutRun((source, id, { step, cursor }) => callsOf(source, id, step, cursor))],
+  [
+    'GET /api/stream',
+    (store, { id, after, descendants }) => chunksOf(store, readId(id, 'stream'), after, Boolean(descendants)),
+  ],
+  ['POST /api/forecast', (store, body) => forecastOf(store, body as Action)],
+  ['POST /api/action', (store, body) => perform(store, body as Action)],
+]);

@@ -1,27 +1,30 @@
-import type { Gate, Plan } from '../../machines/plan.js';
+import type { Plan } from '../../machines/plan.js';
 import { needAt } from '../../machines/position.js';
 import { dependencyDiagram } from '../charts/dependency-diagram.js';
-import { dependencyGraphOf } from '../charts/dependency-graph.js';
+import { dependencyGraphOf, type GraphNode } from '../charts/dependency-graph.js';
 import { draw, type Shape } from '../charts/drawing.js';
 import { planDiagram } from '../charts/plan-diagram.js';
-import type { RunSummary } from '../contract/api.js';
 import type { RunError } from '../contract/errors.js';
+import { adviceFor } from '../operator/advice.js';
 import { ANSWERS } from '../rules/gates.js';
-import { gateIdOf } from '../rules/identity.js';
-import { unknownRun } from '../rules/refusals.js';
-import type { OpenCall } from '../rules/script/calls.js';
-import { clip } from '../rules/thrown.js';
-import { publicState } from '../state/state.js';
+import { drain } from '../rules/work.js';
+import { copyOut } from '../state/copy.js';
+import { hasOwner } from '../store/open.js';
 import type { RunRecord } from '../store/run-record.js';
+import { dependentsOf } from '../views/downstream.js';
+import { shownError } from '../views/error.js';
+import { explanationOf } from '../views/explain.js';
 import type { RunSource } from '../views/source.js';
-import { timelineOf } from '../views/timeline.js';
+import { timelineWithRefusalsOf } from '../views/timeline.js';
 import { sortSignals } from '../views/waits.js';
+import { type AskingGate, gatesOf } from './gates.js';
+import { rowOf } from './lists.js';
 import { previewOf } from './preview.js';
-import type { Failure, OpenGate, Preview, Progress, RunRow, RunView } from './wire.js';
+import { detailsOf, recordOf } from './values.js';
+import type { OpenStore } from './watched-store.js';
+import type { Failure, OpenGate, Preview, Progress, RunView } from './wire.js';
 
-const MAX_PROBLEM_LENGTH = 200;
-const MAX_ERROR_LENGTH = 5_000;
-const MAX_PROMPT_LENGTH = 5_000;
+const MAX_TEXT_LENGTH = 5_000;
 const MAX_LISTED = 20;
 /** Laying out more steps than this would hold up every refresh. */
 const MAX_CHARTED_STEPS = 300;
@@ -29,46 +32,31 @@ const MAX_KEPT_CHARTS = 20;
 
 const charts = new Map<string, Shape>();
 
-export function rowOf(run: RunSummary | RunRecord): RunRow {
-  const { id, workflow, status, step } = run;
-  const cause = run.blockedReason ?? (run.error && gistOf(run.error));
-  const problem = cause && clip(cause, MAX_PROBLEM_LENGTH);
-  const times = { createdAt: Number(run.createdAt), updatedAt: Number(run.updatedAt) };
-  return { id, workflow, status, step, problem, ...times };
-}
-
-export function stateViewOf(source: RunSource, id: string): Preview {
-  return previewOf(publicState(source.store.states.of(recordOf(source, id)).values));
-}
-
-export function runViewOf(source: RunSource, id: string): Omit<RunView, 'explanation'> {
-  const { store } = source;
+export function runViewOf(source: RunSource, id: string, { path, pending }: OpenStore): RunView {
+  const { store, decoder } = source;
   const run = recordOf(source, id);
-  const plan = store.plans.get(run.workflow, run.version);
-  const step = store.plans.stepOf(run);
-  const need = run.status === 'blocked' ? undefined : needAt(run);
-  const { tally, pass, deadlineAt } = run.context;
+  const { version, parentId, forkedFrom, wasCompensated, context } = run;
+  const plan = store.plans.get(run.workflow, version);
+  const isLive = run.status !== 'blocked' && needAt(run) !== undefined;
+  const explanation = drain(explanationOf(source, id, { now: Date.now(), hasOwner: hasOwner(path) }));
   const graph = dependencyGraphOf(source, id);
-  const hrefOf = (other: string): string => `?${new URLSearchParams({ run: other })}`;
-  const awaited = need === 'awaitSignals' ? store.awaited.require(id) : undefined;
-  const dependencies = need === 'awaitDependencies' ? store.dependencies.require(id) : undefined;
-  const calls = need ? store.calls.waitsOf(run) : [];
-  const signals = awaited
-    ? sortSignals(awaited).remaining
-    : calls.flatMap(({ name, signal }) => (signal ? name : []));
-  const mode = (awaited ?? dependencies)?.mode ?? (step && 'mode' in step ? step.mode : 'all');
-  const of: Progress['of'] = awaited ? 'signals' : dependencies ? 'runs' : 'items';
+  const [gate, ...laterGates] = [...gatesOf(source, run)]
+    .slice(0, MAX_LISTED)
+    .map((one) => openGateOf(run, one));
   return {
-    ...rowOf(run),
-    version: run.version,
-    parentId: run.parentId,
-    deadlineAt: need && deadlineAt,
-    revision: [run.nonce, run.transitions, run.status, run.step, run.phase, pass].join(),
-    progress: need && tally && { ...tally, mode, of },
-    gate: need && gateOf(source, run, calls),
-    awaitedSignals: [...new Set(signals)].slice(0, MAX_LISTED),
-    wasCompensated: run.wasCompensated,
-    error: run.error && failureOf(run.error),
+    ...rowOf(source, run),
+    ...{ version, parentId, forkedFrom, wasCompensated, explanation, gate, laterGates },
+    ...(isLive ? waitOf(source, run) : { deadlineAt: undefined, progress: undefined, awaitedSignals: [] }),
+    advice: adviceFor(source, explanation, path),
+    revision: revisionOf(run),
+    isPaused: context.isPaused === true,
+    childCount: run.startedChildren,
+    hasWaited: run.waitCount > 0,
+    hasDependents: !dependentsOf(store, id).next().done,
+    hasStream: run.hasEmitted,
+    hasUndos: context.undos > 0,
+    pending: pending.of(store, id),
+    error: run.error && failureOf(copyOut(shownError(run, run.error), decoder)),
     undoErrors: {
       shown: Array.from({ length: Math.min(run.undoErrors, MAX_LISTED) }, (_, index) =>
         failureOf(store.undoErrors.require(id, index)),
@@ -77,52 +65,95 @@ export function runViewOf(source: RunSource, id: string): Omit<RunView, 'explana
     },
     chart: plan && plan.steps.length <= MAX_CHARTED_STEPS ? chartOf(plan, run) : undefined,
     dependencies: graph.edges.length > 0 ? draw(dependencyDiagram(graph, hrefOf)) : undefined,
-    timeline: timelineOf(source, id).map((event) => ({ ...event, at: Number(event.at) })),
+    timeline: timelineWithRefusalsOf(source, id).map((event) => ({ ...event, at: Number(event.at) })),
   };
 }
 
-function gateOf({ store }: RunSource, run: RunRecord, calls: readonly OpenCall[]): OpenGate | undefined {
-  const shown = (name: string, kind: Gate, gateId: string, prompt: unknown): OpenGate => ({
-    kind,
-    gateId,
-    name,
-    isInScript: run.kind === 'script',
-    prompt: prompt === undefined ? undefined : promptOf(prompt),
-    answers: ANSWERS[kind],
-  });
-  const call = calls.find(({ gate }) => gate);
-  if (call?.gate) return shown(call.name, call.gate.kind, call.gate.id, call.gate.prompt);
+function revisionOf(run: RunRecord): string {
+  const { nonce, createdAt, transitions, status, step, phase, finishOrder, sentBack, script, context } = run;
+  return [
+    nonce,
+    createdAt,
+    transitions,
+    status,
+    step,
+    phase,
+    finishOrder,
+    sentBack,
+    script?.places,
+    context.pass,
+  ].join();
+}
+
+function waitOf(
+  { store }: RunSource,
+  run: RunRecord,
+): Pick<RunView, 'deadlineAt' | 'progress' | 'awaitedSignals'> {
+  const need = needAt(run);
   const step = store.plans.stepOf(run);
-  if (needAt(run) !== 'awaitAnswer' || step?.kind !== 'gate') return undefined;
-  return shown(step.name, step.gate, gateIdOf(run.nonce, run.gateCount), store.prompts.get(run.id)?.prompt);
+  const awaited = need === 'awaitSignals' ? store.awaited.require(run.id) : undefined;
+  const calls = store.calls.waitsOf(run);
+  const call = calls.find(({ runs }) => runs?.tally);
+  const dependencies = call
+    ? store.calls.dependencies.get(run.id, call.number)
+    : need === 'awaitDependencies'
+      ? store.dependencies.require(run.id)
+      : undefined;
+  const signals = awaited
+    ? sortSignals(awaited).remaining
+    : calls.flatMap(({ name, signal }) => (signal ? name : []));
+  const mode = (awaited ?? dependencies)?.mode ?? (step && 'mode' in step ? step.mode : 'all');
+  const of: Progress['of'] = awaited ? 'signals' : dependencies ? 'runs' : 'items';
+  const tally = call?.runs?.tally ?? run.context.tally;
+  return {
+    deadlineAt: run.context.deadlineAt,
+    progress: tally && { ...tally, mode, of },
+    awaitedSignals: [...new Set(signals)].slice(0, MAX_LISTED),
+  };
+}
+
+function openGateOf(run: RunRecord, { prompt, ...gate }: AskingGate): OpenGate {
+  const shown = prompt === undefined ? undefined : promptOf(prompt);
+  return { ...gate, isInScript: run.kind === 'script', prompt: shown, answers: ANSWERS[gate.kind] };
 }
 
 /** Text is for reading, so it goes without quotes and escapes. */
 function promptOf(prompt: unknown): Preview {
-  return typeof prompt === 'string' ? { key: '', text: clip(prompt, MAX_PROMPT_LENGTH) } : previewOf(prompt);
+  if (typeof prompt !== 'string') return previewOf(prompt);
+  return { key: '', text: prompt.slice(0, MAX_TEXT_LENGTH), isCut: prompt.length > MAX_TEXT_LENGTH };
 }
 
-/** The engine's own messages begin with the workflow and step, which a row has already. */
-function gistOf({ code, message, rootCause }: RunError): string {
-  return rootCause?.message ?? (code === 'step_failed' ? message : code);
+function hrefOf(node: GraphNode): string {
+  if (node.kind === 'run') return `?${new URLSearchParams({ run: node.id })}`;
+  const status = node.kind === 'group' && {
+    status: node.status === 'gate' ? 'waiting_for_signal' : node.status,
+  };
+  return `?${new URLSearchParams({ ...node.among, ...status })}`;
 }
 
 /** A long workflow takes a second to lay out, and the page asks for it every second. */
-function chartOf(plan: Plan, { status, step, kind }: RunRecord): Shape {
-  const key = JSON.stringify([plan, status, step, kind]);
-  const chart = charts.get(key) ?? draw(planDiagram(plan, { status, step, kind }));
+function chartOf(plan: Plan, { status, step, kind, scriptGates }: RunRecord): Shape {
+  const place = { status, step, kind, scriptGates };
+  const key = JSON.stringify([plan, place]);
+  const chart = charts.get(key) ?? draw(planDiagram(plan, place));
   if (charts.size === MAX_KEPT_CHARTS) charts.clear();
   charts.set(key, chart);
   return chart;
 }
 
-function recordOf(source: RunSource, id: string): RunRecord {
-  const run = source.peek(id);
-  if (run === undefined) throw unknownRun(id);
-  return run;
-}
-
-function failureOf({ code, message, step, stack, name: _name, ...rest }: RunError): Failure {
-  const texts = { message: clip(message, MAX_ERROR_LENGTH), stack: stack && clip(stack, MAX_ERROR_LENGTH) };
-  return { code, step, ...texts, details: previewOf(rest) };
+function failureOf(error: RunError): Failure {
+  const { code, message, step, stack, cause } = error;
+  const cut: string[] = [];
+  const start = (text: string, path: string): string => {
+    if (text.length > MAX_TEXT_LENGTH) cut.push(path);
+    return text.slice(0, MAX_TEXT_LENGTH);
+  };
+  const causes: Failure['causes'] = [];
+  for (let next = cause; next; next = next.cause)
+    causes.push({
+      name: next.name,
+      message: start(next.message, `${'cause.'.repeat(causes.length + 1)}message`),
+    });
+  const texts = { message: start(message, 'message'), stack: stack && start(stack, 'stack') };
+  return { code, step, ...texts, causes, cut, details: previewOf(detailsOf(error)) };
 }

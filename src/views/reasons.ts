@@ -11,6 +11,7 @@ import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
 import { prefixOf, UNNAMED } from '../store/ready.js';
 import type { RunRecord, Ticket } from '../store/run-record.js';
+import { shownError } from './error.js';
 import { failedUndosNote } from './failed-undos.js';
 import type { RunSource } from './source.js';
 import { sortSignals } from './waits.js';
@@ -38,12 +39,16 @@ function statusReason(source: RunSource, run: RunRecord, circumstances: Circumst
   const { status, error } = run;
   if (status === 'completed') return { reason: status, message: 'It has completed.' };
   if (status === 'cancelled') return { reason: status, message: 'It was cancelled.' };
-  if (status === 'blocked') return { reason: status, message: run.blockedReason as string };
+  if (status === 'blocked')
+    return {
+      reason: status,
+      message: `${run.blockedReason}${run.context.isPaused ? ' It is also paused.' : ''}`,
+    };
   if (status === 'paused') return { reason: status, message: 'It is paused. Resume it to go on.' };
   if (error && status === 'failed')
     return {
       reason: status,
-      message: `It failed with ${error.code}: ${clip(error.message, MAX_MESSAGE_LENGTH)}`,
+      message: `It failed with ${error.code}: ${clip(shownError(run, error).message, MAX_MESSAGE_LENGTH)}`,
     };
   const { reason, message } = activeReason(source, run, circumstances);
   const undoing = isCompensation(run.kind) ? `It is undoing its steps, with ${run.context.undos} left. ` : '';

@@ -11,6 +11,7 @@ import { copyOut } from '../state/copy.js';
 import { isPrivateKey, publicState, valueAt } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
 import { finishTimeOf } from '../store/search-index.js';
+import { shownError } from './error.js';
 import type { RunSource } from './source.js';
 import { sortDependencies, sortSignals } from './waits.js';
 
@@ -25,7 +26,7 @@ export function summaryOf(run: RunRecord, decoder: Decoder, waitType?: WaitType)
   if (parentId !== undefined) summary.parentId = parentId;
   if (run.tags !== undefined) summary.tags = { ...run.tags };
   if (run.forkedFrom !== undefined) summary.forkedFrom = run.forkedFrom;
-  if (error !== undefined) summary.error = copyOut(error, decoder);
+  if (error !== undefined) summary.error = copyOut(shownError(run, error), decoder);
   if (blockedReason !== undefined) summary.blockedReason = blockedReason;
   if (run.undoErrors > 0) summary.failedUndos = run.undoErrors;
   if (context.wakeAt !== undefined) summary.wakeAt = new Date(context.wakeAt);

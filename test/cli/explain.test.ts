@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { workflow } from 'waitstate';
-import { commandLine } from '../../src/cli/layout.js';
+import { commandLine } from '../../src/operator/text.js';
 import { Gate } from '../support/gates.js';
 import { defineJobs } from '../support/jobs.js';
 import { eventually, failure, until } from '../support/until.js';

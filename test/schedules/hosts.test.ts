@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { connect } from 'waitstate';
 import { connectRestate } from 'waitstate/restate';
-import { parseTime } from '../../src/cli/times.js';
+import { parseTime } from '../../src/operator/times.js';
 import { waitstate } from '../cli/support.js';
 import { wallClock } from '../scheduling/support.js';
 import { testEngine } from '../support/engines.js';
@@ -75,7 +75,7 @@ test('a connection and the command work with an engine, and queue without one', 
 });
 
 test('times in the command', () => {
-  const read = (text) => parseTime(text, 'from', 13 * HOUR).getTime();
+  const read = (text) => parseTime(text, '--from', 13 * HOUR).getTime();
   expect(['12h', '1970-01-02', '1970-01-01T03:00+01:00'].map(read)).toEqual([HOUR, 24 * HOUR, 2 * HOUR]);
   for (const text of ['30', '2026-02-30', 'soon']) expect(() => read(text)).toThrow('--from must be a day');
 });

@@ -1,8 +1,9 @@
 import type { Connection } from '../../contract/api.js';
 import type { BulkResult, RunFilter } from '../../contract/finding.js';
+import { mistake } from '../../operator/mistake.js';
+import { counted } from '../../operator/text.js';
 import { FILTER_OPTIONS, readFilter } from '../filters.js';
-import { counted } from '../layout.js';
-import { type Call, EXIT, mistake, type Report, type Verb } from '../verb.js';
+import { type Call, EXIT, type Report, type Verb } from '../verb.js';
 import { RERUN_OPTIONS, readRerunOptions } from './rerun.js';
 import { QUEUED, WAITING } from './steer.js';
 

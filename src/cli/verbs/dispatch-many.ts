@@ -1,6 +1,7 @@
 import type { DispatchEntry } from '../../contract/dispatch-many.js';
+import { mistake } from '../../operator/mistake.js';
 import { jsonOption, readJson } from '../json.js';
-import { mistake, type Verb } from '../verb.js';
+import type { Verb } from '../verb.js';
 import { QUEUED, WAITING } from './steer.js';
 
 export const dispatchMany: Verb = {

@@ -1,7 +1,8 @@
 import { readStore } from '../../connect/reader.js';
 import type { Explanation } from '../../contract/insight.js';
-import { adviceFor } from '../advice.js';
-import { counted, indented } from '../layout.js';
+import { adviceFor } from '../../operator/advice.js';
+import { counted } from '../../operator/text.js';
+import { indented } from '../layout.js';
 import type { Verb } from '../verb.js';
 import { backlogNote } from './read.js';
 
@@ -14,7 +15,7 @@ export const explain: Verb = {
     const advice = readStore(connection, (source) => adviceFor(source, explanation, call.store));
     const ending = advice.flatMap(({ text, command }) => [text, ...indented(command ? [command] : [])]);
     return {
-      json: { ...explanation, advice },
+      json: { ...explanation, advice: advice.map(({ text, command }) => ({ text, command })) },
       lines: [...treeOf(explanation), ...(ending.length > 0 ? ['', ...ending] : [])],
       notes: await backlogNote(call),
     };

@@ -4,8 +4,9 @@ import { readStore } from '../../connect/reader.js';
 import { WaitstateError } from '../../contract/errors.js';
 import { oneOf, readValue } from '../../contract/options.js';
 import { quote } from '../../contract/text.js';
+import { mistake } from '../../operator/mistake.js';
 import type { Store } from '../../store/store.js';
-import { mistake, type Verb } from '../verb.js';
+import type { Verb } from '../verb.js';
 
 export const graph: Verb = {
   summary: "Draw a run's dependencies, or a workflow's chart.",
@@ -23,15 +24,18 @@ export const graph: Verb = {
       throw mistake("graph needs either a run's id, or --workflow with a name. See waitstate graph --help.");
     const format = readValue(call.text('format') ?? 'mermaid', oneOf('mermaid', 'svg'), '--format');
     const charts = await import('../../charts/index.js');
-    const text = readStore(await call.connect(), (source) => {
-      if (workflow !== undefined)
-        return (format === 'svg' ? charts.planToSvg : charts.planToMermaid)(
-          planOf(source.store, workflow, version),
-        );
-      const dependencies = charts.dependencyGraphOf(source, readId(id, 'graph'));
-      return (format === 'svg' ? charts.dependenciesToSvg : charts.dependenciesToMermaid)(dependencies);
+    const { text, warning } = readStore(await call.connect(), (source) => {
+      if (workflow === undefined) {
+        const dependencies = charts.dependencyGraphOf(source, readId(id, 'graph'));
+        return {
+          text: (format === 'svg' ? charts.dependenciesToSvg : charts.dependenciesToMermaid)(dependencies),
+        };
+      }
+      const plan = planOf(source.store, workflow, version);
+      if (format === 'svg') return { text: charts.planToSvg(plan) };
+      return { text: charts.planToMermaid(plan), warning: charts.mermaidWarning(plan) };
     });
-    return { json: { format, text }, lines: text.trimEnd().split('\n') };
+    return { json: { format, text }, lines: text.trimEnd().split('\n'), notes: warning ? [warning] : [] };
   },
 };
 

@@ -1,12 +1,15 @@
+import { readId } from '../../client/arguments.js';
 import { queuedCommands } from '../../connect/queued.js';
 import { readStore } from '../../connect/reader.js';
 import type { RunSummary } from '../../contract/api.js';
 import type { QueueStats, TimelineEvent } from '../../contract/insight.js';
 import { RUN_STATUSES } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
+import { commandLine, counted } from '../../operator/text.js';
 import { hasOwner } from '../../store/open.js';
+import { timelineWithRefusalsOf } from '../../views/timeline.js';
 import { FILTER_OPTIONS, filterFlags, readFilter } from '../filters.js';
-import { commandLine, counted, table, time } from '../layout.js';
+import { table, time } from '../layout.js';
 import type { Call, Verb } from '../verb.js';
 
 export const list: Verb = {
@@ -59,8 +62,10 @@ export const timeline: Verb = {
   summary: "List a run's last 1,000 events.",
   operands: ['<id>'],
   async run(call) {
-    const events = await (await call.connect()).timeline(call.operands[0] as string);
-    const rows = events.map((event) => [
+    const id = readId(call.operands[0], 'timeline');
+    const entries = readStore(await call.connect(), (source) => timelineWithRefusalsOf(source, id));
+    const events = entries.filter(({ type }) => type !== 'refused');
+    const rows = entries.map((event) => [
       event.at.toISOString(),
       event.type,
       event.step ?? '',
@@ -70,7 +75,7 @@ export const timeline: Verb = {
   },
 };
 
-function detailOf({ call, attempt, signal, error }: TimelineEvent): string {
+function detailOf({ call, attempt, signal, error }: Omit<TimelineEvent, 'type'>): string {
   const parts = [
     call !== undefined && `call ${quote(call)}`,
     attempt && `attempt ${attempt}`,

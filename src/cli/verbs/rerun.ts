@@ -1,9 +1,12 @@
 import type { HistoryCall, HistoryEntry, RerunOptions } from '../../contract/rerun.js';
 import { quote } from '../../contract/text.js';
+import { toJsonLine } from '../../operator/json.js';
+import { mistake } from '../../operator/mistake.js';
+import { counted } from '../../operator/text.js';
 import { clip } from '../../rules/thrown.js';
-import { jsonOption, readJson, toJsonLine } from '../json.js';
-import { counted, table, time } from '../layout.js';
-import { type Call, mistake, type Verb } from '../verb.js';
+import { jsonOption, readJson } from '../json.js';
+import { table, time } from '../layout.js';
+import type { Call, Verb } from '../verb.js';
 import { QUEUED, WAITING } from './steer.js';
 
 const MAX_VALUE_LENGTH = 80;

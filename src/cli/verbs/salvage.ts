@@ -1,8 +1,8 @@
 import { join, resolve } from 'node:path';
 import { readValue, text } from '../../contract/options.js';
+import { counted } from '../../operator/text.js';
 import { REPORT_FILE } from '../../store/salvage/findings.js';
 import { salvage as salvageStore } from '../../store/salvage.js';
-import { counted } from '../layout.js';
 import { EXIT, type Verb } from '../verb.js';
 
 export const salvage: Verb = {

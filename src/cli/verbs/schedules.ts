@@ -1,9 +1,10 @@
 import { quote } from '../../contract/text.js';
-import { isDay } from '../../rules/schedules/days.js';
-import { counted, table, time } from '../layout.js';
-import { unchanged } from '../no-change.js';
-import { parseTime } from '../times.js';
-import { type Call, mistake, type Report, type Verb } from '../verb.js';
+import { mistake } from '../../operator/mistake.js';
+import { unchanged } from '../../operator/no-change.js';
+import { counted } from '../../operator/text.js';
+import { parseBound } from '../../operator/times.js';
+import { table, time } from '../layout.js';
+import type { Call, Report, Verb } from '../verb.js';
 import { QUEUED, WAITING } from './steer.js';
 
 export const schedules: Verb = {
@@ -59,10 +60,10 @@ export const backfill: Verb = {
     const now = Date.now();
     const from = call.text('from');
     if (from === undefined) throw mistake('backfill needs --from, such as --from 2026-12-01 or --from 12h.');
-    // Only the engine knows when the schedule's days begin.
-    const boundOf = (option: string, text: string): Date | string =>
-      isDay(text) ? text : parseTime(text, option, now);
-    const range = { from: boundOf('from', from), to: boundOf('to', call.text('to') ?? 'now') };
+    const range = {
+      from: parseBound(from, '--from', now),
+      to: parseBound(call.text('to') ?? 'now', '--to', now),
+    };
     call.progress(WAITING);
     const { ids, queued = false } = await connection.backfill(call.operands[0] as string, range);
     const none = 'Nothing changed: that range has no tick left to start.';

@@ -1,10 +1,11 @@
 import type { OpenWait, RunDetails, WaitFields } from '../../contract/api.js';
 import type { RunError } from '../../contract/errors.js';
 import { quote } from '../../contract/text.js';
+import { toJson, toJsonLine } from '../../operator/json.js';
+import { counted } from '../../operator/text.js';
 import { unknownRun } from '../../rules/refusals.js';
 import { clip } from '../../rules/thrown.js';
-import { toJson, toJsonLine } from '../json.js';
-import { counted, indented, table, time } from '../layout.js';
+import { indented, table, time } from '../layout.js';
 import type { Verb } from '../verb.js';
 import { backlogNote } from './read.js';
 

@@ -1,7 +1,5 @@
 import type { Connection } from '../../contract/api.js';
 import { quote } from '../../contract/text.js';
-import { readTags, TAG_OPTION } from '../filters.js';
-import { jsonOption, readJson } from '../json.js';
 import {
   hasHadKey,
   hasNothingToCancel,
@@ -12,7 +10,9 @@ import {
   type NoChange,
   unchanged,
   whyNoChange,
-} from '../no-change.js';
+} from '../../operator/no-change.js';
+import { readTags, TAG_OPTION } from '../filters.js';
+import { jsonOption, readJson } from '../json.js';
 import type { Call, Report, Verb } from '../verb.js';
 
 export const WAITING = 'Waiting for the engine';
@@ -37,7 +37,7 @@ export const dispatch: Verb = {
     const connection = await call.connect();
     const options = { id: call.text('id'), priority: call.number('priority'), tags: readTags(call) };
     const input = (await readJson(call, 'input')) as object | undefined;
-    const reason = whyNoChange(connection, call, options.id, isDispatched);
+    const reason = whyNoChange(connection, {}, options.id, isDispatched);
     call.progress(WAITING);
     const id = await connection.dispatch(call.operands[0] as string, input, options);
     const queued = call.wasQueued();
@@ -58,7 +58,8 @@ function steering(
     const id = call.operands[0] as string;
     const connection = await call.connect();
     const data = await readJson(call, 'data');
-    const reason = whyNoChange(connection, call, id, noChange);
+    const given = { idempotencyKey: call.text('idempotency-key'), descendants: call.has('descendants') };
+    const reason = whyNoChange(connection, given, id, noChange);
     call.progress(WAITING);
     await send(connection, id, call, data);
     const queued = call.wasQueued();

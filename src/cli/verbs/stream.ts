@@ -1,4 +1,4 @@
-import { toJsonLine } from '../json.js';
+import { toJsonLine } from '../../operator/json.js';
 import type { Verb } from '../verb.js';
 
 export const stream: Verb = {

@@ -2,11 +2,12 @@ import { resolve } from 'node:path';
 import { doubtAbout, toMilliseconds } from '../../contract/duration.js';
 import { text as nonEmpty, readValue } from '../../contract/options.js';
 import { quote } from '../../contract/text.js';
+import { mistake } from '../../operator/mistake.js';
+import { counted } from '../../operator/text.js';
 import { auditStore } from '../../store/audit.js';
 import type { Database } from '../../store/database.js';
 import { openSharedDatabase, verifyDatabase } from '../../store/open.js';
-import { counted } from '../layout.js';
-import { type Call, EXIT, mistake, type Verb } from '../verb.js';
+import { type Call, EXIT, type Verb } from '../verb.js';
 
 const MAX_PROBLEMS = 100;
 

@@ -19,7 +19,7 @@ import type { Job, Scheduler, Source } from '../scheduler.js';
 import type { Retention } from '../sweeps/retention.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
 import { type Letter, Letters } from './letters.js';
-import { Replies } from './replies.js';
+import { type Refused, Replies } from './replies.js';
 
 // So many of a sender's requests wait for their schemas at once, and then share a commit.
 const CHECKS_AHEAD = 64;
@@ -152,14 +152,14 @@ export class InboxReader implements Source {
       }
       if (!(outcome instanceof Postponed))
         return this.#settle(letter, typeof outcome === 'object' ? { result: outcome } : undefined);
-      const { type } = request;
-      this.#await(letter, outcome, (error) => this.#refuse(letter, type, error));
+      const { type, id } = request;
+      this.#await(letter, outcome, (error) => this.#refuse(letter, { type, id }, error));
       for (const later of this.#letters.after(letter, CHECKS_AHEAD)) this.#checkAhead(later);
     } catch (error) {
       // A row that cannot be read is refused too, since nothing else depends on it.
       if (!isRefusal(error) && (request || !isDamage(error))) throw error;
       if ((error as WaitstateError).code !== 'engine_closed')
-        this.#refuse(letter, request?.type ?? 'command', error as WaitstateError);
+        this.#refuse(letter, request ?? { type: 'command' }, error as WaitstateError);
     } finally {
       cancelStall?.();
       this.#addressed.delete(letter);
@@ -243,7 +243,7 @@ export class InboxReader implements Source {
     this.release();
   }
 
-  #refuse(letter: Letter, what: string, error: WaitstateError): void {
+  #refuse(letter: Letter, what: Refused, error: WaitstateError): void {
     this.#settle(letter, this.#replies.refusal(what, error, letter.isBacklog));
   }
 

@@ -1,18 +1,27 @@
 import type { WaitstateError } from '../../contract/errors.js';
+import { clip } from '../../rules/thrown.js';
 import type { Work } from '../../rules/work.js';
 import { REPLY_LIFETIME_MS, type Reply } from '../../store/inbox.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
 import type { Snapshots } from '../runs/snapshots.js';
+import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
 const SWEEP_INTERVAL_MS = 60_000;
+const MAX_TRACE_LENGTH = 500;
 
 interface Parts {
   readonly store: Store;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
   readonly snapshots: Snapshots;
+  readonly runs: WorkingSet;
+}
+
+export interface Refused {
+  readonly type: string;
+  readonly id?: string | undefined;
 }
 
 interface Answer extends Omit<Reply, 'at'> {
@@ -30,8 +39,9 @@ export class Replies {
     this.#origin = parts.environment.now() - parts.environment.elapsed();
   }
 
-  refusal(what: string, error: WaitstateError, isBacklog: boolean): Answer {
-    const warning = `A queued ${what} from another process was refused with ${error.code}: ${error.message}`;
+  refusal({ type, id }: Refused, error: WaitstateError, isBacklog: boolean): Answer {
+    if (isBacklog && id !== undefined) this.#leaveTrace(id, type, error);
+    const warning = `A queued ${type} from another process was refused with ${error.code}: ${error.message}`;
     const refusal = { ...error, message: error.message };
     return isBacklog || error.code === 'store_corrupt' ? { refusal, unheard: warning } : { refusal, warning };
   }
@@ -51,6 +61,16 @@ export class Replies {
     if (environment.elapsed() < this.#sweepAt) return;
     this.#sweepAt = environment.elapsed() + SWEEP_INTERVAL_MS;
     scheduler.sweep(() => this.#sweep());
+  }
+
+  /** Its sender was told that it is saved, and has gone. */
+  #leaveTrace(id: string, type: string, { code, message }: WaitstateError): void {
+    const { store, runs, snapshots, environment } = this.parts;
+    const run = runs.damaged.unlessMet(() => runs.load(id));
+    if (run === undefined) return;
+    const error = { code, message: clip(message, MAX_TRACE_LENGTH) };
+    store.timelines.append(run.record, 'refused', environment.now(), undefined, undefined, error, type);
+    snapshots.markDirty(run);
   }
 
   /** Deletes the replies of senders that have gone. */

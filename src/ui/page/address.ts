@@ -1,6 +1,7 @@
 import { useLayoutEffect, useState } from 'preact/hooks';
+import { restorePlace, savePlace } from './place.js';
 
-type Fields = Record<string, string | undefined>;
+export type Fields = Record<string, string | undefined>;
 
 /** Ids go in the query, because a browser would tidy one such as ".." out of a path. */
 export function queryOf(fields: Fields): string {
@@ -8,8 +9,9 @@ export function queryOf(fields: Fields): string {
   return `?${new URLSearchParams(given)}`;
 }
 
-export function go(query: string): void {
-  history.pushState(null, '', query === '?' ? location.pathname : query);
+export function go(query: string, how: 'pushState' | 'replaceState' = 'pushState'): void {
+  savePlace();
+  history[how](null, '', query === '?' ? location.pathname : query);
   dispatchEvent(new PopStateEvent('popstate'));
 }
 
@@ -29,5 +31,6 @@ export function useAddress(): Fields {
     addEventListener('click', followLink, { signal: listening.signal });
     return () => listening.abort();
   }, []);
+  useLayoutEffect(restorePlace, [search]);
   return Object.fromEntries(new URLSearchParams(search));
 }

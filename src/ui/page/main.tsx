@@ -1,88 +1,50 @@
 import { render, type VNode } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useRef } from 'preact/hooks';
 import type { Overview } from '../wire.js';
-import { go, queryOf, useAddress } from './address.js';
+import { type Fields, queryOf, useAddress } from './address.js';
+import { applyTheme, Banner, Header } from './frame.js';
+import { useLive } from './live.js';
+import { QueuesPage } from './queues.js';
 import { RunPage } from './run.js';
 import { RunsPage } from './runs.js';
-import { keepToken, useLive } from './server.js';
+import { SchedulesPage } from './schedules.js';
+import { ignoreRepeats, Notice } from './sending.js';
+import { takeToken } from './server.js';
 
 function App(): VNode {
-  const { run, status, workflow, after } = useAddress();
-  const { data: overview, refusal } = useLive<Overview>('overview');
-  const engine = overview?.hasEngine ? 'Engine running' : 'No engine';
+  const address = useAddress();
+  const { data, refusal } = useLive<Overview>('overview', { isUrgent: true });
+  // The runs of a store that has gone are not out of date: they do not exist.
+  const overview = refusal?.code.startsWith('store_') ? undefined : data;
+  const view = address.run
+    ? 'run'
+    : address.view === 'queues' || address.view === 'schedules'
+      ? address.view
+      : 'runs';
+  const lastList = useRef('?');
+  if (view === 'runs') lastList.current = queryOf(address);
   return (
     <>
-      <header class="top">
-        <a class="brand" href="?">
-          <img src="icon.svg" alt="" width="24" height="24" />
-          Waitstate
-        </a>
-        <span class="store muted" title={overview?.path}>
-          {overview?.path}
-        </span>
-        {overview && !refusal && (
-          <span class={`engine ${overview.hasEngine ? 'green' : 'amber'}`}>{engine}</span>
-        )}
-        <Find />
-        <button type="button" onClick={switchTheme} aria-label="Switch between light and dark">
-          ◐
-        </button>
-      </header>
-      <div role="status">
-        {refusal && <p class="banner red">{refusal.message}</p>}
-        {!refusal && overview?.hasEngine === false && (
-          <p class="banner amber">
-            No engine is running on this store, so no run moves. What you do here is saved, and takes effect
-            when one opens it.
-          </p>
-        )}
-      </div>
-      {overview && run && <RunPage key={run} id={run} />}
-      {overview && !run && <RunsPage overview={overview} filter={{ status, workflow }} after={after} />}
+      <Header
+        path={data?.path}
+        hasEngine={refusal ? undefined : data?.hasEngine}
+        view={view}
+        lastList={lastList.current}
+      />
+      <Banner overview={overview} refusal={refusal} />
+      {overview && pageOf(view, address, overview)}
+      <Notice view={address.run ?? view} />
     </>
   );
 }
 
-function Find(): VNode {
-  const field = useRef<HTMLInputElement>(null);
-  useEffect(() => {
-    const focusOnSlash = (event: KeyboardEvent): void => {
-      if (event.key !== '/' || (event.target as Element).matches('input, textarea, select')) return;
-      event.preventDefault();
-      field.current?.select();
-      field.current?.focus();
-    };
-    addEventListener('keydown', focusOnSlash);
-    return () => removeEventListener('keydown', focusOnSlash);
-  }, []);
-  const find = (event: Event): void => {
-    event.preventDefault();
-    go(queryOf({ run: field.current?.value }));
-  };
-  return (
-    <form class="find" onSubmit={find}>
-      <input
-        ref={field}
-        type="search"
-        aria-label="Find a run by id"
-        placeholder="Find a run by id"
-        required
-      />
-      <kbd>/</kbd>
-    </form>
-  );
+function pageOf(view: string, address: Fields, overview: Overview): VNode {
+  if (address.run) return <RunPage key={address.run} id={address.run} overview={overview} />;
+  if (view === 'queues') return <QueuesPage overview={overview} address={address} />;
+  return view === 'schedules' ? <SchedulesPage /> : <RunsPage overview={overview} address={address} />;
 }
 
-function applyTheme(): void {
-  document.documentElement.style.colorScheme = localStorage.getItem('theme') ?? '';
-}
-
-function switchTheme(): void {
-  const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
-  localStorage.setItem('theme', (localStorage.getItem('theme') ?? system) === 'dark' ? 'light' : 'dark');
-  applyTheme();
-}
-
-keepToken();
+takeToken();
 applyTheme();
+ignoreRepeats();
 render(<App />, document.body);

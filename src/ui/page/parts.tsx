@@ -3,10 +3,14 @@ import { useEffect, useId, useRef } from 'preact/hooks';
 import type { Tone } from '../../charts/diagram.js';
 import type { Shape } from '../../charts/drawing.js';
 import { TONES } from '../../charts/tones.js';
-import type { Preview } from '../wire.js';
+import type { Count } from '../wire.js';
 import { queryOf } from './address.js';
 
 export const count = (value: number): string => value.toLocaleString('en');
+
+export function counted({ count: total, isPartial }: Count, noun: string): string {
+  return `${isPartial ? 'at least ' : ''}${count(total)} ${noun}${total === 1 ? '' : 's'}`;
+}
 
 export function Badge({ tone }: { tone: Tone }): VNode {
   const { hue, symbol, label } = TONES[tone];
@@ -20,7 +24,7 @@ export function Badge({ tone }: { tone: Tone }): VNode {
 
 export function RunLink({ id }: { id: string }): VNode {
   return (
-    <a class="id" href={queryOf({ run: id })} title={id}>
+    <a class="id" dir="auto" href={queryOf({ run: id })}>
       {id}
     </a>
   );
@@ -39,7 +43,7 @@ export function Time({ at }: { at: number }): VNode {
   const unit = UNITS.find(([, size]) => Math.abs(offset) >= size);
   const date = new Date(at);
   return (
-    <time dateTime={date.toJSON()} title={date.toLocaleString()}>
+    <time dateTime={date.toJSON()} title={`${date.toLocaleString()}\n${date.toJSON()}`}>
       {unit ? RELATIVE.format(Math.trunc(offset / unit[1]), unit[0]) : 'now'}
     </time>
   );
@@ -68,7 +72,10 @@ export function Card({ title, aside, class: kind = '', children }: CardProps): V
 /** Takes the focus when its page opens, so that the keyboard and a screen reader start there. */
 export function Heading({ text, class: kind }: { text: string; class?: string }): VNode {
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => heading.current?.focus(), []);
+  useEffect(() => {
+    // Going back has given it to the link that was followed, or is about to.
+    if (!history.state?.href) heading.current?.focus({ preventScroll: true });
+  }, []);
   useEffect(() => {
     document.title = `${text} · Waitstate`;
   }, [text]);
@@ -105,30 +112,22 @@ export function Drawing({ shape, focus }: { shape: Shape; focus?: string }): VNo
   );
 }
 
-export function Entries({ of: { children = [], omitted } }: { of: Preview }): VNode {
-  return (
-    <ul class="entries">
-      {children.map((child, index) => (
-        <li key={`${index} ${child.key}`}>
-          <Entry entry={child} />
-        </li>
-      ))}
-      {omitted && <li class="muted">… {count(omitted)} more, not shown</li>}
-    </ul>
-  );
+export function Problem({ text }: { text: string | undefined }): VNode | null {
+  return text ? (
+    <p role="alert" class="problem red">
+      {text}
+    </p>
+  ) : null;
 }
 
-function Entry({ entry }: { entry: Preview }): VNode {
-  const line = (
-    <>
-      <b>{entry.key}</b> <span class={entry.children && 'muted'}>{entry.text}</span>
-    </>
-  );
-  if (!entry.children) return line;
+export function Tags({ of }: { of: Readonly<Record<string, string>> }): VNode {
   return (
-    <details>
-      <summary>{line}</summary>
-      <Entries of={entry} />
-    </details>
+    <span class="tags">
+      {Object.entries(of).map(([key, value]) => (
+        <a key={key} class="chip" dir="auto" href={queryOf({ tags: `${key}=${value}` })}>
+          {key}={value}
+        </a>
+      ))}
+    </span>
   );
 }

@@ -1,78 +1,51 @@
-import { useEffect, useState } from 'preact/hooks';
-import type { Action, Receipt, Refusal } from '../wire.js';
+import type { Refusal } from '../wire.js';
+import { recall, remember } from './storage.js';
 
-const REFRESH_MS = 1_000;
-/** After a slow answer the page rests this many times as long, so that it never keeps a core busy. */
-const REST_FACTOR = 4;
-const UNREACHABLE = {
+export const UNREACHABLE = {
   code: 'unreachable',
-  message: 'The dashboard’s server is not answering. Trying again.',
+  message:
+    'The dashboard’s server is not answering, so what you see may be out of date. Trying again. If “waitstate ui” was restarted, open the URL that it printed: its port and token are new.',
 };
 
-export type Reply<Data> = { data: Data; refusal?: undefined } | { data?: Data; refusal: Refusal };
+/** `cpuMs` is what the answer cost the server. */
+export type Reply<Data> = ({ data: Data; refusal?: undefined } | { data?: Data; refusal: Refusal }) & {
+  cpuMs?: number;
+};
 
-/** Moves the token out of the address bar, so that a copied link gives nothing away. */
-export function keepToken(): void {
+let token: string | undefined;
+
+/** Takes the token out of the address bar, so that a copied link gives nothing away. */
+export function takeToken(): void {
   const url = new URL(location.href);
-  const token = url.searchParams.get('token');
-  if (token === null) return;
-  localStorage.setItem('token', token);
+  token = url.searchParams.get('token') ?? recall('token');
   url.searchParams.delete('token');
-  history.replaceState(null, '', url);
+  history.replaceState(history.state, '', url);
 }
 
-async function request<Data>(path: string, init: RequestInit): Promise<Reply<Data>> {
+/** With a `body` it is a POST. */
+export async function request<Data>(path: string, body?: string, signal?: AbortSignal): Promise<Reply<Data>> {
+  const ask = (bearer: string | undefined): Promise<Response> =>
+    fetch(`api/${path}`, {
+      method: body ? 'POST' : 'GET',
+      body,
+      signal,
+      headers: { authorization: `Bearer ${encodeURIComponent(bearer ?? '')}` },
+    });
   try {
-    const headers = { authorization: `Bearer ${localStorage.getItem('token')}` };
-    const response = await fetch(`api/${path}`, { ...init, headers });
-    return response.ok ? { data: await response.json() } : { refusal: await response.json() };
+    // Tabs share only a token that has worked, so one that is opened from an old URL locks nobody out.
+    let tried = token;
+    let response = await ask(tried);
+    if (response.status === 401 && recall('token') !== tried) {
+      tried = recall('token');
+      response = await ask(tried);
+    }
+    if (response.ok && tried !== undefined) {
+      token = tried;
+      remember('token', tried);
+    }
+    const cpuMs = Number(response.headers.get('server-timing')?.split('=')[1] ?? 0);
+    return response.ok ? { data: await response.json(), cpuMs } : { refusal: await response.json() };
   } catch {
     return { refusal: UNREACHABLE };
   }
-}
-
-const refreshes = new EventTarget();
-const refreshAll = (): boolean => refreshes.dispatchEvent(new Event('refresh'));
-document.addEventListener('visibilitychange', refreshAll);
-
-export async function send(id: string, action: Action): Promise<Reply<Receipt>> {
-  const reply = await request<Receipt>('action', { method: 'POST', body: JSON.stringify({ id, ...action }) });
-  refreshAll();
-  if (reply.refusal !== UNREACHABLE) return reply;
-  const message = 'The dashboard’s server did not answer. Check the timeline before you try again.';
-  return { refusal: { ...UNREACHABLE, message } };
-}
-
-/**
- * Reads `path` again and again while the page is visible, or with a `revision`, only when that changes.
- * The last data outlasts a refusal, so that an outage clears no form.
- */
-export function useLive<Data>(path: string, revision?: string): Partial<Reply<Data>> {
-  const [last, setLast] = useState<{ path: string; data?: Data; refusal?: Refusal }>();
-  useEffect(() => {
-    let timer: number | undefined;
-    let current: AbortController | undefined;
-    const stop = (): void => {
-      current?.abort();
-      window.clearTimeout(timer);
-    };
-    const load = async (): Promise<void> => {
-      stop();
-      current = new AbortController();
-      const { signal } = current;
-      const start = performance.now();
-      const reply = await request<Data>(path, { signal });
-      if (signal.aborted) return;
-      setLast((before) => ({ path, data: before?.path === path ? before.data : undefined, ...reply }));
-      if (document.hidden || (revision !== undefined && !reply.refusal)) return;
-      timer = window.setTimeout(load, Math.max(REFRESH_MS, REST_FACTOR * (performance.now() - start)));
-    };
-    void load();
-    refreshes.addEventListener('refresh', load);
-    return () => {
-      stop();
-      refreshes.removeEventListener('refresh', load);
-    };
-  }, [path, revision]);
-  return last?.path === path ? last : {};
 }

@@ -1,6 +1,5 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { RunEventType } from '../../contract/events.js';
 import type { RunView } from '../wire.js';
 import { Card, count } from './parts.js';
 
@@ -13,12 +12,13 @@ const CLOCK = new Intl.DateTimeFormat(undefined, {
   second: '2-digit',
   hourCycle: 'h23',
 });
-const HUES: Partial<Record<RunEventType, string>> = {
+const HUES: Partial<Record<RunView['timeline'][number]['type'], string>> = {
   stepCompleted: 'green',
   completed: 'green',
   attemptFailed: 'red',
   failed: 'red',
   blocked: 'red',
+  refused: 'red',
   waiting: 'violet',
   signalled: 'amber',
   answered: 'amber',

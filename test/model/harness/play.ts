@@ -1,6 +1,6 @@
-import { isFinished } from '../../../src/contract/statuses.js';
 import { expect } from 'vitest';
 import type { InspectionEvent } from 'xstate';
+import { isFinished } from '../../../src/contract/statuses.js';
 import { codeOf } from '../../support/until.js';
 import { edgesTaken } from './coverage.js';
 import { type Model, RUN } from './model.js';

@@ -1,21 +1,17 @@
 import { doubtAbout, toMilliseconds } from '../contract/duration.js';
 import { quote } from '../contract/text.js';
-import { type Call, mistake } from './verb.js';
+import { isDay } from '../rules/schedules/days.js';
+import { mistake } from './mistake.js';
 
 const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?)?$/i;
 
-/** A day, an ISO time or a duration ago. With no offset it is in UTC, as the command prints times. */
-export function readTime(call: Call, option: string): Date | undefined {
-  const text = call.text(option);
-  return text === undefined ? undefined : parseTime(text, option, Date.now());
-}
-
-export function parseTime(text: string, option: string, now: number): Date {
+/** A day, an ISO time or a duration ago. With no offset it is in UTC. `field` names it in a refusal. */
+export function parseTime(text: string, field: string, now: number): Date {
   const time =
-    text === 'now' ? new Date(now) : (isoTime(text) ?? timeAgo(text.replace(/ ago$/, ''), option, now));
+    text === 'now' ? new Date(now) : (isoTime(text) ?? timeAgo(text.replace(/ ago$/, ''), field, now));
   if (time && !Number.isNaN(time.getTime())) return time;
   const forms = 'a day (2026-12-01), an ISO time (2026-12-01T02:00:00Z) or how long ago (12h)';
-  throw mistake(`--${option} must be ${forms}, but got ${quote(text)}.`);
+  throw mistake(`${field} must be ${forms}, but got ${quote(text)}.`);
 }
 
 function isoTime(text: string): Date | undefined {
@@ -25,11 +21,16 @@ function isoTime(text: string): Date | undefined {
   return new Date(`${day}T${clock}${offset.toUpperCase()}`);
 }
 
-function timeAgo(text: string, option: string, now: number): Date | undefined {
+function timeAgo(text: string, field: string, now: number): Date | undefined {
   // A bare 2026 would be milliseconds.
   if (!/[a-z]$/i.test(text)) return undefined;
   const doubt = doubtAbout(text);
-  if (doubt !== undefined) throw mistake(`--${option}: ${doubt}`);
+  if (doubt !== undefined) throw mistake(`${field}: ${doubt}`);
   const ms = toMilliseconds(text);
   return ms === undefined ? undefined : new Date(now - ms);
+}
+
+/** An end of a backfill. A day stays as it is, since only the engine knows when the schedule's days begin. */
+export function parseBound(text: string, field: string, now: number): Date | string {
+  return isDay(text) ? text : parseTime(text, field, now);
 }

@@ -1,0 +1,132 @@
+import { setImmediate } from 'node:timers/promises';
+import { cannotBeMet } from '../../machines/tally.js';
+import { readId } from '../client/arguments.js';
+import { isFinished, RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
+import { show } from '../contract/text.js';
+import { mistake } from '../operator/mistake.js';
+import { isRunDamage } from '../rules/refusals.js';
+import { loadCron, tickAfter } from '../rules/schedules/calendar.js';
+import { backwardRange, unknownSchedule } from '../rules/schedules/commands.js';
+import { startOfDay } from '../rules/schedules/days.js';
+import { isCancellable } from '../rules/status.js';
+import type { RunSource } from '../views/source.js';
+import { rangeOf, rerunOptionsOf } from './actions.js';
+import { fieldsOf, readFilter } from './filter.js';
+import type { OpenStore } from './watched-store.js';
+import type { Action, BulkAction, Forecast } from './wire.js';
+
+const MAX_LISTED = 20;
+const MAX_COUNTED = 10_000;
+
+const APPLIES_TO: Record<BulkAction['type'], (status: RunStatus) => boolean> = {
+  retryMany: (status) => status === 'failed',
+  cancelMany: (status) => isCancellable({ status }),
+  rerunMany: isFinished,
+};
+
+const listing = (ids: string[], isPartial = false): Forecast => ({
+  count: ids.length,
+  isPartial,
+  ids: ids.slice(0, MAX_LISTED),
+});
+
+/** It changes nothing, and refuses what the action would, as far as that can be told. */
+export async function forecastOf(store: OpenStore, action: Action): Promise<Forecast> {
+  switch (action.type) {
+    case 'cancel':
+      return store.read((source) => waitersLostWith(source, readId(action.id, 'cancel')));
+    case 'rerun':
+      return listing((await store.client.rerun(action.id, { ...rerunOptionsOf(action), dryRun: true })).ids);
+    case 'backfill':
+      return unstartedTicks(store, action);
+    case 'retryMany':
+    case 'cancelMany':
+    case 'rerunMany':
+      return matching(store, action);
+    default:
+      throw mistake(`There is no forecast for an action of the type ${show(action.type)}.`);
+  }
+}
+
+/** The runs whose waits cannot be met without this one, and those that wait for them in turn. */
+function waitersLostWith(source: RunSource, id: string): Forecast {
+  const lost = new Set([id]);
+  const misses = new Map<string, number>();
+  let looks = 0;
+  for (const dependency of lost) {
+    for (const waiter of source.store.waiters.holdersOf(dependency)) {
+      if (looks++ === MAX_COUNTED) return listing([...lost].slice(1), true);
+      if (!lost.has(waiter) && losesWait(source, waiter, dependency, misses)) lost.add(waiter);
+    }
+  }
+  return listing([...lost].slice(1));
+}
+
+/** `misses` counts, for each wait, the dependencies that it would have lost so far. */
+function losesWait(
+  { store, peek }: RunSource,
+  id: string,
+  dependency: string,
+  misses: Map<string, number>,
+): boolean {
+  try {
+    const run = peek(id);
+    if (run === undefined || !isCancellable(run)) return false;
+    const calls = store.calls
+      .waitsOf(run)
+      .filter(
+        ({ number, runs }) => runs && store.calls.dependencies.get(id, number)?.ids.includes(dependency),
+      );
+    const waits =
+      run.kind === 'script'
+        ? calls.map(({ number, runs }) => [number, runs?.tally] as const)
+        : [[0, run.context.tally] as const];
+    return waits.some(([number, tally]) => {
+      const missed = (misses.get(`${number} ${id}`) ?? 0) + 1;
+      misses.set(`${number} ${id}`, missed);
+      return tally !== undefined && cannotBeMet({ ...tally, failed: tally.failed + missed });
+    });
+  } catch (error) {
+    if (!isRunDamage(error)) throw error;
+    return false;
+  }
+}
+
+async function matching({ client }: OpenStore, { type, filter: fields }: BulkAction): Promise<Forecast> {
+  const given = readFilter(fields ?? {});
+  if (Object.keys(given).length === 0)
+    throw mistake('Choose a filter first, such as a status or a workflow.');
+  const status = (given.status ?? RUN_STATUSES).filter(APPLIES_TO[type]);
+  if (status.length === 0) return listing([]);
+  const bound = type === 'cancelMany' ? 'createdBefore' : 'finishedBefore';
+  const filter = {
+    ...given,
+    status,
+    [bound]: new Date(Math.min(Date.now() + 1, Number(given[bound] ?? Infinity))),
+  };
+  const { matched } = await client[type](filter as object, { dryRun: true });
+  const { runs } = await client.list({ ...(filter as object), limit: MAX_LISTED });
+  return { count: matched, isPartial: false, ids: runs.map(({ id }) => id), filter: fieldsOf(filter) };
+}
+
+async function unstartedTicks(
+  store: OpenStore,
+  action: Extract<Action, { type: 'backfill' }>,
+): Promise<Forecast> {
+  const { name } = action;
+  const timing = store.read((source) => source.store.schedules.get(String(name)))?.timing;
+  if (timing === undefined) throw unknownSchedule(String(name));
+  const [from, to] = Object.values(rangeOf(action)).map((bound) =>
+    typeof bound === 'string' ? startOfDay(bound, timing.timeZone) : Number(bound),
+  ) as [number, number];
+  if (from > to) throw backwardRange();
+  await loadCron();
+  const end = Math.min(to, Date.now());
+  let [count, looks] = [0, 0];
+  for (let at = tickAfter(timing, from - 1); at < end; at = tickAfter(timing, at)) {
+    if (looks++ === MAX_COUNTED) return { count, isPartial: true, ids: [] };
+    if (!store.read((source) => source.store.schedules.hasStarted(name, at))) count++;
+    await setImmediate();
+  }
+  return { count, isPartial: false, ids: [] };
+}
