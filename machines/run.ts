@@ -55,7 +55,7 @@ export type RunMachineEvent =
   | { type: 'call.decided' }
   | { type: 'undo.added' }
   | { type: 'handler.ended' }
-  | { type: 'compensate' }
+  | { type: 'compensate'; isHandlerRunning?: boolean }
   | { type: 'pause' }
   | { type: 'resume' }
   | { type: 'cancel'; isHandlerRunning?: boolean }

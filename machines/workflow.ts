@@ -71,6 +71,10 @@ export function createWorkflowMachine(plan: Plan): WorkflowMachine {
     return [kind, { id: idOf(kind), meta: { kind }, ...compensationChart(kind, plan, end) }];
   });
 
+  // Only a script remembers, once it has failed, which of its handlers were cut short.
+  const hasScript = plan.steps.some(({ kind }) => kind === 'script');
+  const compensate = hasScript ? [settleIn('failing'), { target: 'failing' }] : 'failing';
+
   // Not final, because a final state accepts no events and `retry` is one.
   const failed: RunStateConfig = {
     id: idOf('failed'),
@@ -82,7 +86,7 @@ export function createWorkflowMachine(plan: Plan): WorkflowMachine {
         target: targetOf(index),
         actions: 'renewDeadline',
       })),
-      ...(compensations.includes('failing') && { compensate: 'failing' }),
+      ...(compensations.includes('failing') && { compensate }),
     },
   };
 

@@ -19,7 +19,8 @@ export function compensate({ registry, steering }: Parts, run: Run): void {
   if (record.status !== 'failed') throw notFailed(record, 'compensated');
   if (record.wasCompensated) return;
   const program = registry.get(workflow, version);
-  if (record.context.undos > 0 && !(program && compensationsOf(program.plan).includes('failing'))) {
+  const hasUndos = record.context.undos > 0 || run.hasUnsettledCalls;
+  if (hasUndos && !(program && compensationsOf(program.plan).includes('failing'))) {
     const problem = `Run ${quote(id)} has steps to undo, but workflow ${quote(workflow)} version ${version}`;
     const cause = program ? 'has no "compensate" any more' : 'is not registered';
     throw new WaitstateError(program ? 'unknown_step' : 'unknown_workflow', `${problem} ${cause}.`, { id });

@@ -95,6 +95,12 @@ export class Run {
     return mayHaveActed || recoveries > 0 || this.attempts.some(({ startedAt }) => startedAt !== undefined);
   }
 
+  /** For a failed run: its script has compensable steps that were cut short, and that did not kill the process. */
+  get hasUnsettledCalls(): boolean {
+    const { kind, error } = this.record;
+    return kind === 'script' && this.hasHandlerBegun && error?.code !== 'crash_loop';
+  }
+
   movesAsOf(time: number): void {
     this.movedAsOf = Math.max(this.movedAsOf, time);
   }

@@ -70,7 +70,9 @@ export class Steering {
     if (program !== run.program) supervisor.release(run);
     run.program = program;
     run.record.wasCompensated = true;
-    if (run.record.context.undos > 0) transitions.send(run, { type: 'compensate' });
+    const isHandlerRunning = run.hasUnsettledCalls;
+    if (run.record.context.undos > 0 || isHandlerRunning)
+      transitions.send(run, { type: 'compensate', isHandlerRunning });
     else transitions.touch(run);
   }
 

@@ -1,0 +1,46 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { NonRetryableError, workflow } from 'waitstate';
+import { createTestEngine } from 'waitstate/testing';
+
+async function start(script) {
+  const engine = await createTestEngine();
+  onTestFinished(() => engine.close());
+  return { engine, id: await engine.dispatch(workflow('trip').script('book', script)) };
+}
+
+test.each([
+  { before: [], crashes: false },
+  { before: ['car'], crashes: false },
+  { before: ['car'], crashes: true },
+])('compensate undoes a step that the failure cut short: %o', async ({ before, crashes }) => {
+  const undone = [];
+  const starts = [];
+  const compensate = (value) => undone.push(value);
+  let hasBegun: () => void;
+  const begun = new Promise<void>((resolve) => {
+    hasBegun = resolve;
+  });
+  const bookFlight = ({ signal, idempotencyKey }) => {
+    starts.push([idempotencyKey, signal.aborted]);
+    hasBegun();
+    return signal.aborted ? 'flight' : new Promise(() => {});
+  };
+  const { engine, id } = await start(async (_, run) => {
+    for (const name of before) await run.step(name, () => name, { compensate });
+    await Promise.all([
+      run.step('flight', bookFlight, { compensate }),
+      run.step('hotel', () => begun.then(() => Promise.reject(new NonRetryableError('full')))),
+    ]);
+  });
+  await expect(engine.result(id)).rejects.toMatchObject({ call: 'hotel' });
+  if (crashes) await engine.crash();
+  await engine.compensate(id);
+  await engine.runUntilIdle();
+  expect(undone).toEqual(['flight', ...before]);
+  expect(starts).toEqual([
+    [starts[0][0], false],
+    [starts[0][0], true],
+  ]);
+  expect(await engine.status(id)).toMatchObject({ status: 'failed', error: { call: 'hotel' } });
+  await expect(engine.retry(id)).rejects.toMatchObject({ code: 'compensated' });
+});
