@@ -18,6 +18,8 @@ export interface Environment {
   elapsed(): number;
   /** Like `at`, but by `elapsed()`. */
   after(delayMs: number, callback: () => void): () => void;
+  /** Like `after`, for a wait on user code, whose timers and I/O do not follow a test's clock. Default: `after`. */
+  afterRealTime?(delayMs: number, callback: () => void): () => void;
   /** How many steps of work make one turn. The budgets for unsaved work are multiples of it. */
   readonly batchSize: number;
   /** Gives a test for whether the work that starts now has held the event loop long enough. */

@@ -182,6 +182,15 @@ export class Scheduler {
     return this.#alarm((ring) => this.environment.after(delayMs, ring), job);
   }
 
+  /** An alarm for giving up on user code, which takes real time even under a test's clock. */
+  afterRealTime(delayMs: number, job: Job): () => void {
+    const { environment } = this;
+    return this.#alarm(
+      (ring) => environment.afterRealTime?.(delayMs, ring) ?? environment.after(delayMs, ring),
+      job,
+    );
+  }
+
   /** Call when a source may have work. */
   wake(): void {
     if (this.#isAwake || this.#phase === 'stopped') return;

@@ -12,6 +12,9 @@ import type { Registry } from '../rules/registry.js';
 import type { Database } from '../store/database.js';
 import { openOwnedDatabase } from '../store/open.js';
 
+// Well within the default `idleTimeout`.
+const LONGEST_REAL_WAIT_MS = 1000;
+
 interface Timer {
   readonly time: number;
   readonly number: number;
@@ -33,6 +36,7 @@ export class Life {
   readonly #system = systemEnvironment();
   readonly #timers = new TinyQueue<Timer>([], (a, b) => a.time - b.time || a.number - b.number);
   readonly #writes = new Set<Promise<unknown>>();
+  readonly #realTimers = new Set<() => void>();
   #timerCount = 0;
   #deferred = 0;
   #database!: Database;
@@ -59,9 +63,9 @@ export class Life {
     return this;
   }
 
-  /** The engine has work queued, or is waiting for the disk. */
+  /** The engine has work queued, or is waiting for the disk or for a replay. */
   get isBusy(): boolean {
-    return this.#deferred > 0 || this.#writes.size > 0;
+    return this.#deferred > 0 || this.#writes.size > 0 || this.#realTimers.size > 0;
   }
 
   get nextTimerAt(): number {
@@ -126,7 +130,22 @@ export class Life {
       defer,
       at,
       after: (delayMs, callback) => at(this.now() + delayMs, callback),
+      afterRealTime: (delayMs, callback) => this.#afterRealTime(delayMs, callback),
     };
+  }
+
+  /** The engine is busy meanwhile, so that the clock stands still. */
+  #afterRealTime(delayMs: number, callback: () => void): () => void {
+    const cancel = (): void => {
+      unset();
+      if (this.#realTimers.delete(cancel)) this.onActivity();
+    };
+    const unset = this.#system.after(Math.min(delayMs, LONGEST_REAL_WAIT_MS), () => {
+      callback();
+      cancel();
+    });
+    this.#realTimers.add(cancel);
+    return cancel;
   }
 
   #watchedDatabase(): Database {

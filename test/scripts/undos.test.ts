@@ -1,4 +1,5 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { createTestEngine } from 'waitstate/testing';
 
@@ -43,4 +44,18 @@ test.each([
   ]);
   expect(await engine.status(id)).toMatchObject({ status: 'failed', error: { call: 'hotel' } });
   await expect(engine.retry(id)).rejects.toMatchObject({ code: 'compensated' });
+});
+
+test("moving the test engine's clock does not give up on a replay that awaits something real", async () => {
+  const compensate = vi.fn();
+  const { engine, id } = await start(async (_, run) => {
+    await sleep(100);
+    await run.step('flight', () => 'flight', { compensate });
+    await run.waitForSignal('go');
+  });
+  await vi.waitFor(async () => expect((await engine.status(id)).status).toBe('waiting_for_signal'), 10_000);
+  await engine.cancel(id);
+  await engine.advance('1h');
+  expect(compensate.mock.calls.map(([value]) => value)).toEqual(['flight']);
+  expect((await engine.status(id)).status).toBe('cancelled');
 });

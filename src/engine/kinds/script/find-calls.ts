@@ -63,7 +63,7 @@ export function* findCalls(
     else if (!isPatient || execution.ending || wanted.every(isFound)) break;
     else
       yield (resume) => {
-        const cancel = parts.scheduler.after(PATIENCE_MS, () => {
+        const cancel = parts.scheduler.afterRealTime(PATIENCE_MS, () => {
           isPatient = false;
           changed();
         });
