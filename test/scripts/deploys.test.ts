@@ -89,6 +89,15 @@ describe.each(['crash', 'register'])('a deploy by %s', (how) => {
     await deploy(asking(z.number()));
     await engine.submitInput('run', 'text');
     expect(await engine.status('run')).toMatchObject({ status: 'waiting_for_signal', waitType: 'input' });
+    await expect(engine.submitInput('run', 'text')).rejects.toMatchObject({ code: 'invalid_input' });
+    await engine.submitInput('run', 5);
+    expect(await engine.result('run')).toEqual({ got: 5 });
+  });
+
+  test('that adds a step ahead of an open gate holds up no answer until the clock moves', async () => {
+    const ask = async (_, run) => ({ got: await run.waitForInput('n', { schema: z.number() }) });
+    const { engine, deploy } = await start(ask);
+    await deploy((state, run) => run.step('added', () => {}).then(() => ask(state, run)));
     await engine.submitInput('run', 5);
     expect(await engine.result('run')).toEqual({ got: 5 });
   });
@@ -102,7 +111,7 @@ describe.each(['crash', 'register'])('a deploy by %s', (how) => {
     const { engine, deploy } = await start(booking(['kept', 'gone']));
     await deploy(booking(['kept']));
     await engine.cancel('run');
-    await engine.advance('10s');
+    await engine.runUntilIdle();
     expect(await engine.status('run')).toMatchObject({
       status: 'cancelled',
       compensationErrors: [{ code: 'unknown_step', call: 'gone' }],

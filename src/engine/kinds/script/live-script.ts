@@ -135,8 +135,12 @@ export class LiveScript implements Resident, StepCallOwner {
     if (call.key === this.missedCall) this.missedCall = undefined;
     if (!replay.unsaved.has(call.key)) return;
     const open = ledger.open.get(call);
-    if (open && open.method !== call.method) replay.noteConflict(call, open.method);
-    else if (open?.decision) replay.add({ place: open.decision.place, call, ending: undefined });
+    if (open && open.method !== call.method) {
+      replay.noteConflict(call, open.method);
+      return;
+    }
+    if (open) ledger.open.madeAgain(open, call.request as CallRequest);
+    if (open?.decision) replay.add({ place: open.decision.place, call, ending: undefined });
     else this.#unbegun.push(call);
   }
 
@@ -179,7 +183,6 @@ export class LiveScript implements Resident, StepCallOwner {
     // Before it counts as begun, or what has been decided for it would be taken twice.
     this.#takeDecided();
     const open = ledger.open.get(call);
-    if (open?.isDormant) ledger.open.save(Object.assign(open, { isDormant: false }));
     if (request.kind === 'step') {
       checkQueue(this.parts.registry, request.step.queue);
       this.#steps.add(call);

@@ -1,6 +1,7 @@
 import TinyQueue from 'tinyqueue';
 import { cannotBeMet, counting, isMet } from '../../../../machines/tally.js';
 import { linkedDependencies } from '../../../rules/dependencies.js';
+import type { CallRequest } from '../../../rules/script/arguments.js';
 import { type CallId, callKey, type OpenCall, type Verdict } from '../../../rules/script/calls.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import { fitsMatch } from '../../../rules/signals.js';
@@ -65,6 +66,14 @@ export class OpenCalls {
 
   save(call: OpenCall): void {
     this.store.calls.update(this.record.id, call);
+  }
+
+  /** A replay has reached it, in code that a deploy may have changed. */
+  madeAgain(call: OpenCall, request: CallRequest): void {
+    const hasSchema =
+      (request.kind === 'gate' || request.kind === 'signal') && request.step.schema !== undefined;
+    if (call.isDormant || hasSchema !== (call.hasSchema ?? false))
+      this.save(Object.assign(call, { isDormant: false, hasSchema }));
   }
 
   setTimer(call: OpenCall, at: number | undefined): void {
