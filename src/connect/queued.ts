@@ -53,6 +53,7 @@ export function revivalBy(request: Request | undefined): string | undefined {
   if (request?.type === 'rerunMany') return 'rerun';
   if (request?.type === 'retry' && (request.dependencies || request.dependents)) return 'retry';
   if (request?.type === 'rerun' && request.dependents) return 'rerun';
+  if (request?.type === 'compensate') return `retry ${request.id}`;
   if (request?.type === 'fork') return `dispatch ${request.forkId}`;
   return request?.type === 'retry' || request?.type === 'rerun' || request?.type === 'dispatch'
     ? `${request.type} ${request.id}`

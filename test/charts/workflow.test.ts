@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { toMermaid, workflow } from 'waitstate';
 import { STEP_CHARTS } from '../../machines/steps/index.js';
-import { planToMermaid, planToSvg } from '../../src/charts/index.js';
+import { mermaidWarning, planToMermaid, planToSvg } from '../../src/charts/index.js';
+import { shortened } from '../../src/charts/shorten.js';
 import { definitionOf } from '../../src/definition/built.js';
 import { planOf } from '../../src/definition/machine.js';
 
@@ -114,11 +115,27 @@ test.each([0, 1_000])('a workflow of %i steps is drawn', (length) => {
   expect(svg).not.toContain('NaN');
 });
 
-test('a longer one is refused as SVG, with the way out', () => {
-  const steps = Array.from({ length: 1_001 }, (_, index) => ({ kind: 'delay', name: `${index}` }) as const);
-  const plan = { name: 'long', version: 1, steps, compensateOnFailure: false, hasOnCancel: false };
-  expect(() => planToSvg(plan)).toThrow(/1001 steps.*Mermaid/);
+test('a longer one is refused as SVG, and Mermaid is not passed off as able to draw it', () => {
+  const planOfLength = (length: number) => {
+    const steps = Array.from({ length }, (_, index) => ({ kind: 'delay', name: `${index}` }) as const);
+    return { name: 'long', version: 1, steps, compensateOnFailure: false, hasOnCancel: false };
+  };
+  const plan = planOfLength(1_001);
+  expect(() => planToSvg(plan)).toThrow(/^(?!.*Mermaid).*1001 steps/);
   expect(planToMermaid(plan)).toContain('1000<br>delay');
+  expect(mermaidWarning(plan)).toMatch(/raise its maxEdges to 10\d\d\.$/);
+  expect(mermaidWarning(planOfLength(501))).toContain('--format svg');
+  expect(mermaidWarning(planOfLength(490))).toBeUndefined();
+});
+
+test('names that differ only in their middles are cut elsewhere', () => {
+  const names = ['eu', 'us', 'uk'].map((region) => `nightly-load-of-${region}-for-2026-12-01`);
+  const shown = shortened([...names, 'short', 'a-name-that-is-like-no-other'], 18);
+  expect(names.map((name) => shown.get(name))).toEqual(
+    ['eu', 'us', 'uk'].map((part) => expect.stringContaining(`-${part}-`)),
+  );
+  expect(Math.max(...Array.from(shown.values(), (text) => text.length))).toBe(18);
+  expect(shown.get('a-name-that-is-like-no-other')).toBe('a-name-t…-no-other');
 });
 
 test('what is not a whole workflow is refused', () => {

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { delimiter, join } from 'node:path';
 import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
@@ -19,8 +20,17 @@ export function launchChromium(): Promise<Browser> {
   return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
 }
 
+/** `FIREFOX` names a stock Firefox, which then takes Chromium's place. It is driven by WebDriver BiDi. */
+async function launch(): Promise<Browser> {
+  const { FIREFOX } = process.env;
+  if (!FIREFOX) return launchChromium();
+  // Later releases send commands that Firefox 140, which Debian has, does not know.
+  const older = createRequire(new URL('../projects/', import.meta.url))('playwright-core');
+  return (older._bidiFirefox ?? older.firefox).launch({ channel: 'moz-firefox', executablePath: FIREFOX });
+}
+
 /**
- * A suite that shares one Chromium. `newPage` gives a page with its own storage, closed when the test ends.
+ * A suite that shares one browser. `newPage` gives a page with its own storage, closed when the test ends.
  * Without Chromium the suite is skipped, unless `REQUIRE_CHROMIUM` is set: then it fails.
  */
 export function describeInBrowser(
@@ -32,13 +42,13 @@ export function describeInBrowser(
   describe.skipIf(isSkipped)(name, () => {
     let browser: Browser | undefined;
     beforeAll(async () => {
-      browser = await launchChromium();
+      browser = await launch();
     });
     afterAll(() => browser?.close());
     define(async (options) => {
       const page = await browser.newPage(options);
       // Only ends a wait that hangs.
-      page.setDefaultTimeout(60_000);
+      page.setDefaultTimeout(Number(process.env.BT ?? 60_000));
       onTestFinished(() => page.close());
       return page;
     });

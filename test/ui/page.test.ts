@@ -1,20 +1,14 @@
 import type { Page } from 'playwright-core';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { NASTY_NAMES } from '../charts/names.js';
 import { describeInBrowser } from '../support/browser.js';
 import { eventually, listening, parked, until } from '../support/until.js';
 import { dashboards } from './dashboard.js';
+import { back, expectIds, focused, idsIn, press, region, visitor } from './page.js';
 import { order, report, stock, workflows } from './shop.js';
 
 const open = dashboards();
-
-const region = (page: Page, name: string) => page.getByRole('region', { name });
-const press = (page: Page, name: string) => page.getByRole('button', { name, exact: true }).click();
-const idsIn = (page: Page) => page.locator('tbody a').allTextContents();
-const expectIds = (page: Page, ids: string[]) =>
-  eventually(async () => expect(await idsIn(page)).toEqual(ids));
-const focused = (page: Page) => page.evaluate(() => document.activeElement.textContent);
 
 async function tabTo(page: Page, text: string): Promise<void> {
   for (let presses = 0; presses < 40 && (await focused(page)) !== text; presses++)
@@ -23,17 +17,7 @@ async function tabTo(page: Page, text: string): Promise<void> {
 }
 
 describeInBrowser('the dashboard', (newPage) => {
-  /** Fails the test on a script error, a breach of the content policy, or a request to anywhere else. */
-  async function visit(url: string, options = {}): Promise<Page> {
-    const page = await newPage(options);
-    const problems: string[] = [];
-    page.on('pageerror', (error) => problems.push(error.message));
-    page.on('console', (line) => /Content.Security|Trusted/.test(line.text()) && problems.push(line.text()));
-    page.on('request', (sent) => sent.url().startsWith(new URL(url).origin) || problems.push(sent.url()));
-    onTestFinished(() => expect(problems).toEqual([]));
-    await page.goto(url);
-    return page;
-  }
+  const visit = visitor(newPage);
 
   test('it filters by status and workflow, and each view has a URL without the token', async () => {
     const { url, engine } = await open({ workflows });
@@ -46,7 +30,7 @@ describeInBrowser('the dashboard', (newPage) => {
     await page.getByRole('link', { name: 'patent-report' }).click();
     await page.reload();
     await region(page, 'Why it failed').getByText('wait_unsatisfiable').waitFor();
-    await page.goBack();
+    await back(page);
     await expectIds(page, ['patent-report']);
   });
 
@@ -77,7 +61,7 @@ describeInBrowser('the dashboard', (newPage) => {
       /^gather.*waiting for runs$/s,
     );
     const graph = await region(page, 'Dependencies').locator('.status').allTextContents();
-    expect(graph).toEqual(expect.arrayContaining(['✓ completed', '✕ failed', '◆ waiting for a signal']));
+    expect(graph).toEqual(expect.arrayContaining(['✓ completed', '✕ failed', '◈ waiting for an answer']));
 
     await page.goto(urlOf('weekly-report'));
     await page.locator('.cause', { hasText: 'root cause' }).first().getByRole('link').click();
@@ -142,7 +126,7 @@ describeInBrowser('the dashboard', (newPage) => {
     await field.fill('{ "size": 2 }');
     await press(page, 'Submit input');
     await page.getByText('It is waiting for the signal').waitFor();
-    await page.getByLabel('Data as JSON').fill('[1]');
+    await page.getByLabel('Data, if any', { exact: true }).fill('[1]');
     await press(page, 'Send signal');
     await page.getByText('Signal sent.').waitFor();
     await press(page, 'Reject');
@@ -222,7 +206,7 @@ describeInBrowser('the dashboard', (newPage) => {
       await region(page, 'State').getByText(`"${markup}"`).waitFor();
       expect(await page.getByRole('heading', { level: 1 }).textContent()).toBe(id);
       expect(await page.locator('main img').count()).toBe(0);
-      await page.goBack();
+      await back(page);
     }
   });
 
@@ -237,7 +221,7 @@ describeInBrowser('the dashboard', (newPage) => {
     await engine.close();
     await page.getByText('No engine is running').waitFor();
     await press(page, 'Pause');
-    await page.getByText('Saved. It takes effect').waitFor();
+    await page.getByText('Saved, but not yet applied').waitFor();
     await close();
     await page.getByText('server is not answering').waitFor();
     expect(await region(page, 'Timeline').isVisible()).toBe(true);

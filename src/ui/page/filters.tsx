@@ -75,7 +75,7 @@ export function Statuses({ overview, filter }: { overview: Overview; filter: Fil
 
 /** One status covers both signals and gates. */
 export const labelOf = (status: (typeof RUN_STATUSES)[number]): string =>
-  status === 'waiting_for_signal' ? 'waiting for a message' : TONES[status].label;
+  status === 'waiting_for_signal' ? 'awaits signal or answer' : TONES[status].label;
 
 export function Filters({ overview, filter }: { overview: Overview; filter: FilterFields }): VNode {
   const [key, setKey] = useState(TYPED[0] as Key);
@@ -133,7 +133,7 @@ export function Filters({ overview, filter }: { overview: Overview; filter: Filt
         ref={value}
         aria-label="Filter value"
         required
-        placeholder={/After|Before/.test(key) ? '12h, or 2026-12-01 02:00 (UTC)' : HINTS[key]}
+        placeholder={/After|Before/.test(key) ? '12h, or 2026-12-01 (UTC)' : HINTS[key]}
       />
       <button type="submit">Add filter</button>
       {chips.map(([name, text]) => (

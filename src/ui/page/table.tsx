@@ -71,7 +71,7 @@ function Row({
         <Badge tone={tone} />
       </td>
       <td title={problem ?? question}>
-        {step} <bdi class="muted">{problem ?? question}</bdi>
+        {step} <bdi class="note muted">{problem ?? question}</bdi>
       </td>
       <td data-label="Started">
         <Time at={createdAt} />
