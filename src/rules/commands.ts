@@ -108,6 +108,8 @@ export interface RerunCommand extends Restart, Checkable {
   readonly dependents: boolean;
   readonly dryRun: boolean;
   readonly idempotencyKey: string | undefined;
+  /** Set for each match of a `rerunMany`, which marks all that it sends back with one tick. */
+  readonly bulk?: { readonly tick: number; readonly hasDependents: boolean };
 }
 
 export interface ForkCommand extends Restart {

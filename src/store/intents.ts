@@ -188,7 +188,7 @@ export class Intents {
   };
 }
 
-/** Names the list, in `matches`, of the runs that a bulk call has rerun and whose dependents are yet to follow. */
-export function rerunListOf(sweep: number): string {
+/** Names the list, in `matches`, of the runs that a bulk call with `dependents` has retried or sent back so far. */
+export function revivedListOf(sweep: number): string {
   return `${sortable(sweep)}+`;
 }

@@ -49,6 +49,11 @@ export function blamedBy(store: Store, run: RunRecord): readonly string[] {
   return [...lacked.flatMap(({ used }) => used), ...named.map(({ id }) => id)];
 }
 
+/** The same for a retry, which cannot bring back a run whose steps have been undone. */
+export function blamedUnlessUndone(store: Store, run: RunRecord): readonly string[] {
+  return run.wasCompensated ? [] : blamedBy(store, run);
+}
+
 /** The runs that wait or waited for this one. One may come more than once. */
 export function* dependentsOf({ pastWaits, waiters }: Store, id: string): Generator<string, void> {
   for (const dependent of pastWaits.dependents.of(id)) yield dependent.id;

@@ -42,7 +42,7 @@ export interface WayBack {
   readonly tick: number | undefined;
   readonly calls?: KeptCalls | undefined;
   /** The waits that it goes back for, if it is a dependent. */
-  readonly waits?: readonly Use[];
+  readonly waits?: readonly Use[] | undefined;
 }
 
 const USE_INPUT = 'To start it again from its first step, pass the option "input".';
@@ -133,6 +133,25 @@ export function* wayBackFor(
     calls,
     waits,
   });
+}
+
+/** The way that takes back all that either does. */
+export function fartherOf(asked: WayBack, needed: WayBack): WayBack {
+  if (asked.tick !== needed.tick) return (asked.tick ?? 0) < (needed.tick ?? 0) ? asked : needed;
+  const [one, other] = [asked.calls, needed.calls];
+  if (!one || !other) return asked;
+  const common = <Value>(a: Iterable<Value>, b: Iterable<Value>): Value[] => {
+    const inB = new Set(b);
+    return [...a].filter((value) => inB.has(value));
+  };
+  const calls = {
+    ...other,
+    places: common(one.places, other.places),
+    keys: new Set(common(one.keys, other.keys)),
+    children: common(one.children, other.children),
+  };
+  // A wait that the call itself takes back starts a new child, as it would in a single rerun.
+  return { ...needed, calls, waits: needed.waits?.filter(({ call }) => one.keys.has(call ?? '')) };
 }
 
 function* checked(

@@ -13,7 +13,8 @@ export interface BulkAction {
   appliesTo(record: RunRecord, order: number): boolean;
   /** For a run that it does not apply to: whether the command may change others from there. */
   leadsOn?(record: RunRecord, options: BulkCommand['options']): boolean;
-  commandFor(id: string, options: BulkCommand['options']): RunCommand;
+  /** It leaves `dependents` to the sweep, or a run that rests on many matches would move for each. */
+  commandFor(id: string, options: BulkCommand['options'], sweep: number): RunCommand;
   readonly isNewestFirst: boolean;
   /** Those of these that match too go before it. */
   ahead(store: Store, record: RunRecord): Iterable<string>;
@@ -25,15 +26,17 @@ export const BULK_ACTIONS: Readonly<Record<BulkCommand['type'], BulkAction>> = {
   retryMany: {
     // One that has failed since the call has had its retry.
     appliesTo: ({ status, finishOrder }, order) => status === 'failed' && finishOrder <= order,
-    commandFor: (id, options) => ({ type: 'retry', id, dependencies: false, ...options }),
+    commandFor: (id, options) => ({ type: 'retry', id, dependencies: false, ...options, dependents: false }),
     isNewestFirst: false,
     // Or it would find them still failed, and fail again.
     ahead: awaitedIds,
   },
   rerunMany: {
     appliesTo: ({ status, finishOrder }, order) => isFinished(status) && finishOrder <= order,
-    // Dependents follow when all the matches have gone back, or one that needs many would run for each.
-    commandFor: (id, options) => readRerun(id, { ...options, dependents: false }, NO_LIMITS),
+    commandFor: (id, options, tick) => ({
+      ...readRerun(id, { ...options, dependents: false }, NO_LIMITS),
+      bulk: { tick, hasDependents: options.dependents === true },
+    }),
     isNewestFirst: false,
     // Or it would go on with their old results.
     ahead: (store, record) => store.pastWaits.dependenciesOf(record),

@@ -10,12 +10,19 @@ import { NO_LIMITS } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { tickOf } from '../../store/visit.js';
 import { ownStateAt } from '../../views/history.js';
-import { isDiscarded, planRerun, type WayBack, wayBackTo } from '../../views/way-back.js';
+import {
+  fartherOf,
+  isDiscarded,
+  planRerun,
+  type WayBack,
+  wayBackFor,
+  wayBackTo,
+} from '../../views/way-back.js';
 import { openVisit } from '../kinds/script/visits.js';
 import type { RunFactory } from '../runs/create.js';
 import { checkSize, codeIn, sendBack } from '../runs/rewinding.js';
 import type { Run } from '../runs/run.js';
-import { type RewindParts, settled } from '../sweeps/dependents.js';
+import { type RewindParts, settled, staleBy } from '../sweeps/dependents.js';
 import { checked, Postponed } from './checked.js';
 
 interface Parts extends RewindParts {
@@ -25,20 +32,26 @@ interface Parts extends RewindParts {
 /** Sends back all the runs concerned, or none. The named one begins its step when a sweep has sent back the rest. */
 export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] } | Postponed> {
   const { store, registry, runs, sweeps } = parts;
-  const { id, idempotencyKey } = sent;
+  const { id, idempotencyKey, bulk } = sent;
   for (;;) {
     const record = (yield* settled(parts, id))?.record;
     if (record === undefined) throw unknownRun(id);
     if (store.mailboxes.hasReceipt(record, idempotencyKey)) return { ids: [] };
     const { finishOrder } = record;
-    const { way, ids } = yield* planRerun(runs, codeIn(registry), sent);
+    const { way: asked, ids } = yield* planRerun(runs, codeIn(registry), sent);
+    // A match may be a dependent too. To go back once for each reason would lose the patch.
+    const needed =
+      bulk?.hasDependents && sent.from
+        ? yield* wayBackFor(runs, codeIn(registry), record, staleBy(runs, bulk.tick))
+        : undefined;
+    const way = needed ? fartherOf(asked, needed) : asked;
     const command = withCheckedInput(registry.get(record.workflow, record.version) as Program, sent);
     if (command instanceof Postponed) return command;
     if (command.dryRun) return { ids };
     const run = yield* settled(parts, id);
     // Another call has come first, while the others were being found.
     if (run?.record.finishOrder !== finishOrder) continue;
-    const tick = ++store.head.sequence;
+    const tick = bulk?.tick ?? ++store.head.sequence;
     sendBack(parts, run, way, command);
     run.record.sentBack = [tick, true];
     store.mailboxes.addReceipt(run.record, idempotencyKey);

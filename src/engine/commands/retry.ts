@@ -5,7 +5,7 @@ import type { Registry } from '../../rules/registry.js';
 import { drain, type Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
-import { blamedBy, downstreamOf } from '../../views/downstream.js';
+import { blamedUnlessUndone, downstreamOf } from '../../views/downstream.js';
 import { runsToRetry } from '../../views/upstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Run } from '../runs/run.js';
@@ -33,7 +33,7 @@ export function* retry(
   while (sweeps.hasAny(id, 'abandon')) yield (resume) => sweeps.afterAll(id, resume, 'abandon');
   const upstream = yield* runsToRetry(runs, id, dependencies);
   const failed = dependents
-    ? [...upstream, ...(yield* downstreamOf(runs, upstream, unlessUndone))]
+    ? [...upstream, ...(yield* downstreamOf(runs, upstream, blamedUnlessUndone))]
     : upstream;
   for (const next of failed) {
     const record = runs.peek(next);
@@ -47,10 +47,6 @@ export function* retry(
   if (failed.length > 1)
     sweeps.start({ kind: 'retry', id, ids: failed.filter((other) => other !== id), order: store.head.order });
   steering.retry(run as Run);
-}
-
-function unlessUndone(store: Store, record: RunRecord): readonly string[] {
-  return record.wasCompensated ? [] : blamedBy(store, record);
 }
 
 function checkCode(registry: Registry, record: RunRecord): void {

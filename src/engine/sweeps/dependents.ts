@@ -10,6 +10,7 @@ import type { ScriptParts } from '../kinds/script/parts.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import { codeIn, sendBack } from '../runs/rewinding.js';
 import type { Run } from '../runs/run.js';
+import type { WorkingSet } from '../runs/working-set.js';
 
 export interface RewindParts extends ScriptParts {
   readonly catchUp: CatchUp;
@@ -41,6 +42,19 @@ export function* sendBackDependents(
     for (const dependent of isNew ? dependentsOf(store, id) : []) yield void queue.add(dependent);
     yield ROOM;
   }
+}
+
+/** Tells whether the call with that mark has sent back a run since a wait saw its outcome. */
+export function staleBy(runs: WorkingSet, tick: number): (used: string, seenOrder: number) => boolean {
+  return (used, seenOrder) => {
+    const record = runs.peekSound(used);
+    return record?.sentBack?.[0] === tick && (record.finishOrder || Infinity) > seenOrder;
+  };
+}
+
+/** For a bulk call, which has dealt with all that the run waited for. False if the run stays as it is. */
+export function sendBackIfStale(parts: RewindParts, id: string, tick: number): Work<boolean> {
+  return sendBackOne(parts, id, staleBy(parts.runs, tick), tick);
 }
 
 function* sendBackOne(

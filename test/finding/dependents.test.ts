@@ -1,0 +1,149 @@
+import { describe, expect, test } from 'vitest';
+import { NonRetryableError, workflow } from 'waitstate';
+import { names } from '../scheduling/support.js';
+import { simulate } from '../support/simulation.js';
+import { expectSound, idsOf } from './support.js';
+
+/** Runs of three workflows, each of which adds its `n` to the values of the runs in `on`. */
+async function graph(runs: Record<string, [workflow: string, ...on: string[]]>, broken: string[] = []) {
+  const world = { ran: [], broken: new Set(broken), failures: 0 };
+  const add = (n, got, id) => {
+    world.ran.push(id);
+    if (world.broken.has(id)) throw new NonRetryableError('Not yet');
+    return { value: Object.values<number>(got).reduce((a, b) => a + b, n) };
+  };
+  const select = ({ value }) => value;
+  const declared = (name) =>
+    workflow(name)
+      .waitForWorkflows('on', { resultKey: '_got', select })
+      .step('add', ({ n, _got }, { id }) => add(n, _got, id));
+  const script = workflow('script').script('body', async ({ n, on }, run) => {
+    const got = await run.waitForWorkflows('all', on, { select });
+    return run.step('add', ({ id }) => add(n, got, id));
+  });
+  const workflows = [declared('match'), declared('other'), script];
+  const { sim, engine } = await simulate({ workflows });
+  await engine.dispatchMany(
+    Object.entries(runs).map(([id, [name, ...on]]) => ({ workflow: name, id, input: { n: 1, on } })),
+  );
+  await sim.idle();
+  world.ran = [];
+  world.broken.clear();
+  engine.on('failed', () => world.failures++);
+  return { sim, engine, world, workflows };
+}
+
+/** Newest first, so that the order of creation is of no help. */
+function chain(length: number, workflowOf: (index: number) => string) {
+  const link = (index) => [`r${index}`, [workflowOf(index), ...(index > 0 ? [`r${index - 1}`] : [])]];
+  return Object.fromEntries(Array.from({ length }, (_, index) => link(index)).reverse());
+}
+
+const everyThird = (index) => (index % 3 === 0 ? 'match' : 'other');
+const dependents = true;
+
+describe('rerunMany with dependents', () => {
+  test.each([
+    ['match', 'add'],
+    ['script', { step: 'body', call: 'add' }],
+  ])('a %s that is also a dependent goes back to its wait, with the patch', async (name, from) => {
+    const { sim, engine, world } = await graph(chain(3, () => name));
+    const result = await engine.rerunMany({ workflow: name }, { from, patch: { n: 10 }, dependents });
+    expect(result).toEqual({ matched: 3, changed: 3 });
+    await sim.idle();
+    expect(await engine.result('r2')).toMatchObject({ value: 30 });
+    expect(world.ran).toEqual(['r0', 'r1', 'r2']);
+    expectSound(sim);
+  });
+
+  test('a match that rests on another through runs that do not match runs once', async () => {
+    const { sim, engine, world } = await graph(chain(600, everyThird));
+    await engine.rerunMany({ workflow: 'match' }, { patch: { n: 10 }, dependents });
+    await sim.idle();
+    expect(await engine.result('r599')).toMatchObject({ value: 200 * 10 + 400 });
+    expect(world.ran).toHaveLength(600);
+  });
+
+  test('a match that lacks the step still goes back as a dependent', async () => {
+    const { sim, engine, world } = await graph({ r0: ['match'], r1: ['script', 'r0'], r2: ['match', 'r1'] });
+    const options = { from: 'add', patch: { n: 10 }, dependents };
+    expect(await engine.rerunMany({ idContains: 'r' }, options)).toEqual({ matched: 3, changed: 2 });
+    await sim.idle();
+    expect(await engine.result('r2')).toMatchObject({ value: 21 });
+    expect(world.ran).toEqual(['r0', 'r1', 'r2']);
+  });
+});
+
+test('rerunMany lets a matching child finish whose parent matches too', async () => {
+  const { sim, engine } = await simulate();
+  const tags = { customer: 'c-17' };
+  await engine.dispatch(workflow('parent').runWorkflow(workflow('child').delay('1m')), {}, { tags });
+  await sim.advance(60_000);
+  expect(await engine.rerunMany({ tags })).toEqual({ matched: 2, changed: 2 });
+  await sim.advance(60_000);
+  expect((await engine.list()).runs.map(({ status }) => status)).toEqual(Array(3).fill('completed'));
+});
+
+describe('retryMany with dependents', () => {
+  test.each([
+    [{ workflow: 'match' }, 600],
+    [{ status: 'failed' }, 601],
+  ])('retries a report on many failed runs once, after them all (%o)', async (filter, count) => {
+    const days = names('day', 600);
+    const runs = Object.fromEntries(days.map((id) => [id, ['match']]));
+    const { sim, engine, world } = await graph({ report: ['other', ...days], ...runs }, days);
+    expect(await engine.retryMany(filter, { dependents })).toEqual({ matched: count, changed: count });
+    await sim.idle();
+    expect(await engine.result('report')).toMatchObject({ value: 601 });
+    expect(world.failures).toBe(0);
+  });
+
+  test('counts the matches that are downstream of others', async () => {
+    const { sim, engine, world } = await graph(chain(7, everyThird), ['r0']);
+    expect(await engine.retryMany({ workflow: 'match' }, { dependents })).toEqual({ matched: 3, changed: 3 });
+    await sim.idle();
+    expect(await engine.result('r6')).toMatchObject({ value: 7 });
+    expect(world.failures).toBe(0);
+  });
+
+  test('with `dependencies` too, reaches what else has failed because of those', async () => {
+    const runs = { a: ['match', 'root'], b: ['other', 'root'], root: ['other'], apart: ['other'] };
+    const { sim, engine } = await graph(runs, ['root', 'apart']);
+    await engine.retryMany({ workflow: 'match' }, { dependents, dependencies: true });
+    await sim.idle();
+    expect(await idsOf(engine, { status: 'failed' })).toEqual(['apart']);
+  });
+
+  test('leaves the dependents of a match that it passes over', async () => {
+    const { sim, workflows } = await graph({ a: ['match'], b: ['other', 'a'] }, ['a']);
+    const engine = await sim.open(...workflows.slice(1));
+    const before = await engine.timeline('b');
+    expect(await engine.retryMany({ workflow: 'match' }, { dependents })).toEqual({ matched: 1, changed: 0 });
+    await sim.idle();
+    expect(await engine.timeline('b')).toEqual(before);
+  });
+});
+
+test.each([
+  ['rerunMany', [], { from: 'add', patch: { n: 10 } }, 200 * 10 + 400],
+  ['retryMany', ['r0'], {}, 600],
+])(
+  '%s with dependents is finished after a crash',
+  async (call, broken, options, value) => {
+    const outcomes = new Set();
+    for (const retriedCount of [1, 250, 599]) {
+      const { sim, engine, workflows } = await graph(chain(600, everyThird), broken);
+      let count = 0;
+      engine.on('retried', () => ++count === retriedCount && sim.crash());
+      engine[call]({ workflow: 'match' }, { ...options, dependents }).catch(() => {});
+      await sim.idle();
+      expectSound(sim);
+      outcomes.add(sim.keys('match/').length > 0);
+      const next = await sim.open(...workflows);
+      expect(await next.result('r599')).toMatchObject({ value });
+      expect(sim.keys('match/')).toEqual([]);
+    }
+    expect(outcomes).toContain(true);
+  },
+  60_000,
+);
