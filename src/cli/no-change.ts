@@ -30,6 +30,13 @@ export const isPaused: NoChange = ({ kind, context }) =>
 export const isNotPaused: NoChange = ({ kind, context }) =>
   isCompensation(kind) ? UNDOING : context.isPaused ? undefined : 'is not paused';
 
+export const isGivenUp: NoChange = ({ kind, status, wasCompensated }) =>
+  status === 'compensating' && kind === 'failing'
+    ? UNDOING
+    : wasCompensated
+      ? 'has been given up on already'
+      : undefined;
+
 export const hasNothingToCancel: NoChange = (run, store, call) => {
   if (isCancellable(run)) return undefined;
   const own = isFinished(run.status) ? 'has finished' : UNDOING;

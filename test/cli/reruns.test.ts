@@ -60,8 +60,9 @@ test('compensate undoes a failed run', async () => {
   const { engine, cli } = await cliSite(saga);
   const id = await engine.dispatch(saga);
   await failure(engine, id);
-  await cli('compensate', id);
+  expect((await cli('compensate', id)).out).toContain('Gave up');
   await failure(engine, id);
+  expect((await cli('compensate', id)).out).toContain('Nothing changed');
   expect(compensate).toHaveBeenCalledTimes(1);
 });
 

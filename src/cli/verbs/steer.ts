@@ -6,6 +6,7 @@ import {
   hasHadKey,
   hasNothingToCancel,
   isDispatched,
+  isGivenUp,
   isNotPaused,
   isPaused,
   isQueuePaused,
@@ -137,7 +138,7 @@ export const retry = steering(
 
 export const compensate = steering(
   'Gave up on',
-  { summary: 'Give up on a failed run, and undo its steps.' },
+  { summary: 'Give up on a failed run, and undo its steps.', noChange: isGivenUp },
   (connection, id) => connection.compensate(id),
 );
 
