@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { names } from '../scheduling/support.js';
-import { simulate } from '../support/simulation.js';
+import { Simulation, simulate } from '../support/simulation.js';
 import { expectSound, idsOf } from './support.js';
 
 /** Runs of three workflows, each of which adds its `n` to the values of the runs in `on`. */
@@ -22,7 +22,10 @@ async function graph(runs: Record<string, [workflow: string, ...on: string[]]>, 
     return run.step('add', ({ id }) => add(n, got, id));
   });
   const workflows = [declared('match'), declared('other'), script];
-  const { sim, engine } = await simulate({ workflows });
+  const sim = new Simulation();
+  // So that a small graph takes many commits.
+  sim.clock.batchSize = 8;
+  const engine = await sim.open(...workflows);
   await engine.dispatchMany(
     Object.entries(runs).map(([id, [name, ...on]]) => ({ workflow: name, id, input: { n: 1, on } })),
   );
@@ -57,11 +60,11 @@ describe('rerunMany with dependents', () => {
   });
 
   test('a match that rests on another through runs that do not match runs once', async () => {
-    const { sim, engine, world } = await graph(chain(600, everyThird));
+    const { sim, engine, world } = await graph(chain(60, everyThird));
     await engine.rerunMany({ workflow: 'match' }, { patch: { n: 10 }, dependents });
     await sim.idle();
-    expect(await engine.result('r599')).toMatchObject({ value: 200 * 10 + 400 });
-    expect(world.ran).toHaveLength(600);
+    expect(await engine.result('r59')).toMatchObject({ value: 20 * 10 + 40 });
+    expect(world.ran).toHaveLength(60);
   });
 
   test('a match that lacks the step still goes back as a dependent', async () => {
@@ -86,15 +89,15 @@ test('rerunMany lets a matching child finish whose parent matches too', async ()
 
 describe('retryMany with dependents', () => {
   test.each([
-    [{ workflow: 'match' }, 600],
-    [{ status: 'failed' }, 601],
+    [{ workflow: 'match' }, 60],
+    [{ status: 'failed' }, 61],
   ])('retries a report on many failed runs once, after them all (%o)', async (filter, count) => {
-    const days = names('day', 600);
+    const days = names('day', 60);
     const runs = Object.fromEntries(days.map((id) => [id, ['match']]));
     const { sim, engine, world } = await graph({ report: ['other', ...days], ...runs }, days);
     expect(await engine.retryMany(filter, { dependents })).toEqual({ matched: count, changed: count });
     await sim.idle();
-    expect(await engine.result('report')).toMatchObject({ value: 601 });
+    expect(await engine.result('report')).toMatchObject({ value: 61 });
     expect(world.failures).toBe(0);
   });
 
@@ -125,25 +128,21 @@ describe('retryMany with dependents', () => {
 });
 
 test.each([
-  ['rerunMany', [], { from: 'add', patch: { n: 10 } }, 200 * 10 + 400],
-  ['retryMany', ['r0'], {}, 600],
-])(
-  '%s with dependents is finished after a crash',
-  async (call, broken, options, value) => {
-    const outcomes = new Set();
-    for (const retriedCount of [1, 250, 599]) {
-      const { sim, engine, workflows } = await graph(chain(600, everyThird), broken);
-      let count = 0;
-      engine.on('retried', () => ++count === retriedCount && sim.crash());
-      engine[call]({ workflow: 'match' }, { ...options, dependents }).catch(() => {});
-      await sim.idle();
-      expectSound(sim);
-      outcomes.add(sim.keys('match/').length > 0);
-      const next = await sim.open(...workflows);
-      expect(await next.result('r599')).toMatchObject({ value });
-      expect(sim.keys('match/')).toEqual([]);
-    }
-    expect(outcomes).toContain(true);
-  },
-  60_000,
-);
+  ['rerunMany', [], { from: 'add', patch: { n: 10 } }, 20 * 10 + 40],
+  ['retryMany', ['r0'], {}, 60],
+])('%s with dependents is finished after a crash', async (call, broken, options, value) => {
+  const outcomes = new Set();
+  for (const retriedCount of [1, 25, 59]) {
+    const { sim, engine, workflows } = await graph(chain(60, everyThird), broken);
+    let count = 0;
+    engine.on('retried', () => ++count === retriedCount && sim.crash());
+    engine[call]({ workflow: 'match' }, { ...options, dependents }).catch(() => {});
+    await sim.idle();
+    expectSound(sim);
+    outcomes.add(sim.keys('match/').length > 0);
+    const next = await sim.open(...workflows);
+    expect(await next.result('r59')).toMatchObject({ value });
+    expect(sim.keys('match/')).toEqual([]);
+  }
+  expect(outcomes).toContain(true);
+});

@@ -32,7 +32,7 @@ const graphs = fc
 
 const moves = fc.array(
   fc.record({
-    kind: fc.constantFrom('change', 'change', 'changeChild', 'break', 'cancel', 'mend'),
+    kind: fc.constantFrom('change', 'change', 'changeChild', 'changeMany', 'break', 'cancel', 'mend'),
     pick: fc.nat(20),
     // How many turns of the event loop the engine gets before it crashes, if it does.
     crashAfter: fc.option(fc.nat(12), { nil: undefined }),
@@ -81,6 +81,17 @@ function define(world) {
   return [...declared, scripted];
 }
 
+const halfOf = (index) => ({ half: `${index % 2}` });
+
+/** Reruns the children of every other node in one call. Children inherit their tags. */
+async function changeMany(engine, graph, world, pick, turn) {
+  for (const [index, { id }] of graph.entries())
+    if (index % 2 === pick % 2) world.values.set(id, `${id}.${turn}`);
+  world.ran.clear();
+  await engine.rerunMany({ workflow: 'own', tags: halfOf(pick) }, { dependents: true });
+  await engine.runUntilIdle();
+}
+
 async function play(graph, script, workingSet) {
   const world = { values: new Map(graph.map(({ id }) => [id, id])), broken: new Set(), ran: new Map() };
   const engine = await createTestEngine({ workflows: define(world), workingSet });
@@ -89,11 +100,17 @@ async function play(graph, script, workingSet) {
   const childOf = async (id) =>
     (await engine.list({ workflow: 'own', limit: 1000 })).runs.find(({ parentId }) => parentId === id);
   try {
-    for (const node of graph)
-      await engine.dispatch(node.isScript ? 'script' : node.mode, node, { id: node.id });
+    for (const [index, node] of graph.entries())
+      await engine.dispatch(node.isScript ? 'script' : node.mode, node, { id: node.id, tags: halfOf(index) });
     await engine.runUntilIdle();
     for (const [turn, { kind, pick, crashAfter }] of script.entries()) {
       const before = await look();
+      if (kind === 'changeMany') {
+        await changeMany(engine, graph, world, pick, turn);
+        const planned = graph.map(({ id }) => id);
+        check(graph, world, { before, after: await look(), planned });
+        continue;
+      }
       const unwell = graph.filter(({ id }) => before.get(id).status !== 'completed');
       const { id } = (kind === 'mend' && unwell[0]) || graph[pick % graph.length];
       const child = await childOf(id);
