@@ -3,7 +3,7 @@ import { finding } from './cases/finding.js';
 import { opening } from './cases/opening.js';
 import { million, parked } from './cases/parked.js';
 import { release } from './cases/release.js';
-import { reruns } from './cases/reruns.js';
+import { bookkeeping, reruns } from './cases/reruns.js';
 import { scale } from './cases/scale.js';
 import { scripts } from './cases/scripts.js';
 import { streams } from './cases/streams.js';
@@ -28,6 +28,7 @@ const GROUPS = {
   opening,
   parked,
   reruns,
+  bookkeeping,
   scripts,
   streams,
   finding,

@@ -16,4 +16,24 @@ const dependents = (size) => {
   };
 };
 
+/** The last commit that kept no history, no remembered waits and no indexes for finding. */
+const BEFORE_HISTORY = 'eb16754';
+
+const history = (size) => {
+  const at = (commit) => ['workloads/A', { engine: 'waitstate', count: size(20_000) }, { commit }];
+  return {
+    probes: { 'A-with-history': at(), 'A-before-history': at(BEFORE_HISTORY) },
+    rows: (now, before) => [
+      row(
+        'What history, remembered waits and indexes cost A',
+        (before.perSecond / now.perSecond - 1) * 100,
+        '%',
+        atMost(10),
+      ),
+      row('  in CPU time', (now.cpuMsPerRun / before.cpuMsPerRun - 1) * 100, '%'),
+    ],
+  };
+};
+
 export const reruns = { rounds: 1, cases: { dependents } };
+export const bookkeeping = { rounds: 5, cases: { history } };
