@@ -37,7 +37,7 @@ import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
 import { untilCreated } from './dispatch-many.js';
 import { pruneStopped } from './prune.js';
-import { Backlog, plannedRerun } from './queued.js';
+import { Backlog, likelyRerun, plannedRerun } from './queued.js';
 import { briefly, databases, sourceOf } from './reader.js';
 import { ResultWatchers } from './results.js';
 import { Sender } from './sender.js';
@@ -157,9 +157,10 @@ class StoreConnection extends CommandClient {
   async rerun(id: unknown, options?: unknown): Promise<object> {
     this.checkOpen();
     const command = readRerun(id, options, this.#limits);
-    const plan = (): object => this.#read((source) => plannedRerun(source, command));
-    if (command.dryRun) return plan();
-    const planned = hasOwner(this.#directory) ? undefined : plan();
+    if (command.dryRun) return this.#read((source) => plannedRerun(source, command));
+    const planned = hasOwner(this.#directory)
+      ? undefined
+      : this.#read((source) => likelyRerun(source, command));
     const result = await this.submit(command);
     if (result && command.dependents) await this.#afterRerunOf(command.id);
     return result ?? planned ?? { ids: [command.id] };

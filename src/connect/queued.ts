@@ -22,6 +22,7 @@ import { gatesFitting } from '../rules/script/calls.js';
 import { drain, type Work } from '../rules/work.js';
 import { BUILT_IN_CODECS } from '../state/codecs.js';
 import type { Request } from '../store/inbox.js';
+import { isRevival } from '../store/intents.js';
 import { prefixOf } from '../store/ready.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
@@ -64,6 +65,11 @@ export function revivalsOf(id: string, run: RunRecord | undefined): string[] {
   if (run === undefined) return [`dispatch ${id}`, 'dispatch'];
   const reruns = isFinished(run.status) ? [`rerun ${id}`, 'rerun'] : [];
   return run.status === 'failed' ? [`retry ${id}`, 'retry', ...reruns] : reruns;
+}
+
+/** The finished runs that a retry or a rerun, which has been applied, may yet bring back. */
+export function awaitingRevival({ intents }: Store): Set<string> {
+  return new Set([...intents.all()].flatMap(([, intent]) => (isRevival(intent) ? intent.ids : [])));
 }
 
 /** Whether a call that has been applied may yet create a run with this id. */
@@ -146,16 +152,9 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   if ('idempotencyKey' in command && mailboxes.hasReceipt(run, command.idempotencyKey)) return undefined;
   if (command.type === 'compensate')
     return run.status === 'failed' || run.kind === 'failing' ? undefined : notFailed(run, 'compensated');
-  if (command.type === 'rerun') return undefined;
-  if (command.type === 'fork')
-    return refusalIn(
-      wayBackTo(
-        { store, decoder: BUILT_IN_CODECS.lenient, peek: (one) => runs.get(one) },
-        NO_CODE,
-        run,
-        command.from,
-      ),
-    );
+  const source = { store, decoder: BUILT_IN_CODECS.lenient, peek: (one: string) => runs.get(one) };
+  if (command.type === 'rerun') return refusalIn(planRerun(source, NO_CODE, command));
+  if (command.type === 'fork') return refusalIn(wayBackTo(source, NO_CODE, run, command.from));
   if (command.type === 'retry') {
     if (run.status !== 'failed') return notFailed(run);
     return run.wasCompensated ? compensated(id) : undefined;
@@ -180,6 +179,16 @@ export function plannedRerun(source: RunSource, command: RerunCommand): { ids: s
   const run = source.peek(command.id);
   if (run && source.store.mailboxes.hasReceipt(run, command.idempotencyKey)) return { ids: [] };
   return { ids: drain(planRerun(source, NO_CODE, command)).ids };
+}
+
+/** The same for a rerun that has been let through, since a command ahead of it may make it fit. */
+export function likelyRerun(source: RunSource, command: RerunCommand): { ids: string[] } | undefined {
+  try {
+    return plannedRerun(source, command);
+  } catch (error) {
+    if (isRefusal(error)) return undefined;
+    throw error;
+  }
 }
 
 function refusalIn(check: Work<unknown>): WaitstateError | undefined {

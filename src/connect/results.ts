@@ -5,10 +5,11 @@ import type { Decoder } from '../state/codecs.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import type { Request } from '../store/inbox.js';
+import type { RunRecord } from '../store/run-record.js';
 import { resultOf } from '../views/result.js';
 import type { RunSource } from '../views/source.js';
 import { Poller } from './poller.js';
-import { mayBeExpected, queuedCommands, revivalBy, revivalsOf } from './queued.js';
+import { awaitingRevival, mayBeExpected, queuedCommands, revivalBy, revivalsOf } from './queued.js';
 import { sourceOf } from './reader.js';
 
 interface Watcher {
@@ -59,15 +60,18 @@ export class ResultWatchers {
     try {
       const source = sourceOf(this.database, this.decoder);
       let revivals: Set<string | undefined> | undefined;
-      const isQueued = (revival: string): boolean => {
-        revivals ??= new Set(queuedCommands(source.store, this.unwritten).map(revivalBy));
-        return revivals.has(revival);
+      let awaiting: Set<string> | undefined;
+      const mayChange = (id: string, run: RunRecord | undefined): boolean => {
+        const queued = revivals ?? new Set(queuedCommands(source.store, this.unwritten).map(revivalBy));
+        revivals = queued;
+        awaiting ??= awaitingRevival(source.store);
+        return awaiting.has(id) || revivalsOf(id, run).some((revival) => queued.has(revival));
       };
       for (const watcher of this.#watchers) {
         const { id, timeout, calledAt } = watcher;
         const isLate = timeout !== undefined && performance.now() - calledAt >= timeout;
         const outcome =
-          outcomeUnlessDamaged(watcher, source, isQueued) ?? (isLate ? timedOut(id, timeout) : undefined);
+          outcomeUnlessDamaged(watcher, source, mayChange) ?? (isLate ? timedOut(id, timeout) : undefined);
         if (outcome instanceof WaitstateError) watcher.reject(outcome);
         else if (outcome) watcher.resolve(outcome);
       }
@@ -90,7 +94,7 @@ function outcomeUnlessDamaged(...parameters: Parameters<typeof outcomeFor>): Ret
 function outcomeFor(
   watcher: Watcher,
   source: RunSource,
-  isQueued: (revival: string) => boolean,
+  mayChange: (id: string, run: RunRecord | undefined) => boolean,
 ): State | WaitstateError | undefined {
   const { id } = watcher;
   const { store } = source;
@@ -100,7 +104,7 @@ function outcomeFor(
     watcher.seenOrder = store.head.order;
     return undefined;
   }
-  if (revivalsOf(id, run).some(isQueued)) return undefined;
+  if (mayChange(id, run)) return undefined;
   if (run === undefined && mayBeExpected(store, id)) return undefined;
   return run ? resultOf(source, run) : unknownRun(id);
 }

@@ -23,7 +23,7 @@ export const tags: OptionRule<Tags> = {
   },
 };
 
-/** What a run's children get. */
+/** What a run's children and forks get. */
 export function inheritedTags(own: Tags | undefined): Tags | undefined {
   if (own?.[SCHEDULE_TAG] === undefined) return own;
   const pairs = Object.entries(own).filter(([key]) => key !== SCHEDULE_TAG);

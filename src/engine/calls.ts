@@ -1,4 +1,5 @@
 import { WaitstateError } from '../contract/errors.js';
+import { isFinished } from '../contract/statuses.js';
 import { aborted, isRefusal, timedOut, unknownRun } from '../rules/refusals.js';
 import type { Pause, Work } from '../rules/work.js';
 import type { State } from '../state/state.js';
@@ -9,6 +10,7 @@ import type { Results, Watcher } from './runs/results.js';
 import type { Snapshots } from './runs/snapshots.js';
 import type { WorkingSet } from './runs/working-set.js';
 import type { Scheduler } from './scheduler.js';
+import type { Sweeps } from './sweeps/sweeps.js';
 
 type Reject = (error: WaitstateError) => void;
 
@@ -20,6 +22,7 @@ interface Parts {
   readonly results: Results;
   readonly notices: Notices;
   readonly catchUp: CatchUp;
+  readonly sweeps: Sweeps;
   /** Lasts until the commands that were queued before the engine opened have been applied. */
   backlog(): Pause | undefined;
 }
@@ -88,7 +91,7 @@ export class Calls {
   }
 
   result(id: string, { timeout, signal }: { timeout?: number; signal?: AbortSignal }): Promise<State> {
-    const { scheduler, runs, results, snapshots, environment, notices, catchUp } = this.parts;
+    const { scheduler, runs, results, snapshots, environment, notices, catchUp, sweeps } = this.parts;
     return new Promise((resolve, reject) => {
       let cancelTimeout: (() => void) | undefined;
       const settling =
@@ -108,8 +111,8 @@ export class Calls {
       // Not the time when its turn comes, or it would fire a timer ahead of the calls that were made before that.
       const calledAt = environment.now();
       const endsAt = timeout === undefined ? 0 : environment.elapsed() + timeout;
-      // A queued command may be about to start the run, or to retry it.
-      const mayChange = (): boolean => (runs.peekSound(id)?.status ?? 'failed') === 'failed';
+      // A queued command may be about to start the run, or to bring it back.
+      const mayChange = (): boolean => isFinished(runs.peekSound(id)?.status ?? 'failed');
       const watch = (): void => {
         if (!this.#pending.has(watcher.reject)) return;
         const record = runs.peek(id);
@@ -128,14 +131,23 @@ export class Calls {
         if (notices.arePending)
           scheduler.followUp(() => runs.damaged.unlessMetIn(catchUp.refresh(id, calledAt)));
       };
-      this.#afterBacklog(mayChange, () => {
+      const begin = (): void => {
+        // So may one whose sweep has yet to reach it.
+        const revival = sweeps.revivalOf(id);
+        if (revival) {
+          // During a close, the call is left to be rejected.
+          if (scheduler.phase !== 'open') return;
+          revival(() => scheduler.followUp(begin));
+          return;
+        }
         try {
           watch();
         } catch (error) {
           if (!runs.damaged.report(error)) throw error;
           watcher.reject(error as WaitstateError);
         }
-      });
+      };
+      this.#afterBacklog(mayChange, begin);
     });
   }
 

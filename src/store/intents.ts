@@ -73,6 +73,10 @@ export interface RerunIntent {
   readonly tick: number;
 }
 
+export function isRevival(intent: Intent): intent is RetryIntent | RerunIntent {
+  return intent.kind === 'retry' || intent.kind === 'rerun';
+}
+
 /** Clears up after the steps that a rerun has taken back, which the run was in between these two ticks. */
 export interface DiscardIntent {
   readonly kind: 'discard';

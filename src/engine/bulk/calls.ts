@@ -76,7 +76,10 @@ export function* executeBulk(
   return { matched: intent.matched, changed: intent.changed };
 }
 
-/** Gives each run as it was when the search began: one that is about to be saved again is looked at first. */
+/**
+ * Gives each run as it was when the search began: one that is about to be saved again is looked at first. Those that a
+ * `dispatchMany` had promised by the call come last, as they are once it has made them.
+ */
 function* findAll(
   { database, store, environment, scheduler, runs, snapshots }: Parts,
   call: string,
@@ -84,6 +87,12 @@ function* findAll(
   newest: number,
   take: (record: RunRecord) => void,
 ): Work {
+  const promised = runs.expected.ids();
+  function* pause(): Work {
+    yield (resume) => environment.defer(resume);
+    yield ROOM;
+    if (scheduler.phase !== 'open') throw closed(call, 'It has changed no run.');
+  }
   yield (resume) => snapshots.whenSaved(resume);
   const search = new Search(filter, newest + 1);
   const takeSound = (found: Found | undefined): void => {
@@ -106,13 +115,23 @@ function* findAll(
     for (;;) {
       for (const found of search.step(new Store(database)))
         if (!seenEarly.has(found.sequence)) takeSound(found);
-      if (search.isDone) return;
-      yield (resume) => environment.defer(resume);
-      yield ROOM;
-      if (scheduler.phase !== 'open') throw closed(call, 'It has changed no run.');
+      if (search.isDone) break;
+      yield* pause();
     }
   } finally {
     unwatch();
+  }
+
+  for (let from = 0; from < promised.length; from += environment.batchSize) {
+    const ids = promised.slice(from, from + environment.batchSize);
+    while (ids.some((id) => runs.expected.has(id))) yield* pause();
+    yield (resume) => snapshots.whenSaved(resume);
+    const saved = new Store(database);
+    const waitTypes = new WaitTypes(saved);
+    for (const id of ids) {
+      const record = runs.peekSound(id);
+      if (record) takeSound(search.look(saved, record, waitTypes));
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 import { WaitstateError } from '../../contract/errors.js';
+import { inheritedTags } from '../../contract/tags.js';
 import { quote } from '../../contract/text.js';
 import type { ForkCommand, RerunCommand } from '../../rules/commands.js';
 import { unknownRun } from '../../rules/refusals.js';
@@ -76,6 +77,7 @@ export function* fork(parts: Parts, command: ForkCommand): Work<string> {
   const { id, forkId } = command;
   for (;;) {
     while (sweeps.hasAny(forkId, 'erase')) yield (resume) => sweeps.afterAll(forkId, resume, 'erase');
+    if (runs.expected.has(forkId)) yield runs.expected.until(forkId);
     const existing = runs.peek(forkId);
     if (existing?.forkedFrom === id) return forkId;
     if (existing) {
@@ -88,8 +90,8 @@ export function* fork(parts: Parts, command: ForkCommand): Work<string> {
     const original = (yield* catchUp.load(id))?.record;
     const visits = original?.nonce === before.nonce ? store.history.of(original) : [];
     const index = visits.findIndex((visit) => tickOf(before, visit) === way.tick);
-    if (original && index >= 0 && !runs.peek(forkId) && !sweeps.hasAny(forkId))
-      return startFork(parts, original, index, way, command);
+    const isFree = !runs.peek(forkId) && !sweeps.hasAny(forkId) && !runs.expected.has(forkId);
+    if (original && index >= 0 && isFree) return startFork(parts, original, index, way, command);
   }
 }
 
@@ -102,7 +104,9 @@ function startFork(
 ): string {
   const { store, registry, runs, factory } = parts;
   const original = codeIn(registry).followed(record);
-  const { id, workflow, version, priority, tags, aliases } = original;
+  const { id, workflow, version, priority, aliases } = original;
+  // No schedule has started it, so a call that goes by that tag must not reach it.
+  const tags = inheritedTags(original.tags);
   const program = registry.get(workflow, version) as Program;
   const visits = store.history.of(original);
   const own = adopt({ ...ownStateAt(store, original, index), ...patch?.values }, NO_LIMITS);

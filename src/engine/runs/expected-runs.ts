@@ -46,6 +46,11 @@ export class ExpectedRuns {
     return this.#sealed.size > 0 && this.workflowOf(id) !== undefined;
   }
 
+  /** All that are expected now. */
+  ids(): string[] {
+    return [...this.#sealed].flatMap(({ ids }) => [...ids.keys()]);
+  }
+
   /** Lasts until the run exists. It must be expected now. */
   until(id: string): Pause {
     return (resume) => void this.#waiting.set(id, [...(this.#waiting.get(id) ?? []), resume]);

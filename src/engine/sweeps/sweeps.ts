@@ -1,5 +1,5 @@
-import type { Work } from '../../rules/work.js';
-import type { Intent } from '../../store/intents.js';
+import type { Pause, Work } from '../../rules/work.js';
+import { type Intent, isRevival } from '../../store/intents.js';
 import type { Store } from '../../store/store.js';
 import type { DamagedRuns } from '../runs/damaged-runs.js';
 import type { Scheduler } from '../scheduler.js';
@@ -29,6 +29,8 @@ export const AWAITED_BY_CALLS: readonly Waiter['kind'][] = ['cancel', 'retry', '
 export class Sweeps {
   /** By the id of the run that they are for. */
   readonly #owners = new Map<string, Owner>();
+  /** The retries and reruns among them, with the runs that they list. */
+  readonly #revivals = new Map<Intent, ReadonlySet<string>>();
 
   constructor(
     private readonly store: Store,
@@ -62,6 +64,7 @@ export class Sweeps {
     this.store.intents.delete(number);
     const owner = this.#owners.get(intent.id) as Owner;
     owner.intents.delete(intent);
+    this.#revivals.delete(intent);
     if (owner.intents.size === 0) this.#owners.delete(intent.id);
     this.#release(owner, ({ kind }) => !this.hasAny(intent.id, kind));
   }
@@ -75,6 +78,13 @@ export class Sweeps {
   /** Calls back when the run has no more sweeps, or none of that kind. It must have one now. */
   afterAll(id: string, callback: () => void, kind?: Intent['kind']): void {
     this.#owners.get(id)?.waiters.push({ kind, callback });
+  }
+
+  /** Lasts until a retry or a rerun that lists the run is over, if there is one. */
+  revivalOf(id: string): Pause | undefined {
+    for (const [intent, ids] of this.#revivals)
+      if (ids.has(id)) return (resume) => this.afterAll(intent.id, resume, intent.kind);
+    return undefined;
   }
 
   /** Lasts until the clean-ups that are under way have ended. */
@@ -93,6 +103,7 @@ export class Sweeps {
     const owner = this.#owners.get(sweep.intent.id) ?? { intents: new Set(), waiters: [] };
     this.#owners.set(sweep.intent.id, owner);
     owner.intents.add(sweep.intent);
+    if (isRevival(sweep.intent)) this.#revivals.set(sweep.intent, new Set(sweep.intent.ids));
     return sweep;
   }
 
