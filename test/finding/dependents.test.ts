@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { names } from '../scheduling/support.js';
 import { Simulation, simulate } from '../support/simulation.js';
@@ -99,6 +99,21 @@ describe('retryMany with dependents', () => {
     await sim.idle();
     expect(await engine.result('report')).toMatchObject({ value: 61 });
     expect(world.failures).toBe(0);
+  });
+
+  test('does not read a report that failed for want of many runs once for each', async () => {
+    const days = names('day', 200);
+    const { sim, engine, world } = await graph(Object.fromEntries(days.map((id) => [id, ['match']])), days);
+    await engine.dispatch('other', { n: 1, on: days }, { id: 'report' });
+    await sim.idle();
+    const read = vi.spyOn(sim.rows, 'get');
+    await engine.retryMany({ workflow: 'match' }, { dependents });
+    await sim.idle();
+    const reads = read.mock.calls.filter(([key]) => key === 'run/report').length;
+    expect(reads).toBeGreaterThan(0);
+    expect(reads).toBeLessThan(20);
+    expect(await engine.result('report')).toMatchObject({ value: 201 });
+    expect(world.failures).toBe(1);
   });
 
   test('counts the matches that are downstream of others', async () => {

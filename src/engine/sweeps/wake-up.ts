@@ -7,6 +7,9 @@ import { endsCountedFault, isListening, type Notices } from '../runs/notices.js'
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
+// A record that names more runs than this is not decoded again for the notice of each.
+const FEW_FAULTS = 16;
+
 interface Parts {
   readonly store: Store;
   readonly scheduler: Scheduler;
@@ -31,6 +34,7 @@ function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefi
     yield hasWoken ? ROOM : undefined;
     const record = runs.peekSound(id);
     if (record === undefined) continue;
+    if ((record.error?.dependencies?.length ?? 0) > FEW_FAULTS) runs.admit(record);
     hasWoken = isListening(record, notice);
     if (hasWoken) yield* runs.damaged.unlessMetIn(catchUp.notify(runs.admit(record)));
     if (hasMissed(runs.get(id)?.record ?? record, notice))
