@@ -73,6 +73,10 @@ export interface RerunIntent {
   readonly tick: number;
 }
 
+export function isRevival(intent: Intent): intent is RetryIntent | RerunIntent {
+  return intent.kind === 'retry' || intent.kind === 'rerun';
+}
+
 /** Clears up after the steps that a rerun has taken back, which the run was in between these two ticks. */
 export interface DiscardIntent {
   readonly kind: 'discard';
@@ -188,7 +192,7 @@ export class Intents {
   };
 }
 
-/** Names the list, in `matches`, of the runs that a bulk call has rerun and whose dependents are yet to follow. */
-export function rerunListOf(sweep: number): string {
+/** Names the list, in `matches`, of the runs that a bulk call with `dependents` has retried or sent back so far. */
+export function revivedListOf(sweep: number): string {
   return `${sortable(sweep)}+`;
 }

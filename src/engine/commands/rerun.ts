@@ -1,4 +1,5 @@
 import { WaitstateError } from '../../contract/errors.js';
+import { inheritedTags } from '../../contract/tags.js';
 import { quote } from '../../contract/text.js';
 import type { ForkCommand, RerunCommand } from '../../rules/commands.js';
 import { unknownRun } from '../../rules/refusals.js';
@@ -10,12 +11,19 @@ import { NO_LIMITS } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { tickOf } from '../../store/visit.js';
 import { ownStateAt } from '../../views/history.js';
-import { isDiscarded, planRerun, type WayBack, wayBackTo } from '../../views/way-back.js';
+import {
+  fartherOf,
+  isDiscarded,
+  planRerun,
+  type WayBack,
+  wayBackFor,
+  wayBackTo,
+} from '../../views/way-back.js';
 import { openVisit } from '../kinds/script/visits.js';
 import type { RunFactory } from '../runs/create.js';
 import { checkSize, codeIn, sendBack } from '../runs/rewinding.js';
 import type { Run } from '../runs/run.js';
-import { type RewindParts, settled } from '../sweeps/dependents.js';
+import { type RewindParts, settled, staleBy } from '../sweeps/dependents.js';
 import { checked, Postponed } from './checked.js';
 
 interface Parts extends RewindParts {
@@ -25,20 +33,26 @@ interface Parts extends RewindParts {
 /** Sends back all the runs concerned, or none. The named one begins its step when a sweep has sent back the rest. */
 export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] } | Postponed> {
   const { store, registry, runs, sweeps } = parts;
-  const { id, idempotencyKey } = sent;
+  const { id, idempotencyKey, bulk } = sent;
   for (;;) {
     const record = (yield* settled(parts, id))?.record;
     if (record === undefined) throw unknownRun(id);
     if (store.mailboxes.hasReceipt(record, idempotencyKey)) return { ids: [] };
     const { finishOrder } = record;
-    const { way, ids } = yield* planRerun(runs, codeIn(registry), sent);
+    const { way: asked, ids } = yield* planRerun(runs, codeIn(registry), sent);
+    // A match may be a dependent too. To go back once for each reason would lose the patch.
+    const needed =
+      bulk?.hasDependents && sent.from
+        ? yield* wayBackFor(runs, codeIn(registry), record, staleBy(runs, bulk.tick))
+        : undefined;
+    const way = needed ? fartherOf(asked, needed) : asked;
     const command = withCheckedInput(registry.get(record.workflow, record.version) as Program, sent);
     if (command instanceof Postponed) return command;
     if (command.dryRun) return { ids };
     const run = yield* settled(parts, id);
     // Another call has come first, while the others were being found.
     if (run?.record.finishOrder !== finishOrder) continue;
-    const tick = ++store.head.sequence;
+    const tick = bulk?.tick ?? ++store.head.sequence;
     sendBack(parts, run, way, command);
     run.record.sentBack = [tick, true];
     store.mailboxes.addReceipt(run.record, idempotencyKey);
@@ -63,6 +77,7 @@ export function* fork(parts: Parts, command: ForkCommand): Work<string> {
   const { id, forkId } = command;
   for (;;) {
     while (sweeps.hasAny(forkId, 'erase')) yield (resume) => sweeps.afterAll(forkId, resume, 'erase');
+    if (runs.expected.has(forkId)) yield runs.expected.until(forkId);
     const existing = runs.peek(forkId);
     if (existing?.forkedFrom === id) return forkId;
     if (existing) {
@@ -75,8 +90,8 @@ export function* fork(parts: Parts, command: ForkCommand): Work<string> {
     const original = (yield* catchUp.load(id))?.record;
     const visits = original?.nonce === before.nonce ? store.history.of(original) : [];
     const index = visits.findIndex((visit) => tickOf(before, visit) === way.tick);
-    if (original && index >= 0 && !runs.peek(forkId) && !sweeps.hasAny(forkId))
-      return startFork(parts, original, index, way, command);
+    const isFree = !runs.peek(forkId) && !sweeps.hasAny(forkId) && !runs.expected.has(forkId);
+    if (original && index >= 0 && isFree) return startFork(parts, original, index, way, command);
   }
 }
 
@@ -89,7 +104,9 @@ function startFork(
 ): string {
   const { store, registry, runs, factory } = parts;
   const original = codeIn(registry).followed(record);
-  const { id, workflow, version, priority, tags, aliases } = original;
+  const { id, workflow, version, priority, aliases } = original;
+  // No schedule has started it, so a call that goes by that tag must not reach it.
+  const tags = inheritedTags(original.tags);
   const program = registry.get(workflow, version) as Program;
   const visits = store.history.of(original);
   const own = adopt({ ...ownStateAt(store, original, index), ...patch?.values }, NO_LIMITS);
