@@ -232,13 +232,11 @@ export class Client {
 
   #turn(way: 'pause' | 'resume', run: SavedRun): void {
     this.call(`${way} ${run.id}`, this.engine[way](run.id), ['already_finished', 'unknown_run'], () => {
-      const now = this.now(run);
       const causes = [`${way}d`, 'compensating', 'failed'];
       const wasSo = run.record.context.isPaused === (way === 'pause') || run.isUndoing;
-      assert.ok(
-        wasSo || now.count(...causes) > run.count(...causes),
-        'it was acknowledged, but is not on disk',
-      );
+      const hasTurned = (one: SavedRun) =>
+        one.count(...causes) > (one.path === run.path ? run.count(...causes) : 0);
+      assert.ok(wasSo || this.reached(run).some(hasTurned), 'it was acknowledged, but is not on disk');
     });
   }
 
