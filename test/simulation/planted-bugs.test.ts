@@ -1,36 +1,13 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
 import { packRun, type RunRecord, unpackRun } from '../../src/store/run-record.js';
-import { Disk } from './disk.js';
+import type { Sabotage } from './host.js';
+import { acknowledgingEarly, forgetting, neverWriting, only, unaudited } from './sabotage.js';
 import { generateScenario } from './scenario.js';
 import { simulate } from './simulate.js';
-import type { Sabotage } from './trial.js';
 
 const MAX_SEEDS = 2000;
 const SAMPLE = 4;
-const EVERYTHING = { from: '\0', to: '\u{10ffff}', reverse: false, limit: Infinity };
-
-const only = (writes, isKept) => new Map([...writes].filter(([key, value]) => isKept(key, value)));
-
-const neverWriting = (prefix: string): Sabotage => ({
-  database: (inner) => ({
-    ...inner,
-    commit: (writes) => inner.commit(only(writes, (key) => !key.startsWith(prefix))),
-  }),
-});
-
-/** A write-back cache: the engine reads what it wrote, and the disk follows later. */
-const acknowledgingEarly: Sabotage = {
-  database(inner) {
-    const cache = new Disk();
-    cache.apply(new Map(inner.scan(EVERYTHING).map(({ key, value }) => [key, value])));
-    let behind = Promise.resolve();
-    return cache.open(async (writes) => {
-      cache.apply(writes);
-      behind = behind.then(() => inner.commit(writes));
-    });
-  },
-};
 
 /** Records go in one transaction and the indexes that wake them in another, so only a crash between them shows. */
 const committingInHalves: Sabotage = {
@@ -65,18 +42,6 @@ const forgettingItems: Sabotage = {
     return { ...inner, get: (key) => (old.has(key) && key.includes('\0item/') ? undefined : inner.get(key)) };
   },
 };
-
-/** After a restart, the engine does not see the rows of that table that it wrote before. */
-const forgetting = (prefix: string): Sabotage => ({
-  database(inner) {
-    const old = new Set(inner.scan(EVERYTHING).flatMap(({ key }) => (key.startsWith(prefix) ? key : [])));
-    return {
-      ...inner,
-      get: (key) => (old.has(key) ? undefined : inner.get(key)),
-      scan: (range) => inner.scan(range).filter(({ key }) => !old.has(key)),
-    };
-  },
-});
 
 /** Each engine finds its rate limits unused. */
 const forgettingRates: Sabotage = {
@@ -156,8 +121,6 @@ const swapping = (name: string): Sabotage => ({
 const deafened = ({ runs, ...call }) => ({ ...call, runs: runs && { ...runs, seenOrder: 1e9 } });
 
 const SCRIPTS = /"workingSet":1.*"kind":"script"/;
-
-const unaudited = (sabotage: Sabotage): Sabotage => ({ ...sabotage, skipsAudit: true });
 
 /**
  * A bug may break several invariants. Each case asks for one, to show that this check can fail. To save time,

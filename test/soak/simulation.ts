@@ -1,6 +1,8 @@
-// Usage: tsx test/soak/simulation.ts [crash points] [first seed]. SEED=n plays that seed alone.
-import { generateScenario } from '../simulation/scenario.js';
-import { seedsOr, simulate } from '../simulation/simulate.js';
+// Usage: tsx test/soak/simulation.ts [crash points] [first seed]. SEED=n plays that seed alone,
+// FAMILY=name one kind of scenario, and SAMPLE=n only about so many crashed trials of each seed.
+import { GRAPHS } from '../simulation/operations/graphs/trial.js';
+import { SCHEDULES } from '../simulation/operations/schedules/trial.js';
+import { seedsOr, simulate, WORKFLOWS } from '../simulation/simulate.js';
 
 const PROGRESS_EVERY = 5000;
 const [target = 100_000, firstSeed = 1] = process.argv.slice(2).map(Number);
@@ -9,8 +11,16 @@ if (!Number.isSafeInteger(target) || !Number.isSafeInteger(firstSeed) || target 
   process.exit(2);
 }
 
+const { FAMILY, SEED, SAMPLE } = process.env;
+const families = [WORKFLOWS, GRAPHS, SCHEDULES].filter(({ name }) => name === (FAMILY ?? name));
+const sample = Number(SAMPLE ?? Infinity);
+if (families.length === 0 || !(sample > 0)) {
+  console.error('FAMILY must be workflows, graphs or schedules, and SAMPLE a number above 0.');
+  process.exit(2);
+}
+
 const counts: Record<string, number> = { 'crash points': 0 };
-const failures: number[] = [];
+const failures: string[] = [];
 const startedAt = performance.now();
 let seeds = 0;
 let reported = 0;
@@ -25,12 +35,14 @@ function* untilTarget(): Generator<number> {
 }
 
 for (const seed of seedsOr(untilTarget())) {
-  if (process.env.SEED) console.log(JSON.stringify(generateScenario(seed)));
   seeds++;
-  await simulate(seed, { counts }).catch((error) => {
-    failures.push(seed);
-    console.error(`\nSeed ${seed} failed: ${error.message}`);
-  });
+  for (const family of families) {
+    if (SEED) console.log(JSON.stringify(family.generate(seed)));
+    await simulate(seed, { family, counts, sample }).catch((error) => {
+      failures.push(`${seed} (${family.name})`);
+      console.error(`\nSeed ${seed} of ${family.name} failed: ${error.message}`);
+    });
+  }
   if (counts['crash points'] - reported < PROGRESS_EVERY) continue;
   reported = counts['crash points'];
   console.log(progress());
