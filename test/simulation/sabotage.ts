@@ -2,7 +2,7 @@
 import { Disk } from './disk.js';
 import type { Sabotage } from './host.js';
 
-const EVERYTHING = { from: '\0', to: '\u{10ffff}', reverse: false, limit: Infinity };
+export const EVERYTHING = { from: '\0', to: '\u{10ffff}', reverse: false, limit: Infinity };
 
 export const only = (writes, isKept) => new Map([...writes].filter(([key, value]) => isKept(key, value)));
 
