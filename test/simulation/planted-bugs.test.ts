@@ -105,12 +105,12 @@ const misreadingCalls = (name: string, change: (value) => object): Sabotage => (
 });
 
 /** The engine reads a run's first two rows of that name in the other order. */
-const swapping = (name: string): Sabotage => ({
+const swapping = (name: string, first = 0): Sabotage => ({
   skipsAudit: true,
   database: (inner) => ({
     ...inner,
     get(key) {
-      const other = key.replace(new RegExp(`(?<=\0${name}/)[01]$`), (place) => `${1 - Number(place)}`);
+      const other = key.replace(new RegExp(`(?<=\0${name}/)[${first}${first + 1}]$`), (place) => `${2 * first + 1 - Number(place)}`);
       const row = other !== key && inner.get(key) && inner.get(other);
       return row ? encodeRow(key, decodeRow(other, row)) : inner.get(key);
     },
@@ -237,7 +237,7 @@ test.each([
     /a saved call ran again/,
     SCRIPTS,
   ],
-  ['a replay in another order', swapping('call'), /did not see what its calls saved/, SCRIPTS],
+  ['a replay in another order', swapping('call', 1), /did not see what its calls saved/, SCRIPTS],
   [
     "a script's undos in another order",
     swapping('undo'),
