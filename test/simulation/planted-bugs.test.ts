@@ -110,7 +110,10 @@ const swapping = (name: string, first = 0): Sabotage => ({
   database: (inner) => ({
     ...inner,
     get(key) {
-      const other = key.replace(new RegExp(`(?<=\0${name}/)[${first}${first + 1}]$`), (place) => `${2 * first + 1 - Number(place)}`);
+      const other = key.replace(
+        new RegExp(`(?<=\0${name}/)[${first}${first + 1}]$`),
+        (place) => `${2 * first + 1 - Number(place)}`,
+      );
       const row = other !== key && inner.get(key) && inner.get(other);
       return row ? encodeRow(key, decodeRow(other, row)) : inner.get(key);
     },

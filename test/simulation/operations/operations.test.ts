@@ -3,7 +3,7 @@ import { type Family, seedsOr, simulate } from '../simulate.js';
 import { GRAPHS } from './graphs/trial.js';
 import { SCHEDULES } from './schedules/trial.js';
 
-const FIRST_SEEDS = 6;
+const FIRST_SEEDS = 4;
 const LAST_SEED = 2000;
 
 /** What must happen, or a simulation that never got that far would pass as well. Each needs a scenario with that JSON. */
@@ -19,7 +19,7 @@ const byBothRoutes = (call: string, type = call): Goals =>
 const crashIn = (sweep: string, needs: RegExp): Goals => ({ [`a crash in a sweep: ${sweep}`]: needs });
 const alone = (type: string, before = '') =>
   new RegExp(`"batchSize":1,.*${before}.*"moves":\\[{"type":"${type}","route":"\\w+","isWide":true[^}]*}\\]`);
-const BROKEN = '"isBroken":true';
+const OUTAGE = '"hasOutage":true';
 
 const GRAPH_GOALS: Goals = Object.assign(
   { 'calls raced': /./, restart: /./, 'a rerun took several dependents': /"rerun"/ },
@@ -41,10 +41,10 @@ const GRAPH_GOALS: Goals = Object.assign(
   crashIn('batch', /"batchSize":1,/),
   crashIn('rerun', alone('rerun')),
   crashIn('discard', alone('rerun')),
-  crashIn('retry', alone('retry', `"id":"n0"[^}]*${BROKEN}`)),
+  crashIn('retry', alone('retry', OUTAGE)),
   crashIn('abandon', /"batchSize":1,.*"helpers":3/),
   crashIn('cancelTree', alone('cancel', '"helpers":3')),
-  crashIn('retryMany', alone('retryMany', BROKEN)),
+  crashIn('retryMany', alone('retryMany', OUTAGE)),
   crashIn('cancelMany', alone('cancelMany', '"helpers":3')),
   crashIn('rerunMany', alone('rerunMany')),
 );

@@ -41,6 +41,22 @@ const losingThePast: Sabotage = {
   }),
 };
 
+/** After a restart, the engine finds the runs that a retry has yet to reach in the other order. */
+const reversingRetries: Sabotage = {
+  database: (inner) => ({
+    ...inner,
+    scan: (range) =>
+      inner.scan(range).map(({ key, value }) => {
+        const intent: Untyped = key.startsWith('sweep/') && decodeRow(key, value);
+        return {
+          key,
+          value:
+            intent?.kind === 'retry' ? encodeRow(key, { ...intent, ids: intent.ids.toReversed() }) : value,
+        };
+      }),
+  }),
+};
+
 interface Bug {
   readonly bug: string;
   readonly sabotage: Sabotage;
@@ -135,6 +151,13 @@ test.each<Bug>([
     sabotage: neverWriting('waiter/'),
     symptom: /^at rest: .* is stuck/,
     needs: /"workingSet":1/,
+  },
+  {
+    bug: 'a retry that a restart puts out of order',
+    sabotage: reversingRetries,
+    symptom: /^retry .* out of order/,
+    needs: narrow(`"hasOutage":true.*"id":"n5".*"dispatchMany"[^{]*{${alone('retry')}`),
+    during: 'retry',
   },
   { bug: 'a rerun that loses events', sabotage: losingThePast, symptom: /saved past/, needs: /"rerun"/ },
 ])('in a graph, it catches $bug', async (bug) => {

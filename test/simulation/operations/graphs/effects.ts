@@ -60,6 +60,19 @@ export class Effect {
     return [...this.#describe(after, (times, { most }) => times > most), ...strays];
   }
 
+  /** Runs that it sent back too soon: they failed again for want of a run that it had yet to bring back. */
+  premature(after: Graph): string[] {
+    return after.all
+      .filter(({ id, record }) => record.status === 'failed' && this.timesOf('sent back', id, after) > 0)
+      .flatMap(({ id, record }) =>
+        (record.error?.dependencies ?? [])
+          .filter(
+            (other) => other.status === 'failed' && after.runs.get(other.id)?.record.status === 'completed',
+          )
+          .map((other) => `${id} before ${other.id}`),
+      );
+  }
+
   #describe(after: Graph, isWanted: (times: number, bounds: Bounds) => boolean): string[] {
     return [...this.#bounds.values()].flatMap((bounds) => {
       const { id, measure } = bounds;

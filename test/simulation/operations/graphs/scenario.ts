@@ -41,6 +41,7 @@ export interface Round {
 }
 
 export interface GraphScenario extends Setup {
+  readonly hasOutage: boolean;
   readonly nodes: readonly Node[];
   /** So many nodes are dispatched at the start. */
   readonly early: number;
@@ -50,6 +51,8 @@ export interface GraphScenario extends Setup {
 export function generateGraph(seed: number): GraphScenario {
   const random = new Random(`graph ${seed}`);
   const [gates, breaks] = [random.pick([0, 0.2, 0.5]), random.pick([0, 0.2, 0.5])];
+  // One failure that spreads far, and is then retried, would be rare otherwise.
+  const hasOutage = random.chance(0.15);
   const nodes = random.list(
     3,
     7,
@@ -59,13 +62,13 @@ export function generateGraph(seed: number): GraphScenario {
         index === 0
           ? []
           : [...new Set(random.list(index === 1 ? 0 : 1, 3, () => `n${random.int(0, index - 1)}`))],
-      mode: random.pick(['all', 'all', 'any', 'quorum', 'settled']),
+      mode: random.pick(hasOutage ? ['all', 'any', 'quorum'] : ['all', 'all', 'any', 'quorum', 'settled']),
       isScript: random.chance(0.35),
-      isGated: random.chance(gates),
+      isGated: !hasOutage && random.chance(gates),
       helpers: random.pick([0, 0, 0, 0, 1, 3]),
       cancelWithParent: random.chance(0.6),
       failsIn: random.pick(['child', 'combine']),
-      isBroken: random.chance(breaks),
+      isBroken: hasOutage ? index === 0 : random.chance(breaks),
       team: random.pick(['red', 'blue']),
     }),
   );
@@ -83,10 +86,12 @@ export function generateGraph(seed: number): GraphScenario {
   const race = () => random.list(2, 4, () => move(random.pick(TYPES), random.pick([0, random.int(0, 60)])));
   return {
     ...generateSetup(seed, random),
+    hasOutage,
     nodes,
     early: random.pick([nodes.length, random.int(2, nodes.length)]),
     rounds: [
       round([move('dispatchMany')]),
+      ...(hasOutage ? [round([move(random.pick(['retry', 'retry', 'retryMany']))])] : []),
       ...random.list(2, 5, () => round(random.chance(0.3) ? race() : [move(random.pick(TYPES))])),
     ],
   };

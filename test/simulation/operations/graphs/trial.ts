@@ -153,6 +153,8 @@ class GraphTrial extends Operator {
       this.world.count(`a lost ${what.split(' ')[0]} did ${done.length > 0 ? 'all' : 'nothing'}`);
     if (last?.is !== 'answered' && done.length === 0) return;
     assert.ok(lacking.length === 0, `it was left half done: ${lacking}`);
+    const premature = effect.premature(after);
+    assert.ok(premature.length === 0, `it went out of order: ${premature}`);
     intention.check?.(after, outcomes[0].is === 'answered' ? outcomes[0].result : undefined);
   }
 
