@@ -1,36 +1,13 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
 import { packRun, type RunRecord, unpackRun } from '../../src/store/run-record.js';
-import { Disk } from './disk.js';
+import type { Sabotage } from './host.js';
+import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';
 import { generateScenario } from './scenario.js';
 import { simulate } from './simulate.js';
-import type { Sabotage } from './trial.js';
 
 const MAX_SEEDS = 2000;
 const SAMPLE = 4;
-const EVERYTHING = { from: '\0', to: '\u{10ffff}', reverse: false, limit: Infinity };
-
-const only = (writes, isKept) => new Map([...writes].filter(([key, value]) => isKept(key, value)));
-
-const neverWriting = (prefix: string): Sabotage => ({
-  database: (inner) => ({
-    ...inner,
-    commit: (writes) => inner.commit(only(writes, (key) => !key.startsWith(prefix))),
-  }),
-});
-
-/** A write-back cache: the engine reads what it wrote, and the disk follows later. */
-const acknowledgingEarly: Sabotage = {
-  database(inner) {
-    const cache = new Disk();
-    cache.apply(new Map(inner.scan(EVERYTHING).map(({ key, value }) => [key, value])));
-    let behind = Promise.resolve();
-    return cache.open(async (writes) => {
-      cache.apply(writes);
-      behind = behind.then(() => inner.commit(writes));
-    });
-  },
-};
 
 /** Records go in one transaction and the indexes that wake them in another, so only a crash between them shows. */
 const committingInHalves: Sabotage = {
@@ -65,18 +42,6 @@ const forgettingItems: Sabotage = {
     return { ...inner, get: (key) => (old.has(key) && key.includes('\0item/') ? undefined : inner.get(key)) };
   },
 };
-
-/** After a restart, the engine does not see the rows of that table that it wrote before. */
-const forgetting = (prefix: string): Sabotage => ({
-  database(inner) {
-    const old = new Set(inner.scan(EVERYTHING).flatMap(({ key }) => (key.startsWith(prefix) ? key : [])));
-    return {
-      ...inner,
-      get: (key) => (old.has(key) ? undefined : inner.get(key)),
-      scan: (range) => inner.scan(range).filter(({ key }) => !old.has(key)),
-    };
-  },
-});
 
 /** Each engine finds its rate limits unused. */
 const forgettingRates: Sabotage = {
@@ -140,12 +105,15 @@ const misreadingCalls = (name: string, change: (value) => object): Sabotage => (
 });
 
 /** The engine reads a run's first two rows of that name in the other order. */
-const swapping = (name: string): Sabotage => ({
+const swapping = (name: string, first = 0): Sabotage => ({
   skipsAudit: true,
   database: (inner) => ({
     ...inner,
     get(key) {
-      const other = key.replace(new RegExp(`(?<=\0${name}/)[01]$`), (place) => `${1 - Number(place)}`);
+      const other = key.replace(
+        new RegExp(`(?<=\0${name}/)[${first}${first + 1}]$`),
+        (place) => `${2 * first + 1 - Number(place)}`,
+      );
       const row = other !== key && inner.get(key) && inner.get(other);
       return row ? encodeRow(key, decodeRow(other, row)) : inner.get(key);
     },
@@ -156,8 +124,6 @@ const swapping = (name: string): Sabotage => ({
 const deafened = ({ runs, ...call }) => ({ ...call, runs: runs && { ...runs, seenOrder: 1e9 } });
 
 const SCRIPTS = /"workingSet":1.*"kind":"script"/;
-
-const unaudited = (sabotage: Sabotage): Sabotage => ({ ...sabotage, skipsAudit: true });
 
 /**
  * A bug may break several invariants. Each case asks for one, to show that this check can fail. To save time,
@@ -274,7 +240,7 @@ test.each([
     /a saved call ran again/,
     SCRIPTS,
   ],
-  ['a replay in another order', swapping('call'), /did not see what its calls saved/, SCRIPTS],
+  ['a replay in another order', swapping('call', 1), /did not see what its calls saved/, SCRIPTS],
   [
     "a script's undos in another order",
     swapping('undo'),
