@@ -60,7 +60,7 @@ export function* dependentsOf({ pastWaits, waiters }: Store, id: string): Genera
   yield* waiters.holdersOf(id);
 }
 
-/** The runs that `rests` links to the roots, however indirectly. Each comes after all that it rests on. */
+/** The runs that `restsOn` links to the roots, however far. Each comes after those of them that it waited for. */
 export function* downstreamOf(
   source: RunSource,
   roots: readonly string[],
@@ -77,6 +77,19 @@ export function* downstreamOf(
       wide.set(id, new Set(ids));
     return ids.includes(upstream);
   };
+  const passedOver = new Set<string>();
+  const found = yield* inOrder(store, roots, (id, upstream) => rests(id, upstream) || !passedOver.add(id));
+  if (!found.some((id) => passedOver.has(id))) return found;
+  // A wait blames only the first failure that it met. Were it to go ahead of the others, it would fail on those.
+  const members = new Set(found);
+  return yield* inOrder(store, roots, (id) => members.has(id));
+}
+
+function* inOrder(
+  store: Store,
+  roots: readonly string[],
+  follows: (id: string, upstream: string) => boolean,
+): Work<string[]> {
   const seen = new Set(roots);
   const finished: string[] = [];
   for (const root of roots) {
@@ -85,7 +98,7 @@ export function* downstreamOf(
       yield;
       const { done, value: next } = last.left.next();
       if (done && path.pop() && path.length > 0) finished.push(last.id);
-      if (done || seen.has(next) || !rests(next, last.id)) continue;
+      if (done || seen.has(next) || !follows(next, last.id)) continue;
       seen.add(next);
       path.push({ id: next, left: dependentsOf(store, next) });
     }
