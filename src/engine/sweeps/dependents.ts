@@ -5,7 +5,7 @@ import { ROOM, type Work } from '../../rules/work.js';
 import type { RerunIntent } from '../../store/intents.js';
 import { tickOf } from '../../store/visit.js';
 import { dependentsOf } from '../../views/downstream.js';
-import { wayBackFor } from '../../views/way-back.js';
+import { type WayBack, wayBackFor } from '../../views/way-back.js';
 import type { ScriptParts } from '../kinds/script/parts.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import { codeIn, sendBack } from '../runs/rewinding.js';
@@ -66,8 +66,17 @@ function* sendBackOne(
   const { store, runs, registry } = parts;
   for (;;) {
     const record = (yield* settled(parts, id))?.record;
-    const stamp = record && stampOf(record);
-    const way = record && (yield* wayBackFor(runs, codeIn(registry), record, isStale));
+    if (record === undefined) return false;
+    const stamp = stampOf(record);
+    // Another call may send it back during the search, which then reads half of each past.
+    const hasMoved = (): boolean => stampOf(runs.peek(id) ?? record) !== stamp;
+    let way: WayBack | undefined;
+    try {
+      way = yield* wayBackFor(runs, codeIn(registry), record, isStale);
+    } catch (error) {
+      if (!isRefusal(error) || !hasMoved()) throw error;
+    }
+    if (hasMoved()) continue;
     const run = way && (yield* settled(parts, id));
     if (!way || !run) return false;
     const hasVisit = store.history.of(run.record).some((visit) => tickOf(run.record, visit) === way.tick);
