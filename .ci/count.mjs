@@ -1,15 +1,17 @@
 // Prints the closing line of .ci/run and sets its exit code.
-// Arguments: vitest's JSON report, then the names of the checks that failed. --restate and --projects are further reports.
+// Arguments: vitest's JSON report, then the names of the checks that failed. The options are further reports.
 import { existsSync, readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 
 const { values, positionals } = parseArgs({
-  options: { restate: { type: 'string' }, projects: { type: 'string' } },
+  options: { restate: { type: 'string' }, projects: { type: 'string' }, firefox: { type: 'string' } },
   allowPositionals: true,
 });
 const [reportPath, ...failedChecks] = positionals;
 const read = (path) => (path && existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {});
-const reports = { test: read(reportPath), restate: read(values.restate), projects: read(values.projects) };
+const reports = Object.fromEntries(
+  Object.entries({ test: reportPath, ...values }).map(([check, path]) => [check, read(path)]),
+);
 const total = (count) => Object.values(reports).reduce((sum, report) => sum + (report[count] ?? 0), 0);
 const passed = total('numPassedTests');
 const pending = total('numPendingTests');

@@ -9,6 +9,7 @@ import { mistake } from '../operator/mistake.js';
 import {
   hasNothingToCancel,
   isDispatched,
+  isGivenUp,
   isNotPaused,
   isPaused,
   unchanged,
@@ -102,9 +103,11 @@ async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {
     case 'retry':
       await client.retry(id, { dependencies: action.dependencies, dependents: action.dependents });
       return did('Retried.');
-    case 'compensate':
+    case 'compensate': {
+      const reason = whyNoChange(client, {}, id, isGivenUp);
       await client.compensate(id);
-      return did('Its steps are being undone.');
+      return reason ? didNot(id, reason) : did('Its steps are being undone.');
+    }
     case 'signal':
       await client.signal(id, action.name, dataOf(action));
       return did('Signal sent.');
