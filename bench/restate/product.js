@@ -1,2 +1,9 @@
 // The package as build.js compiled it.
-export { connectRestate, serveRestate } from '../../node_modules/.cache/waitstate-bench/src/restate/index.js';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { buildPath } from '../harness/build.js';
+import { commit } from '../harness/product.js';
+
+export const { connectRestate, serveRestate } = await import(
+  pathToFileURL(join(buildPath(commit), 'src/restate/index.js'))
+);

@@ -1,57 +1,52 @@
-import type { GenericSend, InvocationId, ObjectContext, Serde } from '@restatedev/restate-sdk';
-import { Store } from '../store/store.js';
+import { type ObjectContext, TerminalError } from '@restatedev/restate-sdk';
+import { quote } from '../contract/text.js';
+import { Registry } from '../rules/registry.js';
+import { describeThrown } from '../rules/thrown.js';
+import { saveState, sendMessages, sendTasks } from './commit.js';
+import { handOver, tieToAttempt } from './handlers.js';
+import { journaled, packed } from './journal.js';
 import type { Effects } from './ledger.js';
-import { LISTING_KEY, listingOf } from './listing.js';
-import {
-  type Answer,
-  handlersService,
-  keyOf,
-  type Message,
-  type News,
-  runsService,
-  type Start,
-  type Task,
-} from './protocol.js';
-import type { Runner } from './runner.js';
+import { check, scheduleCheck } from './liveness.js';
+import { encode, type Message, type News, type Reply, type Start, type Task } from './protocol.js';
+import { Execution, type Runner } from './runner.js';
+import { deliver, toRun } from './sending.js';
 import type { Setup } from './setup.js';
 import { peerShard, ShardMissing } from './shards.js';
-import { packed, StoredRun } from './stored-run.js';
+import { StoredRun } from './stored-run.js';
 import { Turn, type TurnOutcome } from './turn.js';
 
-export const ABORT_SIGNAL = 'abort';
-
-export interface Reply {
-  readonly answer: Answer;
-  /** Set if the run finished within this invocation. */
-  readonly result: Answer | undefined;
-  readonly news: News | undefined;
-}
-
-/** What one journal entry holds. `message` is there when a handler ran first and made it. */
+/** What one journal entry holds. With nothing in it, a handler that was to run inline has been interrupted. */
 interface Entry {
+  /** There when a handler ran first and made it. */
   readonly message?: Message;
   readonly missing?: string;
+  /** What the turn threw. */
+  readonly fault?: string;
+  /** The handler is still running. */
+  readonly isLate?: boolean;
+  /** With `isInstant`, its one task is to run inline. */
   readonly outcome?: TurnOutcome & { readonly isInstant: boolean };
 }
 
-// Other messages wait while an invocation has the run, so it gives the run up after this many turns.
+// Other messages wait while an invocation has the run, so it gives the run up after this many turns, or this long in handlers.
 const MAX_TURNS = 16;
+const MAX_INLINE_MS = 500;
 const MAX_START_DEPTH = 8;
 const NEWS_BATCH_BYTES = 4 * 1024 * 1024;
-
-const TEXT: Serde<string> = {
-  serialize: (text) => Buffer.from(text),
-  deserialize: (bytes) => Buffer.from(bytes).toString(),
-};
+const FAULT_DELAY_MS = 5000;
 
 /** One invocation of a run's virtual object: from a message until the run parks, or has to wait for a handler. */
 export class Activation {
   readonly #outcomes: TurnOutcome[] = [];
   /** Tasks that have yet to be sent to a worker. */
   readonly #tasks = new Map<number, Task>();
+  /** The task that was begun inline, and turned out slow. */
+  #straggler: Task | undefined;
 
-  /** Undefined after a replay, which takes no turns. */
+  // These are never set by a replay, which takes no turns and runs no handlers.
   #lastTurn: Turn | undefined;
+  #inline: Execution | undefined;
+  #inlineMs = 0;
 
   /** `hasCaller` when a client is waiting for the reply. */
   static async run(
@@ -61,7 +56,11 @@ export class Activation {
     message: Message,
     hasCaller: boolean,
   ): Promise<Reply> {
-    return new Activation(context, setup, runner, await StoredRun.read(context), hasCaller).#run(message);
+    const stored = await StoredRun.read(context);
+    if (message.type !== 'check')
+      return new Activation(context, setup, runner, stored, hasCaller).#run(message);
+    check(context, setup, stored, message.delayMs);
+    return { answer: { value: undefined }, result: undefined, news: undefined };
   }
 
   private constructor(
@@ -76,6 +75,7 @@ export class Activation {
     const depth = first.type === 'start' ? first.depth : 0;
     const queue: (Message | Task)[] = [first];
     let news: News | undefined;
+    tieToAttempt(this.context, () => this.#giveUpInline());
     for (const next of queue) {
       const outcome = await this.#turn(next);
       if (outcome === undefined) continue;
@@ -88,10 +88,10 @@ export class Activation {
     }
     await this.#commit(first, news);
     const result = this.#outcomes.findLast((outcome) => outcome.result)?.result?.answer;
-    return { answer: (this.#outcomes[0] as TurnOutcome).answer, result, news };
+    return { answer: this.#outcomes[0]?.answer ?? { value: undefined }, result, news };
   }
 
-  /** Undefined if a handler did not end at once, and so gave nothing to take a turn with. */
+  /** Undefined if the turn threw, or if a handler gave nothing to take it with. */
   async #turn(next: Message | Task): Promise<Entry['outcome']> {
     const { context, stored } = this;
     if ('type' in next && next.type === 'news')
@@ -99,14 +99,15 @@ export class Activation {
     let input = next;
     for (;;) {
       const current = input;
-      const entry = await context.run('turn', () => this.#attempt(current), { serde: packed<Entry>() });
-      const { message, missing } = entry;
+      const entry = await journaled(context, 'turn', () => this.#attempt(current));
       const outcome = entry.outcome && upgraded(entry.outcome);
-      input = message ?? input;
-      if (missing !== undefined) {
-        await stored.loadMissing(missing);
+      input = entry.message ?? input;
+      if (entry.missing !== undefined) {
+        await stored.loadMissing(entry.missing);
         continue;
       }
+      if (entry.isLate) this.#straggler = input as Task;
+      if (entry.fault !== undefined) this.#putOff(input as Message, entry.fault);
       if (outcome) this.#adopt(outcome);
       return outcome;
     }
@@ -114,22 +115,60 @@ export class Activation {
 
   async #attempt(input: Message | Task): Promise<Entry> {
     const { setup, stored, runner } = this;
-    const ending = 'type' in input ? undefined : await runner.runInline(input);
-    const message: Message | undefined =
-      'type' in input ? input : ending && { type: 'ended', token: input.token, ending };
-    if (message === undefined) return {};
+    const message = 'type' in input ? input : await this.#runInline(input);
+    if (message === undefined || message === 'late') return { isLate: message === 'late' };
+    const made = message === input ? {} : { message };
     try {
-      const kept = message !== input && this.#lastTurn?.canGoOn ? this.#lastTurn : undefined;
-      this.#lastTurn = kept ?? new Turn(stored.id, setup, stored.shards, stored.ledger, this.hasCaller);
-      const outcome = await this.#lastTurn.take(message);
+      const outcome = await this.#take(message, message !== input).catch((error) => {
+        if (error instanceof ShardMissing || (message.type !== 'cancel' && message.type !== 'abandon'))
+          throw error;
+        // With no code, the run is blocked, and can be cancelled without going through its step again.
+        const bare = { ...setup, registry: new Registry(setup.registry.limits) };
+        return new Turn(stored.id, bare, stored.shards, stored.ledger, this.hasCaller).take(message);
+      });
       // Decided here, so that a replay on another worker takes the same way.
+      const [task, another] = outcome.effects.tasks;
       const isInstant =
-        outcome.effects.tasks.length === 1 && outcome.effects.tasks.every((task) => runner.isInstant(task));
+        task !== undefined && !another && this.#inlineMs < MAX_INLINE_MS && runner.isQuick(task);
       return { outcome: { ...outcome, isInstant } };
     } catch (error) {
-      if (!(error instanceof ShardMissing)) throw error;
-      return { missing: error.name, ...(message !== input && { message }) };
+      if (error instanceof ShardMissing) return { missing: error.name, ...made };
+      const fault = `Run ${quote(stored.id)} could not take the message "${message.type}": ${describeThrown(error).message}`;
+      process.emitWarning(fault, 'WaitstateWarning', 'WAITSTATE_TURN_FAILED');
+      return { fault, ...made };
     }
+  }
+
+  async #take(message: Message, isInline: boolean): Promise<TurnOutcome> {
+    const { setup, stored } = this;
+    const kept = isInline && this.#lastTurn?.canGoOn ? this.#lastTurn : undefined;
+    this.#lastTurn = kept ?? new Turn(stored.id, setup, stored.shards, stored.ledger, this.hasCaller);
+    return this.#lastTurn.take(message);
+  }
+
+  async #runInline(task: Task): Promise<Message | 'late' | undefined> {
+    const { setup, runner } = this;
+    const startedAt = setup.environment.elapsed();
+    this.#inline = new Execution(task, setup);
+    const ending = await runner.runInline(this.#inline);
+    this.#inlineMs += setup.environment.elapsed() - startedAt;
+    return ending === 'late' ? ending : ending && { type: 'ended', token: task.token, ending };
+  }
+
+  /** Gives the handler that this invocation still owns. */
+  #giveUpInline(): Execution | undefined {
+    if (this.#inline) this.runner.forget(this.#inline.task);
+    return this.#inline;
+  }
+
+  /** Restate would repeat the invocation, and let no `cancel` in meanwhile. So the message goes to the back. */
+  #putOff(message: Message, fault: string): void {
+    if (this.hasCaller && this.#outcomes.length === 0) throw new TerminalError(fault);
+    if (message.type === 'ended') this.#tasks.delete(message.token);
+    // Whoever waits for a result asks again anyway.
+    if (message.type === 'await') return;
+    const again = message.type === 'start' ? { ...message, depth: 0 } : message;
+    deliver(this.context, this.setup, this.stored.id, again, FAULT_DELAY_MS);
   }
 
   #adopt(outcome: TurnOutcome): void {
@@ -144,10 +183,11 @@ export class Activation {
 
   /** Waits until they exist, so that an id which the parent shows is never unknown. Gives what they answered. */
   async #startChildren({ fanOuts }: Effects, depth: number): Promise<Message[]> {
+    const method = this.stored.ledger.wasRetried ? 'deliver' : 'start';
     const starts = fanOuts.flatMap(({ children, ...shared }) =>
       Array.from(children, ([id, child]) => {
         const start: Start = { ...shared, ...child, depth: depth < MAX_START_DEPTH ? depth + 1 : 0 };
-        return this.#addressed(id, 'start', start);
+        return toRun(this.setup, id, method, start);
       }),
     );
     if (depth >= MAX_START_DEPTH) {
@@ -164,59 +204,25 @@ export class Activation {
         batches.push([]);
         sizeBytes = 0;
       }
-      sizeBytes += packed<News>().serialize(news).length;
+      sizeBytes += encode(news).length;
       batches.at(-1)?.push(news);
     }
     return batches.map((news) => ({ type: 'news', news }));
   }
 
-  /** The state goes first, so that whoever hears from the run finds it as it was described. */
   async #commit(first: Message, news: News | undefined): Promise<void> {
     const { context, stored, setup } = this;
-    const outcomes = this.#outcomes;
-    stored.save(context);
-    const changed = outcomes.findLast(({ isChanged }) => isChanged);
-    if (changed)
-      context.set(
-        LISTING_KEY,
-        listingOf(new Store(stored.shards).runs.require(stored.id), changed.waitType),
-        TEXT,
-      );
-
+    const straggler = this.#straggler;
+    if (straggler) scheduleCheck(context, setup, stored);
+    saveState(context, stored, this.#outcomes);
     if (news && first.type === 'start' && first.depth === 0)
-      this.#send(first.parentId, { type: 'news', news: [news] });
-    for (const { effects, result, wake } of outcomes) {
-      for (const { entry, isDropped } of effects.aborts)
-        if (entry.invocationId)
-          context
-            .invocation(entry.invocationId as InvocationId)
-            .signal(ABORT_SIGNAL)
-            .resolve(isDropped);
-      for (const { to, message } of effects.messages) for (const id of to) this.#send(id, message);
-      for (const caller of result?.callers ?? []) context.resolveAwakeable(caller, result?.answer, packed());
-      if (wake) this.#send(stored.id, { type: 'wake', at: wake.at }, wake.delayMs);
-    }
-    if (outcomes.at(-1)?.hasMoreToDo) this.#send(stored.id, { type: 'continue' });
-
-    const service = handlersService(setup.name);
-    const sent = Array.from(this.#tasks.values(), (task) => {
-      const parameter = { ...task, isAborted: stored.ledger.tasks.get(task.token)?.isAborted };
-      return [
-        task.token,
-        context.genericSend({ service, method: 'run', parameter, inputSerde: packed() }),
-      ] as const;
-    });
-    for (const [token, { invocationId }] of sent)
-      Object.assign(stored.ledger.tasks.get(token) ?? {}, { invocationId: await invocationId });
-    if (sent.length > 0) stored.save(context);
-  }
-
-  #send(id: string, message: Message, delay?: number): void {
-    this.context.genericSend({ ...this.#addressed(id, 'deliver', message), delay });
-  }
-
-  #addressed(id: string, method: string, parameter: Message): GenericSend<Message> {
-    return { service: runsService(this.setup.name), key: keyOf(id), method, parameter, inputSerde: packed() };
+      deliver(context, setup, first.parentId, { type: 'news', news: [news] });
+    sendMessages(context, setup, stored.id, this.#outcomes);
+    if (straggler === undefined) return sendTasks(context, setup, stored, [...this.#tasks.values()]);
+    const invocationId = await handOver(context, setup, this.runner, straggler);
+    this.#inline = undefined;
+    Object.assign(stored.ledger.tasks.get(straggler.token) ?? {}, { invocationId });
+    stored.save(context);
   }
 }
 

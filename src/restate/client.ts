@@ -18,9 +18,9 @@ import type { State } from '../state/state.js';
 import { explanationOf } from '../views/explain.js';
 import type { RunSource } from '../views/source.js';
 import { runsToRetry } from '../views/upstream.js';
-import type { Reply } from './activation.js';
 import { post } from './http.js';
 import { listingSql, pageOf, parseCursor } from './listing.js';
+import { type Piece, readWhole } from './pieces.js';
 import {
   type Answer,
   CONTENT_TYPE,
@@ -30,6 +30,8 @@ import {
   keyOf,
   type Query,
   RESULT_POLL_MS,
+  type Read,
+  type Reply,
   runsService,
   serviceName,
   unwrap,
@@ -107,13 +109,19 @@ class RestateClient extends CommandClient {
   }
 
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
-    const command = this.readDispatch(workflow, input, options, () => this.#environment.newId());
+    let newId: string | undefined;
+    const command = this.readDispatch(workflow, input, options, () => (newId = this.#environment.newId()));
     const { id, priority } = command;
     if (command.tags) throw unsupported('dispatch: option "tags"');
     if (priority !== 0) throw unsupported('dispatch: option "priority"');
     const advice = `${REPEAT} Repeat it with { id: ${quote(id)} }, which starts no second run.`;
-    const { answer, result } = await this.#call<Reply>(id, 'dispatch', command, advice);
-    unwrap(answer);
+    const { answer, result } = await this.#call<Reply>(
+      id,
+      id === newId ? 'dispatch' : 'command',
+      command,
+      advice,
+    );
+    this.#unwrap(answer);
     if (result && 'value' in result) this.#results.set(id, result.value as State);
     if (this.#results.size > REMEMBERED_RESULTS)
       this.#results.delete(this.#results.keys().next().value as string);
@@ -125,7 +133,7 @@ class RestateClient extends CommandClient {
     const { timeout, signal } = readResultOptions(options);
     if (signal?.aborted) throw aborted(id, signal.reason);
     const known = this.#results.get(id);
-    if (known && this.#results.delete(id)) return known;
+    if (known && this.#results.delete(id)) return this.#unwrap({ value: known });
 
     const controller = new AbortController();
     const abort = (): void => controller.abort(aborted(id, signal?.reason));
@@ -146,7 +154,7 @@ class RestateClient extends CommandClient {
         if (answer === undefined) continue;
         // The message that creates the run may still be on its way.
         if (!isUnknown(answer) || isUnknown(await this.#read(id, 'status', controller.signal)))
-          return unwrap(answer);
+          return this.#unwrap(answer);
       }
     } catch (error) {
       throw controller.signal.aborted ? controller.signal.reason : error;
@@ -158,11 +166,11 @@ class RestateClient extends CommandClient {
 
   async status(id: unknown): Promise<RunDetails | undefined> {
     const answer = await this.#read<RunDetails>(readId(id, 'status'), 'status');
-    return isUnknown(answer) ? undefined : unwrap(answer);
+    return isUnknown(answer) ? undefined : this.#unwrap(answer);
   }
 
   async timeline(id: unknown): Promise<TimelineEvent[]> {
-    return unwrap(await this.#read(readId(id, 'timeline'), 'timeline'));
+    return this.#unwrap(await this.#read(readId(id, 'timeline'), 'timeline'));
   }
 
   async explain(given: unknown): Promise<Explanation> {
@@ -206,7 +214,7 @@ class RestateClient extends CommandClient {
     }
     const mayDouble = 'idempotencyKey' in command && command.idempotencyKey === undefined;
     const advice = `${REPEAT} ${mayDouble ? 'Give such calls an idempotencyKey, so that they are' : 'It is'} safe to repeat.`;
-    unwrap((await this.#call<Reply>(id, 'command', command, advice)).answer);
+    this.#unwrap((await this.#call<Reply>(id, 'command', command, advice)).answer);
   }
 
   #upstream(id: string, statuses: readonly string[]): Promise<RunSource> {
@@ -217,9 +225,22 @@ class RestateClient extends CommandClient {
     return fetchUpstream(id, outlineOf, ({ status }) => statuses.includes(status));
   }
 
-  async #read<Value>(id: string, query: Query, signal?: AbortSignal): Promise<Answer<Value>> {
-    const answer = await this.#call<Answer<Value>>(id, 'read', query, 'Try again.', signal);
-    return isUnknown(answer) ? this.#call(id, 'readInTurn', query, 'Try again.', signal) : answer;
+  async #read<Value>(
+    id: string,
+    query: Query | Extract<Read, string>,
+    signal?: AbortSignal,
+  ): Promise<Answer<Value>> {
+    const asked = typeof query === 'string' ? { type: query } : query;
+    const through = (handler: string): Promise<Answer<Value>> =>
+      readWhole((piece) =>
+        this.#call<Answer<Value> | Piece>(id, handler, { ...asked, piece }, 'Try again.', signal),
+      );
+    const answer = await through('read');
+    return isUnknown(answer) ? through('readInTurn') : answer;
+  }
+
+  #unwrap<Value>(answer: Answer<Value>): Value {
+    return unwrap(copyOut(answer, this.#limits.codecs.lenient));
   }
 
   async #call<Value>(
@@ -231,7 +252,7 @@ class RestateClient extends CommandClient {
   ): Promise<Value> {
     const { url: base, name, headers } = this.#options;
     const response = await post({
-      url: new URL(`${runsService(name)}/${encodeURIComponent(keyOf(id))}/${handler}`, base),
+      url: new URL(`restate/call/${runsService(name)}/${encodeURIComponent(keyOf(id))}/${handler}`, base),
       headers: { ...headers, 'content-type': CONTENT_TYPE },
       body: encode(input),
       timeoutMs: this.#timeoutMs + (handler === 'result' ? RESULT_POLL_MS : 0),
@@ -239,7 +260,7 @@ class RestateClient extends CommandClient {
       id,
       advice,
     });
-    return copyOut(decode(response), this.#limits.codecs.lenient);
+    return decode(response);
   }
 
   get #timeoutMs(): number {

@@ -20,6 +20,10 @@ export interface Ledger {
   callers: (readonly [awakeable: string, until: number])[];
   /** When the nearest `wake` that is on its way comes. */
   wakeAt: number | undefined;
+  /** A `check` is on its way. */
+  hasCheck?: boolean;
+  /** So a child that it starts may exist already. */
+  wasRetried?: boolean;
 }
 
 export function newLedger(): Ledger {

@@ -1,3 +1,4 @@
+import type { StepPlan } from '../../machines/plan.js';
 import { type ErrorCode, type ThrownError, WaitstateError } from '../contract/errors.js';
 import { type OptionRule, rule } from '../contract/options.js';
 import type { Setback } from '../rules/attempts.js';
@@ -31,6 +32,9 @@ const FORMAT = 'waitstate/1';
 export const encode = (value: unknown): Uint8Array => encodeRow(FORMAT, value);
 export const decode = <Value>(bytes: Uint8Array): Value => decodeRow(FORMAT, bytes) as Value;
 
+/** Restate refuses a message of more than 32 MiB, so a value that may be larger travels in pieces of this size. */
+export const PIECE_BYTES = 8 * 1024 * 1024;
+
 /** A run's record and state, as its waiters keep them. Only a completed run sends its state. */
 export interface Replica {
   readonly fields: readonly unknown[];
@@ -51,6 +55,9 @@ export interface Start {
   readonly parentId: string;
   readonly workflow: string;
   readonly version: number;
+  /** For a worker that lacks the workflow. */
+  readonly firstStep?: StepPlan | undefined;
+  readonly deadlineMs?: number | undefined;
   readonly inherited: Layer;
   readonly input: Layer;
   readonly literals: LiteralIds;
@@ -73,6 +80,7 @@ export type Message =
   | { readonly type: 'ended'; readonly token: number; readonly ending: TaskEnding }
   | { readonly type: 'wake'; readonly at: number }
   | { readonly type: 'continue' }
+  | { readonly type: 'check'; readonly delayMs: number }
   | { readonly type: 'await'; readonly awakeable: string };
 
 /** One attempt of a handler, with all that any worker needs to run it. */
@@ -85,7 +93,17 @@ export interface Task extends HandlerTask {
   readonly token: number;
 }
 
-export type Query = 'status' | 'timeline' | 'outline';
+export interface Reply {
+  readonly answer: Answer;
+  /** Set if the run finished within this invocation. */
+  readonly result: Answer | undefined;
+  readonly news: News | undefined;
+}
+
+export type Query = { readonly type: 'status' | 'timeline' | 'outline' };
+
+/** The first release's client sends only a type, and takes no pieces. */
+export type Read = (Query & { readonly piece: number }) | 'status' | 'timeline' | 'outline';
 
 export type Answer<Value = unknown> =
   | { readonly value: Value }

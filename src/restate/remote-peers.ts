@@ -15,12 +15,14 @@ export class RemotePeers implements Peers {
   start({ record }: Run, { program, inherited, literals, inputs }: Children): Work<boolean> {
     return instantly(() => {
       const children = new Map(Array.from(inputs, ([id, input]) => [id, { input, wait: undefined }]));
-      const { name: workflow, version } = program.definition;
+      const { name: workflow, version, deadlineMs } = program.definition;
       this.effects.fanOuts.push({
         type: 'start',
         parentId: record.id,
         workflow,
         version,
+        firstStep: program.plan.steps[0],
+        deadlineMs,
         inherited,
         literals,
         children,

@@ -7,10 +7,15 @@ import type { Task, TaskEnding } from './protocol.js';
 import type { Setup } from './setup.js';
 import { unsupported } from './unsupported.js';
 
-/** Ends in a row, each without waiting for anything, before a handler is trusted to do so again. */
+/** How long a handler may keep its run from taking other messages. */
+const PATIENCE_MS = 100;
+/** How many attempts in a row must end within that time before the next runs inline: at first, and after a slow one. */
 const TRUSTED_STREAK = 3;
-const INLINE_PATIENCE_MS = 100;
-const HANDOVER_MS = 5000;
+const FORGIVING_STREAK = 20;
+// A script may give each of its calls a new name.
+const MAX_STREAKS = 10_000;
+
+export type TaskId = Pick<Task, 'id' | 'nonce' | 'token'>;
 
 /** One task in this process. */
 export class Execution extends Invocation<unknown> {
@@ -18,9 +23,6 @@ export class Execution extends Invocation<unknown> {
   readonly ending = new Promise<TaskEnding>((resolve) => {
     this.#resolve = resolve;
   });
-  /** It ended in the turn of the event loop that it began in. */
-  wasInstant = true;
-  isQueued = false;
 
   constructor(
     readonly task: Task,
@@ -39,15 +41,10 @@ export class Execution extends Invocation<unknown> {
     // The run's next turn finds out if the code has gone for good.
     if (code === undefined) this.interrupt('The worker does not have this step.');
     else this.invoke(code, timeoutMs);
-    if (this.hasEnded) return;
-    setImmediate(() => {
-      this.wasInstant &&= this.hasEnded;
-    });
   }
 
   interrupt(reason: string): void {
     this.drop(reason);
-    this.wasInstant = false;
     this.#resolve(undefined);
   }
 
@@ -60,49 +57,68 @@ export class Execution extends Invocation<unknown> {
   }
 }
 
+/** A handler that was begun inline and turned out slow. */
+interface Straggler {
+  readonly execution: Execution;
+  /** Of the invocation that has taken it over. */
+  adopter?: string;
+  onAdopted?: () => void;
+}
+
 /** Runs a worker's handlers, no more than `concurrency` at once. */
 export class Runner {
   readonly #running = new Set<Execution>();
   readonly #waiting = new Denque<Execution>();
-  /** Begun inside their runs' invocations, and not yet taken over by one of their own. */
-  readonly #unclaimed = new Map<string, { execution: Execution; timer: NodeJS.Timeout }>();
+  readonly #stragglers = new Map<string, Straggler>();
   readonly #streaks = new Map<string, number>();
   #isClosed = false;
 
   constructor(private readonly setup: Setup) {}
 
-  /** Such a handler is run inside its run's invocation, which saves two more. Any other would hold up `cancel`. */
-  isInstant(task: Omit<Task, 'state'>): boolean {
+  /** Such a handler is run inline, inside its run's invocation, which saves two more. A slow one would hold up `cancel`. */
+  isQuick(task: Omit<Task, 'state'>): boolean {
     const hasRoom = this.#running.size < this.setup.concurrency;
     return hasRoom && (this.#streaks.get(handlerKey(task)) ?? 0) >= TRUSTED_STREAK;
   }
 
-  /** Undefined if it was not instant after all. It goes on, for `claim` to find. */
-  async runInline(task: Task): Promise<TaskEnding> {
-    const execution = new Execution(task, this.setup);
-    let timer: NodeJS.Timeout | undefined;
-    const impatience = new Promise<'late'>((resolve) => {
-      timer = setTimeout(resolve, INLINE_PATIENCE_MS, 'late');
-    });
-    const ending = await Promise.race([this.run(execution), impatience]);
-    clearTimeout(timer);
-    if (ending !== 'late') return ending;
-    this.#streaks.set(handlerKey(task), -Infinity);
-    const giveUp = (): void => this.claim(task).interrupt('Another worker has taken the step over.');
-    this.#unclaimed.set(taskKey(task), { execution, timer: setTimeout(giveUp, HANDOVER_MS).unref() });
-    return undefined;
+  /** A `late` one goes on, for `offer` and `claim` to find. */
+  async runInline(execution: Execution): Promise<TaskEnding | 'late'> {
+    const ending = await within(PATIENCE_MS, this.run(execution));
+    if (ending === 'late') this.#stragglers.set(taskKey(execution.task), { execution });
+    return ending;
   }
 
-  claim(task: Task): Execution {
-    const begun = this.#unclaimed.get(taskKey(task));
-    this.#unclaimed.delete(taskKey(task));
-    clearTimeout(begun?.timer);
-    return begun?.execution ?? new Execution(task, this.setup);
+  /** Undefined if the straggler has neither been adopted nor ended by then. One that is not here was interrupted. */
+  async offer(
+    task: TaskId,
+    waitMs: number,
+  ): Promise<{ adopter: string } | { ending: TaskEnding } | undefined> {
+    const straggler = this.#stragglers.get(taskKey(task));
+    if (straggler === undefined) return { ending: undefined };
+    const end = new Promise<TaskEnding>((resolve) => {
+      straggler.onAdopted = () => resolve(undefined);
+      void straggler.execution.ending.then(resolve);
+    });
+    const ending = straggler.adopter === undefined ? await within(waitMs, end) : undefined;
+    if (ending === 'late') return undefined;
+    this.forget(task);
+    return straggler.adopter === undefined ? { ending } : { adopter: straggler.adopter };
+  }
+
+  claim(task: TaskId, adopter: string): Execution | undefined {
+    const straggler = this.#stragglers.get(taskKey(task));
+    if (straggler === undefined || straggler.adopter !== undefined) return undefined;
+    straggler.adopter = adopter;
+    straggler.onAdopted?.();
+    return straggler.execution;
+  }
+
+  forget(task: TaskId): void {
+    this.#stragglers.delete(taskKey(task));
   }
 
   run(execution: Execution): Promise<TaskEnding> {
-    if (!execution.isQueued) this.#waiting.push(execution);
-    execution.isQueued = true;
+    this.#waiting.push(execution);
     this.#fill();
     return execution.ending;
   }
@@ -131,17 +147,33 @@ export class Runner {
   #start(execution: Execution): void {
     this.#running.add(execution);
     execution.start();
-    void execution.ending.then(() => {
+    void within(PATIENCE_MS, execution.ending).then((ending) => {
       const key = handlerKey(execution.task);
-      this.#streaks.set(key, execution.wasInstant ? (this.#streaks.get(key) ?? 0) + 1 : -Infinity);
+      const streak = this.#streaks.get(key) ?? 0;
+      if (this.#streaks.size >= MAX_STREAKS) this.#streaks.clear();
+      if (ending) this.#streaks.set(key, ending === 'late' ? TRUSTED_STREAK - FORGIVING_STREAK : streak + 1);
+    });
+    void execution.ending.then(() => {
       this.#running.delete(execution);
       this.#fill();
     });
   }
 }
 
-const taskKey = ({ nonce, token }: Task): string => `${nonce} ${token}`;
+/** By a timer and not by the clock, so that a busy event loop does not make a handler late. */
+function within<Value>(delayMs: number, promise: Promise<Value>): Promise<Value | 'late'> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, delayMs, 'late');
+    void promise.then((value) => {
+      clearTimeout(timer);
+      resolve(value);
+    });
+  });
+}
 
-function handlerKey({ workflow, version, step, role, branch }: Omit<Task, 'state'>): string {
-  return JSON.stringify([workflow, version, step, typeof role === 'number' ? branch : role]);
+const taskKey = ({ nonce, token }: TaskId): string => `${nonce} ${token}`;
+
+function handlerKey({ workflow, version, step, role, branch, call }: Omit<Task, 'state'>): string {
+  const kind = typeof role === 'number' ? branch : role?.split('-')[0];
+  return JSON.stringify([workflow, version, step, kind, call]);
 }

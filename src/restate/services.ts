@@ -10,23 +10,27 @@ import { VERBATIM } from '../state/codecs.js';
 import { resultOf } from '../views/result.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
-import { ABORT_SIGNAL, Activation, type Reply } from './activation.js';
+import { Activation } from './activation.js';
+import { adopt, runTask } from './handlers.js';
+import { packed } from './journal.js';
+import { type Probe, probe } from './liveness.js';
+import { type Piece, pieceOf } from './pieces.js';
 import {
   type Answer,
   answerOf,
   handlersService,
-  keyOf,
   type Message,
-  type Query,
   RESULT_POLL_MS,
+  type Read,
+  type Reply,
   runsService,
   type Task,
-  type TaskEnding,
 } from './protocol.js';
-import type { Runner } from './runner.js';
+import type { Runner, TaskId } from './runner.js';
+import { deliver } from './sending.js';
 import type { Setup } from './setup.js';
 import type { Shards } from './shards.js';
-import { packed, StoredRun } from './stored-run.js';
+import { StoredRun } from './stored-run.js';
 
 const { exclusive, shared } = restate.handlers.object;
 
@@ -52,12 +56,13 @@ function runsObject(setup: Setup, runner: Runner): restate.VirtualObjectDefiniti
     exclusive({ input: packed<Message>(), output: packed<Reply>(), ...options }, (context, message) =>
       Activation.run(context, setup, runner, message, !options.ingressPrivate),
     );
-  const reading = { input: packed<Query>(), output: packed<Answer>() };
+  const reading = { input: packed<Read>(), output: packed<Answer | Piece>() };
   return restate.object({
     name: runsService(setup.name),
     options: { ...OPTIONS, enableLazyState: true },
     handlers: {
-      // A new run has no state to send, so these two save the round trip that asks for it.
+      // These two are given all the state at once, which saves a round trip. They are only for a run that is sure to be
+      // new, since the state of another may not fit in a message.
       dispatch: activate({ enableLazyState: false }),
       start: activate({ enableLazyState: false, ingressPrivate: true }),
       command: activate({}),
@@ -73,32 +78,16 @@ function runsObject(setup: Setup, runner: Runner): restate.VirtualObjectDefiniti
 }
 
 function handlers(setup: Setup, runner: Runner): restate.ServiceDefinition<string, unknown> {
-  const run = async (context: restate.Context, task: Task): Promise<void> => {
-    const execution = runner.claim(task);
-    const lost = (): void => execution.interrupt('The worker has lost its connection to Restate.');
-    context.request().attemptCompletedSignal.addEventListener('abort', lost);
-    const ran = context.run('handler', () => runner.run(execution), { serde: packed<TaskEnding>() });
-    const aborted = context.signal<boolean>(ABORT_SIGNAL);
-    const isDropped = await restate.RestatePromise.race([ran.map(() => undefined), aborted]);
-    if (isDropped !== undefined)
-      execution[isDropped ? 'interrupt' : 'abort']('The result is no longer wanted.');
-    const ending = await ran;
-    if (!isDropped) deliver(context, setup, task.id, { type: 'ended', token: task.token, ending });
-  };
+  const taking = <Input>(handle: (context: restate.Context, input: Input) => Promise<void>) =>
+    restate.handlers.handler({ input: packed<Input>(), output: restate.serde.empty }, handle);
   return restate.service({
     name: handlersService(setup.name),
     options: { ...OPTIONS, ingressPrivate: true, inactivityTimeout: LONGEST_HANDLER },
-    handlers: { run: restate.handlers.handler({ input: packed<Task>(), output: restate.serde.empty }, run) },
-  });
-}
-
-function deliver(context: restate.Context, { name }: Setup, id: string, parameter: Message): void {
-  context.genericSend({
-    service: runsService(name),
-    key: keyOf(id),
-    method: 'deliver',
-    parameter,
-    inputSerde: packed(),
+    handlers: {
+      run: taking<Task>((context, task) => runTask(context, setup, runner, task)),
+      adopt: taking<TaskId>((context, task) => adopt(context, setup, runner, task)),
+      probe: taking<Probe>((context, tasks) => probe(context, setup, tasks)),
+    },
   });
 }
 
@@ -113,9 +102,10 @@ function unreadable(id: string, cause: unknown): Answer {
 async function answer(
   context: restate.ObjectSharedContext,
   { registry }: Setup,
-  query: Query,
+  sent: Read,
   recover: (id: string, error: unknown) => Answer,
-): Promise<Answer> {
+): Promise<Answer | Piece> {
+  const query = typeof sent === 'string' ? sent : sent.type;
   const stored = await StoredRun.read(context);
   const { id } = stored;
   const read = (shards: Shards): Answer => {
@@ -127,7 +117,8 @@ async function answer(
     if (plan) source.store.plans.put(plan);
     return { value: query === 'status' ? drain(detailsOf(source, id)) : timelineOf(source, id) };
   };
-  return stored.view(read, (error) => recover(id, error));
+  const whole = await stored.view(read, (error) => recover(id, error));
+  return typeof sent === 'string' ? whole : pieceOf(whole, sent.piece);
 }
 
 /** Undefined if the run is still unfinished after a while. */

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import type { Database, KeyRange, Writes } from '../store/database.js';
 
@@ -18,6 +19,9 @@ const MAIN = 'main';
 export const BUCKETS = 64;
 const ROWS_PER_SHARD = 64;
 const MAX_INLINE_BYTES = 16 * 1024;
+// A larger row is a shard by itself, and leaves an empty one in its place. So no shard nears the limit of a message.
+const MAX_ROW_BYTES = 32 * 1024;
+const PLACEHOLDER = new Uint8Array();
 
 // These serve a search across runs, which a store of one run has no use for.
 const UNKEPT = /^(census|status|timer|namer|plan|suspect|child|dependent|tag|gate|times)\//;
@@ -29,6 +33,15 @@ export function bucketOf(text: string): number {
 
 export function peerShard(id: string): string {
   return `peer-${bucketOf(id)}`;
+}
+
+export const isRowShard = (name: string): boolean => name.startsWith('row/');
+
+/** Of a row's shard: the same for all state chunks, for all signals, and so on. */
+export const kindOf = (name: string): string => name.split('/')[1] as string;
+
+function rowShard(home: string, key: string): string {
+  return `row/${home.split('-')[0]}/${hash('sha1', key)}`;
 }
 
 /**
@@ -55,10 +68,20 @@ export class Shards implements Database {
     return [...this.#apart].filter((name) => !this.#loaded.has(name));
   }
 
+  /** Those that the loaded shards point to. */
+  unloadedRows(): string[] {
+    return [...this.#loaded]
+      .flatMap(([home, shard]) =>
+        [...shard].flatMap(([key, row]) => (row.length > 0 ? [] : rowShard(home, key))),
+      )
+      .filter((name) => !this.#loaded.has(name));
+  }
+
   /** The rows that say what the run is doing, without its state or its copies of other runs. */
   outline(): [key: string, row: Uint8Array][] {
     const own = [...this.#loaded.keys(), ...this.#apart].filter((name) => OUTLINE.test(name));
-    return [...new Set(own)].flatMap((name) => [...(this.#shard(name) ?? [])]);
+    const keys = [...new Set(own)].flatMap((name) => [...(this.#shard(name)?.keys() ?? [])]);
+    return keys.map((key) => [key, this.get(key) as Uint8Array]);
   }
 
   load(name: string, shard: Shard): void {
@@ -71,14 +94,16 @@ export class Shards implements Database {
   }
 
   get(key: string): Uint8Array | undefined {
-    return this.#shard(this.#nameOf(key))?.get(key);
+    const home = this.#nameOf(key);
+    const row = this.#shard(home)?.get(key);
+    return row?.length === 0 ? this.#shard(rowShard(home, key))?.get(key) : row;
   }
 
   /** The range must lie within one shard, as those of the store's prefixes do. */
   scan({ from, to, reverse, limit }: KeyRange): { key: string; value: Uint8Array }[] {
     const rows = [...(this.#shard(this.#nameOf(from)) ?? [])].filter(([key]) => key >= from && key < to);
     rows.sort(([a], [b]) => (a < b === reverse ? 1 : -1));
-    return rows.slice(0, limit).map(([key, value]) => ({ key, value }));
+    return rows.slice(0, limit).map(([key]) => ({ key, value: this.get(key) as Uint8Array }));
   }
 
   async commit(writes: Writes): Promise<void> {
@@ -92,6 +117,7 @@ export class Shards implements Database {
       if (!this.#changed.has(name)) this.#loaded.set(name, new Map(this.#shard(name)));
       this.#changed.add(name);
       const shard = this.#loaded.get(name) as Shard;
+      if (shard.get(key)?.length === 0) this.#replace(rowShard(name, key), new Map());
       if (value === undefined) shard.delete(key);
       else shard.set(key, value);
       this.writes.set(key, value);
@@ -100,9 +126,8 @@ export class Shards implements Database {
 
   /** What to save: the index, and the changed shards that are kept apart. An empty one is to be deleted. */
   flush(): { index: ShardIndex; changed: Map<string, Shard> } {
-    const inline = new Map(
-      [...this.#loaded].filter(([name, { size }]) => size > 0 && !this.#apart.has(name)),
-    );
+    for (const name of [...this.#changed]) if (!isRowShard(name)) this.#moveLargeRows(name);
+    const inline = new Map([...this.#loaded].filter(([name, { size }]) => size > 0 && !this.#isApart(name)));
     const movable = [...inline].filter(([name]) => name !== MAIN);
     const sizeBytes = movable
       .flatMap(([, shard]) => [...shard.values()])
@@ -113,7 +138,7 @@ export class Shards implements Database {
       this.#changed.add(name);
     }
     const changed = new Map(
-      [...this.#loaded].filter(([name]) => this.#changed.has(name) && this.#apart.has(name)),
+      [...this.#loaded].filter(([name]) => this.#changed.has(name) && this.#isApart(name)),
     );
     for (const [name, { size }] of changed) if (size === 0) this.#apart.delete(name);
     this.#changed.clear();
@@ -126,8 +151,27 @@ export class Shards implements Database {
 
   async close(): Promise<void> {}
 
+  /** The run's own record stays, since everything needs it. */
+  #moveLargeRows(home: string): void {
+    const shard = this.#loaded.get(home) as Shard;
+    for (const [key, row] of shard) {
+      if (row.length <= MAX_ROW_BYTES || key === `run/${this.id}`) continue;
+      this.#replace(rowShard(home, key), new Map([[key, row]]));
+      shard.set(key, PLACEHOLDER);
+    }
+  }
+
+  #replace(name: string, shard: Shard): void {
+    this.#loaded.set(name, shard);
+    this.#changed.add(name);
+  }
+
+  #isApart(name: string): boolean {
+    return this.#apart.has(name) || isRowShard(name);
+  }
+
   #shard(name: string): Shard | undefined {
-    if (this.#apart.has(name) && !this.#loaded.has(name)) throw new ShardMissing(name);
+    if (!this.#loaded.has(name) && this.#isApart(name)) throw new ShardMissing(name);
     return this.#loaded.get(name);
   }
 

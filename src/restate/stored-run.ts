@@ -1,11 +1,8 @@
-import type { ObjectContext, ObjectSharedContext, Serde } from '@restatedev/restate-sdk';
+import type { ObjectContext, ObjectSharedContext } from '@restatedev/restate-sdk';
+import { packed } from './journal.js';
 import { type Ledger, newLedger } from './ledger.js';
-import { CONTENT_TYPE, decode, encode, idOf } from './protocol.js';
-import { type Shard, type ShardIndex, ShardMissing, Shards } from './shards.js';
-
-export function packed<Value>(): Serde<Value> {
-  return { contentType: CONTENT_TYPE, serialize: encode, deserialize: decode<Value> };
-}
+import { idOf } from './protocol.js';
+import { isRowShard, kindOf, type Shard, type ShardIndex, ShardMissing, Shards } from './shards.js';
 
 interface Root {
   readonly index: ShardIndex;
@@ -18,6 +15,8 @@ const shardKey = (name: string): string => `shard/${name}`;
 /** One run's rows and ledger, in the state of its virtual object. */
 export class StoredRun {
   #loads = 0;
+  /** How many large rows of each kind the next miss loads. */
+  readonly #batches = new Map<string, number>();
 
   static async read(context: ObjectSharedContext): Promise<StoredRun> {
     const root = await context.get(ROOT_KEY, packed<Root>());
@@ -32,13 +31,22 @@ export class StoredRun {
     public ledger: Ledger,
   ) {}
 
-  /** Whatever needs a third shard is likely to need them all. */
+  /** Whatever needs a third shard is likely to need them all. Large rows come in growing batches. */
   async loadMissing(name: string): Promise<void> {
-    await this.load(++this.#loads > 2 ? this.shards.unloaded() : [name]);
+    if (!isRowShard(name)) return this.load(++this.#loads > 2 ? this.shards.unloaded() : [name]);
+    const kind = kindOf(name);
+    const size = this.#batches.get(kind) ?? 1;
+    this.#batches.set(kind, 4 * size);
+    const rows = this.shards.unloadedRows().filter((other) => kindOf(other) === kind);
+    const index = rows.indexOf(name);
+    await this.#read([...rows.slice(index), ...rows.slice(0, index).reverse()].slice(0, size));
   }
 
-  async load(names: readonly string[]): Promise<void> {
-    const wanted = this.shards.unloaded().filter((name) => names.includes(name));
+  load(names: readonly string[]): Promise<void> {
+    return this.#read(this.shards.unloaded().filter((name) => names.includes(name)));
+  }
+
+  async #read(wanted: readonly string[]): Promise<void> {
     const reads = wanted.map((name) => this.context.get(shardKey(name), packed<Shard>()));
     for (const [index, name] of wanted.entries()) this.shards.load(name, (await reads[index]) ?? new Map());
   }

@@ -10,7 +10,6 @@ import { assembleCore, type Core } from '../engine/core.js';
 import type { Run } from '../engine/runs/run.js';
 import { Scheduler } from '../engine/scheduler.js';
 import type { RunCommand } from '../rules/commands.js';
-import { unknownWorkflow } from '../rules/refusals.js';
 import type { Registry } from '../rules/registry.js';
 import { timerOf } from '../rules/time.js';
 import { instantly, type Work } from '../rules/work.js';
@@ -147,6 +146,7 @@ export class Turn {
   async #take(message: Message): Promise<TurnOutcome> {
     const { runs, executor } = this.#core;
     const before = runs.peek(this.id)?.finishOrder;
+    if (message.type === 'retry') this.#ledger.wasRetried = true;
     const hadTasks = this.#ledger.tasks.size > 0;
     if (message.type === 'ended' && message.ending === undefined) executor.interrupted(message.token);
     if (this.#isRestored) this.#environment.nextTurn();
@@ -211,6 +211,7 @@ export class Turn {
         if (this.#ledger.wakeAt === message.at) this.#ledger.wakeAt = undefined;
         return void (yield* catchUp.load(this.id, this.#environment.now()));
       case 'continue':
+      case 'check':
         return undefined;
       case 'await':
         return void this.#ledger.callers.push([message.awakeable, this.#environment.now() + RESULT_POLL_MS]);
@@ -225,12 +226,21 @@ export class Turn {
     return execute(parts, command, environment.now());
   }
 
-  #start({ workflow, version, input, parentId, inherited: layer, literals }: Start): void {
+  /** If only the parent's worker has the code, the child is blocked until one that has it comes along. */
+  #start(start: Start): void {
+    const { workflow, version, input, parentId, inherited: layer, literals } = start;
     const { factory } = this.#core;
     const program = this.#registry.get(workflow, version);
-    // No refusal: the parent's worker had the code, so Restate tries again until one that has it answers.
-    if (program === undefined) throw new Error(unknownWorkflow(workflow).message);
-    const { deadlineMs } = program.definition;
+    const { deadlineMs } = program?.definition ?? start;
+    const steps = start.firstStep ? [start.firstStep] : [];
+    if (program === undefined)
+      this.#store.plans.put({
+        name: workflow,
+        version,
+        steps,
+        compensateOnFailure: false,
+        hasOnCancel: false,
+      });
     const inherited = factory.share(layer, 1);
     factory.create(
       { workflow, version, deadlineMs, literals, priority: 0, parentId, inherited },

@@ -105,7 +105,7 @@ export async function serveRestate(options: RestateWorkerOptions): Promise<Resta
     (read.workflows ?? []).map((one, index) => readDefinition(one, `serveRestate: workflows[${index}]`)),
   );
 
-  // Only a worker needs the SDK.
+  await checkSdk();
   const { createEndpoint } = await import('./services.js');
   const setup = { name, concurrency, registry, environment: systemEnvironment() };
   const runner = new Runner(setup);
@@ -145,6 +145,17 @@ export async function serveRestate(options: RestateWorkerOptions): Promise<Resta
     close,
     [Symbol.asyncDispose]: () => close(),
   };
+}
+
+/** Only a worker needs the SDK, so it is not installed with the package. */
+async function checkSdk(): Promise<void> {
+  try {
+    await import('@restatedev/restate-sdk');
+  } catch (cause) {
+    const problem = `serveRestate: cannot load Restate's SDK: ${describeThrown(cause).message.split('\n')[0]}`;
+    const advice = 'A worker needs Node 22 or later, and `npm install @restatedev/restate-sdk`.';
+    throw new WaitstateError('unsupported', `${problem}. ${advice}`, { cause });
+  }
 }
 
 function checkDefinition({ name, steps, limits }: Definition): void {

@@ -18,9 +18,9 @@ export function site(server: Addresses = inject('restate')) {
     client: connectRestate({ url, adminUrl, name }),
 
     /** Deploys a worker in this process. `retire` closes it and removes its deployment. */
-    async serve(workflows: Workflows, options: object = {}) {
+    async serve(workflows: Workflows, options: object = {}, host = serveRestate) {
       const port = await freePort();
-      const start = (workflows: Workflows) => serveRestate({ workflows, name, port, ...options });
+      const start = (workflows: Workflows) => host({ workflows, name, port, ...options });
       let worker = await start(workflows);
       const deployment = await deploy(server, worker.url);
       let retiring: Promise<void> | undefined;

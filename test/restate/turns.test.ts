@@ -11,7 +11,7 @@ import { Registry } from '../../src/rules/registry.js';
 import { EMPTY_LAYER } from '../../src/state/layers.js';
 import { Store } from '../../src/store/store.js';
 
-async function started(flow, values = {}, { id = 'run', clock = { now: 1000 } } = {}) {
+async function started(flow, values = {}, { id = 'run', clock = { now: 1000 }, start = {} } = {}) {
   const shards = new Shards(id);
   const environment = Object.assign(systemEnvironment(), { now: () => clock.now });
   let ledger = newLedger();
@@ -30,7 +30,7 @@ async function started(flow, values = {}, { id = 'run', clock = { now: 1000 } } 
   deploy(flow);
   const input = { values, sizeBytes: 100 };
   const origin = { workflow: 'flow', version: 1, parentId: 'parent', literals: new Map(), depth: 0 };
-  const first = await take({ type: 'start', ...origin, inherited: EMPTY_LAYER, input });
+  const first = await take({ type: 'start', ...origin, inherited: EMPTY_LAYER, input, ...start });
   return { first, take, deploy, record: () => new Store(shards).runs.require(id) };
 }
 
@@ -43,6 +43,20 @@ test('a cancel settles a handler that was interrupted during a pause', async () 
   expect((await take({ type: 'cancel', id: 'run' })).tasks).toMatchObject([
     { step: 'charge', isAborted: true },
   ]);
+});
+
+test('a child whose worker lacks its code is blocked, and starts when the code comes', async () => {
+  const { take, deploy, record } = await started(
+    workflow('other'),
+    {},
+    {
+      start: { deadlineMs: 500, firstStep: { kind: 'step', name: 'charge' } },
+    },
+  );
+  expect(record()).toMatchObject({ status: 'blocked', context: { deadlineAt: 1500 } });
+  deploy(undoable);
+  expect((await take({ type: 'continue' })).tasks).toMatchObject([{ step: 'charge' }]);
+  expect(record()).toMatchObject({ status: 'running', context: { deadlineAt: 1500 } });
 });
 
 test('items that a deploy makes room for start once', async () => {

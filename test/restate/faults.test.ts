@@ -1,0 +1,85 @@
+import { expect, inject, onTestFinished, test, vi } from 'vitest';
+import { workflow } from 'waitstate';
+import { RunStates } from '../../src/engine/runs/run-states.js';
+import { Gate } from '../support/gates.js';
+import { eventually, failure, listening, rejection, until } from '../support/until.js';
+import { gatherWarnings } from '../support/warnings.js';
+import { request, sql } from './harness/index.js';
+import { site } from './support.js';
+
+/** As an operator would, to the one handler that is running. */
+async function stopHandler(name: string, how: 'cancel' | 'kill') {
+  const server = inject('restate');
+  const query = `select id from sys_invocation where target = '${name}-handlers/run' and status = 'running'`;
+  const [{ id }] = await sql(server, query);
+  await request('PATCH', `${server.adminUrl}/invocations/${id}/${how}`);
+}
+
+test.each(['cancel', 'kill'])("to %s a handler's invocation fails that attempt", async (how) => {
+  const gate = new Gate();
+  const flow = workflow('flow').step('work', gate.stubbornHandler, { maxAttempts: 2, backoff: 0 });
+  const { name, client, serve } = site();
+  await serve([flow]);
+  const id = await client.dispatch(flow);
+  for (const attempt of [1, 2]) {
+    const context = await gate.reached(attempt);
+    expect(context.attempt).toBe(attempt);
+    await stopHandler(name, how);
+    await eventually(() => expect(context.signal.aborted).toBe(true));
+  }
+  expect(await failure(client, id)).toMatchObject({
+    code: 'step_failed',
+    message: expect.stringContaining('killed'),
+  });
+});
+
+test.each(['cancel', 'kill'])(
+  'to %s the handler that a cancelled run waits for lets it be undone',
+  async (how) => {
+    const gate = new Gate();
+    const compensate = vi.fn();
+    const flow = workflow('flow')
+      .step('first', () => {}, { compensate })
+      .step('work', gate.stubbornHandler, { compensate() {} });
+    const { name, client, serve } = site();
+    await serve([flow]);
+    const id = await client.dispatch(flow);
+    await gate.reached();
+    await client.cancel(id);
+    await until(client, id, 'compensating');
+    await stopHandler(name, how);
+    await until(client, id, 'cancelled');
+    expect(compensate).toHaveBeenCalledTimes(1);
+  },
+);
+
+/** Plants a bug, which every turn that reads the state of a run meets. */
+function breakTurns() {
+  const bug = vi.spyOn(RunStates.prototype, 'of').mockImplementation(() => {
+    throw new TypeError('planted');
+  });
+  onTestFinished(() => bug.mockRestore());
+  return { mend: () => bug.mockRestore(), warnings: gatherWarnings() };
+}
+
+test.each(['cancelled', 'completed'])('a run whose turns throw takes calls, and can be %s', async (end) => {
+  const gate = new Gate();
+  const flow = workflow('flow').waitForApproval().step('work', gate.handler);
+  const { client, serve } = site();
+  await serve([flow]);
+  const { id } = await listening(client, await client.dispatch(flow));
+  await client.approve(id);
+  await gate.reached();
+  const { mend, warnings } = breakTurns();
+  gate.open();
+  await eventually(() =>
+    expect(warnings).toContainEqual(expect.stringMatching(/TURN_FAILED.*"ended": planted/)),
+  );
+  expect(await rejection(client.pause(id))).toMatchObject({
+    code: 'unreachable',
+    message: expect.stringContaining('planted'),
+  });
+  if (end === 'cancelled') await client.cancel(id);
+  else mend();
+  await until(client, id, end);
+});

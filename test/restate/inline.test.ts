@@ -1,0 +1,81 @@
+// A handler that has been quick runs inside its run's invocation. These turn slow there.
+import { expect, inject, onTestFinished, test, vi } from 'vitest';
+import { workflow } from 'waitstate';
+import { serveRestate } from 'waitstate/restate';
+import { Runner } from '../../src/restate/runner.js';
+import { Gate } from '../support/gates.js';
+import { eventually, until } from '../support/until.js';
+import { deploy, startProxy } from './harness/index.js';
+import { site } from './support.js';
+
+/** Three workers behind a proxy, which all take the step to be quick. */
+async function warmedUp({ isCutOff = false } = {}) {
+  const gate = new Gate();
+  const { name, client, openInvocations } = site();
+  const workers = [];
+  let slowOn: number;
+  for (const index of [0, 1, 2]) {
+    const flow = workflow('flow').step('work', async (state, context) => {
+      if (!state.isSlow) return;
+      slowOn = index;
+      if (isCutOff) await proxy.route(urls.toSpliced(index, 1));
+      return gate.handler(state, context);
+    });
+    workers.push(await serveRestate({ workflows: [flow], name, port: 0 }));
+  }
+  onTestFinished(() => Promise.all(workers.map((worker) => worker.close({ timeout: 0 }))));
+  const urls = workers.map(({ url }) => url);
+  const proxy = await startProxy(urls);
+  onTestFinished(proxy.close);
+  onTestFinished((await deploy(inject('restate'), proxy.url)).remove);
+  for (const url of urls) {
+    await proxy.route([url]);
+    for (let count = 0; count < 3; count++) await client.result(await client.dispatch('flow'));
+  }
+  await proxy.route(urls);
+  const dispatched = client.dispatch('flow', { isSlow: true }, { id: 'run' });
+  const context = await gate.reached();
+  const openTargets = async () => (await openInvocations()).map(({ target }) => target.split('/').at(-1));
+  return { gate, client, dispatched, context, openTargets, own: workers[slowOn] };
+}
+
+test('it is adopted on its own worker, runs once, and hears a cancel', async () => {
+  const { gate, client, dispatched, context, openTargets } = await warmedUp();
+  await dispatched;
+  await eventually(async () => expect(await openTargets()).toEqual(['adopt']));
+  expect(context.signal.aborted).toBe(false);
+  await client.cancel('run');
+  await eventually(() => expect(context.signal.aborted).toBe(true));
+  expect(gate.calls).toHaveLength(1);
+});
+
+test('once adopted, it reports its result', async () => {
+  const { gate, client, dispatched } = await warmedUp();
+  await dispatched;
+  gate.open({ done: true });
+  expect(await client.result('run')).toMatchObject({ done: true });
+  expect(gate.calls).toHaveLength(1);
+});
+
+test('if no request reaches its worker any more, it stays where it is, and runs once', async () => {
+  const claim = vi.spyOn(Runner.prototype, 'claim');
+  onTestFinished(() => claim.mockRestore());
+  const { gate, client, dispatched, context, openTargets } = await warmedUp({ isCutOff: true });
+  await eventually(() => expect(claim.mock.calls.length).toBeGreaterThan(3));
+  await until(client, 'run', 'running');
+  expect(await openTargets()).toContain('dispatch');
+  expect(context.signal.aborted).toBe(false);
+  gate.open({ done: true });
+  expect(await client.result(await dispatched)).toMatchObject({ done: true });
+  expect(gate.calls).toHaveLength(1);
+});
+
+test('if its worker closes, it runs again elsewhere, and spends no attempt', async () => {
+  const { gate, client, dispatched, context, own } = await warmedUp();
+  await dispatched;
+  await own.close({ timeout: 0 });
+  expect(context.signal.aborted).toBe(true);
+  expect(await gate.reached(2)).toMatchObject({ attempt: 1, idempotencyKey: context.idempotencyKey });
+  gate.open();
+  await until(client, 'run', 'completed');
+});
