@@ -13,13 +13,13 @@ import { WORKLOADS } from './harness/workloads.js';
  * - `about`: a `title`, one of the `role`s below, the `counts` of runs or samples for A, C and D, `only`
  *   if it takes part in some workloads alone, and `commit` if it is an earlier Waitstate;
  * - `open({ directory, address, workload, tuning })`, called in a fresh process, which gives `versions`,
- *   `settings`, `close`, and for A to D `runMany`, `fanOut`, `handOff` and `runOne` (see probes/workloads.js);
+ *   `settings`, `close`, and for A to F `runMany`, `fanOut`, `handOff`, `runOne`, `runGraph` and `runAgents`
+ *   (see probes/workloads.js);
  * - for a peer, `alternatives`: by workload, the `tuning`s that --sweep tries;
  * - if it needs them, `check()`, which throws when a program is missing, and `startServer(directory)`, which
  *   gives `{ address, stop }`.
  */
 const ROLES = ['product', 'variant', 'peer', 'ceiling'];
-const CHILDREN = 1000;
 
 const files = readdirSync(new URL('engines', import.meta.url)).map((file) => basename(file, '.js'));
 const options = readArguments(
@@ -73,7 +73,7 @@ function entrants(workload, engine) {
 function measure(workload, { name, label, counts, startServer, tuning, commit }) {
   return withDirectory(async (directory) => {
     const server = await startServer?.(directory);
-    const count = options.size(workload === 'B' ? CHILDREN : counts[workload]);
+    const count = options.size(WORKLOADS[workload].count ?? counts[workload]);
     const parameters = { engine: name, count, address: server?.address, tuning };
     try {
       return await isolate(`workloads/${workload}`, parameters, { ...options.isolation(label), commit });

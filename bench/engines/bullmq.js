@@ -1,7 +1,16 @@
 import assert from 'node:assert/strict';
 import { FlowProducer, Queue, Worker } from 'bullmq';
 import { Redis } from 'ioredis';
-import { dependencyHandler, increment, total, waiterHandler } from '../harness/handlers.js';
+import {
+  AGENT_CALLS,
+  aboveParents,
+  dependencyHandler,
+  digest,
+  increment,
+  modelCall,
+  total,
+  waiterHandler,
+} from '../harness/handlers.js';
 import { concurrently, countdown, range } from '../harness/measure.js';
 import { findProgram, freePort, HOST, launch } from '../harness/servers.js';
 import { versionAt } from '../harness/versions.js';
@@ -18,6 +27,8 @@ const SETTINGS = {
   B: BUSY,
   C: IDLE,
   D: { ...IDLE, chain: 'steps' },
+  E: BUSY,
+  F: { ...BUSY, concurrency: 200 },
 };
 
 const BUSY_ALTERNATIVES = [
@@ -31,6 +42,8 @@ export const alternatives = {
   B: BUSY_ALTERNATIVES,
   C: [{ concurrency: 10 }],
   D: [{ concurrency: 10 }, { chain: 'flow' }],
+  E: BUSY_ALTERNATIVES,
+  F: [{ workers: 4, concurrency: 50 }, { autoPipelining: false }],
 };
 
 export const check = () => findProgram('redis-server', 'REDIS_BIN');
@@ -44,7 +57,37 @@ export async function startServer(directory) {
 
 const outputsBelow = async (job) => Object.values(await job.getChildrenValues());
 
+// A flow's child has one parent, so a graph is counted down by hand. Sets and job ids make it safe to repeat.
+const FINISH_NODE = `
+  local ready = {}
+  for _, child in ipairs(redis.call('SMEMBERS', 'children:' .. ARGV[1])) do
+    redis.call('SREM', 'pending:' .. child, ARGV[1])
+    redis.call('HSET', 'inputs:' .. child, ARGV[1], ARGV[2])
+    if redis.call('EXISTS', 'pending:' .. child) == 0 then
+      table.insert(ready, { child, redis.call('HVALS', 'inputs:' .. child) })
+    end
+  end
+  return ready`;
+
+const nodeJob = (id, values) => ({ name: 'node', data: { values }, opts: { jobId: id } });
+
 const HANDLERS = {
+  async node(job, { redis, queue }) {
+    const output = aboveParents(job.data.values.map((value) => ({ value: Number(value) })));
+    const ready = await redis.finishNode(job.id, output.value);
+    if (ready.length > 0) await queue.addBulk(ready.map(([id, values]) => nodeJob(id, values)));
+    return output;
+  },
+  async agent(job, { redis }) {
+    const key = `replies:${job.id}`;
+    const replies = (await redis.lrange(key, 0, -1)).map((saved) => JSON.parse(saved));
+    while (replies.length < AGENT_CALLS) {
+      const reply = await modelCall(replies.length);
+      await redis.rpush(key, JSON.stringify(reply));
+      replies.push(reply);
+    }
+    return digest(replies);
+  },
   async steps(job) {
     while (job.data.step < 2) await job.updateData({ ...increment(job.data), step: job.data.step + 1 });
     return increment(job.data);
@@ -75,12 +118,13 @@ export async function open({ address, workload, tuning }) {
     assert.equal((await redis.config('GET', name))[1], value);
   const [, redisVersion] = (await redis.info('server')).match(/redis_version:(\S+)/);
 
+  redis.defineCommand('finishNode', { numberOfKeys: 0, lua: FINISH_NODE });
   const queue = new Queue(QUEUE, { connection });
   const flows = new FlowProducer({ connection });
   // A worker reports a job once Redis has saved its result, and sooner than QueueEvents would.
   let onFinished;
   const workers = range(settings.workers).map(() =>
-    new Worker(QUEUE, async (job) => HANDLERS[job.name](job), {
+    new Worker(QUEUE, async (job) => HANDLERS[job.name](job, { redis, queue }), {
       connection,
       concurrency: settings.concurrency,
     })
@@ -128,6 +172,27 @@ export async function open({ address, workload, tuning }) {
     },
     handOff: (input) => run(node('waiter', {}, [node('dependency', input)])),
     runOne: (input) => run(CHAINS[settings.chain](input)),
+    async runGraph(nodes) {
+      const { tick, done } = countdown(nodes.length);
+      onFinished = tick;
+      const edges = redis.multi();
+      for (const { id, parents } of nodes) {
+        if (parents.length > 0) edges.sadd(`pending:${id}`, parents);
+        for (const parent of parents) edges.sadd(`children:${parent}`, id);
+      }
+      await edges.exec();
+      await queue.addBulk(nodes.flatMap(({ id, parents }) => (parents.length > 0 ? [] : nodeJob(id, []))));
+      await done;
+      return async (id) => (await queue.getJob(id)).returnvalue;
+    },
+    async runAgents(count) {
+      const { tick, done } = countdown(count);
+      const outputs = [];
+      onFinished = (output) => tick(outputs.push(output));
+      await queue.addBulk(range(count).map(() => ({ name: 'agent', data: {} })));
+      await done;
+      return outputs;
+    },
     async close() {
       await Promise.all([...workers, queue, flows].map((client) => client.close()));
       await redis.quit();

@@ -5,7 +5,16 @@ import { chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DBOS } from '@dbos-inc/dbos-sdk';
 import pg from 'pg';
-import { dependencyHandler, increment, total, waiterHandler } from '../harness/handlers.js';
+import {
+  AGENT_CALLS,
+  aboveParents,
+  dependencyHandler,
+  digest,
+  increment,
+  modelCall,
+  total,
+  waiterHandler,
+} from '../harness/handlers.js';
 import { concurrently, range } from '../harness/measure.js';
 import { findProgram, freePort, HOST, launch } from '../harness/servers.js';
 import { versionAt } from '../harness/versions.js';
@@ -20,12 +29,16 @@ const SETTINGS = {
   B: { poolSize: 10 },
   C: { poolSize: 10, wait: 'child' },
   D: { poolSize: 10 },
+  E: { poolSize: 10, callers: 100, pollingIntervalMs: 1000 },
+  F: { poolSize: 10 },
 };
 
 export const alternatives = {
   A: [{ poolSize: 4 }, { poolSize: 30 }, { callers: 20 }, { callers: 1000 }],
   B: [{ poolSize: 4 }, { poolSize: 30 }],
   C: [{ wait: 'message' }],
+  E: [{ pollingIntervalMs: 250 }, { pollingIntervalMs: 3000 }],
+  F: [{ poolSize: 4 }, { poolSize: 30 }],
 };
 
 const program = (name) => findProgram(name, 'POSTGRES_BIN');
@@ -72,6 +85,14 @@ const dependency = define('dependency', (input) => step('last', dependencyHandle
 const sender = define('sender', async (input, to) =>
   DBOS.send(to, await step('last', dependencyHandler, input)),
 );
+const node = define('node', async (parents, options) =>
+  step('add', aboveParents, await Promise.all(parents.map((id) => DBOS.getResult(id, options)))),
+);
+const agent = define('agent', async () => {
+  const replies = [];
+  for (let turn = 0; turn < AGENT_CALLS; turn++) replies.push(await step('model', modelCall, turn));
+  return digest(replies);
+});
 const WAITERS = {
   child: define('awaiting', async (input) => step('next', waiterHandler, await dependency(input))),
   message: define('receiving', async (input) => {
@@ -122,6 +143,16 @@ export async function open({ address, workload, tuning }) {
     fanOut: (count) => parent(count),
     handOff: (input) => WAITERS[settings.wait].call(undefined, input),
     runOne: (input) => threeSteps(input),
+    async runGraph(nodes) {
+      const { pollingIntervalMs, callers } = settings;
+      const handles = [];
+      const start = async ({ id, parents }) =>
+        handles.push(await DBOS.startWorkflow(node, { workflowID: id })(parents, { pollingIntervalMs }));
+      await concurrently(nodes.length, (index) => start(nodes[index]), callers);
+      await Promise.all(handles.map((handle) => handle.getResult()));
+      return (id) => DBOS.getResult(id);
+    },
+    runAgents: (count) => Promise.all(range(count).map(() => agent())),
     close: () => DBOS.shutdown(),
   };
 }

@@ -4,11 +4,24 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { OpenWorkflow } from 'openworkflow';
 import { BackendSqlite } from 'openworkflow/sqlite';
-import { dependencyHandler, increment, total, waiterHandler } from '../harness/handlers.js';
+import {
+  AGENT_CALLS,
+  dependencyHandler,
+  digest,
+  increment,
+  modelCall,
+  total,
+  waiterHandler,
+} from '../harness/handlers.js';
 import { range } from '../harness/measure.js';
 import { versionAt } from '../harness/versions.js';
 
-export const about = { title: 'OpenWorkflow on SQLite', role: 'peer', counts: { A: 1000, C: 20, D: 20 } };
+export const about = {
+  title: 'OpenWorkflow on SQLite',
+  role: 'peer',
+  counts: { A: 1000, C: 20, D: 20 },
+  only: ['A', 'B', 'C', 'D', 'F'],
+};
 
 const FULL_SYNC = 2;
 // `result()` polls once a second, so the backend is asked directly. The worker's own polling, which backs
@@ -18,6 +31,7 @@ const SETTINGS = {
   B: { concurrency: 100, resultPollMs: 5 },
   C: { concurrency: 2, resultPollMs: 1 },
   D: { concurrency: 2, resultPollMs: 1 },
+  F: { concurrency: 200, resultPollMs: 5 },
 };
 
 export const alternatives = {
@@ -47,6 +61,12 @@ function defineWorkflows(client) {
       // No step of its own, because a run may have only 1,000.
       return total(await Promise.all(range(input.count).map(start)));
     }),
+    agent: define('agent', async ({ step }) => {
+      const replies = [];
+      for (let turn = 0; turn < AGENT_CALLS; turn++)
+        replies.push(await run(step, `model-${turn}`, modelCall, turn));
+      return digest(replies);
+    }),
     waiter: define('waiter', async ({ step, input }) =>
       run(step, 'next', waiterHandler, await step.runWorkflow(dependency.workflow.spec, input)),
     ),
@@ -59,7 +79,7 @@ export async function open({ directory, workload, tuning }) {
   const pragma = (name) => backend.db.prepare(`PRAGMA ${name}`).get();
   assert.equal(pragma('synchronous').synchronous, FULL_SYNC);
   const client = new OpenWorkflow({ backend });
-  const { threeSteps, parent, waiter } = defineWorkflows(client);
+  const { threeSteps, parent, waiter, agent } = defineWorkflows(client);
   const worker = client.newWorker({ concurrency: settings.concurrency });
   const ticker = settings.tickMs ? setInterval(() => worker.tick(), settings.tickMs) : await worker.start();
 
@@ -86,6 +106,12 @@ export async function open({ directory, workload, tuning }) {
     fanOut: async (count) => outputOf(await parent.run({ count })),
     handOff: async (input) => outputOf(await waiter.run(input)),
     runOne: async (input) => outputOf(await threeSteps.run(input)),
+    async runAgents(count) {
+      const outputs = [];
+      for (const handle of await Promise.all(range(count).map(() => agent.run({}))))
+        outputs.push(await outputOf(handle));
+      return outputs;
+    },
     async close() {
       clearInterval(ticker);
       await worker.stop();

@@ -5,6 +5,7 @@ export const about = {
   ...waitstate.about,
   title: 'Waitstate, first release',
   role: 'variant',
+  only: ['A', 'B', 'C', 'D', 'E'],
   commit: FIRST_RELEASE,
 };
 

@@ -1,10 +1,25 @@
 // The user code of the workloads, the same for every engine.
-import { setTimeout } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { range } from './measure.js';
 
 export const increment = ({ value }) => ({ value: value + 1 });
 
 export const total = (outputs) => ({ value: outputs.reduce((sum, { value }) => sum + value, 0) });
+
+export const aboveParents = (outputs) => ({ value: Math.max(0, ...outputs.map(({ value }) => value)) + 1 });
+
+export const AGENT_CALLS = 50;
+
+/** Stands for a model: it awaits, and gives 1 KB. */
+export async function modelCall(turn) {
+  await setImmediate();
+  return { turn, text: `${turn}`.padEnd(1000, ' text') };
+}
+
+/** What an agent gives, from all the replies that it has kept. */
+export const digest = (replies) => ({
+  value: replies.reduce((sum, { turn, text }) => sum + turn + text.length, 0),
+});
 
 /** Records of about 100 bytes: one long string would be unrealistically cheap to check and copy. */
 export function stateOf(sizeBytes) {

@@ -1,6 +1,6 @@
 import { atLeast } from './report.js';
 
-/** `figure` is the one that engines are compared by, and `target` is against the fastest peer. */
+/** `figure` is the one that engines are compared by, and `target` is against the fastest peer. With a `count`, all do as much. */
 export const WORKLOADS = {
   A: {
     title: 'Many three-step workflows',
@@ -9,7 +9,29 @@ export const WORKLOADS = {
     isHigherBetter: true,
     target: atLeast(7, 10),
   },
-  B: { title: 'A parent waits for its children', figure: 'seconds', unit: 's', target: atLeast(3, 5) },
+  B: {
+    title: 'A parent waits for its children',
+    figure: 'seconds',
+    unit: 's',
+    target: atLeast(3, 5),
+    count: 1000,
+  },
   C: { title: 'From a dependency to its waiter, p50', figure: 'p50Ms', unit: 'ms', target: atLeast(1.5, 3) },
   D: { title: 'One three-step workflow, p50', figure: 'p50Ms', unit: 'ms', target: atLeast(1.5, 3) },
+  E: {
+    title: 'A graph of runs that wait for each other',
+    figure: 'perSecond',
+    unit: 'runs/s',
+    isHigherBetter: true,
+    target: atLeast(3, 10),
+    count: 5000,
+  },
+  F: {
+    title: 'Agents that make durable calls',
+    figure: 'perSecond',
+    unit: 'calls/s',
+    isHigherBetter: true,
+    target: atLeast(3, 10),
+    count: 200,
+  },
 };

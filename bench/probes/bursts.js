@@ -4,7 +4,7 @@ import { checkDrained, checkParked, openDraining, untilDrained } from '../harnes
 import { measureBurst, measureOpening } from '../harness/burst.js';
 import { stateOf } from '../harness/handlers.js';
 import { CAPPED, isolate } from '../harness/isolate.js';
-import { concurrently, range } from '../harness/measure.js';
+import { concurrently, range, timed } from '../harness/measure.js';
 import { sample, untilAll } from '../harness/outcomes.js';
 import { openEngine, workflow } from '../harness/product.js';
 import { follower, held, oneStep, parent } from '../harness/workflows.js';
@@ -13,15 +13,17 @@ const reader = workflow('reader')
   .waitForWorkflow('after', { resultKey: '_before' })
   .step('read', ({ value, _before }) => ({ value: value + 1 + _before.records.length }));
 
-export async function waiters({ directory: path, count, resultBytes = 0 }) {
+/** With `isAlone` no unrelated runs go through meanwhile, so all the CPU time is the waiters' own. */
+export async function waiters({ directory: path, count, resultBytes = 0, isAlone = false }) {
+  const measure = isAlone ? (_, work) => timed(work) : measureBurst;
   const engine = await openEngine({ path });
   const { records } = stateOf(resultBytes);
   const after = await engine.dispatch(held, { records });
-  const park = await measureBurst(engine, async () => {
+  const park = await measure(engine, async () => {
     await concurrently(count, (value) => engine.dispatch(reader, { after, value }, { id: value }));
     await untilAll(engine, reader, 'waiting_for_workflows', count);
   });
-  const wake = await measureBurst(engine, async () => {
+  const wake = await measure(engine, async () => {
     await engine.signal(after, 'go');
     await untilAll(engine, reader, 'completed', count);
   });

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
-import { handoff } from '../harness/handlers.js';
-import { median, percentile, range, timed, watchHeap } from '../harness/measure.js';
+import { graphOf } from '../harness/graph.js';
+import { AGENT_CALLS, digest, handoff, modelCall } from '../harness/handlers.js';
+import { concurrently, median, percentile, range, timed, watchHeap } from '../harness/measure.js';
 
 // Engines live in long-running processes, so the figures should not be those of code that is yet to be compiled.
 const WARM_UP_MS = 2000;
@@ -40,16 +41,21 @@ export const A = workload('A', async (engine, count) => {
   return { perSecond: (count / ms) * 1000, cpuMsPerRun: cpuMs / count, peakHeapBytes, peakResidentBytes };
 });
 
-/** The median of as many as fit in the time, since a fifth of the work does not warm up all that a wide fan-out runs. */
-export const B = workload('B', async (engine, count) => {
+/** The median time of as many as fit, since a fifth of the work does not warm up all that the whole runs. */
+async function repeated(measure) {
   const times = [];
-  for (const endsAt = performance.now() + REPEAT_MS; performance.now() < endsAt; ) {
+  for (const endsAt = performance.now() + REPEAT_MS; performance.now() < endsAt; )
+    times.push(await measure());
+  return median(times) / 1000;
+}
+
+export const B = workload('B', async (engine, count) => ({
+  seconds: await repeated(async () => {
     const { ms, value: output } = await timed(() => engine.fanOut(count));
     assert.equal(output.value, (count * (count + 1)) / 2);
-    times.push(ms);
-  }
-  return { seconds: median(times) / 1000 };
-});
+    return ms;
+  }),
+}));
 
 export const C = workload('C', (engine, count) =>
   latencies(count, async (value) => {
@@ -67,3 +73,33 @@ export const D = workload('D', (engine, count) =>
     return ms;
   }),
 );
+
+let graphs = 0;
+
+export const E = workload('E', async (engine, count) => {
+  let size;
+  const seconds = await repeated(async () => {
+    const nodes = graphOf(count, `graph${graphs++}`);
+    size = nodes.length;
+    const { ms, value: outputOf } = await timed(() =>
+      engine.runGraph(nodes.map(({ id, parents }) => ({ id, parents }))),
+    );
+    await concurrently(
+      size,
+      async (n) => assert.equal((await outputOf(nodes[n].id)).value, nodes[n].value),
+      100,
+    );
+    return ms;
+  });
+  return { perSecond: size / seconds };
+});
+
+export const F = workload('F', async (engine, count) => {
+  const expected = digest(await Promise.all(range(AGENT_CALLS).map(modelCall)));
+  const seconds = await repeated(async () => {
+    const { ms, value: outputs } = await timed(() => engine.runAgents(count));
+    assert.deepEqual(outputs, Array(count).fill(expected));
+    return ms;
+  });
+  return { perSecond: (count * AGENT_CALLS) / seconds };
+});
