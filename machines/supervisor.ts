@@ -54,8 +54,12 @@ export function createSupervisorMachine(subscriptions: Subscriptions) {
     },
   });
 
-  const transition: typeof machine.transition = (snapshot, event, scope) =>
-    machine.transition(snapshot, withoutRunInType(event), scope);
+  const transition: typeof machine.transition = (snapshot, given, scope) => {
+    const event = withoutRunInType(given);
+    // The guard would say the same, at several times the cost, and most runs have no waiter.
+    const isIgnored = event.type === 'run.changed' && !subscriptions.isAwaited(event.id);
+    return isIgnored ? snapshot : machine.transition(snapshot, event, scope);
+  };
   return Object.create(machine, { transition: { value: transition } }) as typeof machine;
 }
 

@@ -1,5 +1,6 @@
 import { EMPTY_LAYER } from '../state/layers.js';
-import { packRun, type RunRecord } from '../store/run-record.js';
+import { packRun } from '../store/run-packing.js';
+import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';
 import type { Effects, Ledger } from './ledger.js';

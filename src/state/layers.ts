@@ -1,5 +1,4 @@
-import { copyIn } from './copy.js';
-import { inspectValue, type ValueLimits } from './measure.js';
+import { inspectAndCopy, inspectValue, type ValueLimits } from './measure.js';
 import { EMPTY_STATE, type State } from './state.js';
 
 /** Checked values that nobody else holds a reference to. */
@@ -15,8 +14,8 @@ export const EMPTY_LAYER: Layer = { values: EMPTY_STATE, sizeBytes: 0 };
 
 /** Takes in an object from user code. Throws a `Refusal`, or whatever one of its getters throws. */
 export function admit(values: State, limits: ValueLimits): Layer {
-  const { sizeBytes, encodings, codecs } = inspectValue(values, limits);
-  return { values: copyIn(values, encodings), sizeBytes, ...(codecs && { codecs }) };
+  const { copy, sizeBytes, codecs } = inspectAndCopy(values, limits);
+  return codecs ? { values: copy, sizeBytes, codecs } : { values: copy, sizeBytes };
 }
 
 /** For values that are already state somewhere, and so need no copy. */

@@ -1,8 +1,9 @@
 import { types } from 'node:util';
 import { quote } from '../contract/text.js';
 import { BUILT_IN_CODECS, type Codecs, UNIVERSAL_CODECS } from './codecs.js';
+import { copyIn } from './copy.js';
 import { Encoded } from './encoded.js';
-import { isPlainObject } from './state.js';
+import { isPlainObject, type State } from './state.js';
 
 /** What state may hold. */
 export interface ValueLimits {
@@ -32,18 +33,35 @@ export class Refusal extends Error {
 }
 
 const SCALAR_BYTES = 8;
+// So that a value which is refused in the end has cost little memory.
+const MAX_UNCHECKED_COPY_BYTES = 1024 * 1024;
+const LARGE_BYTES = 4096;
+/** A wait puts a result's keys this many containers down. */
+const SHALLOW = 3;
+const SHORT_TEXT = 24;
 const ALLOWED =
   'State holds JSON values, undefined, Date, bigint, Map, Set, URL, ArrayBuffer and typed arrays.';
 export const CODEC_ADVICE = 'For a class, add to the option "codecs".';
 
 /**
  * Checks that a value can be stored, and gives its size: the UTF-8 bytes of its strings and keys, the bytes
- * of its buffers, and 8 for each value. Throws a `Refusal` as soon as it finds a reason, having copied nothing.
+ * of its buffers, and 8 for each value. Throws a `Refusal` as soon as it finds a reason. Its parts must never change.
  */
 export function inspectValue(value: unknown, limits: ValueLimits): Findings {
-  const walk = new Walk(limits);
+  const walk = new Walk(limits, false);
   walk.visit(value);
   return walk;
+}
+
+/** The same for a value of the user's, with a copy of it that is state. */
+export function inspectAndCopy<Value>(
+  value: Value,
+  limits: ValueLimits,
+): Findings & { readonly copy: Value } {
+  const walk = new Walk(limits, true);
+  const copied = walk.visit(value) as Value;
+  const { sizeBytes, encodings, codecs } = walk;
+  return { sizeBytes, encodings, codecs, copy: walk.isCopying ? copied : copyIn(value, encodings) };
 }
 
 /** For a value that is state already. */
@@ -65,34 +83,95 @@ class Walk implements Findings {
   sizeBytes = 0;
   encodings: Map<object, Encoded> | undefined;
   codecs: Set<string> | undefined;
+  /** It copies as it goes, until the value turns out to be large or more than JSON. */
+  isCopying: boolean;
+  #deepest = 0;
   readonly #ancestors: object[] = [];
-  readonly #path: (string | number)[] = [];
+  /** The key in each of the ancestors. What a codec has made has none. */
+  readonly #path: (string | number | undefined)[] = [];
 
-  constructor(private readonly limits: ValueLimits) {}
-
-  visit(value: unknown): void {
-    this.#add(SCALAR_BYTES);
-    if (typeof value === 'string') this.#add(Buffer.byteLength(value));
-    else if (typeof value === 'object' && value !== null) this.#visitObject(value);
-    else if (typeof value === 'bigint') this.#add(value.toString(16).length >> 1);
-    else if (typeof value === 'function' || typeof value === 'symbol') this.#refuse(`a ${typeof value}`);
+  constructor(
+    private readonly limits: ValueLimits,
+    private readonly isForeign: boolean,
+  ) {
+    this.isCopying = isForeign;
   }
 
-  #visitObject(value: object): void {
-    if (isPlainObject(value)) {
-      this.#enter(value);
-      for (const key of Object.keys(value)) this.#visitMember(key, value[key]);
-      this.#ancestors.pop();
-      return;
+  /** Gives the copy, while it is copying. */
+  visit(value: unknown): unknown {
+    if (typeof value === 'string') {
+      const bytes = byteLengthOf(value);
+      this.#add(SCALAR_BYTES + bytes);
+      return bytes === value.length || !this.isCopying ? value : value.toWellFormed();
     }
-    const className: unknown = Object.getPrototypeOf(value).constructor?.name;
+    this.#add(SCALAR_BYTES);
+    if (typeof value === 'object' && value !== null)
+      return this.#ancestors.length <= SHALLOW ? this.#visitShallow(value) : this.#visitObject(value);
+    if (typeof value === 'bigint') this.#add(value.toString(16).length >> 1);
+    else if (typeof value === 'function' || typeof value === 'symbol') this.#refuse(`a ${typeof value}`);
+    return value === 0 ? 0 : value;
+  }
+
+  /** A large value is measured once, though it is split into chunks, and many waiters take it. */
+  #visitShallow(value: object): unknown {
+    const level = this.#ancestors.length;
+    const known = this.isForeign ? undefined : measured.get(value);
+    if (known && level + known.depth <= this.limits.maxDepth + 1) {
+      this.#deepest = Math.max(this.#deepest, level + known.depth);
+      return this.#add(known.sizeBytes);
+    }
+    const { sizeBytes: before } = this;
+    const copy = this.#visitObject(value);
+    const sizeBytes = this.sizeBytes - before;
+    const own = this.isForeign ? this.isCopying && (copy as object) : value;
+    // The depth may be that of an earlier neighbour, which at worst costs another walk.
+    if (own && sizeBytes >= LARGE_BYTES && !this.codecs)
+      measured.set(own, { sizeBytes, depth: this.#deepest - level });
+    return copy;
+  }
+
+  #visitObject(value: object): unknown {
+    const prototype = Object.getPrototypeOf(value);
+    if (prototype === Array.prototype && Array.isArray(value)) return this.#visitArray(value);
+    if (prototype === Object.prototype || isPlainObject(value)) return this.#visitPlain(value as State);
+    this.isCopying = false;
+    const className: unknown = prototype.constructor?.name;
     if (className === 'Array' && Array.isArray(value)) this.#visitList(value, value);
     else if (className === 'Set' && types.isSet(value)) this.#visitList(value, value);
     else if (className === 'Map' && types.isMap(value)) this.#visitList(value, keysAndValues(value), 2);
-    else if (className === 'Date' && types.isDate(value)) return;
     else if ((className === 'Uint8Array' || className === 'Buffer') && types.isUint8Array(value)) {
       this.#add(value.byteLength);
-    } else this.#visitEncoded(value, className);
+    } else if (className !== 'Date' || !types.isDate(value)) this.#visitEncoded(value, className);
+    return undefined;
+  }
+
+  #visitPlain(object: State): unknown {
+    const level = this.#enter(object);
+    const copy: Record<string, unknown> = {};
+    for (const key in object) {
+      // biome-ignore lint/suspicious/noPrototypeBuiltins: in this form the compiler leaves the test out
+      if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
+      this.#path[level] = key;
+      if (key === '__proto__') this.#refuse('a "__proto__" key');
+      const bytes = byteLengthOf(key);
+      this.#add(bytes);
+      const member = this.visit(object[key]);
+      if (this.isCopying) copy[bytes === key.length ? key : key.toWellFormed()] = member;
+    }
+    this.#ancestors.pop();
+    return copy;
+  }
+
+  #visitArray(array: readonly unknown[]): unknown {
+    const level = this.#enter(array);
+    const copy: unknown[] = [];
+    for (let index = 0; index < array.length; index++) {
+      this.#path[level] = index;
+      const member = this.visit(array[index]);
+      if (this.isCopying) copy.push(member);
+    }
+    this.#ancestors.pop();
+    return copy;
   }
 
   #visitEncoded(object: object, className: unknown): void {
@@ -104,7 +183,7 @@ class Walk implements Findings {
       );
     if (!UNIVERSAL_CODECS.has(encoded.codec))
       this.codecs = (this.codecs ?? new Set<string>()).add(encoded.codec);
-    this.#enter(object);
+    this.#path[this.#enter(object)] = undefined;
     this.visit(encoded.value);
     this.#ancestors.pop();
   }
@@ -118,43 +197,55 @@ class Walk implements Findings {
   }
 
   #visitList(list: object, members: Iterable<unknown>, membersPerEntry = 1): void {
-    this.#enter(list);
+    const level = this.#enter(list);
     let index = 0;
-    for (const member of members) this.#visitMember(Math.floor(index++ / membersPerEntry), member);
+    for (const member of members) {
+      this.#path[level] = Math.floor(index++ / membersPerEntry);
+      this.visit(member);
+    }
     this.#ancestors.pop();
   }
 
-  #visitMember(key: string | number, value: unknown): void {
-    this.#path.push(key);
-    if (key === '__proto__') this.#refuse('a "__proto__" key');
-    if (typeof key === 'string') this.#add(Buffer.byteLength(key));
-    this.visit(value);
-    this.#path.pop();
+  /** Gives its place among the ancestors. */
+  #enter(container: object): number {
+    if (this.#ancestors.includes(container)) this.#refuse('a cycle');
+    const depth = this.#ancestors.push(container);
+    if (depth > this.#deepest) this.#deepest = depth;
+    // The outermost container is the state itself, which is not counted.
+    if (depth <= this.limits.maxDepth + 1) return depth - 1;
+    const path = formatPath(this.#keysTo(depth - 1).slice(0, 5));
+    const message = `nests deeper than maxDepth (${this.limits.maxDepth}) under ${path}. Flatten it, or raise the limit.`;
+    throw new Refusal('limit_exceeded', message, path, 'maxDepth');
   }
 
-  #enter(container: object): void {
-    if (this.#ancestors.includes(container)) this.#refuse('a cycle');
-    // The outermost container is the state itself, which is not counted.
-    if (this.#ancestors.push(container) > this.limits.maxDepth + 1) {
-      const path = formatPath(this.#path.slice(0, 5));
-      const message = `nests deeper than maxDepth (${this.limits.maxDepth}) under ${path}. Flatten it, or raise the limit.`;
-      throw new Refusal('limit_exceeded', message, path, 'maxDepth');
-    }
+  #keysTo(level: number): (string | number)[] {
+    return this.#path.slice(0, level).filter((key) => key !== undefined);
   }
 
   #add(bytes: number): void {
     this.sizeBytes += bytes;
+    if (this.sizeBytes > MAX_UNCHECKED_COPY_BYTES) this.isCopying = false;
     if (this.sizeBytes > this.limits.maxStateBytes) throw tooLarge(this.limits);
   }
 
   #refuse(what: string): never {
-    const path = formatPath(this.#path);
+    const path = formatPath(this.#keysTo(this.#ancestors.length));
     throw new Refusal(
       'invalid_value',
       `has ${what} at ${path}, which cannot be stored. ${ALLOWED} ${CODEC_ADVICE}`,
       path,
     );
   }
+}
+
+const measured = new WeakMap<object, { readonly sizeBytes: number; readonly depth: number }>();
+
+/** A call into Node costs more than a look at a few characters. */
+function byteLengthOf(text: string): number {
+  if (text.length > SHORT_TEXT) return Buffer.byteLength(text);
+  for (let index = 0; index < text.length; index++)
+    if (text.charCodeAt(index) > 0x7f) return Buffer.byteLength(text);
+  return text.length;
 }
 
 function* keysAndValues(map: Map<unknown, unknown>): Iterable<unknown> {

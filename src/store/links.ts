@@ -38,6 +38,15 @@ export class Links {
     return this.rows.scanEntries(this.#prefix(id), { limit: 1 }).length > 0;
   }
 
+  /** Undefined if there may be more than so many. */
+  fewHoldersOf(id: string, most: number): string[] | undefined {
+    const committed = this.rows.pageOfKeys(this.#prefix(id), { limit: most + 1 });
+    const count =
+      committed.length + (this.#pending.get(id)?.length ?? 0) + (this.#committing.get(id)?.length ?? 0);
+    if (count > most) return undefined;
+    return count === 0 ? committed : [...new Set([...committed, ...this.uncommitted(id)])];
+  }
+
   /** Each holder whose link stands at the moment it is yielded, from after the given one. One may come twice. */
   holdersOf(id: string, after?: string): Generator<string, void> {
     // The key is all that a link says, so even a bad row is worth following.

@@ -1,5 +1,5 @@
 import type { Work } from '../rules/work.js';
-import { Part } from './parts.js';
+import { keysOf, Part } from './parts.js';
 import { Relation } from './relation.js';
 import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
@@ -24,6 +24,18 @@ export interface WaitEnd {
   readonly used: readonly string[] | undefined;
 }
 
+const END_KEYS = keysOf<WaitEnd>({
+  tick: 0,
+  step: 0,
+  call: 0,
+  order: 0,
+  isMet: 0,
+  hasWinners: 0,
+  isChild: 0,
+  firstChild: 0,
+  used: 0,
+});
+
 /** How a wait that a rerun has taken back is to come out again. `list` is that wait's number. */
 export interface Pin {
   readonly list: number;
@@ -46,7 +58,7 @@ export class PastWaits {
 
   constructor(rows: Rows) {
     this.lists = new Part(rows, 'waited');
-    this.ends = new Part(rows, 'used');
+    this.ends = new Part(rows, 'used', END_KEYS);
     this.pins = new Part(rows, 'pins');
     this.dependents = new Relation(rows, 'dependent');
   }

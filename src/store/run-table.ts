@@ -4,7 +4,8 @@ import type { Census, CensusGroup } from './census.js';
 import { type PreparedKey, prepareKey } from './codec.js';
 import type { Relative } from './relation.js';
 import { type Rows, sortable } from './rows.js';
-import { canIdle, packRun, type RunRecord, unpackRun } from './run-record.js';
+import { packRun, unpackRun } from './run-packing.js';
+import { canIdle, type RunRecord } from './run-record.js';
 import { finishTimeOf, gatesOf, type SearchEntry, type SearchIndex } from './search-index.js';
 
 /** Where the indexes list a run. The caller keeps it, so that saving need not read the old record. */

@@ -1,9 +1,37 @@
 import type { Dependencies } from '../rules/dependencies.js';
 import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
 import { Links } from './links.js';
-import { Part } from './parts.js';
+import { keysOf, Part } from './parts.js';
 import { type Rows, sortable } from './rows.js';
 import type { RunRecord } from './run-record.js';
+
+const OUTCOME_KEYS = keysOf<CallOutcome>({
+  name: 0,
+  occurrence: 0,
+  method: 0,
+  startedAt: 0,
+  after: 0,
+  from: 0,
+  endedAt: 0,
+  attempts: 0,
+  hasUndo: 0,
+  ending: 0,
+});
+
+export const DEPENDENCY_KEYS = keysOf<Dependencies>({
+  ids: 0,
+  names: 0,
+  mode: 0,
+  quorum: 0,
+  awaitsMissing: 0,
+  missing: 0,
+  order: 0,
+  number: 0,
+  endsAt: 0,
+  groupKey: 0,
+  allIds: 0,
+  faults: 0,
+});
 
 /** The calls of runs' scripts. */
 export class ScriptCalls {
@@ -20,8 +48,8 @@ export class ScriptCalls {
   readonly #open: Part<OpenCall>;
 
   constructor(rows: Rows) {
-    this.outcomes = new Part(rows, 'call');
-    this.dependencies = new Part(rows, 'openRuns');
+    this.outcomes = new Part(rows, 'call', OUTCOME_KEYS);
+    this.dependencies = new Part(rows, 'openRuns', DEPENDENCY_KEYS);
     this.visits = new Part(rows, 'visits');
     this.numbers = new Links(rows, 'open');
     this.#open = new Part(rows, 'openCall');

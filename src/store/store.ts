@@ -24,7 +24,7 @@ import { Relation } from './relation.js';
 import { Rows, sortable } from './rows.js';
 import { RunTable } from './run-table.js';
 import { ScheduleTables } from './schedules.js';
-import { ScriptCalls } from './script-calls.js';
+import { DEPENDENCY_KEYS, ScriptCalls } from './script-calls.js';
 import { SearchIndex } from './search-index.js';
 import { States } from './states.js';
 import { Streams } from './streams.js';
@@ -123,7 +123,7 @@ export class Store {
     this.timelines = new Timelines(rows);
     this.inherited = new InheritedStates(rows);
     this.states = new States(rows, this.inherited);
-    this.dependencies = new Part(rows, 'dependencies');
+    this.dependencies = new Part(rows, 'dependencies', DEPENDENCY_KEYS);
     this.literals = new Part(rows, 'literals');
     this.items = new Part(rows, 'item');
     this.branches = new Part(rows, 'branches');

@@ -1,8 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Span } from '../rules/filter.js';
 import { type Rows, sortable } from './rows.js';
 
 export const SLOTS = 32;
+const MAX_KEPT_NODES = 512;
 
 /** In a leaf, a run's `[createdAt, finishedAt?]`. Above, the span of a node one level down. */
 export type Slot = readonly number[] | null;
@@ -38,6 +38,8 @@ export function spanOfNode(level: number, slots: readonly Slot[]): Slot {
  */
 export class TimeIndex {
   #changes = new Map<number, Map<number, Slot>>();
+  /** Most runs finish soon after they begin, so their nodes are changed again. */
+  readonly #written = new Map<string, Slot[]>();
 
   constructor(
     private readonly rows: Rows,
@@ -104,18 +106,25 @@ export class TimeIndex {
 
   /** A bad row stays as it is, since a new one would hide the runs that it listed. */
   #update(level: number, number: number, changes: ReadonlyMap<number, Slot>): Slot[] | undefined {
-    const slots = this.#read(level, number);
+    const key = timesKey(level, number);
+    const slots = this.#written.get(key) ?? this.#read(level, number);
     if (slots === undefined) return undefined;
+    if (this.#written.size >= MAX_KEPT_NODES) this.#written.clear();
+    this.#written.set(key, slots);
     let hasChanged = false;
     for (const [index, slot] of changes) {
-      hasChanged ||= !isDeepStrictEqual(slots[index], slot);
+      hasChanged ||= !isSameSlot(slots[index], slot);
       slots[index] = slot;
     }
     if (!hasChanged) return slots;
-    if (slots.some(Boolean)) this.rows.put(timesKey(level, number), slots);
-    else this.rows.delete(timesKey(level, number));
+    if (slots.some(Boolean)) this.rows.put(key, slots);
+    else this.rows.delete(key);
     return slots;
   }
+}
+
+function isSameSlot(a: Slot | undefined, b: Slot): boolean {
+  return a && b ? a.length === b.length && a.every((time, index) => time === b[index]) : a === b;
 }
 
 function change(changes: Map<number, Map<number, Slot>>, place: number, slot: Slot): void {

@@ -1,7 +1,7 @@
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { decodeRow } from '../../src/store/codec.js';
-import { unpackRun } from '../../src/store/run-record.js';
+import { unpackRun } from '../../src/store/run-packing.js';
 import { Simulation } from '../support/simulation.js';
 
 const noop = () => {};

@@ -11,7 +11,7 @@ import { allRuns, rowsUnder } from '../../src/store/audit/scan.js';
 import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
-import { packRun } from '../../src/store/run-record.js';
+import { FIELD_COUNT } from '../../src/store/run-packing.js';
 import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { tempDirectory } from '../support/stores.js';
@@ -125,12 +125,11 @@ test('format.md has the keys of the store, and the store has all but the short-l
   expect(new Set([...keys.map(tableOf), 'notice', 'reply', 'turn'])).toEqual(new Set(documented));
 });
 
-test('format.md numbers every field of a run record, and names every kind with its phases', async () => {
-  const { runs } = await read(restoredCopy());
+test('format.md numbers every field of a run record, and names every kind with its phases', () => {
   const positions = Array.from(page.matchAll(/^\| (\d+(?:, \d+)*) +\|/gm), (match) =>
     match[1].split(', '),
   ).flat();
-  expect(positions).toEqual(Object.keys(packRun({ ...runs[0], scriptGates: 1 })));
+  expect(positions).toEqual(Array.from({ length: FIELD_COUNT }, (_, position) => String(position)));
   const progress = /^### A script's progress$([\s\S]*?)^## /m.exec(page)[1];
   const fields = Array.from(progress.matchAll(/^\| (`[^|]*)\|/gm)).flatMap(([, cell]) => cell.match(/\w+/g));
   expect(fields).toEqual(Object.keys(newProgress()));

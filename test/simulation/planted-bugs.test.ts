@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
-import { packRun, type RunRecord, unpackRun } from '../../src/store/run-record.js';
+import { packRun, unpackRun } from '../../src/store/run-packing.js';
+import type { RunRecord } from '../../src/store/run-record.js';
 import type { Sabotage } from './host.js';
 import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';
 import { generateScenario } from './scenario.js';

@@ -35,7 +35,8 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
       counting({ run, program, step }) {
         const { id, groups, aliases, hasLiterals } = run.record;
         // Those of the pass that failed, or of a count that a crash cut short.
-        if (!leftovers.dropDependencies(run.record)) return transitions.advance(run);
+        const mayHaveWaited = run.wasLoaded || run.record.waitCount > 0;
+        if (mayHaveWaited && !leftovers.dropDependencies(run.record)) return transitions.advance(run);
         const literals = hasLiterals ? store.literals.require(id) : undefined;
         const waiting = {
           state: states.of(run),
@@ -142,6 +143,8 @@ export function* linkAndCount(
     else if (record === undefined && !listed.awaitsMissing) missing.add(dependency);
     if (missing.has(dependency)) return 'failed';
     live?.noteWaiter(id);
+    // A run that many wait for stays in memory.
+    if (live) runs.rest(live);
     store.waiters.add(dependency, id);
     store.pastWaits.dependents.add(dependency, run.record);
     mayBeInCycle ||=

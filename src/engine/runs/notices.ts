@@ -6,10 +6,12 @@ import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
-import type { Run } from './run.js';
+import { MAX_KNOWN_WAITERS, type Run } from './run.js';
 import type { WorkingSet } from './working-set.js';
 
 const NONE: readonly Notice[] = [];
+// The working set does not count them.
+const MAX_KEPT_IDS = 32;
 
 interface Parts {
   readonly store: Store;
@@ -29,6 +31,10 @@ export class Notices implements Subscriptions {
   /** In order. Those that have been delivered are cleared out now and then. */
   #ordered: Notice[] = [];
   #count = 0;
+  readonly #awaited = new WeakMap<
+    RunRecord,
+    { readonly waitCount: number; readonly ids: readonly string[] }
+  >();
   readonly #watchers = new Set<(id: string, outcome: Outcome) => void>();
 
   constructor(private readonly parts: Parts) {}
@@ -43,8 +49,10 @@ export class Notices implements Subscriptions {
   }
 
   isAwaited(id: string): boolean {
-    const waiters = this.parts.runs.get(id)?.waiters;
-    return waiters ? waiters.length > 0 : this.parts.store.waiters.mayHaveHolders(id);
+    const run = this.parts.runs.get(id);
+    const waiters = run?.waiters ?? this.parts.store.waiters.fewHoldersOf(id, MAX_KNOWN_WAITERS);
+    if (run) run.waiters = waiters;
+    return waiters === undefined || waiters.length > 0;
   }
 
   post(id: string, outcome: Outcome): void {
@@ -93,7 +101,7 @@ export class Notices implements Subscriptions {
     const candidates =
       ordered.length - seen <= (waiter.context.tally?.total ?? waiter.script?.awaitedRuns ?? 0) + 1
         ? ordered.slice(seen).filter(this.#isPending)
-        : awaitedIds(store, waiter)
+        : this.#awaitedBy(waiter)
             .flatMap((id) => this.#of(id))
             .sort((a, b) => a.order - b.order);
     return candidates.filter(
@@ -104,6 +112,16 @@ export class Notices implements Subscriptions {
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
   faultSeenBy({ seenOrder }: Pick<RunRecord, 'seenOrder'>, id: string): Fault | undefined {
     return this.#of(id).find((notice) => endsCountedFault(notice, seenOrder))?.fault;
+  }
+
+  /** Read once for each declared wait, and not once for each notice. */
+  #awaitedBy(waiter: RunRecord): readonly string[] {
+    const known = this.#awaited.get(waiter);
+    if (known?.waitCount === waiter.waitCount) return known.ids;
+    const ids = awaitedIds(this.parts.store, waiter);
+    if (waiter.kind !== 'script' && ids.length <= MAX_KEPT_IDS)
+      this.#awaited.set(waiter, { waitCount: waiter.waitCount, ids });
+    return ids;
   }
 
   #of(id: string): readonly Notice[] {

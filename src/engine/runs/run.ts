@@ -8,7 +8,7 @@ import type { IndexEntry } from '../../store/run-table.js';
 import type { Chunk } from '../../store/states.js';
 import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
-const MAX_KNOWN_WAITERS = 8;
+export const MAX_KNOWN_WAITERS = 8;
 
 /** What a step keeps in memory between its needs, and can make again: a script's execution. */
 export interface Resident {

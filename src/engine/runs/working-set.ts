@@ -94,7 +94,11 @@ export class WorkingSet implements RunSource {
 
   /** Call from a job of its own: any other may be using the run. */
   saved(run: Run): void {
-    if (isFinished(run.record.status) && isAtRest(run)) this.#drop(run);
+    const { status, finishedAsOf } = run.record;
+    const isOver = isFinished(status) && isAtRest(run);
+    if (isOver) this.release(run);
+    // Its waiters are about to read its result.
+    if (isOver && finishedAsOf === undefined) this.#drop(run);
     else this.rest(run);
   }
 

@@ -1,5 +1,5 @@
 import { deleteStepRows, eraseRows } from '../../store/erase.js';
-import { unpackRun } from '../../store/run-record.js';
+import { unpackRun } from '../../store/run-packing.js';
 import { applyToMatches } from '../bulk/sweep.js';
 import { backfill } from './backfill.js';
 import { abandon, cancelAll, retryAll } from './bulk-calls.js';

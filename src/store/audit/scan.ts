@@ -1,6 +1,7 @@
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
-import { type RunRecord, unpackRun } from '../run-record.js';
+import { unpackRun } from '../run-packing.js';
+import type { RunRecord } from '../run-record.js';
 
 /** A check that is shown each run in turn. */
 export interface Audit {

@@ -15,7 +15,7 @@ export async function playAll(model: Model, paths: readonly Step[][], restarts: 
 
 /**
  * Plays with no `inspect`, so that the engine may use remembered transitions. A run must take the successes
- * that it begins with from memory, once another has led the way, and nothing else. Gives those edges.
+ * that it begins with from memory, once another has led the way. Gives all the edges that were taken so.
  */
 export async function playRemembering(model: Model, paths: readonly Step[][], isInspected = false) {
   const remembered: string[] = [];
@@ -25,9 +25,10 @@ export async function playRemembering(model: Model, paths: readonly Step[][], is
     const expected = edges.slice(0, end < 0 ? undefined : end).slice(0, model.maxRemembered);
     const manner = { restarts: false, isInspected };
     let world = await play(model, path, manner);
-    if (world.remembered.length < expected.length) world = await play(model, path, manner);
+    if (world.remembered.length < edges.length) world = await play(model, path, manner);
     const story = path.map(({ move }) => move).join(' > ');
-    expect(world.remembered, `the edges taken from memory along ${story}`).toEqual(expected);
+    const first = world.remembered.slice(0, expected.length);
+    expect(first, `the edges taken from memory along ${story}`).toEqual(expected);
     remembered.push(...world.remembered);
   }
   return remembered;

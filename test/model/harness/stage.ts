@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import type { AnyWorkflow } from 'waitstate';
 import { placed } from '../../../machines/remembering.js';
 import { FRESH_CONTEXT } from '../../../machines/run.js';
@@ -35,7 +36,11 @@ class Stage {
       wasWorkedOut = false;
       const next = take(snapshot, event, scope);
       if (scope.self.id !== RUN) return next;
-      if (!wasWorkedOut) this.world.remembered.push(edgeOf(placeOf(snapshot), event, placeOf(next)));
+      if (!wasWorkedOut) {
+        const { value, context, status, output } = workOut(snapshot, event, scope);
+        expect(next, `what is remembered of ${event.type}`).toMatchObject({ value, context, status, output });
+        this.world.remembered.push(edgeOf(placeOf(snapshot), event, placeOf(next)));
+      }
       this.world.onTransition?.(next);
       return next;
     };
