@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import {
@@ -12,18 +12,21 @@ import {
   writeFiles,
 } from '../package/programs.js';
 import { tempDirectory } from '../support/stores.js';
+import { pages } from './pages.js';
 
 // Each TypeScript block is a whole program, run in an empty directory. `// => text` is a line that it prints.
 // One that needs a server is marked `ts no-run`, and is only type-checked.
-const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)];
-const blocks = pages.filter((page) => page.endsWith('.md')).flatMap(blocksOf);
+// One that begins with `// name.ts` is a file of the tutorial, which its own test runs.
+const blocks = pages.flatMap(blocksOf);
 
 function blocksOf(page: string) {
   const text = readFileSync(join(root, page), 'utf8');
   return Array.from(text.matchAll(/^ *```(?:ts|typescript)\b.*\r?\n([\s\S]*?)^ *```/gm), (match) => {
     const line = text.slice(0, match.index).split('\n').length;
-    const runs = !/^.*\bno-run\b/.test(match[0]);
-    return { runs, place: `${page}:${line}`, file: `${page.replace(/\W/g, '-')}-${line}`, code: match[1] };
+    const name = /^\/\/ (\w+)\.ts$/m.exec(match[1].split('\n')[0])?.[1];
+    const runs = name === undefined && !/^.*\bno-run\b/.test(match[0]);
+    const file = name ?? `${page.replace(/\W/g, '-')}-${line}`;
+    return { runs, place: `${page}:${line}`, file, code: match[1] };
   });
 }
 
@@ -62,3 +65,16 @@ test.each(blocks.filter(({ runs }) => runs))(
     expect(output.split('\n')).toEqual(expect.arrayContaining(promised));
   },
 );
+
+test("the tutorial's commands print what it shows, in order and in one folder", async () => {
+  const text = readFileSync(join(root, 'docs/tutorial.md'), 'utf8').replaceAll('\r', '');
+  const commands = Array.from(text.matchAll(/^\$ npx (tsx main\.ts|waitstate) (.*)\n([^$`]*)/gm));
+  expect(commands.length).toBe(text.match(/^\$ /gm).length);
+  const cwd = tempDirectory();
+  for (const [, program, args, shown] of commands) {
+    const file = join(project, program === 'waitstate' ? 'dist/src/cli/bin.js' : 'blocks/out/main.js');
+    const { code, output } = await start(process.execPath, [file, ...args.split(' ')], { cwd }).ended;
+    expect(output.replace(/[0-9a-f]{32}-\d+/g, '<id>')).toBe(shown);
+    expect(code).toBe(args.includes('--crash') ? null : 0);
+  }
+});
