@@ -25,7 +25,7 @@ import { type RestingLimits, WorkingSet } from './runs/working-set.js';
 import type { Scheduler } from './scheduler.js';
 import type { DiscardParts } from './sweeps/discard.js';
 import { performersOf } from './sweeps/performers.js';
-import { Sweeps } from './sweeps/sweeps.js';
+import { type Performers, Sweeps } from './sweeps/sweeps.js';
 import { scheduleWakeUp } from './sweeps/wake-up.js';
 import type { Executor } from './tasks/executor.js';
 
@@ -48,6 +48,8 @@ interface Ports<Tasks extends Executor> {
   peersFor(parts: { runs: WorkingSet; factory: RunFactory; sweeps: Sweeps }): Peers;
   readonly hasAllRuns: boolean;
   readonly voidChunks: DiscardParts['voidChunks'];
+  /** For the sweeps that reach a run's children, where those are not in the store. */
+  adaptPerformers?(performers: Performers): Performers;
   postpones(run: Run): boolean;
   suspect(run: Run): void;
   earlierCalls(id: string, timerAt: number): Pause | undefined;
@@ -85,6 +87,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     supervisor.release(run);
     for (const tap of taps.all) tap.released?.(run);
   });
+  runs.hasAllRuns = ports.hasAllRuns;
   const states = new RunStates(store.states, store.history, registry.limits.codecs);
   const snapshots = new Snapshots({
     store,
@@ -138,7 +141,8 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const kinds = kindsOf(acting);
   const catchUp = new CatchUp({ ...moving, kinds, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const steering = new Steering({ ...moving, kinds, leftovers });
-  const performers = performersOf({ ...acting, catchUp, factory, steering, voidChunks: ports.voidChunks });
+  const own = performersOf({ ...acting, catchUp, factory, steering, voidChunks: ports.voidChunks });
+  const performers = ports.adaptPerformers?.(own) ?? own;
   const binder = new Binder({ ...moving, kinds, executor });
   const driver = new Driver({ ...moving, scheduler, kinds, executor, sweeps, binder, postpones });
   return {

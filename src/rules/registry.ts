@@ -11,6 +11,7 @@ import { machineOf, planOf } from '../definition/machine.js';
 import { childrenOf } from '../definition/steps/script.js';
 import type { ValueLimits } from '../state/measure.js';
 import { Editions, type StepNames, type StoredPlan } from './editions.js';
+import type { StepFailure } from './failure.js';
 import type { ScriptProgress } from './script/progress.js';
 
 export type RunLimits = Required<Limits> & ValueLimits;
@@ -58,7 +59,8 @@ export class Registry {
 
   constructor(
     readonly limits: RunLimits,
-    private readonly queues: { has(name: string): boolean } = new Set(),
+    /** `refusal` is for a host that has no queues at all. */
+    readonly queues: { has(name: string): boolean; readonly refusal?: StepFailure } = new Set(),
     /** Throws for a definition that the host cannot run. */
     private readonly check: (definition: Definition) => void = () => {},
   ) {

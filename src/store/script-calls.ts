@@ -92,13 +92,16 @@ export class ScriptCalls {
   /** Copies an outcome so many places on, into the visit of a run that begins at `from`. */
   copy(id: string, place: number, to: string, from: number, offset: number): CallOutcome | undefined {
     const outcome = this.outcomes.get(id, place);
-    if (outcome === undefined) return undefined;
+    if (outcome) this.putCopy(outcome, place, to, from, offset);
+    return outcome;
+  }
+
+  putCopy(outcome: CallOutcome, place: number, to: string, from: number, offset: number): void {
     this.outcomes.put(
       to,
       { ...outcome, from, after: outcome.after < 0 ? -1 : outcome.after + offset },
       place + offset,
     );
-    return outcome;
   }
 
   /** The outcomes of the visit that began at that place, in order. Undefined stands for a place that has none. */

@@ -7,5 +7,7 @@ export interface RunSource {
   readonly store: Store;
   /** For the values that the calls give. */
   readonly decoder: Decoder;
+  /** False in a cluster, where a run that is not here has not been pruned. */
+  readonly hasAllRuns?: boolean;
   peek(id: string): RunRecord | undefined;
 }

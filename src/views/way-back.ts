@@ -166,7 +166,7 @@ function* checked(
   code.check(run, step);
   if (index < 0 || !hasStateAt(store, run, index) || !store.taken.hasAllSince(run, tick))
     throw noHistory(run.id, `the values and signals that it has had since step ${quote(step)}`);
-  for (const use of usesOf(store, run)) {
+  for (const use of source.hasAllRuns === false ? [] : usesOf(store, run)) {
     if (!isDiscarded(use, tick, calls)) continue;
     // Children that it started since then are started again.
     const hasNewChildren =

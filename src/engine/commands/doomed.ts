@@ -28,6 +28,16 @@ export function* checkNotDoomed(parts: Parts, record: RunRecord): Work {
       cancelled.set(id, sequence);
     yield;
   }
+  yield* checkCanDoWithout(parts, record, cancelled);
+}
+
+/** `cancelled` has the sequence number of each such child. */
+export function* checkCanDoWithout(
+  parts: Parts,
+  record: RunRecord,
+  cancelled: ReadonlyMap<string, number>,
+): Work {
+  const { store } = parts;
   if (cancelled.size === 0) return;
   const isDoomed = ({ ids, mode, quorum }: ListedDependencies): boolean => {
     const failed = ids.filter((id) => cancelled.has(id)).length;

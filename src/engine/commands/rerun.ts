@@ -1,30 +1,17 @@
 import { WaitstateError } from '../../contract/errors.js';
-import { inheritedTags } from '../../contract/tags.js';
 import { quote } from '../../contract/text.js';
 import type { ForkCommand, RerunCommand } from '../../rules/commands.js';
 import { unknownRun } from '../../rules/refusals.js';
 import type { Program } from '../../rules/registry.js';
 import { admitObject } from '../../rules/values.js';
 import type { Work } from '../../rules/work.js';
-import { adopt } from '../../state/layers.js';
-import { NO_LIMITS } from '../../state/measure.js';
-import type { RunRecord } from '../../store/run-record.js';
 import { tickOf } from '../../store/visit.js';
-import { ownStateAt } from '../../views/history.js';
-import {
-  fartherOf,
-  isDiscarded,
-  planRerun,
-  type WayBack,
-  wayBackFor,
-  wayBackTo,
-} from '../../views/way-back.js';
-import { openVisit } from '../kinds/script/visits.js';
+import { fartherOf, planRerun, wayBackFor, wayBackTo } from '../../views/way-back.js';
 import type { RunFactory } from '../runs/create.js';
-import { checkSize, codeIn, sendBack } from '../runs/rewinding.js';
-import type { Run } from '../runs/run.js';
+import { codeIn, sendBack } from '../runs/rewinding.js';
 import { type RewindParts, settled, staleBy } from '../sweeps/dependents.js';
 import { checked, Postponed } from './checked.js';
+import { plant, seedOf } from './fork-seed.js';
 
 interface Parts extends RewindParts {
   readonly factory: RunFactory;
@@ -89,64 +76,9 @@ export function* fork(parts: Parts, command: ForkCommand): Work<string> {
     const way = yield* wayBackTo(runs, codeIn(registry), before, command.from);
     const original = (yield* catchUp.load(id))?.record;
     const visits = original?.nonce === before.nonce ? store.history.of(original) : [];
-    const index = visits.findIndex((visit) => tickOf(before, visit) === way.tick);
+    const hasVisit = visits.some((visit) => tickOf(before, visit) === way.tick);
     const isFree = !runs.peek(forkId) && !sweeps.hasAny(forkId) && !runs.expected.has(forkId);
-    if (original && index >= 0 && isFree) return startFork(parts, original, index, way, command);
+    if (original && hasVisit && isFree)
+      return plant(parts, seedOf(parts, original, way, command.patch), forkId);
   }
-}
-
-function startFork(
-  parts: Parts,
-  record: RunRecord,
-  index: number,
-  way: WayBack,
-  { forkId, patch }: ForkCommand,
-): string {
-  const { store, registry, runs, factory } = parts;
-  const original = codeIn(registry).followed(record);
-  const { id, workflow, version, priority, aliases } = original;
-  // No schedule has started it, so a call that goes by that tag must not reach it.
-  const tags = inheritedTags(original.tags);
-  const program = registry.get(workflow, version) as Program;
-  const visits = store.history.of(original);
-  const own = adopt({ ...ownStateAt(store, original, index), ...patch?.values }, NO_LIMITS);
-  const state = store.states.of(original, own);
-  checkSize(id, state, program);
-
-  const literals = (original.hasLiterals && store.literals.get(id)) || new Map();
-  const origin = { workflow, version, deadlineMs: program.definition.deadlineMs, literals, priority, tags };
-  factory.create(
-    { ...origin, fork: { of: id, step: way.step as string, aliases } },
-    forkId,
-    adopt(state.values, NO_LIMITS),
-  );
-  const { record: copy } = runs.get(forkId) as Run;
-  const discarded = new Set(visits.slice(index).map(([name]) => name));
-  copy.groups = original.groups.filter(({ step }) => !discarded.has(step));
-  copySignals(parts, original, copy, way);
-  if (way.calls) {
-    const start = openVisit(store, copy, way.calls.to - way.calls.from, []);
-    for (const place of way.calls.places) store.calls.copy(id, place, forkId, start, start - way.calls.from);
-  }
-  return forkId;
-}
-
-/** Those that it has yet to consume, and those that it consumed since that point, in the order in which they came. */
-function copySignals(
-  { store: { mailboxes, taken } }: Parts,
-  original: RunRecord,
-  copy: RunRecord,
-  way: WayBack,
-): void {
-  const tick = way.tick as number;
-  const consumed = taken
-    .since(original, tick)
-    .flatMap((message) => (isDiscarded(message, tick, way.calls) && message.signal) || []);
-  const kept = Array.from(mailboxes.of(original), (envelope) => ({
-    ...envelope,
-    ...mailboxes.contentsOf(original, envelope.number),
-  }));
-  const signals = new Map([...consumed, ...kept].map((signal) => [signal.number, signal]));
-  for (const signal of [...signals.values()].sort((a, b) => a.number - b.number))
-    mailboxes.put(copy, signal.name, signal);
 }

@@ -19,8 +19,11 @@ export interface Children {
 export interface Peers {
   /** Starts all or none. False if that goes on in a sweep of the parent's. */
   start(parent: Run, children: Children): Work<boolean>;
-  /** The wait's dependencies, once their records can be read. Until then undefined: the run is advanced again. */
-  fetch(waiter: Run, read: Work<ListedDependencies>): Work<ListedDependencies | undefined>;
+  /**
+   * The wait's dependencies, once their records can be read. Until then undefined: the run is advanced again.
+   * `call` is the key of a script's call.
+   */
+  fetch(waiter: Run, read: Work<ListedDependencies>, call?: string): Work<ListedDependencies | undefined>;
   /** Cancels those that are unfinished, for the run with that id. */
   cancel(id: string, ids: readonly string[], options: { unlessAwaited: boolean }): void;
 }

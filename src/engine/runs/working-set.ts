@@ -16,6 +16,7 @@ export interface RestingLimits {
 
 /** The runs in memory: all that are busy or unsaved, and of those at rest, the ones that were touched last. */
 export class WorkingSet implements RunSource {
+  hasAllRuns = true;
   readonly damaged = new DamagedRuns();
   readonly expected = new ExpectedRuns();
   readonly #runs = new Map<string, Run>();

@@ -16,7 +16,7 @@ export interface TaskSource {
   readonly isCompensable: boolean;
   take(): Task;
   /** The task that was under way before the source was made. Undefined if it is no longer wanted. */
-  retake(identity: HandlerIdentity): Task | undefined;
+  retake(identity: HandlerIdentity, startedAt?: number): Task | undefined;
   /** It did not start, or was interrupted, so it is ready again. */
   putBack(task: Task, hasBegun: boolean): void;
   /** When the task that failed last is tried again, if the run's record does not tell. */

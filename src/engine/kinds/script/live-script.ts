@@ -163,22 +163,27 @@ export class LiveScript implements Resident, StepCallOwner {
       const open = ledger.open.get(call);
       if (replay.unsaved.has(call.key) && open && !open.decision) this.#end(call, { isWithdrawn: true });
     }
-    for (let call = this.#unbegun.peekFront(); call; call = this.#unbegun.peekFront()) {
+    let skipped = 0;
+    for (let call = this.#unbegun.peekFront(); call; call = this.#unbegun.peekAt(skipped)) {
       if (call.method !== 'step' && this.parts.sweeps.hasAny(this.run.record.id)) return false;
+      let begun: boolean | 'later' = true;
       try {
-        if (!(yield* this.#begin(call, call.request as CallRequest))) return false;
+        begun = yield* this.#begin(call, call.request as CallRequest, skipped > 0);
       } catch (failure) {
         if (!(failure instanceof StepFailure)) throw failure;
         this.#end(call, { error: ledger.errorOf(call, failure) });
       }
-      this.#unbegun.shift();
+      if (!begun) return false;
+      if (begun === 'later') skipped++;
+      else this.#unbegun.removeOne(skipped);
       yield;
     }
     this.#takeDecided();
     return true;
   }
 
-  *#begin(call: Call, request: CallRequest): Work<boolean> {
+  /** Only in a cluster is a call left for `later`, when the run is advanced again. */
+  *#begin(call: Call, request: CallRequest, isBehind: boolean): Work<boolean | 'later'> {
     const { ledger, replay } = this;
     // Before it counts as begun, or what has been decided for it would be taken twice.
     this.#takeDecided();
@@ -189,6 +194,8 @@ export class LiveScript implements Resident, StepCallOwner {
       if (open?.wakeAt === undefined) this.#sources.add(call, request);
       return true;
     }
+    // There a paused script is replayed too, to find the steps that are under way.
+    if (this.run.record.context.isPaused) return 'later';
     if (request.kind === 'start') {
       const ending = yield* this.#waits.start(call, request);
       if (ending) this.#end(call, ending);
@@ -202,7 +209,7 @@ export class LiveScript implements Resident, StepCallOwner {
     if (open?.decision) replay.add({ place: open.decision.place, call, ending: undefined });
     else if (request.signal?.aborted) this.#end(call, { isWithdrawn: true });
     else {
-      if (open === undefined) yield* this.#waits.open(call, request);
+      if (open === undefined && !(yield* this.#waits.open(call, request, isBehind))) return 'later';
       this.#listen(call, request.signal);
     }
     return true;
@@ -264,7 +271,7 @@ export class LiveScript implements Resident, StepCallOwner {
     // What it awaits may yet lead it to kill the process.
     if (!progress.isAdrift) progress.replays = 0;
     progress.isBusy = progress.isAdrift;
-    if (progress.isBusy || this.#steps.size > 0) return;
+    if (progress.isBusy || this.#steps.size > 0 || !this.#unbegun.isEmpty()) return;
     for (const call of open.all())
       if (!call.isDormant && !replay.unsaved.has(callKey(call)))
         open.save(Object.assign(call, { isDormant: true }));
@@ -288,6 +295,7 @@ export class LiveScript implements Resident, StepCallOwner {
 
 function checkQueue(registry: Registry, queue: string | undefined): void {
   if (queue === undefined || registry.hasQueue(queue)) return;
+  if (registry.queues.refusal) throw registry.queues.refusal;
   throw new StepFailure(
     'invalid_argument',
     `there is no queue ${quote(queue)}. Add it to the option "queues" of openEngine().`,

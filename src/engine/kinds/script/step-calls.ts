@@ -4,6 +4,7 @@ import type { RunError } from '../../../contract/errors.js';
 import type { HandlerStep } from '../../../definition/definition.js';
 import { retryTime, type Setback } from '../../../rules/attempts.js';
 import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
+import type { HandlerIdentity } from '../../../rules/identity.js';
 import type { Program } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
 import { callRole, type Ending } from '../../../rules/script/calls.js';
@@ -21,7 +22,7 @@ const MAX_SOURCES = 256;
 
 export type StepRequest = Extract<CallRequest, { kind: 'step' }>;
 
-interface CallTask extends Task {
+export interface CallTask extends Task {
   readonly made: Call;
   readonly options: HandlerStep;
   readonly firstStartedAt: number;
@@ -127,8 +128,12 @@ class StepCalls implements TaskSource {
     return task;
   }
 
-  retake(): undefined {
-    return undefined;
+  retake({ pass, role, attempt }: HandlerIdentity, startedAt = Infinity): Task | undefined {
+    const index = this.#ready
+      .toArray()
+      .findIndex((task) => task.role === role && task.pass === pass && task.attempt === attempt);
+    const task = index < 0 ? undefined : this.#ready.removeOne(index);
+    return task && ({ ...task, firstStartedAt: Math.min(task.firstStartedAt, startedAt) } as CallTask);
   }
 
   putBack(given: Task, hasBegun: boolean): void {

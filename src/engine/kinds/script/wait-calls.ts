@@ -31,6 +31,8 @@ import type { ScriptParts } from './parts.js';
 
 type Request<Kind extends CallRequest['kind']> = Extract<CallRequest, { kind: Kind }>;
 
+type WaitRequest = Exclude<CallRequest, { kind: 'step' | 'start' }>;
+
 type Valued = Extract<Ending, { value: unknown }>;
 
 const valued = (value: unknown): Valued => ({ value, sizeBytes: sizeOf(value) });
@@ -51,7 +53,18 @@ export class WaitCalls {
     return ids && valued(call.method === 'startWorkflow' ? ids[0] : ids);
   }
 
-  *open(call: Call, request: Exclude<CallRequest, { kind: 'step' | 'start' }>): Work {
+  /** False if the runs that it waits for have yet to be heard from, or if it `isBehind` a wait whose runs have. */
+  *open(call: Call, request: WaitRequest, isBehind: boolean): Work<boolean> {
+    const isForRuns = request.kind === 'wait' || request.kind === 'child';
+    const listed = isForRuns
+      ? yield* this.parts.peers.fetch(this.run, this.#list(call, request), call.key)
+      : undefined;
+    if (isBehind || (isForRuns && listed === undefined)) return false;
+    yield* this.#open(call, request, listed);
+    return true;
+  }
+
+  *#open(call: Call, request: WaitRequest, listed: ListedDependencies | undefined): Work {
     const { ledger } = this;
     const { record } = this.run;
     const now = this.parts.environment.now();
@@ -64,7 +77,7 @@ export class WaitCalls {
     const endsAt = limitAfter(now, request.step.timeoutMs);
     const timed = { ...begun, wakeAt: endsAt, endsAt };
     if (request.kind === 'wait' || request.kind === 'child')
-      return yield* this.#subscribe(call, request, timed);
+      return yield* this.#subscribe(call, listed as ListedDependencies, timed);
     const hasSchema = request.step.schema !== undefined;
     if (request.kind === 'gate') {
       const id = gateIdOf(record.nonce, ++record.gateCount);
@@ -146,11 +159,11 @@ export class WaitCalls {
     return isDone ? ids : undefined;
   }
 
-  *#subscribe(call: Call, request: Request<'wait' | 'child'>, timed: Omit<OpenCall, 'number'>): Work {
+  *#subscribe(call: Call, fetched: ListedDependencies, timed: Omit<OpenCall, 'number'>): Work {
     const { store } = this.parts;
     const { open, progress } = this.ledger;
     const { record } = this.run;
-    const listed = yield* withPinnedWinners(this.parts, this.run, yield* this.#list(call, request), call.key);
+    const listed = yield* withPinnedWinners(this.parts, this.run, fetched, call.key);
     if (progress.awaitedRuns === 0) record.seenOrder = store.head.order;
     const order = ++store.head.order;
     // With no tally, a crash leaves a row that accounts for its links, and the call begins again.
