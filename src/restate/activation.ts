@@ -4,6 +4,7 @@ import { Registry } from '../rules/registry.js';
 import { describeThrown } from '../rules/thrown.js';
 import { saveState, sendMessages, sendTasks } from './commit.js';
 import { handOver, tieToAttempt } from './handlers.js';
+import { withInquiries } from './inquiries.js';
 import { journaled, packed } from './journal.js';
 import type { Effects } from './ledger.js';
 import { check, scheduleCheck } from './liveness.js';
@@ -57,8 +58,10 @@ export class Activation {
     hasCaller: boolean,
   ): Promise<Reply> {
     const stored = await StoredRun.read(context);
-    if (message.type !== 'check')
-      return new Activation(context, setup, runner, stored, hasCaller).#run(message);
+    if (message.type !== 'check') {
+      const activation = new Activation(context, setup, runner, stored, hasCaller);
+      return activation.#run(await withInquiries(context, setup, stored, message));
+    }
     check(context, setup, stored, message.delayMs);
     return { answer: { value: undefined }, result: undefined, news: undefined };
   }
@@ -86,6 +89,7 @@ export class Activation {
       if (outcome.hasMoreToDo && !this.hasCaller) queue.push({ type: 'continue' });
       else if (task && !another && outcome.isInstant) queue.push(task);
     }
+    this.#lastTurn?.close();
     await this.#commit(first, news);
     const result = this.#outcomes.findLast((outcome) => outcome.result)?.result?.answer;
     return { answer: this.#outcomes[0]?.answer ?? { value: undefined }, result, news };
@@ -142,6 +146,7 @@ export class Activation {
   async #take(message: Message, isInline: boolean): Promise<TurnOutcome> {
     const { setup, stored } = this;
     const kept = isInline && this.#lastTurn?.canGoOn ? this.#lastTurn : undefined;
+    if (kept === undefined) this.#lastTurn?.close();
     this.#lastTurn = kept ?? new Turn(stored.id, setup, stored.shards, stored.ledger, this.hasCaller);
     return this.#lastTurn.take(message);
   }
@@ -150,6 +155,7 @@ export class Activation {
     const { setup, runner } = this;
     const startedAt = setup.environment.elapsed();
     this.#inline = new Execution(task, setup);
+    if (task.call !== undefined) this.#inline.code = this.#lastTurn?.codeOf(task.token);
     const ending = await runner.runInline(this.#inline);
     this.#inlineMs += setup.environment.elapsed() - startedAt;
     return ending === 'late' ? ending : ending && { type: 'ended', token: task.token, ending };

@@ -1,11 +1,13 @@
 import { readCodecs, readId, readResultOptions } from '../client/arguments.js';
 import { CommandClient } from '../client/command-client.js';
 import { readQuery } from '../client/filters.js';
-import type { Client, RunDetails, RunPage } from '../contract/api.js';
+import { readFork, readHistoryOptions, readRerun } from '../client/rerun.js';
+import type { Client, FullClient, RunDetails, RunPage } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
 import type { Duration } from '../contract/duration.js';
 import type { Explanation, TimelineEvent } from '../contract/insight.js';
 import { duration, type OptionRule, object, readOptions, readValue } from '../contract/options.js';
+import type { HistoryEntry } from '../contract/rerun.js';
 import { quote } from '../contract/text.js';
 import { systemEnvironment } from '../engine/environment.js';
 import type { Command } from '../rules/commands.js';
@@ -85,20 +87,26 @@ const RULES = {
 // The widest that a worker can allow. It applies each workflow's own.
 const LIMITS = { maxStateBytes: 4 * 1024 * 1024, maxDepth: 500 };
 const REMEMBERED_RESULTS = 1000;
+const REMEMBERED_MS = 100;
 const REPEAT = 'The call may or may not have taken effect.';
 
+/** The calls that every host has, and those on the past of one run. `rerun` takes no `dependents`. */
+export interface RestateClient
+  extends Client,
+    Pick<FullClient, 'compensate' | 'rerun' | 'fork' | 'history'> {}
+
 /** Gives the calls of an engine, for runs on a Restate cluster. It holds nothing open. */
-export function connectRestate(options: RestateClientOptions): Client {
+export function connectRestate(options: RestateClientOptions): RestateClient {
   // The public interface adds only static types: branded ids, and the states they stand for.
-  return Object.assign(new RestateClient(options), EMBEDDED_CALLS) as unknown as Client;
+  return Object.assign(new ClusterClient(options), EMBEDDED_CALLS) as unknown as RestateClient;
 }
 
-class RestateClient extends CommandClient {
+class ClusterClient extends CommandClient {
   readonly #options: ReturnType<typeof readOptions<typeof RULES>> & { url: URL; name: string };
   readonly #limits: ValueLimits;
   readonly #environment = systemEnvironment();
-  /** Of runs that completed before their dispatch returned. Each is given once. */
-  readonly #results = new Map<string, State>();
+  /** Of runs that completed before their dispatch returned. Each is given once, and only briefly, since anyone may rerun it. */
+  readonly #results = new Map<string, { state: State; until: number }>();
 
   constructor(options: unknown) {
     super();
@@ -122,7 +130,8 @@ class RestateClient extends CommandClient {
       advice,
     );
     this.#unwrap(answer);
-    if (result && 'value' in result) this.#results.set(id, result.value as State);
+    if (result && 'value' in result)
+      this.#results.set(id, { state: result.value as State, until: performance.now() + REMEMBERED_MS });
     if (this.#results.size > REMEMBERED_RESULTS)
       this.#results.delete(this.#results.keys().next().value as string);
     return id;
@@ -133,7 +142,8 @@ class RestateClient extends CommandClient {
     const { timeout, signal } = readResultOptions(options);
     if (signal?.aborted) throw aborted(id, signal.reason);
     const known = this.#results.get(id);
-    if (known && this.#results.delete(id)) return this.#unwrap({ value: known });
+    this.#results.delete(id);
+    if (known && performance.now() < known.until) return this.#unwrap({ value: known.state });
 
     const controller = new AbortController();
     const abort = (): void => controller.abort(aborted(id, signal?.reason));
@@ -171,6 +181,28 @@ class RestateClient extends CommandClient {
 
   async timeline(id: unknown): Promise<TimelineEvent[]> {
     return this.#unwrap(await this.#read(readId(id, 'timeline'), 'timeline'));
+  }
+
+  async history(id: unknown, options?: unknown): Promise<HistoryEntry[]> {
+    const run = readId(id, 'history');
+    return this.#unwrap(await this.#read(run, { type: 'history', options: readHistoryOptions(options) }));
+  }
+
+  async rerun(id: unknown, options?: unknown): Promise<unknown> {
+    const command = readRerun(id, options, this.#limits);
+    if (command.dependents) throw unsupported('rerun: option "dependents"');
+    this.#results.delete(command.id);
+    return this.#send(command.id, command);
+  }
+
+  async fork(id: unknown, options?: unknown): Promise<string> {
+    const command = readFork(id, options, this.#limits, () => this.#environment.newId());
+    const { forkId } = command;
+    // The fork asks its original, and would wait for ever for itself, or for a fork of itself.
+    unwrap(await this.#read(command.id, { type: 'isCancelled' }));
+    const advice = `${REPEAT} Repeat it with { id: ${quote(forkId)} }, which starts no second run.`;
+    await this.#send(forkId, command, advice);
+    return forkId;
   }
 
   async explain(given: unknown): Promise<Explanation> {
@@ -212,9 +244,11 @@ class RestateClient extends CommandClient {
         await this.submit({ type: 'retry', id: next, dependencies: false });
       return;
     }
-    const mayDouble = 'idempotencyKey' in command && command.idempotencyKey === undefined;
-    const advice = `${REPEAT} ${mayDouble ? 'Give such calls an idempotencyKey, so that they are' : 'It is'} safe to repeat.`;
-    this.#unwrap((await this.#call<Reply>(id, 'command', command, advice)).answer);
+    await this.#send(id, command);
+  }
+
+  async #send(id: string, command: Command, advice = adviceFor(command)): Promise<unknown> {
+    return this.#unwrap((await this.#call<Reply>(id, 'command', command, advice)).answer);
   }
 
   #upstream(id: string, statuses: readonly string[]): Promise<RunSource> {
@@ -266,6 +300,11 @@ class RestateClient extends CommandClient {
   get #timeoutMs(): number {
     return this.#options.timeout ?? 60_000;
   }
+}
+
+function adviceFor(command: Command): string {
+  const mayDouble = 'idempotencyKey' in command && command.idempotencyKey === undefined;
+  return `${REPEAT} ${mayDouble ? 'Give such calls an idempotencyKey, so that they are' : 'It is'} safe to repeat.`;
 }
 
 function isUnknown(answer: Answer): boolean {

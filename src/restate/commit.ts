@@ -5,7 +5,7 @@ import { packed } from './journal.js';
 import { LISTING_KEY, listingOf } from './listing.js';
 import { scheduleCheck } from './liveness.js';
 import type { Task } from './protocol.js';
-import { deliver, sendToWorker } from './sending.js';
+import { deliver, sendToWorker, toRun } from './sending.js';
 import type { Setup } from './setup.js';
 import type { StoredRun } from './stored-run.js';
 import type { TurnOutcome } from './turn.js';
@@ -55,7 +55,11 @@ export async function sendTasks(
   const { ledger } = stored;
   const sent = tasks.map((task) => {
     const parameter = { ...task, isAborted: ledger.tasks.get(task.token)?.isAborted };
-    return [task.token, sendToWorker(context, setup, 'run', parameter)] as const;
+    const handle =
+      task.call === undefined
+        ? sendToWorker(context, setup, 'run', parameter)
+        : context.genericSend(toRun(setup, task.id, 'runCall', parameter));
+    return [task.token, handle] as const;
   });
   for (const [token, { invocationId }] of sent)
     Object.assign(ledger.tasks.get(token) ?? {}, { invocationId: await invocationId });

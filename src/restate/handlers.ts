@@ -1,10 +1,18 @@
-import { type Context, RestatePromise, TerminalError } from '@restatedev/restate-sdk';
+import {
+  type Context,
+  type ObjectSharedContext,
+  RestatePromise,
+  TerminalError,
+} from '@restatedev/restate-sdk';
 import { packed } from './journal.js';
 import { KILLED } from './liveness.js';
 import type { Task, TaskEnding } from './protocol.js';
 import { Execution, type Runner, type TaskId } from './runner.js';
 import { deliver, sendToWorker } from './sending.js';
 import type { Setup } from './setup.js';
+import { ShardMissing } from './shards.js';
+import { StoredRun } from './stored-run.js';
+import { Turn } from './turn.js';
 
 export const ABORT_SIGNAL = 'abort';
 
@@ -23,6 +31,32 @@ export function tieToAttempt(context: Context, execution: () => Execution | unde
 export function runTask(context: Context, setup: Setup, runner: Runner, task: Task): Promise<void> {
   const execution = new Execution(task, setup);
   return supervise(context, setup, task, execution, () => runner.run(execution));
+}
+
+/** The same for a script's call. Its handler is a closure, so it takes the run's rows and a replay to get it. */
+export async function runCall(
+  context: ObjectSharedContext,
+  setup: Setup,
+  runner: Runner,
+  task: Task,
+): Promise<void> {
+  const stored = await StoredRun.read(context);
+  const execution = new Execution(task, setup);
+  const replay = async (): Promise<{ missing?: string }> => {
+    try {
+      execution.code = await new Turn(task.id, setup, stored.shards, stored.ledger, false).find(task.token);
+    } catch (error) {
+      if (error instanceof ShardMissing) return { missing: error.name };
+      // Rows that were read while the run moved on may not fit together. With no code, the task is sent afresh.
+    }
+    return {};
+  };
+  while (stored.ledger.tasks.has(task.token)) {
+    const { missing } = await context.run('replay', replay);
+    if (missing === undefined) break;
+    await stored.loadMissing(missing);
+  }
+  await supervise(context, setup, task, execution, () => runner.run(execution));
 }
 
 /** Takes over a handler that this worker began inside its run's invocation. On any other worker it does nothing. */
@@ -60,7 +94,7 @@ export async function handOver(context: Context, setup: Setup, runner: Runner, t
 }
 
 /** Passes an abort on to the handler, and tells its run how it ended. */
-export async function supervise(
+async function supervise(
   context: Context,
   setup: Setup,
   { id, token }: TaskId,

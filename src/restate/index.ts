@@ -1,2 +1,2 @@
-export { connectRestate, type RestateClientOptions } from './client.js';
+export { connectRestate, type RestateClient, type RestateClientOptions } from './client.js';
 export { type RestateWorker, type RestateWorkerOptions, serveRestate } from './worker.js';

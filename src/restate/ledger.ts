@@ -3,6 +3,7 @@ import type { Message, Start, Task } from './protocol.js';
 
 export interface TaskEntry extends HandlerIdentity {
   isAborted: boolean;
+  startedAt?: number;
   /** Of the invocation that runs it, once it has been sent to one. */
   invocationId?: string;
 }
@@ -22,6 +23,8 @@ export interface Ledger {
   wakeAt: number | undefined;
   /** A `check` is on its way. */
   hasCheck?: boolean;
+  /** How many times it has started children. */
+  fanOuts?: number;
   /** So a child that it starts may exist already. */
   wasRetried?: boolean;
 }

@@ -1,14 +1,16 @@
 import type { StepPlan } from '../../machines/plan.js';
 import { type ErrorCode, type ThrownError, WaitstateError } from '../contract/errors.js';
 import { type OptionRule, rule } from '../contract/options.js';
+import type { Seed } from '../engine/commands/fork-seed.js';
 import type { Setback } from '../rules/attempts.js';
-import type { RunCommand } from '../rules/commands.js';
+import type { ForkCommand, RunCommand } from '../rules/commands.js';
 import { revive } from '../rules/failure.js';
 import type { Task as HandlerTask } from '../rules/handlers.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import { describeThrown } from '../rules/thrown.js';
 import type { Layer } from '../state/layers.js';
 import { decodeRow, encodeRow } from '../store/codec.js';
+import type { HistoryQuery } from '../views/history.js';
 
 // All of this is stored by Restate, in journals and queued messages, so it is part of the format.
 
@@ -48,6 +50,8 @@ export interface News {
   /** Undefined while no run has the id. */
   readonly replica: Replica | undefined;
   readonly isReply: boolean;
+  /** A rerun has taken back a finish that seemed final. The run has forgotten its watchers, who are to ask again. */
+  readonly isReopened?: boolean;
 }
 
 export interface Start {
@@ -68,12 +72,23 @@ export interface Start {
 }
 
 /** A handler's result, or why there is none. Undefined if it was interrupted, which spends no attempt. */
-export type TaskEnding = { readonly value: unknown } | { readonly setback: Setback } | undefined;
+export type TaskEnding =
+  | { readonly value: unknown }
+  | { readonly setback: Setback; readonly nested?: string | undefined }
+  | undefined;
+
+/** With what the run has had to ask of others for it. */
+export type Command = RunCommand & {
+  /** For a fork, which goes to the new run. */
+  readonly seed?: Answer<Seed>;
+  /** For a retry: the children that were cancelled with the run. */
+  readonly cancelledChildren?: ReadonlyMap<string, number>;
+};
 
 export type Message =
-  | RunCommand
+  | Command
   | Start
-  | { readonly type: 'watch'; readonly waiter: string; readonly wait: number }
+  | { readonly type: 'watch'; readonly waiter: string; readonly wait: number; readonly isAgain?: boolean }
   | { readonly type: 'unwatch'; readonly waiter: string }
   | { readonly type: 'news'; readonly news: readonly News[] }
   | { readonly type: 'abandon'; readonly waiter: string; readonly unlessAwaited: boolean }
@@ -100,7 +115,10 @@ export interface Reply {
   readonly news: News | undefined;
 }
 
-export type Query = { readonly type: 'status' | 'timeline' | 'outline' };
+export type Query =
+  | { readonly type: 'status' | 'timeline' | 'outline' | 'isCancelled' }
+  | { readonly type: 'history'; readonly options: HistoryQuery }
+  | { readonly type: 'seed'; readonly command: ForkCommand };
 
 /** The first release's client sends only a type, and takes no pieces. */
 export type Read = (Query & { readonly piece: number }) | 'status' | 'timeline' | 'outline';

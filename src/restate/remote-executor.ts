@@ -1,3 +1,4 @@
+import type { CallTask } from '../engine/kinds/script/step-calls.js';
 import type { Run } from '../engine/runs/run.js';
 import type { Snapshots } from '../engine/runs/snapshots.js';
 import { type Executor, report, sourcesOf, wantedBy } from '../engine/tasks/executor.js';
@@ -5,8 +6,9 @@ import type { Attempt, TaskSource } from '../engine/tasks/task.js';
 import { StepFailure } from '../rules/failure.js';
 import type { Task } from '../rules/handlers.js';
 import type { HandlerIdentity } from '../rules/identity.js';
-import type { Effects, Ledger } from './ledger.js';
+import type { Effects, Ledger, TaskEntry } from './ledger.js';
 import type { TaskEnding } from './protocol.js';
+import type { CallCode } from './scripts.js';
 
 // Each turn takes up all the items that are running, and the state goes with each task that is sent to a worker.
 const WINDOW_ITEMS = 64;
@@ -48,11 +50,25 @@ export class RemoteExecutor implements Executor {
     return Array.from(this.#earlier, (token) => this.ledger.tasks.get(token) as HandlerIdentity);
   }
 
+  get hasEarlier(): boolean {
+    return this.#earlier.size > 0;
+  }
+
+  codeOf(token: number): CallCode | undefined {
+    const attempt = this.#attempts.get(token);
+    if (attempt === undefined) return undefined;
+    const { run, source, task } = attempt;
+    const { resident } = run;
+    const { made } = task as Partial<CallTask>;
+    return { ...source.codeOf(task), nested: () => made?.nested, abortScript: () => resident?.stop() };
+  }
+
   offer(run: Run): void {
     const [source] = run.tasks;
     if (source === undefined) return;
     for (const token of this.#earlier) {
-      const task = source.retake(this.ledger.tasks.get(token) as HandlerIdentity);
+      const entry = this.ledger.tasks.get(token) as TaskEntry;
+      const task = source.retake(entry, entry.startedAt);
       if (task === undefined) continue;
       this.#earlier.delete(token);
       this.#add(new RemoteAttempt(token, run, source, task, run.record.updatedAt));
@@ -97,6 +113,8 @@ export class RemoteExecutor implements Executor {
     this.#remove(attempt);
     if ('value' in ending) report(run, source, task, ending);
     else {
+      const { made } = task as Partial<CallTask>;
+      if (made) made.nested = ending.nested;
       // Its class did not survive the journey.
       const { code, message, details } = ending.setback.failure;
       report(run, source, task, {
@@ -121,10 +139,10 @@ export class RemoteExecutor implements Executor {
     for (const [token, remote] of this.#attempts) {
       if (remote.startedAt !== undefined) continue;
       remote.startedAt = record.updatedAt;
-      const { state, branch, timeoutMs, ...identity } = remote.task;
-      const entry = { ...identity, isAborted: remote.isAborted };
-      tasks.set(token, entry);
-      effects.tasks.push({ ...entry, id, nonce, workflow, version, token, branch, timeoutMs });
+      const { step, alias, pass, role, attempt, state, branch, call, timeoutMs } = remote.task;
+      const entry = { step, alias, pass, role, attempt, isAborted: remote.isAborted };
+      tasks.set(token, call === undefined ? entry : { ...entry, startedAt: record.updatedAt });
+      effects.tasks.push({ ...entry, id, nonce, workflow, version, token, branch, call, timeoutMs });
       effects.taskState = state;
     }
   }

@@ -2,6 +2,7 @@ import type { Children, Peers } from '../engine/runs/peers.js';
 import type { Run } from '../engine/runs/run.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
 import { drain, instantly, type Work } from '../rules/work.js';
+import type { StartedChildren } from './children.js';
 import type { Effects } from './ledger.js';
 import type { Replicas } from './replicas.js';
 
@@ -9,12 +10,18 @@ import type { Replicas } from './replicas.js';
 export class RemotePeers implements Peers {
   constructor(
     private readonly effects: Effects,
+    private readonly started: StartedChildren,
     private readonly replicas: () => Replicas,
   ) {}
 
-  start({ record }: Run, { program, inherited, literals, inputs }: Children): Work<boolean> {
+  start(
+    { record }: Run,
+    { program, inherited, literals, inputs, cancelsWithParent }: Children,
+  ): Work<boolean> {
     return instantly(() => {
       const children = new Map(Array.from(inputs, ([id, input]) => [id, { input, wait: undefined }]));
+      if (children.size > 0) this.started.add([...children.keys()], cancelsWithParent);
+      record.hasBoundChildren ||= cancelsWithParent && children.size > 0;
       const { name: workflow, version, deadlineMs } = program.definition;
       this.effects.fanOuts.push({
         type: 'start',
@@ -31,8 +38,8 @@ export class RemotePeers implements Peers {
     });
   }
 
-  fetch(waiter: Run, read: Work<ListedDependencies>): Work<ListedDependencies | undefined> {
-    return instantly(() => this.replicas().fetch(waiter, () => drain(read)));
+  fetch(waiter: Run, read: Work<ListedDependencies>, call?: string): Work<ListedDependencies | undefined> {
+    return instantly(() => this.replicas().fetch(waiter, () => drain(read), call));
   }
 
   cancel(waiter: string, to: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {

@@ -13,7 +13,10 @@ import type { Effects, Ledger } from './ledger.js';
 import type { News } from './protocol.js';
 import { isFinal } from './watchers.js';
 
+/** All the runs that it watches. At a declared wait, this is the wait's own list. */
 const LISTED = 'listed';
+/** The lists of a script's waits that are not open yet, by call. */
+const CALLS = 'calls';
 
 interface Parts {
   readonly store: Store;
@@ -28,6 +31,7 @@ interface Parts {
  */
 export class Replicas {
   readonly #watching: Table<ListedDependencies>;
+  readonly #unopened: Table<Map<string, ListedDependencies>>;
 
   constructor(
     private readonly id: string,
@@ -36,40 +40,40 @@ export class Replicas {
     private readonly effects: Effects,
   ) {
     this.#watching = parts.store.table('watching');
+    this.#unopened = parts.store.table('watching');
   }
 
   /** Asks each dependency for its record. Gives the list, which is read only once, when all have answered. */
-  fetch(run: Run, read: () => ListedDependencies): ListedDependencies | undefined {
-    this.forgetIfOver(run);
-    const { ledger, effects } = this;
-    if (ledger.wait === undefined) {
-      const listed = read();
-      const token = ++ledger.tokens;
-      const others = listed.ids.filter((id) => id !== this.id);
-      // A child that is about to be started is asked in the same message.
-      const to = others.filter((id) => {
-        const children = effects.fanOuts.find((fanOut) => fanOut.children.has(id))?.children;
-        const child = children?.get(id);
-        if (child) children?.set(id, { ...child, wait: token });
-        return child === undefined;
-      });
-      effects.messages.push({ to, message: { type: 'watch', waiter: this.id, wait: token } });
-      ledger.wait = { token, visit: run.record.transitions, unanswered: others.length };
-      this.#watching.put(LISTED, listed);
+  fetch(run: Run, read: () => ListedDependencies, call: string | undefined): ListedDependencies | undefined {
+    if (!this.#isAtSameStep(run)) this.#forget();
+    const unopened =
+      (call !== undefined && this.#unopened.get(CALLS)) || new Map<string, ListedDependencies>();
+    const known = call === undefined ? this.ledger.wait && this.#watching.get(LISTED) : unopened.get(call);
+    const listed = known ?? this.#watch(run, read());
+    const isAnswered = this.ledger.wait?.unanswered === 0;
+    if (call !== undefined && isAnswered === (known !== undefined)) {
+      if (isAnswered) unopened.delete(call);
+      else unopened.set(call, listed);
+      if (unopened.size > 0) this.#unopened.put(CALLS, unopened);
+      else this.#unopened.delete(CALLS);
     }
-    if (ledger.wait.unanswered > 0) return undefined;
-    const first = this.#watching.get(LISTED) as ListedDependencies;
-    this.#orderByTime(first.ids);
-    return first;
+    if (!isAnswered) return undefined;
+    this.#orderByTime(listed.ids);
+    return listed;
   }
 
-  take({ from, wait: token, replica, isReply }: News): void {
+  take({ from, wait: token, replica, isReply, isReopened }: News): void {
     const { store, environment, runs, notices } = this.parts;
     const { wait } = this.ledger;
     if (wait?.token !== token) return;
     if (isReply) wait.unanswered--;
+    if (isReopened)
+      this.effects.messages.push({
+        to: [from],
+        message: { type: 'watch', waiter: this.id, wait: token, isAgain: true },
+      });
     const before = runs.peek(from);
-    if (replica === undefined || isFinal(before)) return;
+    if (replica === undefined || (isFinal(before) && !isReopened)) return;
 
     const inherited = replica.inherited && `${from}\0copy`;
     if (inherited && replica.inherited) store.inherited.put(inherited, replica.inherited, 1);
@@ -85,18 +89,50 @@ export class Replicas {
     if (!isReply && !(hadFailed && record.status === 'failed')) {
       // As of when it happened, so that slow news does not lose to a timeout that has yet to fire.
       const at = Math.min(record.updatedAt, environment.now());
-      if (hadFailed) notices.announce(before, 'retried', at);
+      if (before && isFinished(before.status))
+        notices.announce(before, before.status === 'completed' ? 'reopened' : 'retried', at);
       if (isFinished(record.status)) notices.announce(record, record.status, at);
       else record.finishOrder = 0;
     }
     this.#put(record);
   }
 
-  /** Once the run has left the wait that they were for. A retry asks again. */
-  forgetIfOver({ record }: Run): void {
-    const { wait } = this.ledger;
-    const isAtWait = (record.kind === 'wait' || record.kind === 'child') && !isFinished(record.status);
-    if (wait === undefined || (isAtWait && wait.visit === record.transitions)) return;
+  /** Once the run has left the wait that they were for, or its script has no such wait left. A retry asks again. */
+  forgetIfOver(run: Run): void {
+    if (this.ledger.wait === undefined) return;
+    const { kind, script } = run.record;
+    const isNeeded =
+      kind !== 'script' || script?.awaitedRuns !== 0 || this.#unopened.get(CALLS) !== undefined;
+    if (!isNeeded || !this.#isAtSameStep(run)) this.#forget();
+  }
+
+  #isAtSameStep({ record }: Run): boolean {
+    const canWait = record.kind === 'wait' || record.kind === 'child' || record.kind === 'script';
+    return canWait && !isFinished(record.status) && this.ledger.wait?.visit === record.transitions;
+  }
+
+  /** The waits of a script share their copies, and one token. */
+  #watch({ record }: Run, listed: ListedDependencies): ListedDependencies {
+    const { ledger, effects } = this;
+    const watched = new Set(ledger.wait && this.#watching.get(LISTED)?.ids);
+    ledger.wait ??= { token: ++ledger.tokens, visit: record.transitions, unanswered: 0 };
+    const { token } = ledger.wait;
+    const others = this.#others(listed.ids).filter((id) => !watched.has(id));
+    // A child that is about to be started is asked in the same message.
+    const to = others.filter((id) => {
+      const children = effects.fanOuts.findLast((fanOut) => fanOut.children.has(id))?.children;
+      const child = children?.get(id);
+      if (child) children?.set(id, { ...child, wait: token });
+      return child === undefined;
+    });
+    effects.messages.push({ to, message: { type: 'watch', waiter: this.id, wait: token } });
+    ledger.wait.unanswered += others.length;
+    this.#watching.put(LISTED, watched.size === 0 ? listed : { ...listed, ids: [...watched, ...others] });
+    return listed;
+  }
+
+  #forget(): void {
+    if (this.ledger.wait === undefined) return;
     const { store, runs } = this.parts;
     const to: string[] = [];
     for (const id of this.#others((this.#watching.get(LISTED) as ListedDependencies).ids)) {
@@ -107,13 +143,16 @@ export class Replicas {
     }
     this.effects.messages.push({ to, message: { type: 'unwatch', waiter: this.id } });
     this.#watching.delete(LISTED);
+    this.#unopened.delete(CALLS);
     this.ledger.wait = undefined;
   }
 
   // Answers come in any order, and the clocks of the workers are the best there is to say who finished first.
   #orderByTime(ids: readonly string[]): void {
     const { store, runs } = this.parts;
+    // Another wait of the script goes by the order that it has given its own.
     const finished = this.#others(ids)
+      .filter((id) => !store.waiters.has(id, this.id))
       .flatMap((id) => runs.peek(id) ?? [])
       .filter(({ status }) => isFinished(status))
       .sort((a, b) => a.updatedAt - b.updatedAt);

@@ -4,6 +4,7 @@ import { codeOf } from '../rules/handlers.js';
 import { type Ending, Invocation } from '../rules/invocation.js';
 import { viewsOf } from '../state/views.js';
 import type { Task, TaskEnding } from './protocol.js';
+import type { CallCode } from './scripts.js';
 import type { Setup } from './setup.js';
 import { unsupported } from './unsupported.js';
 
@@ -24,6 +25,9 @@ export class Execution extends Invocation<unknown> {
     this.#resolve = resolve;
   });
 
+  /** For a script's call, whose handler is not in the program. */
+  code: CallCode | undefined;
+
   constructor(
     readonly task: Task,
     private readonly setup: Setup,
@@ -35,9 +39,12 @@ export class Execution extends Invocation<unknown> {
   start(): void {
     const { workflow, version, timeoutMs } = this.task;
     const program = this.setup.registry.get(workflow, version);
-    const code = this.hasEnded
-      ? undefined
+    const isCall = this.task.call !== undefined;
+    const code = isCall
+      ? this.code
       : program && codeOf(program, this.task, viewsOf(this.task.state, program.limits.codecs));
+    if (this.hasEnded) return;
+    if (isCall) this.controller.signal.addEventListener('abort', this.#abortScript);
     // The run's next turn finds out if the code has gone for good.
     if (code === undefined) this.interrupt('The worker does not have this step.');
     else this.invoke(code, timeoutMs);
@@ -53,8 +60,13 @@ export class Execution extends Invocation<unknown> {
   }
 
   protected ended(ending: Ending<unknown>): void {
-    this.#resolve(ending);
+    this.#resolve('value' in ending ? ending : { ...ending, nested: this.code?.nested() });
   }
+
+  /** A timeout ends only the attempt. */
+  readonly #abortScript = (): void => {
+    if (this.controller.signal.reason?.name === 'AbortError') this.code?.abortScript();
+  };
 }
 
 /** A handler that was begun inline and turned out slow. */

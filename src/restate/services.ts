@@ -1,20 +1,14 @@
 import * as restate from '@restatedev/restate-sdk';
 import { sourceOf } from '../connect/reader.js';
-import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
-import { quote } from '../contract/text.js';
 import { unknownRun } from '../rules/refusals.js';
-import { describeThrown } from '../rules/thrown.js';
-import { drain } from '../rules/work.js';
 import { VERBATIM } from '../state/codecs.js';
 import { resultOf } from '../views/result.js';
-import { detailsOf } from '../views/status.js';
-import { timelineOf } from '../views/timeline.js';
 import { Activation } from './activation.js';
-import { adopt, runTask } from './handlers.js';
+import { adopt, runCall, runTask } from './handlers.js';
 import { packed } from './journal.js';
 import { type Probe, probe } from './liveness.js';
-import { type Piece, pieceOf } from './pieces.js';
+import type { Piece } from './pieces.js';
 import {
   type Answer,
   answerOf,
@@ -26,6 +20,7 @@ import {
   runsService,
   type Task,
 } from './protocol.js';
+import { read } from './reads.js';
 import type { Runner, TaskId } from './runner.js';
 import { deliver } from './sending.js';
 import type { Setup } from './setup.js';
@@ -67,9 +62,18 @@ function runsObject(setup: Setup, runner: Runner): restate.VirtualObjectDefiniti
       start: activate({ enableLazyState: false, ingressPrivate: true }),
       command: activate({}),
       deliver: activate({ ingressPrivate: true }),
-      read: shared(reading, (context, query) => answer(context, setup, query, askInTurn)),
+      read: shared(reading, (context, query) => read(context, setup, query, false)),
       /** Comes after whatever is already on its way to the run, such as the message that creates it. */
-      readInTurn: exclusive(reading, (context, query) => answer(context, setup, query, unreadable)),
+      readInTurn: exclusive(reading, (context, query) => read(context, setup, query, true)),
+      runCall: shared(
+        {
+          input: packed<Task>(),
+          output: restate.serde.empty,
+          ingressPrivate: true,
+          inactivityTimeout: LONGEST_HANDLER,
+        },
+        (context, task) => runCall(context, setup, runner, task),
+      ),
       result: shared({ input: packed<undefined>(), output: packed<Answer | undefined>() }, (context) =>
         result(context, setup),
       ),
@@ -91,47 +95,17 @@ function handlers(setup: Setup, runner: Runner): restate.ServiceDefinition<strin
   });
 }
 
-// The client repeats a read with this answer in turn, when nothing else can change the run.
-const askInTurn = (id: string): Answer => answerOf(unknownRun(id));
-
-function unreadable(id: string, cause: unknown): Answer {
-  const message = `Run ${quote(id)} cannot be read: ${describeThrown(cause).message}`;
-  return answerOf(new WaitstateError('store_corrupt', message, { id, cause }));
-}
-
-async function answer(
-  context: restate.ObjectSharedContext,
-  { registry }: Setup,
-  sent: Read,
-  recover: (id: string, error: unknown) => Answer,
-): Promise<Answer | Piece> {
-  const query = typeof sent === 'string' ? sent : sent.type;
-  const stored = await StoredRun.read(context);
-  const { id } = stored;
-  const read = (shards: Shards): Answer => {
-    const source = sourceOf(shards, VERBATIM);
-    const record = source.peek(id);
-    if (record === undefined) return answerOf(unknownRun(id));
-    const plan = registry.get(record.workflow, record.version)?.plan;
-    if (query === 'outline') return { value: { rows: shards.outline(), plan } };
-    if (plan) source.store.plans.put(plan);
-    return { value: query === 'status' ? drain(detailsOf(source, id)) : timelineOf(source, id) };
-  };
-  const whole = await stored.view(read, (error) => recover(id, error));
-  return typeof sent === 'string' ? whole : pieceOf(whole, sent.piece);
-}
-
 /** Undefined if the run is still unfinished after a while. */
 async function result(context: restate.ObjectSharedContext, setup: Setup): Promise<Answer | undefined> {
   const stored = await StoredRun.read(context);
   const { id } = stored;
-  const read = (shards: Shards): unknown => {
+  const resultIn = (shards: Shards): unknown => {
     const source = sourceOf(shards, VERBATIM);
     const record = source.peek(id);
     if (record === undefined) return unknownRun(id);
     return isFinished(record.status) ? resultOf(source, record) : undefined;
   };
-  const known = await stored.view(read, () => undefined);
+  const known = await stored.view(resultIn, () => undefined);
   if (known !== undefined) return answerOf(known);
   const { id: awakeable, promise } = context.awakeable(packed<Answer>());
   deliver(context, setup, id, { type: 'await', awakeable });

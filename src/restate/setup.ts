@@ -16,7 +16,10 @@ export class TurnEnvironment implements Environment {
   readonly batchSize = Infinity;
   #now: number;
 
-  constructor(private readonly system: Environment) {
+  constructor(
+    private readonly system: Environment,
+    private readonly hasScripts: () => boolean,
+  ) {
     this.#now = system.now();
   }
 
@@ -40,16 +43,19 @@ export class TurnEnvironment implements Environment {
     return this.system.newId();
   }
 
+  /** A script needs whole turns of the event loop to make its calls. */
   defer(callback: () => void): void {
-    queueMicrotask(callback);
+    if (this.hasScripts()) this.system.defer(callback);
+    else queueMicrotask(callback);
   }
 
   at(): () => void {
     return NEVER;
   }
 
-  after(): () => void {
-    return NEVER;
+  /** Only for giving up on user code. */
+  after(delayMs: number, callback: () => void): () => void {
+    return delayMs === Infinity ? NEVER : this.system.after(delayMs, callback);
   }
 
   startSlice(): () => boolean {

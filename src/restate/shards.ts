@@ -25,7 +25,7 @@ const PLACEHOLDER = new Uint8Array();
 
 // These serve a search across runs, which a store of one run has no use for.
 const UNKEPT = /^(census|status|timer|namer|plan|suspect|child|dependent|tag|gate|times)\//;
-const OUTLINE = /^(main|dependencies|awaited|timeline)/;
+const OUTLINE = /^(main|dependencies|awaited|timeline|openCall|openRuns)/;
 
 export function bucketOf(text: string): number {
   return crc32(text) % BUCKETS;
@@ -64,6 +64,10 @@ export class Shards implements Database {
     this.#apart = new Set(apart);
   }
 
+  get hasOwnRecord(): boolean {
+    return this.get(`run/${this.id}`) !== undefined;
+  }
+
   unloaded(): string[] {
     return [...this.#apart].filter((name) => !this.#loaded.has(name));
   }
@@ -78,9 +82,10 @@ export class Shards implements Database {
   }
 
   /** The rows that say what the run is doing, without its state or its copies of other runs. */
-  outline(): [key: string, row: Uint8Array][] {
+  outline(blamedCalls: readonly number[]): [key: string, row: Uint8Array][] {
     const own = [...this.#loaded.keys(), ...this.#apart].filter((name) => OUTLINE.test(name));
     const keys = [...new Set(own)].flatMap((name) => [...(this.#shard(name)?.keys() ?? [])]);
+    for (const place of blamedCalls) keys.push(`part/${this.id}\0call/${place}`);
     return keys.map((key) => [key, this.get(key) as Uint8Array]);
   }
 
@@ -183,6 +188,7 @@ export class Shards implements Database {
       const [part, index] = rest.split('/');
       return index === undefined ? `${part}` : `${part}-${Math.floor(Number(index) / ROWS_PER_SHARD)}`;
     }
+    if (table === 'started') return `started-${Math.floor(Number(owner) / ROWS_PER_SHARD)}`;
     if (table === 'receipt') return `receipt-${bucketOf(rest)}`;
     if (table === 'watchers' || table === 'watching') return `${table}-${owner}`;
     const isOwn = table === 'run' && owner === this.id;

@@ -1,31 +1,33 @@
+import { setTimeout } from 'node:timers/promises';
 import { needAt } from '../../machines/position.js';
-import { readRequest } from '../client/requests.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { WaitType } from '../contract/finding.js';
 import { isFinished } from '../contract/statuses.js';
 import { Calls } from '../engine/calls.js';
 import { Postponed } from '../engine/commands/checked.js';
-import { type Execution, execute } from '../engine/commands/index.js';
 import { assembleCore, type Core } from '../engine/core.js';
 import type { Run } from '../engine/runs/run.js';
 import { Scheduler } from '../engine/scheduler.js';
 import type { RunCommand } from '../rules/commands.js';
-import type { Registry } from '../rules/registry.js';
 import { timerOf } from '../rules/time.js';
 import { instantly, type Work } from '../rules/work.js';
 import { VERBATIM } from '../state/codecs.js';
 import type { Writes } from '../store/database.js';
+import type { RunRecord } from '../store/run-record.js';
 import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
 import { WaitTypes } from '../views/wait-types.js';
+import { StartedChildren } from './children.js';
 import { copyLedger, type Effects, type Ledger, noEffects, takeEffects } from './ledger.js';
-import { type Answer, answerOf, type Message, type News, RESULT_POLL_MS, type Start } from './protocol.js';
+import { apply, handle, type TurnParts } from './messages.js';
+import { type Answer, answerOf, type Message, type News } from './protocol.js';
 import { RemoteExecutor } from './remote-executor.js';
 import { RemotePeers } from './remote-peers.js';
 import { Replicas } from './replicas.js';
+import { adriftTooLong, type CallCode, hasScripts, isAdrift, liveScriptOf, Patience } from './scripts.js';
 import { type Setup, TurnEnvironment } from './setup.js';
 import type { Shards } from './shards.js';
-import { Watchers } from './watchers.js';
+import { isFinal, Watchers } from './watchers.js';
 
 export interface TurnOutcome {
   readonly writes: Writes;
@@ -47,6 +49,7 @@ export interface TurnOutcome {
   readonly waitType?: WaitType | undefined;
 }
 
+const POLL_MS = 2;
 // Nothing tells a run that a deploy has brought its code back.
 const BLOCKED_RECHECK_MS = 5000;
 // A turn is short, and ends in one commit. Restate decides how often a handler that kills its worker is tried.
@@ -63,47 +66,42 @@ const NO_BOUNDS = {
  */
 export class Turn {
   readonly #environment: TurnEnvironment;
-  readonly #registry: Registry;
   readonly #shards: Shards;
-  readonly #store: Store;
-  readonly #ledger: Ledger;
-  readonly #effects = noEffects();
-  readonly #scheduler: Scheduler;
-  readonly #core: Core<RemoteExecutor>;
+  readonly #parts: TurnParts;
   readonly #calls: Calls;
-  readonly #replicas: Replicas;
-  readonly #watchers: Watchers;
   readonly #failure: Promise<never>;
   #isRestored = false;
   #canGoOn = false;
 
   constructor(
-    private readonly id: string,
+    id: string,
     { registry, environment: system }: Setup,
     shards: Shards,
-    ledger: Ledger,
+    storedLedger: Ledger,
     hasCaller: boolean,
   ) {
     let fail!: (error: unknown) => void;
     this.#failure = new Promise((_, reject) => {
       fail = reject;
     });
-    const environment = new TurnEnvironment(system);
+    // A script may go on, and fail the turn, when nobody is waiting for it.
+    this.#failure.catch(() => {});
+    const environment = new TurnEnvironment(system, () => hasScripts(core.runs.get(id)));
     const scheduler = new Scheduler(environment, Infinity, fail);
     this.#environment = environment;
-    this.#scheduler = scheduler;
-    this.#registry = registry;
     this.#shards = shards.fork();
-    this.#ledger = copyLedger(ledger);
+    const ledger = copyLedger(storedLedger);
+    const effects = noEffects();
     const store = new Store(this.#shards);
-    this.#store = store;
-    this.#core = assembleCore(
+    const children = new StartedChildren(store, ledger);
+    const core: Core<RemoteExecutor> = assembleCore(
       { store, registry, environment, scheduler, fail, ...NO_BOUNDS },
       {
-        executorFor: ({ snapshots }) => new RemoteExecutor(this.#ledger, snapshots),
-        peersFor: () => new RemotePeers(this.#effects, () => this.#replicas),
+        executorFor: ({ snapshots }) => new RemoteExecutor(ledger, snapshots),
+        peersFor: () => new RemotePeers(effects, children, () => replicas),
         hasAllRuns: false,
         voidChunks: () => instantly(() => {}),
+        adaptPerformers: (performers) => children.reachedBy(performers, effects),
         // A loop's next pass is left to another turn, and so is starting children while a caller waits.
         postpones(run) {
           const { isNewPass } = run;
@@ -114,11 +112,23 @@ export class Turn {
         earlierCalls: () => undefined,
       },
     );
-    scheduler.connect(this.#core.snapshots);
+    scheduler.connect(core.snapshots);
     scheduler.enter('open');
-    this.#calls = new Calls({ ...this.#core, environment, scheduler, backlog: () => undefined });
-    this.#replicas = new Replicas(id, { ...this.#core, store, environment }, this.#ledger, this.#effects);
-    this.#watchers = new Watchers(id, store, this.#ledger);
+    this.#calls = new Calls({ ...core, environment, backlog: () => undefined });
+    const replicas: Replicas = new Replicas(id, { ...core, store, environment }, ledger, effects);
+    const watchers = new Watchers(id, store, ledger);
+    this.#parts = {
+      ...core,
+      id,
+      store,
+      registry,
+      environment,
+      ledger,
+      effects,
+      replicas,
+      watchers,
+      suspect() {},
+    };
   }
 
   /** Rejects with `ShardMissing` if it needs more of the store. */
@@ -130,7 +140,7 @@ export class Turn {
       this.#canGoOn = effects.tasks.length === 1 && ledger.tasks.size === 1 && !hasMoreToDo;
       return outcome;
     } finally {
-      if (!this.#canGoOn) this.#scheduler.enter('stopped');
+      if (!this.#canGoOn) this.close();
     }
   }
 
@@ -139,129 +149,124 @@ export class Turn {
     return this.#canGoOn;
   }
 
+  /** Replays the run's script as far as a task that is under way. Rejects as `take` does. */
+  async find(token: number): Promise<CallCode | undefined> {
+    try {
+      this.#restore();
+      await Promise.race([this.#whenAtRest(() => {}), this.#failure]);
+      return this.codeOf(token);
+    } finally {
+      this.close();
+    }
+  }
+
+  codeOf(token: number): CallCode | undefined {
+    return this.#parts.executor.codeOf(token);
+  }
+
+  close(): void {
+    const { id, scheduler, runs } = this.#parts;
+    this.#canGoOn = false;
+    scheduler.enter('stopped');
+    runs.get(id)?.dropResident();
+  }
+
   get #run(): Run | undefined {
-    return this.#core.runs.load(this.id);
+    return this.#parts.runs.load(this.#parts.id);
   }
 
   async #take(message: Message): Promise<TurnOutcome> {
-    const { runs, executor } = this.#core;
-    const before = runs.peek(this.id)?.finishOrder;
-    if (message.type === 'retry') this.#ledger.wasRetried = true;
-    const hadTasks = this.#ledger.tasks.size > 0;
-    if (message.type === 'ended' && message.ending === undefined) executor.interrupted(message.token);
+    const parts = this.#parts;
+    const { finishOrder, status } = this.#run?.record ?? {};
+    const isPassive = ['watch', 'unwatch', 'await'].includes(message.type);
+    const hadTasks = parts.ledger.tasks.size > 0;
+    if (message.type === 'ended' && message.ending === undefined) parts.executor.interrupted(message.token);
     if (this.#isRestored) this.#environment.nextTurn();
-    else if (!['watch', 'unwatch', 'await'].includes(message.type))
-      this.#scheduler.call(() => this.#restore(hadTasks));
+    else if (!isPassive) {
+      this.#restore(hadTasks);
+      if (hasScripts(this.#run)) await this.#whenAtRest(() => {});
+    }
     const answer = answerOf(await this.#apply(message).catch(asRefusal));
-    const outcome = await this.#calls.run(() => instantly(() => this.#settle(message, before)));
+    const outcome = await this.#whenAtRest(() => this.#settle(message, { finishOrder, status }));
     const writes = new Map(this.#shards.writes);
     this.#shards.writes.clear();
     return {
       ...outcome,
       answer,
       writes,
-      ledger: copyLedger(this.#ledger),
-      effects: takeEffects(this.#effects),
+      ledger: copyLedger(parts.ledger),
+      effects: takeEffects(parts.effects),
     };
   }
 
-  #restore(hadTasks: boolean): void {
-    const run = this.#run;
+  #restore(hadTasks = true): void {
+    const { scheduler, snapshots, registry, ledger, transitions } = this.#parts;
     this.#isRestored = true;
-    // If the task is interrupted during a pause, or its step is blocked, only this tells a cancel to settle it.
-    if (run && hadTasks && needAt(run.record) === 'runHandler' && !run.record.mayHaveActed) {
-      run.record.mayHaveActed = true;
-      this.#core.snapshots.markDirty(run);
-    }
-    const hasOtherCode = run?.revision !== this.#registry.revision;
-    if (run && (hasOtherCode || !this.#ledger.wait?.unanswered)) this.#core.transitions.advance(run);
+    scheduler.call(() => {
+      const run = this.#run;
+      if (run === undefined) return;
+      // If the task is interrupted during a pause, or its step is blocked, only this tells a cancel to settle it.
+      if (hadTasks && needAt(run.record) === 'runHandler' && !run.record.mayHaveActed) {
+        run.record.mayHaveActed = true;
+        snapshots.markDirty(run);
+      }
+      const hasOtherCode = run.revision !== registry.revision;
+      if (hasOtherCode || run.record.kind === 'script' || !ledger.wait?.unanswered) transitions.advance(run);
+    });
   }
 
   async #apply(message: Message): Promise<unknown> {
-    const outcome = await this.#calls.run(() => this.#handle(message));
-    if (!(outcome instanceof Postponed)) return outcome;
-    const checked = await outcome.command;
-    return this.#calls.run(() => this.#execute(checked as RunCommand));
+    let outcome = await this.#calls.run(() => handle(this.#parts, message));
+    while (outcome instanceof Postponed) {
+      const checked = await outcome.command;
+      outcome = await this.#calls.run(() => apply(this.#parts, checked as RunCommand));
+    }
+    return outcome;
   }
 
-  *#handle(message: Message): Work<unknown> {
-    const { executor, transitions, catchUp, steering, peers } = this.#core;
-    const run = this.#run;
-    executor.restored();
-    switch (message.type) {
-      case 'start':
-        return run ? undefined : this.#start(message);
-      case 'watch': {
-        const news = [this.#watchers.add(message.waiter, message.wait, run?.record)];
-        return void this.#effects.messages.push({ to: [message.waiter], message: { type: 'news', news } });
-      }
-      case 'unwatch':
-        return this.#watchers.remove(message.waiter);
-      case 'news':
-        for (const news of message.news) this.#replicas.take(news);
-        return run && !this.#ledger.wait?.unanswered ? transitions.advance(run) : undefined;
-      case 'abandon': {
-        this.#watchers.remove(message.waiter);
-        if (run === undefined || (message.unlessAwaited && this.#ledger.watchers > 0)) return undefined;
-        return peers.cancel(this.id, steering.cancel(run), { unlessAwaited: false });
-      }
-      case 'ended':
-        return message.ending && executor.ended(message.token, message.ending);
-      case 'wake':
-        if (this.#ledger.wakeAt === message.at) this.#ledger.wakeAt = undefined;
-        return void (yield* catchUp.load(this.id, this.#environment.now()));
-      case 'continue':
-      case 'check':
-        return undefined;
-      case 'await':
-        return void this.#ledger.callers.push([message.awakeable, this.#environment.now() + RESULT_POLL_MS]);
-      default:
-        return yield* this.#execute(readRequest(message, this.#registry) as RunCommand);
+  /** Runs the job once the run can do no more without a handler, a message or a timer. */
+  async #whenAtRest<Result>(job: () => Result): Promise<Result> {
+    const patience = new Patience();
+    for (;;) {
+      const done = await this.#calls.run(() => this.#atRest(job, patience));
+      if (done) return done.result;
+      await setTimeout(POLL_MS);
     }
   }
 
-  #execute(command: RunCommand): Execution {
-    const environment = this.#environment;
-    const parts = { ...this.#core, store: this.#store, registry: this.#registry, environment, suspect() {} };
-    return execute(parts, command, environment.now());
-  }
-
-  /** If only the parent's worker has the code, the child is blocked until one that has it comes along. */
-  #start(start: Start): void {
-    const { workflow, version, input, parentId, inherited: layer, literals } = start;
-    const { factory } = this.#core;
-    const program = this.#registry.get(workflow, version);
-    const { deadlineMs } = program?.definition ?? start;
-    const steps = start.firstStep ? [start.firstStep] : [];
-    if (program === undefined)
-      this.#store.plans.put({
-        name: workflow,
-        version,
-        steps,
-        compensateOnFailure: false,
-        hasOnCancel: false,
-      });
-    const inherited = factory.share(layer, 1);
-    factory.create(
-      { workflow, version, deadlineMs, literals, priority: 0, parentId, inherited },
-      this.id,
-      input,
-    );
+  *#atRest<Result>(job: () => Result, patience: Patience): Work<{ result: Result } | undefined> {
+    const { id, sweeps, notices, executor, transitions } = this.#parts;
+    while (this.#run?.isHeld || sweeps.hasAny(id) || notices.arePending)
+      yield (resume) => {
+        const run = this.#run;
+        if (run?.isHeld) run.onRelease = [...(run.onRelease ?? []), resume];
+        else this.#environment.defer(resume);
+      };
+    const script = liveScriptOf(this.#run);
+    // A step that is under way may come after a timer of the script's own.
+    if (!script || !(isAdrift(script) || executor.hasEarlier)) return { result: job() };
+    if (!patience.isOver(script)) return undefined;
+    if (!isAdrift(script)) return { result: job() };
+    const { workflow, step } = script.run.record;
+    transitions.failStep(script.run, adriftTooLong().at(workflow, step as string));
+    return undefined;
   }
 
   #settle(
     message: Message,
-    before: number | undefined,
+    before: Partial<Pick<RunRecord, 'finishOrder' | 'status'>>,
   ): Omit<TurnOutcome, 'answer' | 'writes' | 'ledger' | 'effects'> {
+    const { executor, effects, replicas, watchers } = this.#parts;
     const run = this.#run;
     if (run && this.#isRestored) {
-      this.#core.executor.settle(run, this.#effects);
-      this.#replicas.forgetIfOver(run);
-      if (run.record.finishOrder !== before) this.#watchers.tellAll(run.record, this.#effects);
+      executor.settle(run, effects);
+      replicas.forgetIfOver(run);
+      if (run.record.finishOrder !== before.finishOrder)
+        watchers.tellAll(run.record, effects, isFinal(before));
     }
     const isAsked = message.type === 'start' && message.wait !== undefined;
     return {
-      news: isAsked ? this.#watchers.add(message.parentId, message.wait, run?.record) : undefined,
+      news: isAsked ? watchers.add(message.parentId, message.wait, run?.record) : undefined,
       isChanged: run !== undefined && this.#isRestored,
       result: this.#result(message),
       wake: run && this.#isRestored ? this.#nextWake(run) : undefined,
@@ -274,26 +279,27 @@ export class Turn {
   #waitTypeOf({ record, program }: Run): WaitType | undefined {
     const step = program?.steps.get(record.step as string);
     if (step?.kind === 'gate' && needAt(record) === 'awaitAnswer') return step.gate;
-    return new WaitTypes(this.#store).firstOf(record);
+    return new WaitTypes(this.#parts.store).firstOf(record);
   }
 
   #result(message: Message): TurnOutcome['result'] {
-    const ledger = this.#ledger;
+    const { ledger, runs } = this.#parts;
     const now = this.#environment.now();
     ledger.callers = ledger.callers.filter(([, until]) => until > now);
     const record = this.#run?.record;
     const isWanted = ledger.callers.length > 0 || message.type === 'dispatch' || message.type === 'ended';
     if (record === undefined || !isFinished(record.status) || !isWanted) return undefined;
     const callers = ledger.callers.splice(0).map(([awakeable]) => awakeable);
-    return { answer: answerOf(resultOf(this.#core.runs, record)), callers };
+    return { answer: answerOf(resultOf(runs, record)), callers };
   }
 
   #nextWake({ record }: Run): TurnOutcome['wake'] {
     const now = this.#environment.now();
+    const { ledger } = this.#parts;
     if (isFinished(record.status)) return undefined;
     const wakeAt = record.status === 'blocked' ? now + BLOCKED_RECHECK_MS : (timerOf(record) ?? Infinity);
-    if (wakeAt >= (this.#ledger.wakeAt ?? Infinity)) return undefined;
-    this.#ledger.wakeAt = wakeAt;
+    if (wakeAt >= (ledger.wakeAt ?? Infinity)) return undefined;
+    ledger.wakeAt = wakeAt;
     return { at: wakeAt, delayMs: Math.max(0, wakeAt - now) };
   }
 }

@@ -2,6 +2,7 @@ import type { Plan } from '../../machines/plan.js';
 import { sourceOf } from '../connect/reader.js';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
+import { awaitedIds } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from '../views/source.js';
 import { Shards } from './shards.js';
@@ -33,9 +34,8 @@ export async function fetchUpstream(
     if (outline === undefined) return;
     shards.apply(new Map(outline.rows));
     if (outline.plan) store.plans.put(outline.plan);
-    for (const dependency of follows(store.runs.require(next))
-      ? (store.dependencies.get(next)?.ids ?? [])
-      : [])
+    const record = store.runs.require(next);
+    for (const dependency of follows(record) ? awaitedIds(store, record) : [])
       if (ids.size < ids.add(dependency).size) queue.push(dependency);
   };
   while (queue.length > 0) {

@@ -19,9 +19,9 @@ export class Watchers {
     this.#buckets = store.table('watchers');
   }
 
-  /** What to tell a new watcher. One that hears of a finish that cannot be undone needs no more. */
+  /** What to tell a new watcher. Even a finished run keeps it, since a rerun would concern it. */
   add(waiter: string, wait: number, record: RunRecord | undefined): News {
-    if (!isFinal(record)) this.#change(waiter, (bucket) => bucket.set(waiter, wait));
+    this.#change(waiter, (bucket) => bucket.set(waiter, wait));
     return { from: this.id, wait, replica: record && this.#replicaOf(record), isReply: true };
   }
 
@@ -29,7 +29,8 @@ export class Watchers {
     if (this.ledger.watchers > 0) this.#change(waiter, (bucket) => bucket.delete(waiter));
   }
 
-  tellAll(record: RunRecord, effects: Effects): void {
+  /** Those of a run that `isReopened` may have moved on long ago without a word. */
+  tellAll(record: RunRecord, effects: Effects, isReopened: boolean): void {
     if (this.ledger.watchers === 0) return;
     const byWait = new Map<number, string[]>();
     for (let bucket = 0; bucket < BUCKETS; bucket++) {
@@ -39,14 +40,14 @@ export class Watchers {
         waiters.push(waiter);
         byWait.set(wait, waiters);
       }
-      if (watchers && isFinal(record)) this.#buckets.delete(`${bucket}`);
+      if (watchers && isReopened) this.#buckets.delete(`${bucket}`);
     }
-    if (isFinal(record)) this.ledger.watchers = 0;
+    if (isReopened) this.ledger.watchers = 0;
     const replica = this.#replicaOf(record);
     for (const [wait, to] of byWait)
       effects.messages.push({
         to,
-        message: { type: 'news', news: [{ from: this.id, wait, replica, isReply: false }] },
+        message: { type: 'news', news: [{ from: this.id, wait, replica, isReply: false, isReopened }] },
       });
   }
 
@@ -75,6 +76,7 @@ export class Watchers {
   }
 }
 
-export function isFinal(record: RunRecord | undefined): boolean {
+/** Nothing but a rerun changes it. */
+export function isFinal(record: Partial<Pick<RunRecord, 'status'>> | undefined): boolean {
   return record?.status === 'completed' || record?.status === 'cancelled';
 }

@@ -12,6 +12,7 @@ import type { AnyWorkflow } from '../contract/workflow.js';
 import type { Definition } from '../definition/definition.js';
 import { systemEnvironment } from '../engine/environment.js';
 import { DEFAULT_CONCURRENCY } from '../engine/settings.js';
+import { StepFailure } from '../rules/failure.js';
 import { Registry } from '../rules/registry.js';
 import { describeThrown } from '../rules/thrown.js';
 import { Codecs } from '../state/codecs.js';
@@ -68,6 +69,11 @@ const GOODBYE_MS = 200;
 // One connection carries every invocation. Past Node's default of 10, it would refuse new ones.
 const SESSION_MEGABYTES = 1000;
 
+const NO_QUEUES = {
+  has: () => false,
+  refusal: new StepFailure('unsupported', unsupported('option "queue"').message),
+};
+
 const RULES = {
   workflows: rule<readonly unknown[]>('an array of workflows', Array.isArray),
   port: rule<number>('a port number', (value) => Number.isInteger(value) && (value as number) >>> 16 === 0),
@@ -100,7 +106,7 @@ export async function serveRestate(options: RestateWorkerOptions): Promise<Resta
   const limits = { ...CEILINGS, ...readLimits(read.limits, 'serveRestate', 'invalid_argument') };
   checkLimits('serveRestate', limits);
   const codecs = new Codecs(readCodecs(read.codecs, 'serveRestate'));
-  const registry = new Registry({ ...DEFAULT_LIMITS, ...limits, codecs }, undefined, checkDefinition);
+  const registry = new Registry({ ...DEFAULT_LIMITS, ...limits, codecs }, NO_QUEUES, checkDefinition);
   registry.replace(
     (read.workflows ?? []).map((one, index) => readDefinition(one, `serveRestate: workflows[${index}]`)),
   );
@@ -162,10 +168,6 @@ function checkDefinition({ name, steps, limits }: Definition): void {
   const where = `Workflow ${quote(name)}`;
   checkLimits(where, limits);
   const queued = steps.find((step) => 'queue' in step && step.queue !== undefined);
-  const script = steps.find(({ kind }) => kind === 'script');
-  if (script) throw unsupported(`${where}, step ${quote(script.name)}: script()`);
-  const bound = steps.find((step) => 'cancelWithParent' in step && step.cancelWithParent);
-  if (bound) throw unsupported(`${where}, step ${quote(bound.name)}: option "cancelWithParent"`);
   if (queued) throw unsupported(`${where}, step ${quote(queued.name)}: option "queue"`);
 }
 

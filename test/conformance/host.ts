@@ -10,8 +10,12 @@ export interface HostedClient extends Client, Partial<Omit<FullClient, keyof Cli
   close(): Promise<void>;
 }
 
-/** What not every host can offer. `call order`: calls made together take effect in the order they were made. */
-export type Capability = 'call order' | 'scripts' | 'reruns';
+/**
+ * What not every host can offer. `call order`: calls made together take effect in the order they were made.
+ * `immediate aborts`: a handler's signal is aborted by the time that anyone can see the reason.
+ */
+export type Capability =
+  'call order' | 'deadlock detection' | 'dependents' | 'immediate aborts' | 'streams' | 'tags';
 
 /** Somewhere to run workflows. Handlers must run in the test's process. */
 export interface Host {

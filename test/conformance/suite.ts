@@ -22,18 +22,17 @@ type TestWith = (capability: Capability, title: string, body: () => Promise<void
 
 /**
  * Declares the tests once for each host. `open` registers the given workflows, and `job`. `testWith` declares
- * a test that is skipped on a host that lacks the capability.
+ * a test that is skipped on a host that lacks the capability, and `has` is for a test of which only a part needs one.
  */
 export function conformance(
   topic: string,
-  declare: (open: Open, testWith: TestWith) => void,
-  needs?: Capability,
+  declare: (open: Open, testWith: TestWith, has: (capability: Capability) => boolean) => void,
 ): void {
   for (const host of hosts) {
+    const has = (capability: Capability) => !host.lacks?.includes(capability);
     const testWith: TestWith = (capability, title, body) =>
-      test.skipIf(host.lacks?.includes(capability))(`${title} (needs ${capability})`, body);
-    describe.skipIf(needs && host.lacks?.includes(needs))(`${topic} (${host.name})`, () =>
-      declare((...workflows) => openOn(host, workflows), testWith),
-    );
+      test.runIf(has(capability))(`${title} (needs ${capability})`, body);
+    describe(`${topic} (${host.name})`, () =>
+      declare((...workflows) => openOn(host, workflows), testWith, has));
   }
 }
