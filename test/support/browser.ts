@@ -26,7 +26,12 @@ async function launch(): Promise<Browser> {
   if (!FIREFOX) return launchChromium();
   // Later releases send commands that Firefox 140, which Debian has, does not know.
   const older = createRequire(new URL('../projects/', import.meta.url))('playwright-core');
-  return (older._bidiFirefox ?? older.firefox).launch({ channel: 'moz-firefox', executablePath: FIREFOX });
+  return (older._bidiFirefox ?? older.firefox).launch({
+    channel: 'moz-firefox',
+    executablePath: FIREFOX,
+    // It cannot emulate `colorScheme` for one page, so the system is dark for all.
+    firefoxUserPrefs: { 'ui.systemUsesDarkTheme': 1, 'layout.css.prefers-color-scheme.content-override': 0 },
+  });
 }
 
 /**
@@ -48,7 +53,7 @@ export function describeInBrowser(
     define(async (options) => {
       const page = await browser.newPage(options);
       // Only ends a wait that hangs.
-      page.setDefaultTimeout(Number(process.env.BT ?? 60_000));
+      page.setDefaultTimeout(60_000);
       onTestFinished(() => page.close());
       return page;
     });

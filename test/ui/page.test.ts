@@ -26,7 +26,7 @@ describeInBrowser('the dashboard', (newPage) => {
     await page.getByRole('link', { name: 'failed 2' }).click();
     await page.getByLabel('Workflow').selectOption('report');
     await expectIds(page, ['patent-report']);
-    expect(new URL(page.url()).search).toBe('?status=failed&workflow=report');
+    expect(await page.evaluate(() => location.search)).toBe('?status=failed&workflow=report');
     await page.getByRole('link', { name: 'patent-report' }).click();
     await page.reload();
     await region(page, 'Why it failed').getByText('wait_unsatisfiable').waitFor();
