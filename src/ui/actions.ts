@@ -18,6 +18,7 @@ import {
 import { counted } from '../operator/text.js';
 import { parseBound } from '../operator/times.js';
 import { readFilter } from './filter.js';
+import { gateNamedBy } from './gates.js';
 import type { OpenStore } from './watched-store.js';
 import type { Action, BulkAction, Outcome, Payload, Receipt, RunAction, Start } from './wire.js';
 
@@ -114,10 +115,11 @@ async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {
     case 'approve':
     case 'reject':
     case 'submitInput':
-      // A loop comes back to a gate of the same name, with something else to decide.
-      if (action.gateId === undefined)
-        throw mistake('The action must give the id of the gate that it answers.');
-      await client[action.type](id, dataOf(action), { gateId: action.gateId });
+      await client[action.type](
+        id,
+        dataOf(action),
+        store.read((source) => gateNamedBy(source, id, action)),
+      );
       return did(DONE[action.type]);
     case 'rerun': {
       const { ids } = await client.rerun(id, rerunOptionsOf(action));
