@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { cannotBeMet } from '../../machines/tally.js';
 import { readId } from '../client/arguments.js';
-import { isFinished, RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
+import { RUN_STATUSES } from '../contract/statuses.js';
 import { show } from '../contract/text.js';
 import { mistake } from '../operator/mistake.js';
 import { isRunDamage } from '../rules/refusals.js';
@@ -11,18 +11,13 @@ import { startOfDay } from '../rules/schedules/days.js';
 import { isCancellable } from '../rules/status.js';
 import type { RunSource } from '../views/source.js';
 import { rangeOf, rerunOptionsOf } from './actions.js';
+import { APPLIES_TO } from './bulk-statuses.js';
 import { fieldsOf, readFilter } from './filter.js';
 import type { OpenStore } from './watched-store.js';
 import type { Action, BulkAction, Forecast } from './wire.js';
 
 const MAX_LISTED = 20;
 const MAX_COUNTED = 10_000;
-
-const APPLIES_TO: Record<BulkAction['type'], (status: RunStatus) => boolean> = {
-  retryMany: (status) => status === 'failed',
-  cancelMany: (status) => isCancellable({ status }),
-  rerunMany: isFinished,
-};
 
 const listing = (ids: string[], isPartial = false): Forecast => ({
   count: ids.length,

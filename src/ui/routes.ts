@@ -50,6 +50,14 @@ const text = aboutRun((source, id, query) => {
   return { text: whole.slice(0, placeIn(query.length) || undefined), length: whole.length };
 });
 
+const pending: Route = ({ read, pending: commands }, { id, about }) => ({
+  pending: read(({ store }) =>
+    about === 'queue' || about === 'schedule'
+      ? commands.about(store, about)
+      : commands.of(store, readId(id, 'find')),
+  ),
+});
+
 function schedulesIn({ store }: RunSource): Schedules {
   const schedules = schedulesOf(store).map(({ nextAt, lastAt, ...schedule }) => {
     const { cron, everyMs = 0, timeZone } = store.schedules.get(schedule.name)?.timing ?? {};
@@ -87,7 +95,7 @@ export const ROUTES: ReadonlyMap<string, Route> = new Map<string, Route>([
   ],
   ['GET /api/schedules', (store) => store.read(schedulesIn)],
   ['GET /api/run', aboutRun((source, id, _, store) => runViewOf(source, id, store))],
-  ['GET /api/pending', aboutRun((source, id, _, { pending }) => ({ pending: pending.of(source.store, id) }))],
+  ['GET /api/pending', pending],
   ['GET /api/state', aboutRun((source, id) => previewOf(valueIn(source, id, {})))],
   [
     'GET /api/value',

@@ -134,6 +134,8 @@ export interface PendingCommand {
   type: string;
   /** A signal's name. */
   name: string | undefined;
+  queue: string | undefined;
+  schedule: string | undefined;
   gateId: string | undefined;
   at: number | undefined;
 }

@@ -93,6 +93,24 @@ describeInBrowser('the dashboard’s actions', (newPage) => {
     await until(next, id, 'completed');
   });
 
+  test('a saved bulk command is listed on the runs that it matches, and one for a queue with the queues', async () => {
+    const { url, urlOf, engine, path } = await open({ queues: { model: {} } });
+    for (const id of ['a', 'b'])
+      await listening(engine, await engine.dispatch(order, { total: 1 }, { id, tags: { id } }));
+    await engine.close();
+    await waitstate('--store', path, 'cancel-many', '--tag', 'id=a', '--yes');
+    await waitstate('--store', path, 'pause', 'b');
+    const page = await visit(urlOf('a'));
+    const pending = region(page, 'Pending commands');
+    await pending.getByText('cancel all that match').waitFor();
+    await page.goto(urlOf('b'));
+    await pending.waitFor();
+    expect(await pending.locator('b').allTextContents()).toEqual(['pause']);
+    await page.goto(`${url}&view=queues`);
+    await press(page, 'Pause');
+    await pending.getByText('pause model').waitFor();
+  });
+
   test('a cancel names the waiters that will fail, and is sent after a pause that is still on its way', async () => {
     const { urlOf, engine } = await open();
     const either = workflow<{ ids: string[] }>('either').waitForWorkflows('ids', { mode: 'any' });

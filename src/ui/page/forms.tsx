@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useId, useRef, useState } from 'preact/hooks';
-import type { OpenGate, Payload, PendingCommand, RunView } from '../wire.js';
-import { Card, Problem, Time } from './parts.js';
+import type { OpenGate, Payload, RunView } from '../wire.js';
+import { Card, Problem } from './parts.js';
 import { act } from './sending.js';
 import { Entries, LongText } from './value.js';
 
@@ -200,25 +200,5 @@ export function SignalForm({ run: { id, awaitedSignals } }: { run: RunView }): V
         </button>
       </form>
     </details>
-  );
-}
-
-export function Pending({ commands }: { commands: PendingCommand[] }): VNode | null {
-  if (commands.length === 0) return null;
-  return (
-    <Card
-      title="Pending commands"
-      aside="Not yet applied. An engine takes them in this order, and may refuse them"
-      class="asking amber"
-    >
-      <ol>
-        {commands.map(({ type, name, at }, index) => (
-          <li key={index}>
-            <b>{type === 'cancelTree' ? 'cancel, with the runs below' : type}</b> <bdi>{name}</bdi>{' '}
-            <span class="muted">{at && <Time at={at} />}</span>
-          </li>
-        ))}
-      </ol>
-    </Card>
   );
 }

@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Overview, PendingCommand, RunRows } from '../wire.js';
+import type { Overview, RunRows } from '../wire.js';
 import { go, queryOf } from './address.js';
 import { DispatchDialog } from './dialogs.js';
-import { Pending } from './forms.js';
 import { useLive } from './live.js';
 import { Heading } from './parts.js';
+import { PendingFor } from './pending.js';
 import { RunTable } from './table.js';
 
 /** What was typed may be a part of an id, or have come with spaces. */
@@ -16,7 +16,6 @@ export function NotFound({ id, overview }: { id: string; overview: Overview }): 
   }, [id]);
   const similar = queryOf({ idContains: id });
   const { data } = useLive<RunRows>(`runs${similar}`);
-  const { pending = [] } = useLive<{ pending: PendingCommand[] }>(`pending${queryOf({ id })}`).data ?? {};
   const [isStarting, setStarting] = useState(false);
   const verdict = data?.runs.length
     ? 'These have it in theirs.'
@@ -35,7 +34,7 @@ export function NotFound({ id, overview }: { id: string; overview: Overview }): 
         No run has the id "<bdi>{id}</bdi>". {data ? verdict : 'Looking for it in other ids…'}{' '}
         {data?.cursor && <a href={similar}>See all</a>}
       </p>
-      <Pending commands={pending} />
+      <PendingFor query={{ id }} />
       {data && <RunTable rows={data} />}
       {isStarting && <DispatchDialog overview={overview} id={id} onClose={() => setStarting(false)} />}
     </main>

@@ -3,6 +3,7 @@ import type { Overview, RunRows } from '../wire.js';
 import { type Fields, queryOf } from './address.js';
 import { useLive } from './live.js';
 import { count, Heading, Time } from './parts.js';
+import { PendingFor } from './pending.js';
 import { ActionButton } from './sending.js';
 import { cursorIn, Head, Pager, RunTable } from './table.js';
 
@@ -46,6 +47,7 @@ export function QueuesPage({ overview, address }: { overview: Overview; address:
           </tbody>
         </table>
       </div>
+      <PendingFor query={{ about: 'queue' }} />
       {data && (
         <>
           <div class="tools">

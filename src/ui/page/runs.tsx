@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { isFinished, RUN_STATUSES, type RunStatus } from '../../contract/statuses.js';
+import { RUN_STATUSES } from '../../contract/statuses.js';
+import { APPLIES_TO } from '../bulk-statuses.js';
 import type { BulkAction, Overview, RunRows } from '../wire.js';
 import { type Fields, queryOf } from './address.js';
 import { BULK_WORDS, BulkDialog, DispatchDialog } from './dialogs.js';
@@ -8,12 +9,6 @@ import { Filters, filterIn, GATES, labelOf, Statuses } from './filters.js';
 import { useLive } from './live.js';
 import { Heading } from './parts.js';
 import { cursorIn, Pager, RunTable } from './table.js';
-
-const OFFERED_FOR: Record<BulkAction['type'], (status: RunStatus) => boolean> = {
-  retryMany: (status) => status === 'failed',
-  rerunMany: isFinished,
-  cancelMany: (status) => !isFinished(status) && status !== 'compensating',
-};
 
 export function RunsPage({ overview, address }: { overview: Overview; address: Fields }): VNode {
   const filter = filterIn(address);
@@ -23,11 +18,11 @@ export function RunsPage({ overview, address }: { overview: Overview; address: F
   const isFiltered = Object.keys(filter).length > 0;
   const chosen = RUN_STATUSES.find((status) => status === filter.status);
   const subject = chosen ? labelOf(chosen) : filter.waitType === GATES && 'needs a person';
-  const offered = (Object.keys(OFFERED_FOR) as BulkAction['type'][]).filter(
+  const offered = (Object.keys(APPLIES_TO) as BulkAction['type'][]).filter(
     (type) =>
       isFiltered &&
       data?.runs.length &&
-      (!chosen || OFFERED_FOR[type](chosen)) &&
+      (!chosen || APPLIES_TO[type](chosen)) &&
       (!filter.waitType || type === 'cancelMany'),
   );
   const close = (): void => ask(undefined);

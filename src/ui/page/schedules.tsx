@@ -5,6 +5,7 @@ import { queryOf } from './address.js';
 import { BackfillDialog } from './dialogs.js';
 import { useLive } from './live.js';
 import { count, Heading, RunLink, Time } from './parts.js';
+import { PendingFor } from './pending.js';
 import { ActionButton } from './sending.js';
 import { Head } from './table.js';
 
@@ -48,6 +49,7 @@ export function SchedulesPage(): VNode {
           </tbody>
         </table>
       </div>
+      <PendingFor query={{ about: 'schedule' }} />
       {backfilled && <BackfillDialog name={backfilled} onClose={() => setBackfilled(undefined)} />}
     </main>
   );
