@@ -29,7 +29,7 @@ const listing = (ids: string[], isPartial = false): Forecast => ({
 export async function forecastOf(store: OpenStore, action: Action): Promise<Forecast> {
   switch (action.type) {
     case 'cancel':
-      return store.read((source) => waitersLostWith(source, readId(action.id, 'cancel')));
+      return store.read((source) => waitersLostWith(source, readId(action.id, 'cancel'), action.descendants));
     case 'rerun':
       return listing((await store.client.rerun(action.id, { ...rerunOptionsOf(action), dryRun: true })).ids);
     case 'backfill':
@@ -43,18 +43,47 @@ export async function forecastOf(store: OpenStore, action: Action): Promise<Fore
   }
 }
 
-/** The runs whose waits cannot be met without this one, and those that wait for them in turn. */
-function waitersLostWith(source: RunSource, id: string): Forecast {
-  const lost = new Set([id]);
+/** The runs whose waits cannot be met without those that are cancelled, and those that wait for them in turn. */
+function waitersLostWith(source: RunSource, id: string, descendants: boolean | undefined): Forecast {
+  const { ids, isPartial } = cancelledWith(source, id, descendants);
+  const lost = new Set(ids);
   const misses = new Map<string, number>();
   let looks = 0;
   for (const dependency of lost) {
     for (const waiter of source.store.waiters.holdersOf(dependency)) {
-      if (looks++ === MAX_COUNTED) return listing([...lost].slice(1), true);
-      if (!lost.has(waiter) && losesWait(source, waiter, dependency, misses)) lost.add(waiter);
+      if (looks++ === MAX_COUNTED) return listing([...lost].slice(ids.length), true);
+      if (!lost.has(waiter) && unlessDamaged(() => losesWait(source, waiter, dependency, misses)))
+        lost.add(waiter);
     }
   }
-  return listing([...lost].slice(1));
+  return listing([...lost].slice(ids.length), isPartial);
+}
+
+function cancelledWith(
+  { store, peek }: RunSource,
+  id: string,
+  descendants: boolean | undefined,
+): { ids: string[]; isPartial: boolean } {
+  const ids: string[] = [];
+  const family = new Set([id]);
+  for (const member of family) {
+    const run = unlessDamaged(() => peek(member));
+    if (run && isCancellable(run)) ids.push(member);
+    for (const child of descendants && run ? store.children.of(member, run.sequence) : []) {
+      if (family.size > MAX_COUNTED) break;
+      family.add(child.id);
+    }
+  }
+  return { ids, isPartial: family.size > MAX_COUNTED };
+}
+
+function unlessDamaged<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!isRunDamage(error)) throw error;
+    return undefined;
+  }
 }
 
 /** `misses` counts, for each wait, the dependencies that it would have lost so far. */
@@ -64,27 +93,20 @@ function losesWait(
   dependency: string,
   misses: Map<string, number>,
 ): boolean {
-  try {
-    const run = peek(id);
-    if (run === undefined || !isCancellable(run)) return false;
-    const calls = store.calls
-      .waitsOf(run)
-      .filter(
-        ({ number, runs }) => runs && store.calls.dependencies.get(id, number)?.ids.includes(dependency),
-      );
-    const waits =
-      run.kind === 'script'
-        ? calls.map(({ number, runs }) => [number, runs?.tally] as const)
-        : [[0, run.context.tally] as const];
-    return waits.some(([number, tally]) => {
-      const missed = (misses.get(`${number} ${id}`) ?? 0) + 1;
-      misses.set(`${number} ${id}`, missed);
-      return tally !== undefined && cannotBeMet({ ...tally, failed: tally.failed + missed });
-    });
-  } catch (error) {
-    if (!isRunDamage(error)) throw error;
-    return false;
-  }
+  const run = peek(id);
+  if (run === undefined || !isCancellable(run)) return false;
+  const calls = store.calls
+    .waitsOf(run)
+    .filter(({ number, runs }) => runs && store.calls.dependencies.get(id, number)?.ids.includes(dependency));
+  const waits =
+    run.kind === 'script'
+      ? calls.map(({ number, runs }) => [number, runs?.tally] as const)
+      : [[0, run.context.tally] as const];
+  return waits.some(([number, tally]) => {
+    const missed = (misses.get(`${number} ${id}`) ?? 0) + 1;
+    misses.set(`${number} ${id}`, missed);
+    return tally !== undefined && cannotBeMet({ ...tally, failed: tally.failed + missed });
+  });
 }
 
 async function matching({ client }: OpenStore, { type, filter: fields }: BulkAction): Promise<Forecast> {

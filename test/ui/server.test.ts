@@ -185,6 +185,18 @@ describe('steering', () => {
     expect(await engine.result(id)).toEqual({ decision: { outcome: 'approved', data: 1 } });
   });
 
+  test('the forecast of a cancel with descendants has the runs that wait for those', async () => {
+    const { url, engine } = await open();
+    const parent = workflow('parent')
+      .startWorkflows('items', review, { groupKey: 'group' })
+      .waitForWorkflowGroup('group');
+    const { id, waitingFor } = await parked(engine, await engine.dispatch(parent, { items: [{}] }));
+    await parked(engine, await engine.dispatch(report, { inputs: waitingFor }, { id: 'outsider' }));
+    const lost = async (descendants) =>
+      (await call(url, '/api/forecast', { type: 'cancel', id, descendants })).data.ids;
+    expect([await lost(false), await lost(true)]).toEqual([[], ['outsider']]);
+  });
+
   test('without an engine an action is saved for the next one', async () => {
     const { url, engine, path } = await open();
     const { id } = await listening(engine, await engine.dispatch(order, { total: 1 }));

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { BulkAction, FilterFields, Overview, RunView, Start } from '../wire.js';
+import type { BulkAction, FilterFields, Forecast, Overview, RunView, Start } from '../wire.js';
 import { Confirm, type DialogProps } from './confirm.js';
 import { useCheck, useText } from './fields.js';
 import { counted } from './parts.js';
@@ -10,6 +10,13 @@ type StartProps = RunProps & { from?: Start['from'] };
 
 const PATCH = 'Patch to merge into its state, as JSON';
 
+function lostWaits(lost: Forecast): string {
+  if (lost.count > 0) return `The waits of ${counted(lost, 'other run')} will fail:`;
+  return lost.isPartial
+    ? 'Too many runs are involved to tell which waits will fail.'
+    : 'No other run will fail for want of it.';
+}
+
 export function CancelDialog({ run, onClose }: RunProps): VNode {
   const [descendants, below] = useCheck('Also cancel the unfinished runs below it');
   return (
@@ -18,11 +25,7 @@ export function CancelDialog({ run, onClose }: RunProps): VNode {
       action={{ type: 'cancel', id: run.id, descendants }}
       button="Cancel run"
       wayOut="Keep it"
-      describe={(lost) =>
-        lost.count > 0
-          ? `The waits of ${counted(lost, 'other run')} will fail:`
-          : 'No other run will fail for want of it.'
-      }
+      describe={lostWaits}
       isOptional
       onClose={onClose}
     >
@@ -42,6 +45,8 @@ export function CancelBelowDialog({ run: { id }, onClose }: RunProps): VNode {
       action={{ type: 'cancel', id, descendants: true }}
       button="Cancel them"
       wayOut="Keep them"
+      describe={lostWaits}
+      isOptional
       onClose={onClose}
     >
       <p>Its unfinished children are cancelled, and theirs in turn.</p>
