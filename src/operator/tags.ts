@@ -1,15 +1,21 @@
 import { quote } from '../contract/text.js';
 import { mistake } from './mistake.js';
 
-/** Each pair is `key=value`. `field` names them in a refusal. */
-export function parseTags(pairs: readonly string[], field: string): Record<string, string> {
+type Pair = readonly [key: string, value: string];
+
+/** Each is `key=value`, or is split already. `field` names them in a refusal. */
+export function parseTags(pairs: readonly (string | Pair)[], field: string): Record<string, string> {
   const tags = new Map<string, string>();
   for (const pair of pairs) {
-    const split = pair.indexOf('=');
-    if (split < 1) throw mistake(`${field} must be key=value, but got ${quote(pair)}.`);
-    const key = pair.slice(0, split);
+    const [key, value] = typeof pair === 'string' ? split(pair, field) : pair;
     if (tags.has(key)) throw mistake(`${field} gives ${quote(key)} twice. A run has one value for each key.`);
-    tags.set(key, pair.slice(split + 1));
+    tags.set(key, value);
   }
   return Object.fromEntries(tags);
+}
+
+function split(text: string, field: string): Pair {
+  const at = text.indexOf('=');
+  if (at < 1) throw mistake(`${field} must be key=value, but got ${quote(text)}.`);
+  return [text.slice(0, at), text.slice(at + 1)];
 }

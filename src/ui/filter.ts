@@ -7,6 +7,7 @@ import { parseTags } from '../operator/tags.js';
 import { parseTime } from '../operator/times.js';
 import { type Filter, WAIT_TYPES } from '../rules/filter.js';
 import { FILTER_LABELS } from './filter-labels.js';
+import { pairIn, tagLineOf } from './tag-lines.js';
 import type { FilterFields } from './wire.js';
 
 type Reader = (text: string, field: string) => unknown;
@@ -31,7 +32,11 @@ const someOf =
 const READERS: Record<keyof Filter, Reader> = {
   status: someOf(RUN_STATUSES),
   workflow: asItIs,
-  tags: (text, field) => parseTags(text.split('\n'), field),
+  tags: (text, field) =>
+    parseTags(
+      text.split('\n').map((line) => pairIn(line) ?? line),
+      field,
+    ),
   parentId: id,
   dependsOn: id,
   dependencyOf: id,
@@ -65,6 +70,6 @@ export function fieldsOf({ tags, ...filter }: Filter): FilterFields {
     key,
     value instanceof Date ? value.toISOString() : String(value),
   ]);
-  const pairs = tags && Object.entries(tags).map((pair) => pair.join('='));
+  const pairs = tags && Object.entries(tags).map((pair) => tagLineOf(...pair));
   return { ...Object.fromEntries(texts), tags: pairs?.join('\n') };
 }

@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { serveDashboard } from '../../src/ui/index.js';
+import { tagLineOf } from '../../src/ui/tag-lines.js';
 import { testEngine } from '../support/engines.js';
 import { codeOf, eventually, listening, parked, rejection, until } from '../support/until.js';
 import { dashboards } from './dashboard.js';
@@ -109,6 +110,23 @@ describe('reading', () => {
     expect(data).toMatchObject({ path, hasEngine: true, runs: { failed: 2, paused: 1, sleeping: 3 } });
     const { runs } = (await call(url, '/api/runs?status=failed&workflow=agent')).data;
     expect(runs).toMatchObject([{ step: 'search', problem: expect.stringContaining('403 Forbidden') }]);
+  });
+
+  test('the link of any tag finds its run, also for a bulk action', async () => {
+    const { url, engine } = await open();
+    const pairs = [
+      ['a=b', 'c'],
+      ['a', 'b=c'],
+      ['note', 'one\ntwo=2'],
+      ['["a', 'b","c"]'],
+    ] as const;
+    for (const [key, value] of pairs)
+      await engine.dispatch(order, { total: 1 }, { id: key, tags: { [key]: value } });
+    for (const [key, value] of pairs) {
+      const filter = { tags: tagLineOf(key, value) };
+      const { data } = await call(url, '/api/forecast', { type: 'cancelMany', filter });
+      expect(data).toMatchObject({ ids: [key], filter });
+    }
   });
 
   test('a 10,000-wide wait gives a small answer', async () => {

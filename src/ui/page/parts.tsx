@@ -3,6 +3,7 @@ import { useEffect, useId, useRef } from 'preact/hooks';
 import type { Tone } from '../../charts/diagram.js';
 import type { Shape } from '../../charts/drawing.js';
 import { TONES } from '../../charts/tones.js';
+import { tagLineOf } from '../tag-lines.js';
 import type { Count } from '../wire.js';
 import { queryOf } from './address.js';
 
@@ -124,7 +125,7 @@ export function Tags({ of }: { of: Readonly<Record<string, string>> }): VNode {
   return (
     <span class="tags">
       {Object.entries(of).map(([key, value]) => (
-        <a key={key} class="chip" dir="auto" href={queryOf({ tags: `${key}=${value}` })}>
+        <a key={key} class="chip" dir="auto" href={queryOf({ tags: tagLineOf(key, value) })}>
           {key}={value}
         </a>
       ))}

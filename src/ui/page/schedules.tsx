@@ -1,5 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { SCHEDULE_TAG } from '../../contract/tags.js';
+import { tagLineOf } from '../tag-lines.js';
 import type { Schedules } from '../wire.js';
 import { queryOf } from './address.js';
 import { BackfillDialog } from './dialogs.js';
@@ -23,7 +25,7 @@ export function SchedulesPage(): VNode {
             {schedules?.map(({ name, workflow, timing, nextAt, lastAt, lastId, skipped, isPaused }) => (
               <tr key={name}>
                 <td>
-                  <a href={queryOf({ tags: `schedule=${name}` })}>{name}</a>{' '}
+                  <a href={queryOf({ tags: tagLineOf(SCHEDULE_TAG, name) })}>{name}</a>{' '}
                   <code class="muted">{timing}</code>
                 </td>
                 <td>{workflow}</td>
