@@ -83,10 +83,11 @@ async function apply(store: OpenStore, action: Action): Promise<Outcome> {
 
 async function applyToMany({ client }: OpenStore, { type, filter, options }: BulkAction): Promise<Outcome> {
   const { matched, changed } = await client[type](readFilter(filter ?? {}) as object, options);
-  return didTo(
-    changed,
-    `${DONE[type]} ${changed < matched ? `${changed} of ` : ''}${counted(matched, 'run')}.`,
-  );
+  const all = counted(matched, 'run');
+  if (changed >= matched) return didTo(changed, `${DONE[type]} ${all}.`);
+  const done = changed > 0 ? `${DONE[type]} ${changed} of ${all}.` : 'Nothing changed.';
+  const rest = `The engine passed over ${counted(matched - changed, 'run')}. Try one by itself to see why.`;
+  return { text: `${done} ${rest}`, hasChanged: changed > 0 };
 }
 
 async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {

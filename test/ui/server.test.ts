@@ -215,6 +215,16 @@ describe('steering', () => {
     expect([await lost(false), await lost(true)]).toEqual([[], ['outsider']]);
   });
 
+  test('a bulk action says how many runs it passed over', async () => {
+    const { url, engine } = await open();
+    await engine.result(await engine.dispatch(workflow('short').step('only', () => {})));
+    const action = { type: 'rerunMany', filter: { workflow: 'short' }, options: { from: 'typo' } };
+    expect((await call(url, '/api/action', action)).data.outcome).toEqual({
+      text: expect.stringContaining('Nothing changed. The engine passed over 1 run.'),
+      hasChanged: false,
+    });
+  });
+
   test('without an engine an action is saved for the next one', async () => {
     const { url, engine, path } = await open();
     const { id } = await listening(engine, await engine.dispatch(order, { total: 1 }));
