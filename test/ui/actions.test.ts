@@ -62,7 +62,10 @@ describeInBrowser('the dashboard’s actions', (newPage) => {
     await press(page, 'Send signal');
     await page.getByText(refusal).waitFor();
     await engine.signal(id, 'paid');
-    await region(page, 'Waiting for your approval').getByRole('textbox').fill('[urgent] too dear');
+    const gate = region(page, 'Waiting for your approval');
+    await gate.getByRole('textbox').fill('[1] is out of date');
+    expect(await gate.getByLabel('Send as').inputValue()).toBe('text');
+    await gate.getByRole('textbox').fill('[urgent] too dear');
     expect(await page.locator('.title .badge').textContent()).toContain('waiting for an answer');
     await press(page, 'Reject');
     await until(engine, id, { error: { code: 'rejected', data: '[urgent] too dear' } });

@@ -42,6 +42,21 @@ describeInBrowser('operating from the dashboard', (newPage) => {
     await region(page, 'Steps').getByText('dollars: 30').waitFor();
   });
 
+  test('a rerun that replaces the state with nothing starts from an empty one', async () => {
+    const { urlOf, engine } = await open();
+    const id = await engine.dispatch(
+      workflow<{ old?: number }>('idle').step('rest', () => {}),
+      { old: 1 },
+    );
+    await engine.result(id);
+    const page = await visit(urlOf(id));
+    await press(page, 'Rerun…');
+    await page.getByLabel('Replace the whole state').check();
+    await press(page, 'Rerun');
+    await page.getByText('Sent back 1 run.').waitFor();
+    expect(await engine.result(id)).toEqual({});
+  });
+
   test('it pages through a script’s calls, follows its stream, and answers any of its gates', async () => {
     const { urlOf, engine } = await open();
     const reader = new Gate();

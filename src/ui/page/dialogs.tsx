@@ -80,7 +80,13 @@ export function RerunDialog({ run: { id, hasDependents }, from, onClose }: Start
   return (
     <Confirm
       title={`Rerun from ${placeOf(from)}?`}
-      action={{ type: 'rerun', id, from, dependents, [isInput ? 'input' : 'patch']: json }}
+      action={{
+        type: 'rerun',
+        id,
+        from,
+        dependents,
+        ...(isInput ? { input: json ?? '{}' } : { patch: json }),
+      }}
       button="Rerun"
       describe={(runs) => `${counted(runs, 'run')} will go back:`}
       onClose={onClose}

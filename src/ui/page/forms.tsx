@@ -17,9 +17,10 @@ function problemWith(json: string): string | undefined {
   }
 }
 
-/** An object or a list with a typo in it is still meant as JSON. */
+/** An object or a list with a typo in it is still meant as JSON, but not one that a sentence goes on from. */
 const looksLikeJson = (text: string): boolean =>
-  /^(\{|\[\s*["{[\d])/.test(text) || problemWith(text) === undefined;
+  (/^(\{|\[\s*["{[\d])/.test(text) && !/[\]}]\s+\p{L}[^\]}"]*$/u.test(text)) ||
+  problemWith(text) === undefined;
 
 /** `read` gives undefined, and shows why, if what is sent as JSON is not. */
 function useData(
