@@ -128,9 +128,13 @@ describeInBrowser('the dashboard’s actions', (newPage) => {
     await page.getByText('The waits of 2 other runs will fail').waitFor();
     expect(await page.locator('dialog a').allTextContents()).toEqual(['both', 'above']);
     await press(page, 'Cancel run');
+    const mayLeave = () =>
+      page.evaluate(() => dispatchEvent(new Event('beforeunload', { cancelable: true })));
+    expect(await mayLeave()).toBe(false);
     release();
     await page.getByText(/^Cancelled\./).waitFor();
     await until(engine, 'above', 'failed');
+    expect(await mayLeave()).toBe(true);
   });
 
   test('a cancel that comes while a failure is being undone says so', async () => {

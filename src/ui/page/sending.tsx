@@ -18,6 +18,9 @@ const inFlight = new Map<string, Promise<Refusal | undefined>>();
 let lastSent: Promise<unknown> = Promise.resolve();
 let say: (said: Said | undefined) => void = () => {};
 
+// An action that waits behind a slow one is still only here.
+addEventListener('beforeunload', (leaving) => inFlight.size > 1 && leaving.preventDefault());
+
 /**
  * Sends actions in the order of their clicks, and none again while it is on its way. Gives the refusal, if any.
  * Buttons are not disabled meanwhile, because that would drop the focus.
