@@ -66,7 +66,14 @@ class Explorer {
   around(run: RunRecord): DependencyGraph {
     this.#addRun(run.id, run);
     this.#queue.push({ run, direction: 'up', depth: 0 }, { run, direction: 'down', depth: 0 });
-    for (const visit of this.#queue) this.#follow(visit);
+    for (const visit of this.#queue) {
+      try {
+        this.#follow(visit);
+      } catch (error) {
+        // The graph ends at a neighbour whose waits cannot be read.
+        if (!isRunDamage(error) || error.id === run.id) throw error;
+      }
+    }
     return { nodes: this.#nodes, edges: [...this.#edges.values()] };
   }
 

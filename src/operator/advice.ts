@@ -4,6 +4,7 @@ import { quote } from '../contract/text.js';
 import { prefixOf, UNNAMED } from '../store/ready.js';
 import type { RunSource } from '../views/source.js';
 import { sortSignals } from '../views/waits.js';
+import { unlessDamaged } from './damage.js';
 import { obstacleToRetry } from './obstacles.js';
 import { commandLine } from './text.js';
 
@@ -18,7 +19,7 @@ export interface Advice {
 
 /** What needs a person, in order. */
 export function adviceFor(source: RunSource, root: Explanation, store: string): Advice[] {
-  const halfUndone = flatten(root).find(({ id }) => source.peek(id)?.undoErrors);
+  const halfUndone = flatten(root).find(({ id }) => unlessDamaged(() => source.peek(id))?.undoErrors);
   const advice = adviceOnCause(source, root, store);
   if (halfUndone === undefined) return advice;
   const text = 'Nothing retries an undo that gave up, so do its work by hand. To list them:';
@@ -81,7 +82,16 @@ function insteadOfRetry(source: RunSource, { id, reason }: Explanation, store: s
   };
 }
 
-function fixFor(source: RunSource, { id, reason, step }: Explanation, store: string): Advice | undefined {
+function fixFor(
+  source: RunSource,
+  { id, reason, step, damaged }: Explanation,
+  store: string,
+): Advice | undefined {
+  if (damaged)
+    return {
+      text: `Run ${quote(id)} is damaged. To see how much of the store is:`,
+      ...commanding('verify', [], { store }),
+    };
   const run = source.peek(id);
   switch (reason) {
     case 'paused':

@@ -4,12 +4,12 @@ import type { Connection } from '../contract/api.js';
 import { toId } from '../contract/ids.js';
 import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
-import { isRunDamage } from '../rules/refusals.js';
 import { isCancellable } from '../rules/status.js';
 import { prefixOf } from '../store/ready.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import { UnfinishedSearch } from '../views/descendants.js';
+import { unlessDamaged } from './damage.js';
 
 /** The options that bear on whether a command changes anything. */
 export interface Given {
@@ -58,15 +58,12 @@ export function whyNoChange(
   why: NoChange | undefined,
 ): string | undefined {
   if (toId(id) === undefined || why === undefined) return undefined;
-  try {
-    return readStore(connection, ({ store }) => {
+  return unlessDamaged(() =>
+    readStore(connection, ({ store }) => {
       const run = store.runs.get(id as string);
       return run && why(run, store, given);
-    });
-  } catch (error) {
-    if (!isRunDamage(error)) throw error;
-    return undefined;
-  }
+    }),
+  );
 }
 
 export function isQueuePaused(connection: Connection, queue: string): boolean {

@@ -3,8 +3,8 @@ import { cannotBeMet } from '../../machines/tally.js';
 import { readId } from '../client/arguments.js';
 import { RUN_STATUSES } from '../contract/statuses.js';
 import { show } from '../contract/text.js';
+import { unlessDamaged } from '../operator/damage.js';
 import { mistake } from '../operator/mistake.js';
-import { isRunDamage } from '../rules/refusals.js';
 import { loadCron, tickAfter } from '../rules/schedules/calendar.js';
 import { backwardRange, unknownSchedule } from '../rules/schedules/commands.js';
 import { startOfDay } from '../rules/schedules/days.js';
@@ -75,15 +75,6 @@ function cancelledWith(
     }
   }
   return { ids, isPartial: family.size > MAX_COUNTED };
-}
-
-function unlessDamaged<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (!isRunDamage(error)) throw error;
-    return undefined;
-  }
 }
 
 /** `misses` counts, for each wait, the dependencies that it would have lost so far. */

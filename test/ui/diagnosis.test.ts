@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
+import { openSharedDatabase } from '../../src/store/open.js';
 import { waitstate } from '../cli/support.js';
 import { describeInBrowser } from '../support/browser.js';
 import { eventually, listening, parked, until } from '../support/until.js';
@@ -113,6 +114,28 @@ describeInBrowser('the dashboard’s diagnosis', (newPage) => {
     await why.getByText('The disk is full.').waitFor();
     await why.getByRole('button', { name: 'Read all' }).first().click();
     await why.getByText('LAST WORDS').first().waitFor();
+  });
+
+  test('a damaged run does not hide the one that waits for it, nor a damaged stream pass for empty', async () => {
+    const { urlOf, engine, path } = await open();
+    const talker = workflow('talker')
+      .step('talk', (_, { emit }) => emit('Hello'))
+      .waitForWorkflows(() => ['broken']);
+    await listening(engine, await engine.dispatch(order, { total: 1 }, { id: 'broken' }));
+    await parked(engine, await engine.dispatch(talker, {}, { id: 'sound' }));
+    await engine.close();
+    const database = await openSharedDatabase(path, { readOnly: false });
+    const stream = 'part/sound\0emitted';
+    const chunks = database.scan({ from: `${stream}/`, to: `${stream}0`, reverse: false, limit: 9 });
+    const keys = ['run/broken', ...chunks.map(({ key }) => key)];
+    const rows = keys.map((key) => [key, new Uint8Array(8)] as const);
+    await database.commit(new Map(rows)).finally(() => database.close());
+
+    const page = await visit(urlOf('sound'));
+    await page.locator('.advice').getByText('waitstate verify').waitFor();
+    expect(await page.locator('.cause .badge').textContent()).toContain('blocked');
+    await region(page, 'Stream').getByText('is damaged').waitFor();
+    expect((await waitstate('--store', path, 'explain', 'sound')).out).toContain('waitstate verify');
   });
 
   test('each count of a wide wait leads to its runs', async () => {

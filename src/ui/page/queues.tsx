@@ -55,7 +55,7 @@ export function QueuesPage({ overview, address }: { overview: Overview; address:
             <Pager address={address} next={data.cursor} words={['Earlier', 'Later']} />
           </div>
           <RunTable key={queryOf(address)} rows={data} />
-          {data.runs.length === 0 && <p class="card empty">Nothing is waiting.</p>}
+          {data.runs.length + data.damaged.length === 0 && <p class="card empty">Nothing is waiting.</p>}
         </>
       )}
     </main>

@@ -57,7 +57,7 @@ export function RunsPage({ overview, address }: { overview: Overview; address: F
           />
         </div>
         {data && <RunTable key={path} rows={data} />}
-        {data?.runs.length === 0 && (
+        {data?.runs.length === 0 && data.damaged.length === 0 && (
           <p class="card empty">{isFiltered || address.after ? 'No runs match.' : 'No runs yet.'}</p>
         )}
         {!data && refusal && (

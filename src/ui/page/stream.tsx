@@ -3,8 +3,8 @@ import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Chunks, RunView } from '../wire.js';
 import { queryOf } from './address.js';
 import { useCheck } from './fields.js';
-import { Card, RunLink } from './parts.js';
-import { request } from './server.js';
+import { Card, Problem, RunLink } from './parts.js';
+import { request, UNREACHABLE } from './server.js';
 import { CopyButton } from './value.js';
 
 const POLL_MS = 400;
@@ -25,7 +25,7 @@ export function Stream({ run: { id, hasStream, childCount } }: { run: RunView })
 }
 
 function Output({ id, descendants }: { id: string; descendants: boolean }): VNode {
-  const { outputs, isTrimmed } = useOutputs(id, descendants);
+  const { outputs, isTrimmed, problem } = useOutputs(id, descendants);
   const frame = useRef<HTMLDivElement>(null);
   const { scrollTop = 0, clientHeight = 0, scrollHeight = 0 } = frame.current ?? {};
   // It follows the end, unless the reader has scrolled away from it.
@@ -36,7 +36,7 @@ function Output({ id, descendants }: { id: string; descendants: boolean }): VNod
   return (
     <div class="stream" ref={frame}>
       {isTrimmed && <p class="muted">This is the end of it. “waitstate stream” gives all.</p>}
-      {outputs.size === 0 && <p class="muted">Nothing yet.</p>}
+      {outputs.size === 0 && !problem && <p class="muted">Nothing yet.</p>}
       {Array.from(outputs, ([source, output]) => (
         <div key={source} class="text">
           <p class="muted">
@@ -46,11 +46,16 @@ function Output({ id, descendants }: { id: string; descendants: boolean }): VNod
           <div class="lines">{output.text}</div>
         </div>
       ))}
+      <Problem text={problem} />
     </div>
   );
 }
 
-function useOutputs(id: string, descendants: boolean): { outputs: Outputs; isTrimmed: boolean } {
+function useOutputs(
+  id: string,
+  descendants: boolean,
+): { outputs: Outputs; isTrimmed: boolean; problem?: string } {
+  const [problem, setProblem] = useState<string>();
   const [shown, show] = useState({ outputs: new Map() as Outputs, isTrimmed: false });
   useEffect(() => {
     const { outputs } = shown;
@@ -58,8 +63,10 @@ function useOutputs(id: string, descendants: boolean): { outputs: Outputs; isTri
     let after: string | undefined;
     const read = async (): Promise<void> => {
       const path = `stream${queryOf({ id, after, descendants: descendants ? 'yes' : undefined })}`;
-      const { data } = document.hidden ? {} : await request<Chunks>(path, undefined, leaving.signal);
+      const { data, refusal } = document.hidden ? {} : await request<Chunks>(path, undefined, leaving.signal);
       if (leaving.signal.aborted) return;
+      // An outage has the banner.
+      setProblem(refusal === UNREACHABLE ? undefined : refusal?.message);
       for (const { source, text, ...origin } of data?.events ?? []) {
         if (text === undefined) outputs.delete(source);
         else outputs.set(source, { ...origin, text: (outputs.get(source)?.text ?? '') + text });
@@ -72,7 +79,7 @@ function useOutputs(id: string, descendants: boolean): { outputs: Outputs; isTri
     void read();
     return () => leaving.abort();
   }, [id, descendants]);
-  return shown;
+  return { ...shown, problem };
 }
 
 /** Drops the oldest text, so that a page that is left open all night does not grow. */

@@ -95,7 +95,7 @@ function Cause({ cause, waiter }: { cause: Explanation; waiter: string }): VNode
         </p>
       )}
       <div class="cause">
-        <Badge tone={reason === 'gate' ? 'gate' : (status ?? 'missing')} />
+        <Badge tone={reason === 'gate' ? 'gate' : (status ?? (cause.damaged ? 'blocked' : 'missing'))} />
         <RunLink id={id} />
         <span class="muted">{[workflow, step].filter(Boolean).join(' · ')}</span>
         {/* Ids that no run has are in no list. */}
