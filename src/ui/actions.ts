@@ -18,6 +18,7 @@ import {
 import { counted } from '../operator/text.js';
 import { parseBound } from '../operator/times.js';
 import { readFilter } from './filter.js';
+import { gateNamedBy } from './gates.js';
 import type { OpenStore } from './watched-store.js';
 import type { Action, BulkAction, Outcome, Payload, Receipt, RunAction, Start } from './wire.js';
 
@@ -82,10 +83,11 @@ async function apply(store: OpenStore, action: Action): Promise<Outcome> {
 
 async function applyToMany({ client }: OpenStore, { type, filter, options }: BulkAction): Promise<Outcome> {
   const { matched, changed } = await client[type](readFilter(filter ?? {}) as object, options);
-  return didTo(
-    changed,
-    `${DONE[type]} ${changed < matched ? `${changed} of ` : ''}${counted(matched, 'run')}.`,
-  );
+  const all = counted(matched, 'run');
+  if (changed >= matched) return didTo(changed, `${DONE[type]} ${all}.`);
+  const done = changed > 0 ? `${DONE[type]} ${changed} of ${all}.` : 'Nothing changed.';
+  const rest = `The engine passed over ${counted(matched - changed, 'run')}. Try one by itself to see why.`;
+  return { text: `${done} ${rest}`, hasChanged: changed > 0 };
 }
 
 async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {
@@ -114,10 +116,11 @@ async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {
     case 'approve':
     case 'reject':
     case 'submitInput':
-      // A loop comes back to a gate of the same name, with something else to decide.
-      if (action.gateId === undefined)
-        throw mistake('The action must give the id of the gate that it answers.');
-      await client[action.type](id, dataOf(action), { gateId: action.gateId });
+      await client[action.type](
+        id,
+        dataOf(action),
+        store.read((source) => gateNamedBy(source, id, action)),
+      );
       return did(DONE[action.type]);
     case 'rerun': {
       const { ids } = await client.rerun(id, rerunOptionsOf(action));

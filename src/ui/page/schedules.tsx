@@ -1,10 +1,13 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { SCHEDULE_TAG } from '../../contract/tags.js';
+import { tagLineOf } from '../tag-lines.js';
 import type { Schedules } from '../wire.js';
 import { queryOf } from './address.js';
 import { BackfillDialog } from './dialogs.js';
 import { useLive } from './live.js';
 import { count, Heading, RunLink, Time } from './parts.js';
+import { PendingFor } from './pending.js';
 import { ActionButton } from './sending.js';
 import { Head } from './table.js';
 
@@ -22,7 +25,7 @@ export function SchedulesPage(): VNode {
             {schedules?.map(({ name, workflow, timing, nextAt, lastAt, lastId, skipped, isPaused }) => (
               <tr key={name}>
                 <td>
-                  <a href={queryOf({ tags: `schedule=${name}` })}>{name}</a>{' '}
+                  <a href={queryOf({ tags: tagLineOf(SCHEDULE_TAG, name) })}>{name}</a>{' '}
                   <code class="muted">{timing}</code>
                 </td>
                 <td>{workflow}</td>
@@ -48,6 +51,7 @@ export function SchedulesPage(): VNode {
           </tbody>
         </table>
       </div>
+      <PendingFor query={{ about: 'schedule' }} />
       {backfilled && <BackfillDialog name={backfilled} onClose={() => setBackfilled(undefined)} />}
     </main>
   );
