@@ -62,7 +62,10 @@ describeInBrowser('the dashboard’s actions', (newPage) => {
     await press(page, 'Send signal');
     await page.getByText(refusal).waitFor();
     await engine.signal(id, 'paid');
-    await region(page, 'Waiting for your approval').getByRole('textbox').fill('[urgent] too dear');
+    const gate = region(page, 'Waiting for your approval');
+    await gate.getByRole('textbox').fill('[1] is out of date');
+    expect(await gate.getByLabel('Send as').inputValue()).toBe('text');
+    await gate.getByRole('textbox').fill('[urgent] too dear');
     expect(await page.locator('.title .badge').textContent()).toContain('waiting for an answer');
     await press(page, 'Reject');
     await until(engine, id, { error: { code: 'rejected', data: '[urgent] too dear' } });
@@ -93,6 +96,24 @@ describeInBrowser('the dashboard’s actions', (newPage) => {
     await until(next, id, 'completed');
   });
 
+  test('a saved bulk command is listed on the runs that it matches, and one for a queue with the queues', async () => {
+    const { url, urlOf, engine, path } = await open({ queues: { model: {} } });
+    for (const id of ['a', 'b'])
+      await listening(engine, await engine.dispatch(order, { total: 1 }, { id, tags: { id } }));
+    await engine.close();
+    await waitstate('--store', path, 'cancel-many', '--tag', 'id=a', '--yes');
+    await waitstate('--store', path, 'pause', 'b');
+    const page = await visit(urlOf('a'));
+    const pending = region(page, 'Pending commands');
+    await pending.getByText('cancel all that match').waitFor();
+    await page.goto(urlOf('b'));
+    await pending.waitFor();
+    expect(await pending.locator('b').allTextContents()).toEqual(['pause']);
+    await page.goto(`${url}&view=queues`);
+    await press(page, 'Pause');
+    await pending.getByText('pause model').waitFor();
+  });
+
   test('a cancel names the waiters that will fail, and is sent after a pause that is still on its way', async () => {
     const { urlOf, engine } = await open();
     const either = workflow<{ ids: string[] }>('either').waitForWorkflows('ids', { mode: 'any' });
@@ -107,9 +128,13 @@ describeInBrowser('the dashboard’s actions', (newPage) => {
     await page.getByText('The waits of 2 other runs will fail').waitFor();
     expect(await page.locator('dialog a').allTextContents()).toEqual(['both', 'above']);
     await press(page, 'Cancel run');
+    const mayLeave = () =>
+      page.evaluate(() => dispatchEvent(new Event('beforeunload', { cancelable: true })));
+    expect(await mayLeave()).toBe(false);
     release();
     await page.getByText(/^Cancelled\./).waitFor();
     await until(engine, 'above', 'failed');
+    expect(await mayLeave()).toBe(true);
   });
 
   test('a cancel that comes while a failure is being undone says so', async () => {

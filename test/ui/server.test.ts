@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { serveDashboard } from '../../src/ui/index.js';
+import { tagLineOf } from '../../src/ui/tag-lines.js';
 import { testEngine } from '../support/engines.js';
 import { codeOf, eventually, listening, parked, rejection, until } from '../support/until.js';
 import { dashboards } from './dashboard.js';
@@ -111,6 +112,23 @@ describe('reading', () => {
     expect(runs).toMatchObject([{ step: 'search', problem: expect.stringContaining('403 Forbidden') }]);
   });
 
+  test('the link of any tag finds its run, also for a bulk action', async () => {
+    const { url, engine } = await open();
+    const pairs = [
+      ['a=b', 'c'],
+      ['a', 'b=c'],
+      ['note', 'one\ntwo=2'],
+      ['["a', 'b","c"]'],
+    ] as const;
+    for (const [key, value] of pairs)
+      await engine.dispatch(order, { total: 1 }, { id: key, tags: { [key]: value } });
+    for (const [key, value] of pairs) {
+      const filter = { tags: tagLineOf(key, value) };
+      const { data } = await call(url, '/api/forecast', { type: 'cancelMany', filter });
+      expect(data).toMatchObject({ ids: [key], filter });
+    }
+  });
+
   test('a 10,000-wide wait gives a small answer', async () => {
     const { url, engine } = await open();
     const wide = workflow<{ ids: number[] }>('wide').waitForWorkflows('ids', { ifMissing: 'wait' });
@@ -149,11 +167,12 @@ describe('reading', () => {
 });
 
 describe('steering', () => {
+  const review = workflow('review')
+    .waitForDecision({ name: 'decide' })
+    .repeatUntil('decide', ({ decision }) => decision.outcome === 'approved');
+
   test('an answer is for the opening of the gate that was shown', async () => {
     const { url, engine } = await open();
-    const review = workflow('review')
-      .waitForDecision({ name: 'decide' })
-      .repeatUntil('decide', ({ decision }) => decision.outcome === 'approved');
     const { id } = await listening(engine, await engine.dispatch(review));
     const gateOf = async () => (await call(url, `/api/run?id=${id}`)).data.gate;
     const answer = (type, { gateId }) => call(url, '/api/action', { id, type, gateId, data: gateId });
@@ -167,6 +186,43 @@ describe('steering', () => {
     const second = await gateOf();
     await answer('approve', second);
     expect(await engine.result(id)).toEqual({ decision: { outcome: 'approved', data: second.gateId } });
+  });
+
+  test('an answer may name the step and the pass, as in the first release', async () => {
+    const { url, engine } = await open();
+    const { id } = await listening(engine, await engine.dispatch(review));
+    const gateOf = async () => (await call(url, `/api/run?id=${id}`)).data.gate;
+    const answer = (type, { step, pass }) => call(url, '/api/action', { id, type, step, pass, data: pass });
+    const first = await gateOf();
+    const refused = { status: 409, data: { code: 'not_waiting' } };
+    expect(await answer('approve', { ...first, step: 'other' })).toMatchObject(refused);
+    await answer('reject', first);
+    await eventually(async () => expect(await gateOf()).toMatchObject({ pass: 1 }));
+    expect(await answer('approve', first)).toMatchObject(refused);
+    await answer('approve', await gateOf());
+    expect(await engine.result(id)).toEqual({ decision: { outcome: 'approved', data: 1 } });
+  });
+
+  test('the forecast of a cancel with descendants has the runs that wait for those', async () => {
+    const { url, engine } = await open();
+    const parent = workflow('parent')
+      .startWorkflows('items', review, { groupKey: 'group' })
+      .waitForWorkflowGroup('group');
+    const { id, waitingFor } = await parked(engine, await engine.dispatch(parent, { items: [{}] }));
+    await parked(engine, await engine.dispatch(report, { inputs: waitingFor }, { id: 'outsider' }));
+    const lost = async (descendants) =>
+      (await call(url, '/api/forecast', { type: 'cancel', id, descendants })).data.ids;
+    expect([await lost(false), await lost(true)]).toEqual([[], ['outsider']]);
+  });
+
+  test('a bulk action says how many runs it passed over', async () => {
+    const { url, engine } = await open();
+    await engine.result(await engine.dispatch(workflow('short').step('only', () => {})));
+    const action = { type: 'rerunMany', filter: { workflow: 'short' }, options: { from: 'typo' } };
+    expect((await call(url, '/api/action', action)).data.outcome).toEqual({
+      text: expect.stringContaining('Nothing changed. The engine passed over 1 run.'),
+      hasChanged: false,
+    });
   });
 
   test('without an engine an action is saved for the next one', async () => {
