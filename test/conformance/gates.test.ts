@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
 import { z } from 'zod';
 import { Gate } from '../support/gates.js';
-import { codeOf, failure, listening, parked, rejection } from '../support/until.js';
+import { codeOf, failure, listening, parked, rejection, until } from '../support/until.js';
 import { conformance } from './suite.js';
 
 const approval = workflow('approval').waitForApproval({ name: 'review' });
@@ -132,6 +132,22 @@ conformance('gates', (open) => {
     expect(await codeOf(client.approve(id))).toBe('invalid_input');
     await client.reject(id, 'any reason will do');
     expect((await failure(client, id)).data).toBe('any reason will do');
+  });
+
+  test('a gate shows its prompt, and a stale gateId cannot answer a later pass', async () => {
+    const review = workflow('review')
+      .step('draft', ({ pass = 0 }) => ({ pass: pass + 1 }))
+      .waitForDecision({ prompt: ({ pass }) => `Publish draft ${pass}?` })
+      .repeatUntil('draft', ({ decision }) => decision.outcome === 'approved');
+    const { client } = await open(review);
+    const id = await client.dispatch(review);
+    const first = await until(client, id, { prompt: 'Publish draft 1?' });
+    await client.reject(id, undefined, { gateId: first.gateId });
+    const second = await until(client, id, { prompt: 'Publish draft 2?' });
+    await client.restart();
+    expect(await codeOf(client.approve(id, undefined, { gateId: first.gateId }))).toBe('not_waiting');
+    await client.approve(id, undefined, { gateId: second.gateId });
+    expect(await client.result(id)).toMatchObject({ pass: 2 });
   });
 
   test('an answer that cannot be stored is refused', async () => {

@@ -454,6 +454,22 @@ conformance('history, reruns and forks', (open, testWith, has) => {
     },
   );
 
+  test("cancelWithParent takes along the children that a script's calls started", async () => {
+    const idle = workflow('idle').waitForSignal('go');
+    const script = async (_, run) => {
+      const bound = await run.startWorkflows('bound', idle, [{}, {}], { cancelWithParent: true });
+      await run.waitForApproval('check', {
+        prompt: { bound, free: await run.startWorkflow('free', idle, {}) },
+      });
+    };
+    const planner = workflow('planner').script('plan', script, { children: [idle] });
+    const { client } = await open(planner);
+    const { id, prompt } = await listening(client, await client.dispatch(planner));
+    await client.cancel(id);
+    for (const child of prompt.bound) await until(client, child, 'cancelled');
+    await listening(client, prompt.free);
+  });
+
   test('waitDetails gives the key of a group, and the value that a signal must hold', async () => {
     const order = workflow('order').waitForSignal('paid', { correlationKey: 'orderId' });
     const batch = workflow('batch')

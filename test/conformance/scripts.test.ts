@@ -441,7 +441,8 @@ conformance('scripts', (open, _, has) => {
       await client.cancel(id);
       if (restarts) await client.restart();
       await gate.reached(restarts ? 4 : 2);
-      expect(gate.calls.every(({ signal }) => signal.aborted)).toBe(true);
+      const checkAborts = () => expect(gate.calls.every(({ signal }) => signal.aborted)).toBe(true);
+      await (has('immediate aborts') ? checkAborts() : eventually(checkAborts));
       gate.open();
       await until(client, id, 'cancelled');
       expect(undone.sort()).toEqual(['a', 'b']);

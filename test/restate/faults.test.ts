@@ -10,14 +10,27 @@ import { site } from './support.js';
 /** As an operator would, to the one handler that is running. */
 async function stopHandler(name: string, how: 'cancel' | 'kill') {
   const server = inject('restate');
-  const query = `select id from sys_invocation where target = '${name}-handlers/run' and status = 'running'`;
+  const query = `select id from sys_invocation where target_service_name like '${name}-%'
+    and target_handler_name in ('run', 'runCall') and status = 'running'`;
   const [{ id }] = await sql(server, query);
   await request('PATCH', `${server.adminUrl}/invocations/${id}/${how}`);
 }
 
-test.each(['cancel', 'kill'])("to %s a handler's invocation fails that attempt", async (how) => {
+const TWICE = { maxAttempts: 2, backoff: 0 };
+const FLOWS = {
+  step: (handler) => workflow('flow').step('work', handler, TWICE),
+  call: (handler) =>
+    workflow('flow').script('think', (_, run) => run.step('work', (context) => handler({}, context), TWICE)),
+};
+
+test.each([
+  ['cancel', 'step'],
+  ['kill', 'step'],
+  ['cancel', 'call'],
+  ['kill', 'call'],
+])("to %s the invocation of a %s's handler fails that attempt", async (how, kind) => {
   const gate = new Gate();
-  const flow = workflow('flow').step('work', gate.stubbornHandler, { maxAttempts: 2, backoff: 0 });
+  const flow = FLOWS[kind](gate.stubbornHandler);
   const { name, client, serve } = site();
   await serve([flow]);
   const id = await client.dispatch(flow);

@@ -63,7 +63,7 @@ test('if no request reaches its worker any more, it stays where it is, and runs 
   const { gate, client, dispatched, context, openTargets } = await warmedUp({ isCutOff: true });
   await eventually(() => expect(claim.mock.calls.length).toBeGreaterThan(3));
   await until(client, 'run', 'running');
-  expect(await openTargets()).toContain('dispatch');
+  expect(await openTargets()).toContain('command');
   expect(context.signal.aborted).toBe(false);
   gate.open({ done: true });
   expect(await client.result(await dispatched)).toMatchObject({ done: true });

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { Gate } from '../support/gates.js';
-import { codeOf } from '../support/until.js';
+import { codeOf, listening } from '../support/until.js';
 import { site } from './support.js';
 
 const MIB = 1024 * 1024;
@@ -50,4 +50,34 @@ test('one turn starts twelve children with 3 MiB each, and a wait selects from t
   await serve([flow]);
   const { marks } = await client.result(await client.dispatch(flow, { items: range(12) }));
   expect(Object.values(marks)).toEqual(range(12));
+});
+
+test("a script's twelve values of 3 MiB are replayed, read as history, and forked", async () => {
+  const flow = workflow('flow').script('gather', async (_, run) => {
+    const texts = await Promise.all(range(12).map((n) => run.step('read', () => bulk(n, 3))));
+    await run.waitForApproval('check');
+    return { marks: texts.map(markOf) };
+  });
+  const { client, serve } = site();
+  await serve([flow]);
+  const { id } = await listening(client, await client.dispatch(flow));
+  const [first] = await client.history(id);
+  const [second] = await client.history(id, { cursor: first.cursor });
+  const values = [...first.calls, ...second.calls].map(({ value }) => value);
+  expect(values.filter((text) => text?.length === 3 * MIB)).toHaveLength(12);
+  await client.approve(id);
+  expect(await client.result(id)).toEqual({ marks: range(12) });
+  const fork = await client.fork(id, { from: { step: 'gather', call: 'check' } });
+  await listening(client, fork);
+  await client.approve(fork);
+  expect(await client.result(fork)).toEqual({ marks: range(12) });
+});
+
+test.each([
+  ['step', (flow, handler) => flow.step('read', handler)],
+  ['call', (flow, handler) => flow.script('gather', (_, run) => run.step('read', handler))],
+])('a %s that returns 40 MiB fails its run', async (_, add) => {
+  const { client, serve } = site();
+  await serve([add(workflow('flow'), () => ({ text: bulk(0, 40) }))]);
+  expect(await codeOf(client.result(await client.dispatch('flow')))).toBe('limit_exceeded');
 });

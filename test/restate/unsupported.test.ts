@@ -38,6 +38,13 @@ test.each([
   ['maxRecoveries', 3],
   ['inspect', noop],
   ['path', 'store'],
+  ['schedules', {}],
+  ['snapshotInterval', '1s'],
+  ['whenLocked', 'wait'],
+  ['shared', true],
+  ['workingSet', 1],
+  ['workingSetBytes', 1],
+  ['tracing', {}],
 ])("the embedded engine's option %s is refused", async (option, value) => {
   const error = await rejection(serveRestate({ workflows: [], port: 0, [option]: value }));
   expect(error).toMatchObject(refusal(option));
@@ -57,8 +64,16 @@ test('tags, the filters that need an index, and calls on many runs are refused',
   expect(await rejection(client.cancel('run', { descendants: true }))).toMatchObject(
     refusal('"descendants"'),
   );
-  for (const call of ['retryMany', 'cancelMany'])
+  for (const call of ['retryMany', 'rerunMany', 'cancelMany'])
     expect(await rejection(client[call]({ status: 'failed' }))).toMatchObject(refusal(`${call}()`));
+});
+
+test('dependents and the calls on queues are refused', async () => {
+  const { client } = site();
+  for (const call of ['retry', 'rerun'])
+    expect(await rejection(client[call]('run', { dependents: true }))).toMatchObject(refusal('"dependents"'));
+  for (const call of ['pauseQueue', 'resumeQueue'])
+    expect(await rejection(client[call](queue))).toMatchObject(refusal(`${call}()`));
 });
 
 test('list without adminUrl says what it needs', async () => {
