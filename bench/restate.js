@@ -11,6 +11,32 @@ const LIMITED = { count: 100, warmUp: 0.1, concurrency: 2, callers: 40, isBalanc
 
 /** Each case compares its first entrant with its second. `flow` names a workflow of restate/worker.js. */
 const CASES = {
+  awaiting: {
+    title: 'Three steps that await a 1 ms timer',
+    against: 'a plain Restate workflow',
+    target: atLeast(0.35, 0.8),
+    entrants: {
+      Waitstate: { flow: 'awaiting', count: 1000, warmUp: 1 },
+      'Plain Restate': { flow: 'awaiting', count: 1000, warmUp: 1, isPlain: true },
+    },
+  },
+  script: {
+    title: 'The same as three calls of a script',
+    against: 'a plain Restate workflow',
+    entrants: {
+      Waitstate: { flow: 'awaiting', count: 1000, warmUp: 1, isScript: true },
+      'Plain Restate': { flow: 'awaiting', count: 1000, warmUp: 1, isPlain: true },
+    },
+  },
+  // Too slow to run inline. There are enough callers to keep the machine busy.
+  slow: {
+    title: 'Three steps that await 200 ms, 400 callers',
+    against: 'a plain Restate workflow',
+    entrants: {
+      Waitstate: { flow: 'slow', count: 800, warmUp: 0.5, callers: 400 },
+      'Plain Restate': { flow: 'slow', count: 2000, warmUp: 0.5, callers: 400, isPlain: true },
+    },
+  },
   A: {
     title: 'Three steps that return at once',
     against: 'a plain Restate workflow',
@@ -19,14 +45,6 @@ const CASES = {
       Waitstate: { flow: 'instant', count: 1000, warmUp: 1 },
       'Plain Restate': { flow: 'instant', count: 1000, warmUp: 1, isPlain: true },
       'Embedded engine': { count: 10_000, isEmbedded: true },
-    },
-  },
-  awaiting: {
-    title: 'Three steps that await a 1 ms timer',
-    against: 'a plain Restate workflow',
-    entrants: {
-      Waitstate: { flow: 'awaiting', count: 200 },
-      'Plain Restate': { flow: 'awaiting', count: 500, isPlain: true },
     },
   },
   workers: {

@@ -10,5 +10,6 @@ const after = (delayMs) => async (state) => {
 export const FLOWS = {
   instant: { steps: ['one', 'two', 'three'], handler: increment },
   awaiting: { steps: ['one', 'two', 'three'], handler: after(1) },
+  slow: { steps: ['one', 'two', 'three'], handler: after(200) },
   sleeping: { steps: ['one'], handler: after(200) },
 };

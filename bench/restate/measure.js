@@ -18,7 +18,7 @@ function cpuMsOf(pid) {
 
 /** A plain workflow is started and awaited in one request, which is the fastest way it has. */
 function callerOf(url, { flow, isPlain }) {
-  if (isPlain) return (input) => request('POST', `${url}/${flow}/${randomUUID()}/run`, input);
+  if (isPlain) return (input) => request('POST', `${url}/restate/call/${flow}/${randomUUID()}/run`, input);
   const client = connectRestate({ url });
   return async (input) => client.result(await client.dispatch(flow, input));
 }

@@ -5,11 +5,19 @@ import { workflow } from '../harness/product.js';
 import { FLOWS } from './flows.js';
 import { serveRestate } from './product.js';
 
-const { flow, isPlain, concurrency } = JSON.parse(process.argv[2]);
+const { flow, isPlain, isScript, concurrency } = JSON.parse(process.argv[2]);
 const { steps, handler } = FLOWS[flow];
 
+async function script(input, run) {
+  let state = input;
+  for (const step of steps) state = await run.step(step, () => handler(state));
+  return state;
+}
+
 async function serveWaitstate() {
-  const definition = steps.reduce((built, step) => built.step(step, handler), workflow(flow));
+  const definition = isScript
+    ? workflow(flow).script('script', script)
+    : steps.reduce((built, step) => built.step(step, handler), workflow(flow));
   return (await serveRestate({ workflows: [definition], port: 0, concurrency })).url;
 }
 
