@@ -10,7 +10,7 @@ import type { Effects } from './ledger.js';
 import { check, scheduleCheck } from './liveness.js';
 import { encode, type Message, type News, type Reply, type Start, type Task } from './protocol.js';
 import { Execution, type Runner } from './runner.js';
-import { deliver, toRun } from './sending.js';
+import { deliver, relay, toRun } from './sending.js';
 import type { Setup } from './setup.js';
 import { peerShard, ShardMissing } from './shards.js';
 import { StoredRun } from './stored-run.js';
@@ -219,11 +219,11 @@ export class Activation {
   async #commit(first: Message, news: News | undefined): Promise<void> {
     const { context, stored, setup } = this;
     const straggler = this.#straggler;
-    if (straggler) scheduleCheck(context, setup, stored);
+    if (straggler) scheduleCheck(context, setup, stored, relay);
     saveState(context, stored, this.#outcomes);
     if (news && first.type === 'start' && first.depth === 0)
       deliver(context, setup, first.parentId, { type: 'news', news: [news] });
-    sendMessages(context, setup, stored.id, this.#outcomes);
+    sendMessages(context, setup, stored.id, this.#outcomes, straggler ? relay : deliver);
     if (straggler === undefined) return sendTasks(context, setup, stored, [...this.#tasks.values()]);
     const invocationId = await handOver(context, setup, this.runner, straggler);
     this.#inline = undefined;

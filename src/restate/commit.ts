@@ -29,6 +29,7 @@ export function sendMessages(
   setup: Setup,
   id: string,
   outcomes: readonly TurnOutcome[],
+  sendLater: typeof deliver,
 ): void {
   for (const { effects, result, wake } of outcomes) {
     for (const { entry, isDropped } of effects.aborts)
@@ -40,7 +41,7 @@ export function sendMessages(
     for (const { to, message } of effects.messages)
       for (const other of to) deliver(context, setup, other, message);
     for (const caller of result?.callers ?? []) context.resolveAwakeable(caller, result?.answer, packed());
-    if (wake) deliver(context, setup, id, { type: 'wake', at: wake.at }, wake.delayMs);
+    if (wake) sendLater(context, setup, id, { type: 'wake', at: wake.at }, wake.delayMs);
   }
   if (outcomes.at(-1)?.hasMoreToDo) deliver(context, setup, id, { type: 'continue' });
 }

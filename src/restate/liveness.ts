@@ -35,18 +35,19 @@ export function scheduleCheck(
   context: Context,
   setup: Setup,
   run: StoredRun,
+  sendLater = deliver,
   delayMs = FIRST_CHECK_MS,
 ): void {
   if (run.ledger.hasCheck || run.ledger.tasks.size === 0) return;
   run.ledger.hasCheck = true;
-  deliver(context, setup, run.id, { type: 'check', delayMs }, delayMs);
+  sendLater(context, setup, run.id, { type: 'check', delayMs }, delayMs);
 }
 
 export function check(context: ObjectContext, setup: Setup, run: StoredRun, delayMs: number): void {
   const tasks = Array.from(run.ledger.tasks, ([token, { invocationId }]) => [token, invocationId] as const);
   if (tasks.length > 0) sendToWorker(context, setup, 'probe', { id: run.id, tasks } satisfies Probe);
   run.ledger.hasCheck = false;
-  scheduleCheck(context, setup, run, Math.min(2 * delayMs, LONGEST_CHECK_MS));
+  scheduleCheck(context, setup, run, deliver, Math.min(2 * delayMs, LONGEST_CHECK_MS));
   run.save(context);
 }
 

@@ -23,10 +23,21 @@ export function deliver(
   context.genericSend({ ...toRun(setup, id, 'deliver', message), delay: delayMs });
 }
 
+export interface Relayed {
+  readonly id: string;
+  readonly message: Message;
+  readonly delayMs: number | undefined;
+}
+
+/** A killed invocation takes its delayed messages with it. So one that may stay open for long has another send them. */
+export const relay: typeof deliver = (context, setup, id, message, delayMs) => {
+  sendToWorker(context, setup, 'relay', { id, message, delayMs } satisfies Relayed);
+};
+
 export function sendToWorker(
   context: Context,
   { name }: Setup,
-  method: 'run' | 'adopt' | 'probe',
+  method: 'run' | 'adopt' | 'probe' | 'relay',
   parameter: unknown,
 ): InvocationHandle {
   return context.genericSend({ service: handlersService(name), method, parameter, inputSerde: packed() });

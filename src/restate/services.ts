@@ -22,7 +22,7 @@ import {
 } from './protocol.js';
 import { read } from './reads.js';
 import type { Runner, TaskId } from './runner.js';
-import { deliver } from './sending.js';
+import { deliver, type Relayed } from './sending.js';
 import type { Setup } from './setup.js';
 import type { Shards } from './shards.js';
 import { StoredRun } from './stored-run.js';
@@ -91,6 +91,9 @@ function handlers(setup: Setup, runner: Runner): restate.ServiceDefinition<strin
       run: taking<Task>((context, task) => runTask(context, setup, runner, task)),
       adopt: taking<TaskId>((context, task) => adopt(context, setup, runner, task)),
       probe: taking<Probe>((context, tasks) => probe(context, setup, tasks)),
+      relay: taking<Relayed>(async (context, { id, message, delayMs }) =>
+        deliver(context, setup, id, message, delayMs),
+      ),
     },
   });
 }

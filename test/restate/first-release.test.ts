@@ -69,6 +69,10 @@ test("runs that the first release's worker parked finish on this one", { timeout
   await client.retry('flaky');
   await client.resume('sleeper');
   for (const id of ['flaky', 'sleeper']) expect(await client.result(id)).toEqual({ isMended: true });
+  // It kept no history, so only new input can send such a run back.
+  expect(await codeOf(client.rerun('approved', { from: 'book' }))).toBe('no_history');
+  await client.rerun('approved', { input: {} });
+  await listening(client, 'approved');
   // Its client goes on working, too.
   await oldClient.signal(caller.waitingFor[0], 'go', 1);
   expect(await oldClient.result(caller.id)).toEqual({ child: { heard: 1 } });

@@ -5,7 +5,7 @@ import { serveRestate } from 'waitstate/restate';
 import { Runner } from '../../src/restate/runner.js';
 import { Gate } from '../support/gates.js';
 import { eventually, until } from '../support/until.js';
-import { deploy, startProxy } from './harness/index.js';
+import { deploy, request, sql, startProxy } from './harness/index.js';
 import { site } from './support.js';
 
 /** Three workers behind a proxy, which all take the step to be quick. */
@@ -36,7 +36,7 @@ async function warmedUp({ isCutOff = false } = {}) {
   const dispatched = client.dispatch('flow', { isSlow: true }, { id: 'run' });
   const context = await gate.reached();
   const openTargets = async () => (await openInvocations()).map(({ target }) => target.split('/').at(-1));
-  return { gate, client, dispatched, context, openTargets, own: workers[slowOn] };
+  return { name, gate, client, dispatched, context, openTargets, own: workers[slowOn] };
 }
 
 test('it is adopted on its own worker, runs once, and hears a cancel', async () => {
@@ -76,6 +76,32 @@ test('if its worker closes, it runs again elsewhere, and spends no attempt', asy
   await own.close({ timeout: 0 });
   expect(context.signal.aborted).toBe(true);
   expect(await gate.reached(2)).toMatchObject({ attempt: 1, idempotencyKey: context.idempotencyKey });
+  gate.open();
+  await until(client, 'run', 'completed');
+});
+
+test.each([
+  ['cancel', 'adopt'],
+  ['kill', 'adopt'],
+  ['cancel', 'command'],
+  ['kill', 'command'],
+])('to %s the invocation of "%s" that holds it fails that attempt', async (how, holder) => {
+  const claim = vi.spyOn(Runner.prototype, 'claim');
+  onTestFinished(() => claim.mockRestore());
+  const { name, gate, client, dispatched, context, openTargets } = await warmedUp({
+    isCutOff: holder === 'command',
+  });
+  // If its own invocation is stopped, the dispatch gets no answer.
+  dispatched.catch(() => {});
+  await eventually(() => expect(claim).toHaveBeenCalled());
+  await eventually(async () => expect(await openTargets()).toEqual([holder]));
+  const server = inject('restate');
+  const query = `select id from sys_invocation where target_service_name like '${name}-%'
+    and target_handler_name = '${holder}' and status = 'running'`;
+  const [{ id }] = await sql(server, query);
+  await request('PATCH', `${server.adminUrl}/invocations/${id}/${how}`);
+  await eventually(() => expect(context.signal.aborted).toBe(true));
+  expect(await gate.reached(2)).toMatchObject({ attempt: 2 });
   gate.open();
   await until(client, 'run', 'completed');
 });
