@@ -40,7 +40,7 @@ export class Links {
 
   /** Undefined if there may be more than so many. */
   fewHoldersOf(id: string, most: number): string[] | undefined {
-    const committed = this.rows.pageOfKeys(this.#prefix(id), { limit: most + 1 });
+    const committed = this.rows.scanEntries(this.#prefix(id), { limit: most + 1 }).map(({ key }) => key);
     const count =
       committed.length + (this.#pending.get(id)?.length ?? 0) + (this.#committing.get(id)?.length ?? 0);
     if (count > most) return undefined;

@@ -2,7 +2,7 @@ import type { Span } from '../rules/filter.js';
 import { type Rows, sortable } from './rows.js';
 
 export const SLOTS = 32;
-const MAX_KEPT_NODES = 512;
+const MAX_KEPT_NODES = 64;
 
 /** In a leaf, a run's `[createdAt, finishedAt?]`. Above, the span of a node one level down. */
 export type Slot = readonly number[] | null;
