@@ -1,4 +1,4 @@
-import { type AnyActorRef, type AnyEventObject, enqueueActions, setup, stopChild } from 'xstate';
+import { type AnyActorRef, type AnyEventObject, sendTo, setup, stopChild } from 'xstate';
 
 /** What became of a run, as far as its waiters care. `retried` takes back a failure or a cancel, and `reopened` a completion. */
 export type Outcome = 'completed' | 'failed' | 'cancelled' | 'retried' | 'reopened';
@@ -35,9 +35,6 @@ export function createSupervisorMachine(subscriptions: Subscriptions) {
       post: ({ event }) => {
         if (event.type === 'run.changed') subscriptions.post(event.id, event.outcome);
       },
-      tellWaiter: enqueueActions(({ enqueue, event }) => {
-        if (event.type === 'deliver') enqueue.sendTo(event.waiter, MESSAGES[event.outcome]);
-      }),
     },
   }).createMachine({
     id: 'supervisor',
@@ -47,7 +44,12 @@ export function createSupervisorMachine(subscriptions: Subscriptions) {
       routing: {
         on: {
           'run.changed': { guard: 'isAwaited', actions: 'post' },
-          deliver: { actions: 'tellWaiter' },
+          deliver: {
+            actions: sendTo(
+              ({ event }) => event.waiter,
+              ({ event }) => MESSAGES[event.outcome],
+            ),
+          },
           release: { actions: stopChild(({ event }) => event.run) },
         },
       },

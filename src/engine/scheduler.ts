@@ -24,8 +24,12 @@ export interface Saving {
   readonly unsaved: Unsaved;
   /** A snapshot would begin if `consider` were called now. */
   readonly isReady: boolean;
+  /** The last snapshot's callbacks have made as much work for the disk as is left of them. */
+  readonly isHalfway: boolean;
+  /** Makes follow-ups of a few more of those callbacks. */
+  release(): void;
   hurry(): void;
-  /** Called between rounds, when no job is in the middle of a step. */
+  /** Called when no job is in the middle of a step, and none has a follow-up. */
   consider(): void;
 }
 
@@ -233,6 +237,7 @@ export class Scheduler {
   #step(): boolean {
     if (this.#current === undefined) {
       this.#round ??= this.#jobsOfRound();
+      if (this.#followUps.isEmpty()) this.#takeSaved();
       const job = this.#followUps.shift() ?? this.#round.next().value;
       if (!job) return false;
       this.#wasRoundEmpty = false;
@@ -242,6 +247,12 @@ export class Scheduler {
     this.#turnSteps++;
     if (this.#current) this.#resume(this.#current);
     return true;
+  }
+
+  /** With a snapshot begun halfway, the disk works on one half of the runs while the other half takes its step. */
+  #takeSaved(): void {
+    if (this.#saving.isHalfway) this.#considerSnapshot();
+    this.#saving.release();
   }
 
   #resume(work: Work): void {
@@ -276,9 +287,14 @@ export class Scheduler {
     if (!this.#hasRoom(1)) this.#saving.hurry();
     const { isReady } = this.#saving;
     this.#isOverdue = false;
-    if (isReady) for (const lane of this.#lanes) Object.assign(lane, { tasks: 0, earlierTasks: lane.tasks });
-    this.#saving.consider();
+    this.#considerSnapshot();
     return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();
+  }
+
+  #considerSnapshot(): void {
+    if (this.#saving.isReady)
+      for (const lane of this.#lanes) Object.assign(lane, { tasks: 0, earlierTasks: lane.tasks });
+    this.#saving.consider();
   }
 
   *#jobsOfRound(): Generator<Job, void> {

@@ -3,7 +3,7 @@ import type { InspectionEvent } from 'xstate';
 import { STEP_CHARTS } from '../../machines/steps/index.js';
 import { edgesTaken, transitionsTaken } from './harness/coverage.js';
 import type { Model } from './harness/model.js';
-import { graphOf, novelPaths, type Step, successPaths } from './harness/paths.js';
+import { eventOf, graphOf, novelPaths, REMEMBERED_EVENTS, type Step, successPaths } from './harness/paths.js';
 import { playAll, playRemembering } from './harness/play.js';
 import { DISTURBANCES, stepModel } from './harness/step-model.js';
 import { transitionsRequired } from './harness/transitions.js';
@@ -106,6 +106,22 @@ describe.each(Object.keys(STEP_CHARTS))('%s', (kind) => {
     const advice = `add to the scenarios of "${kind}" in test/model/kinds`;
     expect(await gaps(kind, all), advice).toEqual((MACHINE_ONLY[kind] ?? []).toSorted());
   });
+});
+
+test.each(REMEMBERED_EVENTS)('%s is taken from memory, to where the machine would go', async (event) => {
+  const scenarios = ['step', 'wait', 'forEach', 'script'].flatMap((kind) => KINDS[kind].scenarios);
+  const models = scenarios.map((one) =>
+    stepModel(one, event === 'undo.added' ? DISTURBANCES.undone : undefined),
+  );
+  const taken = new Set<string>();
+  for (const model of models) {
+    if (taken.has(event)) break;
+    const paths = graphOf(model).paths.filter((path) =>
+      path.some(({ edges }) => edges.map(eventOf).includes(event)),
+    );
+    for (const edge of await playRemembering(model, paths.slice(0, 5))) taken.add(eventOf(edge));
+  }
+  expect(taken).toContain(event);
 });
 
 describe('the checks can fail', () => {

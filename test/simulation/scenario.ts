@@ -130,10 +130,7 @@ export function generateScenario(seed: number): Scenario {
   return {
     seed,
     options: {
-      durability: seed % 2 === 0 ? 'step' : 'periodic',
-      workingSet: seed % 4 < 2 ? undefined : 1,
-      concurrency: random.pick([1, 2, undefined, undefined]),
-      snapshotInterval: random.pick([1, 10, undefined]),
+      ...generateOptions(seed, random),
       retention: has('retention') ? random.pick([1, 40]) : undefined,
       queues: has('queues') ? { shared: { ...limit(2), perKey: limit(1) } } : {},
     },
@@ -142,6 +139,16 @@ export function generateScenario(seed: number): Scenario {
     workflows,
     script: script.sort((a, b) => a.at - b.at),
   };
+}
+
+/** The engine's options that every family of scenarios varies. */
+export function generateOptions(seed: number, random: Random) {
+  return {
+    durability: seed % 2 === 0 ? 'step' : 'periodic',
+    workingSet: seed % 4 < 2 ? undefined : 1,
+    concurrency: random.pick([1, 2, undefined, undefined]),
+    snapshotInterval: random.pick([1, 10, undefined]),
+  } as const;
 }
 
 function generateWorkflows(random: Random, has: Has, names: string[], roots: Root[]) {

@@ -1,3 +1,4 @@
+import Denque from 'denque';
 import type { EngineStats } from '../../contract/insight.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -6,6 +7,9 @@ import type { Run } from './run.js';
 import type { WorkingSet } from './working-set.js';
 
 type Callback = () => void;
+
+// Fewer callbacks than this take less time than the commit that they would overlap.
+const SHARE_OF_BATCH_TO_OVERLAP = 1 / 8;
 
 interface Parts {
   readonly store: Store;
@@ -28,6 +32,8 @@ export class Snapshots implements Saving, Unsaved {
   /** Waiting for the next snapshot, and for the one being written. */
   #waiting: Callback[] = [];
   #committing: Callback[] | undefined;
+  /** Those whose snapshot is on disk. */
+  readonly #released = new Denque<Callback>();
   #isDue = false;
   #cancelInterval: Callback | undefined;
   /** When the first change was seen, of those waiting and of those being written. */
@@ -86,7 +92,20 @@ export class Snapshots implements Saving, Unsaved {
   afterSave(callback: Callback): void {
     if (this.#hasChanges()) this.#waiting.push(callback);
     else if (this.#committing) this.#committing.push(callback);
-    else callback();
+    else if (this.#released.isEmpty()) callback();
+    else this.#released.push(callback);
+  }
+
+  get isHalfway(): boolean {
+    const left = this.#released.length;
+    return left >= this.#groupSize && this.#waiting.length >= left && this.isReady;
+  }
+
+  release(): void {
+    for (let left = Math.min(this.#groupSize, this.#released.length); left > 0; left--) {
+      const callback = this.#released.shift() as Callback;
+      this.parts.scheduler.followUp(() => void callback());
+    }
   }
 
   hurry(): void {
@@ -101,6 +120,10 @@ export class Snapshots implements Saving, Unsaved {
     this.#changedAt ??= environment.elapsed();
     if (this.isReady) this.#write();
     else if (!this.#isDue) this.#cancelInterval ??= scheduler.after(intervalMs, () => this.hurry());
+  }
+
+  get #groupSize(): number {
+    return Math.ceil(this.parts.environment.batchSize * SHARE_OF_BATCH_TO_OVERLAP);
   }
 
   #hasChanges(): boolean {
@@ -136,14 +159,14 @@ export class Snapshots implements Saving, Unsaved {
   }
 
   #finish(saved: readonly Run[]): void {
-    const { runs, scheduler } = this.parts;
+    const { runs } = this.parts;
     for (const run of saved) {
       run.isSaving = false;
       run.isStored = true;
       runs.saved(run);
     }
     runs.trim();
-    for (const callback of this.#committing ?? []) scheduler.followUp(() => void callback());
+    for (const callback of this.#committing ?? []) this.#released.push(callback);
     this.#committing = undefined;
     this.onSaved(saved);
   }

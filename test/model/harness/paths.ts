@@ -21,8 +21,23 @@ export function edgeOf(from: string, event: { type: string }, to: string): strin
   return `${from} --${event.type}--> ${to}`;
 }
 
+/** The events whose transitions an unobserved engine remembers. */
+export const REMEMBERED_EVENTS = [
+  'step.succeeded',
+  'tally.counted',
+  'dependency.completed',
+  'item.succeeded',
+  'undo.added',
+  'script.parked',
+  'call.decided',
+];
+
+export function eventOf(edge: string): string {
+  return edge.match(/ --(\S+)--> /)[1];
+}
+
 export function isSuccess(edge: string): boolean {
-  return edge.includes(' --step.succeeded--> ');
+  return eventOf(edge) === 'step.succeeded';
 }
 
 /**

@@ -3,6 +3,7 @@ import type { Writes } from '../../../src/store/database.js';
 import { type Crash, Host, type Sabotage, type Setup } from '../host.js';
 import type { Untyped } from '../kinds/kind.js';
 import type { Random } from '../random.js';
+import { generateOptions } from '../scenario.js';
 import { Surroundings } from '../surroundings.js';
 import { Ledger, type Saved } from './ledger.js';
 import { Remote } from './remote.js';
@@ -25,12 +26,7 @@ const LASTING_ROWS = /^(format|head|plan|queue|rate|suspect|schedule|ticked)\b/;
 export function generateSetup(seed: number, random: Random): Setup {
   return {
     seed,
-    options: {
-      durability: seed % 2 === 0 ? 'step' : 'periodic',
-      workingSet: seed % 4 < 2 ? undefined : 1,
-      concurrency: random.pick([1, 2, undefined, undefined]),
-      snapshotInterval: random.pick([1, 10, undefined]),
-    },
+    options: generateOptions(seed, random),
     busyness: random.pick([0, 0.3, 1, 1]),
     batchSize: random.pick([1, 1, 1, 2, 3, 256]),
   };
