@@ -70,7 +70,7 @@ export class History {
       this.#byPath.set(run.path, run);
       const events = run.timeline.slice(before?.timeline.length ?? 0);
       const completed = run.completed.slice(before?.completed.length ?? 0);
-      changes.push({ world, before, run, events, completed, changed });
+      changes.push({ world, before, run, events, completed, changed, earlier });
       const what = events.map(([type, , step]) => `${type} ${step ?? ''}`).join(', ');
       world.note(
         'saved',

@@ -65,11 +65,16 @@ export function* retryAll({ registry, catchUp, steering }: BulkParts, { ids, ord
   }
 }
 
-function* isAwaited({ store, runs, notices, catchUp }: BulkParts, id: string): Work<boolean> {
+function* isAwaited({ store, runs, notices, catchUp, sweeps }: BulkParts, id: string): Work<boolean> {
   for (const waiter of store.waiters.holdersOf(id)) {
     let record = runs.peek(waiter);
     // What it has yet to hear may end its wait.
     if (record && notices.dueTo(record).length > 0) record = (yield* catchUp.load(waiter))?.record;
+    // The link may be left from a wait that is over, though the run is at another.
+    while (sweeps.hasAny(waiter, 'cleanUp')) {
+      yield (resume) => sweeps.afterAll(waiter, resume, 'cleanUp');
+      record = runs.peek(waiter);
+    }
     const isWaiting = record && (waitsForRuns(record) || needAt(record) === 'countDependencies');
     if (isWaiting && store.waiters.has(id, waiter)) return true;
     yield;

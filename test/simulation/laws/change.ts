@@ -13,6 +13,8 @@ export interface Change {
   readonly completed: readonly Stay[];
   /** The ids of all runs that the commit wrote. */
   readonly changed: ReadonlySet<string>;
+  /** All runs, as they were before the commit. */
+  readonly earlier: ReadonlyMap<string, SavedRun>;
 }
 
 /** Checks with `node:assert`. */

@@ -17,13 +17,14 @@ export const onlyClaimsAreInterrupted: Law = ({ world, before, run }) => {
 };
 
 /** No task is claimed while one that should go first waits under the same key. */
-export const nothingIsOvertaken: Law = ({ world, before, run, changed }) => {
+export const nothingIsOvertaken: Law = ({ world, before, run, changed, earlier }) => {
   const { record, current } = run;
   if (!record.hasClaim || before?.record.hasClaim || record.status !== 'running') return;
   // The disk does not say in which of its queues a script has claimed.
   if (record.kind === 'script') return;
   // Those that have been through several crashes start one at a time, and others need not wait for that.
-  if (world.history.all().some((one) => one.record.tickets.length > 0 && one.record.recoveries > 1)) return;
+  const known = [...world.history.all(), ...earlier.values()];
+  if (known.some((one) => one.record.tickets.length > 0 && one.record.recoveries > 1)) return;
   const { queue = UNNAMED, queueKey } = current?.step.policy ?? {};
   const key = queueKey ? digestOf(keyOf(run.state)) : UNNAMED;
   const arrival = before?.record.tickets[0]?.arrival ?? before?.record.arrival ?? Infinity;
