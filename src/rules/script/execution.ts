@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type RunError, type RunErrorCode, WaitstateError } from '../../contract/errors.js';
 import { show } from '../../contract/text.js';
-import type { ScriptStep } from '../../definition/definition.js';
+import type { HandlerStep, ScriptStep } from '../../definition/definition.js';
 import { copyOut } from '../../state/copy.js';
 import type { Layer } from '../../state/layers.js';
 import type { View } from '../../state/views.js';
@@ -16,6 +16,7 @@ import { CALL_METHODS, type CallId, type CallMethod, callKey, describeCall, type
 // A script that has made so many calls past its limit, without once yielding, never will.
 const CALLS_PAST_LIMIT = 1000;
 const MAX_CAUSES = 1000;
+const MAX_PLAIN_STEPS = 8;
 const NOTHING = (): void => {};
 
 const handlerCall = new AsyncLocalStorage<Call>();
@@ -77,6 +78,7 @@ export class Execution {
   #state: 'running' | 'dropped' | 'stopped' | 'ended' = 'running';
   #controller: AbortController | undefined;
   readonly #occurrences = new Map<string, number>();
+  readonly #plainSteps = new Map<string, HandlerStep>();
   readonly #failures = new WeakMap<object, { readonly place?: number; readonly error: RunError }>();
   #lastFailure: number | undefined;
   /** Steps and starts that are unfinished, or have failed. Each had better be awaited by the end. */
@@ -166,20 +168,34 @@ export class Execution {
 
     let request: CallRequest | undefined;
     try {
-      if (!isSaved(key) || undoIn(method, args))
-        request = readCall(method, { program, name, args, where: this.#where({ name, occurrence }) });
+      if (!isSaved(key) || undoIn(method, args)) request = this.#read(method, { name, occurrence }, args);
     } catch (error) {
       return this.#refuse(asRejection(this.#where({ name, occurrence }), error), name);
     }
-    let settlers!: Pick<Call, 'resolve' | 'reject'>;
-    const promise = new CallPromise((resolve, reject) => {
-      settlers = { resolve, reject };
+    let resolve!: Call['resolve'];
+    let reject!: Call['reject'];
+    const promise = new CallPromise((onValue, onError) => {
+      resolve = onValue;
+      reject = onError;
     });
     Promise.prototype.then.call(promise, undefined, NOTHING);
-    const call = { name, occurrence, key, method, after: this.#lastPlace, request, promise, ...settlers };
+    const call = { name, occurrence, key, method, after: this.#lastPlace, request, promise, resolve, reject };
     if (method === 'step' || method.startsWith('start') || method === 'runWorkflow') this.#owed.add(call);
     if (this.#made.push(call) === 1) this.host.changed();
     return promise;
+  }
+
+  /** A loop makes the same few steps again and again, and one with no options differs only in its handler. */
+  #read(method: CallMethod, call: CallId, args: readonly unknown[]): CallRequest {
+    const { name } = call;
+    const [handler, options] = args;
+    const isPlain = method === 'step' && typeof handler === 'function' && options === undefined;
+    const known = isPlain ? this.#plainSteps.get(name) : undefined;
+    if (known) return { kind: 'step', queueKey: undefined, step: { ...known, handler: handler as never } };
+    const request = readCall(method, { program: this.host.program, name, args, where: this.#where(call) });
+    if (isPlain && request.kind === 'step' && this.#plainSteps.size < MAX_PLAIN_STEPS)
+      this.#plainSteps.set(name, { ...request.step, handler: NOTHING });
+    return request;
   }
 
   #problemWith(method: CallMethod, name: unknown): string | undefined {

@@ -56,9 +56,7 @@ export const signal: Kind<SignalSpec> = {
       );
     if (step.wanted.mode === 'any') assert.ok(taken.length <= 1);
     for (const [name, number] of taken) {
-      const cameAt =
-        world.sentAt.get(`${run.path} ${name} ${number}`) ??
-        (world.sentAt.get(`${run.id} ${name} ${number}`) as number);
+      const cameAt = world.sentAt.get(`${run.path} ${name} ${number}`) as number;
       assert.ok(
         step.names.includes(name) && cameAt <= latestTimeout(visit),
         `${name} came after the timeout`,
@@ -93,8 +91,6 @@ export function send(client: Client, run: SavedRun, name: string, number: number
   const { sentAt, clock } = client.world;
   const key = `${name} ${number}`;
   if (!sentAt.has(`${run.path} ${key}`)) sentAt.set(`${run.path} ${key}`, clock.now);
-  // A call that waits its turn may reach a later run, under the same id.
-  sentAt.set(`${run.id} ${key}`, clock.now);
   const call = client.send(() => client.engine.signal(run.id, name, number, { idempotencyKey: key }));
   client.call(`signal ${run.id} ${name} ${number}`, call, ['already_finished', 'unknown_run'], () =>
     assert.ok(

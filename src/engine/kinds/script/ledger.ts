@@ -54,10 +54,11 @@ export class Ledger {
     const gainsUndo =
       'value' in ending && !how.hadUndo && step && 'compensate' in step && step.compensate !== undefined;
     const hasUndo = how.hadUndo || gainsUndo === true;
-    const times = { startedAt, endedAt: environment.now() };
+    const { name, occurrence, method, after } = call;
+    const endedAt = environment.now();
     store.calls.outcomes.put(
       run.record.id,
-      { ...this.begun(call), ...times, from: progress.from, attempts, ending, hasUndo },
+      { name, occurrence, method, startedAt, after, from: progress.from, endedAt, attempts, hasUndo, ending },
       place,
     );
     if (open) this.close(open);

@@ -82,7 +82,8 @@ export class LiveScript implements Resident, StepCallOwner {
   *drive(): Work<ScriptEnding | undefined> {
     const { replay, ledger } = this;
     this.#isDriven = true;
-    Object.assign(ledger.progress, { isBusy: true, isAdrift: false });
+    ledger.progress.isBusy = true;
+    ledger.progress.isAdrift = false;
     try {
       for (let fresh = 0, hasHeard = true; fresh < OUTCOMES_PER_TURN; ) {
         if (hasHeard) for (const call of yield* replay.gather()) this.#admit(call);
@@ -104,12 +105,12 @@ export class LiveScript implements Resident, StepCallOwner {
     }
   }
 
-  stepEnded(call: Call, ending: Ending | undefined, how: StepEnd): void {
+  stepEnded(call: Call, ending: Ending | undefined, { attempts, startedAt }: StepEnd): void {
     const { ledger, replay } = this;
     // A timer that was due before the handler ended wins the race, however late the engine gets to it.
     ledger.open.expire(this.run.movedAsOf - 1, 'other');
     if (ending) {
-      const place = ledger.end(call, ending, { ...how, hadUndo: this.hadUndo(call) });
+      const place = ledger.end(call, ending, { attempts, startedAt, hadUndo: this.hadUndo(call) });
       this.#steps.delete(call);
       replay.add({ place, call, ending });
     }

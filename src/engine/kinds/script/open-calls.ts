@@ -226,7 +226,8 @@ export class OpenCalls {
 
   #nextTimer(kind: TimerKind | undefined): Timer | undefined {
     if (kind === undefined) {
-      const [a, b] = [this.#nextTimer('message'), this.#nextTimer('other')];
+      const a = this.#nextTimer('message');
+      const b = this.#nextTimer('other');
       return a && b && earlierFirst(b, a) < 0 ? b : (a ?? b);
     }
     const timers = this.#timers[kind];

@@ -54,7 +54,7 @@ export class StepSources {
   ) {}
 
   add(call: Call, { step, queueKey }: StepRequest): void {
-    const name = JSON.stringify([step.queue, queueKey]);
+    const name = (step.queue ?? queueKey) === undefined ? '' : JSON.stringify([step.queue, queueKey]);
     const source = this.#sources.get(name) ?? new StepCalls(this.parts, this.owner, step.queue, queueKey);
     this.#sources.set(name, source);
     source.add(call, step);
