@@ -5,8 +5,8 @@ import { type Crash, Host, type Sabotage } from './host.js';
 import type { Action } from './scenario.js';
 import { World } from './world.js';
 
-// Longer than any timer of a scenario, and than the wait for a search for deadlocks.
-const QUIET_MS = 700;
+// Longer than any timer of a scenario, and than the wait for a search for deadlocks and that search, on a busy clock.
+const QUIET_MS = 1000;
 
 /** Plays a scenario once, through the given crashes, to the point where every run has finished. */
 export class Trial extends Host<World> {

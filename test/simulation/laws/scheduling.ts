@@ -24,7 +24,7 @@ export const nothingIsOvertaken: Law = ({ world, before, run, changed, earlier }
   if (record.kind === 'script') return;
   // Those that have been through several crashes start one at a time, and others need not wait for that.
   const known = [...world.history.all(), ...earlier.values()];
-  if (known.some((one) => one.record.tickets.length > 0 && one.record.recoveries > 1)) return;
+  if (known.some(({ record: one }) => (one.tickets.length > 0 || one.hasClaim) && one.recoveries > 1)) return;
   const { queue = UNNAMED, queueKey } = current?.step.policy ?? {};
   const key = queueKey ? digestOf(keyOf(run.state)) : UNNAMED;
   const arrival = before?.record.tickets[0]?.arrival ?? before?.record.arrival ?? Infinity;
