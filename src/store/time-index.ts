@@ -2,7 +2,7 @@ import type { Span } from '../rules/filter.js';
 import { type Rows, sortable } from './rows.js';
 
 export const SLOTS = 32;
-const MAX_KEPT_NODES = 64;
+const MAX_KEPT_NODES = 512;
 
 /** In a leaf, a run's `[createdAt, finishedAt?]`. Above, the span of a node one level down. */
 export type Slot = readonly number[] | null;
@@ -21,12 +21,14 @@ export function spanOfSlot(slot: readonly number[]): Span {
 }
 
 export function spanOfNode(level: number, slots: readonly Slot[]): Slot {
-  const span = [Infinity, -Infinity, Infinity, -Infinity];
+  const span: [number, number, number, number] = [Infinity, -Infinity, Infinity, -Infinity];
+  const perTime = level === 0 ? 1 : 2;
   for (const slot of slots) {
-    for (let index = 0; slot && index < (level === 0 ? slot.length * 2 : 4); index++) {
-      const time = slot[level === 0 ? index >> 1 : index] as number;
-      span[index] = (index % 2 === 0 ? Math.min : Math.max)(span[index] as number, time);
-    }
+    if (!slot) continue;
+    span[0] = Math.min(span[0], slot[0] as number);
+    span[1] = Math.max(span[1], slot[perTime - 1] as number);
+    span[2] = Math.min(span[2], slot[perTime] ?? Infinity);
+    span[3] = Math.max(span[3], slot[2 * perTime - 1] ?? -Infinity);
   }
   return span[0] === Infinity ? null : span;
 }
@@ -38,7 +40,7 @@ export function spanOfNode(level: number, slots: readonly Slot[]): Slot {
  */
 export class TimeIndex {
   #changes = new Map<number, Map<number, Slot>>();
-  /** Most runs finish soon after they begin, so their nodes are changed again. */
+  /** Most runs finish soon after they begin, so the nodes of unfinished ones are changed again. */
   readonly #written = new Map<string, Slot[]>();
 
   constructor(
@@ -101,26 +103,32 @@ export class TimeIndex {
   /** Undefined for a bad row. */
   #read(level: number, number: number): Slot[] | undefined {
     const key = timesKey(level, number);
-    return this.rows.has(key) ? this.rows.entry(key) : Array(SLOTS).fill(null);
+    return this.rows.has(key) ? this.rows.entry(key) : emptyNode();
   }
 
   /** A bad row stays as it is, since a new one would hide the runs that it listed. */
   #update(level: number, number: number, changes: ReadonlyMap<number, Slot>): Slot[] | undefined {
     const key = timesKey(level, number);
-    const slots = this.#written.get(key) ?? this.#read(level, number);
+    const isNew = number > nodeAt(level, this.newest);
+    const slots = isNew ? emptyNode() : (this.#written.get(key) ?? this.#read(level, number));
     if (slots === undefined) return undefined;
-    if (this.#written.size >= MAX_KEPT_NODES) this.#written.clear();
-    this.#written.set(key, slots);
     let hasChanged = false;
     for (const [index, slot] of changes) {
       hasChanged ||= !isSameSlot(slots[index], slot);
       slots[index] = slot;
     }
+    if (this.#written.size >= MAX_KEPT_NODES) this.#written.clear();
+    if (level > 0 || slots.some((slot) => slot?.length === 1)) this.#written.set(key, slots);
+    else this.#written.delete(key);
     if (!hasChanged) return slots;
     if (slots.some(Boolean)) this.rows.put(key, slots);
     else this.rows.delete(key);
     return slots;
   }
+}
+
+function emptyNode(): Slot[] {
+  return Array(SLOTS).fill(null);
 }
 
 function isSameSlot(a: Slot | undefined, b: Slot): boolean {
