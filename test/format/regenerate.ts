@@ -15,6 +15,9 @@ import { beginWideCalls, writeGraphs } from './graphs.js';
 import { FAN_OUT, reach, runsOf } from './runs.js';
 import { workflowsOf } from './workflows.js';
 
+// Failed runs keep their stacks, which would put the paths of this checkout in the store.
+Error.stackTraceLimit = 0;
+
 const clock = new ManualClock();
 let ids = 0;
 const environment = () => ({ ...clock.environment(), newId: () => `old-${String(++ids).padStart(3, '0')}` });
