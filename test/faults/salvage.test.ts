@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { allRuns } from '../../src/store/audit/scan.js';
+import { decodeRow } from '../../src/store/codec.js';
 import type { Database } from '../../src/store/database.js';
 import { openLmdb } from '../../src/store/lmdb.js';
 import { openOwnedDatabase } from '../../src/store/open.js';
@@ -55,6 +56,13 @@ const keysOf = (path: string): Promise<string[]> =>
 const runsIn = (path: string) =>
   reading(path, (lmdb) => new Map(Array.from(allRuns(lmdb), (run) => [run.id, run])));
 
+const bulkCallsIn = (path: string): Promise<string[]> =>
+  reading(path, (lmdb) =>
+    allRows(lmdb).flatMap(({ key, value }) =>
+      key.startsWith('sweep/') && decodeRow(key, value).kind === 'bulk' ? key : [],
+    ),
+  );
+
 async function engineOn(path: string) {
   warnings();
   const clock = new ManualClock();
@@ -74,7 +82,12 @@ describe.each([1, 2])('a store of format %i', (format) => {
   ])('with %s spoiled loses nothing, and every run goes on to its outcome', async (_, spoiled) => {
     const path = copyOf(format, tempDirectory());
     const { size } = await runsIn(path);
-    await spoilRows(path, ...(await keysOf(path)).filter((key) => spoiled.test(key)));
+    // A fan-out follows from its parent. Nothing else tells of a bulk call.
+    const bulkCalls = await bulkCallsIn(path);
+    await spoilRows(
+      path,
+      ...(await keysOf(path)).filter((key) => spoiled.test(key) && !bulkCalls.includes(key)),
+    );
     const { directory, copiedRuns, lost, changed } = await salvaged(path);
     expect({ copiedRuns, lost, changed }).toEqual({ copiedRuns: size, lost: [], changed: [] });
     const { engine, clock, undone } = await engineOn(directory);
@@ -107,9 +120,18 @@ describe.each([1, 2])('a store of format %i', (format) => {
     expect(costly.sort().join(' ')).toBe(
       format === 1
         ? 'awaited branches bulk dependencies inherited item literals mail run signal undo undoError'
-        : 'awaited branches bulk call dependencies inherited item literals mail openCall openRuns run signal undo undoError',
+        : 'awaited branches bulk call dependencies history inherited item literals mail openCall openRuns past run signal taken undo undoError waited',
     );
   });
+});
+
+test('a bulk call that is lost half way is reported, and costs no run', async () => {
+  const path = copyOf(2, tempDirectory());
+  const [key] = await bulkCallsIn(path);
+  await spoilRows(path, key);
+  const { lost, findings } = await salvaged(path);
+  expect(lost).toEqual([]);
+  expect(findings).toContainEqual(expect.objectContaining({ message: expect.stringContaining(key) }));
 });
 
 test('a parent that was starting its children is left out with a lost child, so none starts twice', async () => {

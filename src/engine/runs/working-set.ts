@@ -97,10 +97,13 @@ export class WorkingSet implements RunSource {
   saved(run: Run): void {
     const { status, finishedAsOf } = run.record;
     const isOver = isFinished(status) && isAtRest(run);
+    if (isOver && finishedAsOf === undefined) {
+      this.#drop(run);
+      return;
+    }
+    // Its waiters are about to read its result, so only its actor goes.
     if (isOver) this.release(run);
-    // Its waiters are about to read its result.
-    if (isOver && finishedAsOf === undefined) this.#drop(run);
-    else this.rest(run);
+    this.rest(run);
   }
 
   /** False if the run is busy or unsaved, and so stays in memory. */
