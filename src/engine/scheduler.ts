@@ -1,5 +1,6 @@
 import Denque from 'denque';
 import { ROOM, type Work } from '../rules/work.js';
+import { hasRoom, type Unsaved } from './budget.js';
 import type { Environment } from './environment.js';
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a short job returns nothing
@@ -8,15 +9,6 @@ export type Job = () => void | Work;
 /** Work that lies in the store, and is fetched a job at a time. */
 export interface Source {
   next(): Job | undefined;
-}
-
-/** What has changed since the last snapshot began. */
-export interface Unsaved {
-  readonly runs: number;
-  readonly rows: number;
-  readonly rowBytes: number;
-  /** Of the states that those runs keep in memory. */
-  readonly stateBytes: number;
 }
 
 /** What the scheduler asks of whoever takes snapshots. */
@@ -69,8 +61,6 @@ const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
   stopped: [],
 };
 
-// Small, because an unrelated call waits for a few commits of this size.
-const BUDGET = { batchesOfRuns: 2, batchesOfRows: 8, bytesPerRun: 4096, shareOfWorkingSet: 1 / 8 };
 // Callers hold their arguments in memory anyway, and gain from sharing a commit.
 const CALLS_BUDGET_FACTOR = 16;
 // The tasks that a lane may make within two snapshots, however saturated the engine is.
@@ -344,13 +334,6 @@ export class Scheduler {
   }
 
   #hasRoom(factor: number): boolean {
-    const { runs, rows, rowBytes, stateBytes } = this.#saving.unsaved;
-    const batch = this.environment.batchSize * factor;
-    return (
-      runs < BUDGET.batchesOfRuns * batch &&
-      rows < BUDGET.batchesOfRows * batch &&
-      rowBytes < BUDGET.bytesPerRun * batch &&
-      stateBytes <= BUDGET.shareOfWorkingSet * this.workingSetBytes * Math.min(factor, 2)
-    );
+    return hasRoom(this.#saving.unsaved, this.environment.batchSize, this.workingSetBytes, factor);
   }
 }

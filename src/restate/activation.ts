@@ -7,7 +7,7 @@ import { handOver, tieToAttempt } from './handlers.js';
 import { withInquiries } from './inquiries.js';
 import { journaled, packed } from './journal.js';
 import type { Effects } from './ledger.js';
-import { check, scheduleCheck } from './liveness.js';
+import { check, presumeKilled, scheduleCheck } from './liveness.js';
 import { encode, type Message, type News, type Reply, type Start, type Task } from './protocol.js';
 import { Execution, type Runner } from './runner.js';
 import { deliver, relay, toRun } from './sending.js';
@@ -58,11 +58,12 @@ export class Activation {
     hasCaller: boolean,
   ): Promise<Reply> {
     const stored = await StoredRun.read(context);
-    if (message.type !== 'check') {
+    if (message.type === 'check') check(context, setup, stored, message.delayMs);
+    else if (message.type === 'gone') presumeKilled(context, setup, stored, message.token);
+    else {
       const activation = new Activation(context, setup, runner, stored, hasCaller);
       return activation.#run(await withInquiries(context, setup, stored, message));
     }
-    check(context, setup, stored, message.delayMs);
     return { answer: { value: undefined }, result: undefined, news: undefined };
   }
 

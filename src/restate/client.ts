@@ -269,8 +269,8 @@ class ClusterClient extends CommandClient {
       readWhole((piece) =>
         this.#call<Answer<Value> | Piece>(id, handler, { ...asked, piece }, 'Try again.', signal),
       );
-    const answer = await through('read');
-    return isUnknown(answer) ? through('readInTurn') : answer;
+    const answer = await through('query');
+    return isUnknown(answer) ? through('queryInTurn') : answer;
   }
 
   #unwrap<Value>(answer: Answer<Value>): Value {

@@ -64,12 +64,13 @@ export async function adopt(context: Context, setup: Setup, runner: Runner, task
   let execution: Execution | undefined;
   tieToAttempt(context, () => execution);
   const claim = (): boolean => {
-    execution = runner.claim(task, context.request().id);
+    execution = runner.claim(task);
     return execution !== undefined;
   };
+  if (!(await context.run('claim', claim))) return;
+  if (execution) runner.confirm(task, context.request().id);
   // A replay has no execution, and so reports an interruption.
-  if (await context.run('claim', claim))
-    await supervise(context, setup, task, execution, async () => execution?.ending);
+  await supervise(context, setup, task, execution, async () => execution?.ending);
 }
 
 /**

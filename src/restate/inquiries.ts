@@ -23,7 +23,7 @@ export async function withInquiries(
   const ask = <Value>(id: string, query: Query): Promise<Answer<Value>> =>
     readWhole((piece) =>
       context.genericCall({
-        ...toRun(setup, id, 'readInTurn', { ...query, piece }),
+        ...toRun(setup, id, 'queryInTurn', { ...query, piece }),
         outputSerde: packed<Answer<Value> | Piece>(),
       }),
     );
@@ -40,7 +40,7 @@ export async function withInquiries(
   const bound = await stored.view(boundIn, () => []);
   const answers = bound.map(([id]) =>
     context.genericCall({
-      ...toRun(setup, id, 'readInTurn', { type: 'isCancelled', piece: 0 }),
+      ...toRun(setup, id, 'queryInTurn', { type: 'isCancelled', piece: 0 }),
       outputSerde: packed<Answer<boolean>>(),
     }),
   );

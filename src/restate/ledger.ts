@@ -23,6 +23,8 @@ export interface Ledger {
   wakeAt: number | undefined;
   /** A `check` is on its way. */
   hasCheck?: boolean;
+  /** How many replays in a row have not made the call that was interrupted. */
+  lostCalls?: number;
   /** How many times it has started children. */
   fanOuts?: number;
   /** So a child that it starts may exist already. */

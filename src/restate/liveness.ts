@@ -16,6 +16,8 @@ import type { StoredRun } from './stored-run.js';
 const FIRST_CHECK_MS = 3000;
 const LONGEST_CHECK_MS = 30_000;
 const PROBE_MS = 1000;
+// Longer than a report is put off when its turn throws.
+const GRACE_MS = 6000;
 
 /** It spends an attempt, as a timeout does, so that an operator can stop a handler for good. */
 export const KILLED: TaskEnding = {
@@ -51,7 +53,15 @@ export function check(context: ObjectContext, setup: Setup, run: StoredRun, dela
   run.save(context);
 }
 
-/** An invocation that ended well has sent its own report first, and the run ignores a second one. */
+/**
+ * An invocation that ended well has sent its own report, and the run ignores a second one. But while a node is
+ * being replaced, that report may be overtaken. So the grace begins only once the run has been reached.
+ */
+export function presumeKilled(context: ObjectContext, setup: Setup, run: StoredRun, token: number): void {
+  if (run.ledger.tasks.has(token))
+    deliver(context, setup, run.id, { type: 'ended', token, ending: KILLED }, GRACE_MS);
+}
+
 export async function probe(context: Context, setup: Setup, { id, tasks }: Probe): Promise<void> {
   const patience = context.sleep(PROBE_MS).map(() => false);
   const ends = tasks.map(([token, invocationId]) => {
@@ -60,5 +70,5 @@ export async function probe(context: Context, setup: Setup, { id, tasks }: Probe
   });
   for (const [token, end] of ends)
     if (!end || (await RestatePromise.race([end, patience])))
-      deliver(context, setup, id, { type: 'ended', token, ending: KILLED });
+      deliver(context, setup, id, { type: 'gone', token });
 }

@@ -59,6 +59,7 @@ export function* handle(parts: TurnParts, message: Message): Work<unknown> {
       return void (yield* catchUp.load(id, environment.now()));
     case 'continue':
     case 'check':
+    case 'gone':
       return undefined;
     case 'await':
       return void ledger.callers.push([message.awakeable, environment.now() + RESULT_POLL_MS]);

@@ -96,6 +96,8 @@ export type Message =
   | { readonly type: 'wake'; readonly at: number }
   | { readonly type: 'continue' }
   | { readonly type: 'check'; readonly delayMs: number }
+  /** The invocation that had this task has ended. */
+  | { readonly type: 'gone'; readonly token: number }
   | { readonly type: 'await'; readonly awakeable: string };
 
 /** One attempt of a handler, with all that any worker needs to run it. */

@@ -38,6 +38,7 @@ export class RemoteExecutor implements Executor {
   readonly #attempts = new Map<number, RemoteAttempt>();
   /** The tokens of the ledger's tasks that the run has yet to take up again. */
   readonly #earlier: Set<number>;
+  #interrupted: TaskEntry | undefined;
 
   constructor(
     private readonly ledger: Ledger,
@@ -101,8 +102,15 @@ export class RemoteExecutor implements Executor {
 
   /** Call before the run is restored. The task is then not there to be taken up, so it is sent afresh. */
   interrupted(token: number): void {
+    this.#interrupted = this.ledger.tasks.get(token);
     this.#earlier.delete(token);
     this.ledger.tasks.delete(token);
+  }
+
+  /** Call once the run is restored. True if it wants other tasks, and not the one that was interrupted. */
+  get hasLostTask(): boolean {
+    const roles = Array.from(this.#attempts.values(), ({ task }) => task.role);
+    return this.#interrupted !== undefined && roles.length > 0 && !roles.includes(this.#interrupted.role);
   }
 
   ended(token: number, ending: NonNullable<TaskEnding>): void {
@@ -110,6 +118,7 @@ export class RemoteExecutor implements Executor {
     if (attempt?.startedAt === undefined) return;
     const { run, source, task } = attempt;
     this.ledger.tasks.delete(token);
+    this.ledger.lostCalls = undefined;
     this.#remove(attempt);
     if ('value' in ending) report(run, source, task, ending);
     else {

@@ -72,6 +72,7 @@ export class Execution extends Invocation<unknown> {
 /** A handler that was begun inline and turned out slow. */
 interface Straggler {
   readonly execution: Execution;
+  isClaimed?: boolean;
   /** Of the invocation that has taken it over. */
   adopter?: string;
   onAdopted?: () => void;
@@ -117,12 +118,20 @@ export class Runner {
     return straggler.adopter === undefined ? { ending } : { adopter: straggler.adopter };
   }
 
-  claim(task: TaskId, adopter: string): Execution | undefined {
+  /** Only the first to ask gets it. */
+  claim(task: TaskId): Execution | undefined {
     const straggler = this.#stragglers.get(taskKey(task));
-    if (straggler === undefined || straggler.adopter !== undefined) return undefined;
+    if (straggler === undefined || straggler.isClaimed) return undefined;
+    straggler.isClaimed = true;
+    return straggler.execution;
+  }
+
+  /** Call once the claim is in the adopter's journal. Until then, a retry of the adopter would not report. */
+  confirm(task: TaskId, adopter: string): void {
+    const straggler = this.#stragglers.get(taskKey(task));
+    if (straggler === undefined) return;
     straggler.adopter = adopter;
     straggler.onAdopted?.();
-    return straggler.execution;
   }
 
   forget(task: TaskId): void {

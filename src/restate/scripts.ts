@@ -3,9 +3,11 @@ import { LiveScript } from '../engine/kinds/script/live-script.js';
 import type { Run } from '../engine/runs/run.js';
 import { StepFailure } from '../rules/failure.js';
 import type { HandlerCode } from '../rules/handlers.js';
+import type { Ledger } from './ledger.js';
 
 /** How long a turn waits for a script that awaits something other than its calls. */
 const SCRIPT_PATIENCE_MS = 5000;
+const MAX_LOST_CALLS = 3;
 
 /** A handler that only a replay of its script gives. */
 export interface CallCode extends HandlerCode<unknown> {
@@ -40,6 +42,18 @@ export class Patience {
     this.#progress = replay.sizeBytes;
     return performance.now() >= this.#endsAt;
   }
+}
+
+/** A deploy may rename a call once. One that is renamed by every replay would be sent for ever, and never run. */
+export function lostCallFailure(ledger: Ledger): StepFailure | undefined {
+  ledger.lostCalls = (ledger.lostCalls ?? 0) + 1;
+  if (ledger.lostCalls < MAX_LOST_CALLS) return undefined;
+  ledger.lostCalls = undefined;
+  const problem = `the script named its next call differently in ${MAX_LOST_CALLS} replays in a row, so no worker can run it`;
+  return new StepFailure(
+    'invalid_argument',
+    `${problem}. Take clocks, counters and randomness out of the names of calls.`,
+  );
 }
 
 export function adriftTooLong(): StepFailure {

@@ -52,6 +52,10 @@ function runsObject(setup: Setup, runner: Runner): restate.VirtualObjectDefiniti
       Activation.run(context, setup, runner, message, !options.ingressPrivate),
     );
   const reading = { input: packed<Read>(), output: packed<Answer | Piece>() };
+  const readAtOnce = (context: restate.ObjectSharedContext, query: Read): Promise<Answer | Piece> =>
+    read(context, setup, query, false);
+  const readInTurn = (context: restate.ObjectContext, query: Read): Promise<Answer | Piece> =>
+    read(context, setup, query, true);
   return restate.object({
     name: runsService(setup.name),
     options: { ...OPTIONS, enableLazyState: true },
@@ -62,9 +66,12 @@ function runsObject(setup: Setup, runner: Runner): restate.VirtualObjectDefiniti
       start: activate({ enableLazyState: false, ingressPrivate: true }),
       command: activate({}),
       deliver: activate({ ingressPrivate: true }),
-      read: shared(reading, (context, query) => read(context, setup, query, false)),
+      query: shared(reading, readAtOnce),
       /** Comes after whatever is already on its way to the run, such as the message that creates it. */
-      readInTurn: exclusive(reading, (context, query) => read(context, setup, query, true)),
+      queryInTurn: exclusive(reading, readInTurn),
+      // The first release's names. Its workers would misread a query, so only its clients use them.
+      read: shared(reading, readAtOnce),
+      readInTurn: exclusive(reading, readInTurn),
       runCall: shared(
         {
           input: packed<Task>(),

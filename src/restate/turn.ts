@@ -24,7 +24,15 @@ import { type Answer, answerOf, type Message, type News } from './protocol.js';
 import { RemoteExecutor } from './remote-executor.js';
 import { RemotePeers } from './remote-peers.js';
 import { Replicas } from './replicas.js';
-import { adriftTooLong, type CallCode, hasScripts, isAdrift, liveScriptOf, Patience } from './scripts.js';
+import {
+  adriftTooLong,
+  type CallCode,
+  hasScripts,
+  isAdrift,
+  liveScriptOf,
+  lostCallFailure,
+  Patience,
+} from './scripts.js';
 import { type Setup, TurnEnvironment } from './setup.js';
 import type { Shards } from './shards.js';
 import { isFinal, Watchers } from './watchers.js';
@@ -184,7 +192,7 @@ export class Turn {
     if (this.#isRestored) this.#environment.nextTurn();
     else if (!isPassive) {
       this.#restore(hadTasks);
-      if (hasScripts(this.#run)) await this.#whenAtRest(() => {});
+      if (hasScripts(this.#run)) await this.#whenAtRest(() => this.#checkReplay());
     }
     const answer = answerOf(await this.#apply(message).catch(asRefusal));
     const outcome = await this.#whenAtRest(() => this.#settle(message, { finishOrder, status }));
@@ -213,6 +221,13 @@ export class Turn {
       const hasOtherCode = run.revision !== registry.revision;
       if (hasOtherCode || run.record.kind === 'script' || !ledger.wait?.unanswered) transitions.advance(run);
     });
+  }
+
+  #checkReplay(): void {
+    const { executor, ledger, transitions } = this.#parts;
+    const run = liveScriptOf(this.#run)?.run;
+    const failure = run && executor.hasLostTask ? lostCallFailure(ledger) : undefined;
+    if (run && failure) transitions.failStep(run, failure.at(run.record.workflow, run.record.step as string));
   }
 
   async #apply(message: Message): Promise<unknown> {

@@ -105,3 +105,14 @@ test.each([
   gate.open();
   await until(client, 'run', 'completed');
 });
+
+test('a slow handler stays with its first invocation until the claim of another is journaled', async () => {
+  const runner = new Runner({ concurrency: 1 });
+  const task = { id: 'run', nonce: 'run', token: 1 };
+  const execution = { task, ending: new Promise(() => {}), start() {} };
+  expect(await runner.runInline(execution)).toBe('late');
+  expect([runner.claim(task), runner.claim(task)]).toEqual([execution, undefined]);
+  expect(await runner.offer(task, 1)).toBeUndefined();
+  runner.confirm(task, 'adopter');
+  expect(await runner.offer(task, 1)).toEqual({ adopter: 'adopter' });
+});

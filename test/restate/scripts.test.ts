@@ -93,3 +93,13 @@ test.each([
     message: expect.stringContaining(what),
   });
 });
+
+test('a script whose call has another name in each replay fails, and says why', async () => {
+  const { client, serve } = site();
+  let replays = 0;
+  await serve([scripted((_, run) => run.step(`call-${replays++}`, () => {}))]);
+  await expect(client.result(await client.dispatch('flow'))).rejects.toMatchObject({
+    code: 'invalid_argument',
+    message: expect.stringContaining('named its next call differently'),
+  });
+});

@@ -1,8 +1,9 @@
 import Denque from 'denque';
 import type { EngineStats } from '../../contract/insight.js';
 import type { Store } from '../../store/store.js';
+import type { Unsaved } from '../budget.js';
 import type { Environment } from '../environment.js';
-import type { Saving, Scheduler, Unsaved } from '../scheduler.js';
+import type { Saving, Scheduler } from '../scheduler.js';
 import type { Run } from './run.js';
 import type { WorkingSet } from './working-set.js';
 
