@@ -28,7 +28,12 @@ class Task {
   /** When its last call began, if that returned in time, whether or not the engine was there to hear it. */
   effectiveCallAt: number | undefined;
   /** The last call, unless it failed. */
-  last?: { readonly epoch: number; readonly retries: number; readonly signal: AbortSignal };
+  last?: {
+    readonly epoch: number;
+    readonly retries: number;
+    readonly wasAhead: boolean;
+    readonly signal: AbortSignal;
+  };
 
   checkReturned(value: string, mayBeLate = false): void {
     const wasReturned = this.values.has(value) || (mayBeLate && this.lateValues.has(value));
@@ -64,8 +69,13 @@ export class Handlers {
     world.note('handler', `${name}, attempt ${attempt}${signal.aborted ? ', aborted' : ''}`);
     if (signal.aborted) world.count('run again with an aborted signal');
     world.check(`handler ${name}`, () => this.#checkStart(name, task, call));
-    const retries = this.#retriesOf(world.history.kept.get(context.id));
-    const thisCall = { epoch: world.epoch, retries, signal };
+    const run = world.history.kept.get(context.id);
+    const thisCall = {
+      epoch: world.epoch,
+      retries: this.#retriesOf(run),
+      wasAhead: this.#isAhead(run),
+      signal,
+    };
     Object.assign(task, { key: idempotencyKey, last: thisCall, effectiveCallAt: undefined });
     const leaveQueue =
       policy.queue === undefined
@@ -107,9 +117,12 @@ export class Handlers {
   }
 
   /** A handler may start ahead of the commit that has its run's retry. */
+  #isAhead(run: SavedRun | undefined): boolean {
+    return run?.record.status === 'failed' && this.world.isCalling(/^retry /);
+  }
+
   #retriesOf(run: SavedRun | undefined): number {
-    const isAhead = run?.record.status === 'failed' && this.world.isCalling(/^retry /);
-    return (run?.count('retried') ?? 0) + Number(isAhead);
+    return (run?.count('retried') ?? 0) + Number(this.#isAhead(run));
   }
 
   #task(name: string): Task {
@@ -133,7 +146,10 @@ export class Handlers {
     if (call.role === 'step') this.#checkForward(run, call);
     else this.#checkCleanup(run, task, call);
     // A retry with dependencies may reach the run long after it was called.
-    const isSameTry = task.last?.epoch === epoch && task.last.retries === this.#retriesOf(run);
+    // Or it may have failed and been retried once more, all ahead of the disk.
+    const mayHaveFailedAgain = task.last?.wasAhead && this.world.isCalling(/^retry /);
+    const isSameTry =
+      task.last?.epoch === epoch && task.last.retries === this.#retriesOf(run) && !mayHaveFailedAgain;
     assert.ok(!isSameTry || task.last?.signal.aborted, 'it ran twice, with no crash between');
     assert.ok(attempt <= call.policy.maxAttempts, 'it has had all its attempts');
     if (attempt > 1) {
