@@ -40,7 +40,8 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
   for (const id of ids) {
     const other = surelyPresent(visit, id);
     // One that finished during a long count, before it had a waiter, is timed by its save.
-    const isLate = other && (other.record.finishedAsOf ?? other.record.updatedAt) > latestTimeout(visit);
+    const endsAt = Math.min(latestTimeout(visit), visit.run.record.context.deadlineAt ?? Infinity);
+    const isLate = other && (other.record.finishedAsOf ?? other.record.updatedAt) > endsAt;
     if (other?.record.status === 'completed' && other.record.finishOrder < lastOrder && !isLate)
       assert.ok(id in results, `${id} completed earlier, but is not in the result`);
     // Nobody else waits for a run's own children.
