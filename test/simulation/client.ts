@@ -194,6 +194,11 @@ export class Client {
     return [this.now(run), this.world.history.latest(run.id) as SavedRun];
   }
 
+  /** If it is pruned before a dispatch under its id, a message reaches a new run, whose messages count from 0 again. */
+  mayBeReplaced({ id }: SavedRun): boolean {
+    return [...this.world.calls].some(({ what }) => what === `dispatch ${id}`);
+  }
+
   #pokeAtTheLastMoment(run: SavedRun): void {
     const { clock, random } = this.world;
     const { wakeAt } = run.record.context;

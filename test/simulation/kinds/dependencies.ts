@@ -40,7 +40,7 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
   for (const id of ids) {
     const other = surelyPresent(visit, id);
     // One that finished during a long count, before it had a waiter, is timed by its save.
-    const endsAt = Math.min(latestTimeout(visit), visit.run.record.context.deadlineAt ?? Infinity);
+    const endsAt = Math.min(latestTimeout(visit), deadlineOf(visit));
     const isLate = other && (other.record.finishedAsOf ?? other.record.updatedAt) > endsAt;
     if (other?.record.status === 'completed' && other.record.finishOrder < lastOrder && !isLate)
       assert.ok(id in results, `${id} completed earlier, but is not in the result`);
@@ -90,6 +90,12 @@ function checkCycle({ world, run, step }: Waiting, ids: string[], cycle: readonl
 }
 
 /** A run that was dispatched after the wait began, or pruned before, may be missing for it. */
+/** From the run's events, since a finished run's record has none. */
+function deadlineOf({ world, run, leftAt }: Waiting): number {
+  const [, since] = run.events('started', 'retried').findLast(([, at]) => at <= leftAt);
+  return since + (world.scenario.workflows[run.record.workflow].deadline ?? Infinity);
+}
+
 function surelyPresent({ world, step, enteredAt }: Waiting, id: string): SavedRun | undefined {
   const dependency = world.history.kept.get(id);
   return dependency && (!step.ids || dependency.record.createdAt < enteredAt) ? dependency : undefined;

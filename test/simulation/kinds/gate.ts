@@ -83,6 +83,7 @@ function answeredAt({ run, step, parkedAt = Infinity, leftAt }: Visit<GateSpec>,
 }
 
 export function answer(client: Client, run: SavedRun, step: StepSpec, key: string, rejects: boolean): void {
+  if (client.mayBeReplaced(run)) return;
   const call = step.gate === 'input' ? 'submitInput' : rejects ? 'reject' : 'approve';
   const { world } = client;
   const data: Answer = { call, step: step.name, key, sentAt: world.clock.now };

@@ -30,7 +30,7 @@ export const signal: Kind<SignalSpec> = {
     builder.waitForSignals(names, { name, resultKey: name, ...wanted, ...timing }),
 
   poke(client, run, { names }) {
-    if (mayBeReplaced(client, run)) return;
+    if (client.mayBeReplaced(run)) return;
     const { random } = client.world;
     const name = random.pick(names);
     const next = arrivalsOf(run, name).length;
@@ -88,13 +88,8 @@ function isHeldInTime(visit: Visit<SignalSpec>, name: string): boolean {
   return oldest !== undefined && arrivalsOf(visit.run, name)[oldest] < earliestTimeout(visit);
 }
 
-/** If the run is pruned before a dispatch under its id, a signal reaches a new run, whose signals count from 0 again. */
-function mayBeReplaced({ world }: Client, { id }: SavedRun): boolean {
-  return [...world.calls].some(({ what }) => what === `dispatch ${id}`);
-}
-
 export function send(client: Client, run: SavedRun, name: string, number: number): void {
-  if (mayBeReplaced(client, run)) return;
+  if (client.mayBeReplaced(run)) return;
   const { sentAt, clock } = client.world;
   const key = `${name} ${number}`;
   if (!sentAt.has(`${run.path} ${key}`)) sentAt.set(`${run.path} ${key}`, clock.now);
