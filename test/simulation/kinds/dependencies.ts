@@ -89,13 +89,13 @@ function checkCycle({ world, run, step }: Waiting, ids: string[], cycle: readonl
   }
 }
 
-/** A run that was dispatched after the wait began, or pruned before, may be missing for it. */
 /** From the run's events, since a finished run's record has none. */
 function deadlineOf({ world, run, leftAt }: Waiting): number {
   const [, since] = run.events('started', 'retried').findLast(([, at]) => at <= leftAt);
   return since + (world.scenario.workflows[run.record.workflow].deadline ?? Infinity);
 }
 
+/** A run that was dispatched after the wait began, or pruned before, may be missing for it. */
 function surelyPresent({ world, step, enteredAt }: Waiting, id: string): SavedRun | undefined {
   const dependency = world.history.kept.get(id);
   return dependency && (!step.ids || dependency.record.createdAt < enteredAt) ? dependency : undefined;
