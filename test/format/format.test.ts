@@ -40,12 +40,15 @@ async function read(path: string) {
   }
 }
 
-test('the store of format 1 is as the first release wrote it', () => {
+test.each([
+  [1, '9521e754128047ed87d2764021677131f9b323594a7e26fafbf16deef9871b09'],
+  [2, '01ad714014255f2d72f61cafd03bec4fc04fc1fa60ef3b23bdc38143a9026005'],
+])('the store of format %i is as its release wrote it', (format, digest) => {
   expect(
     createHash('sha256')
-      .update(readFileSync(storedFile(1)))
+      .update(readFileSync(storedFile(format)))
       .digest('hex'),
-  ).toBe('9521e754128047ed87d2764021677131f9b323594a7e26fafbf16deef9871b09');
+  ).toBe(digest);
 });
 
 test.each(FORMATS)(
