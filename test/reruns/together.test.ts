@@ -266,3 +266,15 @@ test.each([false, true])(
     expect(await problemsIn(engine)).toEqual([]);
   },
 );
+
+test('a rerun starts the deadline afresh', async () => {
+  const engine = await open();
+  const id = await engine.dispatch(workflow('limited', { deadline: '1h' }).waitForSignal('go'));
+  await engine.advance('1h');
+  expect(await engine.status(id)).toMatchObject({ status: 'failed' });
+  await engine.rerun(id);
+  await engine.advance('59m');
+  expect(await engine.status(id)).toMatchObject({ status: 'waiting_for_signal' });
+  await engine.advance('1m');
+  expect(await engine.status(id)).toMatchObject({ status: 'failed', error: { code: 'deadline_exceeded' } });
+});

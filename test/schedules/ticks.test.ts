@@ -157,3 +157,11 @@ test('a damaged row of a schedule gives a warning, and the schedule goes on', as
   expect(await lab.ids()).toEqual(['h1']);
   expect(warnings).toEqual([expect.stringContaining('schedule/s')]);
 });
+
+test("a scheduled run's children do not inherit its tag", async () => {
+  const lab = await hourly({ workflow: workflow('parent').runWorkflow(quick) });
+  await lab.sim.advance(HOUR);
+  expect(await lab.ids()).toHaveLength(2);
+  const { runs } = await lab.engine.list({ tags: { schedule: 's' } });
+  expect(runs.map(({ id }) => id)).toEqual(['h1']);
+});
