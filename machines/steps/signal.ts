@@ -1,6 +1,6 @@
 import type { SignalPlan } from '../plan.js';
 import type { StepKindChart } from './kind.js';
-import { countingPhase, DECIDE, decidedPhases, timeoutExit } from './tallied.js';
+import { COUNT_AGAIN, countingPhase, DECIDE, decidedPhases, timeoutExit } from './tallied.js';
 
 export const signalChart: StepKindChart<SignalPlan, 'counting' | 'waiting' | 'met' | 'unmet' | 'timedOut'> = {
   initial: 'counting',
@@ -22,7 +22,9 @@ export const signalChart: StepKindChart<SignalPlan, 'counting' | 'waiting' | 'me
         ...timeoutExit(step, 'met'),
       },
     },
-    ...decidedPhases(exits),
+    // A schema that was deployed meanwhile has refused a signal that it counted.
+    met: { on: { ...decidedPhases(exits).met.on, ...COUNT_AGAIN } },
+    unmet: {},
     timedOut: {},
   }),
 };

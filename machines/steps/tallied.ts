@@ -21,3 +21,5 @@ export function countingPhase(target: string): RunStateConfig {
 export function timeoutExit({ onTimeout }: Timed, goOn: string): RunStateConfig['on'] {
   return { 'timer.fired': { target: onTimeout === 'continue' ? goOn : 'timedOut', actions: 'clearTimer' } };
 }
+
+export const COUNT_AGAIN = { 'tally.stale': { target: 'counting', actions: 'forgetStep' } } as const;

@@ -1,9 +1,6 @@
 import type { ChildPlan, WaitPlan } from '../plan.js';
 import type { StepKindChart } from './kind.js';
-import { countingPhase, DECIDE, decidedPhases, timeoutExit } from './tallied.js';
-
-// A rerun has taken back a result that it counted, or one of the winners that it was waiting for again has failed.
-const COUNT_AGAIN = { 'tally.stale': { target: 'counting', actions: 'forgetStep' } } as const;
+import { COUNT_AGAIN, countingPhase, DECIDE, decidedPhases, timeoutExit } from './tallied.js';
 
 export const waitChart: StepKindChart<
   WaitPlan | ChildPlan,
@@ -31,6 +28,7 @@ export const waitChart: StepKindChart<
         ...timeoutExit(step, 'met'),
       },
     },
+    // A rerun has taken back a result that it counted, or a winner that it was waiting for again has failed.
     met: { on: { ...decidedPhases(exits).met.on, ...COUNT_AGAIN } },
     unmet: { on: COUNT_AGAIN },
     timedOut: {},

@@ -19,6 +19,7 @@ import { workflowName as nameText, signalName, stepName } from '../definition/ru
 import { definitionOf } from '../definition/workflow.js';
 import type { DispatchCommand, QueueCommand } from '../rules/commands.js';
 import { isBuiltIn } from '../state/codecs.js';
+import { isPlainObject } from '../state/state.js';
 
 const anything: OptionRule<unknown> = { expected: 'anything', parse: (value) => value };
 
@@ -82,15 +83,33 @@ export function readSignalName(name: unknown): string {
   return readValue(name, signalName, 'signal: the name');
 }
 
-export function readSignalOptions(options: unknown): { idempotencyKey?: string } {
-  return readOptions(options, { idempotencyKey: text }, 'signal');
+const SIGNAL_OPTIONS = { idempotencyKey: text };
+const ANSWER_OPTIONS = { ...SIGNAL_OPTIONS, step: stepName, gateId: text };
+
+export function readSignalOptions(options: unknown, data?: unknown): { idempotencyKey?: string } {
+  if (options === undefined) checkIsData(data, SIGNAL_OPTIONS, 'signal', 'id, name');
+  return readOptions(options, SIGNAL_OPTIONS, 'signal');
 }
 
 export function readAnswerOptions(
   options: unknown,
   call: string,
+  data?: unknown,
 ): { idempotencyKey?: string; step?: string; gateId?: string } {
-  return readOptions(options, { idempotencyKey: text, step: stepName, gateId: text }, call);
+  if (options === undefined) checkIsData(data, ANSWER_OPTIONS, call, 'id');
+  return readOptions(options, ANSWER_OPTIONS, call);
+}
+
+/** Taken for data, options would guard against nothing: a double click would answer the next gate too. */
+function checkIsData(data: unknown, rules: object, call: string, before: string): void {
+  const keys = isPlainObject(data) ? Object.keys(data) : [];
+  if (keys.length === 0 || !keys.every((key) => Object.hasOwn(rules, key))) return;
+  const given = `{ ${keys.join(', ')} }`;
+  throw new WaitstateError(
+    'invalid_argument',
+    `${call}: the data looks like the options, which come after it. Write ${call}(${before}, undefined, ${given}), ` +
+      `or ${call}(${before}, ${given}, {}) if it is the data.`,
+  );
 }
 
 export function readResultOptions(options: unknown): { timeout?: number; signal?: AbortSignal } {

@@ -97,7 +97,7 @@ export abstract class CommandClient {
       type: 'signal',
       id: readId(id, 'signal'),
       name: readSignalName(name),
-      idempotencyKey: readSignalOptions(options).idempotencyKey,
+      idempotencyKey: readSignalOptions(options, data).idempotencyKey,
       data: admitData('signal', data, this.dataLimits),
     }));
   }
@@ -146,7 +146,7 @@ export abstract class CommandClient {
   #answer(type: Answer, id: unknown, data: unknown, options: unknown): Promise<void> {
     return this.#steer(() => {
       const runId = readId(id, type);
-      const { step, gateId, idempotencyKey } = readAnswerOptions(options, type);
+      const { step, gateId, idempotencyKey } = readAnswerOptions(options, type, data);
       return { type, id: runId, step, gateId, idempotencyKey, data: admitData(type, data, this.dataLimits) };
     });
   }

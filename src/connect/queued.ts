@@ -150,7 +150,7 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   }
   if (run === undefined) return unknownRun(id);
   if (command.type === 'cancelTree') return undefined;
-  if ('idempotencyKey' in command && mailboxes.hasReceipt(run, command.idempotencyKey)) return undefined;
+  if (mailboxes.hasReceipt(run, command)) return undefined;
   if (command.type === 'compensate')
     return run.status === 'failed' || run.kind === 'failing' ? undefined : notFailed(run, 'compensated');
   const source = { store, decoder: BUILT_IN_CODECS.lenient, peek: (one: string) => runs.get(one) };
@@ -178,7 +178,7 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
 /** Throws what an engine would, as far as that can be told without the workflows' code. */
 export function plannedRerun(source: RunSource, command: RerunCommand): { ids: string[] } {
   const run = source.peek(command.id);
-  if (run && source.store.mailboxes.hasReceipt(run, command.idempotencyKey)) return { ids: [] };
+  if (run && source.store.mailboxes.hasReceipt(run, command)) return { ids: [] };
   return { ids: drain(planRerun(source, NO_CODE, command)).ids };
 }
 

@@ -84,6 +84,8 @@ export interface RunDetails<State = Record<string, unknown>> extends RunSummary,
   waits?: OpenWait[];
   /** The undos that gave up, in the order they ran. */
   compensationErrors?: RunError[];
+  /** How many signals it holds of each name, if any, that no wait has consumed. Also once it has finished. */
+  unconsumedSignals?: Record<string, number>;
 }
 
 export interface DispatchOptions {
@@ -96,7 +98,7 @@ export interface DispatchOptions {
 }
 
 export interface SignalOptions {
-  /** A second call to this run with the same key does nothing, and resolves. */
+  /** A second signal of that name, or a second answer, to this run with the same key does nothing, and resolves. */
   idempotencyKey?: string;
 }
 
@@ -153,6 +155,16 @@ type DispatchArguments<Input> =
     ? [input?: Input, options?: DispatchOptions]
     : [input: Input, options?: DispatchOptions];
 
+/** Any value. The compiler learns its keys. */
+type Data<Keys extends PropertyKey> = { [Key in Keys]?: unknown } | NonNullable<unknown> | null | undefined;
+
+/** Data with no keys but those of the options is most likely those, in the wrong place, unless options follow it. */
+type OptionsAfter<Keys, Options> = [Keys] extends [never]
+  ? [options?: Options]
+  : [Keys] extends [keyof Options]
+    ? [optionsComeAfterTheData: Options]
+    : [options?: Options];
+
 /** The calls that steer and read runs. Whatever one returns is on disk. */
 export interface Client {
   /** Starts the highest registered version of the workflow with this name. */
@@ -179,13 +191,30 @@ export interface Client {
   /** Sends a failed run back into the step that failed, with fresh attempts. */
   retry(id: IdLike, options?: RetryOptions): Promise<void>;
   /** Kept until a step of the run consumes it. */
-  signal(id: IdLike, name: string, data?: unknown, options?: SignalOptions): Promise<void>;
+  signal<Keys extends PropertyKey = never>(
+    id: IdLike,
+    name: string,
+    data?: Data<Keys>,
+    ...rest: OptionsAfter<Keys, SignalOptions>
+  ): Promise<void>;
   /** Answers `waitForApproval` or `waitForDecision`. Options come third: `approve(id, undefined, { step })`. */
-  approve(id: IdLike, data?: unknown, options?: AnswerOptions): Promise<void>;
+  approve<Keys extends PropertyKey = never>(
+    id: IdLike,
+    data?: Data<Keys>,
+    ...rest: OptionsAfter<Keys, AnswerOptions>
+  ): Promise<void>;
   /** Fails a run at `waitForApproval`, or answers `waitForDecision`. */
-  reject(id: IdLike, data?: unknown, options?: AnswerOptions): Promise<void>;
+  reject<Keys extends PropertyKey = never>(
+    id: IdLike,
+    data?: Data<Keys>,
+    ...rest: OptionsAfter<Keys, AnswerOptions>
+  ): Promise<void>;
   /** Answers `waitForInput`. */
-  submitInput(id: IdLike, data?: unknown, options?: AnswerOptions): Promise<void>;
+  submitInput<Keys extends PropertyKey = never>(
+    id: IdLike,
+    data?: Data<Keys>,
+    ...rest: OptionsAfter<Keys, AnswerOptions>
+  ): Promise<void>;
   /** A running handler may finish, and a wait may be decided, but nothing new starts. */
   pause(id: IdLike): Promise<void>;
   resume(id: IdLike): Promise<void>;

@@ -38,4 +38,6 @@ export interface RunEvent {
   error?: RunError;
   /** How many of the run's undos have given up, if any. `status` lists them. */
   failedUndos?: number;
+  /** As the run finishes: how many signals of each name it has left unconsumed, if any. */
+  unconsumedSignals?: Record<string, number>;
 }

@@ -13,6 +13,8 @@ import { unlessDamaged } from './damage.js';
 
 /** The options that bear on whether a command changes anything. */
 export interface Given {
+  /** Of a signal. */
+  readonly name?: string | undefined;
   readonly idempotencyKey?: string | undefined;
   readonly descendants?: boolean | undefined;
 }
@@ -24,8 +26,12 @@ const UNDOING = 'is undoing its steps';
 
 export const isDispatched: NoChange = () => 'exists already';
 
-export const hasHadKey: NoChange = (run, { mailboxes }, { idempotencyKey }) =>
-  mailboxes.hasReceipt(run, idempotencyKey) ? 'has had a command with this idempotency key' : undefined;
+export const hasHadKey =
+  (type: string): NoChange =>
+  (run, { mailboxes }, { name, idempotencyKey }) =>
+    mailboxes.hasReceipt(run, { type, name, idempotencyKey })
+      ? 'has had a command with this idempotency key'
+      : undefined;
 
 export const isPaused: NoChange = ({ kind, context }) =>
   isCompensation(kind) ? UNDOING : context.isPaused ? 'is paused already' : undefined;

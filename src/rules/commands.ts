@@ -4,6 +4,7 @@ import type { Filter } from './filter.js';
 import type { Answer } from './gates.js';
 import type { LiteralIds } from './literal-ids.js';
 import type { ScheduleCommand } from './schedules/commands.js';
+import type { CheckedForCall } from './signals.js';
 import type { RunTrace } from './trace.js';
 
 /** A call that changes runs, with its arguments checked and copied. Plain data, so it can be stored or sent. */
@@ -80,6 +81,8 @@ interface Message extends Checkable {
 export interface SignalCommand extends Message {
   readonly type: 'signal';
   readonly name: string;
+  /** Set by the host with `wasPutToCall`. */
+  readonly forCall?: CheckedForCall;
 }
 
 export interface AnswerCommand extends Message {

@@ -3,6 +3,7 @@ import type { GateStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
 import { StepFailure } from './failure.js';
+import { unlikeTimeout } from './timeouts.js';
 import { admitObject, adoptObject } from './values.js';
 
 export type Answer = 'approve' | 'reject' | 'submitInput';
@@ -34,12 +35,12 @@ export function rejected(data: unknown): StepFailure {
 
 /** With no answer the key is cleared, so that a loop never reads the answer of an earlier pass. */
 export function gatePatch(
-  { gate, resultKey }: GateStep,
+  step: GateStep,
   answer: Answer | undefined,
   data: unknown,
   limits: ValueLimits,
 ): Layer {
   const outcome = answer === 'approve' ? 'approved' : 'rejected';
-  const value = gate === 'decision' && answer !== undefined ? { outcome, data } : data;
-  return adoptObject('the answer', { [resultKey]: value }, limits);
+  const value = step.gate === 'decision' ? { outcome, data } : unlikeTimeout(step, data);
+  return adoptObject('the answer', { [step.resultKey]: answer && value }, limits);
 }

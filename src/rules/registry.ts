@@ -6,7 +6,7 @@ import { WaitstateError } from '../contract/errors.js';
 import type { Limits } from '../contract/limits.js';
 import { quote } from '../contract/text.js';
 import { differenceBetween } from '../definition/compare.js';
-import type { Definition, Step } from '../definition/definition.js';
+import type { Definition, Schema, Step } from '../definition/definition.js';
 import { machineOf, planOf } from '../definition/machine.js';
 import { childrenOf } from '../definition/steps/script.js';
 import type { ValueLimits } from '../state/measure.js';
@@ -48,8 +48,7 @@ export class Registry {
   readonly #recentlyShared = new Map<string, Definition[]>();
 
   readonly #editions = new WeakMap<Program, Editions>();
-  /** What the conflicts that a replay found with each program are marked with. */
-  readonly #marks = new WeakMap<Program, string>();
+  readonly #marks = new WeakMap<object, string>();
 
   /** Goes up whenever a definition is added or replaced. */
   revision = 0;
@@ -147,10 +146,10 @@ export class Registry {
     return `Its state holds values of the codec ${quote(codec)}. Add it to the option "codecs".`;
   }
 
-  /** Blocks the run until there is other code to replay it with. `mark` never repeats. */
-  noteConflict(program: Program, progress: ScriptProgress, reason: string, mark: string): void {
-    if (!this.#marks.has(program)) this.#marks.set(program, mark);
-    progress.conflict = { reason, mark: this.#marks.get(program) as string };
+  /** Text that stands for a program or a schema in the store. Other code, or another process, never has the same. */
+  markOf(code: Program | Schema, ids: { newId(): string }): string {
+    if (!this.#marks.has(code)) this.#marks.set(code, ids.newId());
+    return this.#marks.get(code) as string;
   }
 
   hasQueue(name: string): boolean {

@@ -1,4 +1,3 @@
-import { types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { escapeControls } from '../contract/text.js';
 import type { Schema } from '../definition/definition.js';
@@ -38,10 +37,15 @@ export function checkAgainst<Result>(
   let result: ReturnType<Schema['~standard']['validate']>;
   try {
     result = isolated(() => schema['~standard'].validate(value()));
+    if (isThenable(result)) return Promise.resolve(result).then(finish, threw);
   } catch (thrown) {
     return threw(thrown);
   }
-  return types.isPromise(result) ? Promise.resolve(result).then(finish, threw) : finish(result);
+  return finish(result);
+}
+
+function isThenable(result: unknown): result is PromiseLike<unknown> {
+  return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
 function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {

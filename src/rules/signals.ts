@@ -6,6 +6,7 @@ import type { ValueLimits } from '../state/measure.js';
 import { isPlainObject, isPrivateKey, type State, valueAt } from '../state/state.js';
 import type { View } from '../state/views.js';
 import { readKey, readQuorum } from './reading.js';
+import { unlikeTimeout } from './timeouts.js';
 import { adoptObject } from './values.js';
 
 /** What a signal wait read when its step was reached, and how far it has come. */
@@ -18,6 +19,18 @@ export interface AwaitedSignals {
   /** The number of the first signal to come after the time was up, if the run was blocked then. */
   readonly firstLate?: number;
   readonly correlationKey?: string | undefined;
+  /** When its time is up. */
+  readonly wakeAt?: number | undefined;
+  /** A signal that it matched has since been refused, so it is counting again within the same time. */
+  readonly isStale?: boolean;
+}
+
+/** What the schema of a script's wait made of a signal, so that it need not run again. */
+export interface CheckedForCall {
+  /** The call's key, and the schema's mark. Either tells that a wait has the same schema. */
+  readonly call: string;
+  readonly schema?: string | undefined;
+  readonly output: unknown;
 }
 
 export function readAwaited(
@@ -59,19 +72,19 @@ function contains(value: unknown, subset: unknown): boolean {
 
 /** `received` is in the order that the names were written. */
 export function signalPatch(
-  { single, resultKey, schema }: SignalStep,
+  step: SignalStep,
   state: Layer,
-  received: readonly { name: string; data: unknown; isChecked?: boolean }[],
+  received: readonly { name: string; data: unknown }[],
   limits: ValueLimits,
 ): Layer {
-  const byName = Object.fromEntries(received.map(({ name, data }) => [name, data]));
-  const data = received[0]?.data;
-  // The schema may have been deployed after the signal was sent.
-  const isTrusted = schema !== undefined && received[0]?.isChecked !== false;
+  const { single, resultKey, schema } = step;
+  const entries = received.map(({ name, data }) => [name, unlikeTimeout(step, data)] as const);
+  const byName = Object.fromEntries(entries);
+  const data = entries[0]?.[1];
   let values: State = byName;
   if (resultKey !== undefined) values = { [resultKey]: single ? data : byName };
   else if (single && (data === undefined || isPlainObject(data)))
-    values = (isTrusted ? data : withoutPrivateKeysOf(state, data)) ?? {};
+    values = (schema ? data : withoutPrivateKeysOf(state, data)) ?? {};
   return adoptObject(`the signal's data`, values, limits);
 }
 

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { CheckedForCall } from '../rules/signals.js';
 import type { Work } from '../rules/work.js';
 import { Links } from './links.js';
 import { Part } from './parts.js';
@@ -15,6 +16,15 @@ export interface Contents {
   readonly data: unknown;
   /** Whether it is a schema's output. Format 1 does not say. */
   readonly isChecked?: boolean;
+  readonly forCall?: CheckedForCall | undefined;
+}
+
+/** What it takes to file a command under its idempotency key. */
+export interface Keyed {
+  readonly type: string;
+  /** Of a signal. */
+  readonly name?: string | undefined;
+  readonly idempotencyKey?: string | undefined;
 }
 
 const NUMBER_LENGTH = sortable(0).length;
@@ -51,10 +61,21 @@ export class Mailboxes {
     this.#add(run, envelope, contents);
   }
 
-  #add(run: RunRecord, envelope: Envelope, { data, isChecked }: Contents): void {
+  #add(run: RunRecord, envelope: Envelope, contents: Contents): void {
     run.signalsBuffered++;
     this.envelopes.add(run.id, entryOf(envelope));
-    this.#data.put(run.id, { data, isChecked }, envelope.number);
+    this.replace(run, envelope.number, contents);
+  }
+
+  replace({ id }: RunRecord, number: number, { data, isChecked, forCall }: Contents): void {
+    this.#data.put(id, { data, isChecked, ...(forCall && { forCall }) }, number);
+  }
+
+  /** How many it holds of each name. */
+  countsOf(run: RunRecord): Record<string, number> {
+    const counts = new Map<string, number>();
+    for (const { name } of this.of(run)) counts.set(name, (counts.get(name) ?? 0) + 1);
+    return Object.fromEntries(counts);
   }
 
   /** Oldest first, from the given number on. */
@@ -81,14 +102,17 @@ export class Mailboxes {
     this.#data.delete(run.id, envelope.number);
   }
 
-  hasReceipt(run: RunRecord, key: string | undefined): boolean {
-    return key !== undefined && run.hasReceipts && this.receipts.has(run.id, digest(key));
+  hasReceipt(run: RunRecord, command: Keyed): boolean {
+    const key = command.idempotencyKey;
+    if (key === undefined || !run.hasReceipts) return false;
+    // Formats 1 and 2 filed the key alone, so theirs count for every command.
+    return this.receipts.has(run.id, receiptOf(command)) || this.receipts.has(run.id, digest(key));
   }
 
   /** Gives what it is filed under. */
-  addReceipt(run: RunRecord, key: string | undefined): string | undefined {
-    if (key === undefined) return undefined;
-    const receipt = digest(key);
+  addReceipt(run: RunRecord, command: Keyed): string | undefined {
+    if (command.idempotencyKey === undefined) return undefined;
+    const receipt = receiptOf(command);
     run.hasReceipts = true;
     this.receipts.add(run.id, receipt);
     return receipt;
@@ -104,6 +128,12 @@ export class Mailboxes {
       yield;
     }
   }
+}
+
+/** A key counts among the signals of one name, among the answers, or among the reruns. */
+function receiptOf({ type, name, idempotencyKey }: Keyed): string {
+  const scope = type === 'signal' ? `signal ${name}` : type === 'rerun' ? type : 'answer';
+  return `${digest(`${scope}\0${idempotencyKey}`)}.`;
 }
 
 // A key may be any text, of any length.

@@ -7,6 +7,7 @@ import type { StartedGroup } from '../rules/dependencies.js';
 import type { Aliases } from '../rules/identity.js';
 import type { ItemWindow } from '../rules/items.js';
 import type { ScriptProgress } from '../rules/script/progress.js';
+import type { MergedKeys } from '../rules/timeouts.js';
 import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
 import type { WithTimeline } from './timeline.js';
@@ -113,6 +114,7 @@ export interface RunRecord extends WithTimeline {
   hasBoundChildren: boolean;
   /** A bit for each kind of gate among its script's open calls, as of when it was saved. */
   scriptGates: number;
+  merged: MergedKeys | undefined;
 }
 
 export const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';

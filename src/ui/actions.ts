@@ -111,7 +111,7 @@ async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {
       return reason ? didNot(id, reason) : did('Its steps are being undone.');
     }
     case 'signal':
-      await client.signal(id, action.name, dataOf(action));
+      await client.signal(id, action.name, dataOf(action), {});
       return did('Signal sent.');
     case 'approve':
     case 'reject':

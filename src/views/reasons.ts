@@ -4,13 +4,16 @@ import { needAt } from '../../machines/position.js';
 import type { Tally } from '../../machines/tally.js';
 import type { RunEventType } from '../contract/events.js';
 import type { Explanation } from '../contract/insight.js';
+import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
 import { ANSWERS } from '../rules/gates.js';
 import { describeCall } from '../rules/script/calls.js';
 import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
+import type { Envelope } from '../store/mailboxes.js';
 import { prefixOf, UNNAMED } from '../store/ready.js';
 import type { RunRecord, Ticket } from '../store/run-record.js';
+import type { Store } from '../store/store.js';
 import { shownError } from './error.js';
 import { failedUndosNote } from './failed-undos.js';
 import type { RunSource } from './source.js';
@@ -32,7 +35,39 @@ const ATTEMPT_BOUNDS: readonly RunEventType[] = ['attemptFailed', 'stepCompleted
 /** Says what one run is doing, without looking at any other. */
 export function reasonOf(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
   const { reason, message } = statusReason(source, run, circumstances);
-  return { reason, message: message + failedUndosNote(source.store, run) };
+  return { reason, message: message + heldSignalsNote(source, run) + failedUndosNote(source.store, run) };
+}
+
+/** A mistyped name, data that does not fit, and a signal that came too late all show here. */
+function heldSignalsNote({ store }: RunSource, run: RunRecord): string {
+  if (run.signalsBuffered === 0) return '';
+  const { awaits, hasMatched } = signalWaitsOf(store, run);
+  const unused = new Set<string>();
+  for (const envelope of store.mailboxes.of(run)) if (!hasMatched(envelope)) unused.add(envelope.name);
+  const holds = (what: string, names: string[]): string =>
+    names.length > 0 ? ` It holds signals ${what}: ${listed(names)}.` : '';
+  const others = [...unused].filter((name) => !awaits?.(name));
+  if (!awaits) return holds(`that it ${isFinished(run.status) ? 'never' : 'has not yet'} consumed`, others);
+  return (
+    holds("whose data does not fit the wait's schema, match or correlationKey", [...unused].filter(awaits)) +
+    holds('that this wait does not take', others)
+  );
+}
+
+/** `awaits` is undefined for a run that is waiting for no signal. */
+function signalWaitsOf(
+  store: Store,
+  run: RunRecord,
+): { awaits: ((name: string) => boolean) | undefined; hasMatched(envelope: Envelope): boolean } {
+  if (run.status !== 'blocked' && !isFinished(run.status) && needAt(run) === 'awaitSignals') {
+    const awaited = store.awaited.require(run.id);
+    return {
+      awaits: (name) => isOpen(awaited, name),
+      hasMatched: ({ name, number }) => awaited.matched.get(name) === number,
+    };
+  }
+  const names = new Set(store.calls.waitsOf(run).flatMap(({ name, signal }) => (signal ? [name] : [])));
+  return { awaits: names.size > 0 ? (name) => names.has(name) : undefined, hasMatched: () => false };
 }
 
 function statusReason(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
@@ -191,20 +226,7 @@ function awaitedSignals({ store }: RunSource, run: RunRecord): string {
   const { remaining } = sortSignals(awaited);
   const { needed, succeeded } = run.context.tally as Tally;
   const which = remaining.length === 1 ? 'the signal' : `${needed - succeeded} of the signals`;
-  // A mistyped name, or data that does not match, shows here.
-  const unused = new Set<string>();
-  for (const { name, number } of store.mailboxes.of(run)) {
-    if (awaited.matched.get(name) !== number) unused.add(name);
-    if (unused.size > MAX_NAMES) break;
-  }
-  const misfits = [...unused].filter((name) => isOpen(awaited, name));
-  const others = [...unused].filter((name) => !misfits.includes(name));
-  const holds = (what: string, names: string[]): string =>
-    names.length > 0 ? ` It holds signals ${what}: ${listed(names)}.` : '';
-  const held =
-    holds("whose data does not fit the step's match or correlationKey", misfits) +
-    holds('that this wait does not take', others);
-  return `It is waiting for ${which} ${listed(remaining)}.${held}`;
+  return `It is waiting for ${which} ${listed(remaining)}.`;
 }
 
 function awaitedAnswer({ store }: RunSource, run: RunRecord): string {

@@ -45,6 +45,7 @@ export function* detailsOf(source: RunSource, id: string): Work<RunDetails | und
     details.compensationErrors = Array.from({ length: run.undoErrors }, (_, n) =>
       store.undoErrors.require(id, n),
     );
+  if (run.signalsBuffered > 0) details.unconsumedSignals = store.mailboxes.countsOf(run);
   return Object.assign(details, yield* waitOf(source, run));
 }
 

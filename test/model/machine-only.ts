@@ -14,7 +14,11 @@ export const MACHINE_ONLY: Record<string, string[]> = {
   forEach: cancelIn('met', 'unmet'),
   parallel: cancelIn('met', 'unmet'),
   wait: [...cancelIn('met', 'unmet', 'timedOut'), ...AFTER_RERUN],
-  signal: cancelIn('met', 'unmet', 'timedOut'),
+  signal: [
+    ...cancelIn('met', 'unmet', 'timedOut'),
+    // It takes a deploy that adds a schema. The tests of held signals take the engine along it.
+    'subject.met --tally.stale--> subject.counting',
+  ],
   gate: cancelIn('unanswered', 'timedOut'),
   loop: cancelIn('exhausted'),
   child: [

@@ -57,6 +57,14 @@ function fieldsOf(run: RunDetails): Field[] {
     ['Deadline', run.deadlineAt && time(run.deadlineAt)],
     ['Blocked', run.blockedReason],
     ...(waits ? callFields(waits) : waitFields(run)),
+    [
+      'Unconsumed',
+      listed(
+        Object.entries(run.unconsumedSignals ?? {}).map(([name, count]) =>
+          counted(count, `${quote(name)} signal`),
+        ),
+      ),
+    ],
     ['Error', error && describe(error)],
     ['Failed call', error?.call],
     ['Root cause', cause && `${cause.id}: ${cause.message}`],

@@ -59,7 +59,11 @@ function steering(
     const id = call.operands[0] as string;
     const connection = await call.connect();
     const data = await readJson(call, 'data');
-    const given = { idempotencyKey: call.text('idempotency-key'), descendants: call.has('descendants') };
+    const given = {
+      name: call.operands[1],
+      idempotencyKey: call.text('idempotency-key'),
+      descendants: call.has('descendants'),
+    };
     const reason = whyNoChange(connection, given, id, noChange);
     call.progress(WAITING);
     await send(connection, id, call, data);
@@ -90,7 +94,7 @@ function answering(method: 'approve' | 'reject' | 'submitInput', done: string, s
       help: 'Refuse unless this opening of the gate, as status shows it, is still open.',
     },
   };
-  return steering(done, { summary, options, noChange: hasHadKey }, (connection, id, call, data) =>
+  return steering(done, { summary, options, noChange: hasHadKey(method) }, (connection, id, call, data) =>
     connection[method](id, data, {
       step: call.text('step'),
       gateId: call.text('gate-id'),
@@ -118,7 +122,7 @@ export const signal = steering(
     summary: 'Send a run a signal.',
     operands: ['<id>', '<name>'],
     options: MESSAGE_OPTIONS,
-    noChange: hasHadKey,
+    noChange: hasHadKey('signal'),
   },
   (connection, id, call, data) =>
     connection.signal(id, call.operands[1] as string, data, { idempotencyKey: call.text('idempotency-key') }),

@@ -4,7 +4,7 @@ import type { IdLike, RunId } from '../../contract/ids.js';
 import type { AnyWorkflow, InputOf, StateOf } from '../../contract/workflow.js';
 import type { HandlerContext, Schema } from '../definition.js';
 import type { Backoff, BondOption, OnTimeout } from './options.js';
-import type { Decision, Match } from './signal.js';
+import type { Decision, Match, Received } from './signal.js';
 import type { Ids, ResultOfRuns, Settled } from './wait.js';
 
 export interface ScriptOptions {
@@ -75,7 +75,7 @@ type GateCall<Kind extends Gate> = <Late extends OnTimeout = 'fail', S extends S
     /** What the person is being asked. `status` shows it. */
     prompt?: unknown;
   },
-) => Promise<(Kind extends 'decision' ? Decision<DataOf<S>> : DataOf<S>) | IfLate<Late>>;
+) => Promise<(Kind extends 'decision' ? Decision<DataOf<S>> : Received<DataOf<S>, Late>) | IfLate<Late>>;
 
 /** A script's durable calls. Each is known by its name and by how many of that name came before it. */
 export interface ScriptRun {
@@ -148,7 +148,7 @@ export interface ScriptRun {
       /** Takes only a signal whose data contains this. */
       match?: NoInfer<Match<DataOf<S>>>;
     },
-  ): Promise<DataOf<S> | IfLate<Late>>;
+  ): Promise<Received<DataOf<S>, Late> | IfLate<Late>>;
 
   /** `reject` makes it reject with `rejected`. */
   readonly waitForApproval: GateCall<'approval'>;

@@ -46,15 +46,20 @@ type Subset<Data> = Data extends Date | Uint8Array | ReadonlyMap<unknown, unknow
 
 type KeyOfAny<Data> = Data extends object ? keyof Data : never;
 
+/** A timeout leaves `undefined`, so a message without data leaves `true`. */
+export type Received<Data, Late> = Late extends 'continue' ? (Data extends undefined ? true : Data) : Data;
+
 export type AfterGate<State, Kind, Data, Key, Late> = AfterResult<
   State,
   Key,
-  (Kind extends 'decision' ? Decision<Data> : Data) | Absence<'all', Late>
+  (Kind extends 'decision' ? Decision<Data> : Received<Data, Late>) | Absence<'all', Late>
 >;
 
 export type AfterSignal<State, Name, Data, Key, Late> = Merge<
   State,
-  Key extends string ? Under<Key, Data | Absence<'all', Late>> : Unkeyed<Name, Data> | Absence<'all', Late>
+  Key extends string
+    ? Under<Key, Received<Data, Late> | Absence<'all', Late>>
+    : Unkeyed<Name, Received<Data, Late>> | Absence<'all', Late>
 >;
 
 /** Nothing is known about where data without a schema goes. */
@@ -70,5 +75,5 @@ export type AfterSignals<State, Names, Data, Key, M, Late> = AfterResult<
   Key,
   [Absence<M, Late>, number extends ValueAt<Names, 'length'> ? undefined : never] extends [never, never]
     ? { [Name in ValueAt<Names, number> & string]: Data }
-    : { [Name in ValueAt<Names, number> & string]?: Data }
+    : { [Name in ValueAt<Names, number> & string]?: Received<Data, Late> }
 >;

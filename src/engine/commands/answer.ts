@@ -14,10 +14,10 @@ import { answerCall, isInScript } from './to-script.js';
 
 export function answer(parts: ScriptParts, run: Run, sent: AnswerCommand, at: number): Postponed | undefined {
   const { store, states, transitions, events } = parts;
-  const { type, id, idempotencyKey } = sent;
+  const { type, id } = sent;
   const { mailboxes } = store;
   const { record } = run;
-  if (mailboxes.hasReceipt(record, idempotencyKey)) return undefined;
+  if (mailboxes.hasReceipt(record, sent)) return undefined;
   if (isInScript(run)) return answerCall(parts, run, sent, at);
   const { step, program } = gateFor(run, sent);
 
@@ -40,7 +40,7 @@ export function answer(parts: ScriptParts, run: Run, sent: AnswerCommand, at: nu
   } catch (failure) {
     throw asRejection(where, failure);
   }
-  noteAnswerKey(store, run, idempotencyKey);
+  noteAnswerKey(store, run, sent);
   run.movesAsOf(at);
   events.record(run, 'answered', { signal: type });
   if (isRejection(step, type)) {

@@ -43,8 +43,8 @@ export function checked<Checked extends Command & { isChecked?: boolean }>(
       () => copyOut(value, codecs),
       (output) => ({
         ...command,
-        ...take(output),
         isChecked: true,
+        ...take(output),
       }),
     );
     return result instanceof Promise ? new Postponed(result.catch(refuse)) : result;

@@ -1,6 +1,7 @@
 import { inheritedTags } from '../../contract/tags.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import type { CallOutcome } from '../../rules/script/calls.js';
+import { mergedAsOf } from '../../rules/timeouts.js';
 import { adopt, type Layer } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
 import type { Contents, Envelope } from '../../store/mailboxes.js';
@@ -20,6 +21,7 @@ export interface Seed {
   readonly origin: Origin;
   readonly state: Layer;
   readonly groups: RunRecord['groups'];
+  readonly merged: RunRecord['merged'];
   readonly signals: readonly (Envelope & Contents)[];
   /** The places of the visit to a script that it begins in, and the outcomes that it keeps. */
   readonly calls: { readonly from: number; readonly to: number } | undefined;
@@ -51,6 +53,7 @@ export function seedOf(
     origin: { workflow, version, deadlineMs: program.definition.deadlineMs, literals, priority, tags, fork },
     state: adopt(state.values, NO_LIMITS),
     groups: original.groups.filter(({ step }) => !discarded.has(step)),
+    merged: mergedAsOf(original.merged, way.tick as number, patch?.values),
     signals: signalsSince(store, original, way),
     calls: way.calls && { from: way.calls.from, to: way.calls.to },
     outcomes: outcomesAt(store, id, way.calls?.places ?? []),
@@ -63,12 +66,12 @@ export function plant(
     runs,
     factory,
   }: { readonly store: Store; readonly runs: WorkingSet; readonly factory: RunFactory },
-  { origin, state, groups, signals, calls, outcomes }: Seed,
+  { origin, state, groups, merged, signals, calls, outcomes }: Seed,
   id: string,
 ): string {
   factory.create(origin, id, state);
   const { record } = runs.get(id) as Run;
-  record.groups = groups;
+  Object.assign(record, { groups, merged });
   for (const signal of signals) store.mailboxes.put(record, signal.name, signal);
   if (calls) {
     const start = openVisit(store, record, calls.to - calls.from, []);

@@ -20,11 +20,11 @@ interface Parts extends RewindParts {
 /** Sends back all the runs concerned, or none. The named one begins its step when a sweep has sent back the rest. */
 export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] } | Postponed> {
   const { store, registry, runs, sweeps } = parts;
-  const { id, idempotencyKey, bulk } = sent;
+  const { id, bulk } = sent;
   for (;;) {
     const record = (yield* settled(parts, id))?.record;
     if (record === undefined) throw unknownRun(id);
-    if (store.mailboxes.hasReceipt(record, idempotencyKey)) return { ids: [] };
+    if (store.mailboxes.hasReceipt(record, sent)) return { ids: [] };
     const { finishOrder } = record;
     const { way: asked, ids } = yield* planRerun(runs, codeIn(registry), sent);
     // A match may be a dependent too. To go back once for each reason would lose the patch.
@@ -42,7 +42,7 @@ export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] }
     const tick = bulk?.tick ?? ++store.head.sequence;
     sendBack(parts, run, way, command);
     run.record.sentBack = [tick, true];
-    store.mailboxes.addReceipt(run.record, idempotencyKey);
+    store.mailboxes.addReceipt(run.record, sent);
     if (command.dependents) sweeps.start({ kind: 'rerun', id, ids: ids.slice(1), tick });
     return { ids };
   }

@@ -21,10 +21,10 @@ interface Code {
 
 export function signal(parts: ScriptParts, run: Run, sent: SignalCommand, at: number): Postponed | undefined {
   const { store, registry, transitions, events } = parts;
-  const { id, name, idempotencyKey } = sent;
+  const { id, name } = sent;
   const { mailboxes } = store;
   const { record, program } = run;
-  if (mailboxes.hasReceipt(record, idempotencyKey)) return undefined;
+  if (mailboxes.hasReceipt(record, sent)) return undefined;
   checkUnfinished(record);
   const declared = withCheckedData(parts, record, sent);
   if (declared instanceof Postponed) return declared;
@@ -35,10 +35,8 @@ export function signal(parts: ScriptParts, run: Run, sent: SignalCommand, at: nu
   const step = needAt(record) === 'awaitSignals' ? program?.steps.get(record.step as string) : undefined;
   const isFull = record.signalsBuffered >= limits.maxBufferedSignals;
   const data = admitData(whereOf(sent), command.data, limits);
-  const envelope = {
-    name,
-    number: mailboxes.put(record, name, { data, isChecked: command.isChecked === true }),
-  };
+  const { isChecked = false, forCall } = command;
+  const envelope = { name, number: mailboxes.put(record, name, { data, isChecked, forCall }) };
   run.movesAsOf(at);
   const isTaken = isInScript(run)
     ? offerToCalls(parts, run, envelope, data, at)
@@ -51,7 +49,7 @@ export function signal(parts: ScriptParts, run: Run, sent: SignalCommand, at: nu
     throw new WaitstateError('limit_exceeded', `${whereOf(sent)}: ${problem}`, { id });
   }
   if (!program) markIfLate(store, record, envelope, at);
-  mailboxes.addReceipt(record, idempotencyKey);
+  mailboxes.addReceipt(record, sent);
   events.record(run, 'signalled', { signal: name });
   return undefined;
 }

@@ -50,14 +50,14 @@ export function answerCall(
   if (command instanceof Postponed) return command;
   call.gate.answer = { type, data: take(command.data).data, isChecked: command.isChecked === true };
   ledger.open.decide(call, 'met');
-  noteAnswerKey(parts.store, run, sent.idempotencyKey, callKey(call));
+  noteAnswerKey(parts.store, run, sent, callKey(call));
   run.movesAsOf(at);
   parts.events.record(run, 'answered', { signal: type, call: call.name });
   ledger.goOn();
   return undefined;
 }
 
-/** Refuses a signal that does not fit the wait that is open for it. The wait takes the schema's output itself. */
+/** Refuses a signal that does not fit the wait that is open for it. Otherwise it carries the schema's output. */
 export function checkedForCall(
   parts: ScriptParts,
   run: Run,
@@ -70,17 +70,20 @@ export function checkedForCall(
     const problem = `${where} cannot be checked against its schema.`;
     throw new WaitstateError('unknown_workflow', `${problem} ${run.record.blockedReason}`, { id: sent.id });
   }
-  const check = {
-    where,
-    what: 'the data',
-    value: sent.data,
-    codecs: run.program.limits.codecs,
-    take: () => ({}),
-  };
+  const { limits } = run.program;
   const passed = { ...sent, wasPutToCall: true };
   return withSchemaOf(parts, run, call, (schema) => {
-    const outcome = checked({ ...sent, isChecked: false }, { ...check, schema });
-    return outcome instanceof Postponed ? new Postponed(outcome.command.then(() => passed)) : passed;
+    const take = (value: unknown): Partial<SignalCommand> => ({
+      // The data itself stays as it was sent, since another wait may take it after all.
+      isChecked: sent.isChecked ?? false,
+      forCall: {
+        call: callKey(call),
+        schema: schema && parts.registry.markOf(schema, parts.environment),
+        output: admitData(where, value, limits),
+      },
+    });
+    const check = { schema, where, what: 'the data', value: sent.data, codecs: limits.codecs, take };
+    return schema ? checked<SignalCommand>({ ...passed, isChecked: false }, check) : passed;
   });
 }
 

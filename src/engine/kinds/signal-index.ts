@@ -38,11 +38,22 @@ export class SignalIndexes {
   constructor(private readonly mailboxes: Mailboxes) {}
 
   /** Oldest first. For each of the step's names, they include the first signal that fits. */
-  *candidates(record: RunRecord, step: SignalStep, state: Layer): Work<Iterable<Envelope>> {
+  *candidates(
+    record: RunRecord,
+    step: SignalStep,
+    state: Layer,
+    passesSchema: (envelope: Envelope) => Work<boolean>,
+  ): Work<Iterable<Envelope>> {
     const { mailboxes } = this;
-    if (record.signalsBuffered <= SMALL_MAILBOX) return mailboxes.of(record);
+    if (record.signalsBuffered <= SMALL_MAILBOX) return [...mailboxes.of(record)];
     const index = this.#indexFor(record, step);
-    for (const envelope of mailboxes.of(record, index.next)) yield this.#add(index, record, envelope);
+    for (const envelope of mailboxes.of(record, index.next)) {
+      if (envelope.number < index.next) continue;
+      index.next = envelope.number + 1;
+      if (step.signals.includes(envelope.name) && (yield* passesSchema(envelope)))
+        this.#add(index, record, envelope);
+      yield;
+    }
     const heads: Envelope[] = [];
     for (const name of step.signals) {
       const key = lineKey(step, name, state.values);
@@ -72,9 +83,6 @@ export class SignalIndexes {
 
   #add(index: Index, record: RunRecord, envelope: Envelope): void {
     const { step, lines } = index;
-    if (envelope.number < index.next) return;
-    index.next = envelope.number + 1;
-    if (!step.signals.includes(envelope.name)) return;
     const data = this.mailboxes.dataOf(record, envelope.number);
     if (!fitsMatch(step, data)) return;
     const key = lineKey(step, envelope.name, isPlainObject(data) ? data : {});

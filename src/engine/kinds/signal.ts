@@ -13,16 +13,18 @@ import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import { sortSignals } from '../../views/waits.js';
 import type { Environment } from '../environment.js';
-import { consumeSignal } from '../runs/messages.js';
+import { checkHeld, consumeSignal } from '../runs/messages.js';
 import type { Visit } from '../runs/run.js';
 import type { RunStates } from '../runs/run-states.js';
 import type { Transitions } from '../runs/transitions.js';
+import type { Scheduler } from '../scheduler.js';
 import type { Kind, PhaseOf } from './kind.js';
 import { SignalIndexes } from './signal-index.js';
 
 export interface SignalParts {
   readonly store: Store;
   readonly environment: Environment;
+  readonly scheduler: Scheduler;
   readonly states: RunStates;
   readonly transitions: Transitions;
 }
@@ -35,11 +37,12 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
     const { run, step } = visit;
     const { names, mode, quorum, matched, firstLate = Infinity } = awaited;
     const most = mode === 'any' ? 1 : names.length;
-    for (const envelope of yield* indexes.candidates(run.record, step, states.of(run))) {
+    const passes = ({ number }: Envelope): Work<boolean> => passesSchema(parts, visit, number);
+    for (const envelope of yield* indexes.candidates(run.record, step, states.of(run), passes)) {
       if (matched.size === most || envelope.number >= firstLate) break;
-      take(parts, visit, awaited, envelope);
+      if (isOpen(awaited, envelope.name) && (yield* passes(envelope))) take(parts, visit, awaited, envelope);
     }
-    store.awaited.put(run.record.id, awaited);
+    store.awaited.put(run.record.id, { ...awaited, wakeAt });
     return {
       type: 'tally.counted',
       tally: { ...emptyTally(mode, names.length, quorum), succeeded: matched.size },
@@ -52,7 +55,10 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
       *counting(visit) {
         const { run, step } = visit;
         const awaited = readAwaited(step, states.of(run), states.viewOf(run));
-        transitions.send(run, yield* count(visit, awaited, limitAfter(environment.now(), step.timeoutMs)));
+        const earlier = store.awaited.get(run.record.id);
+        const wakeAt =
+          (earlier?.isStale ? earlier.wakeAt : undefined) ?? limitAfter(environment.now(), step.timeoutMs);
+        transitions.send(run, yield* count(visit, awaited, wakeAt));
       },
       waiting: undefined,
       met: (visit) => collect(parts, visit),
@@ -94,21 +100,43 @@ export function markIfLate(
   awaited.put(record.id, { firstLate: number, ...awaited.require(record.id) });
 }
 
-function collect(
-  { store, states, transitions }: SignalParts,
-  { run, program, step }: Visit<SignalStep>,
-): void {
-  const { mailboxes, awaited } = store;
+function* collect(parts: SignalParts, visit: Visit<SignalStep>): Work {
+  const { store, states, transitions } = parts;
+  const { run, program, step } = visit;
   const { record } = run;
-  const { names, matched } = awaited.require(record.id);
+  const awaited = store.awaited.require(record.id);
+  const { names, matched } = awaited;
   const envelopes = names
     .filter((name) => matched.has(name))
     .map((name) => ({ name, number: matched.get(name) as number }));
-  const received = envelopes.map(({ name, number }) => ({ name, ...mailboxes.contentsOf(record, number) }));
-  states.apply(run, signalPatch(step, states.of(run), received, program.limits), program.limits);
+  // A deploy may have added the schema since they were matched.
+  for (const { number } of envelopes) {
+    if (yield* passesSchema(parts, visit, number)) continue;
+    store.awaited.put(record.id, { ...awaited, isStale: true });
+    return transitions.send(run, { type: 'tally.stale' });
+  }
+  const received = envelopes.map(({ name, number }) => ({
+    name,
+    data: store.mailboxes.dataOf(record, number),
+  }));
+  states.applyResult(visit, signalPatch(step, states.of(run), received, program.limits));
   for (const envelope of envelopes) consumeSignal(store, run, envelope);
-  awaited.delete(record.id);
+  store.awaited.delete(record.id);
   transitions.completeStep(run);
+}
+
+/** A signal that was sent before its schema was deployed is checked here, and keeps the schema's output. */
+function* passesSchema(
+  { store: { mailboxes }, scheduler }: SignalParts,
+  { run: { record }, program, step: { schema } }: Visit<SignalStep>,
+  number: number,
+): Work<boolean> {
+  if (schema === undefined) return true;
+  const { data, isChecked = true } = mailboxes.contentsOf(record, number);
+  if (isChecked) return true;
+  const checked = yield* checkHeld(scheduler, schema, data, program.limits);
+  if (checked) mailboxes.replace(record, number, { data: checked.output, isChecked: true });
+  return checked !== undefined;
 }
 
 function take(

@@ -54,7 +54,7 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         const wait = decided(store, visit);
         const gathered = yield* gatherResults(parts, wait, program.limits);
         if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
-        states.apply(run, gathered.patch, program.limits);
+        states.applyResult(visit, gathered.patch);
         leftovers.dropDependencies(run.record, wait.dependencies.ids);
         if (gathered.remaining.length > 0)
           peers.cancel(run.record.id, gathered.remaining, { unlessAwaited: true });

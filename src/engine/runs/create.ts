@@ -208,5 +208,6 @@ function newRecord(
     cancelsWithParent,
     hasBoundChildren: false,
     scriptGates: 0,
+    merged: undefined,
   };
 }

@@ -1,5 +1,6 @@
 import type { RunError, WaitstateError } from '../../contract/errors.js';
 import type { RunEvent, RunEventType } from '../../contract/events.js';
+import { isFinished, type RunStatus } from '../../contract/statuses.js';
 import { isolated } from '../../rules/isolation.js';
 import { clip } from '../../rules/thrown.js';
 import type { Decoder } from '../../state/codecs.js';
@@ -71,6 +72,8 @@ export class Events {
     if (details?.attempt !== undefined) event.attempt = details.attempt;
     if (details?.signal !== undefined) event.signal = details.signal;
     if (run.record.undoErrors > 0) event.failedUndos = run.record.undoErrors;
+    if (run.record.signalsBuffered > 0 && isFinished(type as RunStatus))
+      event.unconsumedSignals = store.mailboxes.countsOf(run.record);
     if (error) event.error = copyOut(error, this.decoder);
     snapshots.afterSave(() => (this.#held ? this.#held.push(event) : this.#emit(type, event)));
   }

@@ -6,6 +6,7 @@ import { quote } from '../../contract/text.js';
 import { originalName } from '../../rules/identity.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { limitAfter } from '../../rules/time.js';
+import { mergedAsOf } from '../../rules/timeouts.js';
 import { adoptObject, asRejection } from '../../rules/values.js';
 import { adopt, EMPTY_LAYER, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
@@ -91,6 +92,7 @@ export function sendBack(
       ? record.startedChildren
       : Math.max(visit?.[7]?.startedChildren ?? 0, Math.min(1, keptChildren.length)),
     transitions: index,
+    merged: input ? undefined : mergedAsOf(record.merged, tick, patch.values),
     wasCompensated: false,
     undoErrors: 0,
   });

@@ -1,3 +1,7 @@
+import { isMet, type Tally } from '../../../machines/tally.js';
+import type { SignalStep, WaitStep } from '../../definition/definition.js';
+import { originalName } from '../../rules/identity.js';
+import { afterMerging, afterWriting, replacedBy } from '../../rules/timeouts.js';
 import { adoptObject } from '../../rules/values.js';
 import type { Codecs } from '../../state/codecs.js';
 import { adopt, type Layer, overlay } from '../../state/layers.js';
@@ -5,7 +9,8 @@ import { NO_LIMITS, type ValueLimits } from '../../state/measure.js';
 import { type View, viewsOf } from '../../state/views.js';
 import type { History } from '../../store/history.js';
 import type { States } from '../../store/states.js';
-import type { Run } from './run.js';
+import { tickOf } from '../../store/visit.js';
+import type { Run, Visit } from './run.js';
 
 // A record is rewritten at every change, so more state than this moves to rows of its own.
 const MAX_RECENT_BYTES = 1024;
@@ -70,7 +75,24 @@ export class RunStates {
         program?.definition.keepsHistory ?? true,
       );
     }
+    if (record.merged)
+      record.merged = afterWriting(record.merged, visit ? tickOf(record, visit) : 0, patch.values);
     this.#merge(run, patch, state);
+  }
+
+  /** For a wait that is over. If it merges into the top level, a timeout takes back what its earlier passes merged. */
+  applyResult({ run, program: { limits }, step }: Visit<SignalStep | WaitStep>, patch: Layer): void {
+    const { record } = run;
+    if (step.resultKey !== undefined || step.onTimeout !== 'continue') {
+      this.apply(run, patch, limits);
+      return;
+    }
+    const name = originalName(record.aliases, step.name);
+    const earlier = isMet(record.context.tally as Tally) ? {} : replacedBy(record.merged, name);
+    const written = adopt({ ...earlier, ...patch.values }, NO_LIMITS);
+    const merged = afterMerging(record.merged, name, this.of(run).values, written);
+    this.apply(run, written, limits);
+    if (merged.size > 0) record.merged = merged;
   }
 
   #merge(run: Run, patch: Layer, state: Layer): void {

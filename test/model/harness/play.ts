@@ -75,7 +75,9 @@ async function play(model: Model, path: readonly Step[], manner: Manner): Promis
 async function check(world: World, model: Model, situation: Model['opening'], edges: string[]) {
   const { engine, undone } = world;
   const { error: expectedError, ...expected } = model.expected(situation, world.clock.now);
-  const { createdAt: _created, updatedAt, finishedAt, error, ...run } = await engine.status(RUN);
+  // A model's facts leave out the signals that do not count, so other tests check `unconsumedSignals`.
+  const { createdAt: _created, unconsumedSignals: _held, ...shown } = await engine.status(RUN);
+  const { updatedAt, finishedAt, error, ...run } = shown;
   expect(finishedAt).toEqual(isFinished(run.status) ? updatedAt : undefined);
   expect({ run, handlers: world.handlers(), undone }).toEqual(expected);
   if (expectedError) expect(error).toMatchObject(expectedError);

@@ -2,6 +2,7 @@ import type { ScriptStep } from '../../../definition/definition.js';
 import { crashLoop } from '../../../rules/attempts.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { originalName } from '../../../rules/identity.js';
+import { callKey } from '../../../rules/script/calls.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
 import { newProgress, type ScriptProgress } from '../../../rules/script/progress.js';
 import type { Work } from '../../../rules/work.js';
@@ -55,7 +56,7 @@ export class ScriptVisits {
     const { conflict } = live.replay;
     if (conflict) {
       live.ledger.progress.replays = 0;
-      registry.noteConflict(program, live.ledger.progress, conflict, environment.newId());
+      live.ledger.progress.conflict = { reason: conflict, mark: registry.markOf(program, environment) };
       run.revision = undefined;
     } else if (ending) this.#finish(live, ending);
   }
@@ -132,7 +133,9 @@ export class ScriptVisits {
       const { ending, name } = outcome;
       if ('value' in ending && ending.signal) {
         const { number, data } = { data: ending.value, ...ending.signal };
-        store.mailboxes.putBack(record, { name, number }, { data, isChecked: false });
+        const forCall =
+          'data' in ending.signal ? { call: callKey(outcome), output: ending.value } : undefined;
+        store.mailboxes.putBack(record, { name, number }, { data, isChecked: false, forCall });
       }
       store.calls.outcomes.put(record.id, { ...outcome, ending: undefined }, place);
       transitions.touch(run);

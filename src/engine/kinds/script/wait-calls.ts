@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ChildStep, SignalStep, WaitStep } from '../../../definition/definition.js';
+import type { ChildStep, Schema, SignalStep, WaitStep } from '../../../definition/definition.js';
 import { inputCheck } from '../../../rules/children.js';
 import { type Dependencies, type ListedDependencies, readDependencies } from '../../../rules/dependencies.js';
 import { StepFailure } from '../../../rules/failure.js';
@@ -7,20 +7,18 @@ import { gatePatch, isRejection, rejected } from '../../../rules/gates.js';
 import { childId, gateIdOf, visitId } from '../../../rules/identity.js';
 import { literalIdsOf } from '../../../rules/literal-ids.js';
 import type { Program } from '../../../rules/registry.js';
-import { checkAgainst } from '../../../rules/schemas.js';
 import { type CallRequest, RESULT_KEY } from '../../../rules/script/arguments.js';
 import { callKey, type Ending, type OpenCall } from '../../../rules/script/calls.js';
 import type { Call } from '../../../rules/script/execution.js';
 import { countWhile } from '../../../rules/search.js';
 import { limitAfter, timeAfter } from '../../../rules/time.js';
-import { admitObject } from '../../../rules/values.js';
+import { unlikeTimeout } from '../../../rules/timeouts.js';
 import { deadlock, waitTimedOut } from '../../../rules/wait-failure.js';
-import { awaiting, type Work } from '../../../rules/work.js';
-import { copyOut } from '../../../state/copy.js';
+import type { Work } from '../../../rules/work.js';
 import { EMPTY_LAYER, type Layer } from '../../../state/layers.js';
 import { sizeOf } from '../../../state/measure.js';
-import { SCHEMA_PATIENCE_MS } from '../../commands/checked.js';
-import { consumeSignal } from '../../runs/messages.js';
+import type { Contents } from '../../../store/mailboxes.js';
+import { checkHeld, consumeSignal } from '../../runs/messages.js';
 import type { Run } from '../../runs/run.js';
 import { checkStarted, childProgram } from '../children.js';
 import { pinnedChild, withPinnedWinners } from '../remembered-waits.js';
@@ -108,8 +106,9 @@ export class WaitCalls {
     const { type, data, isChecked } = open.gate?.answer ?? {};
     if (type && isRejection(step, type)) throw rejected(data);
     // A deploy may have added the schema since the gate opened.
-    const checked = step.schema && !isChecked ? yield* this.#check(step.schema, data) : { value: data };
-    if (checked) return storedBy(gatePatch(step, type, checked.value, this.program.limits));
+    const checked =
+      step.schema && !isChecked ? yield* this.#outputOf(open, step.schema, { data }) : { output: data };
+    if (checked) return storedBy(gatePatch(step, type, checked.output, this.program.limits));
     this.ledger.open.undecide(open);
     return undefined;
   }
@@ -233,16 +232,18 @@ export class WaitCalls {
     return gathered ? storedBy(gathered.patch) : 'stale';
   }
 
-  *#consume(open: OpenCall, { schema }: SignalStep): Work<Ending | undefined> {
+  *#consume(open: OpenCall, step: SignalStep): Work<Ending | undefined> {
     const { mailboxes } = this.parts.store;
     const { record } = this.run;
     const signal = open.signal as NonNullable<OpenCall['signal']>;
     const number = signal.matched as number;
-    const data = mailboxes.dataOf(record, number);
-    const ending = schema ? yield* this.#check(schema, data) : valued(data);
-    if (ending) {
+    const contents = mailboxes.contentsOf(record, number);
+    const { data } = contents;
+    const checked = step.schema ? yield* this.#outputOf(open, step.schema, contents) : { output: data };
+    if (checked) {
+      const value = unlikeTimeout(step, checked.output);
       consumeSignal(this.parts.store, this.run, { name: open.name, number }, callKey(open));
-      return { ...ending, signal: { number, ...(schema && { data }) } };
+      return { ...valued(value), signal: { number, ...((step.schema || value !== data) && { data }) } };
     }
     const next = yield* this.ledger.open.earlySignal(open.name, signal);
     this.ledger.open.undecide(open);
@@ -250,24 +251,15 @@ export class WaitCalls {
     return undefined;
   }
 
-  /** Undefined if the data does not fit, or if the schema never says. */
-  *#check(schema: NonNullable<SignalStep['schema']>, data: unknown): Work<Valued | undefined> {
-    const { limits } = this.program;
-    const take = (value: unknown): Valued =>
-      storedBy(admitObject('the data', { [RESULT_KEY]: value }, limits));
-    let cancel: (() => void) | undefined;
-    try {
-      const checked = checkAgainst(schema, 'the data', () => copyOut(data, limits.codecs), take);
-      if (!(checked instanceof Promise)) return checked;
-      const late = new Promise<undefined>((resolve) => {
-        cancel = this.parts.scheduler.after(SCHEMA_PATIENCE_MS, () => resolve(undefined));
-      });
-      return yield* awaiting(Promise.race([checked, late]));
-    } catch (failure) {
-      if (failure instanceof StepFailure) return undefined;
-      throw failure;
-    } finally {
-      cancel?.();
-    }
+  /** Undefined if the data does not fit. */
+  *#outputOf(
+    open: OpenCall,
+    schema: Schema,
+    { data, forCall }: Contents,
+  ): Work<{ output: unknown } | undefined> {
+    const { registry, environment, scheduler } = this.parts;
+    const isChecked =
+      forCall && (forCall.call === callKey(open) || forCall.schema === registry.markOf(schema, environment));
+    return isChecked ? forCall : yield* checkHeld(scheduler, schema, data, this.program.limits);
   }
 }
