@@ -7,6 +7,7 @@ import {
   flag,
   type OptionRule,
   object,
+  oneOf,
   readOptions,
   readValue,
   rule,
@@ -60,15 +61,14 @@ export function readCodecs(given: unknown, call: string): readonly Codec[] {
   return codecs;
 }
 
-export function readDispatchOptions(options: unknown): Pick<DispatchCommand, 'id' | 'priority' | 'tags'> {
-  const {
-    id,
-    priority = 0,
-    tags: given,
-  } = readOptions(options, { id: anything, priority: finiteNumber, tags }, 'dispatch');
+const DISPATCH_OPTIONS = { id: anything, ifExists: oneOf('ignore'), priority: finiteNumber, tags };
+
+export function readDispatchOptions(options: unknown): Pick<DispatchCommand, keyof typeof DISPATCH_OPTIONS> {
+  const { id, ifExists, priority = 0, tags: given } = readOptions(options, DISPATCH_OPTIONS, 'dispatch');
   const hasTags = given !== undefined && Object.keys(given).length > 0;
   return {
     id: id === undefined ? undefined : readId(id, 'dispatch'),
+    ifExists,
     priority,
     ...(hasTags && { tags: given }),
   };

@@ -125,7 +125,7 @@ export abstract class CommandClient {
     options: unknown,
     newId: () => string,
   ): DispatchCommand & { readonly id: string } {
-    const { id = newId(), priority, tags } = readDispatchOptions(options);
+    const { id = newId(), ifExists, priority, tags } = readDispatchOptions(options);
     const definition = typeof workflow === 'string' ? undefined : readDefinition(workflow, 'dispatch');
     // Some mistakes in a definition show only when its machine is built.
     if (definition) machineOf(definition);
@@ -140,6 +140,7 @@ export abstract class CommandClient {
       literals: definition && literalIdsOf(definition),
       priority,
       tags,
+      ...(ifExists && { ifExists }),
     };
   }
 

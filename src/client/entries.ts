@@ -8,8 +8,18 @@ import { describeThrown, isInstance } from '../rules/thrown.js';
 const COPIED_AT_ONCE = 1000;
 
 const anything: OptionRule<unknown> = { expected: 'anything', parse: (value) => value };
-const RULES = { workflow: anything, input: anything, id: anything, priority: anything, tags: anything };
-const list = rule<readonly unknown[]>('an array of { workflow, input, id, priority, tags }', Array.isArray);
+const RULES = {
+  workflow: anything,
+  input: anything,
+  id: anything,
+  ifExists: anything,
+  priority: anything,
+  tags: anything,
+};
+const list = rule<readonly unknown[]>(
+  'an array of { workflow, input, id, ifExists, priority, tags }',
+  Array.isArray,
+);
 
 /** Reads an entry as the arguments of one `dispatch`. */
 export function asDispatch(

@@ -1,10 +1,14 @@
 import { toId } from '../contract/ids.js';
+import { CEILINGS } from '../contract/limits.js';
 import { count, object, oneOf, readValue, rule } from '../contract/options.js';
 import { workflowName } from '../definition/rules.js';
 import type { DispatchCommand } from '../rules/commands.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
+import { isRefusal } from '../rules/refusals.js';
 import type { Registry } from '../rules/registry.js';
 import { admitData, admitInput } from '../rules/values.js';
+import { BUILT_IN_CODECS } from '../state/codecs.js';
+import type { ValueLimits } from '../state/measure.js';
 import type { Request } from '../store/inbox.js';
 import {
   readAnswerOptions,
@@ -45,6 +49,7 @@ const requestType = oneOf<Request['type']>(
 );
 const time = rule<number>('a time', (value) => typeof value === 'number' && !Number.isNaN(value));
 const literalIds = rule<LiteralIds>('lists of ids by step', areLiteralIds);
+const SENDERS_LIMITS: ValueLimits = { ...CEILINGS, codecs: BUILT_IN_CODECS };
 
 /** Checks a row of the inbox as if it were a call's arguments: its sender knew neither limits nor schemas. */
 export function readRequest(row: unknown, registry: Registry): Request {
@@ -60,23 +65,14 @@ export function readRequest(row: unknown, registry: Registry): Request {
     return { type, entries: readEntries(sent.entries, read) };
   }
   const id = readId(sent.id, type);
-  const { idempotencyKey, step, gateId, dependencies, dependents, priority, tags } = sent;
+  const { idempotencyKey, step, gateId, dependencies, dependents } = sent;
   const data = admitData(type, sent.data, registry.widestLimits);
   switch (type) {
-    case 'dispatch': {
-      const workflow = readValue(sent.workflow, workflowName, 'dispatch: the name');
-      const version = sent.version === undefined ? undefined : readValue(sent.version, count, 'The version');
-      const program = version === undefined ? registry.latest(workflow) : registry.get(workflow, version);
-      const { values } = readValue(sent.input, object, 'dispatch: the input') as { values?: unknown };
-      return {
-        type,
-        ...readDispatchOptions({ id, priority, tags }),
-        workflow,
-        version,
-        input: admitInput(workflow, values, program?.limits ?? registry.widestLimits),
-        literals: sent.literals === undefined ? undefined : readValue(sent.literals, literalIds, 'The ids'),
-      };
-    }
+    case 'dispatch':
+      return readDispatch(sent, (workflow, version) => {
+        const program = version === undefined ? registry.latest(workflow) : registry.get(workflow, version);
+        return program?.limits ?? registry.widestLimits;
+      });
     case 'signal': {
       const options = readSignalOptions({ idempotencyKey });
       return { type, id, name: readSignalName(sent.name), data, idempotencyKey: options.idempotencyKey };
@@ -105,6 +101,38 @@ export function readRequest(row: unknown, registry: Registry): Request {
     default:
       return { type, id };
   }
+}
+
+/** The dispatches in a row of the inbox that a connection could have sent, whatever an engine makes of them. */
+export function* dispatchesIn(row: unknown): Generator<DispatchCommand, void> {
+  const { type, entries } = (row ?? {}) as Record<string, unknown>;
+  const listed = type === 'dispatchMany' && Array.isArray(entries) ? entries : [];
+  for (const entry of type === 'dispatch' ? [row] : listed) {
+    try {
+      yield readDispatch(readValue(entry, object, 'An entry'), () => SENDERS_LIMITS);
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+    }
+  }
+}
+
+function readDispatch(
+  row: object,
+  limitsOf: (workflow: string, version: number | undefined) => ValueLimits,
+): DispatchCommand {
+  const sent = row as Record<string, unknown>;
+  const { ifExists, priority, tags } = sent;
+  const workflow = readValue(sent.workflow, workflowName, 'dispatch: the name');
+  const version = sent.version === undefined ? undefined : readValue(sent.version, count, 'The version');
+  const { values } = readValue(sent.input, object, 'dispatch: the input') as { values?: unknown };
+  return {
+    type: 'dispatch',
+    ...readDispatchOptions({ id: readId(sent.id, 'dispatch'), ifExists, priority, tags }),
+    workflow,
+    version,
+    input: admitInput(workflow, values, limitsOf(workflow, version)),
+    literals: sent.literals === undefined ? undefined : readValue(sent.literals, literalIds, 'The ids'),
+  };
 }
 
 function areLiteralIds(value: unknown): boolean {

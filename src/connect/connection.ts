@@ -18,7 +18,7 @@ import type { ScheduleSummary } from '../contract/schedules.js';
 import type { StreamEvent } from '../contract/stream.js';
 import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
-import type { BulkCommand, Command } from '../rules/commands.js';
+import type { BulkCommand, Command, DispatchCommand } from '../rules/commands.js';
 import { drain } from '../rules/work.js';
 import { Codecs } from '../state/codecs.js';
 import { copyOut } from '../state/copy.js';
@@ -101,7 +101,7 @@ class StoreConnection extends CommandClient {
 
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
     this.checkOpen();
-    const command = this.readDispatch(workflow, input, options, this.#newId);
+    const command = this.#readDispatch(workflow, input, options);
     await this.submit(command);
     return command.id;
   }
@@ -111,7 +111,7 @@ class StoreConnection extends CommandClient {
     const entries = [
       ...readEntries(
         given,
-        asDispatch((...call) => this.readDispatch(...call, this.#newId)),
+        asDispatch((...call) => this.#readDispatch(...call)),
       ),
     ];
     const receipt = await this.submit({ type: 'dispatchMany', entries });
@@ -230,6 +230,13 @@ class StoreConnection extends CommandClient {
     if (delivery !== 'queued') return delivery.result;
     this.#access.onQueued?.();
     return undefined;
+  }
+
+  #readDispatch(workflow: unknown, input: unknown, options: unknown): DispatchCommand & { id: string } {
+    let newId: string | undefined;
+    const command = this.readDispatch(workflow, input, options, () => (newId = this.#newId()));
+    if (newId !== undefined) this.#backlog.withNewIds.add(command);
+    return command;
   }
 
   /** Until its sweep is over, `result` could give a dependent's old one. */

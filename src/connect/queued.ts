@@ -2,7 +2,7 @@ import { needAt } from '../../machines/position.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
-import type { Command, DispatchCommand, RerunCommand } from '../rules/commands.js';
+import type { Command, DispatchCommand, DispatchManyCommand, RerunCommand } from '../rules/commands.js';
 import { aboutEntry } from '../rules/entries.js';
 import { ANSWERS } from '../rules/gates.js';
 import { gateIdOf } from '../rules/identity.js';
@@ -10,8 +10,8 @@ import {
   alreadyFinished,
   ambiguousAnswer,
   compensated,
-  idConflict,
   isRefusal,
+  neverBegan,
   notFailed,
   notWaiting,
   unknownQueue,
@@ -19,15 +19,17 @@ import {
 } from '../rules/refusals.js';
 import { unknownSchedule } from '../rules/schedules/commands.js';
 import { gatesFitting } from '../rules/script/calls.js';
+import { type Claimant, claimantOf, conflictOver } from '../rules/taken-ids.js';
 import { drain, type Work } from '../rules/work.js';
 import { BUILT_IN_CODECS } from '../state/codecs.js';
 import type { Request } from '../store/inbox.js';
 import { isRevival } from '../store/intents.js';
 import { prefixOf } from '../store/ready.js';
-import type { RunRecord } from '../store/run-record.js';
+import { type RunRecord, wasRefused } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import type { RunSource } from '../views/source.js';
 import { NO_CODE, planRerun, wayBackTo } from '../views/way-back.js';
+import { QueuedIds } from './queued-ids.js';
 
 /** The commands that no engine has applied yet, oldest first. Their fields are unchecked. */
 export function queuedCommands(store: Store, unwritten: Iterable<Request> = []): Command[] {
@@ -80,16 +82,25 @@ export function mayBeExpected({ schedules, batches }: Store, id: string): boolea
 
 /** Checks one connection's commands while there is no engine to ask. */
 export class Backlog {
+  /** No other dispatch can have their ids, so the inbox is not read for them. */
+  readonly withNewIds = new WeakSet<DispatchCommand>();
   /** Where revivals were seen in the inbox, so that a burst of commands does not read all of it for each. */
   readonly #keys = new Map<string, string>();
+  readonly #ids: QueuedIds;
 
-  constructor(private readonly unwritten: ReadonlySet<Request>) {}
+  constructor(private readonly unwritten: ReadonlySet<Request>) {
+    this.#ids = new QueuedIds(unwritten);
+  }
 
   /** Throws what the next engine would, unless a command ahead of this one may change that. */
   check(store: Store, command: Command): void {
+    if (command.type === 'dispatch' || command.type === 'dispatchMany') {
+      this.#checkDispatches(store, command);
+      return;
+    }
     const refusal = refusalOf(store, command);
     if (refusal === undefined) return;
-    if (command.type === 'dispatch' || command.id === undefined) throw refusal;
+    if (command.id === undefined) throw refusal;
     const id = command.id as string;
     const run = store.runs.get(id);
     if (run === undefined && mayBeExpected(store, id)) return;
@@ -102,6 +113,27 @@ export class Backlog {
   /** An engine is emptying the inbox. */
   forget(): void {
     this.#keys.clear();
+    this.#ids.forget();
+  }
+
+  #checkDispatches(store: Store, command: DispatchCommand | DispatchManyCommand): void {
+    const entries = command.type === 'dispatch' ? [command] : [...command.entries];
+    if (entries.some((entry) => !this.withNewIds.has(entry))) this.#ids.catchUp(store);
+    const fresh = new Map<string, Claimant>();
+    const refusalOfOne = (entry: DispatchCommand): WaitstateError | undefined => {
+      const { workflow, version } = entry;
+      const id = entry.id as string;
+      const owner = fresh.get(id) ?? store.runs.get(id) ?? this.#ids.ownerOf(store, id);
+      if (owner) return conflictOver(id, owner, claimantOf(entry));
+      if (!this.withNewIds.has(entry)) fresh.set(id, claimantOf(entry));
+      // A definition may come with the next deploy, but a bare name that is new is most likely mistyped.
+      return version === undefined && !store.plans.latest(workflow) ? neverRegistered(workflow) : undefined;
+    };
+    for (const [index, entry] of entries.entries()) {
+      const refusal = refusalOfOne(entry);
+      if (refusal) throw command.type === 'dispatch' ? refusal : aboutEntry(index, refusal);
+    }
+    this.#ids.take(fresh, command);
   }
 
   #hasCommands(store: Store): boolean {
@@ -129,10 +161,12 @@ export class Backlog {
   }
 }
 
-function refusalOf(store: Store, command: Command): WaitstateError | undefined {
+function refusalOf(
+  store: Store,
+  command: Exclude<Command, DispatchCommand | DispatchManyCommand>,
+): WaitstateError | undefined {
   const { runs, plans, mailboxes, ready } = store;
   if ('filter' in command) return undefined;
-  if (command.type === 'dispatchMany') return refusalOfEntries(store, command.entries);
   if ('schedule' in command)
     return store.schedules.get(command.schedule)?.isDeclared ? undefined : unknownSchedule(command.schedule);
   if ('queue' in command) {
@@ -142,12 +176,6 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   }
   const id = command.id as string;
   const run = runs.get(id);
-  if (command.type === 'dispatch') {
-    const { workflow, version } = command;
-    if (run) return run.workflow === workflow ? undefined : idConflict(run, workflow);
-    // A definition may come with the next deploy, but a bare name that is new is most likely mistyped.
-    return version === undefined && !plans.latest(workflow) ? neverRegistered(workflow) : undefined;
-  }
   if (run === undefined) return unknownRun(id);
   if (command.type === 'cancelTree') return undefined;
   if ('idempotencyKey' in command && mailboxes.hasReceipt(run, command.idempotencyKey)) return undefined;
@@ -158,6 +186,7 @@ function refusalOf(store: Store, command: Command): WaitstateError | undefined {
   if (command.type === 'fork') return refusalIn(wayBackTo(source, NO_CODE, run, command.from));
   if (command.type === 'retry') {
     if (run.status !== 'failed') return notFailed(run);
+    if (wasRefused(run)) return neverBegan(id);
     return run.wasCompensated ? compensated(id) : undefined;
   }
   if (!('step' in command)) return isFinished(run.status) ? alreadyFinished(run) : undefined;
@@ -199,19 +228,6 @@ function refusalIn(check: Work<unknown>): WaitstateError | undefined {
     if (isRefusal(error)) return error;
     throw error;
   }
-}
-
-function refusalOfEntries(store: Store, entries: Iterable<DispatchCommand>): WaitstateError | undefined {
-  const owners = new Map<string, string>();
-  for (const [index, entry] of [...entries].entries()) {
-    const id = entry.id as string;
-    const workflow = owners.get(id) ?? entry.workflow;
-    owners.set(id, workflow);
-    const refusal =
-      workflow === entry.workflow ? refusalOf(store, entry) : idConflict({ id, workflow }, entry.workflow);
-    if (refusal) return aboutEntry(index, refusal) as WaitstateError;
-  }
-  return undefined;
 }
 
 function neverRegistered(workflow: string): WaitstateError {

@@ -87,8 +87,10 @@ export interface RunDetails<State = Record<string, unknown>> extends RunSummary,
 }
 
 export interface DispatchOptions {
-  /** Makes the dispatch idempotent: a second one with this id starts nothing. */
+  /** Makes the dispatch idempotent: a second one with this id starts nothing. With another input, it is `id_conflict`. */
   id?: IdLike;
+  /** Accepts a run of this workflow that has the id, whatever its input. */
+  ifExists?: 'ignore';
   /** Higher goes first when handlers wait for a slot or a queue. Children inherit it. Default 0. */
   priority?: number;
   /** Up to 32 pairs of text, to find the run by. Children inherit them. */

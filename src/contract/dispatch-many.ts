@@ -14,6 +14,7 @@ type InputField<W> = W extends AnyWorkflow
 export type DispatchEntry<W = Named> = {
   workflow: W;
   id?: IdLike;
+  ifExists?: 'ignore';
   priority?: number;
   tags?: Tags;
 } & InputField<W>;

@@ -19,6 +19,7 @@ export type RunErrorCode =
   | 'limit_exceeded'
   | 'unknown_workflow'
   | 'unknown_step'
+  | 'id_conflict'
   | 'crash_loop'
   | 'unsupported'
   | 'store_corrupt';
@@ -27,7 +28,6 @@ export type ErrorCode =
   | RunErrorCode
   | 'invalid_definition'
   | 'invalid_id'
-  | 'id_conflict'
   | 'unknown_run'
   | 'already_finished'
   | 'not_failed'
@@ -76,6 +76,7 @@ export interface RootCause {
 export interface RunError {
   code: RunErrorCode;
   message: string;
+  /** Empty for a queued dispatch that was refused. */
   step: string;
   /** With `step_failed`: the name, stack, fields and cause of what was thrown. */
   name?: string;

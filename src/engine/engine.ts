@@ -135,7 +135,7 @@ class EmbeddedEngine extends CommandClient {
   }
 
   #dispatchCommand(workflow: unknown, input: unknown, options: unknown, trace?: RunTrace): DispatchCommand {
-    const { id, priority, tags } = readDispatchOptions(options);
+    const { id, ifExists, priority, tags } = readDispatchOptions(options);
     const definition = this.#definitionFor(workflow);
     const { name, version } = definition;
     const { limits } = this.#parts.registry.get(name, version) as Program;
@@ -145,6 +145,7 @@ class EmbeddedEngine extends CommandClient {
       workflow: name,
       version,
       id,
+      ifExists,
       input: admitInput(name, input, limits),
       literals,
       priority,

@@ -2,6 +2,7 @@ import type { Gate } from '../../machines/plan.js';
 import type { Explanation } from '../contract/insight.js';
 import { quote } from '../contract/text.js';
 import { prefixOf, UNNAMED } from '../store/ready.js';
+import { wasRefused } from '../store/run-record.js';
 import type { RunSource } from '../views/source.js';
 import { sortSignals } from '../views/waits.js';
 import { unlessDamaged } from './damage.js';
@@ -72,6 +73,11 @@ function insteadOfRetry(source: RunSource, { id, reason }: Explanation, store: s
   const run = source.peek(id);
   if (run?.error?.code === 'deadlock')
     return { text: 'These runs wait for each other, so a retry would not help. Dispatch a new run.' };
+  if (run && wasRefused(run))
+    return {
+      text: `The dispatch of run ${quote(id)} was refused. Once the cause is put right, start it with its input:`,
+      ...commanding('rerun', [id], { input: 'JSON', dependents: true, store }),
+    };
   const obstacle =
     reason === 'cancelled'
       ? `Run ${quote(id)} was cancelled`

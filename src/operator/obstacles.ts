@@ -1,13 +1,14 @@
 import { cannotBeMet, emptyTally } from '../../machines/tally.js';
 import type { Explanation } from '../contract/insight.js';
+import { wasRefused } from '../store/run-record.js';
 import type { RunSource } from '../views/source.js';
 
-/** The run, this one or one upstream, because of which no retry can succeed: it is cancelled, undone or in a deadlock. */
+/** The run, this one or one upstream, because of which no retry can succeed: it is cancelled, undone, refused or in a deadlock. */
 export function obstacleToRetry(source: RunSource, node: Explanation): Explanation | undefined {
   if (node.reason === 'cancelled') return node;
   const run = node.reason === 'failed' ? source.peek(node.id) : undefined;
   if (run === undefined) return undefined;
-  if (run.wasCompensated || run.error?.code === 'deadlock') return node;
+  if (run.wasCompensated || wasRefused(run) || run.error?.code === 'deadlock') return node;
   let first: Explanation | undefined;
   let lost = 0;
   for (const cause of node.causes) {

@@ -52,6 +52,9 @@ export interface DispatchCommand extends Checkable {
   readonly version: number | undefined;
   readonly id: string | undefined;
   readonly input: Layer;
+  /** Set by the host along with `isChecked`: of the input as it was given. */
+  readonly inputDigest?: string;
+  readonly ifExists?: 'ignore' | undefined;
   /** Undefined for those of the registered definition. */
   readonly literals: LiteralIds | undefined;
   readonly priority: number;

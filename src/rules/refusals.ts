@@ -95,8 +95,7 @@ export function timedOut(id: string, timeoutMs: number): WaitstateError {
   );
 }
 
-export function idConflict(existing: { id: string; workflow: string }, workflow: string): WaitstateError {
-  const { id } = existing;
-  const owner = `The id ${quote(id)} belongs to a run of workflow ${quote(existing.workflow)}`;
-  return new WaitstateError('id_conflict', `${owner}. Choose another for ${quote(workflow)}.`, { id });
+export function neverBegan(id: string): WaitstateError {
+  const problem = `Run ${quote(id)} cannot be retried, because its dispatch was refused and it never began.`;
+  return new WaitstateError('no_history', `${problem} Rerun it with the option "input".`, { id });
 }

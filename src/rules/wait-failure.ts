@@ -32,7 +32,7 @@ function adviceOrCause({ status }: Fault, { id, step, message }: RootCause): str
 
 // Each failed waiter hands its root cause on, so the end of a long chain costs no more than its start.
 function rootCauseOf({ id, status, step, error }: Fault): RootCause {
-  if (error) return error.rootCause ?? { id, step: error.step, message: error.message };
+  if (error) return error.rootCause ?? { id, step: error.step || undefined, message: error.message };
   if (status === 'missing') return { id, message: `No run has the id ${quote(id)}.` };
   return { id, step, message: `Run ${quote(id)} was cancelled.` };
 }

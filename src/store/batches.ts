@@ -1,3 +1,4 @@
+import type { RunError } from '../contract/errors.js';
 import type { Tags } from '../contract/tags.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { RunTrace } from '../rules/trace.js';
@@ -15,6 +16,9 @@ export interface BatchEntry {
   readonly tags: Tags | undefined;
   readonly trace: RunTrace | undefined;
   readonly input: Layer;
+  readonly inputDigest: string | undefined;
+  /** The run is to fail with this, and never begin. */
+  readonly refusal?: RunError;
 }
 
 /** A `dispatchMany` that is too wide for one commit. */

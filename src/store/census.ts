@@ -40,6 +40,11 @@ export class Census {
     return [...this.#byWorkflow.values()].flat();
   }
 
+  /** Those that must have a saved plan. A failed run may stand for a dispatch of an unknown workflow. */
+  groupsWithPlans(): CensusCount[] {
+    return this.groups().filter(({ status }) => status !== 'failed');
+  }
+
   countIn({ workflow, status, isIdle }: Pick<CensusGroup, 'workflow' | 'status' | 'isIdle'>): number {
     return (this.#byWorkflow.get(workflow) ?? [])
       .filter((group) => group.status === status && group.isIdle === isIdle)

@@ -36,7 +36,7 @@ export class Inbox {
   constructor(private readonly rows: Rows) {}
 
   /** Committed requests, oldest first unless reversed. They are not decoded, so that a damaged one can be dropped. */
-  keys(order: { reverse?: boolean } = {}): Generator<string, void> {
+  keys(order: { reverse?: boolean; after?: string | undefined } = {}): Generator<string, void> {
     return this.rows.keys(REQUESTS, order);
   }
 
@@ -55,9 +55,13 @@ export class Inbox {
     return this.rows.get(REQUESTS + key);
   }
 
+  getIfSound(key: string): unknown {
+    return unlessDamaged(() => this.get(key));
+  }
+
   /** Undefined if the first release sent it, or if it is damaged. */
   sentAt(key: string): number | undefined {
-    const at = unlessDamaged(() => this.get(key) as { at?: unknown } | undefined)?.at;
+    const at = (this.getIfSound(key) as { at?: unknown } | undefined)?.at;
     return Number.isFinite(at) ? (at as number) : undefined;
   }
 

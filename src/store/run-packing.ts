@@ -18,7 +18,7 @@ const TICKET_FIELDS = 5;
 const ONE_CHUNK = [1, 0, 0];
 
 const ALWAYS_STORED = 14;
-export const FIELD_COUNT = 65;
+export const FIELD_COUNT = 66;
 const NO_FIELDS: unknown[] = Array(FIELD_COUNT).fill(undefined);
 
 /** Positions are the format: add at the end. A record is written at every step, so it holds only what is in use. */
@@ -96,6 +96,7 @@ export function packRun(run: RunRecord): unknown[] {
   keep(stored, 62, run.sentBack);
   keep(stored, 63, run.forkedFrom);
   keep(stored, 64, run.scriptGates);
+  keep(stored, 65, run.inputDigest);
   return stored;
 }
 
@@ -208,6 +209,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     sentBack: at(62),
     forkedFrom: at(63),
     scriptGates: at(64, 0),
+    inputDigest: at(65),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

@@ -113,9 +113,14 @@ export interface RunRecord extends WithTimeline {
   hasBoundChildren: boolean;
   /** A bit for each kind of gate among its script's open calls, as of when it was saved. */
   scriptGates: number;
+  /** Of the input that it was dispatched with, before any schema. */
+  readonly inputDigest: string | undefined;
 }
 
 export const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';
+
+/** It stands for a queued dispatch that was refused, and its state is an input that no schema has accepted. */
+export const wasRefused = ({ status, step }: RunRecord): boolean => status === 'failed' && step === undefined;
 
 /** A queue or a timer will bring it back, so an engine that opens need not read it. */
 export function canIdle(run: RunRecord): boolean {

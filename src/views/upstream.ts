@@ -1,7 +1,7 @@
-import { compensated, notFailed, unknownRun } from '../rules/refusals.js';
+import { compensated, neverBegan, notFailed, unknownRun } from '../rules/refusals.js';
 import type { Work } from '../rules/work.js';
 import { awaitedIds } from '../store/awaited-runs.js';
-import type { RunRecord } from '../store/run-record.js';
+import { type RunRecord, wasRefused } from '../store/run-record.js';
 import type { RunSource } from './source.js';
 
 /** The run, and if asked the failed runs upstream of it. Each comes after those that it waits for. */
@@ -10,6 +10,7 @@ export function* runsToRetry(source: RunSource, id: string, withDependencies: bo
   if (record === undefined) throw unknownRun(id);
   if (record.status !== 'failed') throw notFailed(record);
   if (record.wasCompensated) throw compensated(id);
+  if (wasRefused(record)) throw neverBegan(id);
   if (!withDependencies) return [id];
 
   const visit = (run: RunRecord) => ({ run: run.id, left: awaitedIds(source.store, run).values() });
@@ -25,7 +26,8 @@ export function* runsToRetry(source: RunSource, id: string, withDependencies: bo
     } else if (!seen.has(next)) {
       seen.add(next);
       const dependency = source.peek(next);
-      if (dependency?.status === 'failed' && !dependency.wasCompensated) path.push(visit(dependency));
+      if (dependency?.status === 'failed' && !dependency.wasCompensated && !wasRefused(dependency))
+        path.push(visit(dependency));
     }
   }
   return ordered;

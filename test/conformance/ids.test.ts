@@ -109,7 +109,7 @@ conformance('ids', (open) => {
     expect(empty.id('from-a-url')).toBe('from-a-url');
   });
 
-  test('a used id starts nothing, whatever the input or the status', async () => {
+  test('a used id starts nothing and refuses another input, whatever the status', async () => {
     const { client, jobs } = await open();
     const ids = ['running', 'completed', 'failed', 'cancelled'];
     await jobs.start(...ids);
@@ -119,7 +119,14 @@ conformance('ids', (open) => {
     for (const restart of [false, true]) {
       if (restart) await client.restart();
       for (const id of ids) {
-        expect(await client.dispatch('job', { other: 'input' }, { id })).toBe(id);
+        expect(await client.dispatch('job', undefined, { id })).toBe(id);
+        const error = await rejection(client.dispatch('job', { other: 'input' }, { id }));
+        expect(error).toMatchObject({
+          code: 'id_conflict',
+          id,
+          message: expect.stringContaining('ifExists'),
+        });
+        expect(await client.dispatch('job', { other: 'input' }, { id, ifExists: 'ignore' })).toBe(id);
         const { status, state } = await client.status(id);
         expect({ status, state }).toEqual({ status: id, state: {} });
       }
@@ -131,9 +138,12 @@ conformance('ids', (open) => {
     const handler = vi.fn();
     const flow = workflow('flow').step('work', handler);
     const { client } = await open(flow);
-    const ids = await Promise.all([1, 2, 3].map((n) => client.dispatch(flow, { n }, { id: 'once' })));
-    await client.result('once');
-    expect(ids).toEqual(['once', 'once', 'once']);
+    const inputs = [1, 2, 1, 2];
+    const outcomes = await Promise.all(
+      inputs.map((n) => client.dispatch(flow, { n }, { id: 'once' }).catch(({ code }) => code)),
+    );
+    const { n: winner } = await client.result('once');
+    expect(outcomes).toEqual(inputs.map((n) => (n === winner ? 'once' : 'id_conflict')));
     expect(handler).toHaveBeenCalledTimes(1);
   });
 
@@ -146,5 +156,68 @@ conformance('ids', (open) => {
     await jobs.complete('taken');
     await client.restart();
     expect(await codeOf(client.dispatch(empty, {}, { id: 'taken' }))).toBe('id_conflict');
+    expect(await codeOf(client.dispatch(empty, {}, { id: 'taken', ifExists: 'ignore' }))).toBe('id_conflict');
+  });
+
+  test('inputs are compared in any order of keys, and to any depth', async () => {
+    const { client } = await open(empty);
+    const inputOf = (order: (list) => unknown[], last = 2) =>
+      Object.fromEntries(
+        order([
+          ['object', Object.fromEntries(order(Object.entries({ a: 1n, b: new Date(1) })))],
+          ['map', new Map(order(Object.entries({ a: new URL('https://example.com/'), b: [1, 2] })))],
+          ['set', new Set(order([{ n: 1 }, { n: Float32Array.of(last) }]))],
+        ]),
+      );
+    const reversed = (list) => list.toReversed();
+    const id = await client.dispatch(empty, inputOf(Array.from));
+    await client.restart();
+    expect(await client.dispatch(empty, inputOf(reversed), { id })).toBe(id);
+    expect(await codeOf(client.dispatch(empty, inputOf(reversed, 3), { id }))).toBe('id_conflict');
+  });
+
+  test.each(['at once', 'later'])('inputs are compared before a schema that answers %s', async (when) => {
+    let stamp = 0;
+    const parse = ({ cents }) => ({ value: { cents: Number(cents), stamp: ++stamp } });
+    const validate = when === 'later' ? async (value) => parse(value) : parse;
+    const flow = workflow('flow', { input: { '~standard': { version: 1, vendor: 'test', validate } } });
+    const { client } = await open(flow);
+    const id = await client.dispatch(flow, { cents: '500' }, { id: 'order' });
+    expect(await client.dispatch(flow, { cents: '500' }, { id })).toBe(id);
+    for (const input of [{ cents: 500 }, await client.result(id)])
+      expect(await codeOf(client.dispatch(flow, input, { id }))).toBe('id_conflict');
+  });
+
+  test('the input that counts is that of the dispatch, after steps, reruns and a fork', async () => {
+    const flow = workflow('flow').step('double', ({ n }) => ({ n: n * 2 }));
+    const { client } = await open(flow);
+    const check = async (id: string) => {
+      const state = await client.result(id);
+      expect(await client.dispatch(flow, { n: 1 }, { id })).toBe(id);
+      for (const input of [state, { n: 5 }])
+        expect(await codeOf(client.dispatch(flow, input, { id }))).toBe('id_conflict');
+    };
+    const id = await client.dispatch(flow, { n: 1 }, { id: 'order' });
+    await check(id);
+    await check(await client.fork(id, { patch: { n: 5 } }));
+    for (const options of [{ patch: { n: 5 } }, { input: { n: 5 } }]) {
+      await client.rerun(id, options);
+      await check(id);
+    }
+  });
+
+  test("a child's id is no dispatch's own", async () => {
+    const { client, run } = await open(workflow('parent').startWorkflows('xs', empty));
+    const [id] = (await run('parent', { xs: [1] })).startedWorkflowIds;
+    await client.result(id);
+    expect(await codeOf(client.dispatch(empty, { other: 1 }, { id }))).toBe('id_conflict');
+    expect(await client.dispatch(empty, { other: 1 }, { id, ifExists: 'ignore' })).toBe(id);
+  });
+
+  test('any other "ifExists" is refused', async () => {
+    const { client } = await open(empty);
+    expect(await codeOf(client.dispatch(empty, {}, { id: 'a', ifExists: 'replace' }))).toBe(
+      'invalid_argument',
+    );
   });
 });

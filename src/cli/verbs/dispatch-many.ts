@@ -6,7 +6,7 @@ import { QUEUED, WAITING } from './steer.js';
 
 export const dispatchMany: Verb = {
   summary: 'Start several runs, all or none, and print their ids.',
-  options: { runs: jsonOption('Required. An array of { workflow, input, id, priority, tags }') },
+  options: { runs: jsonOption('Required. An array of { workflow, input, id, ifExists, priority, tags }') },
   writes: true,
   async run(call) {
     const connection = await call.connect();

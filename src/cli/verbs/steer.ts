@@ -1,4 +1,4 @@
-import type { Connection } from '../../contract/api.js';
+import type { Connection, DispatchOptions } from '../../contract/api.js';
 import { quote } from '../../contract/text.js';
 import {
   hasHadKey,
@@ -30,13 +30,20 @@ export const dispatch: Verb = {
   options: {
     input: jsonOption('Its input'),
     id: { value: 'id', help: 'Choose its id. A second dispatch with this id starts nothing.' },
+    'if-exists': { value: 'ignore', help: 'Accept a run that has the id, even with another input.' },
     priority: { value: 'n', help: 'Higher goes first. Default 0.' },
     tag: { ...TAG_OPTION, help: 'A tag to find it by. Repeat it for more.' },
   },
   writes: true,
   async run(call) {
     const connection = await call.connect();
-    const options = { id: call.text('id'), priority: call.number('priority'), tags: readTags(call) };
+    const ifExists = call.text('if-exists') as DispatchOptions['ifExists'];
+    const options = {
+      id: call.text('id'),
+      ifExists,
+      priority: call.number('priority'),
+      tags: readTags(call),
+    };
     const input = (await readJson(call, 'input')) as object | undefined;
     const reason = whyNoChange(connection, {}, options.id, isDispatched);
     call.progress(WAITING);

@@ -2,8 +2,8 @@ import { WaitstateError } from '../../contract/errors.js';
 import type { DispatchCommand, DispatchManyCommand } from '../../rules/commands.js';
 import { aboutEntry } from '../../rules/entries.js';
 import { literalIdsOf } from '../../rules/literal-ids.js';
-import { idConflict } from '../../rules/refusals.js';
 import type { Registry } from '../../rules/registry.js';
+import { type Claimant, claimantOf, conflictOver } from '../../rules/taken-ids.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { Batch, BatchEntry } from '../../store/batches.js';
 import type { Environment } from '../environment.js';
@@ -17,7 +17,7 @@ const MAX_PAGE_BYTES = 256 * 1024;
 // So many entries wait for their schemas at once.
 const CHECKS_AT_ONCE = 64;
 
-interface Parts extends BatchParts {
+export interface Parts extends BatchParts {
   readonly registry: Registry;
   readonly environment: Environment;
   readonly sweeps: Sweeps;
@@ -29,49 +29,64 @@ export interface BatchReceipt {
   readonly batch: number | undefined;
 }
 
-/**
- * Checks every entry, and then creates the runs: at once if they fit a page, and otherwise from saved pages. Nothing
- * has changed for anyone else until the claim is sealed, and nothing can refuse the call after that.
- */
+/** Checks every entry, and then creates the runs. */
 export function* dispatchMany(
   parts: Parts,
   command: DispatchManyCommand,
 ): Work<string[] | BatchReceipt | Postponed> {
-  const { runs, scheduler } = parts;
+  const { runs } = parts;
   const entries = yield* listed(parts, command.entries);
   const claim = runs.expected.open();
-  let saved: { readonly number: number; readonly batch: Batch } | undefined;
+  let batch: number | undefined;
   try {
     const fresh = yield* claimFresh(parts, entries, claim);
     if (fresh instanceof Promise) return new Postponed(fresh.then(() => ({ ...command, entries })));
-
-    const pages = pagesOf(fresh, parts.environment.batchSize);
-    if (pages.length > 1) {
-      saved = { number: ++parts.store.head.sequence, batch: { isSealed: false, pageCount: 0, nextPage: 0 } };
-      yield* savePages(parts, saved.number, saved.batch, pages, claim);
-    }
-    if (claim.conflict) {
-      const index = entries.findIndex(({ id }) => id === claim.conflict?.id);
-      throw aboutEntry(index, idConflict(claim.conflict, entries[index]?.workflow as string));
-    }
-    if (saved) {
-      saved.batch.isSealed = true;
-      parts.store.batches.put(saved.number, saved.batch);
-      runs.expected.seal(claim);
-    } else {
-      for (const entry of fresh)
-        if (claim.ids.has(entry.id)) parts.factory.create(entry, entry.id, entry.input);
-    }
+    batch = yield* createAll(parts, fresh, claim);
+  } catch (error) {
+    if (claim.conflict === undefined || error !== claim.conflict) throw error;
+    throw aboutEntry(
+      entries.findIndex(({ id }) => id === claim.conflict?.id),
+      error,
+    );
   } finally {
-    if (saved) scheduler.sweep(finishBatch.bind(undefined, parts, saved.number, saved.batch, claim));
-    if (!saved?.batch.isSealed) runs.expected.close(claim);
+    if (batch === undefined) runs.expected.close(claim);
   }
 
   // A request must leave the inbox in the commit that seals it, so its sender does the waiting.
-  if (!command.isOwn) return { batch: saved?.number };
+  if (!command.isOwn) return { batch };
   const ids = entries.splice(0).map(({ id }) => id as string);
   for (const id of ids.toReversed()) yield runs.expected.has(id) ? runs.expected.until(id) : undefined;
   return ids;
+}
+
+/**
+ * Creates the runs at once if they fit a page. Otherwise it saves pages, and gives the number of their batch, which
+ * closes the claim. Nothing has changed for anyone else until it returns, and it throws only the claim's conflict.
+ */
+export function* createAll(
+  parts: Parts,
+  fresh: readonly BatchEntry[],
+  claim: Claim,
+): Work<number | undefined> {
+  const { store, runs, factory, scheduler, environment } = parts;
+  const pages = pagesOf(fresh, environment.batchSize);
+  if (pages.length <= 1) {
+    if (claim.conflict) throw claim.conflict;
+    for (const entry of fresh) if (claim.ids.has(entry.id)) factory.create(entry, entry.id, entry.input);
+    return undefined;
+  }
+  const number = ++store.head.sequence;
+  const batch: Batch = { isSealed: false, pageCount: 0, nextPage: 0 };
+  try {
+    yield* savePages(parts, number, batch, pages, claim);
+    if (claim.conflict) throw claim.conflict;
+    batch.isSealed = true;
+    store.batches.put(number, batch);
+    runs.expected.seal(claim);
+    return number;
+  } finally {
+    scheduler.sweep(finishBatch.bind(undefined, parts, number, batch, claim));
+  }
 }
 
 function* listed(
@@ -106,15 +121,19 @@ function* claimFresh(
     // The rows of a pruned run with this id are still being deleted.
     while (sweeps.hasAny(id, 'erase')) yield (resume) => sweeps.afterAll(id, resume, 'erase');
     try {
-      const owner = claim.ids.get(id) ?? runs.expected.workflowOf(id) ?? runs.peek(id)?.workflow;
-      if (owner === sent.workflow) continue;
-      if (owner !== undefined) throw idConflict({ id, workflow: owner }, sent.workflow);
-      claim.ids.set(id, sent.workflow);
+      const claimant = claimantOf(sent);
+      const twin = claim.ids.get(id);
+      const owner = twin ?? runs.expected.ownerOf(id) ?? runs.peek(id);
+      const conflict = owner && conflictOver(id, owner, claimant);
+      if (conflict) throw conflict;
+      // Of the entries that share an id, the strictest judges a run that overtakes the call.
+      if (!owner || (twin && !claimant.ifExists)) claim.ids.set(id, claimant);
+      if (owner) continue;
       const entry = asking.length > 0 ? undefined : withCheckedInput(registry, sent);
       if (entry === undefined || entry instanceof Postponed) asking.push([index, entry]);
       else {
         entries[index] = entry;
-        fresh.push(toBatchEntry(registry, entry));
+        fresh.push(toBatchEntry(registry, entry, claimant));
       }
     } catch (error) {
       throw aboutEntry(index, error);
@@ -144,12 +163,23 @@ async function askSchemas(
   }
 }
 
-function toBatchEntry(registry: Registry, command: DispatchCommand): BatchEntry {
+function toBatchEntry(registry: Registry, command: DispatchCommand, { inputDigest }: Claimant): BatchEntry {
   const { workflow, priority, tags, trace, input } = command;
   const { definition } = programFor(registry, command);
   const { version, deadlineMs } = definition;
   const literals = command.literals ?? literalIdsOf(definition);
-  return { id: command.id as string, workflow, version, deadlineMs, literals, priority, tags, trace, input };
+  return {
+    id: command.id as string,
+    workflow,
+    version,
+    deadlineMs,
+    literals,
+    priority,
+    tags,
+    trace,
+    input,
+    inputDigest,
+  };
 }
 
 function pagesOf(entries: readonly BatchEntry[], size: number): BatchEntry[][] {

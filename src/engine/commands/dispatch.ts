@@ -1,8 +1,9 @@
 import { quote } from '../../contract/text.js';
 import type { DispatchCommand } from '../../rules/commands.js';
 import { literalIdsOf } from '../../rules/literal-ids.js';
-import { idConflict, unknownWorkflow } from '../../rules/refusals.js';
+import { unknownWorkflow } from '../../rules/refusals.js';
 import type { Program, Registry } from '../../rules/registry.js';
+import { claimantOf, conflictOver, inputDigestOf } from '../../rules/taken-ids.js';
 import { admitObject } from '../../rules/values.js';
 import type { Work } from '../../rules/work.js';
 import type { RunFactory } from '../runs/create.js';
@@ -27,8 +28,9 @@ export function* dispatch(
     yield (resume) => sweeps.afterAll(id, resume, 'erase');
   if (id !== undefined && runs.expected.has(id)) yield runs.expected.until(id);
   const existing = id === undefined ? undefined : runs.peek(id);
-  if (existing?.workflow === workflow) return existing.id;
-  if (existing) throw idConflict(existing, workflow);
+  const conflict = existing && conflictOver(existing.id, existing, claimantOf(sent));
+  if (conflict) throw conflict;
+  if (existing) return existing.id;
   const command = withCheckedInput(registry, sent);
   if (command instanceof Postponed) return command;
 
@@ -36,7 +38,7 @@ export function* dispatch(
   const { version, deadlineMs } = definition;
   const literals = command.literals ?? literalIdsOf(definition);
   return factory.create(
-    { workflow, version, deadlineMs, literals, priority, tags, trace },
+    { workflow, version, deadlineMs, literals, priority, tags, trace, inputDigest: inputDigestOf(command) },
     id,
     command.input,
   );
@@ -51,7 +53,7 @@ export function withCheckedInput(registry: Registry, sent: DispatchCommand): Dis
     what: 'the input',
     value: sent.input.values,
     codecs: limits.codecs,
-    take: (output) => ({ input: admitObject('the input', output, limits) }),
+    take: (output) => ({ input: admitObject('the input', output, limits), inputDigest: inputDigestOf(sent) }),
   });
 }
 

@@ -48,7 +48,16 @@ export function seedOf(
   const fork = { of: id, step: way.step as string, aliases };
   const discarded = new Set(visits.slice(index).map(([name]) => name));
   return {
-    origin: { workflow, version, deadlineMs: program.definition.deadlineMs, literals, priority, tags, fork },
+    origin: {
+      workflow,
+      version,
+      deadlineMs: program.definition.deadlineMs,
+      literals,
+      priority,
+      tags,
+      fork,
+      inputDigest: original.inputDigest,
+    },
     state: adopt(state.values, NO_LIMITS),
     groups: original.groups.filter(({ step }) => !discarded.has(step)),
     signals: signalsSince(store, original, way),

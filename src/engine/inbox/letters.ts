@@ -1,3 +1,4 @@
+import type { WaitstateError } from '../../contract/errors.js';
 import type { Database } from '../../store/database.js';
 import { type Inbox, type Request, senderOf } from '../../store/inbox.js';
 import type { Environment } from '../environment.js';
@@ -17,6 +18,8 @@ export interface Letter {
   isStalled: boolean;
   /** With its schema's output. */
   checked?: Request;
+  /** Or what its schema had against it. */
+  refusal?: WaitstateError;
 }
 
 /** The oldest requests in the inbox, a page at a time. */

@@ -2,23 +2,20 @@ import { readRequest } from '../../client/requests.js';
 import type { WaitstateError } from '../../contract/errors.js';
 import type { BulkCommand, Command } from '../../rules/commands.js';
 import { isRefusal } from '../../rules/refusals.js';
-import type { Registry } from '../../rules/registry.js';
 import type { Pause, Work } from '../../rules/work.js';
 import type { Database } from '../../store/database.js';
 import type { Request } from '../../store/inbox.js';
-import type { Store } from '../../store/store.js';
 import { bulkOwner } from '../bulk/calls.js';
 import { Postponed, SCHEMA_PATIENCE_MS } from '../commands/checked.js';
 import { withCheckedInput } from '../commands/dispatch.js';
+import type { Parts as DispatchParts } from '../commands/dispatch-many.js';
 import type { Execution } from '../commands/index.js';
 import { withCheckedData } from '../commands/signal.js';
-import type { Environment } from '../environment.js';
 import type { Snapshots } from '../runs/snapshots.js';
-import type { WorkingSet } from '../runs/working-set.js';
-import type { Job, Scheduler, Source } from '../scheduler.js';
+import type { Job, Source } from '../scheduler.js';
 import type { Retention } from '../sweeps/retention.js';
-import type { Sweeps } from '../sweeps/sweeps.js';
 import { type Letter, Letters } from './letters.js';
+import { leaveFailedRuns } from './refused-dispatches.js';
 import { type Refused, Replies } from './replies.js';
 
 // So many of a sender's requests wait for their schemas at once, and then share a commit.
@@ -29,16 +26,10 @@ const BACKLOG_PATIENCE_MS = 1000;
 // Timers wait this long for a request that may be wide.
 const WIDE_PATIENCE_MS = 100;
 
-interface Parts {
+interface Parts extends DispatchParts {
   readonly database: Database;
-  readonly store: Store;
-  readonly registry: Registry;
-  readonly environment: Environment;
-  readonly scheduler: Scheduler;
-  readonly runs: WorkingSet;
   readonly snapshots: Snapshots;
   readonly retention: Retention;
-  readonly sweeps: Sweeps;
   apply(command: Command, at: number, letter?: string): Execution;
   nextTimerAt(): number;
 }
@@ -144,6 +135,7 @@ export class InboxReader implements Source {
       if (request.type === 'dispatchMany' || request.type === 'backfill')
         cancelStall = this.parts.scheduler.after(WIDE_PATIENCE_MS, () => this.#stall(letter));
       this.#addressed.set(letter, request.id);
+      if (letter.refusal) throw letter.refusal;
       const outcome = yield* apply(request, letter.at);
       if (request.type === 'cancelTree') {
         // The one command whose request outlasts its first commit. To apply it twice does no harm.
@@ -152,14 +144,13 @@ export class InboxReader implements Source {
       }
       if (!(outcome instanceof Postponed))
         return this.#settle(letter, typeof outcome === 'object' ? { result: outcome } : undefined);
-      const { type, id } = request;
-      this.#await(letter, outcome, (error) => this.#refuse(letter, { type, id }, error));
+      this.#await(letter, outcome, (refusal) => Object.assign(letter, { refusal }));
       for (const later of this.#letters.after(letter, CHECKS_AHEAD)) this.#checkAhead(later);
     } catch (error) {
       // A row that cannot be read is refused too, since nothing else depends on it.
       if (!isRefusal(error) && (request || !isDamage(error))) throw error;
       if ((error as WaitstateError).code !== 'engine_closed')
-        this.#refuse(letter, request ?? { type: 'command' }, error as WaitstateError);
+        yield* this.#refuse(letter, request ?? { type: 'command' }, error as WaitstateError);
     } finally {
       cancelStall?.();
       this.#addressed.delete(letter);
@@ -243,8 +234,17 @@ export class InboxReader implements Source {
     this.release();
   }
 
-  #refuse(letter: Letter, what: Refused, error: WaitstateError): void {
-    this.#settle(letter, this.#replies.refusal(what, error, letter.isBacklog));
+  *#refuse(letter: Letter, { type, id }: Refused, error: WaitstateError): Work {
+    const { key, isBacklog } = letter;
+    const { parts } = this;
+    const failedCount = isBacklog
+      ? yield* leaveFailedRuns(parts, parts.store.inbox.getIfSound(key), error)
+      : 0;
+    // A run that has just failed with the error needs no other trace of it.
+    this.#settle(
+      letter,
+      this.#replies.refusal({ type, id: failedCount > 0 ? undefined : id }, error, isBacklog),
+    );
   }
 
   #settle(letter: Letter, reply: Parameters<Replies['send']>[1]): void {

@@ -1,10 +1,13 @@
 import type { StepPlan } from '../../../machines/plan.js';
 import { FRESH_CONTEXT } from '../../../machines/run.js';
 import { STEP_CHARTS } from '../../../machines/steps/index.js';
+import { createWorkflowMachine, type WorkflowMachine } from '../../../machines/workflow.js';
+import type { RunError } from '../../contract/errors.js';
 import type { Tags } from '../../contract/tags.js';
 import { type Aliases, originalName } from '../../rules/identity.js';
 import { allIds, type LiteralIds } from '../../rules/literal-ids.js';
 import type { Registry } from '../../rules/registry.js';
+import { CHILD_DIGEST } from '../../rules/taken-ids.js';
 import { timeAfter } from '../../rules/time.js';
 import type { RunTrace } from '../../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../../state/layers.js';
@@ -36,6 +39,9 @@ export interface Origin {
   /** The key of a layer that counts the run among its heirs. */
   readonly inherited?: string | undefined;
   readonly trace?: RunTrace | undefined;
+  readonly inputDigest?: string | undefined;
+  /** The run is to fail with this, and never begin. */
+  readonly refusal?: RunError;
 }
 
 interface Parts {
@@ -55,6 +61,8 @@ const NO_WAITERS: readonly string[] = [];
 const NO_GROUPS: RunRecord['groups'] = [];
 
 export class RunFactory {
+  #standIn: WorkflowMachine | undefined;
+
   constructor(private readonly parts: Parts) {}
 
   /** Saves a layer for runs to share, and gives its key. */
@@ -70,10 +78,10 @@ export class RunFactory {
   create(origin: Origin, chosenId: string | undefined, input: Layer): string {
     const { store, registry, environment, runs, states, supervisor, transitions, snapshots, events, taps } =
       this.parts;
-    const { workflow, version, literals } = origin;
-    const program = registry.get(workflow, version);
+    const { workflow, version, literals, refusal } = origin;
+    const program = refusal ? undefined : registry.get(workflow, version);
     const stored = program ? undefined : store.plans.get(workflow, version);
-    const steps = (program?.plan ?? stored)?.steps;
+    const steps = refusal ? undefined : (program?.plan ?? stored)?.steps;
     const first = origin.fork ? steps?.find(({ name }) => name === origin.fork?.step) : steps?.[0];
     const edition = registry.editionOf(workflow, version) ?? stored?.edition ?? 0;
     // Not the id: were this run pruned, another could be dispatched under that.
@@ -85,11 +93,11 @@ export class RunFactory {
       first,
       environment.now(),
     );
-    const run = new Run(record, program, program && registry.revision, undefined);
+    const run = new Run(record, program, (program ?? refusal) && registry.revision, undefined);
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);
-    if (chosenId !== undefined && origin.parentId === undefined) runs.expected.arrived(id, workflow);
+    if (chosenId !== undefined && origin.parentId === undefined) runs.expected.arrived(id, record);
     if (record.parentId !== undefined) store.children.add(record.parentId, record);
     const { inherited } = record;
     const shared =
@@ -117,13 +125,28 @@ export class RunFactory {
     if (origin.deadlineMs !== undefined) snapshots.hurry();
     events.record(run, 'started');
     for (const tap of taps.all) tap.started?.(run);
-    if (first || !program) transitions.advance(run);
+    if (refusal) this.#fail(run, refusal);
+    else if (first || !program) transitions.advance(run);
     else {
       // With no steps, starting the machine finishes it.
       supervisor.start(run, program.machine);
       transitions.follow(run);
     }
     return id;
+  }
+
+  /** Its own workflow may be unknown, but any machine fails in the same way. */
+  #fail(run: Run, error: RunError): void {
+    const steps = [{ kind: 'start', name: '' } as const];
+    this.#standIn ??= createWorkflowMachine({
+      name: 'refused',
+      version: 1,
+      steps,
+      compensateOnFailure: false,
+      hasOnCancel: false,
+    });
+    this.parts.supervisor.start(run, this.#standIn);
+    this.parts.transitions.failStep(run, error);
   }
 }
 
@@ -139,6 +162,7 @@ function newRecord(
     inherited,
     trace,
     fork,
+    inputDigest,
     cancelsWithParent = false,
   }: Origin,
   { id, nonce, sequence, edition }: Pick<RunRecord, 'id' | 'nonce' | 'sequence' | 'edition'>,
@@ -208,5 +232,6 @@ function newRecord(
     cancelsWithParent,
     hasBoundChildren: false,
     scriptGates: 0,
+    inputDigest: parentId === undefined ? inputDigest : CHILD_DIGEST,
   };
 }

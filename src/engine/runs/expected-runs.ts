@@ -1,11 +1,13 @@
+import type { WaitstateError } from '../../contract/errors.js';
+import { type Claimant, conflictOver, type Owner } from '../../rules/taken-ids.js';
 import type { Pause } from '../../rules/work.js';
 
 /** The ids that one `dispatchMany` means to create. */
 export interface Claim {
-  /** From id to workflow. An id leaves once another has taken it for the same workflow. */
-  readonly ids: Map<string, string>;
-  /** The first id that was taken for another workflow, before the claim was sealed. */
-  conflict?: { readonly id: string; readonly workflow: string };
+  /** An id leaves once another has taken it for a run that will do. */
+  readonly ids: Map<string, Claimant>;
+  /** About the first id that was taken for any other run, before the claim was sealed. */
+  conflict?: WaitstateError;
 }
 
 /**
@@ -37,13 +39,13 @@ export class ExpectedRuns {
     this.#sealed.delete(claim);
   }
 
-  workflowOf(id: string): string | undefined {
+  ownerOf(id: string): Owner | undefined {
     for (const { ids } of this.#sealed) if (ids.has(id)) return ids.get(id);
     return undefined;
   }
 
   has(id: string): boolean {
-    return this.#sealed.size > 0 && this.workflowOf(id) !== undefined;
+    return this.#sealed.size > 0 && this.ownerOf(id) !== undefined;
   }
 
   /** All that are expected now. */
@@ -57,17 +59,18 @@ export class ExpectedRuns {
   }
 
   /** Call when a run has been made under an id that somebody chose. */
-  arrived(id: string, workflow: string): void {
-    for (const claim of this.#open) overtake(claim, id, workflow);
+  arrived(id: string, owner: Owner): void {
+    for (const claim of this.#open) overtake(claim, id, owner);
     for (const { ids } of this.#sealed) ids.delete(id);
     for (const resume of this.#waiting.get(id) ?? []) resume();
     this.#waiting.delete(id);
   }
 }
 
-function overtake(claim: Claim, id: string, workflow: string | undefined): void {
-  const wanted = claim.ids.get(id);
-  if (wanted === undefined || workflow === undefined) return;
-  if (wanted === workflow) claim.ids.delete(id);
-  else claim.conflict ??= { id, workflow };
+function overtake(claim: Claim, id: string, owner: Owner | undefined): void {
+  const claimant = claim.ids.get(id);
+  if (claimant === undefined || owner === undefined) return;
+  const conflict = conflictOver(id, owner, claimant);
+  if (conflict) claim.conflict ??= conflict;
+  else claim.ids.delete(id);
 }

@@ -39,10 +39,10 @@ export function* restoreBatches(parts: BatchParts): Work {
   for (const [number, batch] of store.batches.all()) {
     const claim = runs.expected.open();
     for (let page = batch.nextPage; batch.isSealed && page < batch.pageCount; page++) {
-      for (const { id, workflow } of store.batches.page(number, page)) {
+      for (const { id, workflow, inputDigest } of store.batches.page(number, page)) {
         // Another call may have come first while the pages were being saved.
         const isFree = runs.damaged.unlessMet(() => runs.peek(id) === undefined);
-        if (isFree) claim.ids.set(id, workflow);
+        if (isFree) claim.ids.set(id, { workflow, inputDigest });
         yield;
       }
     }

@@ -57,7 +57,7 @@ export class CensusAudit implements Audit {
 
 /** Those who read the store without its code need the plan of each workflow that has runs. */
 export function* auditPlans({ census, plans }: Store): Generator<string, void> {
-  const lacking = census.groups().filter(({ workflow, version }) => !plans.get(workflow, version));
+  const lacking = census.groupsWithPlans().filter(({ workflow, version }) => !plans.get(workflow, version));
   yield* new Set(
     lacking.map(
       ({ workflow, version }) =>

@@ -95,7 +95,7 @@ function isWhole({ source: { database } }: Copy, number: number, intent: FanOutI
 
 /** The next engine that registers the workflow replaces it. */
 function standInForPlans({ source, store }: Copy, findings: Findings): void {
-  for (const { workflow: name, version } of store.census.groups()) {
+  for (const { workflow: name, version } of store.census.groupsWithPlans()) {
     if (source.store.plans.get(name, version) ?? store.plans.get(name, version)) continue;
     store.plans.put({ name, version, steps: [], compensateOnFailure: false, hasOnCancel: false });
     findings.damage(
