@@ -30,7 +30,8 @@ test('on SIGTERM the service aborts a slow step and exits, and its next start ha
     status: 'waiting_for_workflows',
     waitDetails: { matched: ['quick'], remaining: ['slow'] },
   });
-  expect(await call('PUT', '/orders/quick', { items: ['other'] })).toEqual({
+  expect((await call('PUT', '/orders/quick', { items: ['other'] })).status).toBe(409);
+  expect(await call('PUT', '/orders/quick', { items: ['tea', 'cups'] })).toEqual({
     status: 202,
     body: { id: 'quick' },
   });

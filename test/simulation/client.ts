@@ -44,7 +44,9 @@ export class Client {
 
   dispatch({ workflow, id, priority }: Action & { type: 'dispatch' }, path: string, done: () => void): void {
     const { history, scenario } = this.world;
-    const call = this.engine.dispatch(workflow, inputOf(scenario, workflow, path), { id, priority });
+    // Actions may share an id, and each has an input of its own.
+    const options = { id, priority, ifExists: 'ignore' } as const;
+    const call = this.engine.dispatch(workflow, inputOf(scenario, workflow, path), options);
     const refusals = scenario.workflows[workflow].absentFrom === undefined ? [] : ['unknown_workflow'];
     this.call(`dispatch ${id ?? path}`, call, refusals, (given) => {
       const run = history.latest(given);
