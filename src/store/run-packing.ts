@@ -96,6 +96,7 @@ export function packRun(run: RunRecord): unknown[] {
   keep(stored, 62, run.sentBack);
   keep(stored, 63, run.forkedFrom);
   keep(stored, 64, run.scriptGates);
+  keep(stored, 65, run.inputDigest);
   keep(stored, 68, run.merged);
   return stored;
 }
@@ -209,6 +210,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     sentBack: at(62),
     forkedFrom: at(63),
     scriptGates: at(64, 0),
+    inputDigest: at(65),
     merged: at(68),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
