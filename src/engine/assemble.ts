@@ -28,6 +28,7 @@ import { Retention } from './sweeps/retention.js';
 import { LocalExecutor } from './tasks/local-executor.js';
 import { Queues } from './tasks/queues.js';
 import { Slots } from './tasks/slots.js';
+import { Suspects } from './tasks/suspects.js';
 import { Timers } from './timers.js';
 
 /** An engine's parts, for its public calls to choose from. */
@@ -83,12 +84,13 @@ export function assemble(
           slots,
           runsAhead: settings.durability === 'periodic',
           prepare: (id) => prepare(parts, id),
+          nextSuspect: () => suspects.next(),
         });
       },
       peersFor: (base) => new LocalPeers({ ...base, store, environment }),
       hasAllRuns: true,
       voidChunks: (...span) => streams.voidBetween(...span),
-      postpones: (run) => postpones(parts, run),
+      postpones: (run) => suspects.holdBack(run) || postpones(parts, run),
       suspect,
       earlierCalls: (id, timerAt): Pause | undefined =>
         submissions.before(id, timerAt) ?? inbox.before(id, timerAt),
@@ -96,6 +98,7 @@ export function assemble(
   );
   const parts = { ...ground, ...core, queues, slots, readers, streams, suspect };
 
+  const suspects: Suspects = new Suspects(parts, maxRecoveries);
   const schedules = new Schedules(parts, settings.schedules);
   const apply = (command: Command, at: number, letter?: string): Execution => {
     if ('filter' in command) return executeBulk({ ...parts, database }, command, at, letter);

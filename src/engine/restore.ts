@@ -40,6 +40,7 @@ export function* restore(parts: Parts): Work {
   const { store, registry, environment, scheduler, runs, snapshots, transitions, queues } = parts;
   const ranges = statusRanges(store, isBusy);
   for (const range of ranges) yield* checkListed(store, range);
+  if (!store.head.closed) yield* runs.noteCrash(ranges);
   store.markFormat();
   store.markUnindexed(store.unindexed);
   for (const { definition } of registry.all()) savePlan(parts, definition, editionsInUse(store, definition));

@@ -37,13 +37,6 @@ export function timedOut(timeoutMs: number): Setback {
   return { failure, isRetryable: true };
 }
 
-/** The failure to report, if the last crash was one too many for a step. */
-export function crashLoop(recoveries: number, maxRecoveries: number): StepFailure | undefined {
-  if (recoveries < maxRecoveries) return undefined;
-  const advice = 'If this step is what kills the process, fix it; then retry the run.';
-  return new StepFailure('crash_loop', `a crash interrupted it ${recoveries} times in a row. ${advice}`);
-}
-
 export function retryTime(
   { retryAt }: Setback,
   policy: RetryPolicy,

@@ -4,7 +4,7 @@ import { type Rows, sortable } from './rows.js';
 import { Table } from './table.js';
 
 /** What the index says of a run that has tasks to start, so that it can be passed over without being read. */
-export type ReadyRun = readonly [id: string, stateBytes: number, isSuspect: boolean];
+export type ReadyRun = readonly [id: string, stateBytes: number];
 
 /** A key that has tasks queued. */
 export interface KeyLine {

@@ -18,12 +18,12 @@ const TICKET_FIELDS = 5;
 const ONE_CHUNK = [1, 0, 0];
 
 const ALWAYS_STORED = 14;
-export const FIELD_COUNT = 65;
+export const FIELD_COUNT = 67;
 const NO_FIELDS: unknown[] = Array(FIELD_COUNT).fill(undefined);
 
 /** Positions are the format: add at the end. A record is written at every step, so it holds only what is in use. */
 export function packRun(run: RunRecord): unknown[] {
-  const { context, tickets, items } = run;
+  const { context, tickets, items, suspicion } = run;
   const stored: unknown[] = [
     run.workflow,
     run.version,
@@ -96,6 +96,11 @@ export function packRun(run: RunRecord): unknown[] {
   keep(stored, 62, run.sentBack);
   keep(stored, 63, run.forkedFrom);
   keep(stored, 64, run.scriptGates);
+  keep(
+    stored,
+    66,
+    suspicion && [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting],
+  );
   return stored;
 }
 
@@ -137,6 +142,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
   const [transitions, visits] =
     typeof fields[12] === 'number' ? [fields[12], []] : at<[number, StoredVisit[]]>(12);
   const items = at<[number, number, number, number?] | undefined>(47);
+  const suspicion = at<[number, number, number, boolean] | undefined>(66);
   const run: RunRecord = {
     id,
     workflow: at(0),
@@ -176,6 +182,12 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     visits,
     startedChildren: at(24, 0),
     recoveries: at(41, 0),
+    suspicion: suspicion && {
+      crashes: suspicion[0],
+      loneCrashes: suspicion[1],
+      turn: suspicion[2],
+      isWaiting: suspicion[3],
+    },
     timeline: at(11),
     timelinePages: at(26, 0),
     priority: at(28, 0),

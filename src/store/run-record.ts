@@ -3,6 +3,7 @@ import type { RunContext } from '../../machines/run.js';
 import type { RunError } from '../contract/errors.js';
 import type { RunStatus } from '../contract/statuses.js';
 import type { Tags } from '../contract/tags.js';
+import type { Suspicion } from '../rules/crashes.js';
 import type { StartedGroup } from '../rules/dependencies.js';
 import type { Aliases } from '../rules/identity.js';
 import type { ItemWindow } from '../rules/items.js';
@@ -64,6 +65,7 @@ export interface RunRecord extends WithTimeline {
   startedChildren: number;
   /** Crashes in a row that have interrupted the current step. */
   recoveries: number;
+  suspicion: Suspicion | undefined;
   readonly priority: number;
   signalsReceived: number;
   /** Received, and not yet consumed. */

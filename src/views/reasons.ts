@@ -65,6 +65,11 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
   const isAwake = run.status === 'running' || run.status === 'compensating';
   if (!hasOwner && (isOverdue || (isAwake && (wakeAt === undefined || need === 'runScript'))))
     return { reason: 'no_engine', message: 'No engine has the store open. It goes on when one does.' };
+  if (run.suspicion?.isWaiting)
+    return {
+      reason: 'queued',
+      message: `Crashes have interrupted it ${run.suspicion.crashes} times. It is waiting for its turn among such runs, which go on one at a time.`,
+    };
 
   switch (need) {
     case 'awaitDependencies':

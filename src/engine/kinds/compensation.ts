@@ -1,7 +1,8 @@
 import { hasAttemptsLeft } from '../../../machines/retry.js';
 import type { RunError } from '../../contract/errors.js';
 import type { HandlerContext, Running, Step } from '../../definition/definition.js';
-import { crashLoop, retryTime, type Setback } from '../../rules/attempts.js';
+import { retryTime, type Setback } from '../../rules/attempts.js';
+import { crashLoop } from '../../rules/crashes.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
 import { presentName } from '../../rules/identity.js';
@@ -75,7 +76,7 @@ export function abandonUndos(store: Store, record: RunRecord): void {
 
 /** The handler was cut short. Only running it again can tell if it had its effect. */
 function settle(parts: Parts, { run, program, step }: AnyVisit): void {
-  if (step?.kind !== 'step' || crashLoop(run.record.recoveries, parts.maxRecoveries)) {
+  if (step?.kind !== 'step' || crashLoop(run.record, parts.maxRecoveries)) {
     parts.transitions.send(run, { type: 'handler.ended' });
     return;
   }
@@ -156,9 +157,7 @@ function cleanUp(parts: Parts, visit: AnyVisit, what: CleanUp): void {
   const { run } = visit;
   const source = new CleanUpTask(parts, visit, what);
   const failure =
-    crashLoop(run.record.recoveries, parts.maxRecoveries) ??
-    what.damage ??
-    (what.hasCode ? undefined : codeIsGone());
+    crashLoop(run.record, parts.maxRecoveries) ?? what.damage ?? (what.hasCode ? undefined : codeIsGone());
   if (failure) {
     source.failed(source.take(), { failure, isRetryable: false });
     return;

@@ -2,7 +2,7 @@ import type { forEachChart } from '../../../machines/steps/for-each.js';
 import { emptyTally, type Tally } from '../../../machines/tally.js';
 import { quote } from '../../contract/text.js';
 import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
-import { crashLoop } from '../../rules/attempts.js';
+import { crashLoop } from '../../rules/crashes.js';
 import { StepFailure } from '../../rules/failure.js';
 import { forEachError, forEachPatch, type ItemProgress, parallelPatch } from '../../rules/items.js';
 import { readItems, readQuorum } from '../../rules/reading.js';
@@ -89,7 +89,7 @@ function* count({ store, transitions, leftovers }: Parts, run: Run, tally: Tally
 
 function* offer(parts: Parts, visit: Visit<ItemStep>, branches: readonly string[] | undefined): Work {
   const { run } = visit;
-  const failure = crashLoop(run.record.recoveries, parts.maxRecoveries);
+  const failure = crashLoop(run.record, parts.maxRecoveries);
   if (failure) throw failure;
   const source = new ItemTasks(parts, visit, branches);
   yield* source.restore(parts.executor.underWay(run));

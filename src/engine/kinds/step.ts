@@ -1,6 +1,7 @@
 import type { handlerChart } from '../../../machines/steps/handler.js';
 import type { HandlerStep } from '../../definition/definition.js';
-import { crashLoop, retryTime, type Setback, type StepResult } from '../../rules/attempts.js';
+import { retryTime, type Setback, type StepResult } from '../../rules/attempts.js';
+import { crashLoop } from '../../rules/crashes.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { Task } from '../../rules/handlers.js';
 import { readQueueKey } from '../../rules/reading.js';
@@ -27,7 +28,7 @@ export function stepKind(parts: StepParts): Kind<HandlerStep, PhaseOf<typeof han
     phases: {
       running(visit) {
         const { run, step } = visit;
-        const failure = crashLoop(run.record.recoveries, parts.maxRecoveries);
+        const failure = crashLoop(run.record, parts.maxRecoveries);
         if (failure) throw failure;
         run.tasks = [new StepTask(parts, visit, readQueueKey(step.queueKey, parts.states.viewOf(run)))];
         parts.executor.offer(run);

@@ -175,6 +175,7 @@ function newRecord(
     transitions: 1,
     startedChildren: 0,
     recoveries: 0,
+    suspicion: undefined,
     timeline: [],
     timelinePages: 0,
     priority,

@@ -146,6 +146,7 @@ export class Transitions {
     executor.stop(run, reason, settling);
     record.phase = phase;
     record.recoveries = 0;
+    record.suspicion = undefined;
     record.mayHaveActed = false;
     record.arrival = undefined;
     if (record.items) record.items.retryAt = undefined;

@@ -1,8 +1,10 @@
 import { isFinished } from '../../contract/statuses.js';
+import { afterCrash, isSuspect, wasRunning } from '../../rules/crashes.js';
 import type { Registry } from '../../rules/registry.js';
+import type { Work } from '../../rules/work.js';
 import type { Decoder } from '../../state/codecs.js';
 import type { RunRecord } from '../../store/run-record.js';
-import { indexEntryOf } from '../../store/run-table.js';
+import { indexEntryOf, type StatusRange } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
 import type { RunSource } from '../../views/source.js';
 import { DamagedRuns } from './damaged-runs.js';
@@ -23,6 +25,8 @@ export class WorkingSet implements RunSource {
   /** Oldest first, with their sizes. One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new Map<Run, number>();
   #restingBytes = 0;
+  /** The runs that the last crash interrupted, until they are read, and how many there were. */
+  readonly #crash = { ids: new Set<string>(), runs: 0, suspects: 0 };
 
   constructor(
     readonly store: Store,
@@ -75,10 +79,25 @@ export class WorkingSet implements RunSource {
       (reason === record.blockedReason && !(canRun && registry.isBehind(record)));
     const program = canRun ? registry.get(record.workflow, record.version) : undefined;
     const run = new Run(record, program, isSettled ? registry.revision : undefined, indexEntryOf(record));
+    if (this.#crash.ids.delete(record.id)) this.#blame(record);
     if (record.hasClaim) this.#noteInterruption(record);
     this.add(run);
     this.rest(run);
     return run;
+  }
+
+  /** Call before any run is loaded, since what a crash says of one depends on the others. */
+  *noteCrash(busy: readonly StatusRange[]): Work {
+    for (const range of busy) {
+      for (const id of this.store.runs.idsIn(range)) {
+        yield;
+        const record = this.peekSound(id);
+        if (record === undefined || !wasRunning(record)) continue;
+        this.#crash.ids.add(id);
+        this.#crash.runs++;
+        if (isSuspect(record)) this.#crash.suspects++;
+      }
+    }
   }
 
   add(run: Run): void {
@@ -122,6 +141,12 @@ export class WorkingSet implements RunSource {
       else this.#wake(run);
       if (this.#resting.size <= count && this.#restingBytes <= sizeBytes) return;
     }
+  }
+
+  #blame(record: RunRecord): void {
+    const { runs, suspects } = this.#crash;
+    const others = { runs: runs - 1, suspects: suspects - Number(isSuspect(record)) };
+    record.suspicion = afterCrash(record.suspicion, others);
   }
 
   /** A run with a claim never leaves memory, so one that is read from the store belongs to a process that has gone. */

@@ -28,8 +28,15 @@ export function sourcesOf(attempts: readonly Attempt[]): readonly TaskSource[] {
 }
 
 /** Call once the task's attempt has left `run.attempts`. */
-export function report({ record }: Run, source: TaskSource, task: Task, ending: Ending<unknown>): void {
+export function report(
+  { record, attempts }: Run,
+  source: TaskSource,
+  task: Task,
+  ending: Ending<unknown>,
+): void {
   record.recoveries = 0;
+  // Another of its handlers may be the one that kills the process.
+  if (attempts.length === 0) record.suspicion = undefined;
   record.mayHaveActed = false;
   if ('value' in ending) source.succeeded(task, ending.value as never);
   else source.failed(task, ending.setback);

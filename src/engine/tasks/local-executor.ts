@@ -37,6 +37,8 @@ interface Parts {
   readonly streams: StreamWriter;
   /** Brings a run into memory, and has its need met. */
   prepare(id: string): Work<Run | undefined>;
+  /** The job that gives a suspect its turn, if one is due. */
+  nextSuspect(): Job | undefined;
 }
 
 /**
@@ -116,6 +118,8 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   /** The job that claims the next task that is waiting, if one may start. */
   next(): Job | undefined {
+    const turn = this.parts.nextSuspect();
+    if (turn) return turn;
     const head = this.#best();
     return head && (this.#claimOf(head) ?? (() => this.#load(head)));
   }
@@ -219,7 +223,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     // Only the saved claim of a script's step tells that it may have to be undone.
     if (task.isCompensable) return false;
     // An undo never does: a crash could otherwise bring back the run that it undid.
-    if (!this.parts.runsAhead || !isStored || record.status === 'compensating' || record.recoveries > 0)
+    if (!this.parts.runsAhead || !isStored || record.status === 'compensating' || record.suspicion)
       return false;
     // The disk says that this task is only queued. That must not hide an effect to undo, or a crash after each open.
     return ticket === undefined || (!source.isCompensable && ticket.arrival > this.#lastEarlierArrival);
@@ -233,7 +237,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
       this.#requeue(attempt);
       return;
     }
-    slots.start(attempt);
+    slots.start();
     queue.start(key);
     this.#starting = attempt;
     attempt.start(taps.all, this.parts.streams);
@@ -277,6 +281,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
       record.mayHaveActed = true;
       // Only crashes in a row count.
       record.recoveries = 0;
+      record.suspicion = undefined;
     }
     this.#requeue(attempt);
   }

@@ -4,15 +4,9 @@ import type { Run } from '../runs/run.js';
 import type { Scheduler } from '../scheduler.js';
 import type { LocalAttempt } from './attempt.js';
 
-// From this many crashes in a row, a step is a suspect.
-const SUSPECT_RECOVERIES = 2;
 const MOST_SHARES = 1000;
 // A run takes as much as this whatever its state.
 const COUNTED_BYTES = 1024;
-
-export function isSuspect({ record }: Run): boolean {
-  return record.recoveries >= SUSPECT_RECOVERIES;
-}
 
 interface Parts {
   readonly concurrency: number;
@@ -30,8 +24,6 @@ export class Slots {
   /** Claims that have yet to start, and those that started in this turn of the event loop. */
   #unstarted = 0;
   #justStarted = 0;
-  /** The suspect among them. They go one at a time, so that the step that kills the process spares its neighbours. */
-  #suspect: LocalAttempt | undefined;
 
   constructor(private readonly parts: Parts) {}
 
@@ -44,9 +36,8 @@ export class Slots {
   }
 
   /** A small state always fits, so that large ones hold up only each other, and what is in line behind them. */
-  fits([, sizeBytes, isSuspect]: ReadyRun, isInFlight: boolean): boolean {
+  fits([, sizeBytes]: ReadyRun, isInFlight: boolean): boolean {
     const { maxBytes, concurrency } = this.parts;
-    if (isSuspect && this.#suspect) return false;
     return (
       isInFlight || this.#totalBytes < maxBytes || sizeBytes <= maxBytes / Math.min(concurrency, MOST_SHARES)
     );
@@ -56,16 +47,15 @@ export class Slots {
     const { run } = attempt;
     this.holders.add(attempt);
     this.#unstarted++;
-    if (isSuspect(run)) this.#suspect = attempt;
     if (run.attempts.push(attempt) > 1 || run.heldBytes < COUNTED_BYTES) return;
     this.#stateBytes.set(run, run.heldBytes);
     this.#totalBytes += run.heldBytes;
   }
 
-  start(attempt: LocalAttempt): void {
+  start(): void {
     this.#unstarted--;
     // One callback for all, and none while there are slots to spare.
-    if (this.hasFree && attempt !== this.#suspect) return;
+    if (this.hasFree) return;
     if (this.#justStarted++ === 0) this.parts.environment.defer(this.#endTurn);
   }
 
@@ -73,7 +63,6 @@ export class Slots {
     const { run } = attempt;
     this.holders.delete(attempt);
     if (attempt.startedAt === undefined) this.#unstarted--;
-    if (attempt === this.#suspect) this.#suspect = undefined;
     run.attempts.splice(run.attempts.indexOf(attempt), 1);
     if (run.attempts.length > 0 || this.#totalBytes === 0) return;
     this.#totalBytes -= this.#stateBytes.get(run) ?? 0;
@@ -83,7 +72,6 @@ export class Slots {
   /** By now a handler that returned at once has reported. */
   readonly #endTurn = (): void => {
     this.#justStarted = 0;
-    if (this.#suspect?.startedAt !== undefined) this.#suspect = undefined;
     this.parts.scheduler.wake();
   };
 }

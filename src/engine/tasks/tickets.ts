@@ -3,7 +3,6 @@ import type { Ticket } from '../../store/run-record.js';
 import type { Run } from '../runs/run.js';
 import type { Snapshots } from '../runs/snapshots.js';
 import type { Queues } from './queues.js';
-import { isSuspect } from './slots.js';
 import type { TaskSource } from './task.js';
 
 /** A queue, and the digest of a key in it. */
@@ -31,7 +30,7 @@ export function sourceIn({ tasks }: Run, { queue, key }: Line): TaskSource | und
 }
 
 export function readyRunOf(run: Run): ReadyRun {
-  return [run.record.id, run.heldBytes, isSuspect(run)];
+  return [run.record.id, run.heldBytes];
 }
 
 /** Keeps a run's tickets in step with the tasks that it has waiting. */

@@ -1,5 +1,5 @@
 import type { ScriptStep } from '../../../definition/definition.js';
-import { crashLoop } from '../../../rules/attempts.js';
+import { crashLoop } from '../../../rules/crashes.js';
 import type { Program } from '../../../rules/registry.js';
 import { type CallId, callKey } from '../../../rules/script/calls.js';
 import type { Work } from '../../../rules/work.js';
@@ -35,7 +35,7 @@ export function* settleCalls(parts: ScriptParts, { run, program, step }: Visit<S
   const { record } = run;
   const ledger = new Ledger(parts, run);
   const acting = ledger.open.all().filter((open) => open.step?.mayHaveActed);
-  const mayRun = acting.length > 0 && !crashLoop(record.recoveries, parts.maxRecoveries);
+  const mayRun = acting.length > 0 && !crashLoop(record, parts.maxRecoveries);
   const visit = { record, program, step, state: parts.states.of(run), from: ledger.progress.from };
   const found = mayRun ? yield* findCalls(parts, visit, acting.map(callKey)) : undefined;
   const hadUndo = (call: CallId): boolean => found?.get(callKey(call))?.hadUndo ?? false;

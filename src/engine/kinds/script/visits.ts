@@ -1,5 +1,5 @@
 import type { ScriptStep } from '../../../definition/definition.js';
-import { crashLoop } from '../../../rules/attempts.js';
+import { crashLoop } from '../../../rules/crashes.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { originalName } from '../../../rules/identity.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
@@ -12,15 +12,10 @@ import { Ledger } from './ledger.js';
 import { LiveScript } from './live-script.js';
 import type { ScriptParts } from './parts.js';
 
-// From this many replays in a row that got nowhere, a script is a suspect.
-const SUSPECT_REPLAYS = 2;
-
 /** Takes runs through their scripts: from the top, or on from where the one in memory stands. */
 export class ScriptVisits {
   /** The key of a call that a run's script made after it had been dropped. */
   readonly #missedCalls = new WeakMap<Run, string>();
-  /** Suspects replay one at a time, so that the one that kills the process spares the rest. */
-  #suspects: (() => void)[] | undefined;
 
   readonly #openedAt: number;
   readonly #followsClose: boolean;
@@ -31,19 +26,6 @@ export class ScriptVisits {
   }
 
   *goOn(visit: Visit<ScriptStep>): Work {
-    const isSuspect = !visit.run.resident && (visit.run.record.script?.replays ?? 0) >= SUSPECT_REPLAYS;
-    const ahead = this.#suspects;
-    if (isSuspect && ahead) yield (resume) => void ahead.push(resume);
-    else if (isSuspect) this.#suspects = [];
-    try {
-      yield* this.#drive(visit);
-    } finally {
-      if (isSuspect && this.#suspects?.length === 0) this.#suspects = undefined;
-      if (isSuspect) this.#suspects?.shift()?.();
-    }
-  }
-
-  *#drive(visit: Visit<ScriptStep>): Work {
     const { registry, environment, transitions } = this.parts;
     const { run, program } = visit;
     // Handlers that are under way finish with the script that they began with.
@@ -71,8 +53,11 @@ export class ScriptVisits {
     if (sweeps.hasAny(record.id)) return undefined;
 
     // It was still awaiting something else when a close, a deploy or a pause took it from memory.
-    if (progress.isAdrift && (this.#followsClose || record.updatedAt > this.#openedAt)) progress.replays = 0;
-    const failure = crashLoop(Math.max(record.recoveries, progress.replays), maxRecoveries);
+    if (progress.isAdrift && (this.#followsClose || record.updatedAt > this.#openedAt)) {
+      progress.replays = 0;
+      record.suspicion = undefined;
+    }
+    const failure = crashLoop(record, maxRecoveries);
     if (failure) throw failure;
     if (progress.isBusy && run.wasLoaded) {
       // Counted on disk first, since a script that kills the process has no claim to show for it.
