@@ -23,7 +23,7 @@ const NO_FIELDS: unknown[] = Array(FIELD_COUNT).fill(undefined);
 
 /** Positions are the format: add at the end. A record is written at every step, so it holds only what is in use. */
 export function packRun(run: RunRecord): unknown[] {
-  const { context, tickets, items } = run;
+  const { context, tickets, items, suspicion } = run;
   const stored: unknown[] = [
     run.workflow,
     run.version,
@@ -97,6 +97,11 @@ export function packRun(run: RunRecord): unknown[] {
   keep(stored, 63, run.forkedFrom);
   keep(stored, 64, run.scriptGates);
   keep(stored, 65, run.inputDigest);
+  keep(
+    stored,
+    66,
+    suspicion && [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting],
+  );
   keep(stored, 68, run.merged);
   return stored;
 }
@@ -139,6 +144,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
   const [transitions, visits] =
     typeof fields[12] === 'number' ? [fields[12], []] : at<[number, StoredVisit[]]>(12);
   const items = at<[number, number, number, number?] | undefined>(47);
+  const suspicion = at<[number, number, number, boolean] | undefined>(66);
   const run: RunRecord = {
     id,
     workflow: at(0),
@@ -178,6 +184,12 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     visits,
     startedChildren: at(24, 0),
     recoveries: at(41, 0),
+    suspicion: suspicion && {
+      crashes: suspicion[0],
+      loneCrashes: suspicion[1],
+      turn: suspicion[2],
+      isWaiting: suspicion[3],
+    },
     timeline: at(11),
     timelinePages: at(26, 0),
     priority: at(28, 0),
