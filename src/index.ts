@@ -31,7 +31,14 @@ export {
   WaitstateError,
 } from './contract/errors.js';
 export type { RunEvent } from './contract/events.js';
-export type { BulkOptions, BulkResult, CancelOptions, RunFilter, WaitType } from './contract/finding.js';
+export type {
+  BulkOptions,
+  BulkRefusal,
+  BulkResult,
+  CancelOptions,
+  RunFilter,
+  WaitType,
+} from './contract/finding.js';
 export type { RunId } from './contract/ids.js';
 export type { EngineStats, Explanation, QueueStats, StoreStats, TimelineEvent } from './contract/insight.js';
 export { type Jump, jumpTo } from './contract/jump.js';

@@ -74,7 +74,7 @@ async function retryAll(path, count) {
   isMended = true;
   const completed = events(engine, 'completed', count);
   const { ms } = await timed(async () => {
-    assert.deepEqual(await engine.retryMany({ status: 'failed' }), { matched: count, changed: count });
+    assert.equal((await engine.retryMany({ status: 'failed' })).changed, count);
     await completed;
   });
   await engine.close();

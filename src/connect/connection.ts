@@ -26,6 +26,7 @@ import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import { hasOwner, openSharedDatabase, waitForStore } from '../store/open.js';
+import { resultOf } from '../views/bulk/skipping.js';
 import { explanationOf } from '../views/explain.js';
 import { countReading, pageReading, type Reading } from '../views/finding/page.js';
 import { historyOf } from '../views/history.js';
@@ -36,6 +37,7 @@ import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
 import { timelineOf } from '../views/timeline.js';
 import { untilCreated } from './dispatch-many.js';
+import { dryRunReading } from './dry-run.js';
 import { pruneStopped } from './prune.js';
 import { Backlog, likelyRerun, plannedRerun } from './queued.js';
 import { briefly, databases, sourceOf } from './reader.js';
@@ -241,13 +243,15 @@ class StoreConnection extends CommandClient {
   }
 
   protected override async submitBulk(command: BulkCommand): Promise<BulkResult> {
-    const count = (): Promise<number> => this.#readInSteps(countReading(command.filter));
-    if (command.dryRun) return { matched: await count(), changed: 0 };
-    const result = (await this.submit(command)) as BulkResult | undefined;
-    if (result) return result;
+    if (command.dryRun) return this.#readInSteps(dryRunReading(command));
+    const tally = (await this.submit(command)) as BulkResult | undefined;
+    // An engine of format 2 answers with two counts only.
+    if (tally) return { ...resultOf({ matched: tally.matched, changed: tally.changed }), ...tally };
     // The command is on disk, so a close must not make the call reject.
-    const matched = await count().catch((error: unknown) => (this.#closing ? 0 : Promise.reject(error)));
-    return { matched, changed: 0, queued: true };
+    const matched = await this.#readInSteps(countReading(command.filter)).catch((error: unknown) =>
+      this.#closing ? 0 : Promise.reject(error),
+    );
+    return { matched, changed: 0, alsoChanged: 0, skipped: 0, refusals: [], queued: true };
   }
 
   async #readInSteps<Answer>(reading: Reading<Answer>): Promise<Answer> {

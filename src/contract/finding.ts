@@ -39,14 +39,29 @@ export interface CancelOptions {
 }
 
 export interface BulkOptions {
-  /** Counts the runs that match, and changes none. */
+  /** Gives the result that the call would, and changes no run. */
   dryRun?: boolean;
+}
+
+export interface BulkRefusal {
+  id: string;
+  /**
+   * What the single call would reject with. Or `replaced`: the run is below one that goes back far enough to start
+   * another in its place. Or `compensating`: there is nothing to cancel.
+   */
+  code: ErrorCode | 'replaced' | 'compensating';
 }
 
 export interface BulkResult {
   matched: number;
-  /** How many of those the call applied to. It passes over the rest, such as finished runs for a cancel. */
+  /** How many of those the call applied to. */
   changed: number;
+  /** The runs that it changed through `dependents`, `dependencies` or `descendants`. */
+  alsoChanged: number;
+  /** The rest of the matches, such as finished runs for a cancel. */
+  skipped: number;
+  /** The first 100 skipped runs, and any dependent that became unfit during the call. */
+  refusals: BulkRefusal[];
   /** From a connection with no engine running: the next engine matches the runs again, and changes them. */
   queued?: true;
 }

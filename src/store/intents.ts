@@ -1,3 +1,4 @@
+import type { BulkRefusal } from '../contract/finding.js';
 import type { Tags } from '../contract/tags.js';
 import type { BulkCommand } from '../rules/commands.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
@@ -119,8 +120,16 @@ export interface CancelTreeIntent {
   readonly at: number;
 }
 
+/** What a bulk call has done so far. */
+export interface BulkTally {
+  matched: number;
+  changed: number;
+  alsoChanged?: number;
+  refusals?: (BulkRefusal & { readonly sequence: number })[];
+}
+
 /** Applies a command to each of the runs in `matches`. Its `id` is no run's. */
-export interface BulkIntent extends Pick<BulkCommand, 'type' | 'options'> {
+export interface BulkIntent extends Pick<BulkCommand, 'type' | 'options'>, BulkTally {
   readonly kind: 'bulk';
   readonly id: string;
   /** The time of the call, and the store's count of finishes then. */
@@ -130,8 +139,8 @@ export interface BulkIntent extends Pick<BulkCommand, 'type' | 'options'> {
   readonly letter: string | undefined;
   /** False until every run has been looked at. The matches of one that is left so are thrown away. */
   isMatched: boolean;
-  matched: number;
-  changed: number;
+  /** The matches to skip have lost their marks, and the other runs to change have theirs. */
+  isPlanned?: boolean;
 }
 
 /** Indexes the runs of format 1, from after that id. Its own `id` is no run's. */
@@ -192,7 +201,17 @@ export class Intents {
   };
 }
 
-/** Names the list, in `matches`, of the runs that a bulk call with `dependents` has retried or sent back so far. */
-export function revivedListOf(sweep: number): string {
-  return `${sortable(sweep)}+`;
+/** Names a bulk call's lists in `matches`. */
+export function bulkListsOf(sweep: number): Record<'matched' | 'reached' | 'revived' | 'spared', string> {
+  const matched = sortable(sweep);
+  return {
+    /** The matches that it has yet to come to. */
+    matched,
+    /** The same for the runs that its options lead to. */
+    reached: `${matched}*`,
+    /** The runs that it has sent back, and whose dependents are to follow. */
+    revived: `${matched}+`,
+    /** The dependents that stay as they are. */
+    spared: `${matched}-`,
+  };
 }

@@ -4,6 +4,7 @@ import type { RerunOptions } from '../contract/rerun.js';
 import type { BackfillOptions } from '../contract/schedules.js';
 import { isFinished } from '../contract/statuses.js';
 import { quote, show } from '../contract/text.js';
+import { restOfBulk } from '../operator/bulk.js';
 import { parseJson } from '../operator/json.js';
 import { mistake } from '../operator/mistake.js';
 import {
@@ -82,12 +83,13 @@ async function apply(store: OpenStore, action: Action): Promise<Outcome> {
 }
 
 async function applyToMany({ client }: OpenStore, { type, filter, options }: BulkAction): Promise<Outcome> {
-  const { matched, changed } = await client[type](readFilter(filter ?? {}) as object, options);
-  const all = counted(matched, 'run');
-  if (changed >= matched) return didTo(changed, `${DONE[type]} ${all}.`);
-  const done = changed > 0 ? `${DONE[type]} ${changed} of ${all}.` : 'Nothing changed.';
-  const rest = `The engine passed over ${counted(matched - changed, 'run')}. Try one by itself to see why.`;
-  return { text: `${done} ${rest}`, hasChanged: changed > 0 };
+  const result = await client[type](readFilter(filter ?? {}) as object, options);
+  const { matched, changed, alsoChanged } = result;
+  const hasChanged = changed + alsoChanged > 0;
+  const done = `${DONE[type]} ${changed < matched ? `${changed} of ` : ''}${counted(matched, 'run')}.`;
+  const { sentences, refusals } = restOfBulk(result, false);
+  const text = [hasChanged ? done : 'Nothing changed.', ...sentences].join(' ');
+  return { text, hasChanged, ...(refusals.length > 0 && { refusals }) };
 }
 
 async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {

@@ -3,6 +3,7 @@ import { cannotBeMet } from '../../machines/tally.js';
 import { readId } from '../client/arguments.js';
 import { RUN_STATUSES } from '../contract/statuses.js';
 import { show } from '../contract/text.js';
+import { restOfBulk } from '../operator/bulk.js';
 import { unlessDamaged } from '../operator/damage.js';
 import { mistake } from '../operator/mistake.js';
 import { loadCron, tickAfter } from '../rules/schedules/calendar.js';
@@ -100,7 +101,10 @@ function losesWait(
   });
 }
 
-async function matching({ client }: OpenStore, { type, filter: fields }: BulkAction): Promise<Forecast> {
+async function matching(
+  { client }: OpenStore,
+  { type, filter: fields, options }: BulkAction,
+): Promise<Forecast> {
   const given = readFilter(fields ?? {});
   if (Object.keys(given).length === 0)
     throw mistake('Choose a filter first, such as a status or a workflow.');
@@ -112,9 +116,11 @@ async function matching({ client }: OpenStore, { type, filter: fields }: BulkAct
     status,
     [bound]: new Date(Math.min(Date.now() + 1, Number(given[bound] ?? Infinity))),
   };
-  const { matched } = await client[type](filter as object, { dryRun: true });
+  const result = await client[type](filter as object, { ...options, dryRun: true });
+  const { sentences, refusals } = restOfBulk(result, true);
   const { runs } = await client.list({ ...(filter as object), limit: MAX_LISTED });
-  return { count: matched, isPartial: false, ids: runs.map(({ id }) => id), filter: fieldsOf(filter) };
+  const ids = runs.map(({ id }) => id);
+  return { count: result.matched, isPartial: false, ids, filter: fieldsOf(filter), sentences, refusals };
 }
 
 async function unstartedTicks(

@@ -224,6 +224,8 @@ export interface Outcome {
   hasChanged: boolean;
   /** The run that it started. */
   id?: string;
+  /** For a bulk action: a line for each run that it skipped. */
+  refusals?: string[];
 }
 
 /** What an action would do. */
@@ -232,6 +234,9 @@ export interface Forecast extends Count {
   ids: string[];
   /** For a bulk action: the filter, narrowed so that it matches no run that comes after the count. */
   filter?: FilterFields;
+  /** Also for a bulk action: what else it would change or skip, and a line for each run that it would skip. */
+  sentences?: string[];
+  refusals?: string[];
 }
 
 export interface Refusal {

@@ -7,7 +7,7 @@ import { inboxOf, site } from '../connect/support.js';
 import { countsOf, dispatchMany, muteWarnings, names, queueLab } from '../scheduling/support.js';
 import { Simulation, simulate } from '../support/simulation.js';
 import { rejection, until } from '../support/until.js';
-import { crashAt, done, expectSound, flaky, follower, held, idsOf, planner } from './support.js';
+import { crashAt, done, expectSound, flaky, follower, held, idsOf, planner, tally } from './support.js';
 
 beforeEach(muteWarnings);
 
@@ -20,11 +20,15 @@ test('retryMany counts what matches, and retries what has failed', async () => {
   await engine.dispatch(done, {}, { tags });
   await engine.runUntilIdle();
   mend();
-  expect(await engine.retryMany({ tags }, { dryRun: true })).toEqual({ matched: 3, changed: 0 });
-  expect(await engine.retryMany({ tags })).toEqual({ matched: 3, changed: 2 });
+  expect(await engine.retryMany({ tags }, { dryRun: true })).toMatchObject({
+    matched: 3,
+    changed: 2,
+    skipped: 1,
+  });
+  expect(await engine.retryMany({ tags })).toMatchObject({ matched: 3, changed: 2, skipped: 1 });
   await engine.runUntilIdle();
   expect(world.attempts).toEqual(['a', 'b']);
-  expect(await engine.retryMany({ tags, status: 'failed' })).toEqual({ matched: 0, changed: 0 });
+  expect(await engine.retryMany({ tags, status: 'failed' })).toEqual(tally(0, 0));
 });
 
 test('a run is retried after those that it waits for, and `dependencies` is passed on', async () => {
@@ -37,11 +41,10 @@ test('a run is retried after those that it waits for, and `dependencies` is pass
   }
   await sim.idle();
   mend();
-  expect(await engine.retryMany({ idContains: 'x' })).toEqual({ matched: 3, changed: 3 });
-  expect(await engine.retryMany({ idContains: 'y1' }, { dependencies: true })).toEqual({
-    matched: 1,
-    changed: 1,
-  });
+  expect(await engine.retryMany({ idContains: 'x' })).toEqual(tally(3, 3));
+  expect(await engine.retryMany({ idContains: 'y1' }, { dependencies: true })).toEqual(
+    tally(1, 1, { alsoChanged: 2 }),
+  );
   await sim.idle();
   expect(await idsOf(engine, { status: 'completed' })).toHaveLength(6);
 });
@@ -51,7 +54,7 @@ test('runs whose code is gone are passed over', async () => {
   await dispatchMany(first, flaky().flow, 3);
   await sim.idle();
   const engine = await sim.open();
-  expect(await engine.retryMany({ status: 'failed' })).toEqual({ matched: 3, changed: 0 });
+  expect(await engine.retryMany({ status: 'failed' })).toMatchObject({ matched: 3, changed: 0, skipped: 3 });
   expectSound(sim);
 });
 
@@ -62,18 +65,19 @@ test('cancelMany cancels a waiter, which would otherwise fail, and counts a chil
   await engine.dispatch(held, {}, { id: 'late', tags });
   await engine.dispatch(workflow('outer').runWorkflow(held), {}, { tags });
   await sim.idle();
-  expect(await engine.cancelMany({ tags })).toEqual({ matched: 4, changed: 4 });
+  expect(await engine.cancelMany({ tags })).toEqual(tally(4, 4));
   expect(await idsOf(engine, { status: 'cancelled' })).toHaveLength(4);
-  expect(await engine.cancelMany({ tags })).toEqual({ matched: 4, changed: 0 });
+  expect(await engine.cancelMany({ tags })).toMatchObject({ matched: 4, changed: 0, skipped: 4 });
 });
 
 test('`descendants` is passed on, also for a run that has finished', async () => {
   const { sim, engine } = await simulate();
   await engine.dispatch(planner, { items: [{}, {}] });
   await sim.idle();
-  expect(await engine.cancelMany({ workflow: planner }, { descendants: true })).toEqual({
+  expect(await engine.cancelMany({ workflow: planner }, { descendants: true })).toMatchObject({
     matched: 1,
     changed: 0,
+    skipped: 1,
   });
   expect(await countsOf(engine, 'held')).toEqual({ cancelled: 2 });
 });
@@ -81,7 +85,7 @@ test('`descendants` is passed on, also for a run that has finished', async () =>
 test('cancelling a full queue starts none of its handlers', async () => {
   const lab = await queueLab({ queues: { a: { concurrency: 2 } } });
   await lab.start('a', names('r', 600), { hold: true });
-  expect(await lab.engine.cancelMany({ workflow: 'a' })).toEqual({ matched: 600, changed: 600 });
+  expect(await lab.engine.cancelMany({ workflow: 'a' })).toEqual(tally(600, 600));
   expect(lab.order()).toEqual(['r0', 'r1']);
   expectSound(lab.sim);
 });
@@ -99,7 +103,7 @@ test('it applies to the runs that matched at the call, and other calls are answe
   await engine.dispatch(held, {}, { id: 'new' });
   await Promise.all([engine.signal('leaves', 'go'), engine.resume('joins')]);
   expect(result).toBeUndefined();
-  expect(await call).toEqual({ matched: 3201, changed: 3201 });
+  expect(await call).toEqual(tally(3201, 3201));
   expect(await idsOf(engine, { status: ['waiting_for_signal', 'sleeping'] })).toEqual(['new', 'joins']);
 });
 
@@ -148,7 +152,7 @@ describe('after a crash at any commit', () => {
       await rows.commit();
       const hasCrashed = await crashAt(sim, commit, () => sim.open(flow));
       expect(await retriesAfterRestart()).toEqual(new Set([1]));
-      expect(new Inbox(rows).replyTo(key).result).toEqual({ matched: 12, changed: 12 });
+      expect(new Inbox(rows).replyTo(key).result).toEqual(tally(12, 12));
       if (!hasCrashed) break;
     }
     expect(commit).toBeGreaterThan(4);
@@ -180,13 +184,13 @@ test('a connection gets the counts, and with no engine queues the call', async (
   await dispatchMany(engine, held, 3);
   await until(engine, await engine.dispatch(flow, {}, { id: 'f' }), 'failed');
   const filter = { workflow: held, createdAfter: new Date(0) };
-  expect(await connection.cancelMany(filter, { dryRun: true })).toEqual({ matched: 3, changed: 0 });
-  expect(await connection.cancelMany(filter)).toEqual({ matched: 3, changed: 3 });
+  expect(await connection.cancelMany(filter, { dryRun: true })).toEqual(tally(3, 3));
+  expect(await connection.cancelMany(filter)).toEqual(tally(3, 3));
   expect(inboxOf(connection)).toEqual({ requests: 0, replies: 0 });
 
   await engine.close();
   mend();
-  expect(await connection.retryMany({ status: 'failed' })).toEqual({ matched: 1, changed: 0, queued: true });
+  expect(await connection.retryMany({ status: 'failed' })).toEqual(tally(1, 0, { skipped: 0, queued: true }));
   const result = connection.result('f');
   await reopen();
   expect(await result).toEqual({});

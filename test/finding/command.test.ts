@@ -77,15 +77,37 @@ test('a bulk verb shows the count and asks first, unless --yes', async () => {
     '2 runs match. Nothing changed.\n',
   );
   expect(await answering('Y\n')).toMatchObject({ code: 0, out: '2 runs match. Cancelled 2 runs.\n' });
-  expect((await answering('yes')).out).toBe('2 runs match. Nothing changed.\n');
+  expect(await answering('yes')).toMatchObject({
+    err: '2 runs match. It would skip 2 runs. Cancel the rest? [y/N] \n',
+    out: expect.stringMatching(
+      /^2 runs match. Nothing changed. Skipped 2 runs.\n( {2}".+": already_finished\n){2}$/,
+    ),
+  });
   expect(await json('retry-many', '--status', 'failed', '--yes')).toEqual({
     matched: 1,
     changed: 1,
+    alsoChanged: 0,
+    skipped: 0,
+    refusals: [],
     queued: false,
   });
   await engine.close();
   expect((await cli('retry-many', '--workflow', 'flaky', '--yes')).out).toContain(
     '1 run matches. Queued only',
+  );
+});
+
+test('a bulk verb tells of the other runs that it changes, and of those that it skips', async () => {
+  const path = tempDirectory();
+  const engine = await testEngine({ path, workflows: [planner] });
+  await engine.result(await engine.dispatch(planner, { items: [{}, {}] }, { id: 'p' }));
+  const say = async (flag: string) =>
+    (await waitstate('--store', path, 'cancel-many', '--workflow', 'planner', '--descendants', flag)).out;
+  expect(await say('--dry-run')).toBe(
+    '1 run matches. Nothing changed. It would also change 2 other runs. It would skip 1 run.\n  "p": already_finished\n',
+  );
+  expect(await say('--yes')).toBe(
+    '1 run matches. Cancelled 0 runs. Also changed 2 other runs. Skipped 1 run.\n  "p": already_finished\n',
   );
 });
 

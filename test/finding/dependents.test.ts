@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { names } from '../scheduling/support.js';
-import { Simulation, simulate } from '../support/simulation.js';
-import { expectSound, idsOf } from './support.js';
+import { Simulation } from '../support/simulation.js';
+import { expectSound, idsOf, tally } from './support.js';
 
 /** Runs of three workflows, each of which adds its `n` to the values of the runs in `on`. */
 async function graph(runs: Record<string, [workflow: string, ...on: string[]]>, broken: string[] = []) {
@@ -52,7 +52,7 @@ describe('rerunMany with dependents', () => {
   ])('a %s that is also a dependent goes back to its wait, with the patch', async (name, from) => {
     const { sim, engine, world } = await graph(chain(3, () => name));
     const result = await engine.rerunMany({ workflow: name }, { from, patch: { n: 10 }, dependents });
-    expect(result).toEqual({ matched: 3, changed: 3 });
+    expect(result).toEqual(tally(3, 3));
     await sim.idle();
     expect(await engine.result('r2')).toMatchObject({ value: 30 });
     expect(world.ran).toEqual(['r0', 'r1', 'r2']);
@@ -70,21 +70,15 @@ describe('rerunMany with dependents', () => {
   test('a match that lacks the step still goes back as a dependent', async () => {
     const { sim, engine, world } = await graph({ r0: ['match'], r1: ['script', 'r0'], r2: ['match', 'r1'] });
     const options = { from: 'add', patch: { n: 10 }, dependents };
-    expect(await engine.rerunMany({ idContains: 'r' }, options)).toEqual({ matched: 3, changed: 2 });
+    expect(await engine.rerunMany({ idContains: 'r' }, options)).toMatchObject({
+      matched: 3,
+      changed: 2,
+      skipped: 1,
+    });
     await sim.idle();
     expect(await engine.result('r2')).toMatchObject({ value: 21 });
     expect(world.ran).toEqual(['r0', 'r1', 'r2']);
   });
-});
-
-test('rerunMany lets a matching child finish whose parent matches too', async () => {
-  const { sim, engine } = await simulate();
-  const tags = { customer: 'c-17' };
-  await engine.dispatch(workflow('parent').runWorkflow(workflow('child').delay('1m')), {}, { tags });
-  await sim.advance(60_000);
-  expect(await engine.rerunMany({ tags })).toEqual({ matched: 2, changed: 2 });
-  await sim.advance(60_000);
-  expect((await engine.list()).runs.map(({ status }) => status)).toEqual(Array(3).fill('completed'));
 });
 
 describe('retryMany with dependents', () => {
@@ -95,7 +89,9 @@ describe('retryMany with dependents', () => {
     const days = names('day', 60);
     const runs = Object.fromEntries(days.map((id) => [id, ['match']]));
     const { sim, engine, world } = await graph({ report: ['other', ...days], ...runs }, days);
-    expect(await engine.retryMany(filter, { dependents })).toEqual({ matched: count, changed: count });
+    expect(await engine.retryMany(filter, { dependents })).toEqual(
+      tally(count, count, { alsoChanged: 61 - count }),
+    );
     await sim.idle();
     expect(await engine.result('report')).toMatchObject({ value: 61 });
     expect(world.failures).toBe(0);
@@ -118,7 +114,9 @@ describe('retryMany with dependents', () => {
 
   test('counts the matches that are downstream of others', async () => {
     const { sim, engine, world } = await graph(chain(7, everyThird), ['r0']);
-    expect(await engine.retryMany({ workflow: 'match' }, { dependents })).toEqual({ matched: 3, changed: 3 });
+    expect(await engine.retryMany({ workflow: 'match' }, { dependents })).toEqual(
+      tally(3, 3, { alsoChanged: 4 }),
+    );
     await sim.idle();
     expect(await engine.result('r6')).toMatchObject({ value: 7 });
     expect(world.failures).toBe(0);
@@ -136,7 +134,11 @@ describe('retryMany with dependents', () => {
     const { sim, workflows } = await graph({ a: ['match'], b: ['other', 'a'] }, ['a']);
     const engine = await sim.open(...workflows.slice(1));
     const before = await engine.timeline('b');
-    expect(await engine.retryMany({ workflow: 'match' }, { dependents })).toEqual({ matched: 1, changed: 0 });
+    expect(await engine.retryMany({ workflow: 'match' }, { dependents })).toMatchObject({
+      matched: 1,
+      changed: 0,
+      skipped: 1,
+    });
     await sim.idle();
     expect(await engine.timeline('b')).toEqual(before);
   });

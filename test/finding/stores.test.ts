@@ -17,7 +17,7 @@ import { testEngine } from '../support/engines.js';
 import { Simulation, simulate } from '../support/simulation.js';
 import { tempDirectory } from '../support/stores.js';
 import { until } from '../support/until.js';
-import { crashAt, expectSound, follower, idsOf, planner } from './support.js';
+import { crashAt, expectSound, follower, idsOf, planner, tally } from './support.js';
 
 describe('a store of format 1', () => {
   beforeEach(muteWarnings);
@@ -150,7 +150,11 @@ describe('damage', () => {
 
     const damaged = await reopen();
     expect(await answersOf(damaged)).toEqual(answers);
-    expect(await damaged.cancelMany({ createdAfter: new Date(0) })).toEqual({ matched: 4, changed: 3 });
+    expect(await damaged.cancelMany({ createdAfter: new Date(0) })).toMatchObject({
+      matched: 4,
+      changed: 3,
+      skipped: 1,
+    });
     expect(await countsOf(damaged, 'ask')).toEqual({ cancelled: 1 });
     expect(seen.join()).toContain('times/0/');
   });
@@ -163,6 +167,6 @@ describe('damage', () => {
     sim.disk.apply(new Map([['run/a', spoiled(sim.rows.get('run/a'))]]));
     const engine = await sim.open(asking);
     expect(await engine.list({ tags: { a: 'b' } })).toMatchObject({ runs: [{ id: 'b' }], damaged: ['a'] });
-    expect(await engine.cancelMany({ tags: { a: 'b' } })).toEqual({ matched: 1, changed: 1 });
+    expect(await engine.cancelMany({ tags: { a: 'b' } })).toEqual(tally(1, 1));
   });
 });

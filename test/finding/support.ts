@@ -45,3 +45,8 @@ export async function crashAt(sim: Simulation, commit: number, act: () => unknow
   expectSound(sim);
   return commits >= commit;
 }
+
+/** The whole result of a bulk call. */
+export function tally(matched: number, changed: number, rest = {}) {
+  return { matched, changed, alsoChanged: 0, skipped: matched - changed, refusals: [], ...rest };
+}

@@ -250,14 +250,12 @@ test.each([false, true])(
     await engine.result(await engine.dispatch(report, { days }, { id: 'report' }));
     ran.length = 0;
     const options = { patch: { n: 2 }, dependents: true };
-    expect(await engine.rerunMany({ workflow: day }, { ...options, dryRun: true })).toEqual({
-      matched: 600,
-      changed: 0,
-    });
+    const result = { matched: 600, changed: 600, alsoChanged: 1, skipped: 0, refusals: [] };
+    expect(await engine.rerunMany({ workflow: day }, { ...options, dryRun: true })).toEqual(result);
     const begun = new Promise((resolve) => engine.on('retried', resolve));
     const call = engine.rerunMany({ workflow: day }, options).catch(({ code }) => code);
     if (crashes) await begun.then(() => engine.crash());
-    expect(await call).toEqual(crashes ? 'engine_closed' : { matched: 600, changed: 600 });
+    expect(await call).toEqual(crashes ? 'engine_closed' : result);
     await engine.runUntilIdle();
     expect(await engine.result('report')).toMatchObject({ total: 200 * (2 + 4 + 6) });
     expect(new Set(ran).size).toBe(601);

@@ -88,7 +88,11 @@ test('while a dispatchMany creates its runs, a fork takes none of its ids, and a
     engine.cancelMany({ workflow: held }),
     engine.dispatch(held, {}, { id: 'later' }),
   ]);
-  expect(outcomes).toEqual(['id_conflict', { matched: 3000, changed: 3000 }, 'later']);
+  expect(outcomes).toEqual([
+    'id_conflict',
+    { matched: 3000, changed: 3000, alsoChanged: 0, skipped: 0, refusals: [] },
+    'later',
+  ]);
   await call;
   await sim.idle();
   expect((await engine.stats()).runs).toMatchObject({ cancelled: 3000, waiting_for_signal: 1 });

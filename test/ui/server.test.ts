@@ -215,12 +215,24 @@ describe('steering', () => {
     expect([await lost(false), await lost(true)]).toEqual([[], ['outsider']]);
   });
 
-  test('a bulk action says how many runs it passed over', async () => {
+  test('a bulk action and its forecast say which runs it skips', async () => {
     const { url, engine } = await open();
-    await engine.result(await engine.dispatch(workflow('short').step('only', () => {})));
+    await engine.result(
+      await engine.dispatch(
+        workflow('short').step('only', () => {}),
+        {},
+        { id: 's' },
+      ),
+    );
     const action = { type: 'rerunMany', filter: { workflow: 'short' }, options: { from: 'typo' } };
+    const refusals = ['"s": no_history'];
+    expect((await call(url, '/api/forecast', action)).data).toMatchObject({
+      sentences: ['It would skip 1 run.'],
+      refusals,
+    });
     expect((await call(url, '/api/action', action)).data.outcome).toEqual({
-      text: expect.stringContaining('Nothing changed. The engine passed over 1 run.'),
+      text: 'Nothing changed. Skipped 1 run.',
+      refusals,
       hasChanged: false,
     });
   });

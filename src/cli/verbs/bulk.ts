@@ -1,5 +1,6 @@
 import type { Connection } from '../../contract/api.js';
 import type { BulkResult, RunFilter } from '../../contract/finding.js';
+import { restOfBulk } from '../../operator/bulk.js';
 import { mistake } from '../../operator/mistake.js';
 import { counted } from '../../operator/text.js';
 import { FILTER_OPTIONS, readFilter } from '../filters.js';
@@ -23,11 +24,22 @@ interface Bulk extends Pick<Verb, 'summary' | 'options'> {
 }
 
 const OPTIONS = {
-  'dry-run': { help: 'Only count the runs that match.' },
+  'dry-run': { help: 'Only say what would change, and what would be skipped.' },
   yes: { help: 'Do not ask first.' },
 };
 
 const matching = (count: number): string => `${counted(count, 'run')} ${count === 1 ? 'matches' : 'match'}.`;
+
+function report(result: BulkResult, isDryRun: boolean, outcome: string): Report {
+  const { sentences, refusals } = restOfBulk(result, isDryRun);
+  return {
+    json: { ...result, queued: result.queued ?? false },
+    lines: [
+      [matching(result.matched), outcome, ...sentences].join(' '),
+      ...refusals.map((line) => `  ${line}`),
+    ],
+  };
+}
 
 function bulk({ summary, options, ask, done, read, send }: Bulk): Verb {
   async function run(call: Call): Promise<Report> {
@@ -38,24 +50,26 @@ function bulk({ summary, options, ask, done, read, send }: Bulk): Verb {
     const given = await read?.(call);
     if (call.has('dry-run') || !call.has('yes')) {
       call.progress('Counting');
-      const { matched } = await send(connection, filter, true, call, given);
-      const json = { matched, changed: 0, queued: false };
-      if (call.has('dry-run') || matched === 0)
-        return { json, lines: [`${matching(matched)} Nothing changed.`] };
-      if (!(await call.confirm(`${matching(matched)} ${ask} ${matched === 1 ? 'it' : 'them'}?`)))
+      const forecast = await send(connection, filter, true, call, given);
+      const { matched, changed } = forecast;
+      if (call.has('dry-run') || matched === 0) return report(forecast, true, 'Nothing changed.');
+      const question = `${ask} ${changed < matched ? 'the rest' : matched === 1 ? 'it' : 'them'}?`;
+      if (
+        !(await call.confirm(
+          [matching(matched), ...restOfBulk(forecast, true).sentences, question].join(' '),
+        ))
+      )
         return {
-          json,
+          json: { matched, changed: 0, alsoChanged: 0, skipped: 0, refusals: [], queued: false },
           lines: ['Nothing changed. To go ahead, answer y or pass --yes.'],
           exitCode: EXIT.refused,
         };
     }
     call.progress(WAITING);
-    const { matched, changed, queued = false } = await send(connection, filter, false, call, given);
-    const outcome = changed === 0 ? 'Nothing changed.' : `${done} ${counted(changed, 'run')}.`;
-    return {
-      json: { matched, changed, queued },
-      lines: [`${matching(matched)} ${queued ? QUEUED : outcome}`],
-    };
+    const result = await send(connection, filter, false, call, given);
+    const isIdle = result.changed + result.alsoChanged === 0;
+    const outcome = isIdle ? 'Nothing changed.' : `${done} ${counted(result.changed, 'run')}.`;
+    return report(result, false, result.queued ? QUEUED : outcome);
   }
   return { summary, options: { ...FILTER_OPTIONS, ...options, ...OPTIONS }, writes: true, run };
 }

@@ -1,31 +1,21 @@
+import { bulkCallOf } from '../../client/bulk-call.js';
 import { WaitstateError } from '../../contract/errors.js';
 import type { BulkResult } from '../../contract/finding.js';
 import type { BulkCommand } from '../../rules/commands.js';
 import type { Filter } from '../../rules/filter.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { Database } from '../../store/database.js';
-import type { BulkIntent } from '../../store/intents.js';
-import { sortable } from '../../store/rows.js';
+import { type BulkIntent, bulkListsOf } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { Store } from '../../store/store.js';
+import { DryRun } from '../../views/bulk/plan.js';
+import { leadsBelow, listRefusal, resultOf, whyNotDue } from '../../views/bulk/skipping.js';
 import { type Found, Search } from '../../views/finding/search.js';
 import { WaitTypes } from '../../views/wait-types.js';
-import type { Environment } from '../environment.js';
-import type { Snapshots } from '../runs/snapshots.js';
-import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
-import type { Sweeps } from '../sweeps/sweeps.js';
-import { BULK_ACTIONS } from './actions.js';
+import { type BulkParts, checksFor } from './plan.js';
 
-interface Parts {
-  readonly database: Database;
-  readonly store: Store;
-  readonly environment: Environment;
-  readonly scheduler: Scheduler;
-  readonly runs: WorkingSet;
-  readonly snapshots: Snapshots;
-  readonly sweeps: Sweeps;
-}
+type Parts = BulkParts & { readonly database: Database; readonly scheduler: Scheduler };
 
 /** The owner of a bulk call's sweep. No run's id has a zero byte. */
 export const bulkOwner = (name: string | number): string => `\0${name}`;
@@ -41,9 +31,14 @@ export function* executeBulk(
   letter?: string,
 ): Work<BulkResult> {
   const { store, scheduler, sweeps } = parts;
-  const { type, filter, options, dryRun } = command;
-  const action = BULK_ACTIONS[type];
+  const { type, filter, options } = command;
   const { order, sequence } = store.head;
+  if (command.dryRun) {
+    const call = bulkCallOf(command);
+    const dryRun = new DryRun(call, order);
+    yield* findAll(parts, type, filter, sequence, (record) => dryRun.take(record));
+    return yield* dryRun.result(parts.runs, checksFor(parts, call, at));
+  }
   const id = bulkOwner(letter ?? sequence);
   const intent: BulkIntent = {
     kind: 'bulk',
@@ -57,23 +52,23 @@ export function* executeBulk(
     matched: 0,
     changed: 0,
   };
-  const sweep = dryRun ? undefined : sweeps.open(intent);
+  const sweep = sweeps.open(intent);
+  const { matched } = bulkListsOf(sweep.number);
   try {
     yield* findAll(parts, type, filter, sequence, (record) => {
+      const code = whyNotDue(type, record, order);
       intent.matched++;
-      if (sweep && (action.appliesTo(record, order) || action.leadsOn?.(record, options)))
-        store.matches.add(sortable(sweep.number), record);
+      if (code) listRefusal(intent, record, code);
+      if (!code || leadsBelow(command, record)) store.matches.add(matched, record);
     });
     intent.isMatched = true;
-    if (sweep) store.intents.put(sweep.number, intent);
+    store.intents.put(sweep.number, intent);
   } finally {
-    if (sweep) sweeps.run(sweep);
+    sweeps.run(sweep);
   }
-  if (sweep) {
-    if (scheduler.phase === 'open') yield (resume) => sweeps.afterAll(id, resume, 'bulk');
-    if (sweeps.hasAny(id)) throw closed(type, 'The next engine to open the store finishes it.');
-  }
-  return { matched: intent.matched, changed: intent.changed };
+  if (scheduler.phase === 'open') yield (resume) => sweeps.afterAll(id, resume, 'bulk');
+  if (sweeps.hasAny(id)) throw closed(type, 'The next engine to open the store finishes it.');
+  return resultOf(intent);
 }
 
 /**

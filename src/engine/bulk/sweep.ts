@@ -1,115 +1,92 @@
 import type { RunCommand } from '../../rules/commands.js';
-import { isRefusal } from '../../rules/refusals.js';
 import { awaiting, type Work } from '../../rules/work.js';
-import { type BulkIntent, type Intent, revivedListOf } from '../../store/intents.js';
-import { sortable } from '../../store/rows.js';
+import { type BulkIntent, bulkListsOf, type Intent } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { Store } from '../../store/store.js';
-import { blamedBy } from '../../views/downstream.js';
+import { codeOf, leadsBelow, listRefusal, resultOf, whyNotDue } from '../../views/bulk/skipping.js';
 import { Postponed } from '../commands/checked.js';
 import { execute } from '../commands/index.js';
-import type { Environment } from '../environment.js';
-import type { Snapshots } from '../runs/snapshots.js';
-import type { WorkingSet } from '../runs/working-set.js';
-import { sendBackIfStale } from '../sweeps/dependents.js';
 import { actInOrder } from '../sweeps/in-order.js';
-import type { Sweep, Sweeps } from '../sweeps/sweeps.js';
+import type { Sweep } from '../sweeps/sweeps.js';
 import { BULK_ACTIONS } from './actions.js';
-import { dependentsOfMatches, endDependents } from './dependents.js';
-
-type Parts = Parameters<typeof execute>[0] & {
-  readonly store: Store;
-  readonly environment: Environment;
-  readonly runs: WorkingSet;
-  readonly snapshots: Snapshots;
-  readonly sweeps: Sweeps;
-};
+import { sendBackDependent, sendBackStragglers } from './dependents.js';
+import { type BulkParts, markPlan } from './plan.js';
 
 /**
  * Applies a command to each run that has a mark. The mark leaves the store in the commit that holds the effect.
- * Dependents take their turns in the same order, so a run that rests on many matches moves once, after them all.
+ * All take their turns in one order, so a run that rests on many matches moves once, after them all.
  */
-export function* applyToMatches(parts: Parts, sweep: Sweep<BulkIntent>): Work {
+export function* applyToMatches(parts: BulkParts, sweep: Sweep<BulkIntent>): Work {
   const { store, runs, snapshots, environment } = parts;
+  const { matches } = store;
   const { intent } = sweep;
   const action = BULK_ACTIONS[intent.type];
-  const list = sortable(sweep.number);
+  const { matched, reached, revived, spared } = bulkListsOf(sweep.number);
+  const sendsBackDependents = intent.type === 'rerunMany' && intent.options.dependents === true;
+  if (intent.isMatched && !intent.isPlanned) yield* markPlan(parts, sweep);
   // Marks are read in order only once they are saved.
   yield (resume) => snapshots.whenSaved(resume);
-  const hasDependents = intent.isMatched && intent.options.dependents === true;
-  const dependents = hasDependents ? yield* dependentsOfMatches(runs, sweep) : new Set<string>();
   const order = {
     ahead: (record: RunRecord) => action.ahead(store, record),
-    isDue: (record: RunRecord) => store.matches.has(list, record) || dependents.has(record.id),
+    isDue: (record: RunRecord) => matches.has(matched, record) || matches.has(reached, record),
     *act(record: RunRecord): Work {
-      dependents.delete(record.id);
-      const isDone = store.matches.has(list, record) && (yield* applyToMatch(parts, sweep, record));
-      if (hasDependents && !isDone) yield* applyToDependent(parts, sweep, record);
+      const isMatch = matches.has(matched, record);
+      const isDone = (isMatch || !sendsBackDependents) && (yield* applyTo(parts, sweep, record, isMatch));
+      if (sendsBackDependents && !isDone) yield* sendBackDependent(parts, sweep, record);
+      matches.remove(reached, record);
     },
   };
-  for (const match of action.isNewestFirst ? store.matches.newestAfter(list, 0) : store.matches.of(list)) {
-    const record = intent.isMatched ? runs.peekSound(match.id) : undefined;
-    if (record?.sequence === match.sequence) yield* actInOrder(runs, record, order);
-    yield store.matches.remove(list, match);
-  }
-  for (const id of dependents) {
-    const record = runs.peekSound(id);
-    if (record) yield* actInOrder(runs, record, order);
-  }
-  if (hasDependents) yield* endDependents(parts, sweep);
-  const { letter, isMatched, matched, changed } = intent;
-  if (letter === undefined || !isMatched) return;
-  store.inbox.settle(letter, { at: environment.now(), result: { matched, changed } });
+  for (const list of [matched, reached])
+    for (const mark of action.isNewestFirst ? matches.newestAfter(list, 0) : matches.of(list)) {
+      const record = intent.isMatched ? runs.peekSound(mark.id) : undefined;
+      if (record?.sequence === mark.sequence) yield* actInOrder(runs, record, order);
+      else if (list === matched) listRefusal(intent, mark, 'unknown_run');
+      yield matches.remove(list, mark);
+    }
+  if (sendsBackDependents) yield* sendBackStragglers(parts, sweep);
+  for (const list of [revived, spared]) for (const mark of matches.of(list)) yield matches.remove(list, mark);
+  if (intent.letter === undefined || !intent.isMatched) return;
+  store.inbox.settle(intent.letter, { at: environment.now(), result: resultOf(intent) });
   snapshots.hurry();
 }
 
-/** False if it is passed over. */
-function* applyToMatch(parts: Parts, { number, intent }: Sweep<BulkIntent>, match: RunRecord): Work<boolean> {
+/** False if the run stays as it is. */
+function* applyTo(
+  parts: BulkParts,
+  { number, intent }: Sweep<BulkIntent>,
+  run: RunRecord,
+  isMatch: boolean,
+): Work<boolean> {
   const { store, runs, catchUp, sweeps } = parts;
-  const action = BULK_ACTIONS[intent.type];
-  const { id, sequence } = match;
-  const command = action.commandFor(id, intent.options, number);
-  let applies = false;
+  const { type, options, at, order } = intent;
+  const action = BULK_ACTIONS[type];
+  const lists = bulkListsOf(number);
+  const { id, sequence } = run;
+  const command = action.commandFor(id, isMatch ? options : {}, number);
+  let code: ReturnType<typeof whyNotDue> = 'unknown_run';
   try {
-    const record = (yield* catchUp.load(id, intent.at))?.record;
-    if (record?.sequence !== sequence) return false;
-    applies = action.appliesTo(record, intent.order);
-    const counts = applies || action.wasCarriedAlong?.(record, intent.order);
-    const outcome =
-      (applies || action.leadsOn?.(record, intent.options)) && (yield* execute(parts, command, intent.at));
-    if (outcome instanceof Postponed)
-      yield* execute(parts, (yield* awaiting(outcome.command)) as RunCommand, intent.at);
-    if (applies && intent.options.dependents) store.matches.add(revivedListOf(number), match);
-    if (counts) intent.changed++;
-    store.intents.put(number, intent);
+    const record = (yield* catchUp.load(id, at))?.record;
+    if (record?.sequence === sequence) {
+      code = whyNotDue(type, record, order);
+      const isDue = code === undefined || (isMatch && leadsBelow(intent, record));
+      if (action.wasCarriedAlong?.(record, order)) code = undefined;
+      const outcome = isDue && (yield* execute(parts, command, at));
+      if (outcome instanceof Postponed)
+        yield* execute(parts, (yield* awaiting(outcome.command)) as RunCommand, at);
+    }
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    code = codeOf(error);
     runs.damaged.report(error);
-    applies = false;
-  } finally {
-    store.matches.remove(sortable(number), match);
   }
+  if (code === undefined && isMatch) intent.changed++;
+  else if (code === undefined) intent.alsoChanged = (intent.alsoChanged ?? 0) + 1;
+  // Any other run may just have gone on by itself.
+  else if (isMatch || code !== whyNotDue(type, runs.peekSound(id) ?? run, order))
+    listRefusal(intent, run, code);
+  if (code === undefined && type === 'rerunMany' && options.dependents) store.matches.add(lists.revived, run);
+  store.matches.remove(isMatch ? lists.matched : lists.reached, run);
+  store.intents.put(number, intent);
   // The command may have left other runs to a sweep of its own. One at a time keeps their number bounded.
   const kind = command.type as Intent['kind'];
   if (sweeps.hasAny(id, kind)) yield (resume) => sweeps.afterAll(id, resume, kind);
-  return applies;
-}
-
-function* applyToDependent(parts: Parts, { number, intent }: Sweep<BulkIntent>, run: RunRecord): Work {
-  const { store, runs } = parts;
-  try {
-    if (intent.type === 'rerunMany') {
-      if (!(yield* sendBackIfStale(parts, run.id, number))) return;
-    } else {
-      const blamed = blamedBy(store, run);
-      const wouldFailAgain =
-        blamed.length > 0 && blamed.every((id) => runs.peekSound(id)?.status === 'failed');
-      if (wouldFailAgain || !BULK_ACTIONS.retryMany.appliesTo(run, intent.order)) return;
-      yield* execute(parts, BULK_ACTIONS.retryMany.commandFor(run.id, intent.options, number), intent.at);
-    }
-    store.matches.add(revivedListOf(number), run);
-  } catch (error) {
-    if (!isRefusal(error)) throw error;
-    runs.damaged.report(error);
-  }
+  return code === undefined;
 }

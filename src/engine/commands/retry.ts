@@ -28,7 +28,7 @@ export function* retry(
   parts: Parts,
   { id, dependencies, dependents }: Extract<RunCommand, { type: 'retry' }>,
 ): Work {
-  const { store, registry, runs, catchUp, steering, sweeps } = parts;
+  const { store, runs, catchUp, steering, sweeps } = parts;
   // Its children are still being cancelled.
   while (sweeps.hasAny(id, 'abandon')) yield (resume) => sweeps.afterAll(id, resume, 'abandon');
   const upstream = yield* runsToRetry(runs, id, dependencies);
@@ -37,8 +37,7 @@ export function* retry(
     : upstream;
   for (const next of failed) {
     const record = runs.peek(next);
-    if (record?.status === 'failed') checkCode(registry, record);
-    if (record?.status === 'failed' && record.hasBoundChildren) yield* checkNotDoomed(parts, record);
+    if (record?.status === 'failed') yield* checkRetriable(parts, record);
     if (failed.length > 1) yield;
   }
   const run = yield* catchUp.load(id);
@@ -47,6 +46,11 @@ export function* retry(
   if (failed.length > 1)
     sweeps.start({ kind: 'retry', id, ids: failed.filter((other) => other !== id), order: store.head.order });
   steering.retry(run as Run);
+}
+
+export function* checkRetriable(parts: Parts, record: RunRecord): Work {
+  checkCode(parts.registry, record);
+  if (record.hasBoundChildren) yield* checkNotDoomed(parts, record);
 }
 
 function checkCode(registry: Registry, record: RunRecord): void {

@@ -1,3 +1,4 @@
+import type { WaitstateError } from '../../contract/errors.js';
 import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import { isRefusal } from '../../rules/refusals.js';
@@ -16,6 +17,14 @@ export interface RewindParts extends ScriptParts {
   readonly catchUp: CatchUp;
 }
 
+/** How a bulk call keeps track of the dependents that go back, and of those that do not. */
+export interface Witness {
+  spares(id: string): boolean;
+  /** Once for each run, in the commit that sends it back. */
+  moved(): void;
+  leftOut(id: string, error: WaitstateError): void;
+}
+
 /**
  * Sends back the runs downstream of those that have been rerun. The run of a single rerun begins nothing until this
  * is over, and each of the others waits for it or for one before it. So none goes on while an old result is to be had.
@@ -24,6 +33,7 @@ export function* sendBackDependents(
   parts: RewindParts,
   roots: readonly string[],
   { id: held, ids, tick }: Omit<RerunIntent, 'kind'>,
+  witness?: Witness,
 ): Work {
   const { store, runs } = parts;
   const sentBack = new Set(roots);
@@ -33,7 +43,10 @@ export function* sendBackDependents(
   // Runs go on meanwhile, so those that have used an old result since the call are added at the end.
   const queue = new Set([...roots, ...ids]);
   for (const id of queue) {
-    const hasMoved = id !== held && (yield* unlessRefused(id, sendBackOne(parts, id, isStale, tick)));
+    const isFirstMove = witness && runs.peekSound(id)?.sentBack?.[0] !== tick;
+    const mayMove = id !== held && !witness?.spares(id);
+    const hasMoved = mayMove && (yield* unlessRefused(id, sendBackOne(parts, id, isStale, tick), witness));
+    if (hasMoved && isFirstMove) witness.moved();
     // After a crash, only its mark tells.
     if (hasMoved || runs.peekSound(id)?.sentBack?.[0] === tick) sentBack.add(id);
     const isNew = sentBack.has(id) && (hasMoved || !followed.has(id));
@@ -111,11 +124,12 @@ export function* settled({ catchUp, sweeps }: RewindParts, id: string): Work<Run
 }
 
 /** The call has been accepted, so a run that has since become unfit is left as it is. */
-function* unlessRefused(id: string, work: Work<boolean>): Work<boolean> {
+function* unlessRefused(id: string, work: Work<boolean>, witness?: Witness): Work<boolean> {
   try {
     return yield* work;
   } catch (error) {
     if (!isRefusal(error)) throw error;
+    witness?.leftOut(id, error);
     process.emitWarning(
       `A rerun has left out run ${quote(id)}. ${error.message}`,
       'WaitstateWarning',

@@ -1,6 +1,6 @@
 import { quote } from '../../contract/text.js';
 import type { Database } from '../database.js';
-import type { Intent } from '../intents.js';
+import { bulkListsOf, type Intent } from '../intents.js';
 import { sortable } from '../rows.js';
 import type { Store } from '../store.js';
 import { rowsUnder } from './scan.js';
@@ -54,7 +54,7 @@ export class SavedSweeps {
       if (!pages.delete(key)) yield `Row ${quote(key)} belongs to no fan-out.`;
     const bulkCalls = new Set(
       this.#all.flatMap(([number, { kind }]) =>
-        kind === 'bulk' ? [`match/${sortable(number)}`, `match/${sortable(number)}+`] : [],
+        kind === 'bulk' ? Object.values(bulkListsOf(number)).map((list) => `match/${list}`) : [],
       ),
     );
     for (const { key } of rowsUnder(database, 'match/'))

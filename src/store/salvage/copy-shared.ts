@@ -4,7 +4,7 @@ import { auditRates } from '../audit/queues.js';
 import { rowsUnder } from '../audit/scan.js';
 import { decodeRow } from '../codec.js';
 import type { FanOutIntent } from '../intents.js';
-import { revivedListOf } from '../intents.js';
+import { bulkListsOf } from '../intents.js';
 import type { QueueSummary } from '../ready.js';
 import { sortable } from '../rows.js';
 import type { Copy } from './copy.js';
@@ -70,7 +70,7 @@ function* copySweeps(copy: Copy, losses: Losses, findings: Findings): Generator<
       if (!isSound || damage.gaps.touches(`match/${list}`, `match/${list}\u{10ffff}`))
         findings.damage(`A ${intent.type} that was under way may not reach every run.`);
       if (!isSound) continue;
-      for (const name of [list, revivedListOf(number)])
+      for (const name of Object.values(bulkListsOf(number)))
         for (const match of store.matches.of(name)) yield copy.store.matches.add(name, match);
     } else if (!isSound) {
       findings.damage(

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Action, Forecast } from '../wire.js';
 import { useLive } from './live.js';
-import { count, Problem, RunLink } from './parts.js';
+import { count, Problem, Refusals, RunLink } from './parts.js';
 import { act } from './sending.js';
 
 const TYPING_MS = 250;
@@ -84,7 +84,7 @@ function useForecast(action: Action | undefined): ReturnType<typeof useLive<Fore
 }
 
 function Consequences({ text, of }: { text: string; of: Forecast | undefined }): VNode {
-  const { ids = [], count: total = 0 } = of ?? {};
+  const { ids = [], count: total = 0, sentences = [], refusals } = of ?? {};
   return (
     <div class="forecast" role="status">
       <b>{text}</b>
@@ -96,6 +96,8 @@ function Consequences({ text, of }: { text: string; of: Forecast | undefined }):
         ))}
         {ids.length > 0 && total > ids.length && <li class="muted">and {count(total - ids.length)} more</li>}
       </ul>
+      {sentences.length > 0 && <b>{sentences.join(' ')}</b>}
+      <Refusals lines={refusals} />
     </div>
   );
 }

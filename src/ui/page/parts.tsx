@@ -132,3 +132,15 @@ export function Tags({ of }: { of: Readonly<Record<string, string>> }): VNode {
     </span>
   );
 }
+
+/** The runs that a bulk action skips, and why. */
+export function Refusals({ lines = [] }: { lines: string[] | undefined }): VNode | null {
+  if (lines.length === 0) return null;
+  return (
+    <ul class="refusals">
+      {lines.map((line) => (
+        <li key={line}>{line}</li>
+      ))}
+    </ul>
+  );
+}

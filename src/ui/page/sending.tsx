@@ -2,13 +2,14 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Action, Receipt, Refusal } from '../wire.js';
 import { refreshAll } from './live.js';
-import { RunLink } from './parts.js';
+import { Refusals, RunLink } from './parts.js';
 import { request, UNREACHABLE } from './server.js';
 
 interface Said {
   readonly hue: string;
   readonly text: string;
   readonly id?: string | undefined;
+  readonly refusals?: string[] | undefined;
 }
 
 const SAVED = 'Saved, but not yet applied. The next engine to open the store applies it, or refuses it.';
@@ -42,7 +43,9 @@ async function send(body: string): Promise<Refusal | undefined> {
   if (refusal) say({ hue: 'red', text: refusal.message });
   else
     say(
-      outcome ? { ...outcome, hue: outcome.hasChanged ? 'green' : 'amber' } : { hue: 'amber', text: SAVED },
+      outcome
+        ? { ...outcome, hue: outcome.hasChanged && !outcome.refusals ? 'green' : 'amber' }
+        : { hue: 'amber', text: SAVED },
     );
   return refusal;
 }
@@ -70,14 +73,15 @@ export function Notice({ view }: { view: string }): VNode {
   return (
     <div role="status">
       {said && (
-        <p class={`notice ${said.hue}`}>
-          <span>
+        <div class={`notice ${said.hue}`}>
+          <div>
             {said.text} {said.id && <RunLink id={said.id} />}
-          </span>
+            <Refusals lines={said.refusals} />
+          </div>
           <button type="button" aria-label="Dismiss" onClick={() => setSaid(undefined)}>
             ✕
           </button>
-        </p>
+        </div>
       )}
     </div>
   );

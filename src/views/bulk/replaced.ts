@@ -1,0 +1,44 @@
+import type { Work } from '../../rules/work.js';
+import type { RunRecord } from '../../store/run-record.js';
+import type { Store } from '../../store/store.js';
+import { tickOf } from '../../store/visit.js';
+import { isDiscarded, type WayBack } from '../way-back.js';
+
+/** Adds the runs below this one that belong to the work which it discards by going back that way, or has discarded before. */
+export function* addReplaced(store: Store, run: RunRecord, way: WayBack, replaced: Set<string>): Work {
+  const isKept = yield* fatesByWaits(store, run, way);
+  for (const id of way.calls?.children ?? []) isKept.set(id, true);
+  const [firstVisit] = store.history.of(run);
+  const keptFrom = run.sentBack && firstVisit ? tickOf(run, firstVisit) : 0;
+  const left = [];
+  for (const child of store.children.of(run.id, run.sequence)) {
+    const isOfKeptStep = child.sequence > keptFrom && child.sequence <= (way.tick ?? 0);
+    yield void ((isKept.get(child.id) ?? isOfKeptStep) || left.push(child));
+  }
+  for (let next = left.pop(); next; next = left.pop()) {
+    if (replaced.has(next.id)) continue;
+    replaced.add(next.id);
+    for (const child of store.children.of(next.id, next.sequence)) yield void left.push(child);
+    yield;
+  }
+}
+
+/** After an earlier rerun, a child's age does not tell its step, but the last wait for it may. */
+function* fatesByWaits(
+  { pastWaits }: Store,
+  run: RunRecord,
+  { tick, calls, waits }: WayBack,
+): Work<Map<string, boolean | undefined>> {
+  const isKept = new Map<string, boolean | undefined>();
+  const repeated = new Set(waits?.map(({ number }) => number));
+  for (let number = 0; tick !== undefined && number < run.waitCount; number++) {
+    const end = pastWaits.ends.get(run.id, number);
+    let fate: boolean | undefined;
+    // A rerun deletes the ends of the waits that it takes back. The last wait may only be open.
+    if (end === undefined) fate = run.sentBack && number < run.waitCount - 1 ? false : undefined;
+    else if (!isDiscarded(end, tick, calls)) fate = true;
+    else if (end.isChild) fate = repeated.has(number);
+    for (const id of pastWaits.lists.get(run.id, number) ?? []) yield void isKept.set(id, fate);
+  }
+  return isKept;
+}
