@@ -1,10 +1,12 @@
 import { constants } from 'node:os';
+import { sep } from 'node:path';
 import type { Key, RootDatabase } from 'lmdb';
 import { WaitstateError } from '../contract/errors.js';
 import { corrupt } from './codec.js';
 import type { Database, KeyRange, Writes } from './database.js';
 import { hasCode, MAX_READERS, PRIVATE_FILE, reserveReadersFile } from './files.js';
 import { lmdb } from './native.js';
+import { ReaderLocks, refuseReplacedData } from './reader-locks.js';
 
 // lmdb's own key encoding gives control characters a meaning, and they separate the fields of our keys.
 const UTF8_KEYS = {
@@ -17,10 +19,13 @@ const MDB_CORRUPTED = -30_796;
 
 /** LMDB as it comes: no owner, and no checks. */
 export function openLmdb(directory: string, { readOnly = false } = {}): LmdbDatabase {
+  refuseReplacedData(directory);
   if (!readOnly) reserveReadersFile(directory);
   return new LmdbDatabase(
+    directory,
     lmdb().open<Uint8Array, string>({
-      path: directory,
+      // lmdb keeps the last store of each name for ever, even once it is closed. So all of ours have one name.
+      path: `${directory}${sep}.`,
       readOnly,
       // With it, a failed sync leaves the value readable and a full disk hangs close().
       overlappingSync: false,
@@ -37,7 +42,24 @@ export function openLmdb(directory: string, { readOnly = false } = {}): LmdbData
 }
 
 export class LmdbDatabase implements Database {
-  constructor(private readonly root: RootDatabase<Uint8Array, string>) {}
+  readonly #locks: ReaderLocks | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    directory: string,
+    private readonly root: RootDatabase<Uint8Array, string>,
+  ) {
+    const announce = (): void => {
+      this.joinReaders();
+      this.#leaveReaders();
+    };
+    try {
+      this.#locks = ReaderLocks.take(directory, { announce });
+    } catch (error) {
+      void root.close();
+      throw error;
+    }
+  }
 
   get(key: string): Uint8Array | undefined {
     try {
@@ -121,7 +143,19 @@ export class LmdbDatabase implements Database {
   }
 
   close(): Promise<void> {
-    return this.root.close();
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    if (!this.#locks) return this.root.close();
+    this.#leaveReaders();
+    return this.#locks.releaseAround(() => this.root.close());
+  }
+
+  /** Unlike `refresh`, this gives up the place in the table. lmdb has no public call for it. */
+  #leaveReaders(): void {
+    (this.root as unknown as { _commitReadTxn(): void })._commitReadTxn();
   }
 
   #explain(error: unknown): unknown {

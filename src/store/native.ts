@@ -8,6 +8,8 @@ import { escapeControls } from '../contract/text.js';
 
 interface LockAddon {
   tryLock(descriptor: number, offset: number, length: number, isExclusive: boolean): void;
+  waitForLockSync(descriptor: number, offset: number, length: number, isExclusive: boolean): void;
+  unlock(descriptor: number, offset: number, length: number): void;
 }
 
 const ADVICE =
