@@ -6,7 +6,7 @@ import { corrupt } from './codec.js';
 import type { Database, KeyRange, Writes } from './database.js';
 import { hasCode, MAX_READERS, PRIVATE_FILE, reserveReadersFile } from './files.js';
 import { lmdb } from './native.js';
-import { ReaderLocks, refuseReplacedData } from './reader-locks.js';
+import { type TableLocks, tableLocks } from './table-locks.js';
 
 // lmdb's own key encoding gives control characters a meaning, and they separate the fields of our keys.
 const UTF8_KEYS = {
@@ -19,47 +19,36 @@ const MDB_CORRUPTED = -30_796;
 
 /** LMDB as it comes: no owner, and no checks. */
 export function openLmdb(directory: string, { readOnly = false } = {}): LmdbDatabase {
-  refuseReplacedData(directory);
   if (!readOnly) reserveReadersFile(directory);
-  return new LmdbDatabase(
-    directory,
-    lmdb().open<Uint8Array, string>({
-      // lmdb keeps the last store of each name for ever, even once it is closed. So all of ours have one name.
-      path: `${directory}${sep}.`,
-      readOnly,
-      // With it, a failed sync leaves the value readable and a full disk hangs close().
-      overlappingSync: false,
-      // With it, a failed commit is a rejection that nobody can catch.
-      eventTurnBatching: false,
-      // Without it, a dot in the path makes it a file.
-      noSubdir: false,
-      maxReaders: MAX_READERS,
-      encoding: 'binary',
-      keyEncoder: UTF8_KEYS,
-      ...{ permissionsMode: PRIVATE_FILE },
-    }),
-  );
+  const locks = tableLocks(directory);
+  return locks.open(() => new LmdbDatabase(openRoot(directory, readOnly), locks));
+}
+
+function openRoot(directory: string, readOnly: boolean): RootDatabase<Uint8Array, string> {
+  return lmdb().open<Uint8Array, string>({
+    // lmdb keeps the last store of each name for ever, even once it is closed. So all of ours have one name.
+    path: `${directory}${sep}.`,
+    readOnly,
+    // With it, a failed sync leaves the value readable and a full disk hangs close().
+    overlappingSync: false,
+    // With it, a failed commit is a rejection that nobody can catch.
+    eventTurnBatching: false,
+    // Without it, a dot in the path makes it a file.
+    noSubdir: false,
+    maxReaders: MAX_READERS,
+    encoding: 'binary',
+    keyEncoder: UTF8_KEYS,
+    ...{ permissionsMode: PRIVATE_FILE },
+  });
 }
 
 export class LmdbDatabase implements Database {
-  readonly #locks: ReaderLocks | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(
-    directory: string,
     private readonly root: RootDatabase<Uint8Array, string>,
-  ) {
-    const announce = (): void => {
-      this.joinReaders();
-      this.#leaveReaders();
-    };
-    try {
-      this.#locks = ReaderLocks.take(directory, { announce });
-    } catch (error) {
-      void root.close();
-      throw error;
-    }
-  }
+    private readonly locks: TableLocks,
+  ) {}
 
   get(key: string): Uint8Array | undefined {
     try {
@@ -80,7 +69,11 @@ export class LmdbDatabase implements Database {
     }
   }
 
-  async commit(writes: Writes): Promise<void> {
+  commit(writes: Writes): Promise<void> {
+    return this.locks.commit(() => this.#write(writes));
+  }
+
+  async #write(writes: Writes): Promise<void> {
     try {
       // Nothing in here may throw: lmdb would commit the writes before it.
       await this.root.batch(() => {
@@ -132,6 +125,11 @@ export class LmdbDatabase implements Database {
     this.refresh();
   }
 
+  /** Gives the place up until the next read. lmdb has no public call for that. */
+  leaveReaders(): void {
+    (this.root as unknown as { _commitReadTxn(): void })._commitReadTxn();
+  }
+
   /** Ends the read transaction, so the next read sees the last commit of any process. */
   refresh(): void {
     this.root.resetReadTxn();
@@ -143,19 +141,8 @@ export class LmdbDatabase implements Database {
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#close();
+    this.#closing ??= this.locks.close(() => this.root.close());
     return this.#closing;
-  }
-
-  async #close(): Promise<void> {
-    if (!this.#locks) return this.root.close();
-    this.#leaveReaders();
-    return this.#locks.releaseAround(() => this.root.close());
-  }
-
-  /** Unlike `refresh`, this gives up the place in the table. lmdb has no public call for it. */
-  #leaveReaders(): void {
-    (this.root as unknown as { _commitReadTxn(): void })._commitReadTxn();
   }
 
   #explain(error: unknown): unknown {
