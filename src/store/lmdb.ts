@@ -1,10 +1,12 @@
 import { constants } from 'node:os';
+import { sep } from 'node:path';
 import type { Key, RootDatabase } from 'lmdb';
 import { WaitstateError } from '../contract/errors.js';
 import { corrupt } from './codec.js';
 import type { Database, KeyRange, Writes } from './database.js';
 import { hasCode, MAX_READERS, PRIVATE_FILE, reserveReadersFile } from './files.js';
 import { lmdb } from './native.js';
+import { type TableLocks, tableLocks } from './table-locks.js';
 
 // lmdb's own key encoding gives control characters a meaning, and they separate the fields of our keys.
 const UTF8_KEYS = {
@@ -18,26 +20,35 @@ const MDB_CORRUPTED = -30_796;
 /** LMDB as it comes: no owner, and no checks. */
 export function openLmdb(directory: string, { readOnly = false } = {}): LmdbDatabase {
   if (!readOnly) reserveReadersFile(directory);
-  return new LmdbDatabase(
-    lmdb().open<Uint8Array, string>({
-      path: directory,
-      readOnly,
-      // With it, a failed sync leaves the value readable and a full disk hangs close().
-      overlappingSync: false,
-      // With it, a failed commit is a rejection that nobody can catch.
-      eventTurnBatching: false,
-      // Without it, a dot in the path makes it a file.
-      noSubdir: false,
-      maxReaders: MAX_READERS,
-      encoding: 'binary',
-      keyEncoder: UTF8_KEYS,
-      ...{ permissionsMode: PRIVATE_FILE },
-    }),
-  );
+  const locks = tableLocks(directory);
+  return locks.open(() => new LmdbDatabase(openRoot(directory, readOnly), locks));
+}
+
+function openRoot(directory: string, readOnly: boolean): RootDatabase<Uint8Array, string> {
+  return lmdb().open<Uint8Array, string>({
+    // lmdb keeps the last store of each name for ever, even once it is closed. So all of ours have one name.
+    path: `${directory}${sep}.`,
+    readOnly,
+    // With it, a failed sync leaves the value readable and a full disk hangs close().
+    overlappingSync: false,
+    // With it, a failed commit is a rejection that nobody can catch.
+    eventTurnBatching: false,
+    // Without it, a dot in the path makes it a file.
+    noSubdir: false,
+    maxReaders: MAX_READERS,
+    encoding: 'binary',
+    keyEncoder: UTF8_KEYS,
+    ...{ permissionsMode: PRIVATE_FILE },
+  });
 }
 
 export class LmdbDatabase implements Database {
-  constructor(private readonly root: RootDatabase<Uint8Array, string>) {}
+  #closing: Promise<void> | undefined;
+
+  constructor(
+    private readonly root: RootDatabase<Uint8Array, string>,
+    private readonly locks: TableLocks,
+  ) {}
 
   get(key: string): Uint8Array | undefined {
     try {
@@ -58,7 +69,11 @@ export class LmdbDatabase implements Database {
     }
   }
 
-  async commit(writes: Writes): Promise<void> {
+  commit(writes: Writes): Promise<void> {
+    return this.locks.commit(() => this.#write(writes));
+  }
+
+  async #write(writes: Writes): Promise<void> {
     try {
       // Nothing in here may throw: lmdb would commit the writes before it.
       await this.root.batch(() => {
@@ -110,6 +125,11 @@ export class LmdbDatabase implements Database {
     this.refresh();
   }
 
+  /** Gives the place up until the next read. lmdb has no public call for that. */
+  leaveReaders(): void {
+    (this.root as unknown as { _commitReadTxn(): void })._commitReadTxn();
+  }
+
   /** Ends the read transaction, so the next read sees the last commit of any process. */
   refresh(): void {
     this.root.resetReadTxn();
@@ -121,7 +141,8 @@ export class LmdbDatabase implements Database {
   }
 
   close(): Promise<void> {
-    return this.root.close();
+    this.#closing ??= this.locks.close(() => this.root.close());
+    return this.#closing;
   }
 
   #explain(error: unknown): unknown {
