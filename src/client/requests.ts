@@ -93,7 +93,11 @@ export function readRequest(row: unknown, registry: Registry): Request {
     case 'retry':
       return { type, id, dependencies: false, ...readRetryOptions({ dependencies, dependents }) };
     case 'rerun':
-      return readRerun(id, { ...restartOptionsOf(sent), dependents, idempotencyKey }, registry.widestLimits);
+      return readRerun(
+        id,
+        { ...restartOptionsOf(sent), dependents, interrupt: sent.interrupt, idempotencyKey },
+        registry.widestLimits,
+      );
     case 'fork': {
       const { from, patch } = restartOptionsOf(sent);
       return readFork(id, { from, patch }, registry.widestLimits, () => readId(sent.forkId, type));

@@ -33,7 +33,7 @@ const callsCursor: OptionRule<HistoryQuery['cursor']> = {
 };
 
 export const RERUN_MANY_OPTIONS = { from: place, patch: object, input: object, dependents: flag };
-const RERUN = { ...RERUN_MANY_OPTIONS, dryRun: flag, idempotencyKey: text };
+const RERUN = { ...RERUN_MANY_OPTIONS, interrupt: flag, dryRun: flag, idempotencyKey: text };
 
 /** Checks and copies the options of a bulk call, which each of its reruns then reads. */
 export function copyRerunOptions(options: object, limits: ValueLimits): Record<string, unknown> {
@@ -48,6 +48,7 @@ export function readRerun(id: unknown, options: unknown, limits: ValueLimits, ca
     patch,
     input,
     dependents = false,
+    interrupt = false,
     dryRun = false,
     idempotencyKey,
   } = readOptions(options, RERUN, call);
@@ -63,6 +64,7 @@ export function readRerun(id: unknown, options: unknown, limits: ValueLimits, ca
     patch: readLayer(patch, 'the patch', limits, call),
     input: readLayer(input, 'the input', limits, call),
     dependents,
+    interrupt,
     dryRun,
     idempotencyKey,
   };

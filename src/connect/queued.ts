@@ -19,6 +19,7 @@ import {
 } from '../rules/refusals.js';
 import { unknownSchedule } from '../rules/schedules/commands.js';
 import { gatesFitting } from '../rules/script/calls.js';
+import { mayCompensate } from '../rules/status.js';
 import { type Claimant, claimantOf, conflictOver } from '../rules/taken-ids.js';
 import { drain, type Work } from '../rules/work.js';
 import { BUILT_IN_CODECS } from '../state/codecs.js';
@@ -179,8 +180,7 @@ function refusalOf(
   if (run === undefined) return unknownRun(id);
   if (command.type === 'cancelTree') return undefined;
   if (mailboxes.hasReceipt(run, command)) return undefined;
-  if (command.type === 'compensate')
-    return run.status === 'failed' || run.kind === 'failing' ? undefined : notFailed(run, 'compensated');
+  if (command.type === 'compensate') return mayCompensate(run) ? undefined : notFailed(run, 'compensated');
   const source = { store, decoder: BUILT_IN_CODECS.lenient, peek: (one: string) => runs.get(one) };
   if (command.type === 'rerun') return refusalIn(planRerun(source, NO_CODE, command));
   if (command.type === 'fork') return refusalIn(wayBackTo(source, NO_CODE, run, command.from));

@@ -229,13 +229,16 @@ export interface FullClient extends Client, DispatchManyCall, ScheduleCalls {
   /** Retries the failed runs among those that match at the call, each after those that it waits for. */
   retryMany(filter: RunFilter, options?: RetryOptions & BulkOptions): Promise<BulkResult>;
   /** Reruns the finished runs among those that match at the call, each after those that it waited for. */
-  rerunMany(filter: RunFilter, options?: Omit<RerunOptions, 'idempotencyKey'>): Promise<BulkResult>;
+  rerunMany(
+    filter: RunFilter,
+    options?: Omit<RerunOptions, 'idempotencyKey' | 'interrupt'>,
+  ): Promise<BulkResult>;
   /** Cancels the unfinished runs among those that match at the call. */
   cancelMany(filter: RunFilter, options?: CancelOptions & BulkOptions): Promise<BulkResult>;
   /** No more of the queue's handlers start until `resumeQueue`, across restarts. Those that are running finish. */
   pauseQueue(name: string): Promise<void>;
   resumeQueue(name: string): Promise<void>;
-  /** Gives up on a failed run, and runs its undos. It ends as `failed` again, and cannot be retried. */
+  /** Gives up on a failed run, and runs its undos. It cannot be retried then. Also tries a run's listed undos again. */
   compensate(id: IdLike): Promise<void>;
   /** Sends a finished run back to a step, under the same id. Gives the runs that it sent back. */
   rerun(id: IdLike, options?: RerunOptions): Promise<{ ids: string[] }>;

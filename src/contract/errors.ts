@@ -21,6 +21,7 @@ export type RunErrorCode =
   | 'unknown_step'
   | 'id_conflict'
   | 'crash_loop'
+  | 'diverged'
   | 'unsupported'
   | 'store_corrupt';
 

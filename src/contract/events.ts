@@ -32,6 +32,8 @@ export interface RunEvent {
   call?: string;
   /** With `signalled`, the signal's name. With `answered`, the call: `approve`, `reject` or `submitInput`. */
   signal?: string;
+  /** With `waiting`, if a gate has opened. */
+  gateId?: string;
   /** With `attemptFailed`. */
   attempt?: number;
   /** With `attemptFailed` and `failed`. */

@@ -21,6 +21,8 @@ export interface RerunOptions extends StartOptions {
   input?: object;
   /** Also sends back every run that used its result, or failed for want of it, and so on downstream. */
   dependents?: boolean;
+  /** Also takes an unfinished run. Its handlers are aborted, and its waiters notice nothing. */
+  interrupt?: boolean;
   /** Only lists the runs. */
   dryRun?: boolean;
   /** A second call to this run with the same key sends nothing back. */

@@ -62,7 +62,7 @@ export interface Workflow<in out Input extends object, in out State = Input, in 
   /** Runs the handlers at once, and merges their patches in the order written. */
   parallel<Handlers extends Branches<State>>(
     handlers: Handlers & NoInfer<NoJumps<Handlers>>,
-    options?: ParallelOptions<State, NoInfer<Inferred<State, 'parallel', [Handlers]>>>,
+    options?: ParallelOptions<State, NoInfer<Inferred<State, 'someBranches', [Handlers]>>>,
   ): Workflow<Input, Inferred<State, 'parallel', [Handlers]>, Groups>;
 
   /** Runs a handler for each item, inside this run. An item that succeeded never runs again. */

@@ -14,6 +14,7 @@ import type { Environment } from './environment.js';
 import { InboxReader } from './inbox/reader.js';
 import { observe } from './inspection.js';
 import type { Internals } from './internals.js';
+import { RecentParks } from './kinds/script/recent-parks.js';
 import { postpones, prepare } from './runs/postponing.js';
 import type { Run } from './runs/run.js';
 import { Scheduler } from './scheduler.js';
@@ -37,6 +38,7 @@ export interface Assembly extends Core<LocalExecutor>, Internals {
   readonly queues: Queues;
   readonly slots: Slots;
   readonly schedules: Schedules;
+  readonly parks: RecentParks;
   readonly deadlocks: Deadlocks;
   readonly retention: Retention;
   readonly inbox: InboxReader;
@@ -92,12 +94,14 @@ export function assemble(
       voidChunks: (...span) => streams.voidBetween(...span),
       postpones: (run) => suspects.holdBack(run) || postpones(parts, run),
       suspect,
+      parked: (run) => parks.add(run),
       earlierCalls: (id, timerAt): Pause | undefined =>
         submissions.before(id, timerAt) ?? inbox.before(id, timerAt),
     },
   );
   const parts = { ...ground, ...core, queues, slots, readers, streams, suspect };
 
+  const parks: RecentParks = new RecentParks(parts);
   const suspects: Suspects = new Suspects(parts, maxRecoveries);
   const schedules = new Schedules(parts, settings.schedules);
   const apply = (command: Command, at: number, letter?: string): Execution => {
@@ -123,5 +127,5 @@ export function assemble(
 
   for (const make of settings.taps) core.taps.add(make(parts));
   if (settings.inspect) observe(parts, settings.inspect);
-  return { ...parts, database, schedules, deadlocks, retention, inbox, calls, submissions, shutdown };
+  return { ...parts, database, schedules, parks, deadlocks, retention, inbox, calls, submissions, shutdown };
 }

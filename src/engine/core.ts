@@ -18,9 +18,11 @@ import type { Run } from './runs/run.js';
 import { RunStates } from './runs/run-states.js';
 import { Snapshots } from './runs/snapshots.js';
 import { Steering } from './runs/steering.js';
+import { Stragglers } from './runs/stragglers.js';
 import { Supervisor } from './runs/supervisor.js';
 import { Taps } from './runs/taps.js';
 import { Transitions } from './runs/transitions.js';
+import { UndoStack } from './runs/undo-stack.js';
 import { type RestingLimits, WorkingSet } from './runs/working-set.js';
 import type { Scheduler } from './scheduler.js';
 import type { DiscardParts } from './sweeps/discard.js';
@@ -52,6 +54,8 @@ interface Ports<Tasks extends Executor> {
   adaptPerformers?(performers: Performers): Performers;
   postpones(run: Run): boolean;
   suspect(run: Run): void;
+  /** For a host that keeps parked scripts in memory. */
+  parked?(run: Run): void;
   earlierCalls(id: string, timerAt: number): Pause | undefined;
 }
 
@@ -76,12 +80,15 @@ export interface Core<Tasks extends Executor> {
   readonly kinds: Kinds;
   readonly scheduler: Scheduler;
   readonly maxRecoveries: number;
+  readonly undos: UndoStack;
+  readonly stragglers: Stragglers;
+  parked(run: Run): void;
 }
 
 /** Each part is made from those before it. Where a run's work comes full circle, a callback closes the loop. */
 export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Ports<Tasks>): Core<Tasks> {
   const { store, registry, environment, scheduler, maxRecoveries, fail } = ground;
-  const { postpones, suspect, earlierCalls } = ports;
+  const { postpones, suspect, earlierCalls, parked = () => {} } = ports;
   const taps = new Taps();
   const runs = new WorkingSet(store, ground.decoder, registry, ground.resting, (run) => {
     supervisor.release(run);
@@ -118,9 +125,15 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     results,
     taps,
     advance: (run) => driver.advance(run),
+    abandon: (run, cause) =>
+      runs.damaged.unlessMet(() => run.record.kind && kinds[run.record.kind].abandon?.(run, cause)),
     abandonChildren: ({ record }) => sweeps.start({ kind: 'abandon', id: record.id, after: record.sequence }),
   });
+  const undos = new UndoStack({ store, runs, supervisor, transitions });
+  const stragglers = new Stragglers({ store, environment, scheduler, runs, transitions, undos });
   const moving = {
+    undos,
+    stragglers,
     store,
     registry,
     environment,
@@ -137,11 +150,11 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const sweeps: Sweeps = new Sweeps(store, scheduler, runs.damaged, () => performers);
   const peers = ports.peersFor({ runs, factory, sweeps });
   const leftovers = new Leftovers(store, sweeps, environment.batchSize);
-  const acting = { ...moving, scheduler, sweeps, executor, peers, leftovers, maxRecoveries, suspect };
-  const kinds = kindsOf(acting);
+  const acting = { ...moving, scheduler, sweeps, executor, peers, leftovers, maxRecoveries, suspect, parked };
+  const kinds: Kinds = kindsOf(acting);
   const catchUp = new CatchUp({ ...moving, kinds, suspect, earlierCalls, hasAllRuns: ports.hasAllRuns });
   const steering = new Steering({ ...moving, kinds, leftovers });
-  const own = performersOf({ ...acting, catchUp, factory, steering, voidChunks: ports.voidChunks });
+  const own = performersOf({ ...acting, kinds, catchUp, factory, steering, voidChunks: ports.voidChunks });
   const performers = ports.adaptPerformers?.(own) ?? own;
   const binder = new Binder({ ...moving, kinds, executor });
   const driver = new Driver({ ...moving, scheduler, kinds, executor, sweeps, binder, postpones });
@@ -159,5 +172,6 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     kinds,
     scheduler,
     maxRecoveries,
+    parked,
   };
 }

@@ -8,6 +8,7 @@ import type { Store } from '../store/store.js';
 import { statusRanges } from '../views/list.js';
 import type { Environment } from './environment.js';
 import type { InboxReader } from './inbox/reader.js';
+import type { RecentParks } from './kinds/script/recent-parks.js';
 import type { Notices } from './runs/notices.js';
 import type { Snapshots } from './runs/snapshots.js';
 import type { Schedules } from './schedules/schedules.js';
@@ -25,6 +26,7 @@ interface Parts extends DeployParts, BatchParts {
   readonly notices: Notices;
   readonly sweeps: Sweeps;
   readonly queues: Queues;
+  readonly parks: RecentParks;
   readonly deadlocks: Deadlocks;
   readonly inbox: InboxReader;
 }
@@ -73,6 +75,7 @@ export function* restore(parts: Parts): Work {
   scheduler.enter('open');
   scheduler.sweep(() => deploying);
   scheduler.sweep(() => queues.reopenKeys());
+  scheduler.sweep(() => parts.parks.restore());
   parts.deadlocks.restore();
   parts.inbox.ring();
   yield parts.inbox.smallBacklog();

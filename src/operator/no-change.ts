@@ -39,10 +39,10 @@ export const isPaused: NoChange = ({ kind, context }) =>
 export const isNotPaused: NoChange = ({ kind, context }) =>
   isCompensation(kind) ? UNDOING : context.isPaused ? undefined : 'is not paused';
 
-export const isGivenUp: NoChange = ({ kind, status, wasCompensated }) =>
+export const isGivenUp: NoChange = ({ kind, status, wasCompensated, undoErrors }) =>
   status === 'compensating' && kind === 'failing'
     ? UNDOING
-    : wasCompensated
+    : wasCompensated && undoErrors === 0
       ? 'has been given up on already'
       : undefined;
 

@@ -1,4 +1,4 @@
-import type { CallTask } from '../engine/kinds/script/step-calls.js';
+import type { CallTask } from '../engine/kinds/script/parts.js';
 import type { Run } from '../engine/runs/run.js';
 import type { Snapshots } from '../engine/runs/snapshots.js';
 import { type Executor, report, sourcesOf, wantedBy } from '../engine/tasks/executor.js';

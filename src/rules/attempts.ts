@@ -20,7 +20,14 @@ export interface Setback {
   readonly retryAt?: number | undefined;
   /** Nothing else in its queue, or of its key, starts before `retryAt`. */
   readonly holdsQueue?: boolean;
+  /** The handler did not throw, so it may have had its effect, or may yet. */
+  readonly mayHaveActed?: boolean;
+  /** For such a handler in this process: how it ends in fact, and when its time is up. */
+  readonly late?: { readonly ending: Promise<LateEnding>; readonly timesOutAt: number } | undefined;
 }
+
+/** What a handler returned, once checked, or why that was refused. Undefined if it threw. */
+export type LateEnding = { readonly value: unknown } | { readonly refusal: StepFailure } | undefined;
 
 export function setbackFrom(thrown: unknown, now: number): Setback {
   const failure = StepFailure.fromThrown(thrown);
@@ -34,7 +41,7 @@ export function setbackFrom(thrown: unknown, now: number): Setback {
 
 export function timedOut(timeoutMs: number): Setback {
   const failure = new StepFailure('step_timeout', `the handler did not finish within ${timeoutMs} ms.`);
-  return { failure, isRetryable: true };
+  return { failure, isRetryable: true, mayHaveActed: true };
 }
 
 export function retryTime(

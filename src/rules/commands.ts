@@ -112,6 +112,7 @@ export interface RerunCommand extends Restart, Checkable {
   readonly type: 'rerun';
   readonly input: Layer | undefined;
   readonly dependents: boolean;
+  readonly interrupt?: boolean;
   readonly dryRun: boolean;
   readonly idempotencyKey: string | undefined;
   /** Set for each match of a `rerunMany`, which marks all that it sends back with one tick. */

@@ -62,7 +62,10 @@ export function afterCrash(
 export function crashLoop(record: CrashRecord, maxRecoveries: number): StepFailure | undefined {
   if ((record.suspicion?.loneCrashes ?? 0) < CONCLUSIVE_CRASHES) return undefined;
   const count = fruitlessTries(record);
-  if (count < maxRecoveries) return undefined;
+  return count < maxRecoveries ? undefined : tooManyCrashes(count);
+}
+
+export function tooManyCrashes(count: number): StepFailure {
   const advice = 'If this step is what kills the process, fix it; then retry the run.';
   return new StepFailure('crash_loop', `a crash interrupted it ${count} times in a row. ${advice}`);
 }

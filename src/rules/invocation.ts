@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { WaitstateError } from '../contract/errors.js';
 import type { HandlerContext, ItemContext } from '../definition/definition.js';
+import type { LateEnding } from './attempts.js';
 import { type Setback, setbackFrom, timedOut } from './attempts.js';
 import { StepFailure } from './failure.js';
 import type { HandlerCode } from './handlers.js';
@@ -69,6 +70,10 @@ export abstract class Invocation<Value> {
   hasEnded = false;
   #controller: AbortController | undefined;
   #cancelTimeout: (() => void) | undefined;
+  #timesOutAt = Infinity;
+  /** How the handler itself ended, which a timeout or a drop does not decide, and who is waiting to hear. */
+  #actual: { readonly ending: LateEnding } | undefined;
+  #onActual: ((ending: LateEnding) => void) | undefined;
 
   constructor(
     private readonly owner: Owner,
@@ -97,7 +102,7 @@ export abstract class Invocation<Value> {
       const failure = thrown instanceof StepFailure ? thrown : StepFailure.fromThrown(thrown);
       const { code, message, details } = failure;
       const error = new WaitstateError(code, `emit: ${message}`, { id: this.owner.id, path: details.path });
-      this.#end({ setback: { failure, isRetryable: false } });
+      this.#end({ setback: { failure, isRetryable: false, mayHaveActed: true } });
       this.controller.abort(error);
       const refusal = Promise.reject(error);
       refusal.catch(() => {});
@@ -118,8 +123,18 @@ export abstract class Invocation<Value> {
     this.#cancelTimeout?.();
   }
 
+  /** For a handler that has begun, and for one caller. */
+  late(): NonNullable<Setback['late']> {
+    const ending = new Promise<LateEnding>((resolve) => {
+      if (this.#actual) resolve(this.#actual.ending);
+      else this.#onActual = resolve;
+    });
+    return { ending, timesOutAt: this.#timesOutAt };
+  }
+
   invoke(code: HandlerCode<Value>, timeoutMs: number | undefined): void {
     this.startedAt = this.clock.now();
+    this.#timesOutAt = this.startedAt + (timeoutMs ?? Infinity);
     // Set first, so that the time which the handler takes before its first await counts.
     if (timeoutMs !== undefined)
       this.#cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(timeoutMs));
@@ -143,18 +158,28 @@ export abstract class Invocation<Value> {
   }
 
   protected threw(thrown: unknown): void {
+    this.#settle(undefined);
     if (!this.hasEnded) this.#end({ setback: setbackFrom(thrown, this.clock.now()) });
   }
 
   #returned(code: HandlerCode<Value>, returned: unknown): void {
-    if (this.hasEnded) return;
-    let ending: Ending<Value>;
+    let ending: { value: Value } | { refusal: StepFailure };
     try {
       ending = { value: code.admit(returned) };
     } catch (failure) {
-      ending = { setback: { failure: failure as StepFailure, isRetryable: false } };
+      ending = { refusal: failure as StepFailure };
     }
-    this.#end(ending);
+    this.#settle(ending);
+    this.#end(
+      'value' in ending
+        ? ending
+        : { setback: { failure: ending.refusal, isRetryable: false, mayHaveActed: true } },
+    );
+  }
+
+  #settle(ending: LateEnding): void {
+    this.#actual = { ending };
+    this.#onActual?.(ending);
   }
 
   #timeOut(timeoutMs: number): void {

@@ -1,9 +1,13 @@
 import type { Tally } from '../../machines/tally.js';
 import type { RunError } from '../contract/errors.js';
 import type { ForEachStep, ParallelStep } from '../definition/definition.js';
+import type { ForEachResult } from '../definition/types/for-each.js';
 import type { Layer } from '../state/layers.js';
+import { EMPTY_LAYER } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
+import { NO_LIMITS } from '../state/measure.js';
 import type { State } from '../state/state.js';
+import { valueAt } from '../state/state.js';
 import { StepFailure } from './failure.js';
 import { adoptObject } from './values.js';
 
@@ -49,6 +53,32 @@ export function forEachPatch(
 export function parallelPatch(progress: readonly (ItemProgress | undefined)[], limits: ValueLimits): Layer {
   const patches = progress.map((entry) => (entry?.[0] === 'succeeded' ? (entry[1] as State) : {}));
   return adoptObject('the result', Object.fromEntries(patches.flatMap(Object.entries)), limits);
+}
+
+/** For an undo: the patch of a step of which these parts have ended, besides those in its `result`, if it has one. */
+export function piecesPatch(
+  step: ForEachStep | ParallelStep,
+  state: State,
+  hasResult: boolean,
+  ended: readonly (readonly [index: number, progress: ItemProgress])[],
+): Layer {
+  const progress: (ItemProgress | undefined)[] = [];
+  if (hasResult && step.kind === 'parallel') return EMPTY_LAYER;
+  if (hasResult && step.kind === 'forEach') {
+    const { results, failures, winner } = valueAt(state, step.resultKey) as ForEachResult<unknown, unknown>;
+    for (const { index, error } of failures) progress[index] = ['failed', error, 1];
+    for (const { index, output } of results)
+      progress[index] = ['succeeded', output, index === winner?.index ? 0 : 1];
+  }
+  let hasWinner = progress.some((one) => one?.[0] === 'succeeded');
+  for (const [index, one] of ended.toSorted((a, b) => a[1][2] - b[1][2])) {
+    if (progress[index]?.[0] === 'succeeded') continue;
+    progress[index] = one[0] === 'succeeded' ? ['succeeded', one[1], hasWinner ? 1 : 0] : one;
+    hasWinner ||= one[0] === 'succeeded';
+  }
+  if (step.kind === 'parallel') return parallelPatch(progress, NO_LIMITS);
+  const items = valueAt(state, step.itemsKey);
+  return forEachPatch(step, Array.isArray(items) ? items : [], progress, NO_LIMITS);
 }
 
 /** The first item to give up is the cause, if there was one. */

@@ -28,3 +28,14 @@ export function statusAt(position: Position & { readonly script?: ScriptProgress
 export function isCancellable({ status }: { readonly status: RunStatus }): boolean {
   return !isFinished(status) && status !== 'compensating';
 }
+
+/** A cancelled run has undone its steps, so all that is left for it is to try the listed undos again. */
+export function mayCompensate(run: {
+  readonly status: RunStatus;
+  readonly kind: string | undefined;
+  readonly undoErrors: number;
+}): boolean {
+  return (
+    run.status === 'failed' || run.kind === 'failing' || (run.status === 'cancelled' && run.undoErrors > 0)
+  );
+}

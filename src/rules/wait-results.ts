@@ -20,7 +20,7 @@ export class WaitResults {
 
   constructor(
     private readonly step: WaitStep | ChildStep,
-    private readonly dependencies: Dependencies,
+    private readonly dependencies: Pick<Dependencies, 'names' | 'mode'>,
     private readonly limits: ValueLimits,
   ) {
     this.#merges = step.resultKey === undefined && dependencies.names === undefined;

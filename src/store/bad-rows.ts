@@ -5,7 +5,7 @@ const RUN_ID = /^(?:run|part|mail|receipt)\/([^\0]+)/u;
 const RUN_DATA = /^(?:run|part|mail|inherited)\//u;
 const SCHEDULE_ENTRY = /^(?:schedule|ticked|owed|promised)\//u;
 const RUN_ENTRY =
-  /^(?:status|timer|waiter|namer|suspect|receipt|open|heirs|child|dependent|tag|gate|times|match)\//u;
+  /^(?:status|timer|waiter|namer|suspect|parked|receipt|open|heirs|child|dependent|tag|gate|times|match)\//u;
 
 const reported = new Set<string>();
 

@@ -37,6 +37,7 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
   yield* store.streams.delete(record);
   for (let index = 0; index < Math.max(record.context.undos, record.undoErrors); index++) {
     store.undos.delete(id, index);
+    store.listedUndos.delete(id, index);
     yield store.undoErrors.delete(id, index);
   }
   for (let number = 0; number < record.chunkCount; number++) yield store.states.deleteChunk(id, number);

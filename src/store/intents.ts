@@ -93,6 +93,7 @@ export interface DiscardIntent {
         readonly places: readonly number[];
         readonly start: number;
         readonly offset: number;
+        readonly isPatched?: boolean;
       }
     | undefined;
 }

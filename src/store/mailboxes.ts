@@ -118,6 +118,10 @@ export class Mailboxes {
     return receipt;
   }
 
+  forgetReceipt(run: RunRecord, receipt: string): void {
+    this.receipts.remove(run.id, receipt);
+  }
+
   *delete(run: RunRecord): Work {
     for (const entry of run.signalsBuffered > 0 ? this.envelopes.holdersOf(run.id) : []) {
       this.envelopes.remove(run.id, entry);

@@ -18,7 +18,7 @@ const TICKET_FIELDS = 5;
 const ONE_CHUNK = [1, 0, 0];
 
 const ALWAYS_STORED = 14;
-export const FIELD_COUNT = 69;
+export const FIELD_COUNT = 70;
 const NO_FIELDS: unknown[] = Array(FIELD_COUNT).fill(undefined);
 
 /** Positions are the format: add at the end. A record is written at every step, so it holds only what is in use. */
@@ -103,6 +103,7 @@ export function packRun(run: RunRecord): unknown[] {
     suspicion && [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting],
   );
   keep(stored, 68, run.merged);
+  keep(stored, 69, run.hasHadOnCancel);
   return stored;
 }
 
@@ -224,6 +225,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     scriptGates: at(64, 0),
     inputDigest: at(65),
     merged: at(68),
+    hasHadOnCancel: at(69, false),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

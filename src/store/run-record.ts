@@ -119,6 +119,8 @@ export interface RunRecord extends WithTimeline {
   /** Of the input that it was dispatched with, before any schema. */
   readonly inputDigest: string | undefined;
   merged: MergedKeys | undefined;
+  /** It is trying its listed undos again, and `onCancel` is not among them. */
+  hasHadOnCancel: boolean;
 }
 
 export const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';

@@ -16,6 +16,10 @@ const OUTCOME_KEYS = keysOf<CallOutcome>({
   attempts: 0,
   hasUndo: 0,
   ending: 0,
+  signature: 0,
+  lineage: 0,
+  reopened: 0,
+  isDetour: 0,
 });
 
 export const DEPENDENCY_KEYS = keysOf<Dependencies>({
@@ -89,19 +93,23 @@ export class ScriptCalls {
     this.dependencies.delete(id, number);
   }
 
-  /** Copies an outcome so many places on, into the visit of a run that begins at `from`. */
-  copy(id: string, place: number, to: string, from: number, offset: number): CallOutcome | undefined {
-    const outcome = this.outcomes.get(id, place);
-    if (outcome) this.putCopy(outcome, place, to, from, offset);
-    return outcome;
-  }
-
-  putCopy(outcome: CallOutcome, place: number, to: string, from: number, offset: number): void {
-    this.outcomes.put(
-      to,
-      { ...outcome, from, after: outcome.after < 0 ? -1 : outcome.after + offset },
-      place + offset,
-    );
+  /** Copies an outcome that was made in that pass so many places on, into the visit of a run that begins at `from`. */
+  putCopy(
+    outcome: CallOutcome,
+    place: number,
+    to: string,
+    { from, offset, pass, isLoose }: { from: number; offset: number; pass: number; isLoose: boolean },
+  ): void {
+    const { after, signature, lineage } = outcome;
+    const copy: CallOutcome = {
+      ...outcome,
+      from,
+      after: after < 0 ? -1 : after + offset,
+      signature: isLoose && signature ? { ...signature, isLoose } : signature,
+      // If a retry makes it again, that is under the key which it had.
+      lineage: { ...lineage, pass: lineage?.pass ?? pass },
+    };
+    this.outcomes.put(to, copy, place + offset);
   }
 
   /** The outcomes of the visit that began at that place, in order. Undefined stands for a place that has none. */

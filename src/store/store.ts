@@ -3,9 +3,7 @@ import type { RunError } from '../contract/errors.js';
 import type { Dependencies, Fault } from '../rules/dependencies.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
-import type { CallId } from '../rules/script/calls.js';
 import type { AwaitedSignals } from '../rules/signals.js';
-import type { Layer } from '../state/layers.js';
 import { Batches } from './batches.js';
 import { Census } from './census.js';
 import type { Database } from './database.js';
@@ -31,6 +29,7 @@ import { Streams } from './streams.js';
 import { Table } from './table.js';
 import { TakenMessages } from './taken.js';
 import { Timelines } from './timeline.js';
+import type { Undo } from './undos.js';
 
 export interface Head {
   /** The last number given out, to a new run, an arrival in a queue or an entry of a stream. */
@@ -51,17 +50,6 @@ export interface Notice {
   readonly at: number;
   /** For a retry: the failure that it ends. */
   readonly fault?: Fault | undefined;
-}
-
-/** A succeeded step that can be undone. */
-export interface Undo {
-  readonly step: string;
-  readonly pass: number;
-  /** The run's own state after it: this layer, over these chunks. Format 1 has no chunks here. */
-  readonly state: Layer;
-  readonly chunks?: readonly number[];
-  /** In a script: the call, and the first place of its visit. */
-  readonly call?: CallId & { readonly from: number };
 }
 
 const HEAD_KEY = 'head';
@@ -86,6 +74,10 @@ export class Store {
   readonly calls: ScriptCalls;
   readonly undos: Part<Undo>;
   readonly undoErrors: Part<RunError>;
+  /** Beside each of those, the entries to try again. `onCancel` has none, and formats 1 and 2 have no such row. */
+  readonly listedUndos: Part<readonly Undo[]>;
+  /** The ids of the scripts that have parked in the last minute. */
+  readonly parked: Table<null>;
   readonly mailboxes: Mailboxes;
   readonly streams: Streams;
   readonly plans: Plans;
@@ -131,6 +123,8 @@ export class Store {
     this.prompts = new Part(rows, 'prompt');
     this.undos = new Part(rows, 'undo');
     this.undoErrors = new Part(rows, 'undoError');
+    this.listedUndos = new Part(rows, 'listedUndos');
+    this.parked = new Table(rows, 'parked');
     this.mailboxes = new Mailboxes(rows);
     this.streams = new Streams(rows);
     this.plans = new Plans(rows);
@@ -187,6 +181,10 @@ export class Store {
   markClosed(isClosed: boolean): void {
     this.head.closed = isClosed;
     this.#rows.put(HEAD_KEY, this.head);
+  }
+
+  forgetParked(id: string): void {
+    if (this.#rows.has(`parked/${id}`)) this.parked.delete(id);
   }
 
   putNotice(notice: Notice): void {

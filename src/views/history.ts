@@ -91,7 +91,7 @@ function* callsOf(
   let sizeBytes = 0;
   for (const [place, outcome] of store.calls.outcomesOf(run, from, cursor?.[1])) {
     yield;
-    if (!outcome?.ending) continue;
+    if (!outcome?.ending || outcome.method === 'patched') continue;
     if (calls.length === limit || sizeBytes > MAX_PAGE_BYTES) return { calls, cursor: `${from}-${place}` };
     const { name, occurrence, method, startedAt, endedAt, attempts, ending } = outcome;
     const call = {

@@ -5,7 +5,7 @@ import { quote } from '../contract/text.js';
 import type { RerunCommand, StartingPoint } from '../rules/commands.js';
 import { isChildId, originalName, presentName } from '../rules/identity.js';
 import { unknownRun } from '../rules/refusals.js';
-import { type CallOutcome, callKey, describeCall } from '../rules/script/calls.js';
+import { type CallOutcome, callIn, callKey, describeCall } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
 import { type StoredVisit, tickOf } from '../store/visit.js';
@@ -56,8 +56,9 @@ export function* planRerun(
   const { id } = command;
   const run = source.peek(id);
   if (run === undefined) throw unknownRun(id);
-  if (!isFinished(run.status)) {
-    const message = `Run ${quote(id)} is ${run.status}. Only a finished run can be rerun: cancel it first, or fork it.`;
+  if (command.interrupt && isCompensation(run.kind) && !isFinished(run.status)) throw undone(id, 'any step');
+  if (!isFinished(run.status) && !command.interrupt) {
+    const message = `Run ${quote(id)} is ${run.status}. To rerun an unfinished run, pass the option "interrupt". Or fork it.`;
     throw new WaitstateError('not_finished', message, { id });
   }
   const first = firstStepOf(source, run);
@@ -201,7 +202,11 @@ function* keptCallsOf(
   const from = visit[7]?.calls?.from;
   if (from === undefined) return undefined;
   const isCurrent = run.script?.from === from;
-  const isOpen = isCurrent && [...store.calls.openOf(run)].some((call) => keys.has(callKey(call)));
+  // A step that has yet to start has no row.
+  const isOldest = (key: string): boolean => describeCall(callIn(key)) === run.script?.current;
+  let isOpen =
+    isCurrent &&
+    ([...keys].some(isOldest) || [...store.calls.openOf(run)].some((call) => keys.has(callKey(call))));
   const kept = {
     from,
     to: from + 1,
@@ -212,6 +217,9 @@ function* keptCallsOf(
   let first = Infinity;
   for (const [place, outcome] of store.calls.outcomesOf(run, from)) {
     yield;
+    // It was open when the run was cancelled.
+    if (outcome?.reopened?.retries === run.script?.retries && outcome && keys.has(callKey(outcome)))
+      isOpen = true;
     if (!outcome?.ending) continue;
     kept.to = place + 1;
     if (keys.has(callKey(outcome))) first = Math.min(first, place);

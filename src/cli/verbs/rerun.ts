@@ -42,6 +42,7 @@ export const rerun: Verb = {
   operands: ['<id>'],
   options: {
     ...RERUN_OPTIONS,
+    interrupt: { help: 'Also take a run that is unfinished. Its waiters notice nothing.' },
     'dry-run': { help: 'Only list the runs.' },
     'idempotency-key': { value: 'key', help: 'A second command with this key does nothing.' },
   },
@@ -51,6 +52,7 @@ export const rerun: Verb = {
     const dryRun = call.has('dry-run');
     const options = {
       ...(await readRerunOptions(call)),
+      interrupt: call.has('interrupt'),
       dryRun,
       idempotencyKey: call.text('idempotency-key'),
     };

@@ -51,6 +51,12 @@ type Outcomes<Handlers> = {
 
 export type AfterParallel<State, Handlers> = MergeAll<State, Outcomes<Handlers>>;
 
+/** What an undo sees, since a step that was cut short has the patches of only some branches. */
+export type AfterSomeBranches<State, Handlers> = MergeAll<
+  State,
+  { [Name in keyof Handlers]: Outcomes<Handlers>[Name] | undefined }
+>;
+
 export type NoJumps<Handlers, Outcome = Outcomes<Handlers>[keyof Handlers]> =
   JumpFree<Outcome> | JumpFreeVerdict<BoundIfGeneric<Outcome>>['accepts'];
 

@@ -1,7 +1,7 @@
 import type { AfterChild, AfterStart } from './children.js';
 import type { AfterForEach, ItemAt } from './for-each.js';
 import type { Bound, PassesFor, Probe } from './generic.js';
-import type { AfterParallel, AfterStep } from './handler.js';
+import type { AfterParallel, AfterSomeBranches, AfterStep } from './handler.js';
 import type { AfterGate, AfterSignal, AfterSignals } from './signal.js';
 import type { Nothing, ValueAt } from './state.js';
 import type {
@@ -31,6 +31,7 @@ interface Rules<State, Given extends unknown[]> {
   result: ResultOfRuns<IdsFrom<State, Given[0]>>;
   step: AfterStep<State, Given[0]>;
   parallel: AfterParallel<State, Given[0]>;
+  someBranches: AfterSomeBranches<State, Given[0]>;
   forEach: AfterForEach<State, Given[0], Given[1], Given[2]>;
   start: AfterStart<State, Given[0], Given[1]>;
   child: AfterChild<State, Given[0], Given[1], Given[2], Given[3]>;

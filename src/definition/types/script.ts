@@ -18,7 +18,12 @@ interface UndoOption<Value> {
   compensate?: (value: Value, context: HandlerContext) => unknown;
 }
 
-interface StepCallOptions<Value> extends UndoOption<Value> {
+interface ArgsOption {
+  /** Any value that tells this call's work from that of others with its name, such as a customer's id. Replays compare it. */
+  args?: unknown;
+}
+
+interface StepCallOptions<Value> extends UndoOption<Value>, ArgsOption {
   maxAttempts?: number;
   backoff?: Duration | Backoff;
   /** Aborts an attempt that takes longer, and fails it with `step_timeout`. */
@@ -91,13 +96,16 @@ export interface ScriptRun {
     options?: StepCallOptions<NoInfer<Awaited<Value>>>,
   ): Promise<Awaited<Value>>;
 
+  /** False in a run that had passed this point before the call was deployed, and otherwise true, for good. */
+  patched(name: string): Promise<boolean>;
+
   delay(name: string, until: Duration | Date, options?: { signal?: AbortSignal }): Promise<void>;
 
   startWorkflow<C extends Child>(
     name: string,
     child: C,
     input: NoInfer<InputFor<C>>,
-    options?: BondOption,
+    options?: BondOption & ArgsOption,
   ): Promise<IdOf<C>>;
 
   /** Starts all or none. */
@@ -105,7 +113,7 @@ export interface ScriptRun {
     name: string,
     child: C,
     inputs: readonly NoInfer<InputFor<C>>[],
-    options?: BondOption,
+    options?: BondOption & ArgsOption,
   ): Promise<IdOf<C>[]>;
 
   /** Starts a child and waits for it. Cancelling this run cancels it. */
@@ -115,6 +123,7 @@ export interface ScriptRun {
     input: NoInfer<InputFor<C>>,
     options?: ChildCallOptions<Late, NoInfer<ResultOfRuns<IdOf<C>>>, Selected> &
       BondOption &
+      ArgsOption &
       UndoOption<NoInfer<Chosen<ResultOfRuns<IdOf<C>>, Selected> | IfLate<Late>>>,
   ): Promise<Chosen<ResultOfRuns<IdOf<C>>, Selected> | IfLate<Late>>;
 

@@ -85,7 +85,12 @@ export function plant(
   if (calls) {
     const start = openVisit(store, record, calls.to - calls.from, []);
     for (const [place, outcome] of outcomes)
-      store.calls.putCopy(outcome, place, id, start, start - calls.from);
+      store.calls.putCopy(outcome, place, id, {
+        from: start,
+        offset: start - calls.from,
+        pass: -1,
+        isLoose: true,
+      });
   }
   return id;
 }

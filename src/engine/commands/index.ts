@@ -1,6 +1,8 @@
 import type { RunCommand } from '../../rules/commands.js';
 import { unknownRun } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
+import { Ledger } from '../kinds/script/ledger.js';
+import { mayHaveChanged } from '../kinds/script/present-code.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import { cancelTree } from '../sweeps/cancel-tree.js';
 import { answer } from './answer.js';
@@ -19,6 +21,7 @@ type Parts = { readonly catchUp: CatchUp } & PartsOf<typeof dispatch> &
   PartsOf<typeof signal> &
   PartsOf<typeof pause> &
   PartsOf<typeof cancel> &
+  PartsOf<typeof compensate> &
   PartsOf<typeof rerun> &
   PartsOf<typeof cancelTree> &
   PartsOf<typeof retry>;
@@ -33,7 +36,12 @@ export type Execution = Work<string | object | Postponed | undefined>;
 export function* execute(parts: Parts, command: RunCommand, at: number): Execution {
   if (command.type === 'dispatch') return yield* dispatch(parts, command);
   // An answer that comes after a timeout does not beat it, even if the timer has yet to fire.
-  const run = yield* parts.catchUp.load(command.id, at);
+  let run = yield* parts.catchUp.load(command.id, at);
+  // A message is judged by the code that is here, which may wait for it, or have a schema for it.
+  if (run && 'data' in command && run.record.finishOrder === 0 && mayHaveChanged(parts, run)) {
+    new Ledger(parts, run).review();
+    run = yield* parts.catchUp.load(command.id, at);
+  }
   if (run === undefined) throw unknownRun(command.id);
   switch (command.type) {
     case 'signal':

@@ -1,30 +1,25 @@
 import { isCompensation } from '../../../machines/compensation.js';
 import { checkUnfinished } from '../../rules/refusals.js';
 import { statusAt } from '../../rules/status.js';
-import type { Events } from '../runs/events.js';
+import { Ledger } from '../kinds/script/ledger.js';
+import type { ScriptParts } from '../kinds/script/parts.js';
+import { mayHaveChanged } from '../kinds/script/present-code.js';
 import type { Run } from '../runs/run.js';
-import type { Transitions } from '../runs/transitions.js';
-import type { Executor } from '../tasks/executor.js';
 
-interface Parts {
-  readonly transitions: Transitions;
-  readonly events: Events;
-  readonly executor: Executor;
-  suspect(run: Run): void;
-}
-
-export function pause(parts: Parts, run: Run): void {
+export function pause(parts: ScriptParts, run: Run): void {
   if (setPaused(parts, run, true)) parts.executor.withdraw(run);
 }
 
-export function resume(parts: Parts, run: Run): void {
+export function resume(parts: ScriptParts, run: Run): void {
   if (!setPaused(parts, run, false)) return;
+  // Other code may wait for a signal that came during the pause.
+  if (run.record.signalsBuffered > 0 && mayHaveChanged(parts, run)) new Ledger(parts, run).review();
   parts.transitions.advance(run);
   parts.suspect(run);
 }
 
 /** False if that changes nothing. */
-function setPaused({ transitions, events }: Parts, run: Run, isPaused: boolean): boolean {
+function setPaused({ transitions, events }: ScriptParts, run: Run, isPaused: boolean): boolean {
   const { record } = run;
   checkUnfinished(record);
   if (record.context.isPaused === isPaused || isCompensation(record.kind)) return false;

@@ -1,3 +1,4 @@
+import { isCompensation } from '../../../machines/compensation.js';
 import { WaitstateError } from '../../contract/errors.js';
 import { quote } from '../../contract/text.js';
 import type { ForkCommand, RerunCommand } from '../../rules/commands.js';
@@ -7,11 +8,13 @@ import { admitObject } from '../../rules/values.js';
 import type { Work } from '../../rules/work.js';
 import { tickOf } from '../../store/visit.js';
 import { fartherOf, planRerun, wayBackFor, wayBackTo } from '../../views/way-back.js';
+import { Ledger } from '../kinds/script/ledger.js';
 import type { RunFactory } from '../runs/create.js';
 import { codeIn, sendBack } from '../runs/rewinding.js';
 import { type RewindParts, settled, staleBy } from '../sweeps/dependents.js';
 import { checked, Postponed } from './checked.js';
 import { plant, seedOf } from './fork-seed.js';
+import { isInScript } from './to-script.js';
 
 interface Parts extends RewindParts {
   readonly factory: RunFactory;
@@ -22,10 +25,13 @@ export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] }
   const { store, registry, runs, sweeps } = parts;
   const { id, bulk } = sent;
   for (;;) {
-    const record = (yield* settled(parts, id))?.record;
-    if (record === undefined) throw unknownRun(id);
+    const before = yield* settled(parts, id);
+    if (before === undefined) throw unknownRun(id);
+    const { record } = before;
+    if (sent.interrupt && isInScript(before)) new Ledger(parts, before).saveRunning();
     if (store.mailboxes.hasReceipt(record, sent)) return { ids: [] };
-    const { finishOrder } = record;
+    const { finishOrder, transitions, script } = record;
+    const places = script?.places;
     const { way: asked, ids } = yield* planRerun(runs, codeIn(registry), sent);
     // A match may be a dependent too. To go back once for each reason would lose the patch.
     const needed =
@@ -39,9 +45,16 @@ export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] }
     const run = yield* settled(parts, id);
     // Another call has come first, while the others were being found.
     if (run?.record.finishOrder !== finishOrder) continue;
+    // An unfinished run may have moved on.
+    if (
+      run.record.transitions !== transitions ||
+      run.record.script?.places !== places ||
+      (finishOrder === 0 && isCompensation(run.record.kind))
+    )
+      continue;
     const tick = bulk?.tick ?? ++store.head.sequence;
     sendBack(parts, run, way, command);
-    run.record.sentBack = [tick, true];
+    run.record.sentBack = [tick, finishOrder > 0];
     store.mailboxes.addReceipt(run.record, sent);
     if (command.dependents) sweeps.start({ kind: 'rerun', id, ids: ids.slice(1), tick });
     return { ids };

@@ -7,10 +7,9 @@ import { callKey, gatesFitting, type OpenCall } from '../../rules/script/calls.j
 import type { Call } from '../../rules/script/execution.js';
 import { admitData } from '../../rules/values.js';
 import type { Envelope } from '../../store/mailboxes.js';
-import { findCalls } from '../kinds/script/find-calls.js';
 import { Ledger } from '../kinds/script/ledger.js';
-import { LiveScript } from '../kinds/script/live-script.js';
 import type { ScriptParts } from '../kinds/script/parts.js';
+import { codeOfOpenCall, mayHaveChanged } from '../kinds/script/present-code.js';
 import { noteAnswerKey } from '../runs/messages.js';
 import type { Run } from '../runs/run.js';
 import { checked, Postponed } from './checked.js';
@@ -48,9 +47,10 @@ export function answerCall(
           ),
         );
   if (command instanceof Postponed) return command;
-  call.gate.answer = { type, data: take(command.data).data, isChecked: command.isChecked === true };
+  const { data } = take(command.data);
+  const receipt = noteAnswerKey(parts.store, run, sent, callKey(call));
+  call.gate.answer = { type, data, isChecked: command.isChecked === true, receipt };
   ledger.open.decide(call, 'met');
-  noteAnswerKey(parts.store, run, sent, callKey(call));
   run.movesAsOf(at);
   parts.events.record(run, 'answered', { signal: type, call: call.name });
   ledger.goOn();
@@ -65,7 +65,7 @@ export function checkedForCall(
   where: string,
 ): SignalCommand | Postponed {
   const call = sent.wasPutToCall ? undefined : new Ledger(parts, run).open.listenerFor(sent.name, sent.data);
-  if (!call?.hasSchema) return sent;
+  if (!call || !(call.hasSchema || mayHaveChanged(parts, run))) return sent;
   if (!run.program) {
     const problem = `${where} cannot be checked against its schema.`;
     throw new WaitstateError('unknown_workflow', `${problem} ${run.record.blockedReason}`, { id: sent.id });
@@ -111,17 +111,8 @@ function withSchemaOf<Checked extends Command>(
   open: OpenCall,
   check: (schema: Schema | undefined) => Checked | Postponed,
 ): Checked | Postponed {
-  const { record, program, resident } = run;
-  const key = callKey(open);
-  const step = program?.steps.get(record.step as string);
-  const live = resident instanceof LiveScript ? resident.replay.unsaved.get(key) : undefined;
-  if (live || !open.hasSchema || !program || step?.kind !== 'script') return check(schemaIn(live));
-  const visit = { record, program, step, state: parts.states.of(run), from: record.script?.from ?? 0 };
-  const found = new Promise<Call | undefined>((resolve) =>
-    parts.scheduler.followUp(function* () {
-      resolve((yield* parts.runs.damaged.unlessMetIn(findCalls(parts, visit, [key])))?.get(key)?.call);
-    }),
-  );
+  const found = codeOfOpenCall(parts, run, open);
+  if (!(found instanceof Promise)) return check(schemaIn(found));
   return new Postponed(
     found
       .then((call) => check(schemaIn(call)))

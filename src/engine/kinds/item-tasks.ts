@@ -2,6 +2,7 @@ import Denque from 'denque';
 import TinyQueue from 'tinyqueue';
 import { hasAttemptsLeft } from '../../../machines/retry.js';
 import type { Tally } from '../../../machines/tally.js';
+import { cannotBeMet, counting, isMet } from '../../../machines/tally.js';
 import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
 import { retryTime, type Setback } from '../../rules/attempts.js';
 import { codeOf, type HandlerCode, type Output, type Task } from '../../rules/handlers.js';
@@ -16,7 +17,8 @@ import type { State } from '../../state/state.js';
 import { viewsOf } from '../../state/views.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
-import type { Visit } from '../runs/run.js';
+import type { Deed } from '../../store/undos.js';
+import type { Run, Visit } from '../runs/run.js';
 import type { Snapshots } from '../runs/snapshots.js';
 import type { TaskSource } from '../tasks/task.js';
 import type { StepParts } from './step.js';
@@ -39,18 +41,37 @@ export function begunCount({ itemCount, items }: RunRecord): number {
   return itemCount - (items?.unbegun ?? 0);
 }
 
+/** For a step with an undo that is over: follows the items that have begun and not ended. */
+export function leaveItems(
+  { store, environment, stragglers }: ItemParts,
+  run: Run,
+  branches: readonly string[] | undefined,
+): void {
+  const { record } = run;
+  const running = new Set(stragglers.followAll(run).map(({ role }) => role));
+  const source = run.tasks[0] as ItemTasks | undefined;
+  for (let index = record.items?.ended ?? 0; index < begunCount(record); index++) {
+    if (running.has(index) || source?.mayHaveActed(index) === false) continue;
+    const progress = store.items.get(record.id, index);
+    if (progress === undefined || (progress[0] === 'retrying' && progress[2] <= environment.now()))
+      stragglers.follow(run, { piece: { index, branch: branches?.[index] } }, undefined);
+  }
+}
+
 /** The items of a `forEach`, or the branches of a `parallel`. It tells the machine as each one ends. */
 export class ItemTasks implements TaskSource {
   readonly queue: string | undefined;
   readonly key: string | undefined;
   readonly concurrency: number;
-  readonly isCompensable = false;
+  readonly isCompensable: boolean;
   readonly #state: Layer;
   readonly #view: () => State;
   readonly #alias: string | undefined;
   readonly #window: ItemWindow;
   /** The indexes that have begun and not ended. Each is running, in `#again`, or in `#retries`. */
   readonly #open = new Set<number>();
+  /** Those among them whose present attempt is known not to have started. */
+  readonly #unstarted = new Set<number>();
   readonly #again = new Denque<Omit<Retry, 'wakeAt'>>();
   readonly #retries = new TinyQueue<Retry>([], (a, b) => a.wakeAt - b.wakeAt || a.index - b.index);
 
@@ -64,6 +85,7 @@ export class ItemTasks implements TaskSource {
     this.#view = viewsOf(this.#state, visit.program.limits.codecs);
     this.#alias = run.record.aliases?.get(step.name);
     this.queue = step.queue;
+    this.isCompensable = step.compensate !== undefined;
     this.key = readQueueKey(step.queueKey, this.#view);
     this.concurrency = step.kind === 'forEach' ? step.concurrency : Infinity;
     // Format 1 has no window.
@@ -110,7 +132,17 @@ export class ItemTasks implements TaskSource {
     return isOurs ? this.#taskOf(role as number, attempt) : undefined;
   }
 
-  putBack({ role, attempt }: Task): void {
+  /** Whether a crash or a close may have cut short an attempt of the item, which has not ended. */
+  mayHaveActed(index: number): boolean {
+    return !this.#unstarted.has(index);
+  }
+
+  undoOf({ role, branch }: Task): Deed | undefined {
+    return this.isCompensable ? { piece: { index: role as number, branch } } : undefined;
+  }
+
+  putBack({ role, attempt }: Task, hasBegun: boolean): void {
+    if (hasBegun) this.#unstarted.delete(role as number);
     this.#again.push({ index: role as number, attempt });
   }
 
@@ -131,15 +163,16 @@ export class ItemTasks implements TaskSource {
   }
 
   succeeded({ role }: Task, { output, sizeBytes }: Output): void {
-    const { store, transitions } = this.parts;
+    const { store } = this.parts;
     const { run } = this.visit;
     const { id, context } = run.record;
     store.items.put(id, ['succeeded', output, (context.tally as Tally).succeeded], role as number);
     this.#close(role as number);
-    if (this.#fits(sizeBytes)) transitions.send(run, { type: 'item.succeeded' });
+    if (this.#fits(sizeBytes)) this.#count('completed');
   }
 
-  failed({ role, attempt, branch }: Task, setback: Setback): void {
+  failed(task: Task, setback: Setback): void {
+    const { role, attempt, branch } = task;
     const { store, environment, transitions, events } = this.parts;
     const { run, step } = this.visit;
     const { id, workflow, context } = run.record;
@@ -149,25 +182,35 @@ export class ItemTasks implements TaskSource {
       ...(branch === undefined ? { index } : { branch }),
     };
     events.record(run, 'attemptFailed', { attempt, error });
+    this.parts.stragglers.afterSetback(run, this.undoOf(task), setback);
     if (setback.isRetryable && hasAttemptsLeft(step.retry, attempt)) {
       const wakeAt = retryTime(setback, step.retry, attempt, environment);
       store.items.put(id, ['retrying', attempt + 1, wakeAt], index);
       transitions.touch(run);
+      this.#unstarted.add(index);
       this.#retries.push({ index, attempt: attempt + 1, wakeAt });
       this.refresh();
       return;
     }
     store.items.put(id, ['failed', error, (context.tally as Tally).failed], index);
     this.#close(index);
-    transitions.send(run, { type: 'item.failed' });
+    this.#count('failed');
     // A failure that does not decide the step is part of its result.
     if (run.tasks.includes(this)) this.#fits(sizeOf(error));
+  }
+
+  #count(outcome: 'completed' | 'failed'): void {
+    const { run } = this.visit;
+    const tally = this.isCompensable ? counting(run.record.context.tally as Tally, outcome) : undefined;
+    if (tally && (isMet(tally) || cannotBeMet(tally))) leaveItems(this.parts, run, this.branches);
+    this.parts.transitions.send(run, { type: outcome === 'completed' ? 'item.succeeded' : 'item.failed' });
   }
 
   #beginNext(): Omit<Retry, 'wakeAt'> {
     const index = begunCount(this.visit.run.record);
     this.#window.unbegun--;
     this.#open.add(index);
+    this.#unstarted.add(index);
     return { index, attempt: 1 };
   }
 
@@ -175,6 +218,7 @@ export class ItemTasks implements TaskSource {
     const window = this.#window;
     const begun = begunCount(this.visit.run.record);
     this.#open.delete(index);
+    this.#unstarted.delete(index);
     while (window.ended < begun && !this.#open.has(window.ended)) window.ended++;
   }
 

@@ -7,10 +7,12 @@ import { StepFailure } from '../../rules/failure.js';
 import { forEachError, forEachPatch, type ItemProgress, parallelPatch } from '../../rules/items.js';
 import { readItems, readQuorum } from '../../rules/reading.js';
 import type { Work } from '../../rules/work.js';
+import { drain } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import type { Leftovers } from '../runs/leftovers.js';
 import type { Run, Visit } from '../runs/run.js';
-import { begunCount, type ItemParts, type ItemStep, ItemTasks } from './item-tasks.js';
+import { codeIsGone } from '../runs/undo-stack.js';
+import { begunCount, type ItemParts, type ItemStep, ItemTasks, leaveItems } from './item-tasks.js';
 import type { Kind, PhaseOf } from './kind.js';
 
 interface Parts extends ItemParts {
@@ -45,6 +47,7 @@ export function forEachKind(parts: Parts): Kind<ForEachStep, Phase> {
       },
       unmet: (visit) => report(parts, visit),
     },
+    abandon: (run) => abandon(parts, run),
   };
 }
 
@@ -64,6 +67,7 @@ export function parallelKind(parts: Parts): Kind<ParallelStep, Phase> {
       },
       unmet: (visit) => report(parts, visit),
     },
+    abandon: (run) => abandon(parts, run),
   };
 }
 
@@ -101,6 +105,21 @@ function finish({ states, leftovers, transitions }: Parts, { run, program }: Vis
   states.apply(run, patch, program.limits);
   leftovers.dropItems(run.record);
   transitions.completeStep(run);
+}
+
+/** The undo of a step that is cut short sees the items that have ended, whose rows a cancel or a rerun deletes. */
+function abandon(parts: Parts, run: Run): void {
+  const { store, registry, undos } = parts;
+  const { record } = run;
+  const step = registry.get(record.workflow, record.version)?.steps.get(record.step as string);
+  if (!(step as ItemStep | undefined)?.compensate) return;
+  if (record.phase === 'running' && run.program) leaveItems(parts, run, store.branches.get(record.id));
+  const ended = drain(readProgress(parts, run)).flatMap((progress, index) =>
+    progress && progress[0] !== 'retrying' ? [[index, progress] as const] : [],
+  );
+  if (!ended.some(([, [status]]) => status === 'succeeded')) return;
+  const error = codeIsGone().at(record.workflow, record.step as string);
+  undos.push(run, { fate: run.program ? { is: 'pieces', ended } : { is: 'unknown', error } });
 }
 
 function* report(parts: Parts, { run, step }: Visit<ItemStep>): Work {

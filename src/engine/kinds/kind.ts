@@ -3,7 +3,7 @@ import type { RunMachineEvent } from '../../../machines/run.js';
 import type { Step } from '../../definition/definition.js';
 import type { Work } from '../../rules/work.js';
 import type { Notice } from '../../store/store.js';
-import type { Run, Visit } from '../runs/run.js';
+import type { Interruption, Run, Visit } from '../runs/run.js';
 import type { Job } from '../scheduler.js';
 
 /** The phases of one of the machines' charts. */
@@ -18,6 +18,8 @@ export interface Kind<At extends Step | undefined, Phase extends string = string
   readonly phases: Readonly<Record<Phase, ((visit: Visit<At>) => ReturnType<Job>) | undefined>>;
   /** For a waiting run that was blocked, and so not listening: the event that brings its tally up to date. */
   recount?(visit: Visit<At>): Work<RunMachineEvent>;
+  /** Called before the run leaves the step unfinished. Sees to it that the work which has begun can be undone. */
+  abandon?(run: Run, cause: Interruption): void;
   /** Called before the machine is told of a cancel. Gives the runs that it takes along, which need not exist. */
   cancel?(run: Run): readonly string[];
   /** Called before the machine is told of a retry. */
@@ -29,3 +31,9 @@ export interface Kind<At extends Step | undefined, Phase extends string = string
 }
 
 export type Kinds = Readonly<Record<PlaceKind, Kind<never>>>;
+
+/** Whether the run begins to undo at once, so that its machine waits for the handlers of a step or a script. */
+export function isSettled({ program, record }: Run, cause: Interruption): boolean {
+  if (program === undefined || cause === 'rerun') return false;
+  return cause === 'cancel' || (program.plan.compensateOnFailure && record.error?.code !== 'crash_loop');
+}

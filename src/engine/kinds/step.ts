@@ -5,22 +5,30 @@ import { crashLoop } from '../../rules/crashes.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { Task } from '../../rules/handlers.js';
 import { readQueueKey } from '../../rules/reading.js';
+import type { Registry } from '../../rules/registry.js';
+import type { Deed } from '../../store/undos.js';
 import type { Environment } from '../environment.js';
 import type { Events } from '../runs/events.js';
 import type { Run, Visit } from '../runs/run.js';
 import type { RunStates } from '../runs/run-states.js';
+import type { Stragglers } from '../runs/stragglers.js';
 import type { Transitions } from '../runs/transitions.js';
+import type { UndoStack } from '../runs/undo-stack.js';
 import type { Executor } from '../tasks/executor.js';
 import { SingleTask } from '../tasks/single-task.js';
 import type { Kind, PhaseOf } from './kind.js';
+import { isSettled } from './kind.js';
 
 export interface StepParts {
   readonly maxRecoveries: number;
+  readonly registry: Registry;
   readonly environment: Environment;
   readonly states: RunStates;
   readonly transitions: Transitions;
   readonly events: Events;
   readonly executor: Executor;
+  readonly undos: UndoStack;
+  readonly stragglers: Stragglers;
 }
 
 export function stepKind(parts: StepParts): Kind<HandlerStep, PhaseOf<typeof handlerChart>> {
@@ -34,6 +42,14 @@ export function stepKind(parts: StepParts): Kind<HandlerStep, PhaseOf<typeof han
         parts.executor.offer(run);
       },
       backoff: undefined,
+    },
+    abandon(run, cause) {
+      if (isSettled(run, cause) || parts.stragglers.followAll(run).length > 0) return;
+      const { workflow, version, step, phase } = run.record;
+      const declared = parts.registry.get(workflow, version)?.steps.get(step as string);
+      const wasCutShort = phase === 'running' && run.hasHandlerBegun;
+      if (wasCutShort && declared?.kind === 'step' && declared.compensate)
+        parts.stragglers.follow(run, {}, undefined);
     },
   };
 }
@@ -67,11 +83,15 @@ export class StepTask extends SingleTask {
     this.#step = step;
   }
 
+  undoOf(): Deed | undefined {
+    return this.isCompensable ? {} : undefined;
+  }
+
   succeeded(task: Task, { patch, jump }: StepResult): void {
     const { states, transitions } = this.parts;
     const run = this.#run;
     if (run.record.phase === 'settling') {
-      transitions.addUndo(run, patch);
+      transitions.addUndo(run, {}, patch);
       transitions.send(run, { type: 'handler.ended' });
       return;
     }
@@ -80,6 +100,7 @@ export class StepTask extends SingleTask {
       states.apply(run, patch, this.program.limits);
     } catch (failure) {
       if (!(failure instanceof StepFailure)) throw failure;
+      if (this.isCompensable) transitions.addUndo(run, {}, patch);
       this.failed(task, { failure, isRetryable: false });
       return;
     }
@@ -91,6 +112,7 @@ export class StepTask extends SingleTask {
     const run = this.#run;
     const error = setback.failure.at(run.record.workflow, step);
     events.record(run, 'attemptFailed', { attempt, error });
+    this.parts.stragglers.afterSetback(run, this.undoOf(), setback);
     if (run.record.phase === 'settling') {
       transitions.send(run, { type: 'handler.ended' });
     } else if (setback.isRetryable) {

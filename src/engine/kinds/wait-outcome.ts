@@ -15,6 +15,7 @@ import type { Notices } from '../runs/notices.js';
 import type { Peers } from '../runs/peers.js';
 import type { RunStates } from '../runs/run-states.js';
 import type { Transitions } from '../runs/transitions.js';
+import type { UndoStack } from '../runs/undo-stack.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import { WaitUse } from './remembered-waits.js';
 
@@ -26,6 +27,7 @@ export interface OutcomeParts {
   readonly notices: Notices;
   readonly leftovers: Leftovers;
   readonly peers: Peers;
+  readonly undos: UndoStack;
 }
 
 /** A wait that has been decided: a declared one, or the call of a script that has that key. */

@@ -9,6 +9,7 @@ import { NO_TASKS } from '../tasks/task.js';
 import type { Events } from './events.js';
 import type { Run } from './run.js';
 import type { Snapshots } from './snapshots.js';
+import type { Stragglers } from './stragglers.js';
 import type { Supervisor } from './supervisor.js';
 import type { Transitions } from './transitions.js';
 
@@ -20,6 +21,7 @@ interface Parts {
   readonly snapshots: Snapshots;
   readonly executor: Executor;
   readonly events: Events;
+  readonly stragglers: Stragglers;
 }
 
 /** Gives a run the code that is registered now. That blocks it if its step has gone, and resumes it if it is back. */
@@ -60,6 +62,7 @@ export class Binder {
     if (needAt(record) === 'runHandler') record.mayHaveActed = run.hasHandlerBegun;
     record.arrival ??= record.tickets[0]?.arrival;
     if (record.kind === 'script') executor.withdraw(run);
+    this.parts.stragglers.followAll(run);
     executor.stop(run, 'The step is no longer part of its workflow.');
     run.dropResident();
     if (record.status !== 'blocked') events.record(run, 'blocked');

@@ -235,5 +235,6 @@ function newRecord(
     scriptGates: 0,
     inputDigest: parentId === undefined ? inputDigest : CHILD_DIGEST,
     merged: undefined,
+    hasHadOnCancel: false,
   };
 }

@@ -17,6 +17,7 @@ interface EventDetails {
   readonly step?: string;
   readonly call?: string;
   readonly signal?: string;
+  readonly gateId?: string | undefined;
   readonly attempt?: number;
   readonly error?: RunError | undefined;
 }
@@ -69,6 +70,7 @@ export class Events {
     const event: RunEvent = { type, id, workflow, at: new Date(at) };
     if (step !== undefined) event.step = step;
     if (details?.call !== undefined) event.call = details.call;
+    if (details?.gateId !== undefined) event.gateId = details.gateId;
     if (details?.attempt !== undefined) event.attempt = details.attempt;
     if (details?.signal !== undefined) event.signal = details.signal;
     if (run.record.undoErrors > 0) event.failedUndos = run.record.undoErrors;

@@ -28,16 +28,17 @@ export function consumeSignal(
   mailboxes.remove(record, envelope);
 }
 
-/** A rerun forgets the key, so that the gate can be answered again. */
+/** A rerun forgets the key, so that the gate can be answered again. Gives what it is filed under. */
 export function noteAnswerKey(
   { mailboxes, history, taken }: Store,
   { record }: Run,
   answer: AnswerCommand,
   call?: string,
-): void {
+): string | undefined {
   const receipt = mailboxes.addReceipt(record, answer);
   const visit = history.current(record);
   if (visit && receipt !== undefined) taken.add(record, { tick: tickOf(record, visit), call, receipt });
+  return receipt;
 }
 
 /** For a message that no schema saw when it was sent. Undefined if the data does not fit, or if the schema never says. */

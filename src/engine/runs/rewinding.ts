@@ -73,6 +73,10 @@ export function sendBack(
   const discarded = new Set(visits.slice(index).map(([name]) => name));
   const hadChildren = record.startedChildren > 0;
   leaveStep(parts, run);
+  // The work that they stand for is still to be undone.
+  parts.undos.reopenListed(run);
+  parts.undos.relist(record, []);
+  parts.undos.forgetSurvey(run);
   registry.follow(record);
   const keptChildren = forgetWaits(parts, record, way, tick);
   returnMessages(parts, record, way, tick);
@@ -85,7 +89,6 @@ export function sendBack(
   });
   if (input) dropInherited(parts, record);
   states.replace(run, own);
-  for (let number = 0; number < record.undoErrors; number++) store.undoErrors.delete(record.id, number);
   Object.assign(record, {
     groups: input ? [] : record.groups.filter(({ step }) => !discarded.has(step)),
     startedChildren: way.calls
@@ -94,12 +97,12 @@ export function sendBack(
     transitions: index,
     merged: input ? undefined : mergedAsOf(record.merged, tick, patch.values),
     wasCompensated: false,
-    undoErrors: 0,
+    hasHadOnCancel: false,
   });
 
   const to = store.head.sequence;
   enter(parts, run, program, way.step);
-  const calls = visit && way.calls && keepCalls(parts, record, visit, way.calls);
+  const calls = visit && way.calls && keepCalls(parts, record, visit, way.calls, patch);
   const intent: DiscardIntent = { kind: 'discard', id: record.id, from: tick, to, keptChildren, calls };
   if (hadChildren || record.hasEmitted || calls) sweeps.start(intent);
 }
@@ -117,8 +120,11 @@ function leaveStep(parts: ScriptParts, run: Run): void {
   const { executor, leftovers, notices, environment } = parts;
   const { record } = run;
   executor.withdraw(run);
+  if (!isFinished(record.status)) parts.transitions.abandon(run, 'rerun');
   if (record.script) {
-    new Ledger(parts, run).closeAll();
+    const ledger = new Ledger(parts, run);
+    ledger.leaveSteps({ onlyRunning: false });
+    ledger.cutShort();
     Object.assign(record.script, {
       visit: undefined,
       blamed: undefined,
@@ -230,6 +236,7 @@ function keepCalls(
   record: RunRecord,
   old: StoredVisit,
   kept: NonNullable<WayBack['calls']>,
+  patch: Layer,
 ): DiscardIntent['calls'] {
   const visit = parts.store.history.current(record) as StoredVisit;
   const passes = old[7]?.calls?.passes ?? [];
@@ -238,5 +245,12 @@ function keepCalls(
   visit[2] = old[2];
   visit[7] = { ...old[7], calls: visit[7]?.calls };
   const step = originalName(record.aliases, record.step as string);
-  return { step, passes, places: kept.places, offset: start - kept.from, start };
+  return {
+    step,
+    passes,
+    places: kept.places,
+    offset: start - kept.from,
+    start,
+    isPatched: patch.sizeBytes > 0,
+  };
 }

@@ -37,6 +37,8 @@ export class Run {
   /** Its position has a need that has yet to be met. */
   isDue = false;
   isNewPass = false;
+  /** Set while it is to park without a `waiting` event: the time to show as its last change. */
+  quietSince: number | undefined = undefined;
   /** A job is meeting its need, or is about to. Nothing else may move it until then. */
   isHeld = false;
   onRelease: (() => void)[] | undefined = undefined;
@@ -117,3 +119,6 @@ export interface Visit<Kind extends Step | undefined = Step> {
   readonly program: Program;
   readonly step: Kind;
 }
+
+/** Why a run leaves its step unfinished. */
+export type Interruption = 'cancel' | 'failure' | 'rerun';

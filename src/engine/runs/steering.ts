@@ -4,17 +4,19 @@ import { STEP_CHARTS } from '../../../machines/steps/index.js';
 import { createWorkflowMachine } from '../../../machines/workflow.js';
 import { isFinished } from '../../contract/statuses.js';
 import { originalName } from '../../rules/identity.js';
-import type { Registry } from '../../rules/registry.js';
+import type { Program, Registry } from '../../rules/registry.js';
 import { limitAfter } from '../../rules/time.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
-import { abandonUndos } from '../kinds/compensation.js';
 import type { Kinds } from '../kinds/kind.js';
+import { forgetFailedDetours } from '../kinds/script/undoing.js';
 import type { Events } from './events.js';
 import type { Leftovers } from './leftovers.js';
+import type { Notices } from './notices.js';
 import type { Run } from './run.js';
 import type { Supervisor } from './supervisor.js';
 import type { Transitions } from './transitions.js';
+import type { UndoStack } from './undo-stack.js';
 
 interface Parts {
   readonly store: Store;
@@ -25,6 +27,8 @@ interface Parts {
   readonly transitions: Transitions;
   readonly events: Events;
   readonly leftovers: Leftovers;
+  readonly notices: Notices;
+  readonly undos: UndoStack;
 }
 
 const NONE: readonly string[] = [];
@@ -35,14 +39,15 @@ export class Steering {
 
   /** Does nothing to a run that is finished or compensating. Gives the runs to cancel with it. */
   cancel(run: Run): readonly string[] {
-    const { store, kinds, transitions, leftovers } = this.parts;
+    const { kinds, transitions, leftovers, undos } = this.parts;
     const { record, program } = run;
     if (isFinished(record.status) || record.status === 'compensating') return NONE;
+    transitions.abandon(run, 'cancel');
     const others = record.kind && kinds[record.kind].cancel?.(run);
     leftovers.dropAll(record);
     if (program === undefined) this.#standIn(run);
     // A deploy has removed every undo, so the machine goes straight to its end.
-    else if (!compensationsOf(program.plan).includes('cancelling')) abandonUndos(store, record);
+    else if (!compensationsOf(program.plan).includes('cancelling')) undos.listAll(run);
     transitions.send(run, { type: 'cancel', isHandlerRunning: program !== undefined && run.hasHandlerBegun });
     return others ?? NONE;
   }
@@ -62,24 +67,46 @@ export class Steering {
     transitions.send(run, { type: 'retry', step: step as string, deadlineAt });
   }
 
-  /** For a failed run whose code is there, and can undo its steps. */
+  /** For a failed or cancelled run whose code is there, and can undo its steps. Listed undos are tried again. */
   compensate(run: Run): void {
     const { registry, supervisor, transitions } = this.parts;
     registry.follow(run.record);
     const program = registry.get(run.record.workflow, run.record.version);
     if (program !== run.program) supervisor.release(run);
     run.program = program;
-    run.record.wasCompensated = true;
+    run.revision = registry.revision;
+    const { record } = run;
+    record.wasCompensated = true;
+    forgetFailedDetours(this.parts.store, record);
+    const hasOnCancel = this.parts.undos.reopenListed(run).some(({ undos }) => undos?.length === 0);
     const isHandlerRunning = run.hasUnsettledCalls;
-    if (run.record.context.undos > 0 || isHandlerRunning)
-      transitions.send(run, { type: 'compensate', isHandlerRunning });
-    else transitions.touch(run);
+    if (record.context.undos === 0 && !isHandlerRunning && !hasOnCancel) transitions.touch(run);
+    else if (record.status === 'failed') transitions.send(run, { type: 'compensate', isHandlerRunning });
+    else this.#cancelAgain(run, hasOnCancel);
+  }
+
+  /** A final state takes no event, so the run gets a new actor. Its waiters count it as unfinished again. */
+  #cancelAgain(run: Run, hasOnCancel: boolean): void {
+    const { environment, supervisor, transitions, notices } = this.parts;
+    const { record, program } = run;
+    const { context } = record;
+    record.hasHadOnCancel = !hasOnCancel;
+    if (notices.isAwaited(record.id)) notices.announce(record, 'retried', environment.now());
+    supervisor.release(run);
+    const phase = context.undos > 0 ? 'undoing' : 'onCancel';
+    supervisor.start(run, (program as Program).machine, {
+      kind: 'cancelling',
+      step: undefined,
+      phase,
+      context,
+    });
+    transitions.follow(run);
   }
 
   /** A blocked run's own state is gone from its machine, but any step has the same way out. */
   #standIn(run: Run): void {
-    const { store, registry, supervisor } = this.parts;
-    const { workflow, version, kind, context } = run.record;
+    const { registry, supervisor, undos } = this.parts;
+    const { workflow, version, kind } = run.record;
     const program = registry.get(workflow, version);
     const canUndo =
       program !== undefined &&
@@ -93,8 +120,9 @@ export class Steering {
       registry.follow(run.record);
       // Its undos may still lack something, such as a codec.
       run.revision = undefined;
-    } else abandonUndos(store, run.record);
+    } else undos.listAll(run);
 
+    const { context } = run.record;
     const first = (canUndo ? program.plan : bare).steps[0] as Plan['steps'][number];
     const position = { kind: first.kind, step: first.name, phase: STEP_CHARTS[first.kind].initial, context };
     supervisor.start(run, canUndo ? program.machine : createWorkflowMachine(bare), position);

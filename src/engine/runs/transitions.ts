@@ -5,15 +5,16 @@ import type { RunMachineEvent } from '../../../machines/run.js';
 import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { RunError } from '../../contract/errors.js';
 import type { FinishedStatus } from '../../contract/statuses.js';
-import { originalName } from '../../rules/identity.js';
+import { gateIdOf, originalName } from '../../rules/identity.js';
 import { PARKED, statusAt } from '../../rules/status.js';
 import { EMPTY_LAYER, type Layer, overlay } from '../../state/layers.js';
-import type { Store, Undo } from '../../store/store.js';
+import type { Store } from '../../store/store.js';
+import type { Undo } from '../../store/undos.js';
 import type { Environment } from '../environment.js';
 import type { Executor } from '../tasks/executor.js';
 import type { Events } from './events.js';
 import type { Results } from './results.js';
-import type { Run } from './run.js';
+import type { Interruption, Run } from './run.js';
 import type { Snapshots } from './snapshots.js';
 import type { Supervisor } from './supervisor.js';
 import type { Taps } from './taps.js';
@@ -31,6 +32,8 @@ interface Parts {
   readonly taps: Taps;
   /** The run has come to a position that may have a need. */
   advance(run: Run): void;
+  /** It is about to leave its step unfinished. */
+  abandon(run: Run, cause: Interruption): void;
   /** It has failed or been cancelled, and has started children that go with it. */
   abandonChildren(run: Run): void;
 }
@@ -52,7 +55,7 @@ export class Transitions {
   }
 
   /** The undo sees the present state, with the patch over it. */
-  addUndo(run: Run, patch: Layer = EMPTY_LAYER, call?: Undo['call']): void {
+  addUndo(run: Run, fields: Partial<Undo> = {}, patch: Layer = EMPTY_LAYER): void {
     const { states, undos } = this.parts.store;
     const { id, step, aliases, context } = run.record;
     const { chunks, recent } = states.pin(run.record);
@@ -63,15 +66,20 @@ export class Transitions {
         pass: context.pass,
         state: overlay(recent, patch),
         chunks,
-        ...(call && { call }),
+        ...fields,
       },
       context.undos,
     );
     this.send(run, { type: 'undo.added' });
   }
 
+  abandon(run: Run, cause: Interruption): void {
+    this.parts.abandon(run, cause);
+  }
+
   failStep(run: Run, error: RunError): void {
     run.record.error = error;
+    this.abandon(run, 'failure');
     // A handler that kills the process is not run once more to settle it.
     this.send(run, {
       type: 'step.failed',
@@ -111,6 +119,8 @@ export class Transitions {
     for (const tap of this.parts.taps.all) tap.moving?.(run, position);
     if (isNewStep || step === undefined)
       this.parts.store.history.end(record, before.attempt, record.updatedAt);
+    if (record.kind === 'script' && (kind !== 'script' || isNewStep))
+      this.parts.store.forgetParked(record.id);
     this.#leavePhase(run, position, isNewStep);
     const isGivingUp = step === undefined && phase !== 'completed' && !isCompensation(record.kind);
     if (isGivingUp && record.hasBoundChildren) this.parts.abandonChildren(run);
@@ -168,7 +178,10 @@ export class Transitions {
     }
     record.step = position.step;
     record.error = undefined;
-    if (PARKED[needAt(position) ?? 'awaitRetry']) events.record(run, 'waiting');
+    const need = needAt(position) ?? 'awaitRetry';
+    if (!PARKED[need] || (need === 'awaitCalls' && run.quietSince !== undefined)) return;
+    const gate = need === 'awaitAnswer' ? { gateId: gateIdOf(record.nonce, record.gateCount) } : undefined;
+    events.record(run, 'waiting', gate);
   }
 
   #finish(run: Run, status: FinishedStatus): void {

@@ -1,5 +1,5 @@
 import type { HandlerIdentity } from '../../rules/identity.js';
-import { callKey, callRole } from '../../rules/script/calls.js';
+import { callRole, slotOf } from '../../rules/script/calls.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { DiscardIntent } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -17,10 +17,18 @@ export function* discard(parts: DiscardParts, { id, from, to, keptChildren, call
   const keptHandlers: Omit<HandlerIdentity, 'attempt'>[] = [];
   if (calls)
     for (const place of calls.places) {
-      const outcome = store.calls.copy(id, place, id, calls.start, calls.offset);
+      const outcome = store.calls.outcomes.get(id, place);
+      const { start, offset, passes, isPatched = false } = calls;
+      if (outcome)
+        store.calls.putCopy(outcome, place, id, {
+          from: start,
+          offset,
+          pass: passes.at(-1) ?? 0,
+          isLoose: isPatched,
+        });
       if (hasEmitted && outcome?.method === 'step')
         for (const pass of calls.passes)
-          keptHandlers.push({ step: calls.step, pass, role: callRole(callKey(outcome)) });
+          keptHandlers.push({ step: calls.step, pass, role: callRole(slotOf(outcome)) });
       yield ROOM;
     }
   if (hasEmitted) yield* parts.voidChunks(id, from, to, keptHandlers);

@@ -251,7 +251,12 @@ export class LocalExecutor implements Executor, AttemptOwner {
     attempt.tellWatchers({ setback });
     this.#release(attempt);
     run.movesAsOf(at);
-    report(run, source, task, ending);
+    report(
+      run,
+      source,
+      task,
+      setback?.mayHaveActed ? { setback: { ...setback, late: attempt.late() } } : ending,
+    );
     if (setback?.holdsQueue)
       queue.hold(
         key,

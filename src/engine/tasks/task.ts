@@ -1,6 +1,7 @@
 import type { Setback } from '../../rules/attempts.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
+import type { Deed } from '../../store/undos.js';
 
 export const NO_TASKS: readonly TaskSource[] = [];
 
@@ -23,6 +24,8 @@ export interface TaskSource {
   readonly retryAt?: number;
   /** Makes ready the retries that have come due. */
   refresh?(): void;
+  /** Undefined if the task has no undo. */
+  undoOf?(task: Task): Deed | undefined;
   codeOf(task: Task): HandlerCode<unknown>;
   /** `value` is what the code's `admit` gave. */
   succeeded(task: Task, value: never): void;
@@ -37,4 +40,6 @@ export interface Attempt {
   readonly startedAt: number | undefined;
   /** Aborts its signal, and lets it report all the same. */
   abort(reason: string): void;
+  /** Only a handler in this process can be followed. */
+  late?(): Setback['late'];
 }

@@ -55,11 +55,15 @@ interface Given {
 const anything: OptionRule<unknown> = { expected: 'anything', parse: (value) => value };
 const abortSignal = rule<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal);
 const array = rule<readonly unknown[]>('an array', Array.isArray);
-const passing = (...names: string[]) => Object.fromEntries(names.map((name) => [name, anything]));
+const passing = <Name extends string>(...names: Name[]) =>
+  Object.fromEntries(names.map((name) => [name, anything])) as Record<Name, typeof anything>;
 
-const STEP = { ...passing('maxAttempts', 'backoff', 'timeout', 'queue', 'compensate'), queueKey: text };
+const STEP = {
+  ...passing('maxAttempts', 'backoff', 'timeout', 'queue', 'compensate', 'args'),
+  queueKey: text,
+};
 const WAIT = { ...passing('timeout', 'onTimeout'), signal: abortSignal };
-const CHILD = { ...WAIT, ...passing('select', 'cancelRemaining', 'cancelWithParent', 'compensate') };
+const CHILD = { ...WAIT, ...passing('select', 'cancelRemaining', 'cancelWithParent', 'compensate', 'args') };
 const RUNS = {
   ...WAIT,
   ...passing('select', 'cancelRemaining', 'mode', 'ifMissing'),
@@ -91,7 +95,7 @@ const gate =
 
 const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
   step(given) {
-    const { queueKey, ...rest } = readOptions(given.args[1], STEP, given.where);
+    const { queueKey, args: _args, ...rest } = readOptions(given.args[1], STEP, given.where);
     const options = { ...rest, queueKey: queueKey && (() => queueKey) };
     return { kind: 'step', queueKey, step: handlerStep(draftOf(given), given.name, given.args[0], options) };
   },
@@ -113,7 +117,7 @@ const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
     return { ...startOf(given), inputs };
   },
   runWorkflow(given) {
-    const { signal, ...rest } = readOptions(given.args[2], CHILD, given.where);
+    const { signal, args: _args, ...rest } = readOptions(given.args[2], CHILD, given.where);
     const step = childStep(draftOf(given), given.args[0], {
       ...rest,
       name: given.name,
@@ -147,20 +151,35 @@ export function readCall(method: CallMethod, given: Given): CallRequest {
   }
 }
 
-/** For a call that is saved, and so is not read again. */
-export function undoIn(method: CallMethod, args: readonly unknown[]): boolean {
-  const options = method === 'step' ? args[1] : method === 'runWorkflow' ? args[2] : undefined;
-  return (
-    object.parse(options) !== undefined && (options as { compensate?: unknown }).compensate !== undefined
-  );
+/** Of a step or a start, without checking it: a saved call is not read again. */
+export function optionOf(method: CallMethod, args: readonly unknown[], name: 'args' | 'compensate'): unknown {
+  const options =
+    method === 'step'
+      ? args[1]
+      : method === 'runWorkflow' || method.startsWith('start')
+        ? args[2]
+        : undefined;
+  return (object.parse(options) as Record<string, unknown> | undefined)?.[name];
 }
 
 function startOf({ args, where }: Given): Omit<Extract<CallRequest, { kind: 'start' }>, 'inputs'> {
-  const { cancelWithParent = false } = readOptions(args[2], { cancelWithParent: flag }, where);
+  const { cancelWithParent = false } = readOptions(
+    args[2],
+    { cancelWithParent: flag, args: anything },
+    where,
+  );
   return { kind: 'start', child: readValue(args[0], childWorkflow, `${where}: the child`), cancelWithParent };
 }
 
 // The child's own limits are applied as it starts.
 function inputOf({ program }: Given, input: unknown, what: string): Layer {
   return admitObject(what, input, program.limits);
+}
+
+export function compensateOf({
+  request,
+}: {
+  readonly request: CallRequest | undefined;
+}): HandlerStep['compensate'] {
+  return request?.kind === 'step' || request?.kind === 'child' ? request.step.compensate : undefined;
 }

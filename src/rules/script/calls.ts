@@ -30,8 +30,37 @@ export interface CallId {
   readonly occurrence: number;
 }
 
-interface BegunCall extends CallId {
-  readonly method: CallMethod;
+/** What tells a call's work from that of others with its name. All but `child` are digests. */
+export interface Signature {
+  readonly child?: string;
+  readonly args?: string;
+  /** One for each child that it starts. */
+  readonly inputs?: readonly string[];
+  /** Of the runs that it waits for. */
+  readonly ids?: string;
+  /** It was kept through a fork or a patch, either of which may change what the script passes. */
+  readonly isLoose?: true;
+}
+
+/** A child, as what its id derives from. */
+export type ChildRef = readonly [slot: string, pass: number | undefined, index: number];
+
+/** What a call's idempotency key and children derive from, where that is not its own key and the run's pass. */
+export interface Lineage {
+  readonly slot?: string | undefined;
+  readonly pass?: number | undefined;
+  /** By index, the children that it takes over from calls that a retry has reopened. */
+  readonly children?: readonly (ChildRef | undefined)[] | undefined;
+}
+
+export interface KnownCall extends CallId {
+  readonly signature?: Signature | undefined;
+  readonly lineage?: Lineage | undefined;
+}
+
+export interface BegunCall extends KnownCall {
+  /** `run.patched` is saved like a call, as occurrence 0 of its name. */
+  readonly method: CallMethod | 'patched';
   readonly startedAt: number;
   /** The place of the last outcome that the script had been given when it made the call. */
   readonly after: number;
@@ -45,7 +74,7 @@ interface ConsumedSignal {
 
 export type Places = readonly [from: number, to: number];
 
-export type Verdict = 'met' | 'unmet' | 'timedOut' | 'deadlocked';
+export type Verdict = 'met' | 'unmet' | 'timedOut' | 'deadlocked' | 'withdrawn';
 
 /** How a call ended. */
 export type Ending =
@@ -59,13 +88,16 @@ export interface CallOutcome extends BegunCall {
   readonly from: number;
   readonly endedAt: number;
   readonly attempts: number;
-  /** Undefined once a retry has reopened it. */
+  /** Undefined once a retry has reopened it, and for one that was still open at a retry or a cancel. */
   readonly ending: Ending | undefined;
-  /** It has an undo on the run's stack. */
   readonly hasUndo: boolean;
+  /** It was made on the way to an undo. */
+  readonly isDetour?: boolean | undefined;
+  /** How many retries there were before, and how it had ended, if it had. An undo may need that path replayed. */
+  readonly reopened?: { readonly retries: number; readonly ending?: Ending | undefined } | undefined;
 }
 
-/** A row for each wait that is open, and for a step that has failed an attempt or may need undoing. */
+/** A row for each wait that is open, and for a step that has failed an attempt, has `args` or may need undoing. */
 export interface OpenCall extends BegunCall {
   readonly number: number;
   wakeAt: number | undefined;
@@ -78,6 +110,8 @@ export interface OpenCall extends BegunCall {
   /** Its `signal` option may withdraw it. */
   readonly isAbortable?: boolean;
   readonly hasSchema?: boolean;
+  /** For a `runWorkflow`. */
+  readonly hasUndo?: boolean;
   readonly step?: { attempt: number; mayHaveActed: boolean };
   /** Its list of runs is in a row of its own. */
   readonly runs?: {
@@ -92,7 +126,14 @@ export interface OpenCall extends BegunCall {
     readonly kind: Gate;
     readonly id: string;
     readonly prompt: unknown;
-    answer: { readonly type: Answer; readonly data: unknown; readonly isChecked: boolean } | undefined;
+    answer:
+      | {
+          readonly type: Answer;
+          readonly data: unknown;
+          readonly isChecked: boolean;
+          readonly receipt?: string | undefined;
+        }
+      | undefined;
   };
 }
 
@@ -104,6 +145,14 @@ export function isWaiting({ step, decision, isDormant }: OpenCall): boolean {
 /** The number comes first, since a name may be any text. */
 export function callKey({ name, occurrence }: CallId): string {
   return `${occurrence}:${name}`;
+}
+
+export function callIn(key: string): CallId {
+  return { name: key.slice(key.indexOf(':') + 1), occurrence: Number.parseInt(key, 10) };
+}
+
+export function slotOf(call: KnownCall): string {
+  return call.lineage?.slot ?? callKey(call);
 }
 
 /** A name may be any text, and an idempotency key may go into a header. */

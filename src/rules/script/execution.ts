@@ -8,14 +8,17 @@ import type { View } from '../../state/views.js';
 import { errorFor, placeOf, StepFailure } from '../failure.js';
 import { isolated } from '../isolation.js';
 import type { Program } from '../registry.js';
-import { readProperty } from '../thrown.js';
 import { admitObject, asRejection } from '../values.js';
-import { type CallRequest, readCall, undoIn } from './arguments.js';
+import { type CallRequest, optionOf, readCall } from './arguments.js';
+import type { Lineage, Signature } from './calls.js';
 import { CALL_METHODS, type CallId, type CallMethod, callKey, describeCall, type Ending } from './calls.js';
+import { contain, errorsBehind, type Unhandled } from './rejections.js';
+import { signatureOf } from './signatures.js';
 
 // A script that has made so many calls past its limit, without once yielding, never will.
 const CALLS_PAST_LIMIT = 1000;
-const MAX_CAUSES = 1000;
+// A script that catches every error would otherwise go on for ever, once it is over.
+const MAX_LATE_CALLS = 100;
 const MAX_PLAIN_STEPS = 8;
 const NOTHING = (): void => {};
 
@@ -46,6 +49,9 @@ export interface Call extends CallId {
   readonly after: number;
   /** Undefined for a saved call, unless it has an undo. */
   readonly request: CallRequest | undefined;
+  readonly signature: Signature | undefined;
+  /** Set by its replay. */
+  lineage: Lineage | undefined;
   readonly promise: CallPromise;
   /** The refusal of a call that came from within its handler. */
   nested?: string;
@@ -63,6 +69,8 @@ export interface ScriptHost {
   readonly step: ScriptStep;
   readonly view: View;
   isSaved(key: string): boolean;
+  /** `after` is the place of the last outcome that the script has been given. */
+  isPatched(name: string, after: number): boolean;
   /** The script has made a call, or has ended. */
   changed(): void;
   /** A call came from the script after it had been dropped. */
@@ -71,20 +79,42 @@ export interface ScriptHost {
 
 /** One pass of a script's code from its top. It only gathers the calls, and settles them when it is told to. */
 export class Execution {
-  ending: ScriptEnding | undefined;
+  #ending: ScriptEnding | undefined;
   #made: Call[] = [];
   #callCount = 0;
+  #lateCount = 0;
   #lastPlace = -1;
-  #state: 'running' | 'dropped' | 'stopped' | 'ended' = 'running';
+  #state: 'running' | 'dropped' | 'stopped' | 'aborted' | 'ended' = 'running';
   #controller: AbortController | undefined;
   readonly #occurrences = new Map<string, number>();
   readonly #plainSteps = new Map<string, HandlerStep>();
-  readonly #failures = new WeakMap<object, { readonly place?: number; readonly error: RunError }>();
+  readonly #failures = new WeakMap<
+    object,
+    { readonly place?: number; readonly error: RunError; readonly isOwed?: boolean }
+  >();
   #lastFailure: number | undefined;
   /** Steps and starts that are unfinished, or have failed. Each had better be awaited by the end. */
   readonly #owed = new Set<Call>();
+  readonly #open = new Set<Call>();
+  readonly #unhandled: Unhandled = new Map();
 
   constructor(private readonly host: ScriptHost) {}
+
+  /** Read it a turn after the script has ended: only then has Node told which rejections were handled. */
+  get ending(): ScriptEnding | undefined {
+    if (this.#ending === undefined || 'failure' in this.#ending) return this.#ending;
+    const isOwed = (error: unknown): boolean => this.#failures.get(error as object)?.isOwed === true;
+    const lost = [...this.#unhandled.values()].find((thrown) => [...errorsBehind(thrown)].some(isOwed));
+    return lost === undefined ? this.#ending : this.#failureBy(lost);
+  }
+
+  hasMade({ name, occurrence }: CallId): boolean {
+    return (this.#occurrences.get(name) ?? 0) >= occurrence;
+  }
+
+  get newCalls(): readonly Call[] {
+    return this.#made;
+  }
 
   get hasNewCalls(): boolean {
     return this.#made.length > 0;
@@ -95,7 +125,7 @@ export class Execution {
     const run = this.#runObject();
     isolated(async () => step.script(view(), run)).then(
       (returned) => this.#returned(returned),
-      (thrown) => this.#threw(thrown),
+      (thrown) => this.#end(this.#failureBy(thrown)),
     );
   }
 
@@ -106,6 +136,7 @@ export class Execution {
   settle(call: Call, place: number, ending: Ending): void {
     const { id, program } = this.host;
     this.#lastPlace = place;
+    this.#open.delete(call);
     let rejection: object;
     if ('value' in ending) {
       this.#owed.delete(call);
@@ -118,13 +149,13 @@ export class Execution {
     } else if ('error' in ending) {
       rejection = errorFor(id, copyOut(ending.error, program.limits.codecs.lenient), this.#where(call));
       this.#lastFailure = place;
-      this.#failures.set(rejection, { place, error: ending.error });
+      this.#failures.set(rejection, { place, error: ending.error, isOwed: this.#owed.has(call) });
     } else
       rejection = new WaitstateError('aborted', `${this.#where(call)}: its signal was aborted.`, {
         id,
         call: call.name,
       });
-    call.reject(rejection);
+    call.reject(contain(rejection, this.#unhandled));
   }
 
   /** It leaves memory. Nothing is thrown into it, and its calls never settle. */
@@ -132,10 +163,17 @@ export class Execution {
     if (this.#state === 'running') this.#state = 'dropped';
   }
 
-  /** Its run has left the script, or the replay has served its purpose. */
-  stop({ aborts }: { aborts: boolean }): void {
+  /** The replay has served its purpose, and the run goes on. Its calls never settle. */
+  stop(): void {
     if (this.#state !== 'ended') this.#state = 'stopped';
-    if (aborts) this.#signalController().abort(new DOMException('The script is over.', 'AbortError'));
+  }
+
+  /** Its run has left the script. Its open calls reject, so that it lets go of what it holds in the process. */
+  abort(): void {
+    if (this.#state !== 'ended') this.#state = 'aborted';
+    this.#signalController().abort(new DOMException('The script is over.', 'AbortError'));
+    for (const call of this.#open) call.reject(contain(this.#abortError(call.name), this.#unhandled));
+    this.#open.clear();
   }
 
   #signalController(): AbortController {
@@ -149,7 +187,20 @@ export class Execution {
       (name: unknown, ...args: unknown[]) => this.#call(method, name, args),
     ]);
     const signal = { enumerable: true, get: (): AbortSignal => this.#signalController().signal };
-    return Object.defineProperty({ id: this.host.id, ...Object.fromEntries(calls) }, 'signal', signal);
+    const patched = (name: unknown): Promise<unknown> => this.#patched(name);
+    return Object.defineProperty(
+      { id: this.host.id, ...Object.fromEntries(calls), patched },
+      'signal',
+      signal,
+    );
+  }
+
+  #patched(name: unknown): Promise<unknown> {
+    const problem = this.#problemWith('patched', name);
+    if (problem !== undefined) return this.#refuse(new WaitstateError('invalid_argument', problem), name);
+    if (this.#state === 'dropped') this.host.missed('');
+    if (this.#state !== 'running') return this.#lateCall(name as string);
+    return Promise.resolve(this.host.isPatched((name as string).toWellFormed(), this.#lastPlace));
   }
 
   #call(method: CallMethod, givenName: unknown, args: readonly unknown[]): Promise<unknown> {
@@ -164,13 +215,22 @@ export class Execution {
     this.#occurrences.set(name, occurrence);
     const key = callKey({ name, occurrence });
     if (this.#state === 'dropped') this.host.missed(key);
-    if (this.#state !== 'running') return new Promise(NOTHING);
+    if (this.#state !== 'running') return this.#lateCall(name);
 
     let request: CallRequest | undefined;
+    let signature: Signature | undefined;
     try {
-      if (!isSaved(key) || undoIn(method, args)) request = this.#read(method, { name, occurrence }, args);
+      if (!isSaved(key) || optionOf(method, args, 'compensate'))
+        request = this.#read(method, { name, occurrence }, args);
     } catch (error) {
       return this.#refuse(asRejection(this.#where({ name, occurrence }), error), name);
+    }
+    try {
+      signature = signatureOf(method, args, request, program.limits);
+    } catch (error) {
+      // Anything else that is wrong with its arguments, the call itself reports, unless it is saved.
+      if (!isSaved(key) && !method.startsWith('wait'))
+        return this.#refuse(asRejection(this.#where({ name, occurrence }), error), name);
     }
     let resolve!: Call['resolve'];
     let reject!: Call['reject'];
@@ -179,7 +239,20 @@ export class Execution {
       reject = onError;
     });
     Promise.prototype.then.call(promise, undefined, NOTHING);
-    const call = { name, occurrence, key, method, after: this.#lastPlace, request, promise, resolve, reject };
+    const call = {
+      name,
+      occurrence,
+      key,
+      method,
+      after: this.#lastPlace,
+      request,
+      signature,
+      lineage: undefined,
+      promise,
+      resolve,
+      reject,
+    };
+    this.#open.add(call);
     if (method === 'step' || method.startsWith('start') || method === 'runWorkflow') this.#owed.add(call);
     if (this.#made.push(call) === 1) this.host.changed();
     return promise;
@@ -198,14 +271,33 @@ export class Execution {
     return request;
   }
 
-  #problemWith(method: CallMethod, name: unknown): string | undefined {
+  #problemWith(method: string, name: unknown): string | undefined {
     const outer = handlerCall.getStore();
-    if (typeof name === 'string' && outer === undefined && this.#state !== 'ended') return undefined;
+    if (typeof name === 'string' && outer === undefined) return undefined;
     const call = `${this.#where()}: run.${method}(${show(name)})`;
-    if (typeof name !== 'string') return `${call} needs a name, as its first argument.`;
-    if (outer === undefined) return `${call} came after the script had ended. Await it within the script.`;
+    if (typeof name !== 'string' || outer === undefined)
+      return `${call} needs a name, as its first argument.`;
     outer.nested = `${call} came from within the handler of ${describeCall(outer)}. Make it from the script itself.`;
     return outer.nested;
+  }
+
+  /** A turn later, so that a loop which catches the error does not hold the event loop. */
+  #lateCall(name: string): Promise<never> {
+    const isOver = this.#state === 'aborted' || this.#state === 'ended';
+    if (!isOver || ++this.#lateCount > MAX_LATE_CALLS) return new Promise(NOTHING);
+    const problem = `${this.#where()}: call ${show(name)} came after the script had ended. Await it within the script.`;
+    const error =
+      this.#state === 'ended' ? new WaitstateError('invalid_argument', problem) : this.#abortError(name);
+    return new Promise((_, reject) => setImmediate(reject, contain(error, this.#unhandled)));
+  }
+
+  #abortError(call: string): WaitstateError {
+    const { id } = this.host;
+    return new WaitstateError(
+      'aborted',
+      `${this.#where()}: call ${show(call)} was aborted, since the script is over.`,
+      { id, call },
+    );
   }
 
   /** If the script lets it escape, the run fails with the same code. It is never an unhandled rejection. */
@@ -213,7 +305,8 @@ export class Execution {
     if (refusal instanceof WaitstateError) {
       const { code, message, path } = refusal;
       const named = { ...(typeof name === 'string' && { call: name.toWellFormed() }), ...(path && { path }) };
-      this.#failures.set(refusal, {
+      this.#failures.set(contain(refusal, this.#unhandled), {
+        isOwed: true,
         error: { code: code as RunErrorCode, message, step: this.host.step.name, ...named },
       });
     }
@@ -250,32 +343,22 @@ export class Execution {
     }
   }
 
-  #threw(thrown: unknown): void {
-    const blamed = this.#blamedFor(thrown);
-    const failure = this.#failures.get(thrown as object)?.error ?? StepFailure.fromThrown(thrown);
-    this.#end({
-      failure,
+  /** The failed calls that an error leads to are to blame for it. */
+  #failureBy(thrown: unknown): ScriptEnding {
+    const blamed = [...errorsBehind(thrown)].flatMap(
+      (error) => this.#failures.get(error as object)?.place ?? [],
+    );
+    return {
+      failure: this.#failures.get(thrown as object)?.error ?? StepFailure.fromThrown(thrown),
       blamed: blamed.length > 0 || this.#lastFailure === undefined ? blamed : [this.#lastFailure],
-    });
-  }
-
-  /** The failed calls that an error leads to, by itself, its `cause` or its `errors`. */
-  #blamedFor(thrown: unknown): number[] {
-    const errors = new Set([thrown]);
-    for (const error of errors) {
-      const others = readProperty(error, 'errors');
-      if (errors.size > MAX_CAUSES) break;
-      for (const next of [readProperty(error, 'cause'), ...(Array.isArray(others) ? others : [])])
-        errors.add(next);
-    }
-    return [...errors].flatMap((error) => this.#failures.get(error as object)?.place ?? []);
+    };
   }
 
   #end(ending: ScriptEnding, state: 'ended' | 'stopped' = 'ended'): void {
     if (this.#state === 'dropped') this.host.missed('');
     if (this.#state !== 'running') return;
     this.#state = state;
-    this.ending = ending;
+    this.#ending = ending;
     this.host.changed();
   }
 

@@ -27,8 +27,17 @@ export interface ScriptProgress {
   current: string | undefined;
   /** After a failure: the places of the failed calls that it came from. A retry reopens them. */
   blamed: readonly number[] | undefined;
-  /** A call has changed its kind, in the code that `mark` stands for. */
+  /** A call differs from the saved one, in the code that `mark` stands for. */
   conflict: { readonly reason: string; readonly mark: string } | undefined;
+  /** Stands for the code that it last came to rest with. */
+  mark: string | undefined;
+  /** How often the run has been retried in a script, and the first place after the present visit's last retry. */
+  retries: number;
+  retriedAt: number | undefined;
+  /** Why no retry can go on with the present visit. */
+  divergence: { readonly call: string; readonly message: string } | undefined;
+  /** The first place of the steps that were made on the way to an undo. They may belong to any visit. */
+  detoursFrom: number | undefined;
 }
 
 /** The order of its keys is the format: add at the end. */
@@ -50,6 +59,11 @@ export function newProgress(): ScriptProgress {
     current: undefined,
     blamed: undefined,
     conflict: undefined,
+    mark: undefined,
+    retries: 0,
+    retriedAt: undefined,
+    divergence: undefined,
+    detoursFrom: undefined,
   };
 }
 

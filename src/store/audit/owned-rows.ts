@@ -89,8 +89,10 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
 
   for (let index = 0; index < context.undos; index++)
     yield { key: part(`undo/${index}`), purpose: 'what it needs to undo a step' };
-  for (let index = 0; index < run.undoErrors; index++)
+  for (let index = 0; index < run.undoErrors; index++) {
     yield { key: part(`undoError/${index}`), purpose: 'the error of an undo that gave up' };
+    yield { key: part(`listedUndos/${index}`) };
+  }
 
   for (const { number, name } of store.mailboxes.of(run)) {
     yield { key: `mail/${id}\0${sortable(number)}${name}` };

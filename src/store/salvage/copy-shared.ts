@@ -15,7 +15,19 @@ import type { Losses } from './losses.js';
 
 /** Tables that follow from the runs, or are copied with them. A table that is not known here is copied whole. */
 const REBUILT = new Set([
-  ...['format', 'head', 'run', 'census', 'inherited', 'heirs', 'notice', 'suspect', 'sweep', 'input'],
+  ...[
+    'format',
+    'head',
+    'run',
+    'census',
+    'inherited',
+    'heirs',
+    'notice',
+    'suspect',
+    'parked',
+    'sweep',
+    'input',
+  ],
   ...['arrival', 'line', 'turn', 'holdEnd', 'feed', 'times', 'match', '~bad', '~badCall', '~lost'],
   ...['batch', 'entries', 'promised'],
 ]);

@@ -2,6 +2,7 @@ import type { scriptChart } from '../../../../machines/steps/script.js';
 import { cannotBeMet } from '../../../../machines/tally.js';
 import type { ScriptStep } from '../../../definition/definition.js';
 import type { Kind, PhaseOf } from '../kind.js';
+import { isSettled } from '../kind.js';
 import { recountWait } from '../wait.js';
 import { Ledger } from './ledger.js';
 import type { ScriptParts } from './parts.js';
@@ -54,6 +55,18 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       return { type: 'call.decided' };
     },
 
+    abandon(run, cause) {
+      if (run.record.script?.visit === undefined) return;
+      const ledger = new Ledger(parts, run);
+      executor.withdraw(run);
+      ledger.saveRunning();
+      // A failure leaves the steps that a crash cut short in their rows, which `compensate` or `retry` then finds.
+      if (!isSettled(run, cause))
+        ledger.leaveSteps({ onlyRunning: cause === 'failure' && run.record.error?.code !== 'crash_loop' });
+      for (const call of ledger.open.all())
+        if (cause === 'failure' || (cause === 'cancel' && call.hasUndo)) ledger.leaveChild(call);
+    },
+
     cancel(run) {
       if (run.record.script === undefined) return [];
       executor.withdraw(run);
@@ -63,7 +76,7 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
         .filter(({ method }) => method === 'runWorkflow')
         .flatMap(({ number }) => store.calls.dependencies.get(run.record.id, number)?.ids ?? []);
       // The steps that have begun are settled before anything is undone.
-      ledger.closeAll(({ step }) => run.program !== undefined && step?.mayHaveActed === true);
+      ledger.cutShort(({ step }) => run.program !== undefined && step?.mayHaveActed === true);
       return children;
     },
 
@@ -71,7 +84,9 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       const { script } = run.record;
       if (script?.visit === undefined) return;
       // At once, or a gate could take an answer before the replay closes it. Waits keep their runs from pruning until then.
-      new Ledger(parts, run).closeAll(({ runs }) => runs !== undefined);
+      const ledger = new Ledger(parts, run);
+      ledger.leaveSteps({ onlyRunning: false });
+      ledger.cutShort(({ runs }) => runs !== undefined);
       Object.assign(script, { blamed: script.blamed ?? [], isBusy: true });
     },
   };

@@ -1,12 +1,23 @@
 import type { RunError } from '../../../contract/errors.js';
 import type { StepFailure } from '../../../rules/failure.js';
 import { originalName } from '../../../rules/identity.js';
-import { type CallId, describeCall, type Ending, type OpenCall } from '../../../rules/script/calls.js';
+import { compensateOf } from '../../../rules/script/arguments.js';
+import {
+  type BegunCall,
+  type CallId,
+  type CallOutcome,
+  callKey,
+  describeCall,
+  type Ending,
+  type KnownCall,
+  type OpenCall,
+} from '../../../rules/script/calls.js';
 import type { Call } from '../../../rules/script/execution.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
+import type { Undo } from '../../../store/undos.js';
 import type { Run } from '../../runs/run.js';
 import { OpenCalls } from './open-calls.js';
-import type { ScriptParts } from './parts.js';
+import type { CallTask, ScriptParts } from './parts.js';
 
 const openCalls = new WeakMap<Run, OpenCalls>();
 
@@ -25,14 +36,9 @@ export class Ledger {
     openCalls.set(run, this.open);
   }
 
-  /** The fields that every open call has. */
-  begun({
-    name,
-    occurrence,
-    method,
-    after,
-  }: Call): Pick<OpenCall, 'name' | 'occurrence' | 'method' | 'after' | 'startedAt'> {
-    return { name, occurrence, method, after, startedAt: this.parts.environment.now() };
+  /** The fields that every row of a call has. */
+  begun({ name, occurrence, method, after, signature, lineage }: Omit<BegunCall, 'startedAt'>): BegunCall {
+    return { name, occurrence, method, after, signature, lineage, startedAt: this.parts.environment.now() };
   }
 
   errorOf(call: CallId, failure: StepFailure): RunError {
@@ -44,34 +50,94 @@ export class Ledger {
   end(
     call: Call,
     ending: Ending,
-    how: { place?: number; attempts?: number; startedAt?: number; hadUndo: boolean },
+    how: { place?: number; attempts?: number; startedAt?: number } = {},
   ): number {
-    const { store, environment, events, transitions } = this.parts;
+    const { events, transitions } = this.parts;
     const { run, progress } = this;
     const open = this.open.get(call);
-    const { place = progress.places++, attempts = 1, startedAt = open?.startedAt ?? environment.now() } = how;
-    const step = call.request && 'step' in call.request ? call.request.step : undefined;
-    const gainsUndo =
-      'value' in ending && !how.hadUndo && step && 'compensate' in step && step.compensate !== undefined;
-    const hasUndo = how.hadUndo || gainsUndo === true;
-    const { name, occurrence, method, after } = call;
-    const endedAt = environment.now();
-    store.calls.outcomes.put(
-      run.record.id,
-      { name, occurrence, method, startedAt, after, from: progress.from, endedAt, attempts, hasUndo, ending },
-      place,
-    );
+    const { place = progress.places++, attempts = 1, startedAt = open?.startedAt } = how;
+    const hasUndo = 'value' in ending && compensateOf(call) !== undefined;
+    this.save(call, place, { attempts, hasUndo, ending, ...(startedAt !== undefined && { startedAt }) });
     if (open) this.close(open);
     progress.replays = 0;
     if ('value' in ending) events.record(run, 'stepCompleted', { call: call.name });
-    if (gainsUndo)
-      transitions.addUndo(run, undefined, {
-        name: call.name,
-        occurrence: call.occurrence,
-        from: progress.from,
-      });
-    transitions.touch(run);
+    if (hasUndo) transitions.addUndo(run, this.undoOf(call));
     return place;
+  }
+
+  save(call: Omit<BegunCall, 'startedAt'>, place: number, fields: Partial<CallOutcome>): void {
+    const begun = this.begun(call);
+    const outcome = {
+      from: this.progress.from,
+      endedAt: begun.startedAt,
+      attempts: 1,
+      hasUndo: false,
+      ending: undefined,
+    };
+    this.parts.store.calls.outcomes.put(this.run.record.id, { ...begun, ...outcome, ...fields }, place);
+    this.parts.transitions.touch(this.run);
+  }
+
+  /** What finds the call again, and what its keys derive from. */
+  undoOf({ name, occurrence, lineage }: KnownCall): Pick<Undo, 'call' | 'pass'> {
+    const { from, retries } = this.progress;
+    const call = {
+      name,
+      occurrence,
+      from,
+      retries,
+      ...(lineage?.slot !== undefined && { slot: lineage.slot }),
+    };
+    return { call, pass: lineage?.pass ?? this.run.record.context.pass };
+  }
+
+  /** Closes calls that were cut short. Each leaves a row, for a retry, a rerun or an undo to know it by. */
+  cutShort(isKept: (call: OpenCall) => boolean = () => false): void {
+    const { progress } = this;
+    for (const call of this.open.all().filter((one) => !isKept(one)))
+      this.save(call, progress.places++, {
+        startedAt: call.startedAt,
+        reopened: { retries: progress.retries },
+      });
+    this.closeAll(isKept);
+  }
+
+  /** Gives the steps whose handlers are running a row each, if they have none. */
+  saveRunning(): void {
+    for (const { task, startedAt } of this.run.attempts) {
+      const { made, attempt } = task as CallTask;
+      if (startedAt !== undefined && !this.open.get(made))
+        this.open.add({
+          ...this.begun(made),
+          startedAt,
+          wakeAt: undefined,
+          step: { attempt, mayHaveActed: false },
+        });
+    }
+  }
+
+  /** For a `runWorkflow` that is over, or is about to be, without its child having finished. */
+  leaveChild(call: OpenCall): void {
+    const { store, undos } = this.parts;
+    const id =
+      call.method === 'runWorkflow' && store.calls.dependencies.get(this.run.record.id, call.number)?.ids[0];
+    if (id && call.decision?.as !== 'unmet')
+      undos.push(this.run, {
+        ...this.undoOf(call),
+        fate: { is: 'child', id, hasUndo: call.hasUndo === true },
+      });
+  }
+
+  /** Follows the compensable steps that have begun to their ends, without the script. */
+  leaveSteps({ onlyRunning }: { onlyRunning: boolean }): void {
+    const { stragglers } = this.parts;
+    const running = new Set(stragglers.followAll(this.run).map((task) => (task as CallTask).made.key));
+    for (const call of this.open.all()) {
+      const isRunning = running.has(callKey(call));
+      if (!call.step?.mayHaveActed || (onlyRunning && !isRunning)) continue;
+      if (!isRunning) stragglers.follow(this.run, this.undoOf(call), undefined);
+      this.open.setStep(call, { ...call.step, mayHaveActed: false }, call.wakeAt);
+    }
   }
 
   close(call: OpenCall): void {
@@ -95,6 +161,14 @@ export class Ledger {
     if (isDue && run.record.phase === 'waiting') transitions.send(run, { type: 'call.decided' });
     else if (isDue) transitions.advance(run);
     this.setTimer();
+  }
+
+  /** Has a parked script replayed, in case its code does more than is saved. Unless it does, nothing shows. */
+  review(): void {
+    const { run } = this;
+    if (run.record.phase !== 'waiting' || run.record.context.isPaused || !run.program) return;
+    run.quietSince = run.record.updatedAt;
+    this.goOn({ isDue: true });
   }
 
   setTimer(): void {

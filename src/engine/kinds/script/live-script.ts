@@ -14,6 +14,7 @@ import type { ScriptParts } from './parts.js';
 import { type Ready, Replay } from './replay.js';
 import { type StepCallOwner, type StepEnd, StepSources } from './step-calls.js';
 import { WaitCalls } from './wait-calls.js';
+import type { Withdrawals } from './withdrawals.js';
 
 // After so many new outcomes, calls to the run and other work get a turn.
 const OUTCOMES_PER_TURN = 64;
@@ -29,16 +30,21 @@ export class LiveScript implements Resident, StepCallOwner {
   mustGiveWay = false;
   readonly #waits: WaitCalls;
   readonly #unbegun = new Denque<Call>();
-  readonly #aborted: Call[] = [];
   readonly #sources: StepSources;
   /** Steps that are running, queued or between attempts, oldest first. */
   readonly #steps = new Set<Call>();
-  readonly #unlisten = new Map<Call, () => void>();
+  /** The waits that it has begun. One that is decided has its place in the replay, and is `isPlaced`. */
+  readonly #begunWaits = new Map<Call, { isPlaced: boolean; readonly unlisten: (() => void) | undefined }>();
+  /** Those of them that have a `signal`, and the gates that nobody has been told of. */
+  readonly #abortable = new Set<Call>();
+  readonly #newGates: OpenCall[] = [];
+  readonly #onRest: (() => void)[] = [];
   #isDriven = false;
 
   constructor(
     private readonly parts: ScriptParts,
     { run, program, step }: Visit<ScriptStep>,
+    private readonly withdrawals: Withdrawals,
     missed: (key: string) => void,
   ) {
     this.run = run;
@@ -69,13 +75,24 @@ export class LiveScript implements Resident, StepCallOwner {
 
   drop(): void {
     this.replay.execution.drop();
-    for (const unlisten of this.#unlisten.values()) unlisten();
+    this.#tellOfRest();
   }
 
   stop(): void {
-    this.drop();
+    for (const { unlisten } of this.#begunWaits.values()) unlisten?.();
     this.#sources.clear();
-    this.replay.execution.stop({ aborts: true });
+    this.replay.execution.abort();
+    this.#tellOfRest();
+  }
+
+  /** Whether steps stand between the script and wherever it will park. */
+  get hasSteps(): boolean {
+    return this.#steps.size > 0;
+  }
+
+  /** Calls back once it has next done all that it can, or has left memory. */
+  whenAtRest(callback: () => void): void {
+    this.#onRest.push(callback);
   }
 
   /** Goes on until the script ends, or has nothing to do without a handler, a message or a timer. */
@@ -87,14 +104,18 @@ export class LiveScript implements Resident, StepCallOwner {
     try {
       for (let fresh = 0, hasHeard = true; fresh < OUTCOMES_PER_TURN; ) {
         if (hasHeard) for (const call of yield* replay.gather()) this.#admit(call);
-        if (replay.conflict || replay.execution.ending) return replay.execution.ending;
+        if (replay.conflict) return undefined;
+        for (const { name, after, value } of replay.newPatches.splice(0))
+          ledger.save({ name, occurrence: 0, method: 'patched', after }, ledger.progress.places++, {
+            ending: { value, sizeBytes: 0 },
+          });
+        if (replay.diverged || replay.execution.ending) return replay.execution.ending;
         this.#takeDecided();
         // New calls wait for the end of a replay, which may show that the script had moved past them.
         if (!replay.hasSavedReady && !(yield* this.#beginCalls())) return void this.#giveWay();
         const next = replay.takeReady();
-        hasHeard =
-          next !== undefined || replay.execution.hasNewCalls || replay.execution.ending !== undefined;
-        const hasNews = hasHeard || this.#aborted.length > 0 || ledger.open.decided.length > 0;
+        hasHeard = next !== undefined || this.#hasNews;
+        const hasNews = hasHeard || ledger.open.decided.length > 0;
         if (!hasNews) return void this.#rest();
         if (next && replay.unsaved.has(next.call.key)) fresh++;
         if (next) yield* this.#handOver(next);
@@ -110,23 +131,23 @@ export class LiveScript implements Resident, StepCallOwner {
     // A timer that was due before the handler ended wins the race, however late the engine gets to it.
     ledger.open.expire(this.run.movedAsOf - 1, 'other');
     if (ending) {
-      const place = ledger.end(call, ending, { attempts, startedAt, hadUndo: this.hadUndo(call) });
+      const place = ledger.end(call, ending, { attempts, startedAt });
       this.#steps.delete(call);
       replay.add({ place, call, ending });
     }
     ledger.goOn({ isDue: true });
   }
 
-  hadUndo({ key }: Call): boolean {
-    return this.replay.withUndos.has(key);
+  get #hasNews(): boolean {
+    const { execution, newPatches } = this.replay;
+    return execution.hasNewCalls || execution.ending !== undefined || newPatches.length > 0;
   }
 
   readonly #changed = (): void => {
     if (this.#isDriven) return;
     this.parts.scheduler.result(() => {
-      const { hasNewCalls, ending } = this.replay.execution;
       // A drive may have dealt with it meanwhile, and parked the run.
-      if (!hasNewCalls && ending === undefined && this.#aborted.length === 0) return;
+      if (!this.#hasNews) return;
       if (this.run.resident === this && this.run.record.kind === 'script') this.ledger.goOn({ isDue: true });
     });
   };
@@ -136,12 +157,9 @@ export class LiveScript implements Resident, StepCallOwner {
     if (call.key === this.missedCall) this.missedCall = undefined;
     if (!replay.unsaved.has(call.key)) return;
     const open = ledger.open.get(call);
-    if (open && open.method !== call.method) {
-      replay.noteConflict(call, open.method);
-      return;
-    }
+    if (replay.conflict) return;
     if (open) ledger.open.madeAgain(open, call.request as CallRequest);
-    if (open?.decision) replay.add({ place: open.decision.place, call, ending: undefined });
+    if (open?.decision) this.#beginWait(call, open);
     else this.#unbegun.push(call);
   }
 
@@ -150,20 +168,17 @@ export class LiveScript implements Resident, StepCallOwner {
     for (const open of ledger.open.decided.splice(0)) {
       const call = replay.unsaved.get(callKey(open));
       // One that has yet to begin in this execution is looked at then.
-      if (call === undefined || !(this.#steps.has(call) || this.#unlisten.has(call))) continue;
-      if (open.decision) replay.add({ place: open.decision.place, call, ending: undefined });
-      else if (call.request?.kind === 'step') this.#sources.add(call, call.request);
+      if (call === undefined) continue;
+      if (call.request?.kind !== 'step') this.#place(call, open);
+      else if (this.#steps.has(call)) this.#sources.add(call, call.request);
     }
   }
 
   /** False if it has to wait for a sweep. */
   *#beginCalls(): Work<boolean> {
-    const { ledger, replay } = this;
+    const { ledger } = this;
     // First, so that the next pass of a loop may wait for the same signal.
-    for (const call of this.#aborted.splice(0)) {
-      const open = ledger.open.get(call);
-      if (replay.unsaved.has(call.key) && open && !open.decision) this.#end(call, { isWithdrawn: true });
-    }
+    for (const call of this.#unbegun.isEmpty() ? [] : this.#abortable) this.#withdrawIfAborted(call);
     let skipped = 0;
     for (let call = this.#unbegun.peekFront(); call; call = this.#unbegun.peekAt(skipped)) {
       if (call.method !== 'step' && this.parts.sweeps.hasAny(this.run.record.id)) return false;
@@ -185,10 +200,11 @@ export class LiveScript implements Resident, StepCallOwner {
 
   /** Only in a cluster is a call left for `later`, when the run is advanced again. */
   *#begin(call: Call, request: CallRequest, isBehind: boolean): Work<boolean | 'later'> {
-    const { ledger, replay } = this;
+    const { ledger } = this;
     // Before it counts as begun, or what has been decided for it would be taken twice.
     this.#takeDecided();
     const open = ledger.open.get(call);
+    if (open === undefined) this.run.quietSince = undefined;
     if (request.kind === 'step') {
       checkQueue(this.parts.registry, request.step.queue);
       this.#steps.add(call);
@@ -207,29 +223,46 @@ export class LiveScript implements Resident, StepCallOwner {
       ledger.close(open);
       return false;
     }
-    if (open?.decision) replay.add({ place: open.decision.place, call, ending: undefined });
-    else if (request.signal?.aborted) this.#end(call, { isWithdrawn: true });
-    else {
-      if (open === undefined && !(yield* this.#waits.open(call, request, isBehind))) return 'later';
-      this.#listen(call, request.signal);
-    }
+    if (open === undefined && request.signal?.aborted) this.#end(call, { isWithdrawn: true });
+    else if (open) this.#beginWait(call, open);
+    else if (yield* this.#waits.open(call, request, isBehind)) {
+      const opened = ledger.open.get(call) as OpenCall;
+      if (opened.gate) this.#newGates.push(opened);
+      this.#beginWait(call, opened);
+    } else return 'later';
     return true;
   }
 
-  #listen(call: Call, signal: AbortSignal | undefined): void {
-    const withdraw = (): void => {
-      this.#aborted.push(call);
-      this.#changed();
-    };
-    this.#unlisten.get(call)?.();
-    if (signal?.aborted) withdraw();
-    signal?.addEventListener('abort', withdraw);
-    this.#unlisten.set(call, () => signal?.removeEventListener('abort', withdraw));
+  #beginWait(call: Call, open: OpenCall): void {
+    const signal = call.request?.signal;
+    const unlisten = signal && this.withdrawals.listen(signal, this.run, call.key, open.number);
+    this.#begunWaits.set(call, { isPlaced: false, unlisten });
+    if (signal) this.#abortable.add(call);
+    this.#withdrawIfAborted(call);
+    this.#place(call, open);
+  }
+
+  #endWait(call: Call): void {
+    this.#begunWaits.get(call)?.unlisten?.();
+    this.#begunWaits.delete(call);
+    this.#abortable.delete(call);
+  }
+
+  #withdrawIfAborted(call: Call): void {
+    if (!call.request?.signal?.aborted) return;
+    this.#abortable.delete(call);
+    this.ledger.open.withdraw(this.ledger.open.get(call) as OpenCall);
+  }
+
+  #place(call: Call, { decision }: OpenCall): void {
+    const wait = this.#begunWaits.get(call);
+    if (wait === undefined || wait.isPlaced || decision === undefined) return;
+    wait.isPlaced = true;
+    this.replay.add({ place: decision.place, call, ending: undefined });
   }
 
   #end(call: Call, ending: Ending): void {
-    const place = this.ledger.end(call, ending, { hadUndo: this.hadUndo(call) });
-    this.replay.add({ place, call, ending });
+    this.replay.add({ place: this.ledger.end(call, ending), call, ending });
   }
 
   *#handOver(ready: Ready): Work {
@@ -244,16 +277,18 @@ export class LiveScript implements Resident, StepCallOwner {
         if (!(failure instanceof StepFailure)) throw failure;
         ending = { error: ledger.errorOf(call, failure) };
       }
-      if (ending === undefined) return this.#listen(call, call.request?.signal);
+      if (ending === undefined)
+        return void Object.assign(this.#begunWaits.get(call) ?? {}, { isPlaced: false });
+      this.#endWait(call);
       if (ending === 'stale') {
         ledger.close(open);
         this.#unbegun.push(call);
         return;
       }
-      ledger.end(call, ending, { place, hadUndo: this.hadUndo(call) });
+      this.run.quietSince = undefined;
+      if (open.decision?.as !== 'met' || 'error' in ending) ledger.leaveChild(open);
+      ledger.end(call, ending, { place });
     }
-    this.#unlisten.get(call)?.();
-    this.#unlisten.delete(call);
     replay.handOver(ready, ending);
   }
 
@@ -267,7 +302,9 @@ export class LiveScript implements Resident, StepCallOwner {
   #rest(): void {
     const { run, ledger, replay } = this;
     const { progress, open } = ledger;
+    const hasNewGates = this.#newGates.length > 0;
     this.#offer();
+    this.#tellOfRest();
     progress.isAdrift = replay.unsaved.size === 0;
     // What it awaits may yet lead it to kill the process.
     if (!progress.isAdrift) progress.replays = 0;
@@ -279,13 +316,25 @@ export class LiveScript implements Resident, StepCallOwner {
     const waits = open.all().filter(isWaiting);
     progress.parkedAs = statusFor(waits[0] as OpenCall);
     progress.waitsOnlyForRuns = waits.every(({ runs, isAbortable }) => runs && !isAbortable);
+    progress.mark = this.parts.registry.markOf(this.program, this.parts.environment);
+    // Each gate has had its own event.
+    if (hasNewGates) run.quietSince = run.record.updatedAt;
     this.parts.transitions.send(run, { type: 'script.parked' });
+    if (run.quietSince !== undefined) run.record.updatedAt = run.quietSince;
+    run.quietSince = undefined;
     this.parts.suspect(run);
+    this.parts.parked(run);
+  }
+
+  #tellOfRest(): void {
+    for (const callback of this.#onRest.splice(0)) callback();
   }
 
   #offer(): void {
     const { run, ledger } = this;
     const [oldest] = this.#steps;
+    for (const { name, gate, decision } of this.#newGates.splice(0))
+      if (!decision) this.parts.events.record(run, 'waiting', { call: name, gateId: gate?.id });
     ledger.progress.current = oldest && describeCall(oldest);
     run.tasks = this.#sources.inUse();
     this.parts.executor.offer(run);

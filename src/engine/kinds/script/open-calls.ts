@@ -53,7 +53,11 @@ export class OpenCalls {
   }
 
   get(id: CallId): OpenCall | undefined {
-    return this.#byKey.get(callKey(id));
+    return this.byKey(callKey(id));
+  }
+
+  byKey(key: string): OpenCall | undefined {
+    return this.#byKey.get(key);
   }
 
   add(given: Omit<OpenCall, 'number'>): OpenCall {
@@ -116,6 +120,18 @@ export class OpenCalls {
     this.recordChanged();
     this.decided.push(call);
     this.setTimer(call, undefined);
+  }
+
+  /** Its `signal` has been aborted before the script was given its outcome, so it consumes nothing. */
+  withdraw(call: OpenCall): void {
+    const { decision, signal, name } = call;
+    const number = signal?.matched;
+    if (signal) signal.matched = undefined;
+    if (decision) this.save(Object.assign(call, { decision: { place: decision.place, as: 'withdrawn' } }));
+    else this.decide(call, 'withdrawn');
+    if (number === undefined) return;
+    const other = this.listenerFor(name, this.store.mailboxes.dataOf(this.record, number));
+    if (other) this.match(other, { name, number });
   }
 
   /** What decided it has turned out not to fit its schema. */

@@ -1,5 +1,9 @@
+import type { HandlerStep } from '../../../definition/definition.js';
+import type { Task } from '../../../rules/handlers.js';
 import type { Registry } from '../../../rules/registry.js';
+import type { Call } from '../../../rules/script/execution.js';
 import type { Store } from '../../../store/store.js';
+import type { Run } from '../../runs/run.js';
 import type { Snapshots } from '../../runs/snapshots.js';
 import type { Supervisor } from '../../runs/supervisor.js';
 import type { Scheduler } from '../../scheduler.js';
@@ -14,4 +18,14 @@ export interface ScriptParts extends StepParts, WaitParts {
   readonly snapshots: Snapshots;
   readonly supervisor: Supervisor;
   readonly sweeps: Sweeps;
+  /** Its script has parked, though a branch of it may still be busy with something other than a call. */
+  parked(run: Run): void;
+}
+
+export interface CallTask extends Task {
+  readonly made: Call;
+  readonly options: HandlerStep;
+  readonly firstStartedAt: number;
+  /** An earlier start of this attempt was cut short. */
+  readonly wasInterrupted: boolean;
 }

@@ -1,13 +1,16 @@
 import TinyQueue from 'tinyqueue';
 import { quote } from '../../../contract/text.js';
 import {
-  type CallMethod,
   type CallOutcome,
   callKey,
   describeCall,
   type Ending,
+  type OpenCall,
 } from '../../../rules/script/calls.js';
+import { EarlierCalls } from '../../../rules/script/earlier-calls.js';
 import { type Call, Execution, type ScriptHost } from '../../../rules/script/execution.js';
+import type { ScriptProgress } from '../../../rules/script/progress.js';
+import { type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
 import type { Pause, Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
 import type { Store } from '../../../store/store.js';
@@ -16,9 +19,9 @@ import type { Environment } from '../../environment.js';
 // What a script is taken to keep of each call, besides its value.
 const BYTES_PER_CALL = 64;
 
-interface Parts {
+export interface ReplayParts {
   readonly store: Store;
-  readonly environment: Environment;
+  readonly environment: Pick<Environment, 'defer'>;
 }
 
 /** A call whose outcome has its place. A wait's ending is worked out only when its turn comes. */
@@ -28,26 +31,44 @@ export interface Ready {
   readonly ending: Ending | undefined;
 }
 
+/** A visit as it was after so many retries, for a replay that looks for undos. */
+export interface PastPath {
+  readonly from: number;
+  readonly retries: number;
+}
+
 /** An execution, and the outcomes that it has yet to be given. They go to it one at a time, in the order of their places. */
 export class Replay {
   readonly execution: Execution;
-  /** The calls that it has made and that are not saved, by key, oldest first. */
+  /** The calls that it has made and that have no outcome, by key, oldest first. */
   readonly unsaved = new Map<string, Call>();
-  /** The calls that a retry has reopened, whose undos are on the stack already. */
-  readonly withUndos = new Set<string>();
-  /** Why the run is to be blocked, if a saved call was of another kind than the one that has its name now. */
+  /** What `run.patched` has decided since this was last emptied. */
+  readonly newPatches: { readonly name: string; readonly after: number; readonly value: boolean }[] = [];
+  /** Why the run is to be blocked, if a call is not the one that was saved under its name and number. */
   conflict: string | undefined;
+  /** The step that may be the work of another item than the reopened one of its name. */
+  diverged: Call | undefined;
   /** Of the values that it has been given, and so may hold. */
   sizeBytes = 0;
-  readonly #saved = new Map<string, { place: number; outcome: CallOutcome }>();
+  readonly #saved = new SavedCalls();
+  /** The rows that calls have been matched with, on a past path. */
+  readonly #matches = new WeakMap<Call, string>();
   readonly #ready = new TinyQueue<Ready>([], (a, b) => a.place - b.place);
   readonly #turn: Pause;
+  #earlier: EarlierCalls | undefined;
+  #isPast = false;
+  /** Describes a step that was open, and may have no row. Undefined once the script has made it. */
+  #expected: string | undefined;
 
   constructor(
-    private readonly parts: Parts,
-    private readonly host: Omit<ScriptHost, 'isSaved'>,
+    private readonly parts: ReplayParts,
+    private readonly host: Omit<ScriptHost, 'isSaved' | 'isPatched'>,
   ) {
-    this.execution = new Execution({ ...host, isSaved: (key) => this.#saved.has(key) });
+    this.execution = new Execution({
+      ...host,
+      isSaved: (key) => this.#saved.hasEnded(key),
+      isPatched: (name, after) => this.#isPatched(name, after),
+    });
     this.#turn = (resume) => parts.environment.defer(resume);
   }
 
@@ -60,20 +81,42 @@ export class Replay {
     return next !== undefined && !this.unsaved.has(next.call.key);
   }
 
-  noteConflict(call: Call, was: CallMethod): void {
-    const { program, step } = this.host;
-    const { name, version } = program.definition;
-    const place = `Workflow ${quote(name)} version ${version}, step ${quote(step.name)},`;
-    this.conflict ??= `${place} has changed ${describeCall(call)} from run.${was}() to run.${call.method}(). Give the new call a name of its own.`;
+  /** On a past path, the key under which the call was made then. Undefined if it was not. */
+  pastKeyOf(call: Call): string | undefined {
+    return this.#matches.get(call);
   }
 
-  /** Reads the outcomes of the visit that began at that place, and starts the script. */
-  *start(record: RunRecord, from: number): Work {
+  /** Reads the rows of the run's present visit, and starts the script. */
+  *start(record: RunRecord, open: Iterable<OpenCall>): Work {
+    const { from, retries, retriedAt, current } = record.script as ScriptProgress;
+    const earlier: [number, CallOutcome][] = [];
     for (const [place, outcome] of this.parts.store.calls.outcomesOf(record, from)) {
-      if (outcome?.ending) this.#saved.set(callKey(outcome), { place, outcome });
-      else if (outcome?.hasUndo) this.withUndos.add(callKey(outcome));
+      if (outcome?.ending) this.#saved.add(outcome, { place, ending: outcome.ending });
+      if (outcome && place < (retriedAt ?? 0)) earlier.push([place, outcome]);
       yield;
     }
+    for (const call of open) this.#saved.add(call);
+    if (earlier.length > 0) this.#earlier = new EarlierCalls(earlier, retries);
+    this.#expected = current;
+    this.execution.start();
+  }
+
+  *startPast(record: RunRecord, { from, retries }: PastPath): Work {
+    const { calls } = this.parts.store;
+    const progress = record.script as ScriptProgress;
+    const add = (place: number, outcome: CallOutcome | undefined): void => {
+      if (outcome?.from !== from || (!outcome.ending && (outcome.reopened?.retries ?? -1) < retries)) return;
+      const ending = outcome.ending ?? outcome.reopened?.ending;
+      this.#saved.add(outcome, ending && { place, ending });
+    };
+    for (const [place, outcome] of calls.outcomesOf(record, from)) yield add(place, outcome);
+    for (let place = progress.detoursFrom ?? Infinity; place < progress.places; place++)
+      yield add(place, calls.outcomes.get(record.id, place));
+    if (progress.from === from) {
+      for (const call of calls.openOf(record)) this.#saved.add(call);
+      this.#expected = progress.current;
+    }
+    this.#isPast = true;
     this.execution.start();
   }
 
@@ -83,7 +126,7 @@ export class Replay {
     do {
       yield this.#turn;
       const calls = this.execution.takeCalls();
-      for (const call of calls) this.#sort(call, made);
+      for (const call of calls) made.push(this.#sort(call));
       // Only a turn without a new call shows that it has made all which it would, before the next outcome.
       if (calls.length === 0) break;
     } while (this.#ready.length + this.unsaved.size > 1 && this.hasReady && !this.execution.ending);
@@ -101,16 +144,50 @@ export class Replay {
   handOver({ call, place }: Ready, ending: Ending): void {
     this.unsaved.delete(call.key);
     this.sizeBytes += BYTES_PER_CALL + ('value' in ending ? ending.sizeBytes : 0);
+    this.#earlier?.heard(call, place);
     this.execution.settle(call, place, ending);
   }
 
-  #sort(call: Call, made: Call[]): void {
-    const saved = this.#saved.get(call.key);
-    made.push(call);
-    this.#saved.delete(call.key);
-    if (saved === undefined) this.unsaved.set(call.key, call);
-    else if (saved.outcome.method === call.method)
-      this.add({ place: saved.place, call, ending: saved.outcome.ending });
-    else this.noteConflict(call, saved.outcome.method);
+  #sort(call: Call): Call {
+    const saved = this.#isPast ? this.#saved.takeLike(call) : this.#saved.take(call.key);
+    const isExpected = this.#expected !== undefined && this.#expected === describeCall(call);
+    if (isExpected) this.#expected = undefined;
+    if (this.#isPast) {
+      if (saved || isExpected) this.#matches.set(call, callKey(saved?.call ?? call));
+    } else this.#check(call, saved);
+    const lineage = saved ? saved.call.lineage : this.#earlier?.lineageOf(call);
+    if (lineage === 'diverged') this.diverged ??= call;
+    else call.lineage = lineage;
+    this.#earlier?.note(call);
+    if (saved?.ended) this.add({ ...saved.ended, call });
+    else this.unsaved.set(call.key, call);
+    return call;
+  }
+
+  #check(made: Call, saved: SavedCall | undefined): void {
+    const conflict = this.#saved.conflictAt(made, saved);
+    if (conflict === undefined) return;
+    const { program, step } = this.host;
+    const { name, version } = program.definition;
+    const place = `Workflow ${quote(name)} version ${version}, step ${quote(step.name)},`;
+    this.conflict ??= `${place} has changed ${describeCall(conflict[0])} ${conflict[1].text}.`;
+  }
+
+  /** The run has passed this point if it has made a call since that this replay has yet to come to. */
+  #isPatched(name: string, after: number): boolean {
+    const known = this.#saved.patches.get(name);
+    if (known !== undefined) return known;
+    const { execution } = this;
+    const isExpected =
+      this.#expected !== undefined &&
+      !execution.newCalls.some((call) => describeCall(call) === this.#expected);
+    const isAhead = [...this.#saved.unmade()].some(
+      ({ call }) => call.after >= after && !execution.hasMade(call),
+    );
+    const value = !isExpected && !isAhead && !this.#earlier?.wentPast(after);
+    this.#saved.patches.set(name, value);
+    this.newPatches.push({ name, after, value });
+    this.host.changed();
+    return value;
   }
 }

@@ -7,28 +7,21 @@ import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
 import type { HandlerIdentity } from '../../../rules/identity.js';
 import type { Program } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
-import { callRole, type Ending } from '../../../rules/script/calls.js';
+import { callRole, type Ending, slotOf } from '../../../rules/script/calls.js';
 import { type Call, withinCall } from '../../../rules/script/execution.js';
 import { admitObject } from '../../../rules/values.js';
 import { EMPTY_LAYER } from '../../../state/layers.js';
+import type { Deed } from '../../../store/undos.js';
 import type { Run } from '../../runs/run.js';
 import { sourcesOf } from '../../tasks/executor.js';
 import { NO_TASKS, type TaskSource } from '../../tasks/task.js';
 import type { Ledger } from './ledger.js';
-import type { ScriptParts } from './parts.js';
+import type { CallTask, ScriptParts } from './parts.js';
 
 // The run's record has a ticket for each, so further queues and keys wait until one of these is done.
 const MAX_SOURCES = 256;
 
 export type StepRequest = Extract<CallRequest, { kind: 'step' }>;
-
-export interface CallTask extends Task {
-  readonly made: Call;
-  readonly options: HandlerStep;
-  readonly firstStartedAt: number;
-  /** An earlier start of this attempt was cut short. */
-  readonly wasInterrupted: boolean;
-}
 
 export interface StepEnd {
   readonly attempts: number;
@@ -39,10 +32,19 @@ export interface StepCallOwner {
   readonly run: Run;
   readonly program: Program;
   readonly ledger: Ledger;
-  /** The call's undo is on the stack already, from before a retry. */
-  hadUndo(call: Call): boolean;
   /** While the run is in its script. With no ending, the call is waiting for its next attempt. */
   stepEnded(call: Call, ending: Ending | undefined, how: StepEnd): void;
+}
+
+export function codeOfCall(call: Call, options: HandlerStep, { limits }: Program): HandlerCode<Output> {
+  const handler = options.handler as (context: unknown) => unknown;
+  return {
+    invoke: (context) => withinCall(call, () => handler(context)),
+    admit(value) {
+      const { values, sizeBytes } = admitObject('its value', { value }, limits);
+      return { output: values.value, sizeBytes };
+    },
+  };
 }
 
 /** A script's steps, by queue and key. */
@@ -101,8 +103,8 @@ class StepCalls implements TaskSource {
     this.#ready.push({
       step: step as string,
       alias: ledger.stepName,
-      pass: context.pass,
-      role: callRole(made.key),
+      pass: made.lineage?.pass ?? context.pass,
+      role: callRole(slotOf(made)),
       attempt: open?.step?.attempt ?? 1,
       branch: undefined,
       call: made.name,
@@ -124,8 +126,14 @@ class StepCalls implements TaskSource {
   take(): Task {
     const task = this.#ready.shift() as CallTask;
     // Saved with its claim: after a crash, only running it again can tell whether it has had its effect.
-    if (task.isCompensable) this.#note(task, { attempt: task.attempt, mayHaveActed: true });
+    // Its `args` are too, or a deploy could give its key to other work.
+    if (task.isCompensable || task.made.signature)
+      this.#note(task, { attempt: task.attempt, mayHaveActed: task.isCompensable === true });
     return task;
+  }
+
+  undoOf(task: Task): Deed | undefined {
+    return task.isCompensable ? this.owner.ledger.undoOf((task as CallTask).made) : undefined;
   }
 
   retake({ pass, role, attempt }: HandlerIdentity, startedAt = Infinity): Task | undefined {
@@ -146,14 +154,7 @@ class StepCalls implements TaskSource {
 
   codeOf(task: Task): HandlerCode<unknown> {
     const { made, options } = task as CallTask;
-    const handler = options.handler as (context: unknown) => unknown;
-    return {
-      invoke: (context) => withinCall(made, () => handler(context)),
-      admit: (value): Output => {
-        const { values, sizeBytes } = admitObject('its value', { value }, this.owner.program.limits);
-        return { output: values.value, sizeBytes };
-      },
-    };
+    return codeOfCall(made, options, this.owner.program);
   }
 
   succeeded(task: Task, { output, sizeBytes }: Output): void {
@@ -170,6 +171,7 @@ class StepCalls implements TaskSource {
       ? { code: 'invalid_argument', message: thrown.message, step: thrown.step, call: made.name }
       : thrown;
     this.parts.events.record(run, 'attemptFailed', { attempt, error, call: made.name });
+    this.parts.stragglers.afterSetback(run, this.undoOf(task), setback);
     const isLast = isNested || !setback.isRetryable || !hasAttemptsLeft(options.retry, attempt);
     this.retryAt = isLast ? 0 : retryTime(setback, options.retry, attempt, this.parts.environment);
     if (!isLast) this.#note(task, { attempt: attempt + 1, mayHaveActed: false }, this.retryAt);
@@ -186,8 +188,8 @@ class StepCalls implements TaskSource {
     }
     // The run is being undone, so all that matters is whether the step had its effect.
     const open = ledger.open.get(made);
-    if (ending && 'value' in ending) ledger.end(made, ending, { ...how, hadUndo: owner.hadUndo(made) });
-    else if (open) ledger.close(open);
+    if (ending && 'value' in ending) ledger.end(made, ending, how);
+    else ledger.cutShort((other) => other !== open);
     if (run.attempts.length > 0 || run.tasks.some(({ readyCount }) => readyCount > 0)) return;
     run.tasks = NO_TASKS;
     this.parts.transitions.advance(run);

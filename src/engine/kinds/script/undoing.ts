@@ -1,57 +1,151 @@
 import type { ScriptStep } from '../../../definition/definition.js';
 import { crashLoop } from '../../../rules/crashes.js';
-import type { Program } from '../../../rules/registry.js';
-import { type CallId, callKey } from '../../../rules/script/calls.js';
+import { StepFailure } from '../../../rules/failure.js';
+import { compensateOf } from '../../../rules/script/arguments.js';
+import { callKey, type Ending } from '../../../rules/script/calls.js';
+import type { Call } from '../../../rules/script/execution.js';
+import type { ScriptProgress } from '../../../rules/script/progress.js';
 import type { Work } from '../../../rules/work.js';
+import type { RunRecord } from '../../../store/run-record.js';
+import type { Store } from '../../../store/store.js';
 import type { Run, Visit } from '../../runs/run.js';
-import { type FoundCall, findCalls, type PastVisit } from './find-calls.js';
+import { DryReplay, type ScriptVisit } from './dry-replay.js';
 import { Ledger } from './ledger.js';
 import type { ScriptParts } from './parts.js';
+import type { PastPath } from './replay.js';
 import { StepSources } from './step-calls.js';
 
-/** So that one replay serves all the undos of a visit. */
-const lastFound = new WeakMap<
-  Run,
-  { program: Program; from: number; calls: ReadonlyMap<string, FoundCall> }
->();
-
-/** The call with its saved ending, if a replay reaches it. */
-export function* findUndo(
-  parts: ScriptParts,
-  run: Run,
-  visit: PastVisit,
-  call: CallId,
-): Work<FoundCall | undefined> {
-  const { program, from } = visit;
-  const known = lastFound.get(run);
-  if (known?.program === program && known.from === from) return known.calls.get(callKey(call));
-  const calls = yield* findCalls(parts, visit, [callKey(call)]);
-  lastFound.set(run, { program, from, calls });
-  return calls.get(callKey(call));
+export interface FoundCall {
+  readonly call: Call;
+  readonly ending: Ending | undefined;
 }
 
-/** Runs again the compensable steps that were cut short. Gives those that a replay does not reach. */
-export function* settleCalls(parts: ScriptParts, { run, program, step }: Visit<ScriptStep>): Work<CallId[]> {
+/** Replays one path of a script, for the calls whose undos the run has. One such replay serves them all. */
+export class UndoSearch {
+  readonly found = new Map<string, FoundCall>();
+  /** A step that a deploy has put in the way. The search goes on once it has been made. */
+  detour: Call | undefined;
+  /** Why the script cannot be replayed. */
+  failure: StepFailure | undefined;
+  readonly #dry: DryReplay;
+  #phase: 'new' | 'begun' | 'over' = 'new';
+
+  constructor(
+    private readonly parts: ScriptParts,
+    private readonly run: Run,
+    readonly visit: ScriptVisit,
+    readonly path: PastPath,
+    private readonly wanted: ReadonlySet<string>,
+  ) {
+    this.#dry = new DryReplay(parts, visit);
+  }
+
+  /** A script whose rows cannot be read must not hold up the run's other undos. */
+  *goOn({ makesSteps }: { makesSteps: boolean }): Work {
+    if (this.#phase === 'over' || this.detour) return;
+    try {
+      if (this.#phase === 'new') yield* this.#begin(makesSteps);
+      else yield* this.#search(makesSteps);
+    } catch (error) {
+      if (error instanceof StepFailure) this.failure = error;
+      else if (this.parts.runs.damaged.report(error))
+        this.failure = new StepFailure('store_corrupt', (error as Error).message);
+      else throw error;
+    }
+    if (!this.detour) this.stop();
+  }
+
+  /** Saves the outcome of the detour, and gives it to the script. */
+  madeDetour(ending: Ending): void {
+    const call = this.detour as Call;
+    const ledger = new Ledger(this.parts, this.run);
+    const place = ledger.progress.places++;
+    ledger.progress.detoursFrom ??= place;
+    ledger.save(call, place, { from: this.path.from, ending, isDetour: true });
+    this.#dry.replay.add({ place, call, ending });
+    this.detour = undefined;
+  }
+
+  stop(): void {
+    this.#phase = 'over';
+    this.#dry.replay.execution.abort();
+  }
+
+  /** Claimed on disk first, like a handler, since the script may kill the process. */
+  *#begin(makesSteps: boolean): Work {
+    const { snapshots, transitions, maxRecoveries } = this.parts;
+    const { run } = this;
+    const { record } = run;
+    const progress = record.script as ScriptProgress;
+    const failure = progress.replays > 0 && crashLoop(record, maxRecoveries);
+    this.#phase = 'begun';
+    try {
+      if (failure) throw failure;
+      progress.replays++;
+      record.hasClaim = true;
+      transitions.touch(run);
+      yield (resume) => snapshots.whenSaved(resume);
+      yield* this.#dry.replay.startPast(record, this.path);
+      yield* this.#search(makesSteps);
+    } finally {
+      progress.replays = 0;
+      record.hasClaim = run.attempts.length > 0;
+      transitions.touch(run);
+    }
+  }
+
+  *#search(makesSteps: boolean): Work {
+    const { replay } = this.#dry;
+    const { found, wanted } = this;
+    const isFound = (): boolean => found.size >= wanted.size && [...wanted].every((key) => found.has(key));
+    const isNewStep = (call: Call): boolean =>
+      makesSteps && call.method === 'step' && replay.pastKeyOf(call) === undefined && !wanted.has(call.key);
+    const nextDetour = (): Call | undefined => [...replay.unsaved.values()].find(isNewStep);
+    yield* this.#dry.goOn(
+      () => isFound() || nextDetour() !== undefined,
+      (call, ending) => {
+        if (call.request && compensateOf(call))
+          found.set(replay.pastKeyOf(call) ?? call.key, { call, ending });
+      },
+    );
+    this.detour = isFound() || replay.execution.ending ? undefined : nextDetour();
+  }
+}
+
+/** So that `compensate` makes them again. */
+export function forgetFailedDetours({ calls }: Store, { id, script }: RunRecord): void {
+  for (let place = script?.detoursFrom ?? Infinity; place < (script?.places ?? 0); place++) {
+    const outcome = calls.outcomes.get(id, place);
+    if (outcome?.isDetour && outcome.ending && 'error' in outcome.ending) calls.outcomes.delete(id, place);
+  }
+}
+
+/** Runs again the compensable steps that were cut short. Those that a replay does not reach are left to the stack. */
+export function* settleCalls(parts: ScriptParts, { run, program, step }: Visit<ScriptStep>): Work {
   const { record } = run;
   const ledger = new Ledger(parts, run);
   const acting = ledger.open.all().filter((open) => open.step?.mayHaveActed);
-  const mayRun = acting.length > 0 && !crashLoop(record, parts.maxRecoveries);
-  const visit = { record, program, step, state: parts.states.of(run), from: ledger.progress.from };
-  const found = mayRun ? yield* findCalls(parts, visit, acting.map(callKey)) : undefined;
-  const hadUndo = (call: CallId): boolean => found?.get(callKey(call))?.hadUndo ?? false;
-  const sources = new StepSources(parts, { run, program, ledger, hadUndo, stepEnded() {} });
-  const unreached: CallId[] = [];
+  const visit = { id: record.id, program, step, state: parts.states.of(run) };
+  const search = new UndoSearch(parts, run, visit, ledger.progress, new Set(acting.map(callKey)));
+  const failure = crashLoop(record, parts.maxRecoveries);
+  if (acting.length > 0 && !failure) yield* search.goOn({ makesSteps: false });
+  const sources = new StepSources(parts, { run, program, ledger, stepEnded() {} });
+  const unreached = new Set(acting);
   for (const open of acting) {
-    const call = found?.get(callKey(open))?.call;
-    const request = call?.request?.kind === 'step' ? call.request : undefined;
-    // A queue that has gone is no reason to leave an effect standing.
-    const queue = parts.registry.hasQueue(request?.step.queue ?? '') ? request?.step.queue : undefined;
-    if (call && request) sources.add(call, { ...request, step: { ...request.step, queue } });
-    else {
-      ledger.close(open);
-      if (found) unreached.push(open);
-    }
+    const { call } = search.found.get(callKey(open)) ?? {};
+    const request = call?.key === callKey(open) ? call.request : undefined;
+    if (call && request?.kind === 'step') {
+      // A queue that has gone is no reason to leave an effect standing.
+      const queue = parts.registry.hasQueue(request.step.queue ?? '') ? request.step.queue : undefined;
+      sources.add(call, { ...request, step: { ...request.step, queue } });
+      unreached.delete(open);
+    } else if (failure)
+      parts.undos.push(run, {
+        ...ledger.undoOf(open),
+        fate: { is: 'unknown', error: ledger.errorOf(open, failure) },
+      });
+    else parts.stragglers.follow(run, ledger.undoOf(open), undefined);
   }
+  ledger.cutShort((open) => !unreached.has(open));
   run.tasks = sources.inUse();
-  return unreached;
 }

@@ -2,7 +2,7 @@ import type { ScriptStep } from '../../../definition/definition.js';
 import { crashLoop } from '../../../rules/crashes.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { originalName } from '../../../rules/identity.js';
-import { callKey } from '../../../rules/script/calls.js';
+import { type CallId, callKey, describeCall } from '../../../rules/script/calls.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
 import { newProgress, type ScriptProgress } from '../../../rules/script/progress.js';
 import type { Work } from '../../../rules/work.js';
@@ -12,16 +12,19 @@ import type { Run, Visit } from '../../runs/run.js';
 import { Ledger } from './ledger.js';
 import { LiveScript } from './live-script.js';
 import type { ScriptParts } from './parts.js';
+import { Withdrawals } from './withdrawals.js';
 
 /** Takes runs through their scripts: from the top, or on from where the one in memory stands. */
 export class ScriptVisits {
   /** The key of a call that a run's script made after it had been dropped. */
   readonly #missedCalls = new WeakMap<Run, string>();
 
+  readonly #withdrawals: Withdrawals;
   readonly #openedAt: number;
   readonly #followsClose: boolean;
 
   constructor(private readonly parts: ScriptParts) {
+    this.#withdrawals = new Withdrawals(parts);
     this.#openedAt = parts.environment.now();
     this.#followsClose = parts.store.head.closed;
   }
@@ -35,11 +38,15 @@ export class ScriptVisits {
     const live = (run.resident as LiveScript | undefined) ?? (yield* this.#revive(visit));
     if (live === undefined) return transitions.advance(run);
     const ending = yield* live.drive();
-    const { conflict } = live.replay;
+    const { conflict, diverged } = live.replay;
     if (conflict) {
       live.ledger.progress.replays = 0;
       live.ledger.progress.conflict = { reason: conflict, mark: registry.markOf(program, environment) };
       run.revision = undefined;
+    } else if (diverged) {
+      const { progress } = live.ledger;
+      progress.divergence = { call: diverged.name, message: divergenceAt(diverged) };
+      this.#finish(live, { failure: failureOf(progress.divergence), blamed: [] });
     } else if (ending) this.#finish(live, ending);
   }
 
@@ -50,6 +57,8 @@ export class ScriptVisits {
     const { record } = run;
     const isReplay = record.script?.visit === visitOf(record);
     const progress = isReplay ? (record.script as ScriptProgress) : this.#begin(run);
+    // Other code could rename the calls that have succeeded, which would make them again.
+    if (progress.divergence) throw failureOf(progress.divergence);
     if (progress.blamed) yield* this.#reopen(run, progress);
     if (sweeps.hasAny(record.id)) return undefined;
 
@@ -67,11 +76,16 @@ export class ScriptVisits {
       transitions.touch(run);
       yield (resume) => snapshots.whenSaved(resume);
     }
-    const live = new LiveScript(this.parts, visit, this.#bringingBack(record, visitOf(record)));
+    const live = new LiveScript(
+      this.parts,
+      visit,
+      this.#withdrawals,
+      this.#bringingBack(record, visitOf(record)),
+    );
     live.missedCall = this.#missedCalls.get(run);
     this.#missedCalls.delete(run);
     run.resident = live;
-    yield* live.replay.start(record, progress.from);
+    yield* live.replay.start(record, live.ledger.open.all());
     return live;
   }
 
@@ -110,11 +124,12 @@ export class ScriptVisits {
     const { record } = run;
     const blamed = new Set(progress.blamed);
     const first = [...blamed].reduce((least, place) => Math.min(least, place), Infinity);
-    new Ledger(this.parts, run).closeAll();
+    new Ledger(this.parts, run).cutShort();
     transitions.touch(run);
     for (const [place, outcome] of store.calls.outcomesOf(record, progress.from)) {
       yield;
-      if (!outcome?.ending || !(blamed.has(place) || outcome.after >= first)) continue;
+      if (!outcome?.ending || outcome.method === 'patched' || !(blamed.has(place) || outcome.after >= first))
+        continue;
       const { ending, name } = outcome;
       if ('value' in ending && ending.signal) {
         const { number, data } = { data: ending.value, ...ending.signal };
@@ -122,10 +137,20 @@ export class ScriptVisits {
           'data' in ending.signal ? { call: callKey(outcome), output: ending.value } : undefined;
         store.mailboxes.putBack(record, { name, number }, { data, isChecked: false, forCall });
       }
-      store.calls.outcomes.put(record.id, { ...outcome, ending: undefined }, place);
+      store.calls.outcomes.put(
+        record.id,
+        { ...outcome, ending: undefined, reopened: { retries: progress.retries, ending } },
+        place,
+      );
       transitions.touch(run);
     }
-    Object.assign(progress, { blamed: undefined, replays: 0 });
+    Object.assign(progress, {
+      blamed: undefined,
+      replays: 0,
+      current: undefined,
+      retries: progress.retries + 1,
+      retriedAt: progress.places,
+    });
     transitions.touch(run);
   }
 
@@ -146,6 +171,8 @@ export class ScriptVisits {
     states.apply(run, ending.patch, program.limits);
     // First, so that no step that is put back opens its call again.
     this.parts.executor.withdraw(run);
+    ledger.leaveSteps({ onlyRunning: false });
+    for (const call of ledger.open.all()) ledger.leaveChild(call);
     ledger.closeAll();
     if (record.context.undos === progress.undosBefore) {
       const visits = new Map(store.calls.visits.get(record.id));
@@ -169,10 +196,27 @@ export function openVisit(
   const progress = record.script ?? newProgress();
   const from = progress.places;
   const visit = { visit: visitOf(record), from, places: from + width, undosBefore: record.context.undos };
-  record.script = Object.assign(progress, visit, { isBusy: true });
+  record.script = Object.assign(progress, visit, {
+    isBusy: true,
+    current: undefined,
+    retriedAt: undefined,
+    divergence: undefined,
+  });
   const entry = history.current(record);
   if (entry) entry[7] = { ...entry[7], calls: { from, passes: [...passes, record.context.pass] } };
   return from;
+}
+
+function divergenceAt(call: CallId): string {
+  return (
+    `after the retry the script took another path, so ${describeCall(call)} may be for another item than the earlier calls ` +
+    `of that name, and was not made. Give each item's calls names of their own, or the option "args", to protect later runs. ` +
+    'This one cannot be retried again: compensate it, or rerun it.'
+  );
+}
+
+function failureOf({ call, message }: NonNullable<ScriptProgress['divergence']>): StepFailure {
+  return new StepFailure('diverged', message, { call });
 }
 
 function visitOf({ context, aliases, step }: RunRecord): string {

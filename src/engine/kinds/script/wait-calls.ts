@@ -7,8 +7,8 @@ import { gatePatch, isRejection, rejected } from '../../../rules/gates.js';
 import { childId, gateIdOf, visitId } from '../../../rules/identity.js';
 import { literalIdsOf } from '../../../rules/literal-ids.js';
 import type { Program } from '../../../rules/registry.js';
-import { type CallRequest, RESULT_KEY } from '../../../rules/script/arguments.js';
-import { callKey, type Ending, type OpenCall } from '../../../rules/script/calls.js';
+import { type CallRequest, compensateOf, RESULT_KEY } from '../../../rules/script/arguments.js';
+import { callKey, type Ending, type OpenCall, slotOf } from '../../../rules/script/calls.js';
 import type { Call } from '../../../rules/script/execution.js';
 import { countWhile } from '../../../rules/search.js';
 import { limitAfter, timeAfter } from '../../../rules/time.js';
@@ -32,6 +32,8 @@ type Request<Kind extends CallRequest['kind']> = Extract<CallRequest, { kind: Ki
 type WaitRequest = Exclude<CallRequest, { kind: 'step' | 'start' }>;
 
 type Valued = Extract<Ending, { value: unknown }>;
+
+const WITHDRAWN: Ending = { isWithdrawn: true };
 
 const valued = (value: unknown): Valued => ({ value, sizeBytes: sizeOf(value) });
 const storedBy = ({ values, sizeBytes }: Layer): Valued => ({ value: values[RESULT_KEY], sizeBytes });
@@ -66,7 +68,11 @@ export class WaitCalls {
     const { ledger } = this;
     const { record } = this.run;
     const now = this.parts.environment.now();
-    const begun = { ...ledger.begun(call), isAbortable: request.signal !== undefined };
+    const begun = {
+      ...ledger.begun(call),
+      isAbortable: request.signal !== undefined,
+      ...(compensateOf(call) && { hasUndo: true }),
+    };
     if (request.kind === 'delay') {
       const { until } = request;
       ledger.open.add({ ...begun, wakeAt: timeAfter(now, 'at' in until ? until.at - now : until.afterMs) });
@@ -95,6 +101,7 @@ export class WaitCalls {
 
   /** For a decided wait. Undefined if it is open again, because its data did not fit its schema. A `stale` one has to begin again. */
   *conclude(open: OpenCall, request: CallRequest): Work<Ending | 'stale' | undefined> {
+    if (this.#isWithdrawn(open, request)) return WITHDRAWN;
     if (request.kind === 'wait' || request.kind === 'child') return yield* this.#collect(open, request.step);
     if (request.kind !== 'signal' && request.kind !== 'gate') return valued(undefined);
     const { step } = request;
@@ -102,20 +109,29 @@ export class WaitCalls {
       if (step.onTimeout === 'continue') return valued(undefined);
       throw step.kind === 'gate' ? waitTimedOut('an answer', []) : waitTimedOut('signal', [open.name]);
     }
-    if (step.kind === 'signal') return yield* this.#consume(open, step);
+    if (step.kind === 'signal') return yield* this.#consume(open, step, request);
     const { type, data, isChecked } = open.gate?.answer ?? {};
     if (type && isRejection(step, type)) throw rejected(data);
     // A deploy may have added the schema since the gate opened.
     const checked =
       step.schema && !isChecked ? yield* this.#outputOf(open, step.schema, { data }) : { output: data };
     if (checked) return storedBy(gatePatch(step, type, checked.output, this.program.limits));
+    if (open.gate?.answer?.receipt)
+      this.parts.store.mailboxes.forgetReceipt(this.run.record, open.gate.answer.receipt);
     this.ledger.open.undecide(open);
     return undefined;
   }
 
+  #isWithdrawn(open: OpenCall, { signal }: CallRequest): boolean {
+    if (signal?.aborted && open.decision?.as !== 'withdrawn') this.ledger.open.withdraw(open);
+    return open.decision?.as === 'withdrawn';
+  }
+
   /** The loser of a race stays open, and would take the signal that was meant for the next pass. */
   #checkOnlyListener({ name }: Call, { match }: SignalStep): void {
-    const waits = this.ledger.open.all().filter((other) => other.name === name && other.signal);
+    const waits = this.ledger.open
+      .all()
+      .filter((other) => other.name === name && other.signal && other.decision?.as !== 'withdrawn');
     if (!waits.some(({ signal }) => isDeepStrictEqual(signal?.match, match))) return;
     const advice =
       'Give that one the option "timeout" in place of a race, or withdraw it through its option "signal".';
@@ -129,18 +145,26 @@ export class WaitCalls {
     const { registry, runs, peers, transitions } = this.parts;
     const { run, ledger } = this;
     const { nonce, context } = run.record;
-    const prefix = visitId(nonce, `${ledger.stepName}\0${call.key}`, context.pass);
-    const ids = inputs.map((_, index) => childId(prefix, index));
-    // A replay finds them there already.
-    const first = countWhile(ids.length, (index) => runs.peek(ids[index] as string) !== undefined);
-    if (first === ids.length) return ids;
-    checkStarted({ run, program: this.program }, ids.length - first);
+    const prefixOf = (slot: string, pass = context.pass): string =>
+      visitId(nonce, `${ledger.stepName}\0${slot}`, pass);
+    const taken = call.lineage?.children;
+    const prefix = prefixOf(slotOf(call), call.lineage?.pass);
+    const ids = inputs.map((_, index) => {
+      const child = taken?.[index];
+      return child ? childId(prefixOf(child[0], child[1]), child[2]) : childId(prefix, index);
+    });
+    // A replay finds them there already. They are made in order, but for those that it has taken over.
+    const isThere = (index: number): boolean => runs.peek(ids[index] as string) !== undefined;
+    const first = taken ? 0 : countWhile(ids.length, isThere);
+    const count = taken ? ids.filter((_, index) => !isThere(index)).length : ids.length - first;
+    if (count === 0) return ids;
+    checkStarted({ run, program: this.program }, count);
     const program = childProgram(registry, child);
     const check = inputCheck(EMPTY_LAYER, program);
     const checked = function* (): Iterable<[string, Layer]> {
       for (let index = first; index < ids.length; index++) {
         // A salvage may have left a gap among them.
-        if (run.wasLoaded && runs.peek(ids[index] as string)) continue;
+        if ((run.wasLoaded || taken) && isThere(index)) continue;
         const what = ids.length === 1 ? 'the input' : `the input for item ${index}`;
         yield [ids[index] as string, check(what, (inputs[index] as Layer).values)];
       }
@@ -153,7 +177,7 @@ export class WaitCalls {
       inputs: checked(),
       cancelsWithParent: cancelWithParent,
     });
-    run.record.startedChildren += ids.length - first;
+    run.record.startedChildren += count;
     transitions.touch(run);
     return isDone ? ids : undefined;
   }
@@ -232,7 +256,7 @@ export class WaitCalls {
     return gathered ? storedBy(gathered.patch) : 'stale';
   }
 
-  *#consume(open: OpenCall, step: SignalStep): Work<Ending | undefined> {
+  *#consume(open: OpenCall, step: SignalStep, request: CallRequest): Work<Ending | undefined> {
     const { mailboxes } = this.parts.store;
     const { record } = this.run;
     const signal = open.signal as NonNullable<OpenCall['signal']>;
@@ -240,6 +264,7 @@ export class WaitCalls {
     const contents = mailboxes.contentsOf(record, number);
     const { data } = contents;
     const checked = step.schema ? yield* this.#outputOf(open, step.schema, contents) : { output: data };
+    if (this.#isWithdrawn(open, request)) return WITHDRAWN;
     if (checked) {
       const value = unlikeTimeout(step, checked.output);
       consumeSignal(this.parts.store, this.run, { name: open.name, number }, callKey(open));
