@@ -2,7 +2,6 @@ import type { Codec } from '../contract/codec.js';
 import { WaitstateError } from '../contract/errors.js';
 import { ID_FORMS, toId } from '../contract/ids.js';
 import {
-  age,
   duration,
   flag,
   type OptionRule,
@@ -110,6 +109,6 @@ export function readRetryOptions(options: unknown): { dependencies?: boolean; de
 }
 
 export function readPruneAge(options: unknown): number {
-  const { olderThan } = readOptions(options, { olderThan: age }, 'prune');
+  const { olderThan } = readOptions(options, { olderThan: duration }, 'prune');
   return readValue(olderThan, duration, 'prune: option "olderThan"');
 }

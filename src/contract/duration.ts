@@ -1,18 +1,13 @@
 import ms, { type StringValue } from 'ms';
-import { sharedByCopies } from './copies.js';
 import { quote } from './text.js';
 
-/** Milliseconds, or text such as `'30s'`, `'1h30m'` or `'2 days'`. */
+/** Milliseconds, or text with a unit, such as `'30s'`, `'1h30m'` or `'2 days'`. */
 export type Duration = number | string;
 
 export const DURATION_HINT = `a duration: milliseconds, or text such as '30s', '1h30m' or, for a month, '30 days'`;
 
-const HOUR_MS = 3_600_000;
-const MAX_WARNINGS = 100;
 // Between a unit and the next number.
 const PART_BOUNDARY = /(?<=[a-z]) ?(?=[\d.])/iu;
-
-const warned = sharedByCopies('durationWarnings', () => new Set<string>());
 
 /** Undefined for anything but a finite duration of zero or more. */
 export function toMilliseconds(duration: unknown): number | undefined {
@@ -20,25 +15,19 @@ export function toMilliseconds(duration: unknown): number | undefined {
   return value !== undefined && value >= 0 ? value : undefined;
 }
 
-/** Warns of text that may not mean what its author thinks. */
 export function toSignedMilliseconds(duration: unknown): number | undefined {
   const value = typeof duration === 'string' ? parse(duration) : duration;
-  if (!Number.isFinite(value)) return undefined;
-  const doubt = doubtAbout(duration);
-  if (doubt !== undefined && warned.size < MAX_WARNINGS && warned.size < warned.add(doubt).size)
-    process.emitWarning(`The duration ${doubt}`, 'WaitstateWarning', 'WAITSTATE_DURATION');
-  return value as number;
+  return Number.isFinite(value) && ambiguityOf(duration) === undefined ? (value as number) : undefined;
 }
 
-/** What is easy to misread in a duration, if anything. */
-export function doubtAbout(duration: unknown): string | undefined {
-  const value = typeof duration === 'string' ? parse(duration) : Number.NaN;
-  if (typeof duration !== 'string' || !(value > 0)) return undefined;
+/** For text that is refused because it could mean several durations: why, and what to write. */
+export function ambiguityOf(duration: unknown): string | undefined {
+  if (typeof duration !== 'string' || duration === '0' || Number.isNaN(parse(duration))) return undefined;
   if (/[\d ]M(?![a-zA-Z])/u.test(duration))
-    return `${quote(duration)} counts minutes, not months. Write 'm' for minutes, or a month as '30 days'.`;
-  if (value < HOUR_MS && !/[a-z]/iu.test(duration))
-    return `${quote(duration)} has no unit, so it counts milliseconds. Add one, such as 'ms', 's' or 'days'.`;
-  return undefined;
+    return `${quote(duration)} could mean minutes or months. Write 'm' for minutes, or a month as '30 days'.`;
+  if (/[a-z]/iu.test(duration)) return undefined;
+  const number = duration.trim();
+  return `${quote(duration)} has no unit. Add one, as in '${number}ms', '${number}s' or '${number} days'.`;
 }
 
 function parse(text: string): number {

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { DURATION_HINT, doubtAbout, toMilliseconds } from './duration.js';
+import { ambiguityOf, DURATION_HINT, toMilliseconds } from './duration.js';
 import { type ErrorCode, WaitstateError } from './errors.js';
 import { quote, show } from './text.js';
 
@@ -77,9 +77,11 @@ export const text: OptionRule<string> = rule(
   'a non-empty string',
   (value) => typeof value === 'string' && value !== '',
 );
-export const duration: OptionRule<number> = { expected: DURATION_HINT, parse: toMilliseconds };
-/** For what decides which runs are deleted. */
-export const age: OptionRule<number> = { ...duration, objection: doubtAbout };
+export const duration: OptionRule<number> = {
+  expected: DURATION_HINT,
+  parse: toMilliseconds,
+  objection: ambiguityOf,
+};
 export const object: OptionRule<object> = rule(
   'an object',
   (value) => typeof value === 'object' && value !== null,

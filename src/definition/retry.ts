@@ -22,6 +22,7 @@ export const DEFAULT_RETRY: RetryPolicy = {
 };
 
 const backoff: OptionRule<number | object> = {
+  ...duration,
   expected: `{ initial, factor, max, jitter } or ${DURATION_HINT}`,
   parse: (value) => (isPlainObject(value) ? value : toMilliseconds(value)),
 };

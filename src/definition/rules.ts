@@ -61,6 +61,7 @@ export const effectHandler: OptionRule<Handler> = callback('(state, ctx) => void
 
 /** Zero is refused: elsewhere it often means no limit, and here it would fail everything at once. */
 export const timeLimit: OptionRule<number> = {
+  ...duration,
   expected: `${duration.expected}, above zero`,
   parse: (value) => duration.parse(value) || undefined,
 };

@@ -4,7 +4,6 @@ import type { EngineOptions } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
 import { DEFAULT_LIMITS, type Limits, readLimits } from '../contract/limits.js';
 import {
-  age,
   count,
   countOrInfinity,
   duration,
@@ -58,7 +57,7 @@ const RULES = {
   limits: object,
   codecs: object,
   maxRecoveries: countOrInfinity,
-  retention: age,
+  retention: duration,
   whenLocked: oneOf('reject', 'wait'),
   shared: flag,
   workingSet: rule<number>(

@@ -1,4 +1,4 @@
-import { doubtAbout, toMilliseconds } from '../contract/duration.js';
+import { ambiguityOf, toMilliseconds } from '../contract/duration.js';
 import { quote } from '../contract/text.js';
 import { isDay } from '../rules/schedules/days.js';
 import { mistake } from './mistake.js';
@@ -7,11 +7,11 @@ const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d
 
 /** A day, an ISO time or a duration ago. With no offset it is in UTC. `field` names it in a refusal. */
 export function parseTime(text: string, field: string, now: number): Date {
-  const time =
-    text === 'now' ? new Date(now) : (isoTime(text) ?? timeAgo(text.replace(/ ago$/, ''), field, now));
+  const duration = text.replace(/ ago$/, '');
+  const time = text === 'now' ? new Date(now) : (isoTime(text) ?? timeAgo(duration, now));
   if (time && !Number.isNaN(time.getTime())) return time;
   const forms = 'a day (2026-12-01), an ISO time (2026-12-01T02:00:00Z) or how long ago (12h)';
-  throw mistake(`${field} must be ${forms}, but got ${quote(text)}.`);
+  throw mistake(`${field} must be ${forms}, but ${ambiguityOf(duration) ?? `got ${quote(text)}.`}`);
 }
 
 function isoTime(text: string): Date | undefined {
@@ -21,11 +21,7 @@ function isoTime(text: string): Date | undefined {
   return new Date(`${day}T${clock}${offset.toUpperCase()}`);
 }
 
-function timeAgo(text: string, field: string, now: number): Date | undefined {
-  // A bare 2026 would be milliseconds.
-  if (!/[a-z]$/i.test(text)) return undefined;
-  const doubt = doubtAbout(text);
-  if (doubt !== undefined) throw mistake(`${field}: ${doubt}`);
+function timeAgo(text: string, now: number): Date | undefined {
   const ms = toMilliseconds(text);
   return ms === undefined ? undefined : new Date(now - ms);
 }

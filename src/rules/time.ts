@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import type { RunContext } from '../../machines/run.js';
-import { DURATION_HINT, toSignedMilliseconds } from '../contract/duration.js';
+import { ambiguityOf, DURATION_HINT, toSignedMilliseconds } from '../contract/duration.js';
 import { show } from '../contract/text.js';
 import type { DelayStep } from '../definition/definition.js';
 import type { View } from '../state/views.js';
@@ -39,6 +39,8 @@ export function wakeTime({ until }: DelayStep, view: View, now: number): number 
   const selected = select('the delay function', () => until(view()));
   const delayMs = types.isDate(selected) ? millisecondsOf(selected) - now : toSignedMilliseconds(selected);
   if (delayMs !== undefined && !Number.isNaN(delayMs)) return timeAfter(now, delayMs);
+  const ambiguity = ambiguityOf(selected);
+  if (ambiguity) throw new StepFailure('invalid_state', `the delay function's result: ${ambiguity}`);
   const problem = `the delay function must return a valid Date or ${DURATION_HINT}, but gave ${show(selected)}.`;
   throw new StepFailure('invalid_state', problem);
 }

@@ -143,7 +143,11 @@ describe('upkeep', () => {
     await engine.dispatch(echo);
     const id = await engine.dispatch(review);
     if (state === 'stopped') await engine.close();
-    expect((await cli('prune', '--older-than', '30')).code).toBe(2);
+    for (const [age, reason] of Object.entries({ 30: 'has no unit', '6M': 'minutes or months' }))
+      expect(await cli('prune', '--older-than', age)).toMatchObject({
+        code: 2,
+        err: expect.stringContaining(reason),
+      });
     expect(await json('prune', '--older-than', '30 days')).toEqual({ pruned: 0 });
     expect((await cli('prune', '--older-than', '0')).out).toBe('Pruned 1 run.\n');
     const copy = join(tempDirectory(), 'copy');

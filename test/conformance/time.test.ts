@@ -31,6 +31,22 @@ conformance('delays', (open) => {
     expect(select).toHaveBeenCalledTimes(1);
   });
 
+  test.each([
+    ['30', 'has no unit'],
+    ['-30', 'has no unit'],
+    ['6M', 'minutes or months'],
+  ])('a computed %j fails the run, in a selector and in a script', async (time, reason) => {
+    const flows = [
+      workflow('selector').delay(({ time }) => time),
+      workflow('delay').script('body', ({ time }, ctx) => ctx.delay('nap', time)),
+      workflow('wait').script('body', ({ time }, ctx) => ctx.waitForSignal('go', { timeout: time })),
+      workflow('step').script('body', ({ time }, ctx) => ctx.step('a', () => {}, { backoff: time })),
+    ];
+    const { client } = await open(...flows);
+    for (const flow of flows)
+      expect((await failure(client, await client.dispatch(flow, { time }))).message).toContain(reason);
+  });
+
   test('a computed delay that is no time fails the run', async () => {
     const flow = workflow('flow').delay(({ at }) => (at === 'invalid date' ? new Date(Number.NaN) : at));
     const { client } = await open(flow);

@@ -1,10 +1,12 @@
-import { expect, test } from 'vitest';
-import { openEngine, RetryAfterError, workflow } from 'waitstate';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { connect, openEngine, RetryAfterError, workflow } from 'waitstate';
+import { connectRestate } from 'waitstate/restate';
+import { createTestEngine } from 'waitstate/testing';
+import { parseTime } from '../../src/operator/times.js';
 import { START } from '../support/manual-clock.js';
 import { simulate } from '../support/simulation.js';
 import { tempDirectory } from '../support/stores.js';
 import { failure, rejection } from '../support/until.js';
-import { gatherWarnings } from '../support/warnings.js';
 
 const BACKOFF = 7000;
 const inTwoMinutes = new Date(START + 120_000);
@@ -20,7 +22,7 @@ test.each([
   ['Tue Jan  1 00:02:00 2030', 120_000],
   [inTwoMinutes.toISOString(), 120_000],
   ['Mon, 31 Dec 2029 00:00:00 GMT', 0],
-  ...[null, undefined, '', '-1', 'soon 5', Number.NaN, new Date(Number.NaN)].map((header) => [
+  ...[null, undefined, '', '-1', 'soon 5', '6M', Number.NaN, new Date(Number.NaN)].map((header) => [
     header,
     BACKOFF,
   ]),
@@ -64,31 +66,71 @@ test.each(['1 month', '1h30', '1h soon', '1h-5m'])('%j is refused, with days as 
   expect(() => workflow('fixed').delay(time)).toThrow("'30 days'");
 });
 
-test.each([
-  ['30', /no unit/],
-  ['6M', /minutes, not months/],
-  ['1d 6 M', /minutes, not months/],
-])('%j deletes nothing', async (age, reason) => {
-  const { engine } = await simulate();
-  const refusal = { code: 'invalid_argument', message: expect.stringMatching(reason) };
-  expect(await rejection(engine.prune({ olderThan: age }))).toMatchObject(refusal);
-  expect(await rejection(openEngine({ path: tempDirectory(), retention: age }))).toMatchObject(refusal);
+const nothing = () => {};
+const flow = () => workflow('flow');
+const open = (options) => openEngine({ path: tempDirectory(), ...options });
+
+const DEFINITIONS = {
+  delay: (time) => flow().delay(time),
+  deadline: (deadline) => workflow('flow', { deadline }),
+  backoff: (backoff) => workflow('flow', { backoff }),
+  'initial backoff': (initial) => flow().step('a', nothing, { backoff: { initial } }),
+  'longest backoff': (max) => flow().step('a', nothing, { backoff: { max } }),
+  'timeout of a step': (timeout) => flow().step('a', nothing, { timeout }),
+  'timeout of a wait': (timeout) => flow().waitForWorkflow('other', { timeout }),
+  'timeout of a signal': (timeout) => flow().waitForSignal('go', { timeout }),
+  'timeout of a gate': (timeout) => flow().waitForApproval({ timeout }),
+  'timeout of a child': (timeout) => flow().runWorkflow(sleeper, { timeout }),
+};
+
+const CALLS = {
+  retention: (retention) => open({ retention }),
+  snapshotInterval: (snapshotInterval) => open({ snapshotInterval }),
+  rateLimit: (per) => open({ queues: { api: { rateLimit: { limit: 1, per } } } }),
+  every: (every) => open({ schedules: { s: { workflow: sleeper, every } } }),
+  prune: async (olderThan) => (await simulate()).engine.prune({ olderThan }),
+  result: async (timeout) => (await simulate()).engine.result('a', { timeout }),
+  close: async (timeout) => (await simulate()).engine.close({ timeout }),
+  async 'prune of a connection'(olderThan) {
+    const path = tempDirectory();
+    await (await openEngine({ path })).close();
+    const connection = await connect({ path });
+    onTestFinished(() => connection.close());
+    return connection.prune({ olderThan });
+  },
+  connectRestate: (timeout) => connectRestate({ timeout }),
+  idleTimeout: (idleTimeout) => createTestEngine({ idleTimeout }),
+  async advance(time) {
+    const engine = await createTestEngine();
+    onTestFinished(() => engine.close());
+    return engine.advance(time);
+  },
+};
+
+describe.each([
+  ['30', /"30" has no unit.*'30s'/],
+  ['7776000', /"7776000" has no unit/],
+  ['6M', /"6M" .*minutes or months.*'30 days'/],
+  ['1d 6 M', /minutes or months/],
+])('%j is refused', (time, reason) => {
+  const message = expect.stringMatching(reason);
+
+  test.each(Object.keys(DEFINITIONS))('as a %s', async (place) => {
+    const error = await rejection((async () => void DEFINITIONS[place](time))());
+    expect(error).toMatchObject({ code: 'invalid_definition', message });
+  });
+
+  test.each(Object.keys(CALLS))('by %s', async (place) => {
+    const error = await rejection((async () => CALLS[place](time))());
+    expect(error).toMatchObject({ code: 'invalid_argument', message });
+  });
+
+  test("as an operator's time", () => {
+    expect(() => parseTime(`${time} ago`, '--since', START)).toThrow(reason);
+  });
 });
 
-test.each(['0', 30, '3600000', '6m', '6 Min'])('%j may delete', async (olderThan) => {
+test.each(['0', 30, '3600000ms', '6m', '6 Min', '6MS', '1H 30m'])('%j is clear', async (olderThan) => {
   const { engine } = await simulate();
   expect(await engine.prune({ olderThan })).toEqual({ pruned: 0 });
-});
-
-test.each([
-  ['45', 45],
-  ['7M', 420_000],
-])('elsewhere %j keeps its meaning, with one warning', async (time, ms) => {
-  const warnings = gatherWarnings();
-  const { engine } = await simulate();
-  for (const _ of [1, 2])
-    expect((await engine.status(await engine.dispatch(sleeper, { time }))).wakeAt).toEqual(
-      new Date(START + ms),
-    );
-  expect(warnings).toEqual([expect.stringContaining(`WAITSTATE_DURATION: The duration "${time}"`)]);
 });

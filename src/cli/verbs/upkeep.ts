@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { doubtAbout, toMilliseconds } from '../../contract/duration.js';
+import { ambiguityOf, toMilliseconds } from '../../contract/duration.js';
 import { text as nonEmpty, readValue } from '../../contract/options.js';
 import { quote } from '../../contract/text.js';
 import { mistake } from '../../operator/mistake.js';
@@ -19,11 +19,9 @@ export const prune: Verb = {
   writes: true,
   async run(call) {
     const text = call.text('older-than') ?? '';
-    // A bare 30 would be milliseconds, and delete nearly everything.
-    const isClear = /[a-z]$/i.test(text) || Number(text) === 0;
-    const doubt = isClear ? doubtAbout(text) : undefined;
-    if (doubt !== undefined) throw mistake(`prune: ${doubt}`);
-    const olderThan = isClear ? toMilliseconds(text) : undefined;
+    const ambiguity = ambiguityOf(text);
+    if (ambiguity !== undefined) throw mistake(`prune --older-than: ${ambiguity}`);
+    const olderThan = toMilliseconds(text);
     if (olderThan === undefined)
       throw mistake(`prune needs --older-than, with a unit: 12h, 30d or '30 days'. It got ${quote(text)}.`);
     call.progress('Pruning');

@@ -4,6 +4,7 @@ import { type Draft, placeStep } from '../draft.js';
 import { readArgument, readDefinitionOptions, stepName } from '../rules.js';
 
 const durationOrSelector: OptionRule<DelayStep['until']> = {
+  ...duration,
   expected: `(state) => Date, or ${duration.expected}`,
   parse: (value) => (typeof value === 'function' ? (value as Selector) : duration.parse(value)),
 };

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { DURATION_HINT, toSignedMilliseconds } from '../../contract/duration.js';
+import { ambiguityOf, DURATION_HINT, toSignedMilliseconds } from '../../contract/duration.js';
 import { WaitstateError } from '../../contract/errors.js';
 import { flag, type OptionRule, object, readOptions, readValue, rule, text } from '../../contract/options.js';
 import { childWorkflow } from '../../definition/built.js';
@@ -99,7 +99,11 @@ const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
     const { signal } = readOptions(options, { signal: abortSignal }, where);
     const at = types.isDate(until) ? millisecondsOf(until) : Number.NaN;
     if (!Number.isNaN(at)) return { kind: 'delay', signal, until: { at } };
-    const duration = { expected: `a valid Date or ${DURATION_HINT}`, parse: toSignedMilliseconds };
+    const duration = {
+      expected: `a valid Date or ${DURATION_HINT}`,
+      parse: toSignedMilliseconds,
+      objection: ambiguityOf,
+    };
     return { kind: 'delay', signal, until: { afterMs: readValue(until, duration, `${where}: the delay`) } };
   },
   startWorkflow: (given) => ({
