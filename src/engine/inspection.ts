@@ -3,10 +3,10 @@ import { snapshotAt } from '../../machines/position.js';
 import type { WorkflowMachine } from '../../machines/workflow.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished, RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
-import { isolated } from '../rules/isolation.js';
 import type { RunRecord } from '../store/run-record.js';
 import { statusRanges } from '../views/list.js';
 import type { Internals } from './internals.js';
+import { harmless } from './warnings.js';
 
 /** A run is shown if either names it. */
 export interface RunFilter {
@@ -61,7 +61,9 @@ export function observe(
   observer: (event: InspectionEvent) => void,
   filter?: RunFilter,
 ): () => void {
-  const inspection = new Inspection(engine, observer, filter);
+  // XState calls an observer in the middle of a transition, where a throw would kill the actor.
+  const emit = harmless(observer, 'The "inspect" observer', engine.environment);
+  const inspection = new Inspection(engine, emit, filter);
   inspection.catchUp();
   const subscription = engine.supervisor.actor.system.inspect((event) => inspection.forward(event));
   const removeTap = engine.taps.add({ started: ({ record }) => inspection.introduce(record) });
@@ -83,7 +85,7 @@ class Inspection {
 
   constructor(
     private readonly engine: Internals,
-    private readonly observer: (event: InspectionEvent) => void,
+    private readonly emit: (event: InspectionEvent) => void,
     private readonly filter: RunFilter | undefined,
   ) {
     this.#lastEarlierRun = engine.store.head.sequence;
@@ -121,12 +123,12 @@ class Inspection {
     if (actorRef === undefined) return;
     if (event.type === '@xstate.event' && event.sourceRef) {
       const sourceRef = this.#translate(event.sourceRef as AnyActor);
-      if (sourceRef) this.#emit({ ...event, actorRef, sourceRef });
+      if (sourceRef) this.emit({ ...event, actorRef, sourceRef });
       return;
     }
     if (event.type === '@xstate.snapshot' && actorRef instanceof RunRef)
       RunRef.update(actorRef, event.snapshot as AnyMachineSnapshot);
-    this.#emit({ ...event, actorRef });
+    this.emit({ ...event, actorRef });
   }
 
   #shows({ id, workflow }: RunRecord): boolean {
@@ -161,17 +163,9 @@ class Inspection {
   /** What XState reports of an actor that starts. */
   #announce(actorRef: InspectionEvent['actorRef'], sourceRef: InspectionEvent['actorRef'] | undefined): void {
     const rootId = this.engine.supervisor.actor.sessionId;
-    this.#emit({ type: '@xstate.actor', rootId, actorRef });
-    this.#emit({ type: '@xstate.event', rootId, actorRef, sourceRef, event: INIT });
-    this.#emit({ type: '@xstate.snapshot', rootId, actorRef, event: INIT, snapshot: actorRef.getSnapshot() });
-  }
-
-  // XState calls an observer in the middle of a transition, where a throw would kill the actor.
-  #emit(event: InspectionEvent): void {
-    try {
-      const returned: unknown = isolated(() => this.observer(event));
-      if (returned instanceof Promise) returned.catch(() => {});
-    } catch {}
+    this.emit({ type: '@xstate.actor', rootId, actorRef });
+    this.emit({ type: '@xstate.event', rootId, actorRef, sourceRef, event: INIT });
+    this.emit({ type: '@xstate.snapshot', rootId, actorRef, event: INIT, snapshot: actorRef.getSnapshot() });
   }
 }
 

@@ -1,11 +1,11 @@
 import type { RunError, WaitstateError } from '../../contract/errors.js';
 import type { RunEvent, RunEventType } from '../../contract/events.js';
-import { isolated } from '../../rules/isolation.js';
 import { clip } from '../../rules/thrown.js';
 import type { Decoder } from '../../state/codecs.js';
 import { copyOut } from '../../state/copy.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import { harmless } from '../warnings.js';
 import type { Run } from './run.js';
 import type { Snapshots } from './snapshots.js';
 
@@ -40,7 +40,7 @@ export class Events {
   on(type: RunEventType | 'error', listener: Listener): () => void {
     const listeners = this.#listeners.get(type) ?? new Set();
     // A wrapper of its own, so that one function can be added twice and removed once.
-    const entry: Listener = (event) => listener(event);
+    const entry = harmless(listener, `A listener for "${type}"`, this.environment);
     this.#listeners.set(type, listeners.add(entry));
     return () => void listeners.delete(entry);
   }
@@ -88,9 +88,6 @@ export class Events {
   }
 
   #emit(type: RunEventType | 'error', event: RunEvent | WaitstateError): void {
-    for (const listener of [...(this.#listeners.get(type) ?? [])]) {
-      // An async function turns a throw and a rejection alike into something to ignore.
-      isolated(async () => listener(event as never)).catch(() => {});
-    }
+    for (const listener of [...(this.#listeners.get(type) ?? [])]) listener(event as never);
   }
 }
