@@ -5,7 +5,7 @@ import type { AnyWorkflow, InputOf } from './workflow.js';
 /** One of the times that a schedule names. */
 export interface Tick {
   at: Date;
-  /** `YYYY-MM-DD` in the schedule's time zone. */
+  /** `YYYY-MM-DD` in the schedule's time zone: the day that the tick is for, even if a clock change delays it. */
   date: string;
 }
 

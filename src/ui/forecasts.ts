@@ -5,8 +5,9 @@ import { RUN_STATUSES } from '../contract/statuses.js';
 import { show } from '../contract/text.js';
 import { unlessDamaged } from '../operator/damage.js';
 import { mistake } from '../operator/mistake.js';
-import { loadCron, tickAfter } from '../rules/schedules/calendar.js';
+import { tickAfter } from '../rules/schedules/calendar.js';
 import { backwardRange, unknownSchedule } from '../rules/schedules/commands.js';
+import { loadCron } from '../rules/schedules/cron.js';
 import { startOfDay } from '../rules/schedules/days.js';
 import { isCancellable } from '../rules/status.js';
 import type { RunSource } from '../views/source.js';
@@ -124,11 +125,11 @@ async function unstartedTicks(
   const { name } = action;
   const timing = store.read((source) => source.store.schedules.get(String(name)))?.timing;
   if (timing === undefined) throw unknownSchedule(String(name));
+  await loadCron();
   const [from, to] = Object.values(rangeOf(action)).map((bound) =>
-    typeof bound === 'string' ? startOfDay(bound, timing.timeZone) : Number(bound),
+    typeof bound === 'string' ? startOfDay(bound, timing) : Number(bound),
   ) as [number, number];
   if (from > to) throw backwardRange();
-  await loadCron();
   const end = Math.min(to, Date.now());
   let [count, looks] = [0, 0];
   for (let at = tickAfter(timing, from - 1); at < end; at = tickAfter(timing, at)) {

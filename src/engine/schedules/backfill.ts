@@ -17,7 +17,7 @@ export function* backfill(
 ): Work<string[]> {
   const { timing } = line.schedule;
   const timeOf = (bound: Bound): number =>
-    typeof bound === 'number' ? bound : Math.max(0, startOfDay(bound, timing.timeZone));
+    typeof bound === 'number' ? bound : Math.max(0, startOfDay(bound, timing));
   const [from, to] = [timeOf(range.from), timeOf(range.to)];
   if (from > to) throw backwardRange();
   // Later ticks come by themselves.

@@ -14,8 +14,9 @@ import { quote } from '../../contract/text.js';
 import type { Definition } from '../../definition/definition.js';
 import { definitionOf } from '../../definition/workflow.js';
 import type { Registry } from '../../rules/registry.js';
-import { loadCron, type Timing, tickAfter } from '../../rules/schedules/calendar.js';
-import { isTimeZone } from '../../rules/schedules/days.js';
+import { type Timing, tickAfter } from '../../rules/schedules/calendar.js';
+import { loadCron } from '../../rules/schedules/cron.js';
+import { isTimeZone } from '../../rules/schedules/zones.js';
 import { describeThrown } from '../../rules/thrown.js';
 import { isPlainObject } from '../../state/state.js';
 
@@ -55,6 +56,7 @@ const RULES = {
     },
   },
   every: {
+    ...duration,
     expected: `a duration of 1 ms or more, such as '15m'`,
     parse(value: unknown): number | undefined {
       const everyMs = duration.parse(value) ?? 0;

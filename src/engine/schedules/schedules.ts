@@ -1,6 +1,7 @@
 import type { BackfillResult } from '../../contract/schedules.js';
-import { loadCron, tickAfter } from '../../rules/schedules/calendar.js';
+import { tickAfter } from '../../rules/schedules/calendar.js';
 import { type ScheduleCommand, unknownSchedule } from '../../rules/schedules/commands.js';
+import { loadCron } from '../../rules/schedules/cron.js';
 import type { Work } from '../../rules/work.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Job, Source } from '../scheduler.js';
@@ -19,6 +20,8 @@ export class Schedules implements Source {
   /** Those to look at whatever the time. */
   readonly #changed = new Set<Line>();
   readonly #looking = new Set<Line>();
+  /** Those of `#looking` whose job has yet to begin, last first. One pass finds them all, however many there are. */
+  #found: Line[] = [];
   readonly #upSince: number;
   /** There is nothing to do while the clock stays in here. */
   #quiet = { from: Infinity, until: -Infinity };
@@ -66,25 +69,9 @@ export class Schedules implements Source {
     const { environment, scheduler } = this.parts;
     // A command from the time without an engine may pause a schedule.
     if (this.#lines.size === 0 || !scheduler.mayClaim) return undefined;
-    const now = environment.now();
-    if (this.#quiet.from <= now && now < this.#quiet.until) return undefined;
-    const quiet = { from: -Infinity, until: Infinity };
-    for (const line of this.#lines.values()) {
-      if (this.#looking.has(line)) continue;
-      const { seenAt, nextAt, isPaused } = line.row;
-      const dueAt = isPaused ? Infinity : nextAt;
-      if (this.#changed.delete(line) || now < seenAt || now >= dueAt) {
-        this.#looking.add(line);
-        return () => this.#look(line);
-      }
-      quiet.from = Math.max(quiet.from, seenAt);
-      quiet.until = Math.min(quiet.until, dueAt);
-    }
-    this.#quiet = quiet;
-    this.#cancelAlarm?.();
-    // It only has to bring about another round.
-    this.#cancelAlarm = quiet.until === Infinity ? undefined : scheduler.at(quiet.until, () => this.#stir());
-    return undefined;
+    if (this.#found.length === 0) this.#found = this.#find(environment.now()).reverse();
+    const line = this.#found.pop();
+    return line && (() => this.#look(line));
   }
 
   /** As of the time that the command was sent. */
@@ -100,6 +87,31 @@ export class Schedules implements Source {
     row.isPaused = isPaused;
     this.#touch(line);
     return undefined;
+  }
+
+  /** The lines that need a look. With none, it sets the alarm. */
+  #find(now: number): Line[] {
+    if (this.#quiet.from <= now && now < this.#quiet.until) return [];
+    const found: Line[] = [];
+    const quiet = { from: -Infinity, until: Infinity };
+    for (const line of this.#lines.values()) {
+      if (this.#looking.has(line)) continue;
+      const { seenAt, nextAt, isPaused } = line.row;
+      const dueAt = isPaused ? Infinity : nextAt;
+      if (this.#changed.delete(line) || now < seenAt || now >= dueAt) {
+        this.#looking.add(line);
+        found.push(line);
+      }
+      quiet.from = Math.max(quiet.from, seenAt);
+      quiet.until = Math.min(quiet.until, dueAt);
+    }
+    if (found.length > 0) return found;
+    this.#quiet = quiet;
+    this.#cancelAlarm?.();
+    // It only has to bring about another round.
+    this.#cancelAlarm =
+      quiet.until === Infinity ? undefined : this.parts.scheduler.at(quiet.until, () => this.#stir());
+    return found;
   }
 
   *#look(line: Line): Work {

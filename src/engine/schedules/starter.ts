@@ -8,7 +8,7 @@ import { isolated } from '../../rules/isolation.js';
 import { literalIdsOf } from '../../rules/literal-ids.js';
 import { isRefusal } from '../../rules/refusals.js';
 import type { Registry } from '../../rules/registry.js';
-import { dayOf } from '../../rules/schedules/days.js';
+import { dayOfTick } from '../../rules/schedules/days.js';
 import { describeThrown } from '../../rules/thrown.js';
 import { admitInput } from '../../rules/values.js';
 import { awaiting, type Work } from '../../rules/work.js';
@@ -19,11 +19,11 @@ import type { RunFactory } from '../runs/create.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
+import { Warnings } from '../warnings.js';
 import type { Schedule } from './options.js';
 
 // The ticks behind it are waiting.
 const SCHEMA_TIMEOUT_MS = 60_000;
-const WARNINGS = { most: 20, perMs: 60_000 };
 
 export interface StarterParts {
   readonly registry: Registry;
@@ -36,9 +36,11 @@ export interface StarterParts {
 
 /** Turns one schedule's ticks into runs. Whatever is wrong with a tick is a warning, and costs only that tick. */
 export class Starter {
-  #warnings = { count: 0, since: -Infinity };
+  readonly #warnings: Warnings;
 
-  constructor(private readonly parts: StarterParts) {}
+  constructor(private readonly parts: StarterParts) {
+    this.#warnings = new Warnings('WAITSTATE_SCHEDULE', parts.environment);
+  }
 
   /** Undefined if the schedule's function fails. */
   idOf(schedule: Schedule, at: number): string | undefined {
@@ -107,12 +109,8 @@ export class Starter {
 
   #report({ name }: Schedule, at: number, error: unknown): undefined {
     if (!isRefusal(error)) throw error;
-    const now = this.parts.environment.elapsed();
-    if (now - this.#warnings.since >= WARNINGS.perMs) this.#warnings = { count: 0, since: now };
-    if (++this.#warnings.count > WARNINGS.most) return undefined;
     const problem = `Schedule ${quote(name)} skipped its tick at ${new Date(at).toISOString()}: ${error.message}`;
-    const more = this.#warnings.count === WARNINGS.most ? ' More in this minute are only counted.' : '';
-    process.emitWarning(problem + more, 'WaitstateWarning', 'WAITSTATE_SCHEDULE');
+    this.#warnings.emit(problem);
     return undefined;
   }
 }
@@ -121,7 +119,7 @@ function ask(schedule: Schedule, option: 'id' | 'input', at: number): unknown {
   const give = schedule[option];
   let given: unknown;
   try {
-    given = isolated(() => give({ at: new Date(at), date: dayOf(at, schedule.timing.timeZone) }));
+    given = isolated(() => give({ at: new Date(at), date: dayOfTick(schedule.timing, at) }));
   } catch (thrown) {
     const { message } = describeThrown(thrown);
     throw new WaitstateError('invalid_input', `${quote(option)} threw: ${escapeControls(message)}`);

@@ -1,36 +1,33 @@
+import { type Pattern, patternOf } from './cron.js';
+import { changeNear, DAY_MS, offsetAt, reachedBy, whenReached } from './zones.js';
+
 /** When a schedule ticks. Plain data, so it can be stored. */
 export type Timing = { readonly timeZone: string } & (
   | { readonly cron: string; readonly everyMs?: undefined }
   | { readonly everyMs: number; readonly cron?: undefined }
 );
 
-/** The first tick after a time. Infinity if there is none. */
-type Next = (after: number) => number;
-
 // What a `Date` can hold.
 const END_OF_TIME = 8.64e15;
-
-let croner: typeof import('croner') | undefined;
-const compiled = new WeakMap<Timing, Next>();
-
-/** Call before anything else here is given a `cron`. Programs that have none never load the library. */
-export async function loadCron(): Promise<void> {
-  croner ??= await import('croner');
-}
+const END_OF_CRON = Date.UTC(10_000, 0);
 
 export function isSameTiming(a: Timing, b: Timing): boolean {
   return a.cron === b.cron && a.everyMs === b.everyMs && (a.cron === undefined || a.timeZone === b.timeZone);
 }
 
-/** Throws for an expression that cannot be read. */
+/** Infinity if there is none. Throws for an expression that cannot be read. */
 export function tickAfter(timing: Timing, after: number): number {
   if (timing.cron === undefined) {
     const next = (Math.floor(after / timing.everyMs) + 1) * timing.everyMs;
     return next <= END_OF_TIME ? next : Infinity;
   }
-  const next = compiled.get(timing) ?? compile(timing.cron, timing.timeZone);
-  compiled.set(timing, next);
-  return next(after);
+  if (after >= END_OF_CRON) return Infinity;
+  const { cron, timeZone } = timing;
+  const pattern = patternOf(cron);
+  if (pattern.coversEveryHour) return nextShown(pattern, after, timeZone);
+  // Each local time fires once, whether the clocks skip it or repeat it.
+  const local = pattern.next(reachedBy(after, timeZone));
+  return local === Infinity ? Infinity : whenReached(local, timeZone);
 }
 
 /** The last tick up to and including `until`, found without going through the others. `first` is one of them. */
@@ -45,17 +42,23 @@ export function lastTick(timing: Timing, first: number, until: number): number {
   return last;
 }
 
-function compile(expression: string, timezone: string): Next {
-  const { Cron, CronPattern } = croner as NonNullable<typeof croner>;
-  const { second, minute, hour } = new CronPattern(expression);
-  // At a clock change, croner keeps to elapsed time if a field has a wildcard or a step, and otherwise fires each
-  // local time once. Only a schedule for every hour should do the first, so the three fields are spelled out.
-  const spelled = (field: readonly number[]): string =>
-    field.flatMap((isSet, value) => (isSet ? value : [])).join();
-  const hours = hour.every(Boolean) ? '*' : spelled(hour);
-  const pattern = [spelled(second), spelled(minute), hours, ...expression.split(' ').slice(-3)].join(' ');
-  // An offset is several times quicker than a zone.
-  const zone = timezone === 'UTC' ? { utcOffset: 0 } : { timezone };
-  const cron = new Cron(pattern, { ...zone, fixedTimeRule: 'no-wildcard' });
-  return (after) => cron.nextRun(new Date(after))?.getTime() ?? Infinity;
+/** What the clocks show at a tick, or the local time that it stands for if they have just skipped that. */
+export function localTimeOf({ cron, timeZone }: Timing, at: number): number {
+  const shown = at + offsetAt(at, timeZone);
+  const shownBefore = at - 1 + offsetAt(at - 1, timeZone);
+  if (cron === undefined || shownBefore >= shown - 1) return shown;
+  const { coversEveryHour, next } = patternOf(cron);
+  return coversEveryHour || next(shown - 1) === shown ? shown : Math.min(shown, next(shownBefore));
+}
+
+/** When the clocks next show a match, even one that they have shown before. */
+function nextShown({ next }: Pattern, time: number, timeZone: string): number {
+  for (let from = time; ; ) {
+    const { at, before, after } = changeNear(from, timeZone);
+    let tick = next(from + before) - before;
+    if (tick >= at && before !== after) tick = next(Math.max(from, at - 1) + after) - after;
+    if (tick <= from + DAY_MS || tick === Infinity) return tick;
+    // So far ahead, the offset may be another.
+    from = Math.max(from + DAY_MS, tick - 2 * DAY_MS);
+  }
 }

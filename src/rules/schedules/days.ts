@@ -1,41 +1,22 @@
-import { countWhile } from '../search.js';
+import { localTimeOf, type Timing } from './calendar.js';
+import { whenReached } from './zones.js';
 
-const DAY_MS = 86_400_000;
+const dayOf = (local: number): string => new Date(local).toISOString().slice(0, 10);
 
-const formats = new Map<string, Intl.DateTimeFormat>();
-
-/** Throws for a zone that this Node does not know. */
-function formatIn(timeZone: string): Intl.DateTimeFormat {
-  const format =
-    formats.get(timeZone) ??
-    new Intl.DateTimeFormat('en-US', { timeZone, year: 'numeric', month: '2-digit', day: '2-digit' });
-  formats.set(timeZone, format);
-  return format;
+/** The `YYYY-MM-DD` that a tick is for, even if a clock change has pushed it into the next day. */
+export function dayOfTick(timing: Timing, at: number): string {
+  return dayOf(localTimeOf(timing, at));
 }
 
-export function isTimeZone(value: unknown): boolean {
-  try {
-    return typeof value === 'string' && (value === 'UTC' || formatIn(value) !== undefined);
-  } catch {
-    return false;
-  }
-}
-
-/** `YYYY-MM-DD`. */
-export function dayOf(at: number, timeZone: string): string {
-  if (timeZone === 'UTC') return new Date(at).toISOString().slice(0, 10);
-  const parts = formatIn(timeZone).formatToParts(at);
-  return ['year', 'month', 'day'].map((name) => parts.find(({ type }) => type === name)?.value).join('-');
-}
-
-/** Found by search, since a clock change may leave a day without a midnight. */
-export function startOfDay(day: string, timeZone: string): number {
-  const earliest = Date.parse(day) - DAY_MS;
-  return earliest + countWhile(2 * DAY_MS, (offset) => dayOf(earliest + offset, timeZone) < day);
+/** The time that parts a day's ticks from those of the day before. */
+export function startOfDay(day: string, timing: Timing): number {
+  const midnight = Date.parse(day);
+  const start = whenReached(midnight, timing.timeZone);
+  return localTimeOf(timing, start) < midnight ? start + 1 : start;
 }
 
 /** Whether the text is `YYYY-MM-DD`, and there is such a day. `Date.parse` takes February 30 for a day in March. */
 export function isDay(text: string): boolean {
   const at = /^\d{4}-\d\d-\d\d$/.test(text) ? Date.parse(text) : Number.NaN;
-  return !Number.isNaN(at) && dayOf(at, 'UTC') === text;
+  return !Number.isNaN(at) && dayOf(at) === text;
 }

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type { EngineOptions } from '../../../../src/contract/api.js';
 import { NonRetryableError, workflow } from '../../../../src/index.js';
-import { loadCron } from '../../../../src/rules/schedules/calendar.js';
+import { loadCron } from '../../../../src/rules/schedules/cron.js';
 import type { ScheduleRow } from '../../../../src/store/schedules.js';
 import type { Crash, Sabotage } from '../../host.js';
 import type { Family } from '../../simulate.js';
