@@ -3,6 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
 import { internalsOf } from '../../src/engine/internals.js';
 import { eventually } from '../support/until.js';
+import { gatherWarnings } from '../support/warnings.js';
 import { open } from '../testing/support.js';
 
 const source = workflow('source').waitForApproval({ name: 'gate' });
@@ -130,6 +131,7 @@ test.each([
   ['rejects', async () => JSON.parse('{')],
   ['sends to a run', ({ actorRef }) => actorRef.id === 'w1' && actorRef.send({ type: 'cancel' })],
 ])('one that %s harms no run', async (_, inspect) => {
+  gatherWarnings();
   const { engine } = await open({ inspect });
   await play(engine);
   expect((await engine.stats()).runs.completed).toBe(3);
