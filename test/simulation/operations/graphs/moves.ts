@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { readBulkCommand } from '../../../../src/client/filters.js';
 import { readRerun } from '../../../../src/client/rerun.js';
+import { dryRunReading } from '../../../../src/connect/dry-run.js';
 import { plannedRerun } from '../../../../src/connect/queued.js';
 import { sourceOf } from '../../../../src/connect/reader.js';
 import { isRefusal } from '../../../../src/rules/refusals.js';
@@ -277,11 +279,20 @@ export const PLANNERS: Record<Move['type'], Planner> = {
   },
 
   rerunMany(situation, { isWide }) {
-    const { graph, excuses } = situation;
+    const { world, graph, excuses } = situation;
     const { filter, matches } = chooseFilter(situation, ({ isFinished }) => isFinished) ?? {};
     if (!matches) return undefined;
     if (!isWide) excuses.rerunAlone();
-    const due = matches.filter(({ isFinished }) => isFinished);
+    const step = dryRunReading(readBulkCommand('rerunMany', filter, { dependents: isWide }, NO_LIMITS));
+    let forecast = step(sourceOf(world.disk.open()));
+    while (!forecast) forecast = step(sourceOf(world.disk.open()));
+    // The dry run says which are skipped. That no dependent is left behind is the law against mixing.
+    const skipped = new Map(forecast.refusals.map(({ id, code }) => [id, code]));
+    const due = matches.filter(({ id }) => !skipped.has(id));
+    for (const { id, record, isFinished } of matches) {
+      const isFit = isFinished && !record.parentId && !record.forkedFrom && !isWide;
+      assert.ok(!isFit || !skipped.has(id), `${id} is skipped for no reason`);
+    }
     const reached = isWide ? graph.reach(due) : due;
     const others = reached.filter((run) => !due.includes(run));
     const effect = new Effect(graph)
@@ -301,7 +312,17 @@ export const PLANNERS: Record<Move['type'], Planner> = {
       what: describe('rerunMany', filter, { dependents: isWide }),
       send: (client) => client.rerunMany(filter, { dependents: isWide }),
       effect,
-      check: checkCounts(effect, matches, !isWide),
+      check(after, result) {
+        checkCounts(effect, matches, !isWide)?.(after, result);
+        if (!result) return;
+        assert.deepEqual(result, forecast, 'it differs from its dry run');
+        const moved = after.all.filter(({ id }) => effect.timesOf('sent back', id, after) > 0);
+        assert.equal(
+          result.changed + result.alsoChanged,
+          moved.length,
+          'it miscounted the runs that went back',
+        );
+      },
     };
   },
 
