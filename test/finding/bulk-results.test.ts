@@ -291,6 +291,14 @@ describe('rerunMany of parents and their children', () => {
     expect(await chargesAfter(build, { tags }, { dependents })).toEqual([1, 1]);
   });
 
+  test('leaves a child that is only a dependent, if its parent is one too', async () => {
+    const build = ({ charges }) =>
+      workflow('top')
+        .waitForWorkflow('of')
+        .runWorkflow(plain.step('work', () => void charges.push(1)));
+    expect(await chargesAfter(build, { workflow: day }, { dependents })).toEqual([1, 1]);
+  });
+
   test('takes such a child along if another run has used its result', async () => {
     const { sim, engine } = await simulate();
     await engine.dispatch(day, { rate: 9 }, { id: 'rates', tags });

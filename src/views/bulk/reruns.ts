@@ -10,7 +10,7 @@ import { type Faults, type Survey, spread } from './survey.js';
 export interface Reach {
   /** The runs that change, other than as matches. */
   readonly reached: readonly string[];
-  /** Matches that stay as they are, even as dependents. */
+  /** Replaced runs that stay as they are, even as dependents. */
   readonly spared?: ReadonlySet<string>;
 }
 
@@ -31,7 +31,7 @@ export function* surveyReruns(survey: Survey, command: RerunCommand): Work<Reach
       assumed = undefined;
       continue;
     }
-    const replaced: string[] = [...(assumed ?? survey.matches)].filter((id) => below.has(id));
+    const replaced: string[] = [...(assumed ?? [...survey.matches, ...reach.reached])].filter((id) => below.has(id));
     if (!command.dependents || replaced.length === (assumed?.size ?? 0)) {
       survey.skip(replaced.map((id) => [id, 'replaced']));
       return reach;
@@ -40,7 +40,7 @@ export function* surveyReruns(survey: Survey, command: RerunCommand): Work<Reach
   }
 }
 
-/** What would happen without the `replaced` matches. `below` has the runs that would be replaced then. */
+/** What would happen without the `replaced` runs. `below` has the runs that would be replaced then. */
 function* rehearse(
   survey: Survey,
   command: RerunCommand,
