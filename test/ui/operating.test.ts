@@ -116,6 +116,21 @@ describeInBrowser('operating from the dashboard', (newPage) => {
     expect((await engine.list({ status: 'failed' })).runs.map(({ id }) => id)).toEqual(['late', 'c2']);
   });
 
+  test('a bulk action names the runs that it skips, before and after', async () => {
+    const { url, engine } = await open();
+    const saga = workflow('saga', { compensateOnFailure: true })
+      .step('book', () => {}, { compensate: () => {} })
+      .step('pay', () => Promise.reject(new NonRetryableError('No.')));
+    await until(engine, await engine.dispatch(saga, {}, { id: 'undone', tags: { night: '1' } }), 'failed');
+    const page = await visit(`${url}&tags=night=1`);
+    await press(page, 'Retry all…');
+    await page.getByText('It would skip 1 run.').waitFor();
+    await page.getByRole('dialog').getByText('"undone": compensated').waitFor();
+    await press(page, 'Retry them');
+    await page.getByText('Nothing changed. Skipped 1 run.').waitFor();
+    await page.locator('.notice').getByText('"undone": compensated').waitFor();
+  });
+
   test('it starts a run, resumes a queue, and pauses and backfills a schedule', async () => {
     const job = workflow('job')
       .step('work', () => {}, { queue: 'model' })

@@ -31,7 +31,9 @@ export function* surveyReruns(survey: Survey, command: RerunCommand): Work<Reach
       assumed = undefined;
       continue;
     }
-    const replaced: string[] = [...(assumed ?? [...survey.matches, ...reach.reached])].filter((id) => below.has(id));
+    const replaced: string[] = [...(assumed ?? [...survey.matches, ...reach.reached])].filter((id) =>
+      below.has(id),
+    );
     if (!command.dependents || replaced.length === (assumed?.size ?? 0)) {
       survey.skip(replaced.map((id) => [id, 'replaced']));
       return reach;
