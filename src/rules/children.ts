@@ -4,7 +4,7 @@ import { copyOut } from '../state/copy.js';
 import { EMPTY_LAYER, type Layer, overlay } from '../state/layers.js';
 import { isPlainObject, isPrivateKey, type State, valueAt } from '../state/state.js';
 import { viewsOf } from '../state/views.js';
-import { StepFailure, select } from './failure.js';
+import { isRefusedClone, StepFailure, select } from './failure.js';
 import type { Program } from './registry.js';
 import { checkAgainst } from './schemas.js';
 import { admitObject, adoptObject } from './values.js';
@@ -22,21 +22,30 @@ export function inheritedState(step: StartStep | ChildStep, parent: Layer, child
 
 /** Gives a function from an item to the keys that its child has of its own. */
 export function childInputs(
-  { input, payloadKey }: StartStep,
+  { input, itemsKey, payloadKey }: StartStep,
   parent: Layer,
   inherited: Layer,
   child: Program,
 ): (item: unknown, index: number) => Layer {
-  const view = input && viewsOf(parent, child.limits.codecs);
+  const { codecs } = child.limits;
+  let view = input && viewsOf(parent, codecs, (valueAt(parent.values, itemsKey) as unknown[]).length);
+  const build = (item: unknown): unknown =>
+    select('the input function', () => view && input?.(copyOut(item, codecs), view()));
+  const buildOrRepeat = (item: unknown): unknown => {
+    try {
+      return build(item);
+    } catch (failure) {
+      if (!isRefusedClone((failure as StepFailure).details)) throw failure;
+      view = viewsOf(parent, codecs);
+      return build(item);
+    }
+  };
   const check = inputCheck(inherited, child);
   return (item, index) => {
     const what = `the input for item ${index}`;
     try {
       let values = isPlainObject(item) ? item : { [payloadKey]: item };
-      if (input && view) {
-        const built = select('the input function', () => input(copyOut(item, child.limits.codecs), view()));
-        values = admitObject(what, built, child.limits).values;
-      }
+      if (input) values = admitObject(what, buildOrRepeat(item), child.limits).values;
       return check(what, { ...values, startItemIndex: index });
     } catch (failure) {
       if (!(failure instanceof StepFailure)) throw failure;

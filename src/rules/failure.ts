@@ -29,6 +29,11 @@ export class StepFailure {
   }
 }
 
+/** `structuredClone` and `postMessage` refuse a proxy, such as a stand-in for a large value. */
+export function isRefusedClone({ name, cause }: Pick<RunError, 'name' | 'cause'>): boolean {
+  return name === 'DataCloneError' || (cause !== undefined && isRefusedClone(cause));
+}
+
 /** `call` describes a script's call. */
 export function placeOf(workflow: string, step: string, call?: string): string {
   return `Workflow ${quote(workflow)}, step ${quote(step)}${call ? `, ${call}` : ''}`;

@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import type { Decoder } from './codecs.js';
 import { Encoded } from './encoded.js';
+import { withoutStandIn } from './stand-ins.js';
 
 /** Gives the copy of an object that is not plain, or `AS_USUAL`. */
 type Conversion = (value: object) => unknown;
@@ -54,8 +55,9 @@ function copyObject(value: object, convert: Conversion): unknown {
     if (types.isDate(value)) return new Date(value.getTime());
     if (Buffer.isBuffer(value)) return Buffer.from(value);
     if (types.isUint8Array(value)) return new Uint8Array(value);
-    if (types.isSet(value)) return new Set(copyArray([...value], convert));
-    if (types.isMap(value)) return new Map(copyArray([...value], convert) as [unknown, unknown][]);
+    const collection = withoutStandIn(value);
+    if (types.isSet(collection)) return new Set(copyArray([...collection], convert));
+    if (types.isMap(collection)) return new Map(copyArray([...collection], convert) as [unknown, unknown][]);
   }
   const copied: Record<string, unknown> = {};
   for (const key of Object.keys(value))

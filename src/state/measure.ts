@@ -3,6 +3,7 @@ import { quote } from '../contract/text.js';
 import { BUILT_IN_CODECS, type Codecs, UNIVERSAL_CODECS } from './codecs.js';
 import { copyIn } from './copy.js';
 import { Encoded } from './encoded.js';
+import { withoutStandIn } from './stand-ins.js';
 import { isPlainObject, type State } from './state.js';
 
 /** What state may hold. */
@@ -135,6 +136,10 @@ class Walk implements Findings {
     if (prototype === Array.prototype && Array.isArray(value)) return this.#visitArray(value);
     if (prototype === Object.prototype || isPlainObject(value)) return this.#visitPlain(value as State);
     this.isCopying = false;
+    return this.#visitInstance(withoutStandIn(value), prototype);
+  }
+
+  #visitInstance(value: object, prototype: object): undefined {
     const className: unknown = prototype.constructor?.name;
     if (className === 'Array' && Array.isArray(value)) this.#visitList(value, value);
     else if (className === 'Set' && types.isSet(value)) this.#visitList(value, value);

@@ -4,6 +4,7 @@ import { hasAttemptsLeft } from '../../../machines/retry.js';
 import type { Tally } from '../../../machines/tally.js';
 import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
 import { retryTime, type Setback } from '../../rules/attempts.js';
+import { isRefusedClone } from '../../rules/failure.js';
 import { codeOf, type HandlerCode, type Output, type Task } from '../../rules/handlers.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
 import type { ItemWindow } from '../../rules/items.js';
@@ -46,7 +47,7 @@ export class ItemTasks implements TaskSource {
   readonly concurrency: number;
   readonly isCompensable = false;
   readonly #state: Layer;
-  readonly #view: () => State;
+  #view: () => State;
   readonly #alias: string | undefined;
   readonly #window: ItemWindow;
   /** The indexes that have begun and not ended. Each is running, in `#again`, or in `#retries`. */
@@ -61,10 +62,10 @@ export class ItemTasks implements TaskSource {
   ) {
     const { run, step } = visit;
     this.#state = parts.states.of(run);
-    this.#view = viewsOf(this.#state, visit.program.limits.codecs);
+    this.#view = viewsOf(this.#state, visit.program.limits.codecs, run.record.itemCount);
     this.#alias = run.record.aliases?.get(step.name);
     this.queue = step.queue;
-    this.key = readQueueKey(step.queueKey, this.#view);
+    this.key = readQueueKey(step.queueKey, parts.states.viewOf(run));
     this.concurrency = step.kind === 'forEach' ? step.concurrency : Infinity;
     // Format 1 has no window.
     run.record.items ??= { ended: 0, unbegun: 0, sizeBytes: 0, retryAt: undefined };
@@ -148,6 +149,8 @@ export class ItemTasks implements TaskSource {
       ...setback.failure.at(workflow, step.name),
       ...(branch === undefined ? { index } : { branch }),
     };
+    // From here on every copy is plain, whatever that costs.
+    if (isRefusedClone(error)) this.#view = viewsOf(this.#state, this.visit.program.limits.codecs);
     events.record(run, 'attemptFailed', { attempt, error });
     if (setback.isRetryable && hasAttemptsLeft(step.retry, attempt)) {
       const wakeAt = retryTime(setback, step.retry, attempt, environment);
