@@ -1,9 +1,10 @@
 import type { Tally } from '../../machines/tally.js';
 import type { RunError } from '../contract/errors.js';
 import type { ForEachStep, ParallelStep } from '../definition/definition.js';
+import { fingerprint } from '../state/fingerprint.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
-import type { State } from '../state/state.js';
+import { type State, valueAt } from '../state/state.js';
 import { StepFailure } from './failure.js';
 import { adoptObject } from './values.js';
 
@@ -23,6 +24,11 @@ export interface ItemWindow {
   sizeBytes: number;
   /** When the nearest retry is due. */
   retryAt: number | undefined;
+}
+
+/** Whether the outputs of one key's items also belong to the other's. A state stands still while its items run. */
+export function isSameList({ values }: Layer, key: string, otherKey: string): boolean {
+  return key === otherKey || fingerprint(valueAt(values, key)) === fingerprint(valueAt(values, otherKey));
 }
 
 /** `progress` is indexed like `items`. */

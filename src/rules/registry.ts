@@ -35,6 +35,13 @@ export interface CodeReference {
   readonly script?: ScriptProgress | undefined;
 }
 
+/** A run itself, which tells more than its group in the census. */
+interface RunReference extends CodeReference {
+  readonly itemCount: number;
+  readonly itemsKey: string | undefined;
+  readonly phase: string;
+}
+
 const MAX_RECENTLY_SHARED = 16;
 
 const keyOf = ({ name, version }: Definition): string => `${version} ${name}`;
@@ -145,6 +152,25 @@ export class Registry {
     if (codec === undefined)
       return this.#whyStepIsLost(run) ?? this.#whyUndoIsLost(run) ?? this.#conflictOf(run);
     return `Its state holds values of the codec ${quote(codec)}. Add it to the option "codecs".`;
+  }
+
+  /** The same for a run that is to go on from where it stands, with what its step has done so far. */
+  whyStopped(run: RunReference): string | undefined {
+    const reason = this.whyBlocked(run);
+    const newKey = reason === undefined ? this.newListOf(run) : undefined;
+    if (newKey === undefined) return reason;
+    const problem = `Workflow ${quote(run.workflow)} version ${run.version} has changed the list of step ${quote(run.step as string)} from state key ${quote(run.itemsKey as string)} to ${quote(newKey)}, after the run had begun its items.`;
+    return `${problem} Bring the old list back, and give the changed workflow a new version.`;
+  }
+
+  /** The key that the run's `forEach` reads now, if its items are under way and came from another. */
+  newListOf(run: RunReference): string | undefined {
+    const { workflow, version, kind, phase, step, edition, itemCount, itemsKey } = run;
+    if (kind !== 'forEach' || itemCount === 0 || itemsKey === undefined) return undefined;
+    if (phase !== 'running' && phase !== 'met') return undefined;
+    const present = this.#editionsFor(run)?.placeNow(edition, step as string) ?? (step as string);
+    const found = this.get(workflow, version)?.steps.get(present);
+    return found?.kind === 'forEach' && found.itemsKey !== itemsKey ? found.itemsKey : undefined;
   }
 
   /** Blocks the run until there is other code to replay it with. `mark` never repeats. */

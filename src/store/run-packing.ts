@@ -18,7 +18,7 @@ const TICKET_FIELDS = 5;
 const ONE_CHUNK = [1, 0, 0];
 
 const ALWAYS_STORED = 14;
-export const FIELD_COUNT = 67;
+export const FIELD_COUNT = 68;
 const NO_FIELDS: unknown[] = Array(FIELD_COUNT).fill(undefined);
 
 /** Positions are the format: add at the end. A record is written at every step, so it holds only what is in use. */
@@ -101,6 +101,7 @@ export function packRun(run: RunRecord): unknown[] {
     66,
     suspicion && [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting],
   );
+  keep(stored, 67, run.itemCount > 0 && run.itemsKey);
   return stored;
 }
 
@@ -174,6 +175,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     hasLiterals: at(32, false),
     groups: at(33, []),
     itemCount: at(25, 0),
+    itemsKey: at(67),
     seenOrder: at(18, 0),
     finishOrder: at(13),
     error: at(23),

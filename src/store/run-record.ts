@@ -54,6 +54,8 @@ export interface RunRecord extends WithTimeline {
   groups: readonly StartedGroup[];
   /** How many item parts the current `forEach` may have. */
   itemCount: number;
+  /** The state key of the list that they belong to. A run that an earlier release began may lack it. */
+  itemsKey: string | undefined;
   /** The last outcome, in the order of finishes, that its tally includes. */
   seenOrder: number;
   /** Its own place in the order of finishes. Zero while unfinished. */

@@ -4,7 +4,13 @@ import { quote } from '../../contract/text.js';
 import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
 import { crashLoop } from '../../rules/crashes.js';
 import { StepFailure } from '../../rules/failure.js';
-import { forEachError, forEachPatch, type ItemProgress, parallelPatch } from '../../rules/items.js';
+import {
+  forEachError,
+  forEachPatch,
+  type ItemProgress,
+  isSameList,
+  parallelPatch,
+} from '../../rules/items.js';
 import { readItems, readQuorum } from '../../rules/reading.js';
 import type { Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
@@ -29,10 +35,12 @@ export function forEachKind(parts: Parts): Kind<ForEachStep, Phase> {
           parts,
           run,
           emptyTally(step.mode, total, readQuorum(step.quorum, parts.states.viewOf(run))),
+          step.itemsKey,
         );
       },
       running(visit) {
         countedItems(parts, visit);
+        visit.run.record.itemsKey ??= visit.step.itemsKey;
         return offer(parts, visit, undefined);
       },
       *met(visit) {
@@ -56,7 +64,7 @@ export function parallelKind(parts: Parts): Kind<ParallelStep, Phase> {
       counting({ run, step }) {
         const names = branches.get(run.record.id) ?? [...step.handlers.keys()];
         branches.put(run.record.id, names);
-        return count(parts, run, emptyTally('all', names.length, undefined));
+        return count(parts, run, emptyTally('all', names.length, undefined), undefined);
       },
       running: (visit) => offer(parts, visit, branches.require(visit.run.record.id)),
       *met(visit) {
@@ -67,10 +75,18 @@ export function parallelKind(parts: Parts): Kind<ParallelStep, Phase> {
   };
 }
 
-/** On a retry, the items that succeeded still count, and the others start afresh. */
-function* count({ store, transitions, leftovers }: Parts, run: Run, tally: Tally): Work {
+/** On a retry, the items that succeeded still count, unless the list has changed. The others start afresh. */
+function* count(
+  { store, states, transitions, leftovers }: Parts,
+  run: Run,
+  tally: Tally,
+  itemsKey: string | undefined,
+): Work {
   const { record } = run;
-  if (record.itemCount > 0 && record.itemCount !== tally.total) {
+  const isOtherList = (): boolean =>
+    record.itemCount !== tally.total ||
+    (itemsKey !== undefined && !isSameList(states.of(run), record.itemsKey ?? itemsKey, itemsKey));
+  if (record.itemCount > 0 && isOtherList()) {
     leftovers.dropItems(record);
     transitions.touch(run);
     return transitions.advance(run);
@@ -83,6 +99,7 @@ function* count({ store, transitions, leftovers }: Parts, run: Run, tally: Tally
     yield;
   }
   record.itemCount = tally.total;
+  record.itemsKey = itemsKey;
   record.items = { ended: 0, unbegun: tally.total - begun, sizeBytes: 0, retryAt: undefined };
   transitions.send(run, { type: 'tally.counted', tally: { ...tally, succeeded } });
 }

@@ -1,5 +1,6 @@
 import { needAt } from '../../../machines/position.js';
 import { isFinished } from '../../contract/statuses.js';
+import { isSameList } from '../../rules/items.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { statusAt } from '../../rules/status.js';
 import type { Work } from '../../rules/work.js';
@@ -8,6 +9,7 @@ import type { Executor } from '../tasks/executor.js';
 import { NO_TASKS } from '../tasks/task.js';
 import type { Events } from './events.js';
 import type { Run } from './run.js';
+import type { RunStates } from './run-states.js';
 import type { Snapshots } from './snapshots.js';
 import type { Supervisor } from './supervisor.js';
 import type { Transitions } from './transitions.js';
@@ -15,6 +17,7 @@ import type { Transitions } from './transitions.js';
 interface Parts {
   readonly kinds: Kinds;
   readonly registry: Registry;
+  readonly states: RunStates;
   readonly supervisor: Supervisor;
   readonly transitions: Transitions;
   readonly snapshots: Snapshots;
@@ -32,7 +35,8 @@ export class Binder {
     const { record } = run;
     run.revision = registry.revision;
     if (isFinished(record.status)) return undefined;
-    const reason = registry.whyBlocked(record);
+    this.#followList(run);
+    const reason = registry.whyStopped(record);
     const program = reason === undefined ? registry.get(record.workflow, record.version) : undefined;
     if (program && registry.isBehind(record)) {
       registry.follow(record);
@@ -52,6 +56,16 @@ export class Binder {
     if (program) return this.#unblock(run, program);
     this.#block(run, reason as string);
     return undefined;
+  }
+
+  /** An equal list under another key is no change. */
+  #followList(run: Run): void {
+    const { registry, states, snapshots } = this.parts;
+    const { record } = run;
+    const key = registry.newListOf(record);
+    if (key === undefined || !isSameList(states.of(run), record.itemsKey as string, key)) return;
+    record.itemsKey = key;
+    snapshots.markDirty(run);
   }
 
   #block(run: Run, reason: string): void {

@@ -168,6 +168,7 @@ function newRecord(
     hasLiterals: literals.size > 0,
     groups: NO_GROUPS,
     itemCount: 0,
+    itemsKey: undefined,
     seenOrder: 0,
     finishOrder: 0,
     error: undefined,

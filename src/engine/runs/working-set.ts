@@ -72,7 +72,7 @@ export class WorkingSet implements RunSource {
     const known = this.#runs.get(record.id);
     if (known) return known;
     const { registry } = this;
-    const reason = registry.whyBlocked(record);
+    const reason = registry.whyStopped(record);
     const canRun = reason === undefined && record.status !== 'blocked';
     const isSettled =
       isFinished(record.status) ||
