@@ -1,8 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { WaitstateError } from '../contract/errors.js';
 import type { HandlerContext, ItemContext } from '../definition/definition.js';
-import type { LateEnding } from './attempts.js';
-import { type Setback, setbackFrom, timedOut } from './attempts.js';
+import { type LateEnding, type Setback, setbackFrom, timedOut } from './attempts.js';
 import { StepFailure } from './failure.js';
 import type { HandlerCode } from './handlers.js';
 import { type HandlerIdentity, idempotencyKey, visitId } from './identity.js';

@@ -102,6 +102,7 @@ export function packRun(run: RunRecord): unknown[] {
     66,
     suspicion && [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting],
   );
+  keep(stored, 67, run.itemCount > 0 && run.itemsKey);
   keep(stored, 68, run.merged);
   keep(stored, 69, run.hasHadOnCancel);
   return stored;
@@ -177,6 +178,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     hasLiterals: at(32, false),
     groups: at(33, []),
     itemCount: at(25, 0),
+    itemsKey: at(67),
     seenOrder: at(18, 0),
     finishOrder: at(13),
     error: at(23),

@@ -16,8 +16,7 @@ import type { Transitions } from '../runs/transitions.js';
 import type { UndoStack } from '../runs/undo-stack.js';
 import type { Executor } from '../tasks/executor.js';
 import { SingleTask } from '../tasks/single-task.js';
-import type { Kind, PhaseOf } from './kind.js';
-import { isSettled } from './kind.js';
+import { isSettled, type Kind, type PhaseOf } from './kind.js';
 
 export interface StepParts {
   readonly maxRecoveries: number;

@@ -10,8 +10,16 @@ import { isolated } from '../isolation.js';
 import type { Program } from '../registry.js';
 import { admitObject, asRejection } from '../values.js';
 import { type CallRequest, optionOf, readCall } from './arguments.js';
-import type { Lineage, Signature } from './calls.js';
-import { CALL_METHODS, type CallId, type CallMethod, callKey, describeCall, type Ending } from './calls.js';
+import {
+  CALL_METHODS,
+  type CallId,
+  type CallMethod,
+  callKey,
+  describeCall,
+  type Ending,
+  type Lineage,
+  type Signature,
+} from './calls.js';
 import { contain, errorsBehind, type Unhandled } from './rejections.js';
 import { signatureOf } from './signatures.js';
 

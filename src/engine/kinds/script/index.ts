@@ -1,8 +1,7 @@
 import type { scriptChart } from '../../../../machines/steps/script.js';
 import { cannotBeMet } from '../../../../machines/tally.js';
 import type { ScriptStep } from '../../../definition/definition.js';
-import type { Kind, PhaseOf } from '../kind.js';
-import { isSettled } from '../kind.js';
+import { isSettled, type Kind, type PhaseOf } from '../kind.js';
 import { recountWait } from '../wait.js';
 import { Ledger } from './ledger.js';
 import type { ScriptParts } from './parts.js';
