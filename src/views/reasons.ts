@@ -7,6 +7,7 @@ import type { Explanation } from '../contract/insight.js';
 import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
 import { ANSWERS } from '../rules/gates.js';
+import { presentName } from '../rules/identity.js';
 import { describeCall } from '../rules/script/calls.js';
 import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
@@ -127,9 +128,22 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
       return awaitedCalls(source, run, now);
     case 'runScript':
       return scripting(source, run, circumstances);
+    case 'runUndo':
+      return awaitedHandler(source, run) ?? working(source, run, circumstances);
     default:
       return working(source, run, circumstances);
   }
+}
+
+function awaitedHandler({ store }: RunSource, run: RunRecord): Reason | undefined {
+  if (run.hasClaim || run.tickets.length > 0) return undefined;
+  const { step, call, fate } = store.undos.require(run.id, run.context.undos - 1);
+  if (fate?.is !== 'running' && fate?.is !== 'pieces') return undefined;
+  const whose = call ? `its ${describeCall(call)}` : `step ${quote(presentName(run.aliases, step) ?? step)}`;
+  return {
+    reason: 'running',
+    message: `It is waiting for an aborted handler of ${whose} to end, which may yet succeed.`,
+  };
 }
 
 function awaitedCalls({ store }: RunSource, run: RunRecord, now: number): Reason {

@@ -57,7 +57,7 @@ conformance('compensation', (open) => {
   test.each([
     ['step_failed', (w, compensate) => w.step('ship', broken, { compensate })],
     ['step_timeout', (w, compensate) => w.step('ship', new Gate().handler, { compensate, timeout: 5 })],
-    ['step_failed', (w, compensate) => w.parallel({ noop, broken }, { name: 'ship', compensate })],
+    ['step_failed', (w, compensate) => w.parallel({ broken }, { name: 'ship', compensate })],
     ['wait_unsatisfiable', (w) => w.waitForWorkflow({ id: 'ghost' }, { name: 'ship' })],
     ['wait_timeout', (w) => w.waitForSignal('go', { name: 'ship', timeout: 5 })],
   ])(

@@ -47,7 +47,8 @@ describe('a bad row of a script', () => {
     const first = await sim.open(review, gatherer);
     await first.dispatch(review, {}, { id: 'source' });
     for (const id of ['bad', 'good']) await first.dispatch(gatherer, {}, { id });
-    await sim.idle();
+    // Long enough ago that the next engine does not replay them as it opens.
+    await sim.advance(HOUR / 10);
     const [key] = sim.keys(row);
     const bytes = Buffer.from(sim.rows.get(key));
     bytes[bytes.length - 1] ^= 1;

@@ -87,10 +87,10 @@ describe.each(['crash', 'register'])('a deploy by %s', (how) => {
     const asking = (schema) => async (_, run) => ({ got: await run.waitForInput('n', { schema }) });
     const { engine, deploy } = await start(asking(undefined));
     await deploy(asking(z.number()));
-    await engine.submitInput('run', 'text');
+    const options = { idempotencyKey: 'form' };
+    await expect(engine.submitInput('run', 'text', options)).rejects.toMatchObject({ code: 'invalid_input' });
     expect(await engine.status('run')).toMatchObject({ status: 'waiting_for_signal', waitType: 'input' });
-    await expect(engine.submitInput('run', 'text')).rejects.toMatchObject({ code: 'invalid_input' });
-    await engine.submitInput('run', 5);
+    await engine.submitInput('run', 5, options);
     expect(await engine.result('run')).toEqual({ got: 5 });
   });
 

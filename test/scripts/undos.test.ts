@@ -21,10 +21,14 @@ test.each([
   const begun = new Promise<void>((resolve) => {
     hasBegun = resolve;
   });
+  let book: (value: string) => void;
+  const booked = new Promise((resolve) => {
+    book = resolve;
+  });
   const bookFlight = ({ signal, idempotencyKey }) => {
     starts.push([idempotencyKey, signal.aborted]);
     hasBegun();
-    return signal.aborted ? 'flight' : new Promise(() => {});
+    return signal.aborted ? 'flight' : booked;
   };
   const { engine, id } = await start(async (_, run) => {
     for (const name of before) await run.step(name, () => name, { compensate });
@@ -36,12 +40,15 @@ test.each([
   await expect(engine.result(id)).rejects.toMatchObject({ call: 'hotel' });
   if (crashes) await engine.crash();
   await engine.compensate(id);
+  if (!crashes) {
+    await engine.runUntilIdle();
+    expect([(await engine.status(id)).status, undone]).toEqual(['compensating', []]);
+    book('flight');
+  }
   await engine.runUntilIdle();
   expect(undone).toEqual(['flight', ...before]);
-  expect(starts).toEqual([
-    [starts[0][0], false],
-    [starts[0][0], true],
-  ]);
+  // Only a handler that a crash has lost runs again.
+  expect(starts).toEqual([[starts[0][0], false], ...(crashes ? [[starts[0][0], true]] : [])]);
   expect(await engine.status(id)).toMatchObject({ status: 'failed', error: { call: 'hotel' } });
   await expect(engine.retry(id)).rejects.toMatchObject({ code: 'compensated' });
 });
