@@ -3,7 +3,7 @@ import { corrupt, decodeRow } from './codec.js';
 import type { Database } from './database.js';
 
 export const FORMAT_KEY = 'format';
-export const FORMAT_ROW = { product: 'waitstate', version: 2 } as const;
+export const FORMAT_ROW = { product: 'waitstate', version: 3 } as const;
 
 /** A store has its format row from the moment that its data file appears. */
 export function checkFormat(database: Database): void {

@@ -303,7 +303,7 @@ describe.each([true, false])("another program's LMDB store (overlappingSync: %s)
 });
 
 test.each([
-  [{ product: 'waitstate', version: 3 }, 'store_too_new', /format 3/],
+  [{ product: 'waitstate', version: 4 }, 'store_too_new', /format 4/],
   [{ product: 'waitstate', version: 'two' }, 'store_corrupt', /format row/],
   [{ product: 'other', version: 1 }, 'store_corrupt', /format row/],
   [null, 'store_corrupt', /format row/],

@@ -23,7 +23,7 @@ import { workflowsOf } from './workflows.js';
 
 const page = readFileSync(new URL('../../docs/format.md', import.meta.url), 'utf8');
 
-const FORMATS = [1, 2];
+const FORMATS = [1, 2, 3];
 const NEWEST = FORMAT_ROW.version;
 const restoredCopy = (format: number = NEWEST) => copyOf(format, tempDirectory());
 

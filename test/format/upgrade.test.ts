@@ -47,8 +47,8 @@ test('an upgrade that is killed at any commit loses nothing, and repeats no save
   for (; ; commit++) {
     const sim = new Simulation({ queues: QUEUES });
     if (!(await killedAt(sim, rows, commit, workflows))) break;
-    // The first release must not open a store that has any row of the new format.
-    expect(formatOf(sim.rows)).toBe(2);
+    // An earlier release must not open a store that has any row of the new format.
+    expect(formatOf(sim.rows)).toBe(3);
     sim.clock.batchSize = 256;
     const engine = await sim.open(...workflows);
     // An undo whose result was lost runs again.
