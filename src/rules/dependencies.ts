@@ -137,7 +137,7 @@ function readSelected(what: string, selected: unknown, single: boolean): Listed 
   if (single) return { ids: [readId(what, selected)], names: undefined };
   if (!isPlainObject(selected)) return { ids: [...readIds(what, selected)], names: undefined };
   const names = Object.entries(selected).map(
-    ([name, id]) => [name.toWellFormed(), readId(`${quote(name)} in ${what}`, id)] as const,
+    ([name, id]) => [name, readId(`${quote(name)} in ${what}`, id)] as const,
   );
   return { ids: names.map(([, id]) => id), names };
 }

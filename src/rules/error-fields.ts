@@ -37,7 +37,7 @@ class Collector {
       const kept = Array.isArray(value) ? this.#list(value, key === 'errors', nesting) : this.#scalar(value);
       if (kept === undefined) continue;
       this.#lengthLeft -= key.length;
-      fields[key.toWellFormed()] = kept;
+      fields[key] = kept;
     }
     return fields;
   }
@@ -54,10 +54,16 @@ class Collector {
   #scalar(value: unknown): unknown {
     if (this.#lengthLeft <= 0) return undefined;
     this.#lengthLeft -= typeof value === 'string' ? Math.min(value.length, MAX_TEXT_LENGTH) : 8;
-    if (typeof value === 'string')
-      return (value.length > MAX_TEXT_LENGTH ? `${value.slice(0, MAX_TEXT_LENGTH)}…` : value).toWellFormed();
+    if (typeof value === 'string') return cut(value, MAX_TEXT_LENGTH);
     return value === null || typeof value === 'number' || typeof value === 'boolean' ? value : undefined;
   }
+}
+
+/** Never between the halves of a surrogate pair. */
+export function cut(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  const splitsPair = (text.codePointAt(maxLength - 1) as number) > 0xffff;
+  return `${text.slice(0, splitsPair ? maxLength - 1 : maxLength)}…`;
 }
 
 function looksLikeError(value: unknown): value is object {

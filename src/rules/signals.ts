@@ -3,7 +3,7 @@ import type { SignalPlan } from '../../machines/plan.js';
 import type { SignalStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
 import type { ValueLimits } from '../state/measure.js';
-import { isPlainObject, isPrivateKey, type State, valueAt } from '../state/state.js';
+import { isPlainObject, isPrivateKey, type State, valueAt, withUnsignedZeros } from '../state/state.js';
 import type { View } from '../state/views.js';
 import { readKey, readQuorum } from './reading.js';
 import { adoptObject } from './values.js';
@@ -47,11 +47,15 @@ export function fitsStep(step: SignalStep, state: Layer, data: unknown): boolean
   const key = step.correlationKey;
   if (!fitsMatch(step, data)) return false;
   if (key === undefined) return true;
-  return isPlainObject(data) && isDeepStrictEqual(valueAt(data, key), valueAt(state.values, key));
+  return isPlainObject(data) && isAlike(valueAt(data, key), valueAt(state.values, key));
+}
+
+function isAlike(one: unknown, other: unknown): boolean {
+  return isDeepStrictEqual(withUnsignedZeros(one), withUnsignedZeros(other));
 }
 
 function contains(value: unknown, subset: unknown): boolean {
-  if (!isPlainObject(subset)) return isDeepStrictEqual(value, subset);
+  if (!isPlainObject(subset)) return isAlike(value, subset);
   return (
     isPlainObject(value) && Object.keys(subset).every((key) => contains(valueAt(value, key), subset[key]))
   );

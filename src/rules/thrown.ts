@@ -1,6 +1,6 @@
 import { RetryAfterError, type ThrownError } from '../contract/errors.js';
 import { show } from '../contract/text.js';
-import { fieldsOf } from './error-fields.js';
+import { cut, fieldsOf } from './error-fields.js';
 
 const MAX_CAUSES = 5;
 const MAX_TEXT_LENGTH = 16_384;
@@ -42,7 +42,7 @@ export function isInstance<Instance>(
 }
 
 export function clip(text: string, maxLength: number = MAX_TEXT_LENGTH): string {
-  return (text.length > maxLength ? `${text.slice(0, maxLength)}…` : text).toWellFormed();
+  return cut(text, maxLength);
 }
 
 export function readProperty(thrown: unknown, key: string): unknown {

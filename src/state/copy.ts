@@ -30,10 +30,6 @@ export function copyOut<Value>(value: Value, decoder: Decoder): Value {
 
 function copy(value: unknown, convert: Conversion): unknown {
   switch (typeof value) {
-    case 'string':
-      return value.toWellFormed();
-    case 'number':
-      return value === 0 ? 0 : value;
     case 'object':
       return value === null ? null : copyObject(value, convert);
     case 'function':
@@ -58,8 +54,7 @@ function copyObject(value: object, convert: Conversion): unknown {
     if (types.isMap(value)) return new Map(copyArray([...value], convert) as [unknown, unknown][]);
   }
   const copied: Record<string, unknown> = {};
-  for (const key of Object.keys(value))
-    copied[key.toWellFormed()] = copy((value as Record<string, unknown>)[key], convert);
+  for (const key of Object.keys(value)) copied[key] = copy((value as Record<string, unknown>)[key], convert);
   return copied;
 }
 

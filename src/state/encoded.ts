@@ -6,7 +6,7 @@ export interface Encoded {
   readonly value: unknown;
 }
 
-// Copies may share msgpackr, which decodes to the last one's class, and deep equality compares classes.
+// Copies of the package may share an engine, and deep equality compares classes.
 export const Encoded: new (codec: string, value: unknown) => Encoded = sharedByCopies(
   'Encoded',
   () =>

@@ -100,16 +100,15 @@ class Walk implements Findings {
   /** Gives the copy, while it is copying. */
   visit(value: unknown): unknown {
     if (typeof value === 'string') {
-      const bytes = byteLengthOf(value);
-      this.#add(SCALAR_BYTES + bytes);
-      return bytes === value.length || !this.isCopying ? value : value.toWellFormed();
+      this.#add(SCALAR_BYTES + byteLengthOf(value));
+      return value;
     }
     this.#add(SCALAR_BYTES);
     if (typeof value === 'object' && value !== null)
       return this.#ancestors.length <= SHALLOW ? this.#visitShallow(value) : this.#visitObject(value);
     if (typeof value === 'bigint') this.#add(value.toString(16).length >> 1);
     else if (typeof value === 'function' || typeof value === 'symbol') this.#refuse(`a ${typeof value}`);
-    return value === 0 ? 0 : value;
+    return value;
   }
 
   /** A large value is measured once, though it is split into chunks, and many waiters take it. */
@@ -153,10 +152,9 @@ class Walk implements Findings {
       if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
       this.#path[level] = key;
       if (key === '__proto__') this.#refuse('a "__proto__" key');
-      const bytes = byteLengthOf(key);
-      this.#add(bytes);
+      this.#add(byteLengthOf(key));
       const member = this.visit(object[key]);
-      if (this.isCopying) copy[bytes === key.length ? key : key.toWellFormed()] = member;
+      if (this.isCopying) copy[key] = member;
     }
     this.#ancestors.pop();
     return copy;

@@ -18,6 +18,13 @@ export function valueAt(state: State, key: string): unknown {
   return Object.hasOwn(state, key) ? state[key] : undefined;
 }
 
+/** For comparing values as `===` compares numbers: deep equality tells `-0` from `0`. */
+export function withUnsignedZeros(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withUnsignedZeros);
+  if (!isPlainObject(value)) return value === 0 ? 0 : value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withUnsignedZeros(member)]));
+}
+
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;
   const prototype = Object.getPrototypeOf(value);

@@ -1,4 +1,3 @@
-import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { auditBatches } from './audit/batches.js';
 import { isOwned } from './audit/owned-rows.js';
@@ -11,12 +10,12 @@ import { SavedSweeps } from './audit/sweeps.js';
 import { TimeAudit } from './audit/times.js';
 import { auditPlans, CensusAudit, HeirAudit } from './audit/totals.js';
 import { WaitAudit } from './audit/waits.js';
-import { checkedBody } from './codec.js';
+import { problemOf } from './codec.js';
 import type { Database } from './database.js';
 import { Store } from './store.js';
 
 /**
- * Checks every row against its checksum, and every index against the records. Yields one sentence for each
+ * Checks that every row can be read, and every index against the records. Yields one sentence for each
  * problem, and writes nothing. The database must not change meanwhile. Memory follows the largest run and
  * the number of runs that wait for each other, not the number of runs.
  */
@@ -25,13 +24,10 @@ export function* auditStore(database: Database): Generator<string, void> {
   let ownedRows = 0;
   for (const { key, value } of rowsUnder(database, '')) {
     if (isOwned(key)) ownedRows++;
-    try {
-      checkedBody(key, value);
-    } catch (error) {
-      if (!(error instanceof WaitstateError)) throw error;
-      isReadable = false;
-      yield `Row ${quote(key)} does not match its checksum.`;
-    }
+    const problem = problemOf(key, value);
+    if (problem === undefined) continue;
+    isReadable = false;
+    yield `Row ${quote(key)} ${problem}.`;
   }
   // Comparing damaged rows would only report the same damage again.
   if (!isReadable) return;

@@ -27,7 +27,7 @@ export function isRunEntry(key: string): boolean {
 /** Once for each row, since no call will fail to tell of it. */
 export function warnOfBadEntry(key: string): void {
   if (reported.size >= MAX_WARNINGS || reported.size === reported.add(key).size) return;
-  const problem = `Row ${quote(key)} does not match its checksum, so the run that it stands for may be overlooked.`;
+  const problem = `Row ${quote(key)} is damaged, so the run that it stands for may be overlooked.`;
   const advice = 'Restore the store from a backup, or rebuild it with `waitstate salvage`.';
   process.emitWarning(`${problem} ${advice}`, 'WaitstateWarning', 'WAITSTATE_DAMAGED');
 }

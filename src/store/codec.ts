@@ -1,22 +1,13 @@
 import { crc32 } from 'node:zlib';
-import { addExtension, Packr, RESERVE_START_SPACE } from 'msgpackr';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
-import { Encoded } from '../state/encoded.js';
 import { ownerOf } from './bad-rows.js';
+import { readValue } from './messagepack/read.js';
+import { writeValue } from './messagepack/write.js';
 
 const CHECKSUM_BYTES = 4;
-const ENCODED_TYPE = 0x57;
-
-addExtension({
-  Class: Encoded,
-  type: ENCODED_TYPE,
-  write: ({ codec, value }: Encoded) => [codec, value],
-  read: ([codec, value]: [string, unknown]) => new Encoded(codec, value),
-});
-
-// No shared structures: each row must be readable alone, whichever other writes were lost.
-const packr = new Packr({ moreTypes: true, useBigIntExtension: true, useToJSON: false });
+export const BAD_CHECKSUM = 'does not match its checksum';
+const UNDECODABLE = 'cannot be decoded';
 
 /** For a row that is written again and again. */
 export interface PreparedKey {
@@ -30,20 +21,41 @@ export function prepareKey(key: string): PreparedKey {
 
 /** A row is a CRC-32 of its key and body, then the body in MessagePack. */
 export function encodeRow(key: string, value: unknown, keyChecksum: number = crc32(key)): Uint8Array {
-  const row = packr.pack(value, RESERVE_START_SPACE | CHECKSUM_BYTES);
+  const row = writeValue(value, CHECKSUM_BYTES);
   row.writeUInt32LE(crc32(row.subarray(CHECKSUM_BYTES), keyChecksum));
   return row;
 }
 
 export function decodeRow(key: string, row: Uint8Array, owner?: string): unknown {
-  return packr.unpack(checkedBody(key, row, owner));
+  if (!matchesChecksum(key, row)) throw badRow(key, BAD_CHECKSUM, owner);
+  try {
+    return decodeBody(row);
+  } catch {
+    throw badRow(key, UNDECODABLE, owner);
+  }
 }
 
-export function checkedBody(key: string, row: Uint8Array, owner?: string): Buffer {
-  const bytes = Buffer.isBuffer(row) ? row : Buffer.from(row.buffer, row.byteOffset, row.byteLength);
-  const body = bytes.subarray(CHECKSUM_BYTES);
-  if (body.length > 0 && bytes.readUInt32LE() === crc32(body, crc32(key))) return body;
-  throw badRow(key, 'does not match its checksum', owner);
+/** Why `decodeRow` would refuse the row, worded to follow its key. */
+export function problemOf(key: string, row: Uint8Array): string | undefined {
+  if (!matchesChecksum(key, row)) return BAD_CHECKSUM;
+  try {
+    return void decodeBody(row);
+  } catch {
+    return UNDECODABLE;
+  }
+}
+
+export function matchesChecksum(key: string, row: Uint8Array): boolean {
+  if (row.length <= CHECKSUM_BYTES) return false;
+  return asBuffer(row).readUInt32LE() === crc32(row.subarray(CHECKSUM_BYTES), crc32(key));
+}
+
+function decodeBody(row: Uint8Array): unknown {
+  return readValue(asBuffer(row), CHECKSUM_BYTES);
+}
+
+function asBuffer(row: Uint8Array): Buffer {
+  return Buffer.isBuffer(row) ? row : Buffer.from(row.buffer, row.byteOffset, row.byteLength);
 }
 
 /** It has an `id` if the row belongs to one run, so that no other need suffer. */

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { quote } from '../contract/text.js';
 import { isRunData, isRunEntry, warnOfBadEntry } from './bad-rows.js';
-import { checkedBody, corrupt } from './codec.js';
+import { BAD_CHECKSUM, corrupt, matchesChecksum, problemOf } from './codec.js';
 import type { DataFile } from './data-file.js';
 import { FORMAT_KEY } from './format.js';
 import { PageWalk, type Span } from './page-walk.js';
@@ -10,6 +10,8 @@ export interface VerifyProgress {
   readonly checkedRows: number;
   readonly totalRows: number;
 }
+
+type RowCheck = typeof problemOf;
 
 /** Up to this size, every open checks the whole store. */
 const SMALL_STORE_BYTES = 4 * 2 ** 20;
@@ -40,38 +42,34 @@ export function needsFullCheck(file: DataFile): boolean {
   return presentCount + absentAndFree.size < pageCount;
 }
 
-/** Checks every page in use, every row's checksum, and the number of rows. */
+/** Checks every page in use, that every row can be read, and the number of rows. */
 export function checkFully(file: DataFile, onProgress?: (progress: VerifyProgress) => void): Promise<void> {
-  return check(file, () => false, onProgress);
+  return check(file, problemOf, () => false, onProgress);
 }
 
-/** The same, but a bad row that belongs to one run, or to the children of one step, is left for its readers. */
+/**
+ * The same by checksums alone. A bad row that belongs to one run, or to the children of one step, is left for its
+ * readers.
+ */
 export function checkSharedRows(file: DataFile): Promise<void> {
-  return check(file, (key) => {
+  const problemIn: RowCheck = (key, row) => (matchesChecksum(key, row) ? undefined : BAD_CHECKSUM);
+  return check(file, problemIn, (key) => {
     // If it is the key that has changed, no reader may ever come to it.
     if (isRunEntry(key)) warnOfBadEntry(key);
     return isRunEntry(key) || isRunData(key);
   });
 }
 
-export function matchesChecksum(key: string, row: Uint8Array): boolean {
-  try {
-    checkedBody(key, row);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 async function check(
   file: DataFile,
+  problemIn: RowCheck,
   mayBeBad: (key: string) => boolean,
   onProgress?: (progress: VerifyProgress) => void,
 ): Promise<void> {
   const header = file.header();
   const totalRows = header.rows.entryCount;
   const walk = new PageWalk(file, header);
-  const badKeys: string[] = [];
+  const named: string[] = [];
   let badCount = 0;
   let checkedRows = 0;
   let bytesThisTurn = 0;
@@ -83,16 +81,17 @@ async function check(
   for (const entries of walk.rows(() => true)) {
     for (const entry of entries) {
       const [key, value] = [entry.key.toString(), entry.readValue()];
-      if (!matchesChecksum(key, value)) {
+      const problem = problemIn(key, value);
+      if (problem !== undefined) {
         entry.checkLength();
-        if (!mayBeBad(key) && ++badCount <= NAMED_ROWS) badKeys.push(key);
+        if (!mayBeBad(key) && ++badCount <= NAMED_ROWS) named.push(`row ${quote(key)} ${problem}`);
       }
       bytesThisTurn += key.length + value.length;
       checkedRows++;
       if (bytesThisTurn >= BYTES_PER_TURN) await pause();
     }
   }
-  if (badCount > 0) throw badRows(badKeys, badCount);
+  if (badCount > 0) throw badRows(named, badCount);
   if (checkedRows !== totalRows) throw corrupt(`it holds ${checkedRows} rows of ${totalRows}`);
   for (const _ of walk.freePages()) {
     bytesThisTurn += header.pageBytes;
@@ -101,10 +100,7 @@ async function check(
   onProgress?.({ checkedRows, totalRows });
 }
 
-function badRows(keys: readonly string[], count: number): Error {
-  const named = keys.map((key) => quote(key)).join(', ');
-  if (count === 1) return corrupt(`row ${named} does not match its checksum`);
-  return corrupt(
-    `${count} rows do not match their checksums: ${named}${count > keys.length ? ', and more' : ''}`,
-  );
+function badRows(named: readonly string[], count: number): Error {
+  const list = `${named.join(', ')}${count > named.length ? ', and more' : ''}`;
+  return corrupt(count === 1 ? list : `${count} rows are bad: ${list}`);
 }

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { workflow } from 'waitstate';
+import { NonRetryableError, workflow } from 'waitstate';
 import { Gate } from '../support/gates.js';
 import { failure, parked, rejection, until } from '../support/until.js';
 import { conformance } from './suite.js';
@@ -87,13 +87,55 @@ conformance('values', (open) => {
     expect([...seen.set]).toEqual(['b', 'a', 3n]);
   });
 
-  test('what the store cannot keep exactly is changed at once, not at a restart', async () => {
+  test('a negative zero and a lone surrogate come back as they are', async () => {
     const flow = workflow('flow').step('make', () => ({ zero: -0, text: 'a\ud800b' }));
     const { client } = await open(flow);
     const id = await client.dispatch(flow);
-    expect(await client.result(id)).toEqual({ zero: 0, text: 'a\ufffdb' });
+    expect(await client.result(id)).toEqual({ zero: -0, text: 'a\ud800b' });
     await client.restart();
-    expect(await client.result(id)).toEqual({ zero: 0, text: 'a\ufffdb' });
+    expect(await client.result(id)).toEqual({ zero: -0, text: 'a\ud800b' });
+  });
+
+  test('no key or text spoils its own value, or that of a later run', async () => {
+    const flow = workflow('flow').waitForSignal('go', { resultKey: 'sent' });
+    const { client } = await open(flow);
+    const values = [
+      { order: 1, __keys__: 1 },
+      { order: 2 },
+      { order: 3, __keys__: 1, length: 2 },
+      { __keys__: {} },
+      { constructor: 1, toJSON: 2, hasOwnProperty: 3, '': 4, 7: 5, '\ud800': 6, '\ud801': 7 },
+      { text: `\ufeff${'x'.repeat(100)}` },
+    ];
+    const ids = [];
+    for (const given of values) ids.push(await client.dispatch(flow, { given }));
+    await client.restart();
+    for (const [index, id] of ids.entries()) await client.signal(id, 'go', values[index]);
+    await client.restart();
+    for (const [index, id] of ids.entries())
+      expect(await client.result(id)).toEqual({ given: values[index], sent: values[index] });
+  });
+
+  test.each([1, 20])('a negative zero correlates with zero, and matches it (signals: %i)', async (count) => {
+    const flow = workflow('flow')
+      .waitForSignal('go')
+      .waitForSignal('paid', { correlationKey: 'line', match: { fees: [0] }, resultKey: 'paid' });
+    const { client } = await open(flow);
+    const id = await client.dispatch(flow, { line: 0 });
+    for (let line = count - 1; line >= 0; line--)
+      await client.signal(id, 'paid', { line: -line, fees: [-0] });
+    await client.signal(id, 'go');
+    expect((await client.result(id)).paid).toEqual({ line: -0, fees: [-0] });
+  });
+
+  test('an error that is too long is not cut in the middle of a character', async () => {
+    const long = `x${'🙂'.repeat(10_000)}`;
+    const flow = workflow('flow').step('throw', () => {
+      throw Object.assign(new NonRetryableError(long), { detail: long });
+    });
+    const { client } = await open(flow);
+    const { message, fields } = await failure(client, await client.dispatch(flow));
+    for (const text of [message, fields.detail]) expect(text).toMatch(/^x(🙂)+…$/u);
   });
 
   test('an object that appears twice is not a cycle', async () => {

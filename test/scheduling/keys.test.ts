@@ -163,7 +163,6 @@ test('any string is a key, and no two are taken for one', async () => {
     '😀',
   ];
   keys.push('é', 'e\u0301', '\ud800', '\ud801', '\ufffd', `${long}1`, `${long}2`);
-  // By index, since state cannot hold a lone surrogate.
   const lab = await queueLab({ queues: { a: oneEach } }, (work) => [
     workflow('ask').step('work', work, { queue: 'a', queueKey: ({ index }) => keys[index] }),
   ]);

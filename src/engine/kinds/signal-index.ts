@@ -4,7 +4,7 @@ import type { SignalStep } from '../../definition/definition.js';
 import { fitsMatch } from '../../rules/signals.js';
 import type { Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
-import { isPlainObject, type State, valueAt } from '../../state/state.js';
+import { isPlainObject, type State, valueAt, withUnsignedZeros } from '../../state/state.js';
 import type { Envelope, Mailboxes } from '../../store/mailboxes.js';
 import { digestOf } from '../../store/ready.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -87,5 +87,5 @@ export class SignalIndexes {
 function lineKey({ correlationKey }: SignalStep, name: string, values: State): string {
   return correlationKey === undefined
     ? name
-    : digestOf(inspect(valueAt(values, correlationKey), IN_FULL)) + name;
+    : digestOf(inspect(withUnsignedZeros(valueAt(values, correlationKey)), IN_FULL)) + name;
 }

@@ -1,7 +1,6 @@
 import { WaitstateError } from '../../contract/errors.js';
 import { quote } from '../../contract/text.js';
-import { encodeRow } from '../codec.js';
-import { matchesChecksum } from '../damage.js';
+import { BAD_CHECKSUM, encodeRow, problemOf } from '../codec.js';
 import type { DataFile, Header } from '../data-file.js';
 import type { Database } from '../database.js';
 import { DATA_FILE } from '../files.js';
@@ -31,7 +30,7 @@ const OUTCOME = /^part\/.*\0call\/\d+$/su;
 const MAX_BAD_KEY_LENGTH = 600;
 const LEAVES_PER_BATCH = 256;
 
-/** Copies every row that matches its checksum into the scratch store. */
+/** Copies every row that can be read into the scratch store. */
 export async function extractRows(file: DataFile, scratch: Database, findings: Findings): Promise<Damage> {
   const extraction = new Extraction(file, chooseHeader(file, findings), scratch, findings);
   const damage = await extraction.run();
@@ -120,8 +119,7 @@ class Extraction {
     };
     for (const entries of walk.rows(() => true, passOver)) {
       for (const entry of entries) {
-        const [key, value] = [entry.key.toString(), unlessDamaged(entry.readValue)];
-        this.#keep(key, value && matchesChecksum(key, value) ? value : undefined);
+        this.#keep(entry.key.toString(), unlessDamaged(entry.readValue));
         if (this.#writer.isFull) await this.#writer.flush();
       }
       if (badLeaves.length > 0) await rescue();
@@ -157,14 +155,15 @@ class Extraction {
   }
 
   #keep(key: string, value: Buffer | undefined): void {
-    if (value !== undefined) {
+    const problem = value === undefined ? BAD_CHECKSUM : problemOf(key, value);
+    if (value !== undefined && problem === undefined) {
       this.soundCount++;
       this.#writer.put(key, value);
       return;
     }
     this.#badCount++;
     this.#hasBadStatusRow ||= key.startsWith('status/');
-    this.findings.damage(`Row ${quote(key)} does not match its checksum.`);
+    this.findings.damage(`Row ${quote(key)} ${problem}.`);
     const isRecord = key.startsWith(RUNS);
     if (!(isRecord || OUTCOME.test(key)) || key.length > MAX_BAD_KEY_LENGTH) return;
     const mark = isRecord ? BAD_RECORDS + key.slice(RUNS.length) : BAD_OUTCOMES + key;

@@ -1,5 +1,5 @@
 // Reads leaves that the tree no longer vouches for. Nothing on them is trusted but the rows' own checksums.
-import { matchesChecksum } from '../damage.js';
+import { matchesChecksum } from '../codec.js';
 import { type DataFile, HEADER_PAGES, type Header, readInt64 } from '../data-file.js';
 import { isDamage } from '../files.js';
 import { LEAF, LINK, LINKED, NODE, PAGE, type PageWalk } from '../page-walk.js';
