@@ -2,8 +2,7 @@ import { crc32 } from 'node:zlib';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { ownerOf } from './bad-rows.js';
-import { readValue } from './messagepack/read.js';
-import { writeValue } from './messagepack/write.js';
+import { readValue, writeValue } from './messagepack.js';
 
 const CHECKSUM_BYTES = 4;
 export const BAD_CHECKSUM = 'does not match its checksum';

@@ -13,7 +13,7 @@ import {
 } from './programs.js';
 
 // The native modules are required later, when a store is opened.
-const CORE_DEPENDENCIES = ['denque', 'ms', 'tinyqueue', 'xstate'];
+const CORE_DEPENDENCIES = ['denque', 'ms', 'msgpackr-private', 'tinyqueue', 'xstate'];
 const LEAF = /dist\/src\/(charts|cli|inspect|otel|restate|testing|ui)\//;
 // What the core's toMermaid needs.
 const MERMAID_HALF = /\/charts\/(to-mermaid|mermaid|plan-diagram|tones)\.js$/;

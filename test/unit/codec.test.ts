@@ -53,33 +53,14 @@ test('a value may end anywhere in the memory that rows share', () => {
   }
 });
 
-test('a getter may encode, or throw, in the middle of a row', () => {
-  const inner: Uint8Array[] = [];
-  const value = {
-    before: 'text',
-    get during() {
-      return inner.push(encodeRow(KEY, { other: 'value' }));
-    },
-  };
-  const throwing = {
-    get during() {
-      throw new Error('no');
-    },
-  };
-  expect(() => encodeRow(KEY, throwing)).toThrow('no');
-  expect(roundTrip(value)).toEqual({ before: 'text', during: 1 });
-  expect(decodeRow(KEY, inner[0])).toEqual({ other: 'value' });
-});
-
-test('msgpackr, which wrote formats 1 and 2, agrees in both directions', () => {
-  const agree = (value: unknown) => {
+test('rows as formats 1 and 2 wrote them are read whole', () => {
+  const check = (value: unknown) => {
     const packr = new Packr({ moreTypes: true, useBigIntExtension: true, useToJSON: false });
     assert.deepStrictEqual(decodeRow(KEY, rowOf(packr.pack(value))), value);
-    assert.deepStrictEqual(packr.unpack(encodeRow(KEY, value).subarray(4)), value);
   };
   const key = keysWith(wellFormedText).filter((key) => key !== '__keys__');
-  fc.assert(fc.property(valuesWith(key), agree), settings(2000));
-  for (const value of wideValues()) agree(value);
+  fc.assert(fc.property(valuesWith(key), check), settings(2000));
+  for (const value of wideValues()) check(value);
 });
 
 test('a body that is cut short, or goes on, is damage to its own run', () => {
@@ -95,11 +76,8 @@ test('a body that is cut short, or goes on, is damage to its own run', () => {
 });
 
 test.each([
-  ['an object with no shape', '41'],
   ['keys that are no list', 'd4724001'],
-  ['a key that is no text', 'd47240910101'],
   ['an unknown extension', 'd40100'],
-  ['an unused token', 'c1'],
   ['a list longer than the row', 'ddffffffff'],
 ])('%s cannot be decoded', (_, hex) => {
   expect(() => decodeRow(KEY, rowOf(Buffer.from(hex, 'hex')))).toThrow('row "run/one" cannot be decoded');

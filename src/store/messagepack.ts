@@ -1,0 +1,88 @@
+import { types } from 'node:util';
+// Installed under a name of its own, because msgpackr's extensions belong to the module, and applications add theirs.
+import { addExtension, Packr, RESERVE_START_SPACE, Unpackr } from 'msgpackr-private';
+import { Encoded } from '../state/encoded.js';
+import { isPlainObject } from '../state/state.js';
+
+const ENCODED_TYPE = 0x57;
+const ESCAPED_TYPE = 0x75;
+const BOM = 0xfeff;
+
+/** Stands for a value that msgpackr would change: text as UTF-16LE, an object as its entries, and `-0` as null. */
+class Escaped {
+  constructor(readonly form: Buffer | unknown[] | null) {}
+}
+
+addExtension({
+  Class: Encoded,
+  type: ENCODED_TYPE,
+  write: ({ codec, value }: Encoded) => [codec, value],
+  read: ([codec, value]: [string, unknown]) => new Encoded(codec, value),
+});
+
+addExtension({
+  Class: Escaped,
+  type: ESCAPED_TYPE,
+  write: ({ form }: Escaped) => [form],
+  read([form]: [Escaped['form']]) {
+    if (Array.isArray(form)) return Object.fromEntries(form as [string, unknown][]);
+    return form === null ? -0 : Buffer.from(form).toString('utf16le');
+  },
+});
+
+// No shared structures: each row must be readable alone, whichever other writes were lost.
+const OPTIONS = { moreTypes: true, useBigIntExtension: true, useToJSON: false };
+const packr = new Packr(OPTIONS);
+const unpackr = new Unpackr(OPTIONS);
+
+/** After so many bytes that are left for the caller. */
+export function writeValue(value: unknown, reservedBytes: number): Buffer {
+  return packr.pack(escaped(value), RESERVE_START_SPACE | reservedBytes);
+}
+
+export function readValue(bytes: Buffer, start: number): unknown {
+  return unpackr.unpack(bytes.subarray(start));
+}
+
+/** UTF-8 has no lone surrogates, and without its addon msgpackr drops a leading BOM. */
+const isSafeText = (text: string): boolean => text.charCodeAt(0) !== BOM && text.isWellFormed();
+
+/** A `Packr` keeps `__keys__` among the keys that it has seen, so one such object would corrupt all later rows. */
+const isSafeKey = (key: string): boolean => key !== '__keys__' && key !== '__proto__' && isSafeText(key);
+
+/** Objects and arrays are copied only where something in them has to be escaped. */
+function escaped(value: unknown): unknown {
+  if (typeof value === 'string')
+    return isSafeText(value) ? value : new Escaped(Buffer.from(value, 'utf16le'));
+  if (typeof value !== 'object' || value === null) return Object.is(value, -0) ? new Escaped(null) : value;
+  if (Array.isArray(value)) return escapedList(value);
+  if (Object.getPrototypeOf(value) === Object.prototype) return escapedObject(value);
+  if (value instanceof Encoded) return new Encoded(value.codec, escaped(value.value));
+  if (types.isSet(value)) return new Set(escapedList([...value]));
+  if (types.isMap(value)) return new Map(escapedList([...value]) as [unknown, unknown][]);
+  return isPlainObject(value) ? escapedObject(value) : value;
+}
+
+function escapedList(list: unknown[]): unknown[] {
+  let copy = list;
+  for (let index = 0; index < list.length; index++) {
+    const member = escaped(list[index]);
+    if (Object.is(member, list[index])) continue;
+    if (copy === list) copy = [...list];
+    copy[index] = member;
+  }
+  return copy;
+}
+
+function escapedObject(given: object): unknown {
+  const object = given as Record<string, unknown>;
+  let copy = object;
+  for (const key of Object.keys(object)) {
+    if (!isSafeKey(key)) return new Escaped(escapedList(Object.entries(object)));
+    const member = escaped(object[key]);
+    if (Object.is(member, object[key])) continue;
+    if (copy === object) copy = { ...object };
+    copy[key] = member;
+  }
+  return copy;
+}
