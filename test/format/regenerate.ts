@@ -53,7 +53,7 @@ async function writeRuns(path: string): Promise<void> {
   await engine.register(workflow('blocked').step('another', () => {}));
   isLast = true;
   beginWideCalls(engine);
-  while (!begun.has('entries')) await setImmediate();
+  while (!begun.has('entries') || !begun.has('match')) await setImmediate();
   void engine.dispatch('heirs', FAN_OUT.input, { id: FAN_OUT.id });
   await hasDied;
   clock.drop();
