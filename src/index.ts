@@ -1,4 +1,5 @@
 export { toMermaid } from './charts/to-mermaid.js';
+export { checkDeploy } from './connect/check-deploy.js';
 export { connect } from './connect/connection.js';
 export type {
   AnswerOptions,
@@ -21,6 +22,7 @@ export type {
   SignalOptions,
 } from './contract/api.js';
 export type { Codec } from './contract/codec.js';
+export type { BlockedRun, CheckDeployOptions } from './contract/deploy.js';
 export type { DispatchEntry } from './contract/dispatch-many.js';
 export type { Duration } from './contract/duration.js';
 export {

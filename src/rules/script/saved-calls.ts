@@ -37,7 +37,7 @@ export class SavedCalls {
     return this.#byKey.get(key)?.ended !== undefined;
   }
 
-  unmade(): Iterable<SavedCall> {
+  unmade(): IterableIterator<SavedCall> {
     return this.#byKey.values();
   }
 

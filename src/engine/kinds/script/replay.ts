@@ -81,6 +81,11 @@ export class Replay {
     return next !== undefined && !this.unsaved.has(next.call.key);
   }
 
+  /** The saved calls that it has yet to make. */
+  unmade(): IterableIterator<SavedCall> {
+    return this.#saved.unmade();
+  }
+
   /** On a past path, the key under which the call was made then. Undefined if it was not. */
   pastKeyOf(call: Call): string | undefined {
     return this.#matches.get(call);

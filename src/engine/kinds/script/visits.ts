@@ -219,6 +219,6 @@ function failureOf({ call, message }: NonNullable<ScriptProgress['divergence']>)
   return new StepFailure('diverged', message, { call });
 }
 
-function visitOf({ context, aliases, step }: RunRecord): string {
+export function visitOf({ context, aliases, step }: RunRecord): string {
   return `${context.pass} ${originalName(aliases, step as string)}`;
 }
