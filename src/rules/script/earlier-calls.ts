@@ -59,6 +59,10 @@ export class EarlierCalls {
   readonly #made = new Map<string, { first: number; last: number }>();
   readonly #heardAt = new Map<string, number>();
   #count = 0;
+  /** By id, for each call that had succeeded: the names of the calls that it caused. */
+  readonly #sequels = new Map<string, string[]>();
+  /** By the names of two successes in a row: the calls that came next. */
+  readonly #habits = new Map<string, Set<string>>();
 
   /** `outcomes` are all that the visit had when it was retried, by place. */
   constructor(
@@ -75,6 +79,7 @@ export class EarlierCalls {
     for (const one of [...latest.values()].sort((a, b) => a.call.occurrence - b.call.occurrence))
       this.#add(one);
     this.#repeated = [...this.#uses.values()].filter(({ count }) => count > 1);
+    this.#learnHabits([...latest.values()]);
   }
 
   /** Call for each call of the replay, in order, once it has its lineage. */
@@ -123,7 +128,8 @@ export class EarlierCalls {
     const cause = this.#causeOf(call);
     for (let first = this.#head(namesakes.all); first; first = this.#head(namesakes.all)) {
       if (work !== undefined && workOf(first.call) !== undefined) return undefined;
-      if (first.cause.id === cause.id || this.#beginsPass(first, cause)) return first;
+      if (first.cause.id === cause.id || this.#beginsPass(first, cause))
+        return this.#breaksHabit(first, cause) ? 'unsure' : first;
       const caused = this.#head(namesakes.byCause.get(cause.id));
       if (caused) return caused;
       if (this.#followsJoin(first, cause)) return first;
@@ -146,6 +152,30 @@ export class EarlierCalls {
     return (
       this.#made.has(name) && (earlier.name === name || (endsPass(earlier.name) && endsPass(cause.name)))
     );
+  }
+
+  /** It came after a failure, and led to other calls than its namesakes did after a success: an item uses the name twice. */
+  #breaksHabit({ id, call: { name }, cause: earlier }: Reopened, cause: Cause): boolean {
+    const firstUse = (of: string): number => this.#made.get(of)?.first ?? Infinity;
+    const sequel = this.#sequelOf(id);
+    if (!sequel || this.#sequels.has(earlier.id) || firstUse(name) >= firstUse(cause.name ?? name))
+      return false;
+    return this.#habits.get(JSON.stringify([cause.name, name]))?.has(sequel) === false;
+  }
+
+  #learnHabits(calls: readonly Reopened[]): void {
+    for (const { id, call } of calls)
+      if ('value' in (call.ending ?? call.reopened?.ending ?? {})) this.#sequels.set(id, []);
+    for (const { call, cause } of calls) this.#sequels.get(cause.id)?.push(call.name);
+    for (const { id, call, cause } of calls) {
+      const sequel = this.#sequels.has(cause.id) ? this.#sequelOf(id) : undefined;
+      if (sequel !== undefined)
+        getOrAdd(this.#habits, JSON.stringify([cause.name, call.name]), () => new Set()).add(sequel);
+    }
+  }
+
+  #sequelOf(id: string): string | undefined {
+    return this.#sequels.get(id)?.toSorted().join('\0');
   }
 
   /** It waited for several calls, which have ended in another order. */
