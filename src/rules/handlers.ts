@@ -13,6 +13,7 @@ import type { ValueLimits } from '../state/measure.js';
 import { valueAt } from '../state/state.js';
 import type { View } from '../state/views.js';
 import { admitStepResult, type StepResult } from './attempts.js';
+import { StepFailure } from './failure.js';
 import type { HandlerIdentity } from './identity.js';
 import type { Program } from './registry.js';
 import { admitObject } from './values.js';
@@ -86,11 +87,15 @@ function itemCode(
   };
 }
 
-/** A branch that a deploy has removed does nothing. */
+/** A run that is retried may need a branch that a deploy has removed. */
 function branchCode(step: ParallelStep, name: string, view: View, limits: ValueLimits): HandlerCode<Output> {
   return {
     invoke: (context) => step.handlers.get(name)?.(view(), context),
     admit(patch) {
+      if (!step.handlers.has(name)) {
+        const problem = `there is no branch ${quote(name)} any more.`;
+        throw new StepFailure('unknown_step', `${problem} Bring it back, or rerun the run from this step.`);
+      }
       const { values, sizeBytes } = admitObject(`the result of branch ${quote(name)}`, patch, limits);
       return { output: values, sizeBytes };
     },

@@ -154,8 +154,8 @@ export class Registry {
   }
 
   /** The same for a run that is to go on from where it stands, with what its step has done so far. */
-  whyStopped(run: RunReference): string | undefined {
-    const reason = this.whyBlocked(run);
+  whyStopped(run: RunReference, unfinishedBranches: readonly string[]): string | undefined {
+    const reason = this.whyBlocked(run) ?? this.#whyBranchIsLost(run, unfinishedBranches);
     const newKey = reason === undefined ? this.newListOf(run) : undefined;
     if (newKey === undefined) return reason;
     const problem = `Workflow ${quote(run.workflow)} version ${run.version} has changed the list of step ${quote(run.step as string)} from state key ${quote(run.itemsKey as string)} to ${quote(newKey)}, after the run had begun its items.`;
@@ -164,11 +164,10 @@ export class Registry {
 
   /** The key that the run's `forEach` reads now, if its items are under way and came from another. */
   newListOf(run: RunReference): string | undefined {
-    const { workflow, version, kind, phase, step, edition, itemCount, itemsKey } = run;
+    const { kind, phase, itemCount, itemsKey } = run;
     if (kind !== 'forEach' || itemCount === 0 || itemsKey === undefined) return undefined;
     if (phase !== 'running' && phase !== 'met') return undefined;
-    const present = this.#editionsFor(run)?.placeNow(edition, step as string) ?? (step as string);
-    const found = this.get(workflow, version)?.steps.get(present);
+    const found = this.#stepNow(run);
     return found?.kind === 'forEach' && found.itemsKey !== itemsKey ? found.itemsKey : undefined;
   }
 
@@ -180,6 +179,20 @@ export class Registry {
 
   hasQueue(name: string): boolean {
     return this.queues.has(name);
+  }
+
+  #whyBranchIsLost(run: CodeReference, unfinished: readonly string[]): string | undefined {
+    const found = unfinished.length > 0 ? this.#stepNow(run) : undefined;
+    const lost = unfinished.find((name) => found?.kind === 'parallel' && !found.handlers.has(name));
+    if (lost === undefined) return undefined;
+    const problem = `Workflow ${quote(run.workflow)} version ${run.version} has no branch ${quote(lost)} in step ${quote(run.step as string)} any more.`;
+    return `${problem} Bring the branch back, and give the changed workflow a new version.`;
+  }
+
+  #stepNow(run: CodeReference): Step | undefined {
+    const step = run.step as string;
+    const present = this.#editionsFor(run)?.placeNow(run.edition, step) ?? step;
+    return this.get(run.workflow, run.version)?.steps.get(present);
   }
 
   #conflictOf({ workflow, version, kind, script }: CodeReference): string | undefined {

@@ -100,10 +100,40 @@ test('parallel branches are known by name, so reordering them repeats and mixes 
   expect(quick).toHaveBeenCalledTimes(1);
 });
 
-test('a parallel step whose running branch was removed neither hangs nor stops the engine', async () => {
-  const { sim } = await stored(flow().parallel({ kept: noop, removed: new Gate().handler }));
-  const engine = await sim.open(flow().parallel({ kept: noop }));
-  expect(['completed', 'failed', 'blocked']).toContain((await engine.status('run')).status);
+describe('a parallel branch that a deploy renames', () => {
+  const paying = (name, pay) => flow({ maxAttempts: 1 }).parallel({ kept: noop, [name]: pay }, at);
+  const pay = () => ({ paid: true });
+
+  test.each(['open', 'register'])('blocks a run that has yet to finish it, at %s', async (how) => {
+    const { sim, engine: first } = await stored(paying('pay', new Gate().handler));
+    if (how === 'register') await first.register(paying('charge', pay));
+    let engine = how === 'register' ? first : await sim.open(paying('charge', pay));
+    expect(await engine.status('run')).toMatchObject({
+      status: 'blocked',
+      blockedReason: expect.stringContaining('no branch "pay"'),
+    });
+    engine = await sim.open(paying('charge', pay));
+    expect((await engine.status('run')).status).toBe('blocked');
+    engine = await sim.open(paying('pay', pay));
+    expect(await engine.result('run')).toEqual({ paid: true });
+  });
+
+  test('does not hold up a run that has finished it', async () => {
+    const charge = vi.fn();
+    const { sim } = await stored(flow().parallel({ pay, slow: new Gate().handler }));
+    const engine = await sim.open(flow().parallel({ charge, slow: noop }));
+    expect(await engine.result('run')).toEqual({ paid: true });
+    expect(charge).not.toHaveBeenCalled();
+  });
+
+  test('is not passed over by a retry', async () => {
+    const { sim } = await stored(paying('pay', () => Promise.reject(new Error('Declined'))));
+    const engine = await sim.open(paying('charge', pay));
+    await engine.retry('run');
+    expect(await failure(engine, 'run')).toMatchObject({ code: 'unknown_step', branch: 'pay' });
+    await engine.rerun('run');
+    expect(await engine.result('run')).toEqual({ paid: true });
+  });
 });
 
 test('a loop keeps its count of passes when a step is inserted into it', async () => {

@@ -4,6 +4,8 @@ import { isSameList } from '../../rules/items.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { statusAt } from '../../rules/status.js';
 import type { Work } from '../../rules/work.js';
+import { unfinishedBranchesOf } from '../../store/branches.js';
+import type { Store } from '../../store/store.js';
 import type { Kinds } from '../kinds/kind.js';
 import type { Executor } from '../tasks/executor.js';
 import { NO_TASKS } from '../tasks/task.js';
@@ -15,6 +17,7 @@ import type { Supervisor } from './supervisor.js';
 import type { Transitions } from './transitions.js';
 
 interface Parts {
+  readonly store: Store;
   readonly kinds: Kinds;
   readonly registry: Registry;
   readonly states: RunStates;
@@ -36,7 +39,7 @@ export class Binder {
     run.revision = registry.revision;
     if (isFinished(record.status)) return undefined;
     this.#followList(run);
-    const reason = registry.whyStopped(record);
+    const reason = registry.whyStopped(record, unfinishedBranchesOf(this.parts.store, record));
     const program = reason === undefined ? registry.get(record.workflow, record.version) : undefined;
     if (program && registry.isBehind(record)) {
       registry.follow(record);

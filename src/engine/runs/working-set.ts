@@ -3,6 +3,7 @@ import { afterCrash, isSuspect, wasRunning } from '../../rules/crashes.js';
 import type { Registry } from '../../rules/registry.js';
 import type { Work } from '../../rules/work.js';
 import type { Decoder } from '../../state/codecs.js';
+import { unfinishedBranchesOf } from '../../store/branches.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { indexEntryOf, type StatusRange } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
@@ -72,7 +73,7 @@ export class WorkingSet implements RunSource {
     const known = this.#runs.get(record.id);
     if (known) return known;
     const { registry } = this;
-    const reason = registry.whyStopped(record);
+    const reason = registry.whyStopped(record, unfinishedBranchesOf(this.store, record));
     const canRun = reason === undefined && record.status !== 'blocked';
     const isSettled =
       isFinished(record.status) ||
