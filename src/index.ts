@@ -49,6 +49,7 @@ export type {
   HistoryEntry,
   HistoryOptions,
   RerunOptions,
+  RerunResult,
 } from './contract/rerun.js';
 export type {
   BackfillOptions,

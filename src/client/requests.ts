@@ -24,7 +24,7 @@ import { BULK_TYPES, isBulkType, readBulkCommand } from './filters.js';
 import { readFork, readRerun, restartOptionsOf } from './rerun.js';
 import { readScheduleCommand } from './schedule-commands.js';
 
-const requestType = oneOf<Request['type']>(
+const REQUEST_TYPES: readonly Request['type'][] = [
   'dispatch',
   'dispatchMany',
   'pauseSchedule',
@@ -46,7 +46,8 @@ const requestType = oneOf<Request['type']>(
   'prune',
   'cancelTree',
   ...BULK_TYPES,
-);
+];
+const requestType = oneOf(...REQUEST_TYPES);
 const time = rule<number>('a time', (value) => typeof value === 'number' && !Number.isNaN(value));
 const literalIds = rule<LiteralIds>('lists of ids by step', areLiteralIds);
 const SENDERS_LIMITS: ValueLimits = { ...CEILINGS, codecs: BUILT_IN_CODECS };
@@ -101,6 +102,18 @@ export function readRequest(row: unknown, registry: Registry): Request {
     default:
       return { type, id };
   }
+}
+
+/** What a row of the inbox asks for, and of which runs, whatever an engine makes of the rest. */
+export function addressOf(row: unknown): {
+  type: string;
+  id: string | undefined;
+  forkId: string | undefined;
+} {
+  const { type, id, forkId } = (row ?? {}) as Record<string, unknown>;
+  if (!REQUEST_TYPES.some((known) => known === type))
+    return { type: 'command', id: undefined, forkId: undefined };
+  return { type: type as string, id: toId(id), forkId: type === 'fork' ? toId(forkId) : undefined };
 }
 
 /** The dispatches in a row of the inbox that a connection could have sent, whatever an engine makes of them. */

@@ -13,7 +13,7 @@ import type { BulkResult } from '../contract/finding.js';
 import type { Explanation, StoreStats, TimelineEvent } from '../contract/insight.js';
 import { CEILINGS } from '../contract/limits.js';
 import { object, oneOf, readOptions, readValue, text } from '../contract/options.js';
-import type { HistoryEntry } from '../contract/rerun.js';
+import type { HistoryEntry, RerunResult } from '../contract/rerun.js';
 import type { ScheduleSummary } from '../contract/schedules.js';
 import type { StreamEvent } from '../contract/stream.js';
 import { quote } from '../contract/text.js';
@@ -32,6 +32,7 @@ import { countReading, pageReading, type Reading } from '../views/finding/page.j
 import { historyOf } from '../views/history.js';
 import type { Circumstances } from '../views/reasons.js';
 import { schedulesOf } from '../views/schedules.js';
+import { rerunResultOf } from '../views/single-rerun.js';
 import type { RunSource } from '../views/source.js';
 import { statsOf } from '../views/stats.js';
 import { detailsOf } from '../views/status.js';
@@ -163,9 +164,10 @@ class StoreConnection extends CommandClient {
     const planned = hasOwner(this.#directory)
       ? undefined
       : this.#read((source) => likelyRerun(source, command));
-    const result = await this.submit(command);
-    if (result && command.dependents) await this.#afterRerunOf(command.id);
-    return result ?? planned ?? { ids: [command.id] };
+    const result = (await this.submit(command)) as RerunResult | undefined;
+    if (!result || !command.dependents) return result ?? planned ?? { ids: [command.id] };
+    await this.#afterRerunOf(command.id);
+    return this.#closing ? result : this.#read((source) => drain(rerunResultOf(source, result)));
   }
 
   async fork(id: unknown, options?: unknown): Promise<string> {

@@ -27,6 +27,7 @@ import { isRevival } from '../store/intents.js';
 import { prefixOf } from '../store/ready.js';
 import { type RunRecord, wasRefused } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
+import { planSingleRerun } from '../views/single-rerun.js';
 import type { RunSource } from '../views/source.js';
 import { NO_CODE, planRerun, wayBackTo } from '../views/way-back.js';
 import { QueuedIds } from './queued-ids.js';
@@ -208,7 +209,7 @@ function refusalOf(
 export function plannedRerun(source: RunSource, command: RerunCommand): { ids: string[] } {
   const run = source.peek(command.id);
   if (run && source.store.mailboxes.hasReceipt(run, command)) return { ids: [] };
-  return { ids: drain(planRerun(source, NO_CODE, command)).ids };
+  return { ids: drain(planSingleRerun(source, NO_CODE, command)).ids };
 }
 
 /** The same for a rerun that has been let through, since a command ahead of it may make it fit. */

@@ -10,7 +10,12 @@ import { briefly } from './reader.js';
 /** `queued`: on disk, with no engine to apply it yet. */
 export type Delivery = 'queued' | Pick<Reply, 'pruned' | 'result'>;
 
+/** How long a close waits for an owner to answer. */
+const CLOSE_PATIENCE_MS = 10_000;
+
 interface Sent {
+  /** It may take long, and its caller learns that it is only queued. */
+  readonly mayBeLeft: boolean;
   /** When it was last seen in the inbox. */
   seenAt: number;
   resolve(delivery: Delivery): void;
@@ -25,6 +30,7 @@ export class Sender {
   readonly #sent = new Map<string, Sent>();
   readonly #poller = new Poller(() => this.#look());
   #place = 0;
+  #onSettled: (() => void) | undefined;
   #batch: { readonly inbox: Inbox; readonly written: Promise<void> } | undefined;
   #writing: Promise<unknown> = Promise.resolve();
 
@@ -39,7 +45,8 @@ export class Sender {
     inbox.put(key, request, Date.now());
     this.unwritten.add(request);
     return new Promise((resolve, reject) => {
-      const sent = { seenAt: performance.now(), resolve, reject };
+      const mayBeLeft = request.type === 'prune' || 'filter' in request;
+      const sent = { mayBeLeft, seenAt: performance.now(), resolve, reject };
       const awaitOutcome = (): void => {
         this.#sent.set(key, sent);
         this.#poller.soon();
@@ -48,11 +55,20 @@ export class Sender {
     });
   }
 
-  /** What is on disk will be applied, so to reject it would invite a second copy. */
+  /** An owner may yet refuse a command, and would tell nobody but its sender. */
   async close(): Promise<void> {
     await this.#writing;
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      this.#onSettled = resolve;
+      timer = setTimeout(resolve, CLOSE_PATIENCE_MS);
+      this.#look();
+    });
+    clearTimeout(timer);
     this.#poller.stop();
-    this.#look(true);
+    this.#look();
+    for (const { reject } of this.#sent.values()) reject(unanswered());
+    this.#sent.clear();
     await this.#writing;
   }
 
@@ -74,15 +90,21 @@ export class Sender {
     return this.#batch;
   }
 
-  #look(isLeaving = false): boolean {
-    if (this.#sent.size === 0) return false;
+  #look(): boolean {
+    if (this.#sent.size > 0) this.#settleAnswered();
+    if (this.#sent.size === 0) this.#onSettled?.();
+    return this.#sent.size > 0;
+  }
+
+  #settleAnswered(): void {
+    const isClosing = this.#onSettled !== undefined;
     try {
       // Asked first: an owner that has gone has made its last commit.
-      const mustWait = !isLeaving && hasOwner(this.directory);
+      const isOwned = hasOwner(this.directory);
       const inbox = new Inbox(new Rows(this.database));
       for (const [key, sent] of this.#sent) {
         if (!inbox.has(key)) this.#collect(key, sent, inbox.replyTo(key));
-        else if (!mustWait) sent.resolve('queued');
+        else if (!isOwned || (isClosing && sent.mayBeLeft)) sent.resolve('queued');
         else {
           sent.seenAt = performance.now();
           continue;
@@ -93,7 +115,6 @@ export class Sender {
       for (const { reject } of this.#sent.values()) reject(error);
       this.#sent.clear();
     }
-    return this.#sent.size > 0;
   }
 
   #collect(key: string, { seenAt, resolve, reject }: Sent, reply: Reply | undefined): void {
@@ -113,6 +134,12 @@ export class Sender {
 
 function revive({ code, message, ...details }: NonNullable<Reply['refusal']>): WaitstateError {
   return new WaitstateError(code, message, details);
+}
+
+function unanswered(): WaitstateError {
+  const problem =
+    'The connection was closed, and the engine had not answered. The command is saved, and may yet be applied.';
+  return new WaitstateError('timeout', `${problem} Read the run's status before you send it again.`);
 }
 
 function outcomeLost(): WaitstateError {

@@ -9,7 +9,7 @@ import type { BulkOptions, BulkResult, CancelOptions, RunFilter, WaitType } from
 import type { IdLike, RunId } from './ids.js';
 import type { EngineStats, Explanation, StoreStats, TimelineEvent } from './insight.js';
 import type { Limits } from './limits.js';
-import type { ForkOptions, HistoryEntry, HistoryOptions, RerunOptions } from './rerun.js';
+import type { ForkOptions, HistoryEntry, HistoryOptions, RerunOptions, RerunResult } from './rerun.js';
 import type { ScheduleCalls, ScheduleOptions } from './schedules.js';
 import type { RunStatus } from './statuses.js';
 import type { StreamEvent, StreamOptions } from './stream.js';
@@ -238,7 +238,7 @@ export interface FullClient extends Client, DispatchManyCall, ScheduleCalls {
   /** Gives up on a failed run, and runs its undos. It ends as `failed` again, and cannot be retried. */
   compensate(id: IdLike): Promise<void>;
   /** Sends a finished run back to a step, under the same id. Gives the runs that it sent back. */
-  rerun(id: IdLike, options?: RerunOptions): Promise<{ ids: string[] }>;
+  rerun(id: IdLike, options?: RerunOptions): Promise<RerunResult>;
   /** Starts a new run from a step of this one, which is untouched. */
   fork<State>(id: RunId<State>, options?: ForkOptions): Promise<RunId<State>>;
   fork(id: IdLike, options?: ForkOptions): Promise<string>;

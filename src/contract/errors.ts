@@ -19,6 +19,8 @@ export type RunErrorCode =
   | 'limit_exceeded'
   | 'unknown_workflow'
   | 'unknown_step'
+  | 'unknown_run'
+  | 'no_history'
   | 'id_conflict'
   | 'crash_loop'
   | 'unsupported'
@@ -28,11 +30,9 @@ export type ErrorCode =
   | RunErrorCode
   | 'invalid_definition'
   | 'invalid_id'
-  | 'unknown_run'
   | 'already_finished'
   | 'not_failed'
   | 'not_finished'
-  | 'no_history'
   | 'not_waiting'
   | 'compensated'
   | 'cancelled'
@@ -76,7 +76,7 @@ export interface RootCause {
 export interface RunError {
   code: RunErrorCode;
   message: string;
-  /** Empty for a queued dispatch that was refused. */
+  /** Empty for a queued dispatch or fork that was refused. */
   step: string;
   /** With `step_failed`: the name, stack, fields and cause of what was thrown. */
   name?: string;

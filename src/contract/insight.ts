@@ -45,16 +45,17 @@ export interface Explanation {
 }
 
 export interface TimelineEvent {
-  type: RunEventType;
+  /** `refused`: a call that had been accepted could not be applied. No listener hears of that. */
+  type: RunEventType | 'refused';
   at: Date;
   step?: string;
   /** The name of the script's call that it concerns. */
   call?: string;
   attempt?: number;
-  /** With `signalled`, the signal's name. With `answered`, the call. */
+  /** With `signalled`, the signal's name. With `answered` and `refused`, the call. */
   signal?: string;
-  /** The message is cut at 500 characters. */
-  error?: { code: string; message: string };
+  /** The message is cut at 500 characters. `id` is the dependent that a rerun has left out. */
+  error?: { code: string; message: string; id?: string };
 }
 
 export type RunCounts = Record<RunStatus, number>;

@@ -1,4 +1,4 @@
-import type { RunError } from './errors.js';
+import type { ErrorCode, RunError } from './errors.js';
 import type { IdLike } from './ids.js';
 
 /** One call of a script. The calls that had begun before it ended are kept. */
@@ -25,6 +25,13 @@ export interface RerunOptions extends StartOptions {
   dryRun?: boolean;
   /** A second call to this run with the same key sends nothing back. */
   idempotencyKey?: string;
+}
+
+export interface RerunResult {
+  /** The runs that it sent back, dependencies before their waiters. */
+  ids: string[];
+  /** Set if dependents changed during the call so that they could not go back: the first 100. They keep their old results. */
+  refusals?: { id: string; code: ErrorCode }[];
 }
 
 export interface ForkOptions extends StartOptions {

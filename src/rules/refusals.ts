@@ -17,6 +17,17 @@ export function isRunDamage(error: unknown): error is WaitstateError {
   return error instanceof WaitstateError && error.code === 'store_corrupt' && error.id !== undefined;
 }
 
+/** Undefined if the read meets a damaged run. */
+export function unlessDamaged<Value>(read: () => Value, onDamage?: () => void): Value | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!isRunDamage(error)) throw error;
+    onDamage?.();
+    return undefined;
+  }
+}
+
 export function unknownRun(id: string): WaitstateError {
   return new WaitstateError('unknown_run', `No run has the id ${quote(id)}. It may have been pruned.`, {
     id,

@@ -70,6 +70,8 @@ export interface RerunIntent {
   readonly kind: 'rerun';
   readonly id: string;
   readonly ids: readonly string[];
+  /** Dependents that stay as they are, since others replace them. Format 2 lacks it. */
+  readonly spared?: readonly string[];
   /** Marks the runs that it has sent back. */
   readonly tick: number;
 }

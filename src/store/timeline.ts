@@ -1,13 +1,14 @@
 import { RUN_EVENT_TYPES, type RunEventType } from '../contract/events.js';
 import type { Rows } from './rows.js';
 
-type Details = [
-  step?: string,
-  attempt?: number,
-  error?: { readonly code: string; readonly message: string },
-  signal?: string,
-  call?: string,
-];
+export interface TimelineError {
+  readonly code: string;
+  readonly message: string;
+  /** The dependent that this run's rerun has left out. */
+  readonly id?: string;
+}
+
+type Details = [step?: string, attempt?: number, error?: TimelineError, signal?: string, call?: string];
 
 /** A refusal is no event: nothing happened to the run, and no listener hears of it. */
 type EntryType = RunEventType | 'refused';
@@ -47,7 +48,7 @@ export class Timelines {
     at: number,
     step?: string,
     attempt?: number,
-    error?: Details[2],
+    error?: TimelineError,
     signal?: string,
     call?: string,
   ): void {

@@ -6,6 +6,7 @@ import { isFinished } from '../contract/statuses.js';
 import { quote, show } from '../contract/text.js';
 import { restOfBulk } from '../operator/bulk.js';
 import { parseJson } from '../operator/json.js';
+import { leftOutNotes } from '../operator/left-out.js';
 import { mistake } from '../operator/mistake.js';
 import {
   hasNothingToCancel,
@@ -125,8 +126,8 @@ async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {
       );
       return did(DONE[action.type]);
     case 'rerun': {
-      const { ids } = await client.rerun(id, rerunOptionsOf(action));
-      return did(`Sent back ${counted(ids.length, 'run')}.`);
+      const { ids, refusals } = await client.rerun(id, rerunOptionsOf(action));
+      return did([`Sent back ${counted(ids.length, 'run')}.`, ...leftOutNotes(refusals)].join(' '));
     }
     case 'fork': {
       const reason = whyNoChange(client, {}, action.forkId, isDispatched);

@@ -15,7 +15,7 @@ import { dependentsOf } from '../views/downstream.js';
 import { shownError } from '../views/error.js';
 import { explanationOf } from '../views/explain.js';
 import type { RunSource } from '../views/source.js';
-import { timelineWithRefusalsOf } from '../views/timeline.js';
+import { timelineOf } from '../views/timeline.js';
 import { sortSignals } from '../views/waits.js';
 import { type AskingGate, gatesOf } from './gates.js';
 import { rowOf } from './lists.js';
@@ -65,7 +65,7 @@ export function runViewOf(source: RunSource, id: string, { path, pending }: Open
     },
     chart: plan && plan.steps.length <= MAX_CHARTED_STEPS ? chartOf(plan, run) : undefined,
     dependencies: graph.edges.length > 0 ? draw(dependencyDiagram(graph, hrefOf)) : undefined,
-    timeline: timelineWithRefusalsOf(source, id).map((event) => ({ ...event, at: Number(event.at) })),
+    timeline: timelineOf(source, id).map((event) => ({ ...event, at: Number(event.at) })),
   };
 }
 

@@ -127,7 +127,7 @@ export interface RunView extends RunRow {
   undoErrors: { shown: Failure[]; total: number };
   chart: Shape | undefined;
   dependencies: Shape | undefined;
-  timeline: (Omit<TimelineEvent, 'at' | 'type'> & { at: number; type: TimelineEvent['type'] | 'refused' })[];
+  timeline: (Omit<TimelineEvent, 'at'> & { at: number })[];
 }
 
 export interface PendingCommand {

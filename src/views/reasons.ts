@@ -7,6 +7,7 @@ import type { Explanation } from '../contract/insight.js';
 import { isFinished } from '../contract/statuses.js';
 import { quote } from '../contract/text.js';
 import { ANSWERS } from '../rules/gates.js';
+import { unlessDamaged } from '../rules/refusals.js';
 import { describeCall } from '../rules/script/calls.js';
 import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
@@ -35,7 +36,17 @@ const ATTEMPT_BOUNDS: readonly RunEventType[] = ['attemptFailed', 'stepCompleted
 /** Says what one run is doing, without looking at any other. */
 export function reasonOf(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
   const { reason, message } = statusReason(source, run, circumstances);
-  return { reason, message: message + heldSignalsNote(source, run) + failedUndosNote(source.store, run) };
+  const notes = heldSignalsNote(source, run) + refusalsNote(source, run) + failedUndosNote(source.store, run);
+  return { reason, message: message + notes };
+}
+
+/** Its caller was told that it had been accepted. */
+function refusalsNote({ store }: RunSource, run: RunRecord): string {
+  const refusals = unlessDamaged(() => store.timelines.readAll(run))?.filter(([type]) => type === 'refused');
+  const [, at = 0, , , error, call] = refusals?.at(-1) ?? [];
+  if (!refusals || !error) return '';
+  const earlier = refusals.length > 1 ? ` Its timeline has ${refusals.length - 1} more.` : '';
+  return ` A call of ${call}() was accepted, but refused at ${new Date(at).toISOString()} with ${error.code}: ${error.message}${earlier}`;
 }
 
 /** A mistyped name, data that does not fit, and a signal that came too late all show here. */

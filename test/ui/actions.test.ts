@@ -92,7 +92,7 @@ describeInBrowser('the dashboard’s actions', (newPage) => {
     await region(page, 'Timeline').getByText('refused reject').waitFor();
     expect(await region(page, 'Pending commands').count()).toBe(0);
     expect((await waitstate('--store', path, 'timeline', id)).out).toMatch(/refused +reject, not_waiting/);
-    expect((await next.timeline(id)).map(({ type }) => type)).not.toContain('refused');
+    expect((await next.timeline(id)).map(({ type }) => type)).toContain('refused');
     await until(next, id, 'completed');
   });
 

@@ -7,7 +7,6 @@ import { RUN_STATUSES } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
 import { commandLine, counted } from '../../operator/text.js';
 import { hasOwner } from '../../store/open.js';
-import { timelineWithRefusalsOf } from '../../views/timeline.js';
 import { FILTER_OPTIONS, filterFlags, readFilter } from '../filters.js';
 import { table, time } from '../layout.js';
 import type { Call, Verb } from '../verb.js';
@@ -63,9 +62,8 @@ export const timeline: Verb = {
   operands: ['<id>'],
   async run(call) {
     const id = readId(call.operands[0], 'timeline');
-    const entries = readStore(await call.connect(), (source) => timelineWithRefusalsOf(source, id));
-    const events = entries.filter(({ type }) => type !== 'refused');
-    const rows = entries.map((event) => [
+    const events = await (await call.connect()).timeline(id);
+    const rows = events.map((event) => [
       event.at.toISOString(),
       event.type,
       event.step ?? '',
@@ -75,7 +73,7 @@ export const timeline: Verb = {
   },
 };
 
-function detailOf({ call, attempt, signal, error }: Omit<TimelineEvent, 'type'>): string {
+function detailOf({ call, attempt, signal, error }: TimelineEvent): string {
   const parts = [
     call !== undefined && `call ${quote(call)}`,
     attempt && `attempt ${attempt}`,

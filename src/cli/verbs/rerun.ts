@@ -1,6 +1,7 @@
 import type { HistoryCall, HistoryEntry, RerunOptions } from '../../contract/rerun.js';
 import { quote } from '../../contract/text.js';
 import { toJsonLine } from '../../operator/json.js';
+import { leftOutNotes } from '../../operator/left-out.js';
 import { mistake } from '../../operator/mistake.js';
 import { counted } from '../../operator/text.js';
 import { clip } from '../../rules/thrown.js';
@@ -55,13 +56,14 @@ export const rerun: Verb = {
       idempotencyKey: call.text('idempotency-key'),
     };
     call.progress(WAITING);
-    const { ids } = await connection.rerun(call.operands[0] as string, options);
+    const { ids, refusals } = await connection.rerun(call.operands[0] as string, options);
     const queued = call.wasQueued();
     const done =
       ids.length === 0
         ? 'Nothing changed: a rerun has had this key.'
         : `${dryRun ? 'Would send' : 'Sent'} back ${counted(ids.length, 'run')}.`;
-    return { json: { ids, queued }, lines: ids, notes: [queued ? QUEUED : done] };
+    const notes = [queued ? QUEUED : done, ...leftOutNotes(refusals)];
+    return { json: { ids, refusals, queued }, lines: ids, notes };
   },
 };
 

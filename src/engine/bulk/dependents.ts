@@ -30,7 +30,7 @@ export function* sendBackStragglers(parts: BulkParts, sweep: Sweep<BulkIntent>):
   yield* sendBackDependents(parts, roots, { id: intent.id, ids, tick: number }, witnessOf(parts, sweep));
 }
 
-function witnessOf({ store, runs }: BulkParts, { number, intent }: Sweep<BulkIntent>): Witness {
+function witnessOf({ store, runs }: BulkParts, { number, intent }: Sweep<BulkIntent>): Required<Witness> {
   const { spared } = bulkListsOf(number);
   return {
     spares(id) {

@@ -6,7 +6,8 @@ import type { Program } from '../../rules/registry.js';
 import { admitObject } from '../../rules/values.js';
 import type { Work } from '../../rules/work.js';
 import { tickOf } from '../../store/visit.js';
-import { fartherOf, planRerun, wayBackFor, wayBackTo } from '../../views/way-back.js';
+import { planSingleRerun } from '../../views/single-rerun.js';
+import { fartherOf, wayBackFor, wayBackTo } from '../../views/way-back.js';
 import type { RunFactory } from '../runs/create.js';
 import { codeIn, sendBack } from '../runs/rewinding.js';
 import { type RewindParts, settled, staleBy } from '../sweeps/dependents.js';
@@ -26,7 +27,7 @@ export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] }
     if (record === undefined) throw unknownRun(id);
     if (store.mailboxes.hasReceipt(record, sent)) return { ids: [] };
     const { finishOrder } = record;
-    const { way: asked, ids } = yield* planRerun(runs, codeIn(registry), sent);
+    const { way: asked, ids, spared } = yield* planSingleRerun(runs, codeIn(registry), sent);
     // A match may be a dependent too. To go back once for each reason would lose the patch.
     const needed =
       bulk?.hasDependents && sent.from
@@ -43,7 +44,7 @@ export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] }
     sendBack(parts, run, way, command);
     run.record.sentBack = [tick, true];
     store.mailboxes.addReceipt(run.record, sent);
-    if (command.dependents) sweeps.start({ kind: 'rerun', id, ids: ids.slice(1), tick });
+    if (command.dependents) sweeps.start({ kind: 'rerun', id, ids: ids.slice(1), spared, tick });
     return { ids };
   }
 }

@@ -1,8 +1,11 @@
+import type { RerunResult } from '../../contract/rerun.js';
 import type { Command, SignalCommand } from '../../rules/commands.js';
 import type { Pause, Work } from '../../rules/work.js';
+import { rerunResultOf } from '../../views/single-rerun.js';
 import type { Calls } from '../calls.js';
 import type { Environment } from '../environment.js';
 import type { CatchUp } from '../runs/catch-up.js';
+import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 import { AWAITED_BY_CALLS, type Sweeps } from '../sweeps/sweeps.js';
 import { Postponed, SCHEMA_PATIENCE_MS } from './checked.js';
@@ -13,6 +16,7 @@ interface Parts {
   readonly scheduler: Scheduler;
   readonly calls: Calls;
   readonly catchUp: CatchUp;
+  readonly runs: WorkingSet;
   readonly sweeps: Sweeps;
   apply(command: Command, at: number): Execution;
 }
@@ -25,6 +29,8 @@ interface Unchecked {
   /** Settles when timers stop waiting for it, and is then null. */
   patience?: Promise<void> | null;
 }
+
+type Outcome = Execution extends Work<infer Result> ? Result : never;
 
 interface Submission {
   readonly at: number;
@@ -91,18 +97,20 @@ export class Submissions {
       : yield* apply(command, submission.at);
     if (id === undefined) return outcome;
     if (outcome instanceof Postponed) submission.unchecked = this.#add(id, submission.at, type === 'signal');
-    yield* this.#sweepOf(command);
-    return outcome;
+    return yield* this.#afterSweep(command, outcome);
   }
 
   /** The other runs that a command concerns are left to a sweep. */
-  *#sweepOf(command: Command): Work {
-    const { scheduler, sweeps } = this.parts;
+  *#afterSweep(command: Command, outcome: Outcome): Execution {
+    const { scheduler, sweeps, runs } = this.parts;
     const type = AWAITED_BY_CALLS.find((kind) => kind === command.type);
     const { id } = command;
-    if (type === undefined || id === undefined) return;
+    if (type === undefined || id === undefined) return outcome;
     if (scheduler.phase === 'open' && sweeps.hasAny(id, type))
       yield (resume) => sweeps.afterAll(id, resume, type);
+    const hasDependents = command.type === 'rerun' && command.dependents && !command.dryRun;
+    if (!hasDependents || outcome instanceof Postponed) return outcome;
+    return yield* rerunResultOf(runs, outcome as RerunResult);
   }
 
   *#signalAhead({ id }: SignalCommand, at: number): Work<Unchecked | undefined> {
@@ -114,8 +122,7 @@ export class Submissions {
   *#finish(command: Command, at: number, { unchecked }: Submission): Execution {
     const outcome = yield* this.parts.apply(command, at);
     if (!(outcome instanceof Postponed)) unchecked?.end();
-    yield* this.#sweepOf(command);
-    return outcome;
+    return yield* this.#afterSweep(command, outcome);
   }
 
   #add(id: string, at: number, isSignal: boolean): Unchecked {

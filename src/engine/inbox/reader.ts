@@ -1,4 +1,4 @@
-import { readRequest } from '../../client/requests.js';
+import { addressOf, readRequest } from '../../client/requests.js';
 import type { WaitstateError } from '../../contract/errors.js';
 import type { BulkCommand, Command } from '../../rules/commands.js';
 import { isRefusal } from '../../rules/refusals.js';
@@ -16,7 +16,7 @@ import type { Job, Source } from '../scheduler.js';
 import type { Retention } from '../sweeps/retention.js';
 import { type Letter, Letters } from './letters.js';
 import { leaveFailedRuns } from './refused-dispatches.js';
-import { type Refused, Replies } from './replies.js';
+import { Replies } from './replies.js';
 
 // So many of a sender's requests wait for their schemas at once, and then share a commit.
 const CHECKS_AHEAD = 64;
@@ -150,7 +150,7 @@ export class InboxReader implements Source {
       // A row that cannot be read is refused too, since nothing else depends on it.
       if (!isRefusal(error) && (request || !isDamage(error))) throw error;
       if ((error as WaitstateError).code !== 'engine_closed')
-        yield* this.#refuse(letter, request ?? { type: 'command' }, error as WaitstateError);
+        yield* this.#refuse(letter, error as WaitstateError);
     } finally {
       cancelStall?.();
       this.#addressed.delete(letter);
@@ -234,17 +234,14 @@ export class InboxReader implements Source {
     this.release();
   }
 
-  *#refuse(letter: Letter, { type, id }: Refused, error: WaitstateError): Work {
+  *#refuse(letter: Letter, error: WaitstateError): Work {
     const { key, isBacklog } = letter;
-    const { parts } = this;
-    const failedCount = isBacklog
-      ? yield* leaveFailedRuns(parts, parts.store.inbox.getIfSound(key), error)
-      : 0;
+    const row = this.parts.store.inbox.getIfSound(key);
+    const { type, id } = addressOf(row);
+    const failed = isBacklog ? yield* leaveFailedRuns(this.parts, row, error) : [];
     // A run that has just failed with the error needs no other trace of it.
-    this.#settle(
-      letter,
-      this.#replies.refusal({ type, id: failedCount > 0 ? undefined : id }, error, isBacklog),
-    );
+    const traced = failed.some((one) => one.id === id) ? undefined : id;
+    this.#settle(letter, this.#replies.refusal({ type, id: traced }, error, isBacklog));
   }
 
   #settle(letter: Letter, reply: Parameters<Replies['send']>[1]): void {

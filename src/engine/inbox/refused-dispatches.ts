@@ -1,21 +1,23 @@
-import { dispatchesIn } from '../../client/requests.js';
+import { addressOf, dispatchesIn } from '../../client/requests.js';
 import type { RunError, RunErrorCode, WaitstateError } from '../../contract/errors.js';
+import { inheritedTags } from '../../contract/tags.js';
 import type { DispatchCommand } from '../../rules/commands.js';
 import { literalIdsOf } from '../../rules/literal-ids.js';
 import { inputDigestOf } from '../../rules/taken-ids.js';
 import type { Work } from '../../rules/work.js';
+import { EMPTY_LAYER } from '../../state/layers.js';
 import type { BatchEntry } from '../../store/batches.js';
 import { createAll, type Parts } from '../commands/dispatch-many.js';
 
 /**
- * The sender of a queued dispatch was given ids, and has gone. So each that is free gets a failed run, which holds
- * the input. Gives how many. It does not yield once they are sure to exist, so the caller's next writes share that commit.
+ * The sender of a queued dispatch or fork was given ids, and has gone. So each that is free gets a failed run, which
+ * holds the input. It does not yield once they are sure to exist, so the caller's next writes share that commit.
  */
 export function* leaveFailedRuns(
   parts: Parts,
   row: unknown,
   { code, message, path }: WaitstateError,
-): Work<number> {
+): Work<readonly BatchEntry[]> {
   const { runs, sweeps } = parts;
   const refusal: RunError = {
     code: code as RunErrorCode,
@@ -27,7 +29,7 @@ export function* leaveFailedRuns(
   let batch: number | undefined;
   try {
     const entries: BatchEntry[] = [];
-    for (const command of dispatchesIn(row)) {
+    for (const command of promisedBy(parts, row)) {
       yield;
       const id = command.id as string;
       // The rows of a pruned run with this id are still being deleted.
@@ -39,10 +41,31 @@ export function* leaveFailedRuns(
       entries.push(entry);
     }
     batch = yield* createAll(parts, entries, claim);
-    return entries.length;
+    return entries;
   } finally {
     if (batch === undefined) runs.expected.close(claim);
   }
+}
+
+/** A fork stands for a dispatch of its original's workflow, if that run is there to tell it. */
+function promisedBy({ runs, store }: Parts, row: unknown): Iterable<DispatchCommand> {
+  const { id, forkId } = addressOf(row);
+  if (id === undefined || forkId === undefined) return dispatchesIn(row);
+  const original = runs.peekSound(id);
+  const literals = original?.hasLiterals ? runs.damaged.unlessMet(() => store.literals.get(id)) : undefined;
+  const { workflow = 'unknown', version, priority = 0, tags } = original ?? {};
+  return [
+    {
+      type: 'dispatch',
+      id: forkId,
+      workflow,
+      version,
+      priority,
+      tags: inheritedTags(tags),
+      literals,
+      input: EMPTY_LAYER,
+    },
+  ];
 }
 
 /** With all that a rerun needs, once the workflow is there. */

@@ -1,15 +1,14 @@
 import type { WaitstateError } from '../../contract/errors.js';
-import { clip } from '../../rules/thrown.js';
 import type { Work } from '../../rules/work.js';
 import { REPLY_LIFETIME_MS, type Reply } from '../../store/inbox.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import { traceRefusal } from '../runs/refusal-traces.js';
 import type { Snapshots } from '../runs/snapshots.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
 const SWEEP_INTERVAL_MS = 60_000;
-const MAX_TRACE_LENGTH = 500;
 
 interface Parts {
   readonly store: Store;
@@ -19,7 +18,7 @@ interface Parts {
   readonly runs: WorkingSet;
 }
 
-export interface Refused {
+interface Refused {
   readonly type: string;
   readonly id?: string | undefined;
 }
@@ -40,10 +39,11 @@ export class Replies {
   }
 
   refusal({ type, id }: Refused, error: WaitstateError, isBacklog: boolean): Answer {
-    if (isBacklog && id !== undefined) this.#leaveTrace(id, type, error);
-    const warning = `A queued ${type} from another process was refused with ${error.code}: ${error.message}`;
-    const refusal = { ...error, message: error.message };
-    return isBacklog || error.code === 'store_corrupt' ? { refusal, unheard: warning } : { refusal, warning };
+    const { code, message } = error;
+    if (isBacklog && id !== undefined) traceRefusal(this.parts, id, type, { code, message });
+    const warning = `A queued ${type} from another process was refused with ${code}: ${message}`;
+    const refusal = { ...error, message };
+    return isBacklog || code === 'store_corrupt' ? { refusal, unheard: warning } : { refusal, warning };
   }
 
   /** Takes the request out of the inbox. */
@@ -61,16 +61,6 @@ export class Replies {
     if (environment.elapsed() < this.#sweepAt) return;
     this.#sweepAt = environment.elapsed() + SWEEP_INTERVAL_MS;
     scheduler.sweep(() => this.#sweep());
-  }
-
-  /** Its sender was told that it is saved, and has gone. */
-  #leaveTrace(id: string, type: string, { code, message }: WaitstateError): void {
-    const { store, runs, snapshots, environment } = this.parts;
-    const run = runs.damaged.unlessMet(() => runs.load(id));
-    if (run === undefined) return;
-    const error = { code, message: clip(message, MAX_TRACE_LENGTH) };
-    store.timelines.append(run.record, 'refused', environment.now(), undefined, undefined, error, type);
-    snapshots.markDirty(run);
   }
 
   /** Deletes the replies of senders that have gone. */

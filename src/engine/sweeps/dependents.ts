@@ -9,20 +9,35 @@ import { dependentsOf } from '../../views/downstream.js';
 import { type WayBack, wayBackFor } from '../../views/way-back.js';
 import type { ScriptParts } from '../kinds/script/parts.js';
 import type { CatchUp } from '../runs/catch-up.js';
+import { traceRefusal } from '../runs/refusal-traces.js';
 import { codeIn, sendBack } from '../runs/rewinding.js';
 import type { Run } from '../runs/run.js';
 import type { WorkingSet } from '../runs/working-set.js';
+
+const MAX_LISTED = 100;
 
 export interface RewindParts extends ScriptParts {
   readonly catchUp: CatchUp;
 }
 
-/** How a bulk call keeps track of the dependents that go back, and of those that do not. */
+/** How a call keeps track of the dependents that go back, and of those that do not. */
 export interface Witness {
   spares(id: string): boolean;
   /** Once for each run, in the commit that sends it back. */
-  moved(): void;
+  moved?(): void;
   leftOut(id: string, error: WaitstateError): void;
+}
+
+/** The runs that it leaves out go into the named run's timeline, where the caller looks for them. */
+export function finishRerun(parts: RewindParts, intent: RerunIntent): Work {
+  const spared = new Set(intent.spared);
+  let listed = 0;
+  return sendBackDependents(parts, [intent.id], intent, {
+    spares: (id) => spared.has(id),
+    leftOut(id, error) {
+      if (listed++ < MAX_LISTED) traceRefusal(parts, intent.id, 'rerun', { ...leftOut(id, error), id });
+    },
+  });
 }
 
 /**
@@ -33,20 +48,30 @@ export function* sendBackDependents(
   parts: RewindParts,
   roots: readonly string[],
   { id: held, ids, tick }: Omit<RerunIntent, 'kind'>,
-  witness?: Witness,
+  witness: Witness,
 ): Work {
   const { store, runs } = parts;
   const sentBack = new Set(roots);
   const followed = new Set<string>();
+  const refused = new Set<string>();
   const isStale = (used: string, seenOrder: number): boolean =>
     sentBack.has(used) && (runs.peekSound(used)?.finishOrder || Infinity) > seenOrder;
+  const leaveOut = (id: string, error: WaitstateError): void => {
+    // A run comes up once for each path that leads to it.
+    if (refused.has(id)) return;
+    refused.add(id);
+    const trace = leftOut(id, error);
+    witness.leftOut(id, error);
+    traceRefusal(parts, id, 'rerun', trace);
+    process.emitWarning(trace.message, 'WaitstateWarning', 'WAITSTATE_REFUSED');
+  };
   // Runs go on meanwhile, so those that have used an old result since the call are added at the end.
   const queue = new Set([...roots, ...ids]);
   for (const id of queue) {
-    const isFirstMove = witness && runs.peekSound(id)?.sentBack?.[0] !== tick;
-    const mayMove = id !== held && !witness?.spares(id);
-    const hasMoved = mayMove && (yield* unlessRefused(id, sendBackOne(parts, id, isStale, tick), witness));
-    if (hasMoved && isFirstMove) witness.moved();
+    const isFirstMove = witness.moved && runs.peekSound(id)?.sentBack?.[0] !== tick;
+    const mayMove = id !== held && !witness.spares(id);
+    const hasMoved = mayMove && (yield* unlessRefused(sendBackOne(parts, id, isStale, tick), id, leaveOut));
+    if (hasMoved && isFirstMove) witness.moved?.();
     // After a crash, only its mark tells.
     if (hasMoved || runs.peekSound(id)?.sentBack?.[0] === tick) sentBack.add(id);
     const isNew = sentBack.has(id) && (hasMoved || !followed.has(id));
@@ -124,17 +149,19 @@ export function* settled({ catchUp, sweeps }: RewindParts, id: string): Work<Run
 }
 
 /** The call has been accepted, so a run that has since become unfit is left as it is. */
-function* unlessRefused(id: string, work: Work<boolean>, witness?: Witness): Work<boolean> {
+function* unlessRefused(work: Work<boolean>, id: string, leaveOut: Witness['leftOut']): Work<boolean> {
   try {
     return yield* work;
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    witness?.leftOut(id, error);
-    process.emitWarning(
-      `A rerun has left out run ${quote(id)}. ${error.message}`,
-      'WaitstateWarning',
-      'WAITSTATE_REFUSED',
-    );
+    leaveOut(id, error);
     return false;
   }
+}
+
+function leftOut(id: string, { code, message }: WaitstateError): { code: string; message: string } {
+  return {
+    code,
+    message: `A rerun has left out run ${quote(id)}, which keeps what it made of the old result. ${message}`,
+  };
 }

@@ -4,7 +4,7 @@ import { applyToMatches } from '../bulk/sweep.js';
 import { backfill } from './backfill.js';
 import { abandon, cancelAll, retryAll } from './bulk-calls.js';
 import { cancelBelow } from './cancel-tree.js';
-import { type RewindParts, sendBackDependents } from './dependents.js';
+import { finishRerun, type RewindParts } from './dependents.js';
 import { type DiscardParts, discard } from './discard.js';
 import { fanOut } from './fan-out.js';
 import type { Performers } from './sweeps.js';
@@ -17,7 +17,7 @@ export function performersOf(parts: Parts): Performers {
     cleanUp: ({ intent }) => deleteStepRows(parts.store, intent),
     cancel: ({ intent }) => cancelAll(parts, intent),
     retry: ({ intent }) => retryAll(parts, intent),
-    rerun: ({ intent }) => sendBackDependents(parts, [intent.id], intent),
+    rerun: ({ intent }) => finishRerun(parts, intent),
     discard: ({ intent }) => discard(parts, intent),
     abandon: ({ intent }) => abandon(parts, intent),
     cancelTree: ({ intent }) => cancelBelow(parts, intent),

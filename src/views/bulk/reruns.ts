@@ -16,9 +16,9 @@ export interface Reach {
 
 /**
  * Skips the matches that `rerun` would refuse, and those that an ancestor replaces. To skip one may change how far
- * other runs go back, so it looks again until nothing changes.
+ * other runs go back, so it looks again until nothing changes. A run that a call has `named` is never replaced.
  */
-export function* surveyReruns(survey: Survey, command: RerunCommand): Work<Reach> {
+export function* surveyReruns(survey: Survey, command: RerunCommand, named?: string): Work<Reach> {
   survey.skip(
     yield* survey.faultsAmong(survey.matches, function* (run) {
       yield* askedWay(survey, command, run);
@@ -31,8 +31,8 @@ export function* surveyReruns(survey: Survey, command: RerunCommand): Work<Reach
       assumed = undefined;
       continue;
     }
-    const replaced: string[] = [...(assumed ?? [...survey.matches, ...reach.reached])].filter((id) =>
-      below.has(id),
+    const replaced: string[] = [...(assumed ?? [...survey.matches, ...reach.reached])].filter(
+      (id) => below.has(id) && id !== named,
     );
     if (!command.dependents || replaced.length === (assumed?.size ?? 0)) {
       survey.skip(replaced.map((id) => [id, 'replaced']));

@@ -1,4 +1,4 @@
-import { isRunDamage } from '../../rules/refusals.js';
+import { unlessDamaged } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -97,15 +97,5 @@ export function* spread(faults: Faults, next: (id: string) => Iterable<string>):
   for (const [id, code] of faults) {
     for (const other of next(id)) yield void (faults.has(other) || faults.set(other, code));
     yield;
-  }
-}
-
-function unlessDamaged<Value>(read: () => Value, onDamage?: () => void): Value | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (!isRunDamage(error)) throw error;
-    onDamage?.();
-    return undefined;
   }
 }
