@@ -50,7 +50,7 @@ test.each([
   ['list --created-after 2026-02-30', '--created-after must be a day'],
   ['list --created-after 2026', '--created-after must be a day'],
   ['list --finished-before 2026-12-01T25:00', '--finished-before must be a day'],
-  ['list --created-after 1M', 'counts minutes'],
+  ['list --created-after 1M', 'could mean minutes or months'],
   ['list --tag a', '--tag must be key=value'],
   ['list --tag a=1 --tag a=2', 'gives "a" twice'],
 ])('%s is a mistake', async (line, message) => {
