@@ -46,7 +46,7 @@ export interface BulkOptions {
 export interface BulkRefusal {
   id: string;
   /**
-   * What the single call would reject with. Or `replaced`: the run is below one that goes back far enough to start
+   * What the single call would reject with. Or `replaced`: the run is below one that goes, or went, back far enough to start
    * another in its place. Or `compensating`: there is nothing to cancel.
    */
   code: ErrorCode | 'replaced' | 'compensating';

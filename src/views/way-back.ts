@@ -224,7 +224,7 @@ function* keptCallsOf(
   return first < Infinity || isOpen ? kept : undefined;
 }
 
-function childrenOf({ method, ending }: CallOutcome): string[] {
+export function childrenOf({ method, ending }: CallOutcome): string[] {
   return method.startsWith('start') && ending && 'value' in ending ? ([ending.value].flat() as string[]) : [];
 }
 

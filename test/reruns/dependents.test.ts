@@ -60,6 +60,62 @@ describe('a child that used the result', () => {
   });
 });
 
+describe('a failed child that a rerun of its parent has replaced', () => {
+  const orders = {
+    'a step': (charge) => workflow('order').runWorkflow(charge),
+    'a fan-out': (charge) =>
+      workflow('order').startWorkflows('items', charge).waitForWorkflows('startedWorkflowIds'),
+    'a script': (charge) =>
+      workflow('order').script('all', (_, run) => run.runWorkflow('pay', charge, {}), { children: [charge] }),
+  };
+  const retries = {
+    'retry with dependents': (engine) => engine.retry('price', { dependents: true }),
+    'retryMany with dependents': (engine) => engine.retryMany({ workflow: 'price' }, { dependents: true }),
+    async retryMany(engine) {
+      const planned = await engine.retryMany({ status: 'failed' }, { dryRun: true });
+      expect(planned).toMatchObject({ matched: 4, changed: 3, refusals: [{ code: 'replaced' }] });
+      expect(await engine.retryMany({ status: 'failed' })).toEqual(planned);
+    },
+  };
+  const cases = Object.keys(orders).flatMap((order) => Object.keys(retries).map((retry) => [order, retry]));
+
+  test.each(cases)('if %s started it, is left alone by %s', async (starter, retry) => {
+    let isDown = true;
+    let charges = 0;
+    const flaky = workflow('price', { maxAttempts: 1 }).step('read', () => {
+      if (isDown) throw new Error('Down');
+    });
+    const order = orders[starter](usingPrice('charge').step('pay', () => void charges++));
+    const { sim, engine } = await simulate({ workflows: [flaky, order] });
+    await engine.dispatch(flaky, {}, { id: 'price' });
+    await engine.dispatch(order, { items: [1] }, { id: 'order' });
+    await sim.idle();
+    await engine.rerun('order');
+    await sim.idle();
+    isDown = false;
+    await retries[retry](engine);
+    await sim.idle();
+    expect([(await engine.status('order')).status, charges]).toEqual(['completed', 1]);
+  });
+});
+
+test('a child that a rerun has kept is retried with the rest', async () => {
+  const charge = workflow('charge', { maxAttempts: 1 }).step('pay', () => Promise.reject(new Error('Down')));
+  const order = workflow('order').script(
+    'all',
+    async (_, run) => {
+      await run.startWorkflow('pay', charge, {});
+      await run.step('mail', () => {});
+    },
+    { children: [charge] },
+  );
+  const { sim, engine } = await simulate({ workflows: [order] });
+  await engine.result(await engine.dispatch(order, {}, { id: 'order' }));
+  await engine.rerun('order', { from: { step: 'all', call: 'mail' } });
+  await sim.idle();
+  expect(await engine.retryMany({ status: 'failed' })).toMatchObject({ matched: 1, changed: 1 });
+});
+
 describe('a dependent that is undone during the call', () => {
   const follower = usingPrice('follower');
   const saga = usingPrice('saga')

@@ -5,6 +5,7 @@ import type { Registry } from '../../rules/registry.js';
 import { drain, type Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
+import { replacedAmong } from '../../views/bulk/replaced.js';
 import { blamedUnlessUndone, downstreamOf } from '../../views/downstream.js';
 import { runsToRetry } from '../../views/upstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
@@ -32,9 +33,9 @@ export function* retry(
   // Its children are still being cancelled.
   while (sweeps.hasAny(id, 'abandon')) yield (resume) => sweeps.afterAll(id, resume, 'abandon');
   const upstream = yield* runsToRetry(runs, id, dependencies);
-  const failed = dependents
-    ? [...upstream, ...(yield* downstreamOf(runs, upstream, blamedUnlessUndone))]
-    : upstream;
+  const downstream = dependents ? yield* downstreamOf(runs, upstream, blamedUnlessUndone) : [];
+  const replaced = yield* replacedAmong(runs, downstream);
+  const failed = [...upstream, ...downstream.filter((other) => !replaced.has(other))];
   for (const next of failed) {
     const record = runs.peek(next);
     if (record?.status === 'failed') yield* checkRetriable(parts, record);

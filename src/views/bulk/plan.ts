@@ -18,6 +18,7 @@ export type BulkCall = Pick<BulkCommand, 'type' | 'options'> & { readonly rerun:
 export function concernsOthers(call: BulkCall, run: RunRecord): boolean {
   const { dependents, dependencies, descendants } = call.options;
   if (dependents || dependencies || descendants) return true;
+  if (call.type === 'retryMany') return run.parentId !== undefined;
   return call.type === 'rerunMany' && (run.parentId !== undefined || mayHaveChildren(run));
 }
 

@@ -1,8 +1,47 @@
+import { isRunDamage, unlessDamaged } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import { tickOf } from '../../store/visit.js';
-import { isDiscarded, type WayBack } from '../way-back.js';
+import type { RunSource } from '../source.js';
+import { childrenOf, isDiscarded, type WayBack } from '../way-back.js';
+
+/** Those of the runs that belong to work which a rerun of an ancestor has discarded. */
+export function* replacedAmong(source: RunSource, ids: readonly string[]): Work<Set<string>> {
+  const { store } = source;
+  const peek = (id: string | undefined): RunRecord | undefined =>
+    id === undefined ? undefined : unlessDamaged(() => source.peek(id));
+  const replaced = new Set<string>();
+  const seen = new Set<string>();
+  for (const id of ids) {
+    for (let above = peek(id)?.parentId; above !== undefined && !seen.has(above); ) {
+      seen.add(above);
+      const run = peek(above);
+      above = run?.parentId;
+      try {
+        if (run?.sentBack) yield* addReplaced(store, run, yield* wayOfStaying(store, run), replaced);
+      } catch (error) {
+        if (!isRunDamage(error)) throw error;
+      }
+      yield;
+    }
+    yield;
+  }
+  return new Set(ids.filter((id) => replaced.has(id)));
+}
+
+/** It discards nothing more. A script's kept calls may be older than their visit, so their children are listed. */
+function* wayOfStaying(store: Store, run: RunRecord): Work<WayBack> {
+  const children: string[] = [];
+  for (const visit of store.history.of(run)) {
+    const from = visit[7]?.calls?.from;
+    for (const [, outcome] of from === undefined ? [] : store.calls.outcomesOf(run, from)) {
+      for (const child of outcome ? childrenOf(outcome) : []) children.push(child);
+      yield;
+    }
+  }
+  return { step: run.step, tick: Infinity, calls: { from: 0, to: 0, places: [], keys: new Set(), children } };
+}
 
 /** Adds the runs below this one that belong to the work which it discards by going back that way, or has discarded before. */
 export function* addReplaced(store: Store, run: RunRecord, way: WayBack, replaced: Set<string>): Work {
