@@ -19,6 +19,8 @@ export type RunErrorCode =
   | 'limit_exceeded'
   | 'unknown_workflow'
   | 'unknown_step'
+  | 'unknown_run'
+  | 'no_history'
   | 'id_conflict'
   | 'crash_loop'
   | 'diverged'
@@ -29,11 +31,9 @@ export type ErrorCode =
   | RunErrorCode
   | 'invalid_definition'
   | 'invalid_id'
-  | 'unknown_run'
   | 'already_finished'
   | 'not_failed'
   | 'not_finished'
-  | 'no_history'
   | 'not_waiting'
   | 'compensated'
   | 'cancelled'
@@ -77,7 +77,7 @@ export interface RootCause {
 export interface RunError {
   code: RunErrorCode;
   message: string;
-  /** Empty for a queued dispatch that was refused. */
+  /** Empty for a queued dispatch or fork that was refused. */
   step: string;
   /** With `step_failed`: the name, stack, fields and cause of what was thrown. */
   name?: string;

@@ -70,6 +70,7 @@ describe.each(Object.entries(SHAPES))('a retry of %s', (_, shape) => {
 
   test.each([
     ["an item's last call failed", ['receipt c2']],
+    ['every second call failed', SIX.map((one) => `pay ${one}`)],
     ['every first call failed', SIX.map((one) => `look up ${one}`)],
   ])('goes on after %s', async (_, down) => {
     const bank = new Bank(down);

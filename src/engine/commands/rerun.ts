@@ -7,7 +7,8 @@ import type { Program } from '../../rules/registry.js';
 import { admitObject } from '../../rules/values.js';
 import type { Work } from '../../rules/work.js';
 import { tickOf } from '../../store/visit.js';
-import { fartherOf, planRerun, wayBackFor, wayBackTo } from '../../views/way-back.js';
+import { planSingleRerun } from '../../views/single-rerun.js';
+import { fartherOf, wayBackFor, wayBackTo } from '../../views/way-back.js';
 import { Ledger } from '../kinds/script/ledger.js';
 import type { RunFactory } from '../runs/create.js';
 import { codeIn, sendBack } from '../runs/rewinding.js';
@@ -30,9 +31,8 @@ export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] }
     const { record } = before;
     if (sent.interrupt && isInScript(before)) new Ledger(parts, before).saveRunning();
     if (store.mailboxes.hasReceipt(record, sent)) return { ids: [] };
-    const { finishOrder, transitions, script } = record;
-    const places = script?.places;
-    const { way: asked, ids } = yield* planRerun(runs, codeIn(registry), sent);
+    const { finishOrder, transitions } = record;
+    const { way: asked, ids, spared } = yield* planSingleRerun(runs, codeIn(registry), sent);
     // A match may be a dependent too. To go back once for each reason would lose the patch.
     const needed =
       bulk?.hasDependents && sent.from
@@ -46,17 +46,13 @@ export function* rerun(parts: Parts, sent: RerunCommand): Work<{ ids: string[] }
     // Another call has come first, while the others were being found.
     if (run?.record.finishOrder !== finishOrder) continue;
     // An unfinished run may have moved on.
-    if (
-      run.record.transitions !== transitions ||
-      run.record.script?.places !== places ||
-      (finishOrder === 0 && isCompensation(run.record.kind))
-    )
+    if (run.record.transitions !== transitions || (finishOrder === 0 && isCompensation(run.record.kind)))
       continue;
     const tick = bulk?.tick ?? ++store.head.sequence;
     sendBack(parts, run, way, command);
     run.record.sentBack = [tick, finishOrder > 0];
     store.mailboxes.addReceipt(run.record, sent);
-    if (command.dependents) sweeps.start({ kind: 'rerun', id, ids: ids.slice(1), tick });
+    if (command.dependents) sweeps.start({ kind: 'rerun', id, ids: ids.slice(1), spared, tick });
     return { ids };
   }
 }

@@ -147,10 +147,11 @@ export class EarlierCalls {
   /** The first call of a loop's pass follows whichever call ended another pass, so only its count tells. */
   #beginsPass({ call: { name }, cause: earlier }: Reopened, cause: Cause): boolean {
     const firstUse = (of: string): number => this.#made.get(of)?.first ?? Infinity;
-    const endsPass = (of: string | undefined): boolean =>
-      of !== undefined && (this.#uses.get(of)?.count ?? 0) > 1 && firstUse(of) >= firstUse(name);
+    const endsPass = (of: string | undefined): boolean => of !== undefined && firstUse(of) >= firstUse(name);
+    const recurs = (this.#uses.get(earlier.name ?? '')?.count ?? 0) > 1;
     return (
-      this.#made.has(name) && (earlier.name === name || (endsPass(earlier.name) && endsPass(cause.name)))
+      this.#made.has(name) &&
+      (earlier.name === name || (recurs && endsPass(earlier.name) && endsPass(cause.name)))
     );
   }
 
