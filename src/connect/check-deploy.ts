@@ -13,6 +13,7 @@ import { type Program, Registry } from '../rules/registry.js';
 import { callKey } from '../rules/script/calls.js';
 import { drain } from '../rules/work.js';
 import { Codecs } from '../state/codecs.js';
+import { unfinishedBranchesOf } from '../store/branches.js';
 import type { Database } from '../store/database.js';
 import { openSharedDatabase } from '../store/open.js';
 import type { Relative } from '../store/relation.js';
@@ -95,7 +96,7 @@ class DeployCheck {
       const key = registry.newListOf(record);
       if (key !== undefined && isSameList(store.states.of(record), record.itemsKey as string, key))
         record.itemsKey = key;
-      const reason = registry.whyStopped(record);
+      const reason = registry.whyStopped(record, unfinishedBranchesOf(store, record));
       if (reason === undefined) this.#replay(store, record, program as Program, report);
       else report(reason);
     } catch (error) {
