@@ -120,7 +120,7 @@ export interface OpenCall extends BegunCall {
     tally: Tally | undefined;
     seenOrder: number;
   };
-  /** Signals below `next` have been looked at. */
+  /** Its schema has turned down the signals below `next`. */
   readonly signal?: { readonly match: State | undefined; next: number; matched: number | undefined };
   readonly gate?: {
     readonly kind: Gate;

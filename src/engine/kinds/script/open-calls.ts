@@ -129,9 +129,24 @@ export class OpenCalls {
     if (signal) signal.matched = undefined;
     if (decision) this.save(Object.assign(call, { decision: { place: decision.place, as: 'withdrawn' } }));
     else this.decide(call, 'withdrawn');
-    if (number === undefined) return;
-    const other = this.listenerFor(name, this.store.mailboxes.dataOf(this.record, number));
-    if (other) this.match(other, { name, number });
+    if (number !== undefined) this.passOn({ name, number });
+  }
+
+  /** A wait has let go of a signal. The next in line that it fits takes it, and lets go of any later one that it had. */
+  passOn({ name, number }: Envelope): void {
+    const turnOf = ({ decision }: OpenCall): number => decision?.place ?? Number.MAX_SAFE_INTEGER;
+    const line = this.all().filter((call) => call.name === name && (call.decision?.as ?? 'met') === 'met');
+    let free = number;
+    let data = this.store.mailboxes.dataOf(this.record, free);
+    for (const call of line.sort((a, b) => turnOf(a) - turnOf(b))) {
+      const { signal } = call;
+      if (!signal || signal.next > free || (signal.matched ?? free) < free || !fitsMatch(signal, data))
+        continue;
+      if (signal.matched === undefined) return this.match(call, { name, number: free });
+      [signal.matched, free] = [free, signal.matched];
+      this.save(call);
+      data = this.store.mailboxes.dataOf(this.record, free);
+    }
   }
 
   /** What decided it has turned out not to fit its schema. */
@@ -218,7 +233,7 @@ export class OpenCalls {
   }
 
   match(call: OpenCall, { number }: Envelope): void {
-    Object.assign(call.signal ?? {}, { matched: number, next: number + 1 });
+    Object.assign(call.signal ?? {}, { matched: number });
     this.decide(call, 'met');
   }
 

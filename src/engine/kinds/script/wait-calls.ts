@@ -270,9 +270,11 @@ export class WaitCalls {
       consumeSignal(this.parts.store, this.run, { name: open.name, number }, callKey(open));
       return { ...valued(value), signal: { number, ...((step.schema || value !== data) && { data }) } };
     }
+    signal.next = number + 1;
     const next = yield* this.ledger.open.earlySignal(open.name, signal);
     this.ledger.open.undecide(open);
     if (next) this.ledger.open.match(open, next);
+    this.ledger.open.passOn({ name: open.name, number });
     return undefined;
   }
 
