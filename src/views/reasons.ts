@@ -68,7 +68,12 @@ function signalWaitsOf(
     };
   }
   const names = new Set(store.calls.waitsOf(run).flatMap(({ name, signal }) => (signal ? [name] : [])));
-  return { awaits: names.size > 0 ? (name) => names.has(name) : undefined, hasMatched: () => false };
+  const open = run.kind === 'script' && !isFinished(run.status) ? [...store.calls.openOf(run)] : [];
+  const matched = new Set(open.map(({ signal }) => signal?.matched));
+  return {
+    awaits: names.size > 0 ? (name) => names.has(name) : undefined,
+    hasMatched: ({ number }) => matched.has(number),
+  };
 }
 
 function statusReason(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
