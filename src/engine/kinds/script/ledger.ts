@@ -163,11 +163,11 @@ export class Ledger {
     this.setTimer();
   }
 
-  /** Has a parked script replayed, in case its code does more than is saved. Unless it does, nothing shows. */
+  /** Has the script replayed, in case its code does more than is saved. Unless it does, nothing shows. */
   review(): void {
     const { run } = this;
-    if (run.record.phase !== 'waiting' || run.record.context.isPaused || !run.program) return;
-    run.quietSince = run.record.updatedAt;
+    if (run.record.context.isPaused || !run.program) return;
+    if (run.record.phase === 'waiting') run.quietSince = run.record.updatedAt;
     this.goOn({ isDue: true });
   }
 

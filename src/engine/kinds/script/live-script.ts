@@ -309,6 +309,7 @@ export class LiveScript implements Resident, StepCallOwner {
     // What it awaits may yet lead it to kill the process.
     if (!progress.isAdrift) progress.replays = 0;
     progress.isBusy = progress.isAdrift;
+    progress.mark = this.parts.registry.markOf(this.program, this.parts.environment);
     if (progress.isBusy || this.#steps.size > 0 || !this.#unbegun.isEmpty()) return;
     for (const call of open.all())
       if (!call.isDormant && !replay.unsaved.has(callKey(call)))
@@ -316,7 +317,6 @@ export class LiveScript implements Resident, StepCallOwner {
     const waits = open.all().filter(isWaiting);
     progress.parkedAs = statusFor(waits[0] as OpenCall);
     progress.waitsOnlyForRuns = waits.every(({ runs, isAbortable }) => runs && !isAbortable);
-    progress.mark = this.parts.registry.markOf(this.program, this.parts.environment);
     // Each gate has had its own event.
     if (hasNewGates) run.quietSince = run.record.updatedAt;
     this.parts.transitions.send(run, { type: 'script.parked' });

@@ -132,7 +132,7 @@ export class OpenCalls {
     if (number !== undefined) this.passOn({ name, number });
   }
 
-  /** A wait has let go of a signal. The next in line that it fits takes it, and lets go of any later one that it had. */
+  /** A wait has let go of a signal. The next in line takes it, and lets go of any later one that it had. */
   passOn({ name, number }: Envelope): void {
     const turnOf = ({ decision }: OpenCall): number => decision?.place ?? Number.MAX_SAFE_INTEGER;
     const line = this.all().filter((call) => call.name === name && (call.decision?.as ?? 'met') === 'met');
@@ -142,7 +142,10 @@ export class OpenCalls {
       const { signal } = call;
       if (!signal || signal.next > free || (signal.matched ?? free) < free || !fitsMatch(signal, data))
         continue;
-      if (signal.matched === undefined) return this.match(call, { name, number: free });
+      if (signal.matched === undefined) {
+        this.match(call, { name, number: free });
+        return;
+      }
       [signal.matched, free] = [free, signal.matched];
       this.save(call);
       data = this.store.mailboxes.dataOf(this.record, free);
@@ -230,6 +233,21 @@ export class OpenCalls {
       yield;
     }
     return undefined;
+  }
+
+  /** Other code may have a schema that takes a signal which this wait has turned down. */
+  *lookAgain(call: OpenCall): Work {
+    const { name, signal, decision } = call;
+    if (!signal?.next || (decision && decision.as !== 'met')) return;
+    const early = yield* this.earlySignal(name, { ...signal, next: 0 });
+    const { matched } = signal;
+    signal.next = 0;
+    if (early && matched === undefined) return this.match(call, early);
+    if (early && matched !== undefined && early.number < matched) {
+      signal.matched = early.number;
+      this.passOn({ name, number: matched });
+    }
+    this.save(call);
   }
 
   match(call: OpenCall, { number }: Envelope): void {

@@ -85,6 +85,8 @@ export class ScriptVisits {
     live.missedCall = this.#missedCalls.get(run);
     this.#missedCalls.delete(run);
     run.resident = live;
+    if (progress.mark !== this.parts.registry.markOf(visit.program, this.parts.environment))
+      for (const call of live.ledger.open.all()) yield* live.ledger.open.lookAgain(call);
     yield* live.replay.start(record, live.ledger.open.all());
     return live;
   }
