@@ -144,8 +144,13 @@ async function play({ passes, moves, ...options }): Promise<void> {
   // The last word is that of a replay from what is on disk.
   if ((await settle()).status === 'completed') return;
   await crash();
-  await engine.signal(ID, 'end').catch(({ code }) => expect(code).toBe('already_finished'));
-  expect((await settle()).status).toBe('completed');
+  for (let status = ''; status !== 'completed'; ) {
+    // New code may lead the run to a failure first.
+    const refusal = await engine.signal(ID, 'end').catch(({ code }) => code);
+    ({ status } = await settle());
+    if (refusal) expect(refusal).toBe('already_finished');
+    else expect(status).toBe('completed');
+  }
 }
 
 test(
