@@ -214,7 +214,8 @@ export class Turn {
       const run = this.#run;
       if (run === undefined) return;
       // If the task is interrupted during a pause, or its step is blocked, only this tells a cancel to settle it.
-      if (hadTasks && needAt(run.record) === 'runHandler' && !run.record.mayHaveActed) {
+      const need = needAt(run.record);
+      if (hadTasks && (need === 'runHandler' || need === 'runItems') && !run.record.mayHaveActed) {
         run.record.mayHaveActed = true;
         snapshots.markDirty(run);
       }

@@ -80,7 +80,7 @@ export interface RunRecord extends WithTimeline {
   /** How many undos gave up. Each has a part. */
   undoErrors: number;
   trace: RunTrace | undefined;
-  /** Its step's handler began and was cut short, so it may have had its effect. */
+  /** Its step's handler, or an item's, began and was cut short, so it may have had its effect. */
   mayHaveActed: boolean;
   /** One of its handlers is running, or is about to. On a record that has just been read, it was interrupted. */
   hasClaim: boolean;

@@ -124,3 +124,44 @@ describe('a handler that was cut short is run again, and undone', () => {
     expect(calls()).toEqual([1, 0]);
   });
 });
+
+describe('the items of a forEach with an undo, when its run is cancelled after a restart', () => {
+  function booking(book, options = {}) {
+    const undo = vi.fn();
+    const trip = workflow('trip').forEach('seats', book, { compensate: undo, ...options });
+    return {
+      trip,
+      undone: () => undo.mock.calls.map(([{ results }]) => results.results.map(({ item }) => item)),
+    };
+  }
+
+  test('are all undone if a crash cut them short, though some are only queued since', async () => {
+    const sim = new Simulation({ queues: { desk: { concurrency: 2 } } });
+    const book = vi.fn().mockImplementationOnce(forever).mockImplementationOnce(forever);
+    const { trip, undone } = booking(book, { queue: 'desk', concurrency: 2 });
+    const first = await sim.open(trip);
+    await first.dispatch(trip, { seats: ['a', 'b', 'c'] }, { id: 'run' });
+    await sim.idle();
+    await first.pauseQueue('desk');
+    const engine = await sim.open(trip);
+    await sim.idle();
+    await engine.cancel('run');
+    await engine.resumeQueue('desk');
+    await sim.advance(0);
+    expect(undone()).toEqual([['a', 'b']]);
+  });
+
+  test('are not run for the sake of an undo if their next attempt had not begun', async () => {
+    const sim = new Simulation();
+    const book = vi.fn().mockRejectedValueOnce(new Error('busy'));
+    const { trip, undone } = booking(book, { maxAttempts: 2, backoff: '1s' });
+    const first = await sim.open(trip);
+    await first.dispatch(trip, { seats: ['a'] }, { id: 'run' });
+    await sim.advance(0);
+    await first.pause('run');
+    await sim.advance(2000);
+    await (await sim.open(trip)).cancel('run');
+    await sim.advance(0);
+    expect([book.mock.calls.length, undone()]).toEqual([1, []]);
+  });
+});

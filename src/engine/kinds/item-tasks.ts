@@ -7,7 +7,7 @@ import { retryTime, type Setback } from '../../rules/attempts.js';
 import { isRefusedClone } from '../../rules/failure.js';
 import { codeOf, type HandlerCode, type Output, type Task } from '../../rules/handlers.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
-import type { ItemWindow } from '../../rules/items.js';
+import type { ItemProgress, ItemWindow } from '../../rules/items.js';
 import { readQueueKey } from '../../rules/reading.js';
 import { refusal } from '../../rules/values.js';
 import type { Work } from '../../rules/work.js';
@@ -41,6 +41,11 @@ export function begunCount({ itemCount, items }: RunRecord): number {
   return itemCount - (items?.unbegun ?? 0);
 }
 
+/** For an item that has begun: it has neither ended, nor is it between attempts. */
+function isUnderWay(progress: ItemProgress | undefined, now: number): boolean {
+  return progress === undefined || (progress[0] === 'retrying' && progress[2] <= now);
+}
+
 /** For a step with an undo that is over: follows the items that have begun and not ended. */
 export function leaveItems(
   { store, environment, stragglers }: ItemParts,
@@ -51,9 +56,8 @@ export function leaveItems(
   const running = new Set(stragglers.followAll(run).map(({ role }) => role));
   const source = run.tasks[0] as ItemTasks | undefined;
   for (let index = record.items?.ended ?? 0; index < begunCount(record); index++) {
-    if (running.has(index) || source?.mayHaveActed(index) === false) continue;
-    const progress = store.items.get(record.id, index);
-    if (progress === undefined || (progress[0] === 'retrying' && progress[2] <= environment.now()))
+    if (running.has(index) || !(source?.mayHaveActed(index) ?? record.mayHaveActed)) continue;
+    if (isUnderWay(store.items.get(record.id, index), environment.now()))
       stragglers.follow(run, { piece: { index, branch: branches?.[index] } }, undefined);
   }
 }
@@ -70,8 +74,8 @@ export class ItemTasks implements TaskSource {
   readonly #window: ItemWindow;
   /** The indexes that have begun and not ended. Each is running, in `#again`, or in `#retries`. */
   readonly #open = new Set<number>();
-  /** Those among them whose present attempt is known not to have started. */
-  readonly #unstarted = new Set<number>();
+  /** Those among them, of a step with an undo, whose present attempt a crash or a close may have cut short. */
+  readonly #lost = new Set<number>();
   readonly #again = new Denque<Omit<Retry, 'wakeAt'>>();
   readonly #retries = new TinyQueue<Retry>([], (a, b) => a.wakeAt - b.wakeAt || a.index - b.index);
 
@@ -103,10 +107,12 @@ export class ItemTasks implements TaskSource {
     const running = new Set(underWay.map(({ role }) => role));
     // Saved with this time and no ticket, the run would lie idle until then.
     this.#window.retryAt = undefined;
+    const hasLost = this.isCompensable && record.mayHaveActed;
     let unseen = this.#window.ended;
     for (let index = unseen; index < begunCount(record); index++) {
       yield;
       const progress = this.parts.store.items.get(record.id, index);
+      if (hasLost && isUnderWay(progress, this.parts.environment.now())) this.#lost.add(index);
       if (progress === undefined && !running.has(index)) continue;
       for (; unseen < index; unseen++) {
         this.#open.add(unseen);
@@ -116,6 +122,11 @@ export class ItemTasks implements TaskSource {
       if (running.has(index) || progress?.[0] === 'retrying') this.#open.add(index);
       if (!running.has(index) && progress?.[0] === 'retrying')
         this.#retries.push({ index, attempt: progress[1], wakeAt: progress[2] });
+    }
+    // A lost item must not count as one that has never begun.
+    for (; this.#lost.has(unseen); unseen++) {
+      this.#open.add(unseen);
+      this.#again.push({ index: unseen, attempt: 1 });
     }
     this.#window.unbegun = record.itemCount - unseen;
     this.refresh();
@@ -134,7 +145,7 @@ export class ItemTasks implements TaskSource {
 
   /** Whether a crash or a close may have cut short an attempt of the item, which has not ended. */
   mayHaveActed(index: number): boolean {
-    return !this.#unstarted.has(index);
+    return this.#lost.has(index);
   }
 
   undoOf({ role, branch }: Task): Deed | undefined {
@@ -142,7 +153,7 @@ export class ItemTasks implements TaskSource {
   }
 
   putBack({ role, attempt }: Task, hasBegun: boolean): void {
-    if (hasBegun) this.#unstarted.delete(role as number);
+    if (hasBegun && this.isCompensable) this.#lost.add(role as number);
     this.#again.push({ index: role as number, attempt });
   }
 
@@ -166,6 +177,7 @@ export class ItemTasks implements TaskSource {
     const { store } = this.parts;
     const { run } = this.visit;
     const { id, context } = run.record;
+    this.#heardOf(role as number);
     store.items.put(id, ['succeeded', output, (context.tally as Tally).succeeded], role as number);
     this.#close(role as number);
     if (this.#fits(sizeBytes)) this.#count('completed');
@@ -183,13 +195,13 @@ export class ItemTasks implements TaskSource {
     };
     // From here on every copy is plain, whatever that costs.
     if (isRefusedClone(error)) this.#view = viewsOf(this.#state, this.visit.program.limits.codecs);
+    this.#heardOf(index);
     events.record(run, 'attemptFailed', { attempt, error });
     this.parts.stragglers.afterSetback(run, this.undoOf(task), setback);
     if (setback.isRetryable && hasAttemptsLeft(step.retry, attempt)) {
       const wakeAt = retryTime(setback, step.retry, attempt, environment);
       store.items.put(id, ['retrying', attempt + 1, wakeAt], index);
       transitions.touch(run);
-      this.#unstarted.add(index);
       this.#retries.push({ index, attempt: attempt + 1, wakeAt });
       this.refresh();
       return;
@@ -199,6 +211,12 @@ export class ItemTasks implements TaskSource {
     this.#count('failed');
     // A failure that does not decide the step is part of its result.
     if (run.tasks.includes(this)) this.#fits(sizeOf(error));
+  }
+
+  /** The record keeps its mark until every lost attempt has been made again. */
+  #heardOf(index: number): void {
+    this.#lost.delete(index);
+    this.visit.run.record.mayHaveActed = this.#lost.size > 0;
   }
 
   #count(outcome: 'completed' | 'failed'): void {
@@ -212,7 +230,6 @@ export class ItemTasks implements TaskSource {
     const index = begunCount(this.visit.run.record);
     this.#window.unbegun--;
     this.#open.add(index);
-    this.#unstarted.add(index);
     return { index, attempt: 1 };
   }
 
@@ -220,7 +237,6 @@ export class ItemTasks implements TaskSource {
     const window = this.#window;
     const begun = begunCount(this.visit.run.record);
     this.#open.delete(index);
-    this.#unstarted.delete(index);
     while (window.ended < begun && !this.#open.has(window.ended)) window.ended++;
   }
 
