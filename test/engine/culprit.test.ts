@@ -211,6 +211,14 @@ describe('suspects that wait for their turn', () => {
     expect(await other.outcomes('awaited')).toEqual(['cancelled']);
   });
 
+  test('can be pruned once they are cancelled', async () => {
+    const app = await afterTwoCrashes();
+    await app.engine.cancel('awaited');
+    await app.sim.advance(MINUTE);
+    await app.engine.prune({ olderThan: 0 });
+    expect(await app.engine.status('awaited')).toBeUndefined();
+  });
+
   test('go on after a close', async () => {
     const app = await afterTwoCrashes();
     await app.engine.close({ timeout: 0 });

@@ -188,6 +188,8 @@ export class Transitions {
     const { store, events, results } = this.parts;
     const { record } = run;
     record.status = status;
+    // A suspect that was waiting for its turn would never leave memory, and so never be pruned.
+    run.isDue = false;
     // Its notice has given it its place already, if anyone is waiting.
     record.finishOrder ||= ++store.head.order;
     record.blockedReason = undefined;
