@@ -330,7 +330,9 @@ function resultOf(
   own: State,
   { program }: Visit<Step | undefined>,
 ): State {
-  const results = new WaitResults(step, { names: undefined, mode: 'all' }, program.limits);
+  // Only the undo sees it, so it need not fit the state.
+  const limits = { ...program.limits, maxStateBytes: Infinity };
+  const results = new WaitResults(step, { names: undefined, mode: 'all' }, limits);
   results.add(id, results.takesOwnKeys ? own : state);
   return results.toPatch().values;
 }
