@@ -1,4 +1,5 @@
 import type { AnyWorkflow } from 'waitstate';
+import type { StateValue } from 'xstate';
 import type { Position } from '../../../machines/position.js';
 import type { RunMachineEvent } from '../../../machines/run.js';
 import type { Handlers, World } from './world.js';
@@ -12,6 +13,8 @@ export interface Turn<Situation> {
   readonly name: string;
   /** What the machine hears of it, in order. */
   readonly events: readonly RunMachineEvent[];
+  /** Before that, the run gets a new actor in this state, with so many undos. */
+  readonly restores?: { readonly value: StateValue; readonly undos: number };
   readonly next: Situation;
   cause(world: World): unknown;
 }
@@ -41,8 +44,12 @@ export interface Model<Situation extends { readonly pass: number } = { readonly 
   key(situation: Situation): unknown;
   /** A path does not stop in such a situation, but takes the first turn on offer. */
   isNearEnd?(situation: Situation): boolean;
-  /** What the engine sends unasked. This and `compensable` shape the paths, and no expectation. */
-  answer?(position: Position, situation: Situation): RunMachineEvent | undefined;
+  /** What the engine sends unasked. This and the next three shape the paths, and no expectation. */
+  answers?(position: Position, situation: Situation): RunMachineEvent[];
+  /** What it sends after a restart, which must leave the run as it was. */
+  afterRestart?(position: Position): RunMachineEvent[];
+  /** Whether the subject puts unfinished work on the stack of undos, as the run leaves it for this situation. */
+  leavesWork?(situation: Situation): boolean;
   readonly compensable: readonly string[];
   expected(situation: Situation, now: number): Expected;
   /** Any further expectations. */

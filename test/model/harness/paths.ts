@@ -1,11 +1,16 @@
 import { getAdjacencyMap, getShortestPaths } from '@xstate/graph';
 import { positionOf } from '../../../machines/position.js';
-import type { Model } from './model.js';
+import { type Model, SUBJECT } from './model.js';
+import { ADDED } from './rules.js';
+
+const EXITS = ['step.succeeded', 'step.failed', 'cancel'];
 
 export interface Step {
   readonly move: string;
   /** The machine's edges that the move leads along. The engine's actor must take these, and no others. */
   readonly edges: readonly string[];
+  /** Those that a restart after the move adds. They lead back to the same place. */
+  readonly restartEdges: readonly string[];
 }
 
 /** A machine state as text. The paths know no clock: a timer is set or not, and `status` shows the times. */
@@ -51,21 +56,30 @@ function traversalOf(model: Model) {
       snapshot: machine.getInitialSnapshot(scope),
       situation: model.opening,
     }),
-    transition({ snapshot }, { turn: { events, next } }, scope) {
-      const edges: string[] = [];
+    transition({ snapshot }, { turn: { events, restores, next } }, scope) {
+      const heard: string[] = [];
       const hear = (event) => {
-        const succeeds = event.type === 'step.succeeded';
-        if (succeeds && model.compensable.includes(positionOf(snapshot).step)) hear({ type: 'undo.added' });
+        const { step } = positionOf(snapshot);
+        if (step === SUBJECT && EXITS.includes(event.type) && model.leavesWork?.(next)) hear(ADDED);
+        if (event.type === 'step.succeeded' && model.compensable.includes(step)) hear(ADDED);
         const from = placeOf(snapshot);
         snapshot = machine.transition(snapshot, event, scope);
         const edge = edgeOf(from, event, placeOf(snapshot));
-        if (edges.includes(edge)) throw new Error(`The machine never comes to rest: ${edge}`);
-        edges.push(edge);
+        if (heard.includes(edge)) throw new Error(`The machine never comes to rest: ${edge}`);
+        heard.push(edge);
       };
+      if (restores) {
+        const { value, undos } = restores;
+        const from = placeOf(snapshot);
+        snapshot = machine.resolveState({ value, context: { ...snapshot.context, undos } });
+        if (placeOf(snapshot) !== from) heard.push(edgeOf(from, { type: 'restored' }, placeOf(snapshot)));
+      }
       events.forEach(hear);
-      const answer = () => model.answer?.(positionOf(snapshot), next);
-      for (let event = answer(); event; event = answer()) hear(event);
-      return { snapshot, situation: next, edges };
+      const answers = () => model.answers?.(positionOf(snapshot), next) ?? [];
+      for (let more = answers(); more.length > 0; more = answers()) more.forEach(hear);
+      const edges = heard.splice(0);
+      model.afterRestart?.(positionOf(snapshot)).forEach(hear);
+      return { snapshot, situation: next, edges, restartEdges: heard };
     },
   };
   const options = {
@@ -98,8 +112,8 @@ export function graphOf(model: Model): { edges: Set<string>; paths: Step[][] } {
       let state = steps[0].state;
       const take = (exit) => {
         taken.add(exit);
-        path.push({ move: exit.event.type, edges: exit.state.edges });
         state = exit.state;
+        path.push({ move: exit.event.type, edges: state.edges, restartEdges: state.restartEdges });
       };
       for (const { event } of steps.slice(1))
         take(exitsOf(state).find((one) => one.event.type === event.type));
@@ -109,7 +123,7 @@ export function graphOf(model: Model): { edges: Set<string>; paths: Step[][] } {
     }
   }
   const exits = Object.values(adjacency).flatMap(({ transitions }) => Object.values(transitions));
-  return { edges: new Set(exits.flatMap(({ state }) => state.edges)), paths };
+  return { edges: new Set(exits.flatMap(({ state }) => [...state.edges, ...state.restartEdges])), paths };
 }
 
 /** Those of the paths that take a `step.succeeded` edge which none before them does. */

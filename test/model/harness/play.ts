@@ -40,12 +40,15 @@ async function play(model: Model, path: readonly Step[], manner: Manner): Promis
   const story = ['dispatch'];
   const edges: string[] = [];
   let situation = model.opening;
-  const checkAndGoOn = async () => {
+  const checkAndGoOn = async (restartEdges: readonly string[] = []) => {
     await world.settle();
     await check(world, model, situation, edges);
+    const before = restartEdges.length > 0 && (await shownBy(world));
     if (!(await world.gap())) return;
     story.push('restart');
+    edges.push(...restartEdges);
     await check(world, model, situation, edges);
+    if (before) expect(await shownBy(world), 'what a replay shows').toEqual(before);
   };
 
   try {
@@ -61,7 +64,7 @@ async function play(model: Model, path: readonly Step[], manner: Manner): Promis
       world.pass = situation.pass;
       await turn.cause(world);
       edges.push(...step.edges);
-      await checkAndGoOn();
+      await checkAndGoOn(step.restartEdges);
     }
     return world;
   } catch (error) {
@@ -71,6 +74,8 @@ async function play(model: Model, path: readonly Step[], manner: Manner): Promis
     await world.close();
   }
 }
+
+const shownBy = ({ engine }: World) => Promise.all([engine.status(RUN), engine.timeline(RUN)]);
 
 async function check(world: World, model: Model, situation: Model['opening'], edges: string[]) {
   const { engine, undone } = world;

@@ -1,7 +1,7 @@
 import { workflow } from 'waitstate';
 import type { RunMachineEvent } from '../../../machines/run.js';
 import { type Expected, RUN, SUBJECT, type Turn } from './model.js';
-import type { Move, Scenario } from './scenario.js';
+import type { Leaving, LeftWork, Move, Scenario } from './scenario.js';
 import type { World } from './world.js';
 
 // The rules that hold for a step of any kind. Nothing here looks at a machine.
@@ -30,6 +30,9 @@ export interface Situation<Facts = unknown> {
   readonly isPaused: boolean;
   /** Latest first. */
   readonly undos: Expected['undone'];
+  /** What it went on without when it last left the step, and how often it has left something. */
+  readonly left?: LeftWork;
+  readonly timesLeft: number;
   readonly error?: object;
 }
 
@@ -37,7 +40,11 @@ export const DEADLINE_MS = 1;
 export const RETRY = { type: 'retry', step: SUBJECT } as const;
 export const SUCCEEDED = { type: 'step.succeeded' } as const;
 export const FAILED = { type: 'step.failed' } as const;
+export const ADDED = { type: 'undo.added' } as const;
+export const ENDED = { type: 'handler.ended' } as const;
 const CANCEL = { type: 'cancel' } as const;
+// Each time lengthens the stack of undos, and the paths must end.
+const MAX_TIMES_LEFT = 2;
 
 type Turns = Turn<Situation>[];
 
@@ -50,21 +57,22 @@ export class Rules {
   opening(): Situation {
     const { facts, input: state = {} } = this.scenario;
     const flags = { hasBegun: false, hasPassed: false, isPaused: false };
-    return { stage: 'before', facts, state, pass: 0, undos: [], ...flags };
+    return { stage: 'before', facts, state, pass: 0, undos: [], timesLeft: 0, ...flags };
   }
 
   /** All that can happen next. */
   turnsFrom(now: Situation): Turns {
     const { stage, isPaused } = now;
     if (stage === 'completed' || stage === 'cancelled') return [];
-    if (stage === 'failed') return this.around.undoes ? [] : this.#whileFailed(now);
+    if (stage === 'failed')
+      return this.around.undoes || now.timesLeft === MAX_TIMES_LEFT ? [] : this.#whileFailed(now);
     if (stage === 'held') return [this.#resume(now), ...this.#stops(now)];
     if (stage === 'at') return [...this.#atTheStep(now), ...this.#stops(now)];
     if (isPaused) return [this.#resume(now)];
     if (stage === 'before') return [...this.#aside(now, 'before'), ...this.#arrivals(now)];
     const next = { ...now, stage: 'completed', state: { ...now.state, after: true } } as const;
     const finish = turn('finish', [SUCCEEDED], next, (w) => w.returns('after', { after: true }));
-    return this.around.undoes ? [finish, cancel(now)] : [finish];
+    return this.around.undoes ? [finish, this.#cancel(now)] : [finish];
   }
 
   expected({ stage, facts, state, isPaused, hasPassed, undos, error }: Situation, now: number): Expected {
@@ -126,7 +134,9 @@ export class Rules {
     const paused = { ...now, isPaused: true };
     // No restart comes between the pause and the handler's end, since it would end the handler.
     if (hasHandler) return [...turns, ...moves.map(heard(paused)).map((one) => afterPause(one, one.next))];
-    const races = moves.filter(({ ms }) => ms !== undefined).map((move) => race(now, move));
+    const races = moves
+      .filter(({ ms }) => ms !== undefined)
+      .map((move) => race(this.#cancel(now).next, move));
     return [...turns, turn('pause', [{ type: 'pause' }], paused, (w) => w.engine.pause(RUN)), ...races];
   }
 
@@ -136,8 +146,8 @@ export class Rules {
   }
 
   #stops(now: Situation): Turns {
-    if (!this.around.hasDeadline) return [cancel(now)];
-    const next = failed(now, { code: 'deadline_exceeded' });
+    if (!this.around.hasDeadline) return [this.#cancel(now)];
+    const next = this.#failed(now, { code: 'deadline_exceeded' });
     return [turn('the deadline passes', [FAILED], next, (w) => w.clock.jump(DEADLINE_MS))];
   }
 
@@ -159,14 +169,36 @@ export class Rules {
     const now = { ...from, hasBegun: true, judged: from.facts };
     if (now.isPaused && this.scenario.isHeldByPause?.(now.facts)) return { ...now, stage: 'held' };
     const verdict = this.scenario.verdict(now.facts);
-    if ('fails' in verdict) return failed(now, verdict.fails);
+    if ('fails' in verdict) return this.#failed(now, verdict.fails);
     if ('stays' in verdict) return { ...now, stage: 'at' };
     const state = { ...now.state, ...verdict.passes, ...verdict.patch };
     const undos = this.scenario.isCompensable ? this.#undos(now, SUBJECT, state) : now.undos;
-    if ('passes' in verdict) return { ...now, stage: 'after', hasPassed: true, state, undos };
+    if ('passes' in verdict) return { ...this.#leave(now, 'after'), hasPassed: true, state, undos };
     const { jumpsTo: stage, facts } = verdict;
     const jumped = { ...now, facts, state, undos, pass: now.pass + 1 };
     return stage === SUBJECT ? this.#decide(jumped) : { ...jumped, stage, hasPassed: stage === 'after' };
+  }
+
+  #failed(now: Situation, error: object): Situation {
+    return { ...this.#leave(now, 'failed'), isPaused: false, error: { step: SUBJECT, ...error } };
+  }
+
+  #cancel(now: Situation): Turn<Situation> {
+    const next = now.hasPassed ? ({ ...now, stage: 'cancelled' } as const) : this.#leave(now, 'cancelled');
+    return turn('cancel', [CANCEL], next, (w) => w.engine.cancel(RUN));
+  }
+
+  #leave(now: Situation, to: Leaving['to']): Situation {
+    const { facts, state, hasBegun, isPaused, timesLeft } = now;
+    const left = this.scenario.leaves?.(facts, {
+      to,
+      state,
+      hasBegun,
+      isPaused,
+      undoes: this.around.undoes === true,
+    });
+    const undos = left?.patch ? this.#undos(now, SUBJECT, { ...state, ...left.patch }) : now.undos;
+    return { ...now, stage: to, left, timesLeft: timesLeft + (left ? 1 : 0), undos };
   }
 
   #undos({ undos }: Situation, step: string, state: object): Situation['undos'] {
@@ -190,22 +222,14 @@ export function afterPause<Next>({ name, events, cause }: Turn<Next>, next: Next
   });
 }
 
-function failed(now: Situation, error: object): Situation {
-  return { ...now, stage: 'failed', isPaused: false, error: { step: SUBJECT, ...error } };
-}
-
-function cancel(now: Situation): Turn<Situation> {
-  return turn('cancel', [CANCEL], { ...now, stage: 'cancelled' }, (w) => w.engine.cancel(RUN));
-}
-
 const impatient = workflow('impatient').waitForWorkflow(
   { id: RUN },
   { timeout: 1, onTimeout: 'continue', cancelRemaining: true },
 );
 
 /** Both timers are overdue at once. The waiter's is the earlier, so the run is cancelled before its own fires. */
-function race(now: Situation, { name, ms }: Move<unknown>): Turn<Situation> {
-  return turn(`a waiter gives up as ${name}`, [CANCEL], cancel(now).next, async (world) => {
+function race(cancelled: Situation, { name, ms }: Move<unknown>): Turn<Situation> {
+  return turn(`a waiter gives up as ${name}`, [CANCEL], cancelled, async (world) => {
     await world.deploy('impatient', impatient);
     await world.engine.dispatch(impatient, {}, { id: 'impatient' });
     await world.settle();

@@ -1,5 +1,5 @@
 import type { RunContext, RunMachineEvent } from '../../../machines/run.js';
-import type { Situation } from './rules.js';
+import type { Situation, Surroundings } from './rules.js';
 import type { Hold, World } from './world.js';
 
 /** Something that the world does. */
@@ -26,6 +26,23 @@ export type Verdict<Facts = unknown> =
   | { readonly jumpsTo: string; readonly patch?: object; readonly facts: Facts }
   /** `stays` is what `status` adds, and `handlers` the attempt of each handler that is running. */
   | { readonly stays: object; readonly handlers?: Record<string, number>; readonly dueInMs?: number };
+
+/** Work that has not succeeded in its turn, but has a place among the run's undos. */
+export interface LeftWork {
+  /** Undoing has to find out how it ended, which the machine hears as an undo of its own. */
+  readonly isLookedInto?: boolean;
+  /** If it had its effect: what its undo sees over the run's state. */
+  readonly patch?: object;
+}
+
+export interface Leaving {
+  readonly to: 'after' | 'failed' | 'cancelled';
+  readonly state: object;
+  readonly hasBegun: boolean;
+  readonly isPaused: boolean;
+  /** Steps have undos. */
+  readonly undoes: boolean;
+}
 
 /** One way to use a step kind. `Facts` is plain data about the world, and knows nothing of the machine. */
 export interface Scenario<Facts = unknown> {
@@ -54,8 +71,10 @@ export interface Scenario<Facts = unknown> {
   /** The facts once the failed run has been retried. Default: unchanged. */
   retried?(facts: Facts, error: { code?: string }): Facts;
   verdict(facts: Facts): Verdict<Facts>;
+  /** What the run goes on without, as it leaves the step. */
+  leaves?(facts: Facts, leaving: Leaving): LeftWork | undefined;
   /** Expectations about other runs. */
-  check?(world: World, situation: Situation<Facts>): Promise<void>;
+  check?(world: World, situation: Situation<Facts>, around: Surroundings): Promise<void>;
 }
 
 /** The scenarios of one step kind. */

@@ -5,7 +5,7 @@ import { NEEDS } from '../../../machines/needs.js';
 import { needAt } from '../../../machines/position.js';
 import { codeOf } from '../../support/until.js';
 import { type Model, RUN, SUBJECT } from './model.js';
-import { DEADLINE_MS, Rules, type Situation, type Surroundings } from './rules.js';
+import { ADDED, DEADLINE_MS, ENDED, Rules, type Situation, type Surroundings } from './rules.js';
 import type { Scenario } from './scenario.js';
 
 export const DISTURBANCES: Record<string, Surroundings> = {
@@ -44,17 +44,25 @@ export function stepModel(scenario: Scenario, around: Surroundings = {}): Model<
       return isOver ? stage : [stage, hasBegun, scenario.key?.(facts) ?? facts];
     },
     isNearEnd: ({ stage }) => stage === 'after',
-    answer(position, { judged }) {
-      if (isCompensation(position.kind)) return { type: 'handler.ended' };
+    answers(position, { judged, left }) {
+      if (isCompensation(position.kind))
+        return [...(left?.isLookedInto ? [ADDED, ENDED] : []), ...Array(position.context.undos).fill(ENDED)];
       const isHeld = position.context.isPaused && NEEDS[needAt(position)] === 'begins';
-      if (position.step !== SUBJECT || isHeld) return undefined;
-      return scenario.answers?.[position.phase]?.(judged, position.context);
+      if (position.step !== SUBJECT || isHeld) return [];
+      const event = scenario.answers?.[position.phase]?.(judged, position.context);
+      return event ? [event] : [];
     },
+    // No move lets a minute pass and leaves a script parked.
+    afterRestart: ({ kind, phase, context }) =>
+      kind === 'script' && phase === 'waiting' && !context.isPaused
+        ? [{ type: 'call.decided' }, { type: 'script.parked' }]
+        : [],
+    leavesWork: ({ left }) => left !== undefined,
     expected: (situation, now) => rules.expected(situation, now),
     async check(world, situation) {
       if (undoes && situation.stage === 'failed')
         expect(await codeOf(world.engine.retry(RUN))).toBe('compensated');
-      await scenario.check?.(world, situation);
+      await scenario.check?.(world, situation, around);
     },
   };
 }

@@ -136,10 +136,14 @@ export class World {
   /** The gap between two events. Says whether the engine was restarted in it. */
   async gap(): Promise<boolean> {
     if (!this.manner.restarts) return false;
+    await this.restart();
+    return true;
+  }
+
+  async restart(): Promise<void> {
     await this.close();
     await this.open();
     await this.settle();
-    return true;
   }
 
   readonly #inspect = (event: InspectionEvent): void => {

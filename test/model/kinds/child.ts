@@ -50,6 +50,8 @@ function changes(facts: Facts): Move<Facts>[] {
 
 function child(name: string, options: Options, { blocks = false } = {}): Scenario<Facts> {
   const { resultKey, cancelRemaining } = options;
+  const patchOf = (inherited: object) =>
+    resultKey ? { [resultKey]: { ...inherited, done: true } } : { done: true };
   return {
     name,
     isCompensable: true,
@@ -67,17 +69,24 @@ function child(name: string, options: Options, { blocks = false } = {}): Scenari
     },
     answers: tallyAnswers(ALL, count),
     verdict({ status }) {
-      if (status === 'completed')
-        return { passes: resultKey ? { [resultKey]: { before: true, done: true } } : { done: true } };
+      if (status === 'completed') return { passes: patchOf({ before: true }) };
       if (status !== 'running')
         return { fails: { code: 'wait_unsatisfiable', dependencies: [{ id: ID, status }] } };
       const waitDetails = { matched: [], remaining: [ID], failed: [], missing: [] };
       const wait = { waitType: 'workflow', waitMode: 'all', waitingFor: [ID], waitDetails };
       return { stays: { status: 'waiting_for_workflows', ...wait } };
     },
+    leaves({ status }, { to, state, undoes }) {
+      if (!undoes) return undefined;
+      if (status === 'running') return { isLookedInto: true };
+      return status === 'completed' && to !== 'after'
+        ? { isLookedInto: true, patch: patchOf(state) }
+        : undefined;
+    },
     /** There is one child however often the parent is retried, and it goes when the parent stops wanting it. */
-    async check(world, { stage, facts, hasBegun, hasPassed }) {
-      const isUnwanted = hasPassed ? cancelRemaining : stage === 'cancelled';
+    async check(world, { stage, facts, hasBegun, hasPassed }, { undoes }) {
+      const isUndone = undoes && (stage === 'failed' || stage === 'cancelled');
+      const isUnwanted = isUndone || (hasPassed ? cancelRemaining : stage === 'cancelled');
       const status = isUnwanted && facts.status === 'running' ? 'cancelled' : facts.status;
       expect(await children(world)).toMatchObject(hasBegun ? [{ status, parentId: RUN }] : []);
     },

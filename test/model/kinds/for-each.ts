@@ -127,6 +127,9 @@ function forEach(name: string, items: string[], options: Options): Scenario<Fact
       ended: ended.filter((index) => items[index].status === 'succeeded'),
     }),
     verdict: (facts) => verdict(options, facts),
+    // Its handler ends as soon as it is aborted, so there is nothing to find out.
+    leaves: (facts, { undoes, hasBegun, isPaused }) =>
+      undoes && hasBegun && !isPaused && running(options, facts).length > 0 ? {} : undefined,
   };
 }
 
@@ -134,6 +137,7 @@ function forEach(name: string, items: string[], options: Options): Scenario<Fact
 function parallel(name: string, branches: string[], maxAttempts: number, padding = ''): Scenario<Facts> {
   const items = forEach(name, branches, { mode: 'all', maxAttempts });
   const patchOf = (branch: string, output: unknown) => ({ [branch]: output, last: branch + padding });
+  const patch = Object.assign({}, ...branches.map((branch) => patchOf(branch, `${branch} done`)));
   return {
     ...items,
     input: {},
@@ -145,10 +149,13 @@ function parallel(name: string, branches: string[], maxAttempts: number, padding
     verdict(facts) {
       const ruled = items.verdict(facts);
       if ('stays' in ruled) return ruled;
-      if ('passes' in ruled)
-        return { passes: Object.assign({}, ...branches.map((branch) => patchOf(branch, `${branch} done`))) };
+      if ('passes' in ruled) return { passes: patch };
       const { index, ...error } = ruled.fails;
       return { fails: { ...error, branch: branches[index] } };
+    },
+    leaves(facts, leaving) {
+      const isUnsaved = leaving.undoes && leaving.to !== 'after' && 'passes' in items.verdict(facts);
+      return isUnsaved ? { patch } : items.leaves(facts, leaving);
     },
   };
 }

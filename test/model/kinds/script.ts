@@ -181,9 +181,13 @@ const child: Scenario<Facts> = {
       'job',
       workflow('job', { maxAttempts: 1 }).step('work', (_state, context) => world.hold('job', context)),
     ),
-  /** There is one child however often the script is replayed, and it is cancelled with its parent. */
-  async check({ engine }, { stage, facts, hasBegun }) {
-    const status = stage === 'cancelled' && facts.at === 'running' ? 'cancelled' : facts.at;
+  // Only a failure leaves a call without an undo on the stack, for the sake of its child.
+  leaves: ({ at }, { to, hasBegun }) =>
+    to === 'failed' && hasBegun && at !== 'failed' ? { isLookedInto: true } : undefined,
+  /** There is one child however often the script is replayed. It goes when its parent is cancelled or undone. */
+  async check({ engine }, { stage, facts, hasBegun }, { undoes }) {
+    const isUnwanted = stage === 'cancelled' || (stage === 'failed' && undoes);
+    const status = isUnwanted && facts.at === 'running' ? 'cancelled' : facts.at;
     const { runs } = await engine.list({ workflow: 'job' });
     expect(runs).toMatchObject(hasBegun ? [{ status, parentId: RUN }] : []);
   },
