@@ -78,7 +78,14 @@ test('the loss of any one row is noticed', () => {
   expect(sound.size).toBeGreaterThan(200);
   // Opening a store checks its format row. Without an item's retry, it only starts too soon. An idle queue's row is written anew.
   // A wait that timed out or was withdrawn has used nothing, and has no row to say so.
-  expect(unnoticed).toEqual(['format', 'part/branching\0item/1', 'part/parent\0used/0', lastKey('queue/')]);
+  // An undo that formats 1 and 2 listed has no row to try it again by.
+  expect(unnoticed).toEqual([
+    'format',
+    'part/branching\0item/1',
+    'part/parent\0used/0',
+    'part/undoing\0listedUndos/0',
+    lastKey('queue/'),
+  ]);
 });
 
 test.each([

@@ -3,7 +3,7 @@ import { NonRetryableError } from '../../src/index.js';
 import type { Behaviour } from './conduct.js';
 import { type Stop, ticksAfter } from './course.js';
 import type { Untyped } from './kinds/kind.js';
-import { undosOf } from './laws/compensation.js';
+import { checkProbeStart, checkUndoStart, Undos } from './laws/compensation.js';
 import type { SavedRun, Stay } from './saved-run.js';
 import type { World } from './world.js';
 
@@ -17,7 +17,7 @@ interface Call extends Behaviour {
 }
 
 /** All calls for one step, item, branch or undo, on one visit of one run. */
-class Task {
+export class Task {
   key: string | undefined;
   /** What it returned while it was still wanted. */
   readonly values = new Set<string>();
@@ -25,8 +25,9 @@ class Task {
   readonly lateValues = new Set<string>();
   readonly failedAt = new Map<number, number>();
   gaveUp = false;
-  /** When its last call began, if that returned in time, whether or not the engine was there to hear it. */
-  effectiveCallAt: number | undefined;
+  firstCall?: { readonly number: number; readonly life: number };
+  /** The calls that have not thrown, in the last life that made any. Those stand for what an earlier life lost. */
+  #acting = { life: 0, calls: 0 };
   /** The last call, unless it failed. */
   last?: {
     readonly epoch: number;
@@ -34,6 +35,20 @@ class Task {
     readonly wasAhead: boolean;
     readonly signal: AbortSignal;
   };
+
+  /** The life in which it had its effect, or may have, whether or not the engine was there to hear it. */
+  get actedIn(): number | undefined {
+    return this.#acting.calls > 0 ? this.#acting.life : undefined;
+  }
+
+  /** Gives what to call if it throws. */
+  begin(number: number, life: number): () => void {
+    this.firstCall ??= { number, life };
+    if (this.#acting.life !== life) this.#acting = { life, calls: 0 };
+    const acting = this.#acting;
+    acting.calls++;
+    return () => void acting.calls--;
+  }
 
   checkReturned(value: string, mayBeLate = false): void {
     const wasReturned = this.values.has(value) || (mayBeLate && this.lateValues.has(value));
@@ -76,7 +91,8 @@ export class Handlers {
       wasAhead: this.#isAhead(run),
       signal,
     };
-    Object.assign(task, { key: idempotencyKey, last: thisCall, effectiveCallAt: undefined });
+    Object.assign(task, { key: idempotencyKey, last: thisCall });
+    const threw = task.begin(++this.#calls, world.life);
     const leaveQueue =
       policy.queue === undefined
         ? undefined
@@ -87,8 +103,7 @@ export class Handlers {
       if (!task.failedAt.has(attempt)) task.failedAt.set(attempt, at);
       task.gaveUp ||= isFatal || attempt === policy.maxAttempts;
     };
-    const calledAt = world.clock.now;
-    const timeIsUpAt = calledAt + (policy.timeout ?? Infinity);
+    const timeIsUpAt = world.clock.now + (policy.timeout ?? Infinity);
     signal.addEventListener('abort', () => {
       if (signal.reason.name !== 'TimeoutError') return;
       if (world.clock.now < timeIsUpAt) world.violate(`handler ${name}: it timed out early`);
@@ -97,16 +112,16 @@ export class Handlers {
     });
 
     // No two calls return the same, so a saved value shows which call it came from.
-    const value = `call ${++this.#calls} of edition ${edition}${conduct.isBulky ? '.'.repeat(1100) : ''}`;
+    const value = `call ${this.#calls} of edition ${edition}${conduct.isBulky ? '.'.repeat(1100) : ''}`;
     if (conduct.emits) context.emit(value);
     const end = (): unknown => {
       leaveQueue?.();
       const isFatal = conduct.isBroken && !world.hasHealed;
       if (!isFatal && (attempt > conduct.failingAttempts || world.hasHealed)) {
         (signal.aborted ? task.lateValues : task.values).add(value);
-        if (task.last === thisCall && world.clock.now < timeIsUpAt) task.effectiveCallAt = calledAt;
         return wrap(value);
       }
+      threw();
       fail(isFatal, world.clock.now);
       // A real stack would differ between replays.
       throw Object.assign(new (isFatal ? NonRetryableError : Error)('planned'), { stack: 'planned' });
@@ -143,8 +158,10 @@ export class Handlers {
     assert.equal(owner, name, 'another handler has its idempotency key');
     this.#keyOwners.set(idempotencyKey, name);
 
-    if (call.role === 'step') this.#checkForward(run, call);
-    else this.#checkCleanup(run, task, call);
+    const isProbe = run.record.phase === 'undoing' && call.context.signal.aborted;
+    if (call.role !== 'step') this.#checkCleanup(run, task, call);
+    else if (isProbe) checkProbeStart(this.world, run, task);
+    else this.#checkForward(run, call);
     // A retry with dependencies may reach the run long after it was called.
     // Or it may have failed and been retried once more, all ahead of the disk.
     const mayHaveFailedAgain = task.last?.wasAhead && this.world.isCalling(/^retry /);
@@ -202,17 +219,7 @@ export class Handlers {
       ['compensating', role === 'undo' ? 'undoing' : 'onCancel', context.attempt],
       'it started before all that led to it was on disk',
     );
-    const { due, ended } = undosOf(this.world, run);
-    if (role === 'onCancel') {
-      assert.equal(ended, due.length, 'it came before the undos');
-      return;
-    }
-    const stay = due[ended];
-    assert.ok(
-      stay && this.taskOf(run, stay, 'undo') === task,
-      'it ran again after it was saved, or out of turn',
-    );
-    if (stay.call?.kind === 'step') this.taskOf(run, stay).checkReturned(value as string, true);
-    assert.ok(stay.call || stay.step.name in state, 'it did not get the state after its step');
+    if (role === 'undo') checkUndoStart(this.world, run, task, state, value);
+    else assert.deepEqual(new Undos(this.world, run).stack, [], 'it came before the undos');
   }
 }

@@ -93,8 +93,8 @@ const misreading = (change: (record: RunRecord) => object): Sabotage => ({
   }),
 });
 
-/** The engine reads each of a script's rows of that name with this change to it. */
-const misreadingCalls = (name: string, change: (value) => object): Sabotage => ({
+/** The engine reads each of a run's rows of that name with this change to it. */
+const misreadingParts = (name: string, change: (value) => object): Sabotage => ({
   skipsAudit: true,
   database: (inner) => ({
     ...inner,
@@ -123,6 +123,12 @@ const swapping = (name: string, first = 0): Sabotage => ({
 
 /** Each wait for runs takes every finish for one that it has heard already. */
 const deafened = ({ runs, ...call }) => ({ ...call, runs: runs && { ...runs, seenOrder: 1e9 } });
+
+/** Work that its run went on without is taken to have failed. */
+const voided =
+  (...fates: string[]) =>
+  (undo) =>
+    fates.includes(undo.fate?.is) ? { ...undo, fate: { is: 'void' } } : undo;
 
 const SCRIPTS = /"workingSet":1.*"kind":"script"/;
 
@@ -184,6 +190,24 @@ test.each([
     /one undo for each step/,
     /"undo"/,
   ],
+  [
+    'a handler that is not followed to its end',
+    misreadingParts('undo', voided('running', 'succeeded')),
+    /finished with work left to undo/,
+    /"timeout":\d+},"undo".*"compensateOnFailure":true/,
+  ],
+  [
+    'an undo that misses the items of a step that was cut short',
+    misreadingParts('undo', voided('pieces')),
+    /work left to undo: \S+forEach|does not see part/,
+    /"forEach".*"undo"/,
+  ],
+  [
+    'a child that outlives the undoing of its parent',
+    misreadingParts('undo', voided('child')),
+    /not cancelled as it began to undo/,
+    /"kind":"child".*"compensateOnFailure":true/,
+  ],
   ['a key that two passes share', misreading(() => ({ pass: 0 })), /idempotency key/, /"detour"/],
   [
     'a deadline that is forgotten',
@@ -237,7 +261,7 @@ test.each([
   ],
   [
     'a replay that misses a saved call',
-    misreadingCalls('call', (outcome) => ({ ...outcome, ending: undefined })),
+    misreadingParts('call', (outcome) => ({ ...outcome, ending: undefined })),
     /a saved call ran again/,
     SCRIPTS,
   ],
@@ -250,13 +274,13 @@ test.each([
   ],
   [
     "a call's timer that is forgotten",
-    misreadingCalls('openCall', (call) => ({ ...call, wakeAt: undefined })),
+    misreadingParts('openCall', (call) => ({ ...call, wakeAt: undefined })),
     /sleeps through the timer of/,
     SCRIPTS,
   ],
   [
     "a script's wait that misses a finish",
-    { ...misreadingCalls('openCall', deafened), skipsAudit: false },
+    { ...misreadingParts('openCall', deafened), skipsAudit: false },
     /of its dependencies in call/,
     /"workingSet":1.*script\d\.wait/,
   ],

@@ -33,6 +33,10 @@ export class Repeats {
     return this.#claimed.has(record);
   }
 
+  wasInterrupted({ path }: SavedRun): boolean {
+    return this.#interrupted.has(path);
+  }
+
   checkStart(name: string, run: SavedRun, { attempt, signal }, queue: string | undefined): void {
     const { durability, concurrency = Infinity, queues } = this.world.scenario.options;
     const start = { life: this.#life, retries: run.count('retried'), signal };

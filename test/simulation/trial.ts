@@ -79,6 +79,7 @@ export class Trial extends Host<World> {
     const { world } = this;
     world.note('open', `edition ${this.#edition}`);
     world.epoch++;
+    world.life++;
     world.timelyCalls.clear();
     this.start({ workflows: this.code.edition(this.#edition) }, (engine) => {
       this.#client = new Client(world, engine, this.sabotage.callDelayMs);

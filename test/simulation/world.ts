@@ -21,6 +21,8 @@ export class World extends Surroundings {
   readonly answerKeys = new Map<string, Set<string>>();
   /** Changes with whatever may rightly repeat an unsaved step: a restart, a deploy or a retry. */
   epoch = 0;
+  /** Counts the engines that have been opened. */
+  life = 0;
   /** Once true, no handler fails. */
   hasHealed = false;
   /** Ids that a cancel was asked for. */

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { childPath } from '../course.js';
+import { deedsOf } from '../deeds.js';
 import type { SavedRun, Stay } from '../saved-run.js';
 import type { StepSpec } from '../scenario.js';
 import type { World } from '../world.js';
@@ -7,7 +8,7 @@ import type { Change, Law } from './change.js';
 
 const isNewlyCancelled = ({ before, run }: Change): boolean => run.isCancelled && !before?.isCancelled;
 
-/** By the client, by the parent that runs it, or by a wait that has gone on without it. */
+/** By the client, by the parent that runs it as that is cancelled or undone, or by a wait that has gone on without it. */
 export const cancelsAreAskedFor: Law = (change) => {
   const { world, run } = change;
   if (!isNewlyCancelled(change)) return;
@@ -41,7 +42,12 @@ export const cancelsAreAskedFor: Law = (change) => {
       callsWithIt(waiter, stay).some(({ cancelRemaining }) => cancelRemaining),
     ),
   );
-  assert.ok(world.cancelled.has(run.id) || cascaded || leftOver || leftByCall, 'nobody cancelled it');
+  const undone = others.some(
+    (other) => other.count('compensating') > 0 && deedsOf(world, other).some(({ child }) => child === run),
+  );
+  const wasAskedFor = world.cancelled.has(run.id) || cascaded || leftOver || leftByCall;
+  assert.ok(wasAskedFor || undone, 'nobody cancelled it');
+  if (!wasAskedFor) world.count('cancelled as its parent began to undo');
   if (cascaded) world.count('cancelled with its parent');
   if (leftOver) world.count('cancelled by cancelRemaining');
 

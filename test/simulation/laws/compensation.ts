@@ -1,100 +1,215 @@
 import assert from 'node:assert/strict';
 import type { RunError } from '../../../src/contract/errors.js';
-import { callNamed } from '../kinds/script.js';
-import type { SavedRun, Stay } from '../saved-run.js';
+import type { Undo } from '../../../src/store/undos.js';
+import { type Deed, deedsOf } from '../deeds.js';
+import type { Task } from '../handlers.js';
+import type { Untyped } from '../kinds/kind.js';
+import type { SavedRun } from '../saved-run.js';
 import type { World } from '../world.js';
+import { mustStop } from './cancels.js';
 import { type Law, saw } from './change.js';
 
-/** A run's undos, as the disk has them. */
-interface Undos {
-  /** In the order they are due: the latest step first. */
-  readonly due: Stay[];
-  /** How many of those have succeeded or given up. */
-  readonly ended: number;
+const nameOf = ({ step, call }: Undo): string => call?.name ?? step;
+const countOf = (names: readonly string[], name: string) => names.filter((one) => one === name).length;
+
+/** A run's undos: what the disk says of them, beside what their handlers have seen. */
+export class Undos {
+  readonly deeds: Deed[];
+  /** Those whose undos have started, in that order. */
+  readonly begun: Deed[];
+  readonly stack: Undo[];
   readonly errors: RunError[];
+  /** The names of the undos that have succeeded, that have given up, and that were listed for want of code. */
+  readonly succeeded: string[];
+  readonly gaveUp: string[];
+  readonly lackedCode: string[];
+
+  constructor(world: World, run: SavedRun) {
+    const { undoErrors, undos } = world.history.store;
+    const { id, record } = run;
+    this.deeds = deedsOf(world, run).filter(({ spec }) => spec.undo);
+    this.begun = this.deeds
+      .filter(({ undo }) => undo.firstCall !== undefined)
+      .sort((a, b) => a.undo.firstCall.number - b.undo.firstCall.number);
+    this.stack = Array.from({ length: record.context.undos }, (_, i) => undos.get(id, i) ?? []).flat();
+    this.errors = Array.from({ length: record.undoErrors }, (_, i) => undoErrors.require(id, i));
+    const listed = (lacksCode: boolean) =>
+      this.errors.flatMap(({ step, call, code }) =>
+        step !== 'onCancel' && (code === 'unknown_step') === lacksCode ? (call ?? step) : [],
+      );
+    this.succeeded = run
+      .events('stepCompensated')
+      .flatMap(([, , step, , , , call]) => (step === 'onCancel' ? [] : (call ?? step)));
+    this.gaveUp = listed(false);
+    this.lackedCode = listed(true);
+  }
+
+  /** How many undos of the step or call have ended. One that lacked its code is listed under its step. */
+  endedOf({ name, stay }: Deed): number {
+    const lacking = this.lackedCode.filter((one) => one === name || one === stay.step.name);
+    return countOf([...this.succeeded, ...this.gaveUp], name) + lacking.length;
+  }
+
+  /** Checks that each of these has been undone, or listed. */
+  checkEnded(deeds: readonly Deed[], problem: string): void {
+    const unbegun = deeds.filter((deed) => !this.begun.includes(deed));
+    for (const deed of unbegun) {
+      const namesakes = [...this.begun, ...unbegun].filter(({ name }) => name === deed.name);
+      const isListed = this.lackedCode.some((one) => one === deed.name || one === deed.stay.step.name);
+      assert.ok(isListed && this.endedOf(deed) >= namesakes.length - 1, `${problem}: ${deed.name}`);
+    }
+  }
 }
 
-export function undosOf({ history }: World, run: SavedRun): Undos {
-  const { id, record } = run;
-  const errors = Array.from({ length: record.undoErrors }, (_, i) => history.store.undoErrors.require(id, i));
-  const names = [
-    ...run.events('stepCompensated').map(([, , step]) => step),
-    ...errors.map(({ step }) => step),
-  ];
-  const ended = names.filter((name) => name !== 'onCancel').length;
-  const due = [...run.completed, ...(run.current?.step.calls ? [run.current] : [])]
-    .flatMap((stay) => (stay.step.undo ? stay : undoneCalls(stay)))
-    .reverse();
-  const total = ended + (record.status === 'cancelled' ? 0 : record.context.undos);
-  // Its handler succeeded in spite of being aborted.
-  if (total === due.length + 1 && run.current?.step.undo && run.count('compensating') > 0)
-    due.unshift(run.current);
-  assert.equal(total, due.length, 'it does not have one undo for each step that succeeded');
-  return { due, ended, errors };
+/** For an undo's handler, as it starts. `value` is what that of a script's call was given. */
+export function checkUndoStart(
+  world: World,
+  run: SavedRun,
+  task: Task,
+  state: Untyped,
+  value: unknown,
+): void {
+  const undos = new Undos(world, run);
+  const deed = undos.deeds.find(({ undo }) => undo === task);
+  assert.ok(deed?.hasHappened, 'there is nothing for it to undo');
+  const others = undos.begun.filter((one) => one !== deed);
+  const ended = undos.succeeded.length + undos.gaveUp.length;
+  const isNext =
+    (task.firstCall === undefined || undos.begun.at(-1) === deed) &&
+    ended <= others.length &&
+    ended >= others.length - undos.lackedCode.length &&
+    !others.some((other) => deed.isLaterThan(other));
+  assert.ok(isNext, 'it ran again after it was saved, or out of turn');
+  const later = undos.deeds.filter((one) => one.isLaterThan(deed) && one.isOwed);
+  undos.checkEnded(later, 'it came out of turn');
+
+  const { kind, name } = deed.spec;
+  if (!deed.isSaved)
+    world.count(`a ${deed.stay.call ? "script's " : ''}${kind} was undone, though cut short`);
+  if (kind === 'step') deed.tasks[0].checkReturned(deed.stay.call ? value : state[name], true);
+  else if (kind === 'child') checkSeesChild(deed, deed.stay.call ? value : state[name]);
+  else checkSeesPieces(world, deed, state);
 }
 
-/** A call that a retry made again keeps its one undo, and its turn. */
-function undoneCalls(stay: Stay): Stay[] {
-  const names = new Set(stay.calls.map(([name]) => name));
-  return [...names]
-    .map((name) => ({ ...stay, call: callNamed(stay.step, name) }))
-    .filter(({ call }) => call.undo);
+function checkSeesChild({ child, isSaved }: Deed, result: Untyped): void {
+  // A wait that went on at its timeout has no result, unless the child has completed since.
+  const isThere = child?.record.status === 'completed';
+  if (result === undefined && isSaved && (!isThere || child.count('failed') > 0)) return;
+  assert.deepEqual(result && { ...result }, child?.state, "it did not get its child's result");
 }
+
+function checkSeesPieces(world: World, deed: Deed, state: Untyped): void {
+  const { kind, name } = deed.spec;
+  assert.ok(name in state, 'it did not get the state after its step');
+  for (const [index, task] of deed.tasks.entries()) {
+    const output =
+      kind === 'parallel'
+        ? state[`${name}.b${index}`]
+        : state[name].results.find((result) => result.index === index)?.output;
+    const isDue = deed.answersFor(task) && !deed.mayLackCode;
+    assert.ok(!isDue || output !== undefined, `it does not see part ${index}, which may have succeeded`);
+    // The key of a branch that has not succeeded may be left from an earlier lap.
+    if (isDue || (output !== undefined && kind === 'forEach')) task.checkReturned(output, true);
+    if (deed.isSaved && task.lateValues.has(output)) world.count('an undo saw a late loser');
+  }
+}
+
+/** For a handler that starts, aborted, while its run is undoing. */
+export function checkProbeStart(world: World, run: SavedRun, task: Task): void {
+  const undos = new Undos(world, run);
+  const deed = undos.deeds.find(({ tasks }) => tasks.includes(task));
+  assert.ok(deed && deed.undo.firstCall === undefined, 'it ran again, though no undo depends on it');
+  const isOpen = undos.stack.some((undo) => nameOf(undo) === deed.name && undo.fate?.is === 'running');
+  assert.ok(isOpen, 'it ran again, though the disk knows how it ended');
+  const mayBeLost = task.firstCall?.life < world.life || world.repeats.wasInterrupted(run);
+  assert.ok(mayBeLost, 'it ran again, though no crash or close had lost it');
+  world.count('a lost handler was run again for its undo');
+}
+
+/** Each success that is saved has its entry on the stack until it is undone, and nothing else counts as one. */
+export const successesAreStacked: Law = ({ world, run }) => {
+  if (run.record.status === 'completed') return;
+  const undos = new Undos(world, run);
+  const passes = (name: string, fates: (string | undefined)[]) =>
+    new Set(
+      undos.stack
+        .filter((one) => nameOf(one) === name && fates.includes(one.fate?.is))
+        .map(({ pass }) => pass),
+    ).size;
+  for (const deed of undos.deeds) {
+    const namesakes = undos.deeds.filter(({ name }) => name === deed.name);
+    const done = countOf([...undos.succeeded, ...undos.gaveUp], deed.name);
+    const isRight =
+      undos.endedOf(deed) + passes(deed.name, [undefined]) >= namesakes.filter((one) => one.isSaved).length &&
+      done + passes(deed.name, [undefined, 'succeeded', 'pieces']) <=
+        namesakes.filter((one) => one.hasHappened).length;
+    assert.ok(isRight, `it does not have one undo for each step that succeeded: ${deed.name}`);
+  }
+};
 
 export const undosAreAccountedFor: Law = (change) => {
   const { world, run } = change;
-  const { handlers } = world;
   const { spec, current } = run;
   const { status } = run.record;
-  const { due, ended, errors } = undosOf(world, run);
-  const mayLackCode = (step?: Stay['step']) => (step?.absentFrom ?? spec.absentFrom) !== undefined;
+  const undos = new Undos(world, run);
+  const { deeds, begun, succeeded, gaveUp, lackedCode, errors } = undos;
   const wasBlocked = run.count('blocked') > 0;
-  if (ended > 0) assert.ok(run.isCancelled || spec.compensateOnFailure, 'nobody asked for its undos');
+  if (succeeded.length + errors.length > 0)
+    assert.ok(run.isCancelled || spec.compensateOnFailure, 'nobody asked for its undos');
+  for (const name of lackedCode) {
+    const own = deeds.filter((deed) => deed.name === name || deed.stay.step.name === name);
+    assert.ok(
+      own.some(({ mayLackCode }) => mayLackCode || wasBlocked),
+      `${name} was listed, though its code is there`,
+    );
+  }
 
-  // Each that has ended is the next of those that succeeded, or the next of those that gave up.
-  const succeeded = run.events('stepCompensated').map(([, , step]) => step);
-  const fitsFrom = (successes: number, failures: number): boolean => {
-    if (successes + failures === ended) return true;
-    const stay = due[successes + failures];
-    const task = handlers.taskOf(run, stay, 'undo');
-    const { step, code } = errors[failures] ?? {};
-    const lacksCode = code === 'unknown_step' && (wasBlocked || mayLackCode(stay.step));
+  // Each that has begun is the next of those that succeeded, or of those that gave up, unless it lost its code.
+  const fitsFrom = (index: number, successes: number, failures: number): boolean => {
+    if (
+      successes === succeeded.length &&
+      failures === gaveUp.length &&
+      index >= begun.length - (run.isFinished ? 0 : 1)
+    )
+      return true;
+    if (index === begun.length) return false;
+    const { name, undo, stay } = begun[index];
     return (
-      (succeeded[successes] === stay.step.name &&
-        task.values.size > 0 &&
-        fitsFrom(successes + 1, failures)) ||
-      (step === stay.step.name && (task.gaveUp || lacksCode) && fitsFrom(successes, failures + 1))
+      (succeeded[successes] === name &&
+        undo.values.size > 0 &&
+        fitsFrom(index + 1, successes + 1, failures)) ||
+      (gaveUp[failures] === name && undo.gaveUp && fitsFrom(index + 1, successes, failures + 1)) ||
+      (lackedCode.some((one) => one === name || one === stay.step.name) &&
+        fitsFrom(index + 1, successes, failures))
     );
   };
-  assert.ok(fitsFrom(0, 0), 'an undo was passed over, or came out of turn');
+  assert.ok(fitsFrom(0, 0, 0), 'an undo was passed over, or came out of turn');
 
   if (!saw(change, 'cancelled', 'failed') || !run.isFinished || !current) return;
   // Without the code of any undo, a failure leaves the run as it is, to be retried.
-  const mustUndo =
-    status === 'cancelled' || (spec.compensateOnFailure && !due.every(({ step }) => mayLackCode(step)));
-  if (!mustUndo) return;
-  assert.equal(ended, due.length, 'it finished with steps left to undo');
+  const hasCode = deeds.some(({ mayLackCode }) => !mayLackCode);
+  if (status !== 'cancelled' && !(spec.compensateOnFailure && hasCode)) return;
+  // A retry's handlers may be ahead of this commit.
+  const mayBeAhead = status === 'failed' && world.isCalling(/^retry /);
+  const owed = deeds.filter(({ isOwed, isSaved }) => (mayBeAhead ? isSaved : isOwed));
+  undos.checkEnded(owed, 'it finished with work left to undo');
+  assert.deepEqual(undos.stack, [], 'it finished with entries on its stack');
   if (errors.length > 0) world.count('an undo gave up');
-  if (due[0] === current) world.count('undone in spite of its abort');
-  // A call from before a retry belongs to the failure.
-  const retriedAt = run.events('retried').at(-1)?.[1] ?? -1;
-  if (due.some(({ call }) => call)) world.count("a script's call was undone");
-  for (const call of mayLackCode(current.step) ? [] : (current.step.calls ?? [])) {
-    const { effectiveCallAt = -1 } = handlers.taskOf(run, { ...current, call });
-    const isUndone = due.some((one) => one.call === call && one.ticks === current.ticks);
-    assert.ok(
-      !call.undo || effectiveCallAt <= retriedAt || isUndone,
-      `${call.name} succeeded, but was not undone`,
-    );
-  }
-  if (current.step.kind === 'step' && current.step.undo && !mayLackCode(current.step)) {
-    // One that ran ahead of the disk is forgotten.
-    const { effectiveCallAt = -1 } = handlers.taskOf(run, current);
-    const isDue = effectiveCallAt > retriedAt && world.scenario.options.durability === 'step';
-    assert.ok(!isDue || due[0] === current, `${current.step.name} succeeded, but was not undone`);
-  }
+  if (begun.some(({ stay }) => stay.call)) world.count("a script's call was undone");
   if (status === 'cancelled' && spec.onCancel && !wasBlocked) {
-    const endings = [...succeeded, ...errors.map(({ step }) => step)].filter((name) => name === 'onCancel');
-    assert.equal(endings.length, 1, 'its onCancel did not end exactly once');
+    const endings = [
+      ...run.events('stepCompensated').map(([, , step]) => step),
+      ...errors.map(({ step }) => step),
+    ];
+    assert.equal(countOf(endings, 'onCancel'), 1, 'its onCancel did not end exactly once');
   }
+  if (!hasCode || wasBlocked || mayBeAhead) return;
+  for (const { child, stay } of deedsOf(world, run))
+    if (child && child.count('failed') === 0)
+      mustStop(
+        world,
+        child,
+        stay.enteredAt,
+        `run ${run.id}: its child was not cancelled as it began to undo`,
+      );
 };

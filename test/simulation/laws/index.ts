@@ -1,6 +1,6 @@
 import { cancelsAreAskedFor } from './cancels.js';
 import type { Law } from './change.js';
-import { undosAreAccountedFor } from './compensation.js';
+import { successesAreStacked, undosAreAccountedFor } from './compensation.js';
 import { signalsAreConsumedOnce } from './mail.js';
 import {
   failuresAreDeserved,
@@ -25,6 +25,7 @@ export const LAWS: readonly Law[] = [
   haltsAreObeyed,
   timersHold,
   cancelsAreAskedFor,
+  successesAreStacked,
   undosAreAccountedFor,
   signalsAreConsumedOnce,
   onlyClaimsAreInterrupted,

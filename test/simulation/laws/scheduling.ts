@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { digestOf, UNNAMED } from '../../../src/store/ready.js';
+import type { RunRecord } from '../../../src/store/run-record.js';
 import { keyOf } from '../conduct.js';
 import { childPath } from '../course.js';
 import type { Law } from './change.js';
@@ -7,8 +8,10 @@ import type { Law } from './change.js';
 /** A task that was only queued has not been interrupted, whatever happened to the process. */
 export const onlyClaimsAreInterrupted: Law = ({ world, before, run }) => {
   const { concurrency = Infinity } = world.scenario.options;
+  // The replay that finds a script's undos is claimed too, but is no task.
+  const isReplay = ({ status, script }: RunRecord) => status === 'compensating' && script?.replays > 0;
   const claims = [...world.history.kept.values()].filter(
-    ({ record }) => record.hasClaim && !world.repeats.wasClaimed(record),
+    ({ record }) => record.hasClaim && !isReplay(record) && !world.repeats.wasClaimed(record),
   );
   assert.ok(claims.length <= concurrency, 'more tasks are claimed than may run');
   if (run.record.recoveries <= (before?.record.recoveries ?? 0)) return;
