@@ -38,6 +38,8 @@ export interface ScriptProgress {
   divergence: { readonly call: string; readonly message: string } | undefined;
   /** The first place of the steps that were made on the way to an undo. They may belong to any visit. */
   detoursFrom: number | undefined;
+  /** Its open steps are ones that a deploy has put ahead of the calls that it had made. */
+  isBehind: boolean;
 }
 
 /** The order of its keys is the format: add at the end. */
@@ -64,6 +66,7 @@ export function newProgress(): ScriptProgress {
     retriedAt: undefined,
     divergence: undefined,
     detoursFrom: undefined,
+    isBehind: false,
   };
 }
 

@@ -16,6 +16,7 @@ export class SavedCalls {
   readonly #namesakes = new Map<string, { count: number; byWork: Map<string, SavedCall[]> }>();
   /** The names whose only call so far differs in a way that counts once there is a second. */
   readonly #doubts = new Map<string, readonly [Call, Difference]>();
+  #newest: SavedCall | undefined;
 
   /** The first for each key counts. */
   add(call: CallOutcome | OpenCall, ended?: SavedCall['ended']): void {
@@ -25,6 +26,7 @@ export class SavedCalls {
     if (call.method === 'patched' || this.#byKey.has(key)) return;
     const saved = { call, ended };
     this.#byKey.set(key, saved);
+    this.#newest = saved;
     const work = workOf(call);
     if (work === undefined) return;
     const namesakes = this.#namesakes.get(call.name) ?? { count: 0, byWork: new Map() };
@@ -35,6 +37,11 @@ export class SavedCalls {
 
   hasEnded(key: string): boolean {
     return this.#byKey.get(key)?.ended !== undefined;
+  }
+
+  /** Whether the replay has yet to make the call that was added last. */
+  get lacksNewest(): boolean {
+    return this.#newest !== undefined && this.#byKey.has(callKey(this.#newest.call));
   }
 
   unmade(): Iterable<SavedCall> {

@@ -336,6 +336,7 @@ export class LiveScript implements Resident, StepCallOwner {
     for (const { name, gate, decision } of this.#newGates.splice(0))
       if (!decision) this.parts.events.record(run, 'waiting', { call: name, gateId: gate?.id });
     ledger.progress.current = oldest && describeCall(oldest);
+    ledger.progress.isBehind = oldest !== undefined && this.replay.isBehind;
     run.tasks = this.#sources.inUse();
     this.parts.executor.offer(run);
     this.parts.transitions.touch(run);

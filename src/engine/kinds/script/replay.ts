@@ -59,6 +59,8 @@ export class Replay {
   #isPast = false;
   /** Describes a step that was open, and may have no row. Undefined once the script has made it. */
   #expected: string | undefined;
+  #wasBehind = false;
+  #hasMadeExpected = false;
 
   constructor(
     private readonly parts: ReplayParts,
@@ -81,6 +83,12 @@ export class Replay {
     return next !== undefined && !this.unsaved.has(next.call.key);
   }
 
+  /** Whether it has yet to come as far as the script had. On a past path, whether that was so when the path ended. */
+  get isBehind(): boolean {
+    if (this.#isPast) return this.#wasBehind;
+    return this.#saved.lacksNewest && (this.#wasBehind || !this.#hasMadeExpected);
+  }
+
   /** On a past path, the key under which the call was made then. Undefined if it was not. */
   pastKeyOf(call: Call): string | undefined {
     return this.#matches.get(call);
@@ -88,7 +96,7 @@ export class Replay {
 
   /** Reads the rows of the run's present visit, and starts the script. */
   *start(record: RunRecord, open: Iterable<OpenCall>): Work {
-    const { from, retries, retriedAt, current } = record.script as ScriptProgress;
+    const { from, retries, retriedAt, current, isBehind } = record.script as ScriptProgress;
     const earlier: [number, CallOutcome][] = [];
     for (const [place, outcome] of this.parts.store.calls.outcomesOf(record, from)) {
       if (outcome?.ending) this.#saved.add(outcome, { place, ending: outcome.ending });
@@ -98,6 +106,7 @@ export class Replay {
     for (const call of open) this.#saved.add(call);
     if (earlier.length > 0) this.#earlier = new EarlierCalls(earlier, retries);
     this.#expected = current;
+    this.#wasBehind = isBehind;
     this.execution.start();
   }
 
@@ -115,6 +124,7 @@ export class Replay {
     if (progress.from === from) {
       for (const call of calls.openOf(record)) this.#saved.add(call);
       this.#expected = progress.current;
+      this.#wasBehind = progress.isBehind;
     }
     this.#isPast = true;
     this.execution.start();
@@ -152,6 +162,7 @@ export class Replay {
     const saved = this.#isPast ? this.#saved.takeLike(call) : this.#saved.take(call.key);
     const isExpected = this.#expected !== undefined && this.#expected === describeCall(call);
     if (isExpected) this.#expected = undefined;
+    this.#hasMadeExpected ||= isExpected;
     if (this.#isPast) {
       if (saved || isExpected) this.#matches.set(call, callKey(saved?.call ?? call));
     } else this.#check(call, saved);

@@ -98,8 +98,12 @@ export class UndoSearch {
     const { replay } = this.#dry;
     const { found, wanted } = this;
     const isFound = (): boolean => found.size >= wanted.size && [...wanted].every((key) => found.has(key));
+    // A wake-up may have begun such a step. Any other that was cut short stays unmade.
     const isNewStep = (call: Call): boolean =>
-      makesSteps && call.method === 'step' && replay.pastKeyOf(call) === undefined && !wanted.has(call.key);
+      makesSteps &&
+      call.method === 'step' &&
+      (replay.isBehind || replay.pastKeyOf(call) === undefined) &&
+      !wanted.has(replay.pastKeyOf(call) ?? call.key);
     const nextDetour = (): Call | undefined => [...replay.unsaved.values()].find(isNewStep);
     yield* this.#dry.goOn(
       () => isFound() || nextDetour() !== undefined,
