@@ -2,7 +2,7 @@ import type { Timed } from '../../machines/plan.js';
 import type { Layer } from '../state/layers.js';
 import { type State, valueAt } from '../state/state.js';
 
-/** A key that a wait with `onTimeout: 'continue'` has merged into the top level of the state. */
+/** A key that a wait with `onTimeout: 'continue'`, or a `parallel` with an undo, has merged into the top level of the state. */
 export interface MergedKey {
   /** The name that the wait's keys derive from. */
   readonly step: string;

@@ -18,7 +18,7 @@ const TICKET_FIELDS = 5;
 const ONE_CHUNK = [1, 0, 0];
 
 const ALWAYS_STORED = 14;
-export const FIELD_COUNT = 70;
+export const FIELD_COUNT = 71;
 const NO_FIELDS: unknown[] = Array(FIELD_COUNT).fill(undefined);
 
 /** Positions are the format: add at the end. A record is written at every step, so it holds only what is in use. */
@@ -105,6 +105,7 @@ export function packRun(run: RunRecord): unknown[] {
   keep(stored, 67, run.itemCount > 0 && run.itemsKey);
   keep(stored, 68, run.merged);
   keep(stored, 69, run.hasHadOnCancel);
+  keep(stored, 70, run.stepHasUndo);
   return stored;
 }
 
@@ -228,6 +229,7 @@ export function unpackRun(id: string, stored: readonly unknown[]): RunRecord {
     inputDigest: at(65),
     merged: at(68),
     hasHadOnCancel: at(69, false),
+    stepHasUndo: at(70, false),
   };
   run.hasClaim = at<boolean>(43, false) !== usuallyHasClaim(run);
   return run;

@@ -123,6 +123,8 @@ export interface RunRecord extends WithTimeline {
   merged: MergedKeys | undefined;
   /** It is trying its listed undos again, and `onCancel` is not among them. */
   hasHadOnCancel: boolean;
+  /** Its step had `compensate` when the run came to it, for when that code is gone. */
+  stepHasUndo: boolean;
 }
 
 export const isAwake = ({ status }: RunRecord): boolean => status === 'running' || status === 'compensating';

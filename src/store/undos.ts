@@ -2,6 +2,7 @@ import type { RunError } from '../contract/errors.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { CallId } from '../rules/script/calls.js';
 import type { Layer } from '../state/layers.js';
+import type { State } from '../state/state.js';
 
 /** An item of a `forEach`, or a branch of a `parallel`. */
 export interface Piece {
@@ -31,6 +32,10 @@ export interface Undo {
   readonly chunks?: readonly number[];
   /** In a script: the call, the first place of its visit, and the retries before it. */
   readonly call?: CallId & { readonly from: number; readonly retries?: number; readonly slot?: string };
+  /** For a `forEach` that was cut short: its list. */
+  readonly itemsKey?: string | undefined;
+  /** For a `parallel` that was cut short: what the patches of its earlier passes replaced. */
+  readonly replaced?: State;
   /** Undefined for a step or a call that succeeded in its turn. */
   readonly fate?: Fate | undefined;
 }

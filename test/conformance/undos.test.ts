@@ -195,7 +195,10 @@ conformance('a forEach or parallel that is cut short', (open) => {
     const flow = workflow('order', flowOptions).forEach(
       'items',
       (item, state, ctx) => gate(item).stubbornHandler(state, ctx),
-      { ...options, compensate: ({ results }) => void seen.push(results.results.map(({ output }) => output)) },
+      {
+        ...options,
+        compensate: ({ results }) => void seen.push(results.results.map(({ output }) => output)),
+      },
     );
     const reached = () => Promise.all([...'abc'].map((item) => gate(item).reached()));
     return { flow, gate, seen, reached, input: { items: [...'abc'] } };
@@ -271,11 +274,15 @@ conformance('a forEach or parallel that is cut short', (open) => {
     expect(seen).toEqual([['A', 'B', 'C']]);
   });
 
-  test("a failed parallel is undone once, and sees only the patches of the branches that succeeded", async () => {
+  test('a failed parallel is undone once, and sees only the patches of the branches that succeeded', async () => {
     const gate = gates();
     const seen = [];
     const flow = workflow('order', SAGA).parallel(
-      { flight: gate('flight').stubbornHandler, hotel: gate('hotel').handler, car: gate('car').stubbornHandler },
+      {
+        flight: gate('flight').stubbornHandler,
+        hotel: gate('hotel').handler,
+        car: gate('car').stubbornHandler,
+      },
       { compensate: (state) => void seen.push({ ...state }) },
     );
     const { client } = await open(flow);
@@ -317,7 +324,9 @@ conformance('the child of a runWorkflow that timed out', (open) => {
     [
       'a call',
       (flow, child, options) =>
-        flow.script('script', (_, run) => run.runWorkflow('child', child, {}, options), { children: [child] }),
+        flow.script('script', (_, run) => run.runWorkflow('child', child, {}, options), {
+          children: [child],
+        }),
     ],
   ] as const;
 
@@ -355,31 +364,39 @@ conformance('the child of a runWorkflow that timed out', (open) => {
 
 conformance('an undo that gave up', (open) => {
   for (const status of ['cancelled', 'failed'])
-    test.each(KINDS)(`compensate tries that of %s again, under the same key, in a ${status} run`, async (_, add) => {
-      const { refunded, compensate } = refunds();
-      const refund = new Gate();
-      const reserved = workflow('order', SAGA).step('reserve', () => ({ charge: 'deposit' }), { compensate });
-      const flow = add(reserved, () => ({ charge: 'price' }), {
-        compensate: (state, ctx) => refund.handler(state, ctx).then(() => compensate(state)),
-      }).waitForApproval();
-      const { client } = await open(flow);
-      refund.fail(new Error('The bank is down.'));
-      const { id } = await listening(client, await client.dispatch(flow));
-      await (status === 'failed' ? client.reject(id) : client.cancel(id));
-      const listed = { status, compensationErrors: [{ message: expect.stringContaining('The bank is down.') }] };
-      await until(client, id, listed);
+    test.each(KINDS)(
+      `compensate tries that of %s again, under the same key, in a ${status} run`,
+      async (_, add) => {
+        const { refunded, compensate } = refunds();
+        const refund = new Gate();
+        const reserved = workflow('order', SAGA).step('reserve', () => ({ charge: 'deposit' }), {
+          compensate,
+        });
+        const flow = add(reserved, () => ({ charge: 'price' }), {
+          compensate: (state, ctx) => refund.handler(state, ctx).then(() => compensate(state)),
+        }).waitForApproval();
+        const { client } = await open(flow);
+        refund.fail(new Error('The bank is down.'));
+        const { id } = await listening(client, await client.dispatch(flow));
+        await (status === 'failed' ? client.reject(id) : client.cancel(id));
+        const listed = {
+          status,
+          compensationErrors: [{ message: expect.stringContaining('The bank is down.') }],
+        };
+        await until(client, id, listed);
 
-      await client.compensate(id);
-      await refund.reached(2);
-      await until(client, id, listed);
+        await client.compensate(id);
+        await refund.reached(2);
+        await until(client, id, listed);
 
-      refund.shut();
-      refund.open();
-      await client.restart();
-      await client.compensate(id);
-      await undone(client, id, status);
-      expect(refunded).toEqual(['deposit', 'price']);
-      expect(refund.calls).toHaveLength(3);
-      expect(new Set(refund.calls.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(1);
-    });
+        refund.shut();
+        refund.open();
+        await client.restart();
+        await client.compensate(id);
+        await undone(client, id, status);
+        expect(refunded).toEqual(['deposit', 'price']);
+        expect(refund.calls).toHaveLength(3);
+        expect(new Set(refund.calls.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(1);
+      },
+    );
 });

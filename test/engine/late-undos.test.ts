@@ -42,7 +42,7 @@ async function timingOut(add, handler) {
     const { status, compensationErrors = [] } = await engine.status(id);
     return { status, listed: compensationErrors.map(({ code }) => code), refunded };
   };
-  return { engine, id, outcome };
+  return { engine, id, flow, outcome };
 }
 
 test.each(KINDS)('undoing waits 10 s past the timeout of %s, and keeps a later success', async (_, add) => {
@@ -83,8 +83,52 @@ test.each(KINDS)('%s that a crash cuts short after its timeout is asked again, a
   ]);
 });
 
+test.each(KINDS)(
+  '%s that was running when its code went is listed, and undone when that is back',
+  async (_, add) => {
+    let calls = 0;
+    const { engine, id, flow, outcome } = await timingOut(add, () =>
+      ++calls === 1 ? new Promise(() => {}) : { charge: 'found' },
+    );
+    await engine.runUntilIdle(held);
+    await engine.crash({ workflows: [] });
+    await engine.cancel(id);
+    expect(await outcome()).toEqual({ status: 'cancelled', listed: ['unknown_step'], refunded: [] });
+    await engine.register(flow);
+    await engine.compensate(id);
+    expect(await outcome()).toEqual({ status: 'cancelled', listed: [], refunded: ['found'] });
+  },
+);
+
+test('the items of a list that a deploy has changed are listed, and never taken for those of the new list', async () => {
+  const log = [];
+  const pay = (item, _state, { signal }) => {
+    log.push(item);
+    return item === 'a' || signal.aborted ? item : new Promise(() => {});
+  };
+  const compensate = ({ results }) => void log.push(results.results.map(({ item }) => item));
+  const release = (key) => workflow('order').forEach(key, pay, { name: 'pay', compensate });
+  const { engine } = await open();
+  const id = await engine.dispatch(release('old'), { old: ['a', 'b'], new: ['x', 'y'] });
+  await engine.runUntilIdle(held);
+  await engine.crash({ workflows: [release('new')] });
+  await engine.cancel(id);
+  await engine.runUntilIdle();
+  expect((await engine.status(id)).compensationErrors).toContainEqual(
+    expect.objectContaining({ code: 'unknown_step' }),
+  );
+  await engine.crash({ workflows: [release('old')] });
+  await engine.compensate(id);
+  await engine.runUntilIdle();
+  expect(log).toEqual(['a', 'b', 'b', ['a', 'b']]);
+});
+
 /** Cancels a parked script that has paid, under a release that does something first. */
-async function cancelledAfterDeploy(first: (run) => Promise<unknown>, log: string[]) {
+async function cancelledAfterDeploy(
+  first: (run) => Promise<unknown>,
+  log: string[],
+  woken?: () => Promise<unknown>,
+) {
   const release = (before) =>
     workflow('order', { maxAttempts: 1 }).script('script', async (_, run) => {
       await before(run);
@@ -96,7 +140,10 @@ async function cancelledAfterDeploy(first: (run) => Promise<unknown>, log: strin
   const { engine } = await open();
   const id = await engine.dispatch(original);
   await engine.runUntilIdle();
+  // Only a script that has parked in the last minute is woken by the next open.
+  await engine.advance(woken ? 0 : '1h');
   await engine.crash({ workflows: [release(first)] });
+  await woken?.();
   await engine.cancel(id);
   const listed = async () => {
     await engine.runUntilIdle();
@@ -112,6 +159,38 @@ test('a cancel makes the step that a deploy has put above a charge, and refunds'
   const { listed } = await cancelledAfterDeploy((run) => run.step('log', () => void log.push('log')), log);
   expect(await listed()).toEqual([]);
   expect(log).toEqual(['charge', 'log', 'refund']);
+});
+
+test('a cancel does not make the step that it cut short, to look for an undo that a deploy has removed', async () => {
+  const shipping = new Gate();
+  const release = (charges: boolean) =>
+    workflow('order').script('script', async (_, run) => {
+      if (charges) await run.step('charge', () => {}, { compensate() {} });
+      await run.step('ship', (ctx) => shipping.handler({}, ctx));
+    });
+  const { engine } = await open();
+  const id = await engine.dispatch(release(true));
+  await shipping.reached();
+  await engine.crash({ workflows: [release(false)] });
+  await shipping.reached(2);
+  await engine.cancel(id);
+  await engine.runUntilIdle({ held: ['ship'] });
+  expect(await engine.status(id)).toMatchObject({
+    status: 'cancelled',
+    compensationErrors: [{ call: 'charge' }],
+  });
+  expect(shipping.calls).toHaveLength(2);
+});
+
+test('a cancel that cuts short the step that a deploy has put above a charge makes it again', async () => {
+  const log = [];
+  const logging = new Gate();
+  const first = (run) => run.step('log', (ctx) => logging.handler({}, ctx));
+  const { listed } = await cancelledAfterDeploy(first, log, () => logging.reached());
+  await logging.reached(2);
+  logging.open();
+  expect(await listed()).toEqual([]);
+  expect(log).toEqual(['charge', 'refund']);
 });
 
 test('an undo behind a new wait is listed, and compensate reaches it under the old code', async () => {

@@ -2,7 +2,7 @@ import type { startChart } from '../../../machines/steps/start.js';
 import type { childChart } from '../../../machines/steps/wait.js';
 import { isMet, type Tally } from '../../../machines/tally.js';
 import { quote } from '../../contract/text.js';
-import type { ChildStep, Definition, StartStep, Step } from '../../definition/definition.js';
+import type { ChildStep, Definition, StartStep } from '../../definition/definition.js';
 import { childInput, childInputs, inheritedState } from '../../rules/children.js';
 import type { ListedDependencies } from '../../rules/dependencies.js';
 import { StepFailure } from '../../rules/failure.js';
@@ -33,24 +33,21 @@ export function startKind(parts: Parts): Kind<StartStep, PhaseOf<typeof startCha
 /** A wait for the one run that it starts. */
 export function childKind(parts: Parts): Kind<ChildStep, PhaseOf<typeof childChart>> {
   const wait = waitKind(parts);
-  const leave = (run: Run, step: Step | undefined): void => {
-    const hasUndo = step?.kind === 'child' && step.compensate !== undefined;
-    parts.undos.push(run, { fate: { is: 'child', id: childOf(parts, run), hasUndo } });
-  };
+  const leave = (run: Run): void =>
+    parts.undos.push(run, { fate: { is: 'child', id: childOf(parts, run), hasUndo: run.isStepCompensable } });
   return {
     ...wait,
     phases: {
       ...wait.phases,
       counting: (visit) => startChild(parts, visit),
       met(visit) {
-        if (!isMet(visit.run.record.context.tally as Tally)) leave(visit.run, visit.step);
+        if (!isMet(visit.run.record.context.tally as Tally)) leave(visit.run);
         return wait.phases.met?.(visit as never);
       },
     },
     abandon(run, cause) {
-      const step = run.program?.steps.get(run.record.step as string) as ChildStep | undefined;
-      const isWanted = cause === 'failure' || (cause === 'cancel' && step?.compensate);
-      if (isWanted && run.record.phase !== 'unmet') leave(run, step);
+      const isWanted = cause === 'failure' || (cause === 'cancel' && run.isStepCompensable);
+      if (isWanted && run.record.phase !== 'unmet') leave(run);
     },
     cancel: (run) => [childOf(parts, run)],
   } as Kind<ChildStep, PhaseOf<typeof childChart>>;

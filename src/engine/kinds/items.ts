@@ -4,6 +4,7 @@ import { quote } from '../../contract/text.js';
 import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
 import { crashLoop } from '../../rules/crashes.js';
 import { StepFailure } from '../../rules/failure.js';
+import { originalName } from '../../rules/identity.js';
 import {
   forEachError,
   forEachPatch,
@@ -12,11 +13,11 @@ import {
   parallelPatch,
 } from '../../rules/items.js';
 import { readItems, readQuorum } from '../../rules/reading.js';
+import { afterMerging, type MergedKeys } from '../../rules/timeouts.js';
 import { drain, type Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import type { Leftovers } from '../runs/leftovers.js';
 import type { Run, Visit } from '../runs/run.js';
-import { codeIsGone } from '../runs/undo-stack.js';
 import { begunCount, type ItemParts, type ItemStep, ItemTasks, leaveItems } from './item-tasks.js';
 import type { Kind, PhaseOf } from './kind.js';
 
@@ -70,7 +71,19 @@ export function parallelKind(parts: Parts): Kind<ParallelStep, Phase> {
       },
       running: (visit) => offer(parts, visit, branches.require(visit.run.record.id)),
       *met(visit) {
-        finish(parts, visit, parallelPatch(yield* readProgress(parts, visit.run), visit.program.limits));
+        const { run, program, step } = visit;
+        const { record } = run;
+        const patch = parallelPatch(yield* readProgress(parts, run), program.limits);
+        // So that the undo of a later pass does not take this patch for that of a branch which failed.
+        const merged =
+          step.compensate &&
+          afterMerging(
+            record.merged,
+            originalName(record.aliases, step.name),
+            parts.states.of(run).values,
+            patch,
+          );
+        finish(parts, visit, patch, merged);
       },
       unmet: (visit) => report(parts, visit),
     },
@@ -117,25 +130,29 @@ function* offer(parts: Parts, visit: Visit<ItemStep>, branches: readonly string[
   parts.executor.offer(run);
 }
 
-function finish({ states, leftovers, transitions }: Parts, { run, program }: Visit, patch: Layer): void {
+function finish(
+  { states, leftovers, transitions }: Parts,
+  { run, program }: Visit,
+  patch: Layer,
+  merged?: MergedKeys,
+): void {
   states.apply(run, patch, program.limits);
+  if (merged?.size) run.record.merged = merged;
   leftovers.dropItems(run.record);
   transitions.completeStep(run);
 }
 
 /** The undo of a step that is cut short sees the items that have ended, whose rows a cancel or a rerun deletes. */
 function abandon(parts: Parts, run: Run): void {
-  const { store, registry, undos } = parts;
+  const { store, undos } = parts;
   const { record } = run;
-  const step = registry.get(record.workflow, record.version)?.steps.get(record.step as string);
-  if (!(step as ItemStep | undefined)?.compensate) return;
-  if (record.phase === 'running' && run.program) leaveItems(parts, run, store.branches.get(record.id));
+  if (!run.isStepCompensable) return;
+  if (record.phase === 'running') leaveItems(parts, run, store.branches.get(record.id));
   const ended = drain(readProgress(parts, run)).flatMap((progress, index) =>
     progress && progress[0] !== 'retrying' ? [[index, progress] as const] : [],
   );
-  if (!ended.some(([, [status]]) => status === 'succeeded')) return;
-  const error = codeIsGone().at(record.workflow, record.step as string);
-  undos.push(run, { fate: run.program ? { is: 'pieces', ended } : { is: 'unknown', error } });
+  if (ended.some(([, [status]]) => status === 'succeeded'))
+    undos.push(run, { fate: { is: 'pieces', ended } });
 }
 
 function* report(parts: Parts, { run, step }: Visit<ItemStep>): Work {

@@ -44,11 +44,8 @@ export function stepKind(parts: StepParts): Kind<HandlerStep, PhaseOf<typeof han
     },
     abandon(run, cause) {
       if (isSettled(run, cause) || parts.stragglers.followAll(run).length > 0) return;
-      const { workflow, version, step, phase } = run.record;
-      const declared = parts.registry.get(workflow, version)?.steps.get(step as string);
-      const wasCutShort = phase === 'running' && run.hasHandlerBegun;
-      if (wasCutShort && declared?.kind === 'step' && declared.compensate)
-        parts.stragglers.follow(run, {}, undefined);
+      const wasCutShort = run.record.phase === 'running' && run.hasHandlerBegun;
+      if (wasCutShort && run.isStepCompensable) parts.stragglers.follow(run, {}, undefined);
     },
   };
 }

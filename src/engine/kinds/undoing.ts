@@ -4,7 +4,7 @@ import type { Setback } from '../../rules/attempts.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { HandlerCode, Output } from '../../rules/handlers.js';
 import { presentName } from '../../rules/identity.js';
-import { piecesPatch } from '../../rules/items.js';
+import { isSameList, piecesPatch } from '../../rules/items.js';
 import { compensateOf, RESULT_KEY } from '../../rules/script/arguments.js';
 import { callKey, callRole, slotOf } from '../../rules/script/calls.js';
 import type { Call } from '../../rules/script/execution.js';
@@ -185,8 +185,10 @@ export class Undoing {
         compensateOf(found.call)?.(copyOut(value, program.limits.codecs) as State, context);
       code = { invoke, admit() {} };
     } else if (late && !entry.call) state = overlay(state, adopt(late.value as State, NO_LIMITS));
-    else if ((step?.kind === 'forEach' || step?.kind === 'parallel') && !done.every(isWhole))
-      state = overlay(state, piecesPatch(step, state.values, whole !== undefined, done.flatMap(piecesOf)));
+    else if ((step?.kind === 'forEach' || step?.kind === 'parallel') && !done.every(isWhole)) {
+      const patch = piecesPatch(step, state.values, whole !== undefined, done.flatMap(piecesOf));
+      state = overlay(state, adopt({ ...entry.replaced, ...patch.values }, NO_LIMITS));
+    }
     const isThere = entry.call ? code : step && 'compensate' in step && step.compensate;
     new CleanUpTask(this.parts, this.visit, {
       ...handler,
@@ -270,8 +272,13 @@ export class Undoing {
     };
   }
 
-  #stepOf({ step }: Undo): Step | undefined {
-    return this.visit.program.steps.get(presentName(this.#run.record.aliases, step) ?? '');
+  /** Undefined too if a deploy has changed the step so that the entry's parts are not its own. */
+  #stepOf(undo: Undo): Step | undefined {
+    const step = this.visit.program.steps.get(presentName(this.#run.record.aliases, undo.step) ?? '');
+    if (undo.replaced) return step?.kind === 'parallel' ? step : undefined;
+    if (undo.itemsKey === undefined) return step;
+    const isSame = step?.kind === 'forEach' && isSameList(this.#stateOf(undo), undo.itemsKey, step.itemsKey);
+    return isSame ? step : undefined;
   }
 
   #stateOf({ state: recent, chunks = [] }: Undo): Layer {

@@ -237,5 +237,10 @@ function newRecord(
     inputDigest: parentId === undefined ? inputDigest : CHILD_DIGEST,
     merged: undefined,
     hasHadOnCancel: false,
+    stepHasUndo:
+      first?.kind !== 'script' &&
+      first !== undefined &&
+      'isCompensable' in first &&
+      first.isCompensable === true,
   };
 }

@@ -97,6 +97,12 @@ export class Run {
     return mayHaveActed || recoveries > 0 || this.attempts.some(({ startedAt }) => startedAt !== undefined);
   }
 
+  /** Whether the work of its step is to be undone, even if that step's code has gone. */
+  get isStepCompensable(): boolean {
+    const step = this.program?.steps.get(this.record.step as string);
+    return step ? hasUndo(step) : this.record.stepHasUndo;
+  }
+
   /** For a failed run: its script has compensable steps that were cut short, and that did not kill the process. */
   get hasUnsettledCalls(): boolean {
     const { kind, error } = this.record;
@@ -111,6 +117,10 @@ export class Run {
     this.waiters =
       this.waiters && this.waiters.length < MAX_KNOWN_WAITERS ? [...this.waiters, id] : undefined;
   }
+}
+
+export function hasUndo(step: Step | undefined): boolean {
+  return step !== undefined && 'compensate' in step && step.compensate !== undefined;
 }
 
 /** An unfinished run whose code is there, at a step of a known kind. */

@@ -14,7 +14,7 @@ import type { Environment } from '../environment.js';
 import type { Executor } from '../tasks/executor.js';
 import type { Events } from './events.js';
 import type { Results } from './results.js';
-import type { Interruption, Run } from './run.js';
+import { hasUndo, type Interruption, type Run } from './run.js';
 import type { Snapshots } from './snapshots.js';
 import type { Supervisor } from './supervisor.js';
 import type { Taps } from './taps.js';
@@ -48,8 +48,7 @@ export class Transitions {
   }
 
   completeStep(run: Run, event: RunMachineEvent = SUCCEEDED): void {
-    const step = run.program?.steps.get(run.record.step as string);
-    if (step && 'compensate' in step && step.compensate) this.addUndo(run);
+    if (hasUndo(run.program?.steps.get(run.record.step as string))) this.addUndo(run);
     this.parts.events.record(run, 'stepCompleted');
     this.send(run, event);
   }
@@ -134,8 +133,9 @@ export class Transitions {
     this.parts.advance(run);
   }
 
-  #beginVisit({ record }: Run, step: string): void {
+  #beginVisit({ record, program }: Run, step: string): void {
     const { history, head } = this.parts.store;
+    record.stepHasUndo = hasUndo(program?.steps.get(step));
     record.transitions++;
     history.begin(record, originalName(record.aliases, step), ++head.sequence, record.updatedAt);
   }

@@ -3,6 +3,7 @@ import type { RunError } from '../../contract/errors.js';
 import { StepFailure } from '../../rules/failure.js';
 import { originalName } from '../../rules/identity.js';
 import { callKey } from '../../rules/script/calls.js';
+import { replacedBy } from '../../rules/timeouts.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -50,13 +51,18 @@ export class UndoStack {
   constructor(private readonly parts: Parts) {}
 
   /** For work that has not succeeded in its turn. By default it is of the run's present step, and sees the present state. */
-  push(run: Run, fields: Partial<Undo>): void {
+  push(run: Run, given: Partial<Undo>): void {
     const { store, transitions } = this.parts;
     const { record, program } = run;
+    const step = originalName(record.aliases, record.step as string);
+    const fields = {
+      ...(record.kind === 'forEach' && { itemsKey: record.itemsKey }),
+      ...(record.kind === 'parallel' && { replaced: replacedBy(record.merged, step) }),
+      ...given,
+    };
     this.#surveys.delete(run);
     if (program === undefined) {
       const { chunks, recent } = store.states.pin(record);
-      const step = originalName(record.aliases, record.step as string);
       this.#putBack(run, [{ step, pass: record.context.pass, state: recent, chunks, ...fields }]);
     } else if (compensationsOf(program.plan).length > 0) transitions.addUndo(run, fields);
   }

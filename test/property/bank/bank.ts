@@ -1,5 +1,5 @@
 import { type HandlerContext, NonRetryableError } from 'waitstate';
-import type { Conduct } from './scenario.js';
+import { type Conduct, PROMPT } from './scenario.js';
 
 export interface Receipt {
   readonly key: string;
@@ -11,8 +11,6 @@ export interface Charge extends Receipt {
   readonly id: string;
   readonly refundKeys: Set<string>;
 }
-
-const PROMPT: Conduct = { answer: 'charge', seconds: 0, actsFirst: true, heedsAbort: false };
 
 /** The oracle. It acts once for each idempotency key, and knows nothing of the engine but the requests that it gets. */
 export class Bank {
@@ -50,7 +48,9 @@ export class Bank {
     const conduct = signal.aborted
       ? { ...PROMPT, answer: 'error' }
       : (this.conducts[this.#requests++] ?? PROMPT);
-    this.note(`asked for ${work} under ${short(key)}: ${signal.aborted ? 'aborted' : Object.values(conduct)}`);
+    this.note(
+      `asked for ${work} under ${short(key)}: ${signal.aborted ? 'aborted' : Object.values(conduct)}`,
+    );
     const act = () => {
       if (conduct.answer !== 'charge' || this.charges.has(key)) return;
       this.charges.set(key, { key, work, id, refundKeys: new Set() });
@@ -62,7 +62,9 @@ export class Bank {
     if (!(conduct.heedsAbort && signal.aborted)) act();
     const charge = this.charges.get(key);
     if (charge) return { key, work: charge.work };
-    throw conduct.answer === 'decline' ? new NonRetryableError('Declined.') : new Error('No charge was made.');
+    throw conduct.answer === 'decline'
+      ? new NonRetryableError('Declined.')
+      : new Error('No charge was made.');
   }
 
   async refund(receipt: Receipt, key: string): Promise<void> {

@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 
+type ValueOf<Arbitrary> = Arbitrary extends fc.Arbitrary<infer Value> ? Value : never;
+
 const oneOf = <const Value>(...values: Value[]) => fc.constantFrom(...values);
 const rarely = oneOf(false, false, false, true);
 
@@ -11,6 +13,8 @@ const conduct = fc.record({
   actsFirst: fc.boolean(),
   heedsAbort: rarely,
 });
+
+export const PROMPT: Conduct = { answer: 'charge', seconds: 0, actsFirst: true, heedsAbort: false };
 
 const running = { hasTimeout: fc.boolean(), maxAttempts: oneOf(1, 2) };
 const items = fc.integer({ min: 1, max: 4 });
@@ -75,7 +79,7 @@ const moves = fc.array(
   { maxLength: 10, size: 'max' },
 );
 
-export const scenario = fc.record({
+const anything = fc.record({
   plan,
   /** One for each request in turn. Later requests succeed at once. */
   conducts: fc.array(conduct, { maxLength: 16, size: 'max' }),
@@ -87,6 +91,33 @@ export const scenario = fc.record({
   concurrency: oneOf(100, 100, 100, 2),
 });
 
-export type Scenario = typeof scenario extends fc.Arbitrary<infer Value> ? Value : never;
+/** A loop that is retried again and again, where calls can most easily be taken for one another. */
+const retriedLoop = fc
+  .record({
+    rest: anything,
+    loop: script,
+    declines: fc.array(oneOf(false, false, true), { maxLength: 20, size: 'max' }),
+    retries: oneOf(1, 2, 4),
+  })
+  .map(({ rest, loop, declines, retries }) => ({
+    ...rest,
+    plan: {
+      ...rest.plan,
+      stages: [{ ...loop, items: loop.items + 1, calls: ['charge' as const, ...loop.calls.slice(1)] }],
+      compensateOnFailure: false,
+    },
+    conducts: declines.map((is) => ({ ...PROMPT, ...(is && { answer: 'decline' as const }) })),
+    moves: [
+      ...rest.moves.slice(0, 2),
+      ...Array.from({ length: retries }, () => [
+        { is: 'retry', dependencies: true },
+        { is: 'wait', seconds: 6 },
+      ]).flat(),
+    ] as typeof rest.moves,
+  }));
+
+export const scenario = fc.oneof({ weight: 2, arbitrary: anything }, { weight: 1, arbitrary: retriedLoop });
+
+export type Scenario = ValueOf<typeof anything>;
 export type Plan = Scenario['plan'];
-export type Conduct = Scenario['conducts'][number];
+export type Conduct = ValueOf<typeof conduct>;

@@ -7,7 +7,16 @@ import { inputOf, quote, type Release, stepsOf, workflowsOf } from './workflows.
 const ID = 'order';
 const FINISHED = ['completed', 'failed', 'cancelled'];
 /** What an operator who calls at any moment may be told. */
-const REFUSALS = ['already_finished', 'not_failed', 'not_finished', 'compensated', 'no_history', 'unknown_workflow', 'unknown_step', 'wait_unsatisfiable'];
+const REFUSALS = [
+  'already_finished',
+  'not_failed',
+  'not_finished',
+  'compensated',
+  'no_history',
+  'unknown_workflow',
+  'unknown_step',
+  'wait_unsatisfiable',
+];
 const LONGEST_UNDOING_S = 600;
 
 /** Plays a scenario, has the run undone, and throws the first law that was broken, with all that led to it. */
@@ -43,7 +52,7 @@ class Trial {
 
   async play(): Promise<void> {
     const { engine, bank, scenario } = this;
-    for (const flow of workflowsOf(scenario.plan, bank, "first")) await engine.register(flow);
+    for (const flow of workflowsOf(scenario.plan, bank, 'first')) await engine.register(flow);
     await engine.dispatch(quote, {}, { id: 'quote' });
     await engine.dispatch('order', inputOf(scenario.plan), { id: ID });
     await this.#wait(0);
@@ -143,7 +152,8 @@ class Trial {
   async #ask(call: () => Promise<unknown>): Promise<void> {
     while (this.#crashing) await this.#crashing;
     await call().catch((error) => {
-      if (!(error instanceof WaitstateError && [...REFUSALS, 'engine_closed'].includes(error.code))) throw error;
+      if (!(error instanceof WaitstateError && [...REFUSALS, 'engine_closed'].includes(error.code)))
+        throw error;
       this.bank.note(`refused: ${error.code}`);
     });
   }
@@ -173,7 +183,8 @@ class Trial {
       else if (next) {
         bank.note(`compensate ${next.workflow}`);
         await this.#ask(() => engine.compensate(next.id).then(() => asked.add(next.id)));
-      } else if (bank.nextAnswerAt === Infinity && runs.every(({ status }) => FINISHED.includes(status))) return;
+      } else if (bank.nextAnswerAt === Infinity && runs.every(({ status }) => FINISHED.includes(status)))
+        return;
       else await this.#wait(20);
       seconds += 10;
     }
@@ -194,7 +205,8 @@ class Trial {
       const isChilds = id !== ID && runs.get(id).status !== 'completed';
       const { compensationErrors = [] } = runs.get(isChilds ? id : ID);
       return compensationErrors.some(
-        ({ step, call }) => isChilds || (step === stage && (call === undefined || call.split(' ')[0] === label)),
+        ({ step, call }) =>
+          isChilds || (step === stage && (call === undefined || call.split(' ')[0] === label)),
       );
     };
     for (const charge of this.bank.charges.values())

@@ -70,14 +70,19 @@ const STAGES = {
       resultKey: name,
       async compensate(state, ctx) {
         for (const { item, output } of state[name].results)
-          await bank.refund(bank.check(output, `${name}/${state.lap}/${item}`), `${ctx.idempotencyKey}/${item}`);
+          await bank.refund(
+            bank.check(output, `${name}/${state.lap}/${item}`),
+            `${ctx.idempotencyKey}/${item}`,
+          );
       },
     }),
 
   parallel(flow, { name, bank, items, ...stage }) {
-    const branch = (item) => async ({ lap }, ctx) => ({
-      [`${name}/${item}`]: await bank.charge(`${name}/${lap}/${item}`, ctx),
-    });
+    const branch =
+      (item) =>
+      async ({ lap }, ctx) => ({
+        [`${name}/${item}`]: await bank.charge(`${name}/${lap}/${item}`, ctx),
+      });
     return flow.parallel(Object.fromEntries(upTo(items).map((item) => [`branch${item}`, branch(item)])), {
       name,
       ...optionsOf(stage),
@@ -85,7 +90,10 @@ const STAGES = {
         for (const item of upTo(items)) {
           const receipt = state[`${name}/${item}`];
           if (receipt)
-            await bank.refund(bank.check(receipt, `${name}/${state.lap}/${item}`), `${ctx.idempotencyKey}/${item}`);
+            await bank.refund(
+              bank.check(receipt, `${name}/${state.lap}/${item}`),
+              `${ctx.idempotencyKey}/${item}`,
+            );
         }
       },
     });
@@ -131,5 +139,6 @@ async function script(stage, place: string, run): Promise<void> {
   if (order === 'in turn') for (const item of items) await serve(item);
   else await (order === 'race' ? Promise.race(items.map(serve)) : Promise.all(items.map(serve)));
   if (stage.closing !== 'nothing') await call(stage.closing, 'closing', 'all');
-  if (onError === 'throw at the end' && errors.length > 0) throw new AggregateError(errors, 'Some items failed.');
+  if (onError === 'throw at the end' && errors.length > 0)
+    throw new AggregateError(errors, 'Some items failed.');
 }
