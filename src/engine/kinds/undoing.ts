@@ -110,7 +110,7 @@ export class Undoing {
     const found = yield* this.#find(entry);
     if (found === 'later') return;
     const handler = this.#handlerOf(entry, found);
-    const request = found instanceof StepFailure ? undefined : found?.call.request;
+    const request = found instanceof StepFailure || found?.isAltered ? undefined : found?.call.request;
     const kind = fate.piece === undefined ? 'step' : fate.piece.branch === undefined ? 'forEach' : 'parallel';
     const isThere = entry.call ? request?.kind === 'step' : this.#stepOf(entry)?.kind === kind;
     new CleanUpTask(this.parts, this.visit, {

@@ -11,6 +11,7 @@ import { EarlierCalls } from '../../../rules/script/earlier-calls.js';
 import { type Call, Execution, type ScriptHost } from '../../../rules/script/execution.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import { type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
+import { differenceOf } from '../../../rules/script/signatures.js';
 import type { Pause, Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
 import type { Store } from '../../../store/store.js';
@@ -53,6 +54,7 @@ export class Replay {
   readonly #saved = new SavedCalls();
   /** The rows that calls have been matched with, on a past path. */
   readonly #matches = new WeakMap<Call, string>();
+  readonly #altered = new WeakSet<Call>();
   readonly #ready = new TinyQueue<Ready>([], (a, b) => a.place - b.place);
   readonly #turn: Pause;
   #earlier: EarlierCalls | undefined;
@@ -92,6 +94,11 @@ export class Replay {
   /** On a past path, the key under which the call was made then. Undefined if it was not. */
   pastKeyOf(call: Call): string | undefined {
     return this.#matches.get(call);
+  }
+
+  /** On a past path, whether a deploy has given the call other work than it had then. */
+  isAltered(call: Call): boolean {
+    return this.#altered.has(call);
   }
 
   /** Reads the rows of the run's present visit, and starts the script. */
@@ -165,6 +172,7 @@ export class Replay {
     this.#hasMadeExpected ||= isExpected;
     if (this.#isPast) {
       if (saved || isExpected) this.#matches.set(call, callKey(saved?.call ?? call));
+      if (saved && differenceOf(saved.call, call)) this.#altered.add(call);
     } else this.#check(call, saved);
     const lineage = saved ? saved.call.lineage : this.#earlier?.lineageOf(call);
     if (lineage === 'diverged') this.diverged ??= call;

@@ -18,6 +18,8 @@ import { StepSources } from './step-calls.js';
 export interface FoundCall {
   readonly call: Call;
   readonly ending: Ending | undefined;
+  /** A deploy has given it other work. Its undo may run, but not its handler, which would reuse the key. */
+  readonly isAltered?: boolean;
 }
 
 /** Replays one path of a script, for the calls whose undos the run has. One such replay serves them all. */
@@ -109,7 +111,7 @@ export class UndoSearch {
       () => isFound() || nextDetour() !== undefined,
       (call, ending) => {
         if (call.request && compensateOf(call))
-          found.set(replay.pastKeyOf(call) ?? call.key, { call, ending });
+          found.set(replay.pastKeyOf(call) ?? call.key, { call, ending, isAltered: replay.isAltered(call) });
       },
     );
     this.detour = isFound() || replay.execution.ending ? undefined : nextDetour();
@@ -136,8 +138,8 @@ export function* settleCalls(parts: ScriptParts, { run, program, step }: Visit<S
   const sources = new StepSources(parts, { run, program, ledger, stepEnded() {} });
   const unreached = new Set(acting);
   for (const open of acting) {
-    const { call } = search.found.get(callKey(open)) ?? {};
-    const request = call?.key === callKey(open) ? call.request : undefined;
+    const { call, isAltered } = search.found.get(callKey(open)) ?? {};
+    const request = call?.key === callKey(open) && !isAltered ? call.request : undefined;
     if (call && request?.kind === 'step') {
       // A queue that has gone is no reason to leave an effect standing.
       const queue = parts.registry.hasQueue(request.step.queue ?? '') ? request.step.queue : undefined;
