@@ -47,7 +47,8 @@ export function childKind(parts: Parts): Kind<ChildStep, PhaseOf<typeof childCha
     },
     abandon(run, cause) {
       const isWanted = cause === 'failure' || (cause === 'cancel' && run.isStepCompensable);
-      if (isWanted && run.record.phase !== 'unmet') leave(run);
+      // A child that has failed may yet be retried.
+      if (isWanted && (run.isStepCompensable || run.record.phase !== 'unmet')) leave(run);
     },
     cancel: (run) => [childOf(parts, run)],
   } as Kind<ChildStep, PhaseOf<typeof childChart>>;

@@ -116,12 +116,12 @@ export class Ledger {
     }
   }
 
-  /** For a `runWorkflow` that is over, or is about to be, without its child having finished. */
+  /** For a `runWorkflow` that is over, or is about to be, without its child having completed. One that failed may yet be retried. */
   leaveChild(call: OpenCall): void {
     const { store, undos } = this.parts;
     const id =
       call.method === 'runWorkflow' && store.calls.dependencies.get(this.run.record.id, call.number)?.ids[0];
-    if (id && call.decision?.as !== 'unmet')
+    if (id && (call.hasUndo || call.decision?.as !== 'unmet'))
       undos.push(this.run, {
         ...this.undoOf(call),
         fate: { is: 'child', id, hasUndo: call.hasUndo === true },
