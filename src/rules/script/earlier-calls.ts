@@ -7,6 +7,8 @@ type Made = Omit<BegunCall, 'startedAt'>;
 interface Cause {
   readonly id: string;
   readonly name: string | undefined;
+  /** Known only for the outcomes of this replay. */
+  readonly hasFailed?: boolean;
 }
 
 /** A call that a retry has reopened. */
@@ -85,9 +87,9 @@ export class EarlierCalls {
     for (const child of childrenOf(call)) this.#taken.add(child.join());
   }
 
-  heard(call: Made, place: number): void {
+  heard(call: Made, place: number, hasFailed: boolean): void {
     const id = idOf(call);
-    this.#causes.set(place, { id, name: call.name });
+    this.#causes.set(place, { id, name: call.name, hasFailed });
     this.#heardAt.set(id, this.#count);
   }
 
@@ -128,6 +130,8 @@ export class EarlierCalls {
       if (caused) return caused;
       if (this.#followsJoin(first, cause)) return first;
       if (this.#standsAlone(first, cause)) {
+        // A later pass has failed, so this may be a `catch` within the loop as well as one around it.
+        if (cause.hasFailed && this.#wasSkipped(first)) return 'unsure';
         namesakes.guessedCause = first.cause.id;
         return first;
       }

@@ -161,7 +161,7 @@ export class Replay {
   handOver({ call, place }: Ready, ending: Ending): void {
     this.unsaved.delete(call.key);
     this.sizeBytes += BYTES_PER_CALL + ('value' in ending ? ending.sizeBytes : 0);
-    this.#earlier?.heard(call, place);
+    this.#earlier?.heard(call, place, 'error' in ending);
     this.execution.settle(call, place, ending);
   }
 
