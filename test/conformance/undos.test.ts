@@ -98,7 +98,11 @@ conformance('a handler that succeeds late', (open, testWith) => {
   test.each(KINDS)('%s that was in flight at a rerun is undone, as is the new one', async (_, add) => {
     const { refunded, compensate } = refunds();
     const { gate, handler } = attempts();
-    const flow = add(workflow('order', ONCE), handler, { compensate }).waitForApproval();
+    const flow = add(
+      workflow('order', ONCE).script('earlier', async () => {}),
+      handler,
+      { compensate },
+    ).waitForApproval();
     const { client } = await open(flow);
     gate(1).open({ charge: 'new' });
     const id = await client.dispatch(flow);
@@ -318,7 +322,7 @@ conformance('a forEach or parallel that is cut short', (open) => {
   });
 });
 
-conformance('the child of a runWorkflow that timed out', (open) => {
+conformance('the child of a runWorkflow that timed out or failed', (open) => {
   const PARENTS = [
     ['a step', (flow, child, options) => flow.runWorkflow(child, options)],
     [
@@ -359,6 +363,50 @@ conformance('the child of a runWorkflow that timed out', (open) => {
     await client.compensate(id);
     await undone(client, id, 'failed');
     expect(refunded()).toEqual({ byChild: [], byParent: ['one'] });
+  });
+
+  test.each(PARENTS)('%s undoes one that failed, and has been retried to its end since', async (_, add) => {
+    const { refunded, compensate } = refunds();
+    const payment = new Gate();
+    const child = workflow('child', ONCE).step('pay', payment.handler);
+    const flow = add(workflow('order', ONCE), child, { compensate });
+    const { client } = await open(flow, child);
+    payment.fail();
+    const id = await client.dispatch(flow);
+    await failure(client, id);
+    payment.shut();
+    payment.open({ charge: 'one' });
+    await client.retry(payment.calls[0].id);
+    await client.result(payment.calls[0].id);
+    await client.compensate(id);
+    await undone(client, id, 'failed');
+    expect(refunded).toEqual(['one']);
+  });
+});
+
+conformance('a call that a loop makes in its catch', (open) => {
+  test("after a retry, it does not take the key of another item's, and its charge is still undone", async () => {
+    const { refunded, compensate } = refunds();
+    const fees = [];
+    let declined = 'Ada';
+    const flow = workflow('order', ONCE).script('script', async (_, run) => {
+      for (const customer of ['Ada', 'Bob'])
+        try {
+          await run.step('pay', () => (customer === declined ? decline() : undefined));
+        } catch (error) {
+          await run.step('fee', () => ({ charge: `${customer} ${fees.push(customer)}` }), { compensate });
+          throw error;
+        }
+    });
+    const { client } = await open(flow);
+    const id = await client.dispatch(flow);
+    await failure(client, id);
+    declined = 'Bob';
+    await client.retry(id);
+    expect(await failure(client, id)).toMatchObject({ code: 'diverged', call: 'fee' });
+    await client.compensate(id);
+    await undone(client, id, 'failed');
+    expect([fees, refunded]).toEqual([['Ada'], ['Ada 1']]);
   });
 });
 

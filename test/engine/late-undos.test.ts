@@ -123,6 +123,26 @@ test('the items of a list that a deploy has changed are listed, and never taken 
   expect(log).toEqual(['a', 'b', 'b', ['a', 'b']]);
 });
 
+test('a step that a crash cut short is not asked again with the `args` that a deploy has given its key', async () => {
+  const asked = [];
+  const release = (customers: string[]) =>
+    workflow('order').script('script', async (_, run) => {
+      for (const args of customers)
+        await run.step('pay', () => new Promise(() => asked.push(args)), { args, compensate() {} });
+    });
+  const { engine } = await open();
+  const id = await engine.dispatch(release(['Ada', 'Bob']));
+  await engine.runUntilIdle(held);
+  await engine.crash({ workflows: [release(['Bob', 'Ada'])] });
+  await engine.cancel(id);
+  await engine.runUntilIdle(held);
+  expect(asked).toEqual(['Ada']);
+  expect(await engine.status(id)).toMatchObject({
+    status: 'cancelled',
+    compensationErrors: [{ call: 'pay' }],
+  });
+});
+
 /** Cancels a parked script that has paid, under a release that does something first. */
 async function cancelledAfterDeploy(
   first: (run) => Promise<unknown>,

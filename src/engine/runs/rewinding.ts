@@ -123,7 +123,7 @@ function leaveStep(parts: ScriptParts, run: Run): void {
   if (!isFinished(record.status)) parts.transitions.abandon(run, 'rerun');
   if (record.script) {
     const ledger = new Ledger(parts, run);
-    ledger.leaveSteps({ onlyRunning: false });
+    if (record.script.visit !== undefined) ledger.leaveSteps({ onlyRunning: false });
     ledger.cutShort();
     Object.assign(record.script, {
       visit: undefined,
