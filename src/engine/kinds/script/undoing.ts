@@ -101,11 +101,16 @@ export class UndoSearch {
     const { found, wanted } = this;
     const isFound = (): boolean => found.size >= wanted.size && [...wanted].every((key) => found.has(key));
     // A wake-up may have begun such a step. Any other that was cut short stays unmade.
+    const wasBegun = (call: Call): boolean =>
+      replay.isBehind &&
+      replay.pastKeyOf(call) === call.key &&
+      !replay.isAltered(call) &&
+      !compensateOf(call);
     const isNewStep = (call: Call): boolean =>
       makesSteps &&
       call.method === 'step' &&
-      (replay.isBehind || replay.pastKeyOf(call) === undefined) &&
-      !wanted.has(replay.pastKeyOf(call) ?? call.key);
+      (replay.pastKeyOf(call) === undefined || wasBegun(call)) &&
+      !wanted.has(call.key);
     const nextDetour = (): Call | undefined => [...replay.unsaved.values()].find(isNewStep);
     yield* this.#dry.goOn(
       () => isFound() || nextDetour() !== undefined,
