@@ -18,6 +18,8 @@ import { StepSources } from './step-calls.js';
 export interface FoundCall {
   readonly call: Call;
   readonly ending: Ending | undefined;
+  /** A deploy has given it other work. Its undo may run, but not its handler, which would reuse the key. */
+  readonly isAltered?: boolean;
 }
 
 /** Replays one path of a script, for the calls whose undos the run has. One such replay serves them all. */
@@ -98,14 +100,23 @@ export class UndoSearch {
     const { replay } = this.#dry;
     const { found, wanted } = this;
     const isFound = (): boolean => found.size >= wanted.size && [...wanted].every((key) => found.has(key));
+    // A wake-up may have begun such a step. Any other that was cut short stays unmade.
+    const wasBegun = (call: Call): boolean =>
+      replay.isBehind &&
+      replay.pastKeyOf(call) === call.key &&
+      !replay.isAltered(call) &&
+      !compensateOf(call);
     const isNewStep = (call: Call): boolean =>
-      makesSteps && call.method === 'step' && replay.pastKeyOf(call) === undefined && !wanted.has(call.key);
+      makesSteps &&
+      call.method === 'step' &&
+      (replay.pastKeyOf(call) === undefined || wasBegun(call)) &&
+      !wanted.has(call.key);
     const nextDetour = (): Call | undefined => [...replay.unsaved.values()].find(isNewStep);
     yield* this.#dry.goOn(
       () => isFound() || nextDetour() !== undefined,
       (call, ending) => {
         if (call.request && compensateOf(call))
-          found.set(replay.pastKeyOf(call) ?? call.key, { call, ending });
+          found.set(replay.pastKeyOf(call) ?? call.key, { call, ending, isAltered: replay.isAltered(call) });
       },
     );
     this.detour = isFound() || replay.execution.ending ? undefined : nextDetour();
@@ -132,8 +143,8 @@ export function* settleCalls(parts: ScriptParts, { run, program, step }: Visit<S
   const sources = new StepSources(parts, { run, program, ledger, stepEnded() {} });
   const unreached = new Set(acting);
   for (const open of acting) {
-    const { call } = search.found.get(callKey(open)) ?? {};
-    const request = call?.key === callKey(open) ? call.request : undefined;
+    const { call, isAltered } = search.found.get(callKey(open)) ?? {};
+    const request = call?.key === callKey(open) && !isAltered ? call.request : undefined;
     if (call && request?.kind === 'step') {
       // A queue that has gone is no reason to leave an effect standing.
       const queue = parts.registry.hasQueue(request.step.queue ?? '') ? request.step.queue : undefined;
