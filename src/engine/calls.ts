@@ -68,6 +68,15 @@ export class Calls {
     });
   }
 
+  /** For what a call awaits outside any job, which may never settle once the engine has stopped. */
+  async unlessStopped<Value>(awaited: Promise<Value>): Promise<Value> {
+    if (this.parts.scheduler.phase === 'stopped') this.checkOpen();
+    return new Promise((resolve, reject) => {
+      this.#pending.add(reject);
+      void awaited.then(resolve, reject).finally(() => this.#pending.delete(reject));
+    });
+  }
+
   /** For the restore, which comes before any call is let in. */
   open(restore: Work): Promise<void> {
     return new Promise((resolve, reject) => {

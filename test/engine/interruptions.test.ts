@@ -165,3 +165,21 @@ describe('the items of a forEach with an undo, when its run is cancelled after a
     expect([book.mock.calls.length, undone()]).toEqual([1, []]);
   });
 });
+
+test('a close refuses a signal that is waiting for the replay of its script', async () => {
+  const sim = new Simulation();
+  const orderWith = (prepare) =>
+    workflow('order').script('main', async (_, run) => {
+      await prepare();
+      await run.waitForSignal('paid');
+    });
+  await (await sim.open(orderWith(noop))).dispatch('order', {}, { id: 'run' });
+  await sim.advance(120_000);
+  const engine = await sim.open(orderWith(forever));
+  const refused = vi.fn();
+  engine.signal('run', 'paid').catch(refused);
+  await sim.idle();
+  await engine.close({ timeout: 0 });
+  await sim.idle();
+  expect(refused.mock.calls).toMatchObject([[{ code: 'engine_closed' }]]);
+});

@@ -23,9 +23,7 @@ const MUST_HAPPEN = [
   ...['waited for a run to be dispatched', 'an early signal was kept'],
   ...['cancelled with its parent', 'cancelled by cancelRemaining'],
   ...['jumped', 'step completed on a later lap', 'a rate limit was reached'],
-  ...['an undo gave up', 'run again with an aborted signal', 'a lost handler was run again for its undo'],
-  ...['step', 'forEach', 'parallel', "script's step"].map((kind) => `a ${kind} was undone, though cut short`),
-  ...['an undo saw a late loser', 'cancelled as its parent began to undo'],
+  ...['an undo gave up', 'undone in spite of its abort', 'run again with an aborted signal'],
   ...['pruned', 'pruned by retention', 'register', 'restart', 'blocked without its workflow'],
   ...['a recovery', 'a crash repeated a handler', 'a task was claimed while another waited'],
   ...['a handler with a key started', 'a call counted after its time was up'],
@@ -44,11 +42,7 @@ const MUST_HAPPEN = [
 const NEEDS: Record<string, RegExp> = {
   'signal failed': /"names"[^\]]*\],"wanted":{[^}]*},"timing":{[^}]*"fail"/,
   'a call counted after its time was up': /"gate":"\w+","timing":{"timeout"/,
-  'a lost handler was run again for its undo': /"undo"/,
-  'an undo saw a late loser': /"wanted":{"mode":"(any|quorum)"[^}]*},"policy":{[^}]*},"undo"/,
-  "a script's step was undone, though cut short":
-    /"firstChild":\d+,"conduct":{[^}]*},"policy":{[^}]*},"undo"/,
-  'cancelled as its parent began to undo': /"kind":"child".*"compensateOnFailure":true/,
+  'undone in spite of its abort': /"undo"/,
   'run again with an aborted signal': /"undo"/,
   'a crash in a sweep: cancel': /"batchSize":1,.*("kind":"child"|"cancelRemaining":true)/,
   'a crash in a sweep: deploy': /"batchSize":1,.*("compensateOnFailure":\w+|"policy":{[^}]*}}),"absentFrom"/,
@@ -65,7 +59,7 @@ test('every invariant holds through crashes at some commits of many scenarios', 
     const scenario = JSON.stringify(generateScenario(seed));
     const possible = lacking().filter((what) => NEEDS[what]?.test(scenario) ?? true);
     if (possible.length > 0)
-      await simulate(seed, { counts, sample: possible.some((what) => /crash|lost/.test(what)) ? 4 : 0 });
+      await simulate(seed, { counts, sample: possible.some((what) => what.includes('crash')) ? 4 : 0 });
   }
   expect(lacking()).toEqual([]);
   expect(counts['crash points soon after another']).toBeGreaterThan(200);

@@ -54,7 +54,7 @@ export class Submissions {
         options,
       );
       while (outcome instanceof Postponed) {
-        const next = await outcome.command;
+        const next = await calls.unlessStopped(outcome.command);
         calls.checkOpen();
         outcome = await calls.run((at) => this.#finish(next, at, submission), options);
       }
