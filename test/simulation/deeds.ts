@@ -8,7 +8,6 @@ import type { World } from './world.js';
 export class Deed {
   readonly spec: StepSpec;
   readonly name: string;
-  readonly undo: Task;
 
   constructor(
     private readonly world: World,
@@ -19,7 +18,10 @@ export class Deed {
   ) {
     this.spec = stay.call ?? stay.step;
     this.name = this.spec.name;
-    this.undo = world.handlers.taskOf(run, stay, 'undo');
+  }
+
+  get undo(): Task {
+    return this.world.handlers.taskOf(this.run, this.stay, 'undo');
   }
 
   /** Its own handler, or those of its items or branches. */
@@ -33,6 +35,12 @@ export class Deed {
     const { world, run, stay, spec } = this;
     if (spec.kind !== 'child') return undefined;
     return world.history.byPath(childPath(run.path, stay, spec.firstChild ?? 0));
+  }
+
+  /** Undoing passes over a child that has failed, and does not come back if that is retried later. */
+  get wasChildRevived(): boolean {
+    const undoneAt = this.run.events('compensating')[0]?.[1] ?? Infinity;
+    return this.child?.events('retried').some(([, at]) => at >= undoneAt) === true;
   }
 
   get mayLackCode(): boolean {
@@ -55,8 +63,7 @@ export class Deed {
     const { child } = this;
     if (this.isSaved) return true;
     if (this.mayLackCode) return false;
-    // A wait that its child has failed is over, whatever becomes of the child.
-    if (child) return child.record.status === 'completed' && child.count('failed') === 0;
+    if (child) return child.record.status === 'completed' && !this.wasChildRevived;
     return this.tasks.some((task) => this.answersFor(task));
   }
 

@@ -4,8 +4,7 @@ import { packRun, unpackRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import type { Sabotage } from './host.js';
 import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';
-import { generateScenario } from './scenario.js';
-import { simulate } from './simulate.js';
+import { SAGAS, simulate, WORKFLOWS } from './simulate.js';
 
 const MAX_SEEDS = 2000;
 const SAMPLE = 4;
@@ -136,10 +135,12 @@ const SCRIPTS = /"workingSet":1.*"kind":"script"/;
  * A bug may break several invariants. Each case asks for one, to show that this check can fail. To save time,
  * it plays only the scenarios whose JSON has what it `needs`.
  */
-async function firstFailure(sabotage: Sabotage, symptom: RegExp, needs = /./) {
+async function firstFailure(sabotage: Sabotage, symptom: RegExp, needs = /./, family = WORKFLOWS) {
   for (let seed = 1; seed <= MAX_SEEDS; seed++) {
-    if (!needs.test(JSON.stringify(generateScenario(seed)))) continue;
-    const message = await simulate(seed, { sabotage, sample: SAMPLE }).catch((error) => error.message);
+    if (!needs.test(JSON.stringify(family.generate(seed)))) continue;
+    const message = await simulate(seed, { family, sabotage, sample: SAMPLE }).catch(
+      (error) => error.message,
+    );
     if (message && symptom.test(message.split('\n')[0])) return { seed, message };
   }
   throw new Error(`${MAX_SEEDS} seeds did not find the bug.`);
@@ -189,24 +190,6 @@ test.each([
     misreading(({ phase, context }) => ({ undos: phase.startsWith('undo') ? context.undos : 0 })),
     /one undo for each step/,
     /"undo"/,
-  ],
-  [
-    'a handler that is not followed to its end',
-    misreadingParts('undo', voided('running', 'succeeded')),
-    /finished with work left to undo/,
-    /"timeout":\d+},"undo".*"compensateOnFailure":true/,
-  ],
-  [
-    'an undo that misses the items of a step that was cut short',
-    misreadingParts('undo', voided('pieces')),
-    /work left to undo: \S+forEach|does not see part/,
-    /"forEach".*"undo"/,
-  ],
-  [
-    'a child that outlives the undoing of its parent',
-    misreadingParts('undo', voided('child')),
-    /not cancelled as it began to undo/,
-    /"kind":"child".*"compensateOnFailure":true/,
   ],
   ['a key that two passes share', misreading(() => ({ pass: 0 })), /idempotency key/, /"detour"/],
   [
@@ -287,6 +270,20 @@ test.each([
 ])('it catches %s', async (_, sabotage, symptom, needs = undefined) => {
   const { seed, message } = await firstFailure(sabotage, symptom, needs);
   expect(message).toContain(`SEED=${seed} `);
+});
+
+test.each([
+  [
+    'a handler that is not followed to its end',
+    ['running', 'succeeded'],
+    /work left to undo|does not see part/,
+  ],
+  ['the items of a step that is cut short, forgotten', ['pieces'], /work left to undo|does not see part/],
+  ['a child that outlives the undoing of its parent', ['child'], /not cancelled as it began to undo/],
+])('in a saga, it catches %s', async (_, fates, symptom) => {
+  const sabotage = misreadingParts('undo', voided(...fates));
+  const { seed, message } = await firstFailure(sabotage, symptom, /"workingSet":1/, SAGAS);
+  expect(message).toContain(`FAMILY=sagas SEED=${seed} `);
 });
 
 test('the seed of a failure replays it, and passes without the bug', async () => {

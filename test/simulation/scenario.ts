@@ -84,21 +84,25 @@ type Has = Place['has'];
 type Root = { readonly id: string; readonly workflow: string };
 
 const SCRIPT_MS = 120;
+const SAGA_KINDS = ['script', 'script', 'forEach', 'forEach', 'parallel', 'child', 'child'];
 
 /**
  * Any four seeds in a row cover both durability modes, each with both sizes of working set. A seed uses only
- * some kinds and features, so that those meet often in a short scenario.
+ * some kinds and features, so that those meet often in a short scenario. A saga has undos, and mostly steps that
+ * a run may leave unfinished.
  */
-export function generateScenario(seed: number): Scenario {
+export function generateScenario(seed: number, isSaga = false): Scenario {
   const random = new Random(`scenario ${seed}`);
-  const features = FEATURES.filter(() => random.chance(0.35));
+  const features = FEATURES.filter(
+    (feature) => random.chance(0.35) || (isSaga && feature === 'compensation'),
+  );
   const has: Has = (feature) => features.includes(feature);
   const names = random.list(2, 3, (index) => `w${index}`);
   const roots = random.list(2, 4, (index) => ({
     id: `r${index}`,
     workflow: names.at(-1 - (index % names.length)) as string,
   }));
-  const workflows = generateWorkflows(random, has, names, roots);
+  const workflows = generateWorkflows(random, has, names, roots, isSaga);
 
   // Calls and deploys then come close enough to race with each other.
   const isStormy = random.chance(0.25);
@@ -151,9 +155,11 @@ export function generateOptions(seed: number, random: Random) {
   } as const;
 }
 
-function generateWorkflows(random: Random, has: Has, names: string[], roots: Root[]) {
+function generateWorkflows(random: Random, has: Has, names: string[], roots: Root[], isSaga: boolean) {
   // Waits are where runs meet, so they come up more often.
-  const kinds = ['step', 'wait', 'wait', ...Object.keys(KINDS).filter(() => random.chance(0.4))];
+  const kinds = isSaga
+    ? ['step', ...SAGA_KINDS]
+    : ['step', 'wait', 'wait', ...Object.keys(KINDS).filter(() => random.chance(0.4))];
   if (has('jumps')) kinds.push('step', 'loop');
   if (has('compensation')) kinds.push('step');
   // A script holds all the other kinds.

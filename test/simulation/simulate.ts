@@ -1,7 +1,7 @@
 import { Code } from './code.js';
 import type { Crash, Host, Sabotage, Setup } from './host.js';
 import { Random } from './random.js';
-import { generateScenario } from './scenario.js';
+import { generateScenario, type Scenario } from './scenario.js';
 import { Trial } from './trial.js';
 
 const FATES = ['lost', 'unacknowledged'] as const;
@@ -44,17 +44,24 @@ export interface Family {
   trialsOf(seed: number): (plan: Crash[], counts: Record<string, number>, sabotage?: Sabotage) => Host;
 }
 
+function workflowsOf(name: string, generate: (seed: number) => Scenario): Family {
+  return {
+    name,
+    // Removing a step is meant to block runs, and each open would say so.
+    warnings: ['WAITSTATE_BLOCKED'],
+    generate,
+    trialsOf(seed) {
+      const code = new Code(generate(seed));
+      return (...rest) => new Trial(code, ...rest);
+    },
+  };
+}
+
 /** Random workflows, whose runs only go forward. */
-export const WORKFLOWS: Family = {
-  name: 'workflows',
-  // Removing a step is meant to block runs, and each open would say so.
-  warnings: ['WAITSTATE_BLOCKED'],
-  generate: generateScenario,
-  trialsOf(seed) {
-    const code = new Code(generateScenario(seed));
-    return (...rest) => new Trial(code, ...rest);
-  },
-};
+export const WORKFLOWS = workflowsOf('workflows', generateScenario);
+
+/** The same, with much to undo. */
+export const SAGAS = workflowsOf('sagas', (seed) => generateScenario(seed, true));
 
 /** Plays a seed's scenario whole, then crashed both ways at each commit in turn. Throws at the first violation. */
 export async function simulate(

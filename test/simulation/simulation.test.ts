@@ -3,7 +3,7 @@ import { RUN_EVENT_TYPES } from '../../src/contract/events.js';
 import { KINDS } from './kinds/index.js';
 import { CALL_KINDS } from './kinds/script-calls.js';
 import { generateScenario } from './scenario.js';
-import { crashPointsIn, seedsOr, simulate } from './simulate.js';
+import { crashPointsIn, SAGAS, seedsOr, simulate } from './simulate.js';
 
 const SEEDS = Array.from({ length: 40 }, (_, index) => index + 1);
 const LAST_SEED = 2000;
@@ -23,7 +23,7 @@ const MUST_HAPPEN = [
   ...['waited for a run to be dispatched', 'an early signal was kept'],
   ...['cancelled with its parent', 'cancelled by cancelRemaining'],
   ...['jumped', 'step completed on a later lap', 'a rate limit was reached'],
-  ...['an undo gave up', 'undone in spite of its abort', 'run again with an aborted signal'],
+  ...['an undo gave up', 'a step was undone, though cut short', 'run again with an aborted signal'],
   ...['pruned', 'pruned by retention', 'register', 'restart', 'blocked without its workflow'],
   ...['a recovery', 'a crash repeated a handler', 'a task was claimed while another waited'],
   ...['a handler with a key started', 'a call counted after its time was up'],
@@ -42,7 +42,7 @@ const MUST_HAPPEN = [
 const NEEDS: Record<string, RegExp> = {
   'signal failed': /"names"[^\]]*\],"wanted":{[^}]*},"timing":{[^}]*"fail"/,
   'a call counted after its time was up': /"gate":"\w+","timing":{"timeout"/,
-  'undone in spite of its abort': /"undo"/,
+  'a step was undone, though cut short': /"undo"/,
   'run again with an aborted signal': /"undo"/,
   'a crash in a sweep: cancel': /"batchSize":1,.*("kind":"child"|"cancelRemaining":true)/,
   'a crash in a sweep: deploy': /"batchSize":1,.*("compensateOnFailure":\w+|"policy":{[^}]*}}),"absentFrom"/,
@@ -63,6 +63,25 @@ test('every invariant holds through crashes at some commits of many scenarios', 
   }
   expect(lacking()).toEqual([]);
   expect(counts['crash points soon after another']).toBeGreaterThan(200);
+});
+
+const MUST_HAPPEN_IN_SAGAS = [
+  ...['step', 'forEach', 'parallel', "script's step"].map(
+    (kind) => `a ${kind} was undone, though cut short`,
+  ),
+  'an undo saw a late loser',
+  'a lost handler was run again for its undo',
+  'cancelled as its parent began to undo',
+];
+
+test('all work that happened is undone, through crashes at some commits of many sagas', async () => {
+  const counts = {};
+  const lacking = () => MUST_HAPPEN_IN_SAGAS.filter((what) => !counts[what]);
+  for (let seed = 1; seed <= 10 || (seed <= LAST_SEED && lacking().length > 0); seed++) {
+    const crashes = seed <= 10 || lacking().some((what) => what.includes('lost'));
+    await simulate(seed, { family: SAGAS, counts, sample: crashes ? 2 : 0 });
+  }
+  expect(lacking()).toEqual([]);
 });
 
 test.each(SETTINGS)('every invariant holds through a crash at each commit, with %j', async (setting) => {

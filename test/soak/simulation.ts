@@ -2,7 +2,7 @@
 // FAMILY=name one kind of scenario, and SAMPLE=n only about so many crashed trials of each seed.
 import { GRAPHS } from '../simulation/operations/graphs/trial.js';
 import { SCHEDULES } from '../simulation/operations/schedules/trial.js';
-import { seedsOr, simulate, WORKFLOWS } from '../simulation/simulate.js';
+import { SAGAS, seedsOr, simulate, WORKFLOWS } from '../simulation/simulate.js';
 
 const PROGRESS_EVERY = 5000;
 const [target = 100_000, firstSeed = 1] = process.argv.slice(2).map(Number);
@@ -12,10 +12,10 @@ if (!Number.isSafeInteger(target) || !Number.isSafeInteger(firstSeed) || target 
 }
 
 const { FAMILY, SEED, SAMPLE } = process.env;
-const families = [WORKFLOWS, GRAPHS, SCHEDULES].filter(({ name }) => name === (FAMILY ?? name));
+const families = [WORKFLOWS, SAGAS, GRAPHS, SCHEDULES].filter(({ name }) => name === (FAMILY ?? name));
 const sample = Number(SAMPLE ?? Infinity);
 if (families.length === 0 || !(sample > 0)) {
-  console.error('FAMILY must be workflows, graphs or schedules, and SAMPLE a number above 0.');
+  console.error('FAMILY must be workflows, sagas, graphs or schedules, and SAMPLE a number above 0.');
   process.exit(2);
 }
 

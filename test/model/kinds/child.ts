@@ -78,10 +78,9 @@ function child(name: string, options: Options, { blocks = false } = {}): Scenari
     },
     leaves({ status }, { to, state, undoes }) {
       if (!undoes) return undefined;
-      if (status === 'running') return { isLookedInto: true };
-      return status === 'completed' && to !== 'after'
-        ? { isLookedInto: true, patch: patchOf(state) }
-        : undefined;
+      // One that has failed may yet be retried.
+      if (status !== 'completed') return { isLookedInto: true };
+      return to !== 'after' ? { isLookedInto: true, patch: patchOf(state) } : undefined;
     },
     /** There is one child however often the parent is retried, and it goes when the parent stops wanting it. */
     async check(world, { stage, facts, hasBegun, hasPassed }, { undoes }) {

@@ -91,10 +91,10 @@ export function checkUndoStart(
   else checkSeesPieces(world, deed, state);
 }
 
-function checkSeesChild({ child, isSaved }: Deed, result: Untyped): void {
+function checkSeesChild({ child, isSaved, wasChildRevived }: Deed, result: Untyped): void {
   // A wait that went on at its timeout has no result, unless the child has completed since.
-  const isThere = child?.record.status === 'completed';
-  if (result === undefined && isSaved && (!isThere || child.count('failed') > 0)) return;
+  const isThere = child?.record.status === 'completed' && !wasChildRevived;
+  if (result === undefined && isSaved && !isThere) return;
   assert.deepEqual(result && { ...result }, child?.state, "it did not get its child's result");
 }
 
@@ -204,8 +204,9 @@ export const undosAreAccountedFor: Law = (change) => {
     assert.equal(countOf(endings, 'onCancel'), 1, 'its onCancel did not end exactly once');
   }
   if (!hasCode || wasBlocked || mayBeAhead) return;
-  for (const { child, stay } of deedsOf(world, run))
-    if (child && child.count('failed') === 0)
+  // Without an undo, a wait that its child has failed is over, whatever becomes of the child.
+  for (const { child, stay, spec: step } of deedsOf(world, run))
+    if (child && (step.undo || child.count('failed') === 0))
       mustStop(
         world,
         child,
