@@ -1,5 +1,6 @@
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
+import { z } from 'zod';
 import { decodeRow } from '../../src/store/codec.js';
 import { unpackRun } from '../../src/store/run-packing.js';
 import { Simulation } from '../support/simulation.js';
@@ -167,18 +168,20 @@ describe('the items of a forEach with an undo, when its run is cancelled after a
 });
 
 test('a close refuses a signal that is waiting for the replay of its script', async () => {
-  const sim = new Simulation();
-  const orderWith = (prepare) =>
-    workflow('order').script('main', async (_, run) => {
-      await prepare();
-      await run.waitForSignal('paid');
-    });
-  await (await sim.open(orderWith(noop))).dispatch('order', {}, { id: 'run' });
-  await sim.advance(120_000);
-  const engine = await sim.open(orderWith(forever));
-  const refused = vi.fn();
-  engine.signal('run', 'paid').catch(refused);
+  const sim = new Simulation({ workingSet: 0 });
+  const prepare = vi.fn();
+  const order = workflow('order').script('main', async (_, run) => {
+    await prepare();
+    await run.waitForSignal('paid', { schema: z.number() });
+  });
+  const engine = await sim.open(order);
+  await engine.dispatch(order, {}, { id: 'run' });
+  await vi.waitFor(async () => expect((await engine.status('run')).status).toBe('waiting_for_signal'));
   await sim.idle();
+  prepare.mockImplementation(forever);
+  const refused = vi.fn();
+  engine.signal('run', 'paid', 1).then(refused, refused);
+  await vi.waitFor(() => expect(prepare).toHaveBeenCalledTimes(2));
   await engine.close({ timeout: 0 });
   await sim.idle();
   expect(refused.mock.calls).toMatchObject([[{ code: 'engine_closed' }]]);

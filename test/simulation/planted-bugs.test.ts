@@ -279,10 +279,15 @@ test.each([
     /work left to undo|does not see part/,
   ],
   ['the items of a step that is cut short, forgotten', ['pieces'], /work left to undo|does not see part/],
-  ['a child that outlives the undoing of its parent', ['child'], /not cancelled as it began to undo/],
-])('in a saga, it catches %s', async (_, fates, symptom) => {
+  [
+    'a child that outlives the undoing of its parent',
+    ['child'],
+    /not cancelled as it began to undo/,
+    /"timeout":3,"onTimeout":"continue"},"cancelRemaining":false/,
+  ],
+])('in a saga, it catches %s', async (_, fates, symptom, needs = /"workingSet":1/) => {
   const sabotage = misreadingParts('undo', voided(...fates));
-  const { seed, message } = await firstFailure(sabotage, symptom, /"workingSet":1/, SAGAS);
+  const { seed, message } = await firstFailure(sabotage, symptom, needs, SAGAS);
   expect(message).toContain(`FAMILY=sagas SEED=${seed} `);
 });
 

@@ -66,9 +66,7 @@ test('every invariant holds through crashes at some commits of many scenarios', 
 });
 
 const MUST_HAPPEN_IN_SAGAS = [
-  ...['step', 'forEach', 'parallel', "script's step"].map(
-    (kind) => `a ${kind} was undone, though cut short`,
-  ),
+  ...['step', 'forEach', 'parallel', "script's step"].map((kind) => `a ${kind} was undone, though cut short`),
   'an undo saw a late loser',
   'a lost handler was run again for its undo',
   'cancelled as its parent began to undo',
