@@ -1,5 +1,6 @@
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
+import { z } from 'zod';
 import { decodeRow } from '../../src/store/codec.js';
 import { unpackRun } from '../../src/store/run-packing.js';
 import { Simulation } from '../support/simulation.js';
@@ -123,4 +124,65 @@ describe('a handler that was cut short is run again, and undone', () => {
     expect((await engine.status('run')).error.code).toBe('crash_loop');
     expect(calls()).toEqual([1, 0]);
   });
+});
+
+describe('the items of a forEach with an undo, when its run is cancelled after a restart', () => {
+  function booking(book, options = {}) {
+    const undo = vi.fn();
+    const trip = workflow('trip').forEach('seats', book, { compensate: undo, ...options });
+    return {
+      trip,
+      undone: () => undo.mock.calls.map(([{ results }]) => results.results.map(({ item }) => item)),
+    };
+  }
+
+  test('are all undone if a crash cut them short, though some are only queued since', async () => {
+    const sim = new Simulation({ queues: { desk: { concurrency: 2 } } });
+    const book = vi.fn().mockImplementationOnce(forever).mockImplementationOnce(forever);
+    const { trip, undone } = booking(book, { queue: 'desk', concurrency: 2 });
+    const first = await sim.open(trip);
+    await first.dispatch(trip, { seats: ['a', 'b', 'c'] }, { id: 'run' });
+    await sim.idle();
+    await first.pauseQueue('desk');
+    const engine = await sim.open(trip);
+    await sim.idle();
+    await engine.cancel('run');
+    await engine.resumeQueue('desk');
+    await sim.advance(0);
+    expect(undone()).toEqual([['a', 'b']]);
+  });
+
+  test('are not run for the sake of an undo if their next attempt had not begun', async () => {
+    const sim = new Simulation();
+    const book = vi.fn().mockRejectedValueOnce(new Error('busy'));
+    const { trip, undone } = booking(book, { maxAttempts: 2, backoff: '1s' });
+    const first = await sim.open(trip);
+    await first.dispatch(trip, { seats: ['a'] }, { id: 'run' });
+    await sim.advance(0);
+    await first.pause('run');
+    await sim.advance(2000);
+    await (await sim.open(trip)).cancel('run');
+    await sim.advance(0);
+    expect([book.mock.calls.length, undone()]).toEqual([1, []]);
+  });
+});
+
+test('a close refuses a signal that is waiting for the replay of its script', async () => {
+  const sim = new Simulation({ workingSet: 0 });
+  const prepare = vi.fn();
+  const order = workflow('order').script('main', async (_, run) => {
+    await prepare();
+    await run.waitForSignal('paid', { schema: z.number() });
+  });
+  const engine = await sim.open(order);
+  await engine.dispatch(order, {}, { id: 'run' });
+  await vi.waitFor(async () => expect((await engine.status('run')).status).toBe('waiting_for_signal'));
+  await sim.idle();
+  prepare.mockImplementation(forever);
+  const refused = vi.fn();
+  engine.signal('run', 'paid', 1).then(refused, refused);
+  await vi.waitFor(() => expect(prepare).toHaveBeenCalledTimes(2));
+  await engine.close({ timeout: 0 });
+  await sim.idle();
+  expect(refused.mock.calls).toMatchObject([[{ code: 'engine_closed' }]]);
 });

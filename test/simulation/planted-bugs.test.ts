@@ -4,8 +4,7 @@ import { packRun, unpackRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import type { Sabotage } from './host.js';
 import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';
-import { generateScenario } from './scenario.js';
-import { simulate } from './simulate.js';
+import { SAGAS, simulate, WORKFLOWS } from './simulate.js';
 
 const MAX_SEEDS = 2000;
 const SAMPLE = 4;
@@ -93,8 +92,8 @@ const misreading = (change: (record: RunRecord) => object): Sabotage => ({
   }),
 });
 
-/** The engine reads each of a script's rows of that name with this change to it. */
-const misreadingCalls = (name: string, change: (value) => object): Sabotage => ({
+/** The engine reads each of a run's rows of that name with this change to it. */
+const misreadingParts = (name: string, change: (value) => object): Sabotage => ({
   skipsAudit: true,
   database: (inner) => ({
     ...inner,
@@ -124,16 +123,24 @@ const swapping = (name: string, first = 0): Sabotage => ({
 /** Each wait for runs takes every finish for one that it has heard already. */
 const deafened = ({ runs, ...call }) => ({ ...call, runs: runs && { ...runs, seenOrder: 1e9 } });
 
+/** Work that its run went on without is taken to have failed. */
+const voided =
+  (...fates: string[]) =>
+  (undo) =>
+    fates.includes(undo.fate?.is) ? { ...undo, fate: { is: 'void' } } : undo;
+
 const SCRIPTS = /"workingSet":1.*"kind":"script"/;
 
 /**
  * A bug may break several invariants. Each case asks for one, to show that this check can fail. To save time,
  * it plays only the scenarios whose JSON has what it `needs`.
  */
-async function firstFailure(sabotage: Sabotage, symptom: RegExp, needs = /./) {
+async function firstFailure(sabotage: Sabotage, symptom: RegExp, needs = /./, family = WORKFLOWS) {
   for (let seed = 1; seed <= MAX_SEEDS; seed++) {
-    if (!needs.test(JSON.stringify(generateScenario(seed)))) continue;
-    const message = await simulate(seed, { sabotage, sample: SAMPLE }).catch((error) => error.message);
+    if (!needs.test(JSON.stringify(family.generate(seed)))) continue;
+    const message = await simulate(seed, { family, sabotage, sample: SAMPLE }).catch(
+      (error) => error.message,
+    );
     if (message && symptom.test(message.split('\n')[0])) return { seed, message };
   }
   throw new Error(`${MAX_SEEDS} seeds did not find the bug.`);
@@ -237,7 +244,7 @@ test.each([
   ],
   [
     'a replay that misses a saved call',
-    misreadingCalls('call', (outcome) => ({ ...outcome, ending: undefined })),
+    misreadingParts('call', (outcome) => ({ ...outcome, ending: undefined })),
     /a saved call ran again/,
     SCRIPTS,
   ],
@@ -250,19 +257,38 @@ test.each([
   ],
   [
     "a call's timer that is forgotten",
-    misreadingCalls('openCall', (call) => ({ ...call, wakeAt: undefined })),
+    misreadingParts('openCall', (call) => ({ ...call, wakeAt: undefined })),
     /sleeps through the timer of/,
     SCRIPTS,
   ],
   [
     "a script's wait that misses a finish",
-    { ...misreadingCalls('openCall', deafened), skipsAudit: false },
+    { ...misreadingParts('openCall', deafened), skipsAudit: false },
     /of its dependencies in call/,
     /"workingSet":1.*script\d\.wait/,
   ],
 ])('it catches %s', async (_, sabotage, symptom, needs = undefined) => {
   const { seed, message } = await firstFailure(sabotage, symptom, needs);
   expect(message).toContain(`SEED=${seed} `);
+});
+
+test.each([
+  [
+    'a handler that is not followed to its end',
+    ['running', 'succeeded'],
+    /work left to undo|does not see part/,
+  ],
+  ['the items of a step that is cut short, forgotten', ['pieces'], /work left to undo|does not see part/],
+  [
+    'a child that outlives the undoing of its parent',
+    ['child'],
+    /not cancelled as it began to undo/,
+    /"timeout":3,"onTimeout":"continue"},"cancelRemaining":false/,
+  ],
+])('in a saga, it catches %s', async (_, fates, symptom, needs = /"workingSet":1/) => {
+  const sabotage = misreadingParts('undo', voided(...fates));
+  const { seed, message } = await firstFailure(sabotage, symptom, needs, SAGAS);
+  expect(message).toContain(`FAMILY=sagas SEED=${seed} `);
 });
 
 test('the seed of a failure replays it, and passes without the bug', async () => {

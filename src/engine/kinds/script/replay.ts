@@ -11,6 +11,7 @@ import { EarlierCalls } from '../../../rules/script/earlier-calls.js';
 import { type Call, Execution, type ScriptHost } from '../../../rules/script/execution.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import { type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
+import { differenceOf } from '../../../rules/script/signatures.js';
 import type { Pause, Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
 import type { Store } from '../../../store/store.js';
@@ -53,12 +54,15 @@ export class Replay {
   readonly #saved = new SavedCalls();
   /** The rows that calls have been matched with, on a past path. */
   readonly #matches = new WeakMap<Call, string>();
+  readonly #altered = new WeakSet<Call>();
   readonly #ready = new TinyQueue<Ready>([], (a, b) => a.place - b.place);
   readonly #turn: Pause;
   #earlier: EarlierCalls | undefined;
   #isPast = false;
   /** Describes a step that was open, and may have no row. Undefined once the script has made it. */
   #expected: string | undefined;
+  #wasBehind = false;
+  #hasMadeExpected = false;
 
   constructor(
     private readonly parts: ReplayParts,
@@ -86,14 +90,25 @@ export class Replay {
     return this.#saved.unmade();
   }
 
+  /** Whether it has yet to come as far as the script had. On a past path, whether that was so when the path ended. */
+  get isBehind(): boolean {
+    if (this.#isPast) return this.#wasBehind;
+    return this.#saved.lacksNewest && (this.#wasBehind || !this.#hasMadeExpected);
+  }
+
   /** On a past path, the key under which the call was made then. Undefined if it was not. */
   pastKeyOf(call: Call): string | undefined {
     return this.#matches.get(call);
   }
 
+  /** On a past path, whether a deploy has given the call other work than it had then. */
+  isAltered(call: Call): boolean {
+    return this.#altered.has(call);
+  }
+
   /** Reads the rows of the run's present visit, and starts the script. */
   *start(record: RunRecord, open: Iterable<OpenCall>): Work {
-    const { from, retries, retriedAt, current } = record.script as ScriptProgress;
+    const { from, retries, retriedAt, current, isBehind } = record.script as ScriptProgress;
     const earlier: [number, CallOutcome][] = [];
     for (const [place, outcome] of this.parts.store.calls.outcomesOf(record, from)) {
       if (outcome?.ending) this.#saved.add(outcome, { place, ending: outcome.ending });
@@ -103,6 +118,7 @@ export class Replay {
     for (const call of open) this.#saved.add(call);
     if (earlier.length > 0) this.#earlier = new EarlierCalls(earlier, retries);
     this.#expected = current;
+    this.#wasBehind = isBehind;
     this.execution.start();
   }
 
@@ -120,6 +136,7 @@ export class Replay {
     if (progress.from === from) {
       for (const call of calls.openOf(record)) this.#saved.add(call);
       this.#expected = progress.current;
+      this.#wasBehind = progress.isBehind;
     }
     this.#isPast = true;
     this.execution.start();
@@ -149,7 +166,7 @@ export class Replay {
   handOver({ call, place }: Ready, ending: Ending): void {
     this.unsaved.delete(call.key);
     this.sizeBytes += BYTES_PER_CALL + ('value' in ending ? ending.sizeBytes : 0);
-    this.#earlier?.heard(call, place);
+    this.#earlier?.heard(call, place, 'error' in ending);
     this.execution.settle(call, place, ending);
   }
 
@@ -157,8 +174,10 @@ export class Replay {
     const saved = this.#isPast ? this.#saved.takeLike(call) : this.#saved.take(call.key);
     const isExpected = this.#expected !== undefined && this.#expected === describeCall(call);
     if (isExpected) this.#expected = undefined;
+    this.#hasMadeExpected ||= isExpected;
     if (this.#isPast) {
       if (saved || isExpected) this.#matches.set(call, callKey(saved?.call ?? call));
+      if (saved && differenceOf(saved.call, call)) this.#altered.add(call);
     } else this.#check(call, saved);
     const lineage = saved ? saved.call.lineage : this.#earlier?.lineageOf(call);
     if (lineage === 'diverged') this.diverged ??= call;
