@@ -220,6 +220,8 @@ export class LiveScript implements Resident, StepCallOwner {
     }
     // A crash cut its count short.
     if (open?.runs && open.runs.tally === undefined) {
+      // Until the call is open again, nothing else would tell a failure of its child.
+      ledger.leaveChild(open);
       ledger.close(open);
       return false;
     }
