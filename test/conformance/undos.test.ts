@@ -384,8 +384,28 @@ conformance('the child of a runWorkflow that timed out or failed', (open) => {
   });
 });
 
-conformance('a call that a loop makes in its catch', (open) => {
-  test("after a retry, it does not take the key of another item's, and its charge is still undone", async () => {
+conformance('a retry that takes another path', (open) => {
+  test('the call after a race with another winner is not made under a new key', async () => {
+    const [first, second] = [new Gate(), new Gate()];
+    const keys = [];
+    const flow = workflow('order', ONCE).script('script', async (_, run) => {
+      const asked = [first, second].map((gate) => run.step('ask', (ctx) => gate.handler({}, ctx)));
+      const error = await Promise.race(asked).catch((error) => error);
+      await run.step('charge', ({ idempotencyKey }) => void keys.push(idempotencyKey));
+      if (error) throw error;
+    });
+    const { client } = await open(flow);
+    first.fail();
+    const id = await client.dispatch(flow);
+    await failure(client, id);
+    first.shut();
+    second.open();
+    await client.retry(id);
+    expect(await failure(client, id)).toMatchObject({ code: 'diverged', call: 'charge' });
+    expect(keys).toHaveLength(1);
+  });
+
+  test("a call in a loop's catch does not take the key of another item's, and its charge is still undone", async () => {
     const { refunded, compensate } = refunds();
     const fees = [];
     let declined = 'Ada';

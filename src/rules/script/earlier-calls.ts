@@ -130,8 +130,7 @@ export class EarlierCalls {
       if (caused) return caused;
       if (this.#followsJoin(first, cause)) return first;
       if (this.#standsAlone(first, cause)) {
-        // A later pass has failed, so this may be a `catch` within the loop as well as one around it.
-        if (cause.hasFailed && this.#wasSkipped(first)) return 'unsure';
+        if (this.#mayCatchAnother(first, cause)) return 'unsure';
         namesakes.guessedCause = first.cause.id;
         return first;
       }
@@ -164,6 +163,12 @@ export class EarlierCalls {
     return !this.#repeated.some(({ firstAfter, lastAfter }) => firstAfter < call.after && lastAfter >= place);
   }
 
+  /** Another of a loop's calls has failed, and the `catch` may be within the loop as well as around it. */
+  #mayCatchAnother(first: Reopened, cause: Cause): boolean {
+    const isRepeated = ({ name = '' }: Cause): boolean => (this.#uses.get(name)?.count ?? 0) > 1;
+    return cause.hasFailed === true && (this.#wasSkipped(first) || [first.cause, cause].some(isRepeated));
+  }
+
   /** The loop has come round again since its cause, as when it was made in a `catch`. */
   #wasSkipped({ cause }: Reopened): boolean {
     return (this.#made.get(cause.name ?? '')?.last ?? 0) > (this.#heardAt.get(cause.id) ?? Infinity);
@@ -171,6 +176,8 @@ export class EarlierCalls {
 
   /** Each belongs to an item whose earlier call is open, so none is for the item at hand. */
   #areAllUnderWay({ calls, next }: Line): boolean {
+    // One alone may as well follow a race, which now has another winner.
+    if (calls.length === 1) return false;
     for (let index = calls.length - 1; index >= next; index--) {
       const { id, cause } = calls[index] as Reopened;
       if (!this.#taken.has(id) && (!this.#taken.has(cause.id) || this.#isHeard(cause))) return false;

@@ -52,7 +52,7 @@ class Trial {
 
   async play(): Promise<void> {
     const { engine, bank, scenario } = this;
-    for (const flow of workflowsOf(scenario.plan, bank, 'first')) await engine.register(flow);
+    for (const flow of workflowsOf(scenario, bank, 'first')) await engine.register(flow);
     await engine.dispatch(quote, {}, { id: 'quote' });
     await engine.dispatch('order', inputOf(scenario.plan), { id: ID });
     await this.#wait(0);
@@ -137,7 +137,7 @@ class Trial {
     const { engine, bank, scenario } = this;
     bank.note('crash');
     const crash = (): Promise<void> => {
-      const workflows = release === 'gone' ? [quote] : release && workflowsOf(scenario.plan, bank, release);
+      const workflows = release === 'gone' ? [quote] : release && workflowsOf(scenario, bank, release);
       bank.hangUp();
       return engine.crash(workflows && { workflows });
     };

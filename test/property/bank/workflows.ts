@@ -1,7 +1,7 @@
 // Builds a plan's workflows. A piece of work is named `stage/lap/item/call`, as far as those apply.
 import { workflow } from 'waitstate';
 import type { Bank } from './bank.js';
-import type { Plan } from './scenario.js';
+import type { Plan, Scenario } from './scenario.js';
 
 /** `logging` adds steps ahead of the others, and `reversed` turns round the items that have names or `args`. */
 export type Release = 'first' | 'logging' | 'reversed';
@@ -16,7 +16,8 @@ export const quote = workflow('quote').step('price', () => {});
 /** The steps whose handlers may be waiting for the bank. */
 export const stepsOf = ({ stages }: Plan) => ['pay', ...stages.map((_, index) => `stage${index}`)];
 
-export function workflowsOf(plan: Plan, bank: Bank, release: Release) {
+export function workflowsOf({ plan, moves }: Scenario, bank: Bank, release: Release) {
+  const isEverReversed = moves.some((move) => move.release === 'reversed');
   const child = childOf(plan.child, bank);
   let order = workflow('order', { ...RETRIES, compensateOnFailure: plan.compensateOnFailure })
     .waitForWorkflow({ id: 'quote' }, { name: 'quoted' })
@@ -24,7 +25,7 @@ export function workflowsOf(plan: Plan, bank: Bank, release: Release) {
   for (const [index, stage] of plan.stages.entries()) {
     const name = `stage${index}`;
     if (release === 'logging') order = order.step(`log ${name}`, () => {});
-    order = STAGES[stage.kind](order, { ...stage, name, bank, child, release });
+    order = STAGES[stage.kind](order, { ...stage, name, bank, child, release, isEverReversed });
   }
   // It never completes, since a completed run cannot be undone.
   return [quote, child, order.repeatUntil('lap', ({ lap }) => lap >= plan.laps).waitForSignal('never')];
@@ -108,17 +109,21 @@ const STAGES = {
 async function script(stage, place: string, run): Promise<void> {
   const { bank, child, naming, order, onError, release } = stage;
 
+  // Other `args` never stop an undo, so a replay for one may give an item's receipt to the code of another.
+  const mayBeSwapped = naming === 'args' && stage.isEverReversed;
+  const check = (receipt, work: string) => (mayBeSwapped ? receipt : bank.check(receipt, work));
+
   async function call(kind: string, label: string, item: number | 'all') {
     const work = `${place}/${item}/${label}`;
     const name = naming === 'own' ? `${label} ${item}` : label;
     if (kind === 'delay') return run.delay(name, '2s');
     const args = naming === 'args' ? { args: item } : {};
-    const compensate = (value, ctx) => bank.refund(bank.check(value.receipt, work), ctx.idempotencyKey);
+    const compensate = (value, ctx) => bank.refund(check(value.receipt, work), ctx.idempotencyKey);
     const charge = async (ctx) => ({ receipt: await bank.charge(work, ctx) });
     const { receipt } = await (kind === 'child'
       ? run.runWorkflow(name, child, { work }, { ...timeoutOf(stage), ...args, compensate })
       : run.step(name, charge, { ...optionsOf(stage), ...args, compensate }));
-    bank.check(receipt, work);
+    check(receipt, work);
   }
 
   const errors = [];
