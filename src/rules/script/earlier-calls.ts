@@ -165,8 +165,9 @@ export class EarlierCalls {
 
   /** Another of a loop's calls has failed, and the `catch` may be within the loop as well as around it. */
   #mayCatchAnother(first: Reopened, cause: Cause): boolean {
-    const isRepeated = ({ name = '' }: Cause): boolean => (this.#uses.get(name)?.count ?? 0) > 1;
-    return cause.hasFailed === true && (this.#wasSkipped(first) || [first.cause, cause].some(isRepeated));
+    const isRepeated = ({ name = '' }: Cause): boolean =>
+      (this.#uses.get(name)?.count ?? 0) > 1 || this.#made.get(name)?.first !== this.#made.get(name)?.last;
+    return cause.hasFailed === true && [first.cause, cause].some(isRepeated);
   }
 
   /** The loop has come round again since its cause, as when it was made in a `catch`. */
