@@ -52,6 +52,9 @@ export class EarlierCalls {
   readonly #causes = new Map<number, Cause>();
   readonly #places = new Map<string, number>();
   readonly #reopened = new Map<string, Namesakes>();
+  readonly #keys = new Set<string>();
+  /** By name: whether each of this replay's calls has followed a failure, as in a `catch`. */
+  readonly #catches = new Map<string, boolean>();
   readonly #uses = new Map<string, NameUse>();
   readonly #repeated: NameUse[];
   readonly #children = new Map<string, ChildRef[]>();
@@ -72,6 +75,7 @@ export class EarlierCalls {
       const id = idOf(call);
       this.#causes.set(place, { id, name: call.name });
       this.#places.set(id, place);
+      this.#keys.add(callKey(call));
       latest.set(id, { id, place, call, cause: this.#causeOf(call) });
     }
     for (const one of [...latest.values()].sort((a, b) => a.call.occurrence - b.call.occurrence))
@@ -82,6 +86,10 @@ export class EarlierCalls {
   /** Call for each call of the replay, in order, once it has its lineage. */
   note(call: Made): void {
     const at = ++this.#count;
+    this.#catches.set(
+      call.name,
+      this.#catches.get(call.name) !== false && this.#causeOf(call).hasFailed === true,
+    );
     this.#taken.add(idOf(call));
     this.#made.set(call.name, { first: this.#made.get(call.name)?.first ?? at, last: at });
     for (const child of childrenOf(call)) this.#taken.add(child.join());
@@ -123,6 +131,16 @@ export class EarlierCalls {
     const same = work === undefined ? undefined : this.#head(namesakes.byWork.get(work));
     if (same) return childrenOf(same.call).some((child) => this.#taken.has(child.join())) ? undefined : same;
     const cause = this.#causeOf(call);
+    const next = this.#head(namesakes.all);
+    // It had been made, but the run failed before it began, so it left no row.
+    if (
+      next?.cause.id === cause.id &&
+      call.occurrence < next.call.occurrence &&
+      !this.#keys.has(callKey(call))
+    )
+      return undefined;
+    if (work === undefined && cause.hasFailed && this.#catches.get(call.name))
+      return this.#head(namesakes.byCause.get(cause.id)) ?? (next && 'unsure');
     for (let first = this.#head(namesakes.all); first; first = this.#head(namesakes.all)) {
       if (work !== undefined && workOf(first.call) !== undefined) return undefined;
       if (first.cause.id === cause.id || this.#beginsPass(first, cause)) return first;
