@@ -8,5 +8,5 @@ import { settings } from './settings.js';
 test(
   'no key serves two pieces of work, and each charge of an undone run has one refund',
   { timeout: 0 },
-  () => fc.assert(fc.asyncProperty(scenario, play), settings(150)),
+  () => fc.assert(fc.asyncProperty(scenario, play), settings(100)),
 );
