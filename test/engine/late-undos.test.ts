@@ -143,6 +143,26 @@ test('a step that a crash cut short is not asked again with the `args` that a de
   });
 });
 
+test('an item that a crash cut short is undone, though another fails before it can start again', async () => {
+  const seen = [];
+  let hasCrashed = false;
+  const pay = (item) => {
+    if (!hasCrashed) return new Promise(() => {});
+    if (item === 'a') throw new Error('declined');
+    return item;
+  };
+  const compensate = ({ results }) => void seen.push(results.results.map(({ output }) => output));
+  const release = (concurrency) =>
+    workflow('order', SAGA).forEach('items', pay, { name: 'pay', concurrency, compensate });
+  const { engine } = await open();
+  await engine.dispatch(release(2), { items: ['a', 'b'] });
+  await engine.runUntilIdle(held);
+  hasCrashed = true;
+  await engine.crash({ workflows: [release(1)] });
+  await engine.runUntilIdle();
+  expect(seen).toEqual([['b']]);
+});
+
 /** Cancels a parked script that has paid, under a release that does something first. */
 async function cancelledAfterDeploy(
   first: (run) => Promise<unknown>,

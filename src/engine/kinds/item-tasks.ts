@@ -117,6 +117,11 @@ export class ItemTasks implements TaskSource {
       if (!running.has(index) && progress?.[0] === 'retrying')
         this.#retries.push({ index, attempt: progress[1], wakeAt: progress[2] });
     }
+    // The last to have begun have no row to show for it, but may have had their effects.
+    for (; this.isCompensable && unseen < begunCount(record); unseen++) {
+      this.#open.add(unseen);
+      this.#again.push({ index: unseen, attempt: 1 });
+    }
     this.#window.unbegun = record.itemCount - unseen;
     this.refresh();
   }
