@@ -82,6 +82,9 @@ test('all work that happened is undone, through crashes at some commits of many 
   expect(lacking()).toEqual([]);
 });
 
+test('a child is cancelled though crashes cut short the opening of its wait', () =>
+  simulate(347, { family: SAGAS, counts: {}, sample: 6 }));
+
 test.each(SETTINGS)('every invariant holds through a crash at each commit, with %j', async (setting) => {
   const counts = {};
   // The first scenarios of this setting that are short enough.

@@ -52,6 +52,9 @@ export class EarlierCalls {
   readonly #causes = new Map<number, Cause>();
   readonly #places = new Map<string, number>();
   readonly #reopened = new Map<string, Namesakes>();
+  readonly #keys = new Set<string>();
+  /** By name: whether each of this replay's calls has followed a failure, as in a `catch`. */
+  readonly #catches = new Map<string, boolean>();
   readonly #uses = new Map<string, NameUse>();
   readonly #repeated: NameUse[];
   readonly #children = new Map<string, ChildRef[]>();
@@ -76,6 +79,7 @@ export class EarlierCalls {
       const id = idOf(call);
       this.#causes.set(place, { id, name: call.name });
       this.#places.set(id, place);
+      this.#keys.add(callKey(call));
       latest.set(id, { id, place, call, cause: this.#causeOf(call) });
     }
     for (const one of [...latest.values()].sort((a, b) => a.call.occurrence - b.call.occurrence))
@@ -87,6 +91,10 @@ export class EarlierCalls {
   /** Call for each call of the replay, in order, once it has its lineage. */
   note(call: Made): void {
     const at = ++this.#count;
+    this.#catches.set(
+      call.name,
+      this.#catches.get(call.name) !== false && this.#causeOf(call).hasFailed === true,
+    );
     this.#taken.add(idOf(call));
     this.#made.set(call.name, { first: this.#made.get(call.name)?.first ?? at, last: at });
     for (const child of childrenOf(call)) this.#taken.add(child.join());
@@ -128,6 +136,16 @@ export class EarlierCalls {
     const same = work === undefined ? undefined : this.#head(namesakes.byWork.get(work));
     if (same) return childrenOf(same.call).some((child) => this.#taken.has(child.join())) ? undefined : same;
     const cause = this.#causeOf(call);
+    const next = this.#head(namesakes.all);
+    // It had been made, but the run failed before it began, so it left no row.
+    if (
+      next?.cause.id === cause.id &&
+      call.occurrence < next.call.occurrence &&
+      !this.#keys.has(callKey(call))
+    )
+      return undefined;
+    if (work === undefined && cause.hasFailed && this.#catches.get(call.name))
+      return this.#head(namesakes.byCause.get(cause.id)) ?? (next && 'unsure');
     for (let first = this.#head(namesakes.all); first; first = this.#head(namesakes.all)) {
       if (work !== undefined && workOf(first.call) !== undefined) return undefined;
       if (first.cause.id === cause.id || this.#beginsPass(first, cause))
@@ -136,8 +154,7 @@ export class EarlierCalls {
       if (caused) return caused;
       if (this.#followsJoin(first, cause)) return first;
       if (this.#standsAlone(first, cause)) {
-        // A later pass has failed, so this may be a `catch` within the loop as well as one around it.
-        if (cause.hasFailed && this.#wasSkipped(first)) return 'unsure';
+        if (this.#mayCatchAnother(first, cause)) return 'unsure';
         namesakes.guessedCause = first.cause.id;
         return first;
       }
@@ -195,6 +212,13 @@ export class EarlierCalls {
     return !this.#repeated.some(({ firstAfter, lastAfter }) => firstAfter < call.after && lastAfter >= place);
   }
 
+  /** Another of a loop's calls has failed, and the `catch` may be within the loop as well as around it. */
+  #mayCatchAnother(first: Reopened, cause: Cause): boolean {
+    const isRepeated = ({ name = '' }: Cause): boolean =>
+      (this.#uses.get(name)?.count ?? 0) > 1 || this.#made.get(name)?.first !== this.#made.get(name)?.last;
+    return cause.hasFailed === true && [first.cause, cause].some(isRepeated);
+  }
+
   /** The loop has come round again since its cause, as when it was made in a `catch`. */
   #wasSkipped({ cause }: Reopened): boolean {
     return (this.#made.get(cause.name ?? '')?.last ?? 0) > (this.#heardAt.get(cause.id) ?? Infinity);
@@ -202,6 +226,8 @@ export class EarlierCalls {
 
   /** Each belongs to an item whose earlier call is open, so none is for the item at hand. */
   #areAllUnderWay({ calls, next }: Line): boolean {
+    // One alone may as well follow a race, which now has another winner.
+    if (calls.length === 1) return false;
     for (let index = calls.length - 1; index >= next; index--) {
       const { id, cause } = calls[index] as Reopened;
       if (!this.#taken.has(id) && (!this.#taken.has(cause.id) || this.#isHeard(cause))) return false;
