@@ -202,6 +202,27 @@ conformance('a timeout that continues', (open) => {
     ]);
   });
 
+  test('takes back what either of two waits merged, but not what came in this pass', async () => {
+    const book = ({ cents = 0, total = 0 }) => ({ total: total + cents });
+    const flow = workflow('flow')
+      .waitForApproval()
+      .waitForSignal('card', { name: 'card', ...SOON })
+      .waitForSignal('cash', SOON)
+      .step('book', (state) => ({ ...book(state), seen: [...(state.seen ?? []), state.cents] }))
+      .repeatUntil('card', ({ seen }) => seen.length === 4);
+    const { client } = await open(flow);
+    const id = await client.dispatch(flow);
+    for (const [name, cents] of [
+      ['card', 100],
+      ['cash', 50],
+      ['card', 70],
+    ])
+      await client.signal(id, name, { cents });
+    await until(client, id, { waitType: 'approval' });
+    await client.approve(id);
+    expect((await client.result(id)).seen).toEqual([50, 70, undefined, undefined]);
+  });
+
   test('takes back the result that a wait for a run merged', async () => {
     const flow = workflow('flow')
       .waitForWorkflow('on', { name: 'wait', ifMissing: 'wait', ...SOON })

@@ -66,7 +66,7 @@ conformance('copies of the state', (open) => {
       (state) => ({ rows: state.rows, set: state.set }),
       (state) => structuredClone(state).rows.length,
     ];
-    const flow = workflow('flow', { backoff: 0 }).forEach('xs', (x, state) => uses[x]?.(state));
+    const flow = workflow('flow', { maxAttempts: 1 }).forEach('xs', (x, state) => uses[x]?.(state));
     const [isShown, json, returned, length] = outputs(await resultOf(flow, { xs: range(count), rows, set }));
     expect([isShown, json, returned.rows, [...returned.set], length]).toEqual([
       true,

@@ -11,7 +11,7 @@ import { countsOf, range } from '../scheduling/support.js';
 import { problemsIn } from '../support/audit.js';
 import { testEngine } from '../support/engines.js';
 import { Simulation } from '../support/simulation.js';
-import { codeOf, failure, parked, rejection } from '../support/until.js';
+import { codeOf, failure, parked, rejection, until } from '../support/until.js';
 import { site, warnings } from './support.js';
 
 const send = vi.fn(({ to }) => ({ sent: to }));
@@ -178,4 +178,15 @@ test('after a crash at any commit, all runs of a wide one have failed', async ()
     expect(['inbox/', 'batch/', 'entries/'].flatMap((prefix) => sim.keys(prefix))).toEqual([]);
   }
   expect(send).not.toHaveBeenCalled();
+});
+
+test("a queued signal does not overtake another sender's dispatch, whose schema answers later", async () => {
+  const input = z.object({}).refine(() => new Promise((resolve) => setImmediate(resolve, true)));
+  const order = workflow('order', { input }).waitForSignal('paid');
+  const { path, engine, reopen } = await site(order);
+  await engine.close();
+  await waitstate('--store', path, 'dispatch', 'order', '--id', 'a');
+  await waitstate('--store', path, 'signal', 'a', 'paid', '--data', '5');
+  const reopened = await reopen();
+  await until(reopened, 'a', { status: 'completed', state: { paid: 5 } });
 });

@@ -99,3 +99,22 @@ test.each([
   expect(await outputsIn(engine)).toEqual(INPUT[key].map(({ to }) => `${to}: sent to ${to}`));
   expect(sent).toEqual(expected);
 });
+
+test('a retry gives the items of another list keys of their own', async () => {
+  const sim = new Simulation();
+  const recipients = new Map();
+  const mailing = (key: string) =>
+    workflow('flow').forEach(
+      key,
+      ({ to }, _, { idempotencyKey }) => {
+        if (!recipients.has(idempotencyKey)) recipients.set(idempotencyKey, to);
+        if (to === 'b2') throw new NonRetryableError('No.');
+      },
+      { name: 'mail', concurrency: 1 },
+    );
+  await (await sim.open(mailing('buyers'))).dispatch('flow', INPUT, { id: 'run' });
+  await sim.idle();
+  await (await sim.open(mailing('sellers'))).retry('run');
+  await sim.idle();
+  expect([...recipients.values()]).toEqual(['b1', 'b2', 's1', 's2']);
+});

@@ -235,6 +235,9 @@ describe('rerunMany of parents and their children', () => {
         await sim.idle();
         expect(charges).toHaveLength(3);
       }
+      expect(await engine.rerunMany({ workflow: 'charge' })).toMatchObject({ changed: 3, skipped: 9 });
+      await sim.idle();
+      expect(charges).toHaveLength(6);
       expectSound(sim);
     },
   );

@@ -57,7 +57,8 @@ describe('what a page gets', () => {
       await Promise.all([run.waitForApproval('spend', { prompt }), run.delay('nap', '1h')]);
     });
     await engine.dispatch(scripted, {}, { id: 's' });
-    await engine.runUntilIdle();
+    // Long enough that the next engine leaves it on disk.
+    await engine.advance('2m');
     await engine.crash();
     const page = await listen(await serveInspector(engine));
     expect(await page.seen('scripted s')).toMatchObject({

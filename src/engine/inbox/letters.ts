@@ -55,10 +55,10 @@ export class Letters {
     return first ?? (this.#refill() ? this.#firstOf(({ isStalled }) => isStalled) : undefined);
   }
 
-  /** The sender's next few. */
+  /** The next few that wait for it. */
   after(letter: Letter, count: number): Letter[] {
     return this.#page
-      .filter(({ sender, key }) => sender === letter.sender && key > letter.key)
+      .filter(({ sender, key, isBacklog }) => (isBacklog || sender === letter.sender) && key > letter.key)
       .slice(0, count);
   }
 
@@ -68,9 +68,12 @@ export class Letters {
 
   #firstOf(holdsUpSender: (letter: Letter) => boolean): Letter | undefined {
     let heldUp: Set<string> | undefined;
+    let isBacklogHeld = false;
     for (const letter of this.#page) {
-      if (heldUp?.has(letter.sender)) continue;
+      if (heldUp?.has(letter.sender) || (isBacklogHeld && letter.isBacklog)) continue;
       if (!holdsUpSender(letter)) return letter;
+      // Each use of the command is a sender of its own, and a signal must not overtake the dispatch of its run.
+      isBacklogHeld ||= letter.isBacklog && !letter.isStalled;
       heldUp = (heldUp ?? new Set()).add(letter.sender);
     }
     return undefined;

@@ -69,7 +69,9 @@ export class ItemTasks implements TaskSource {
   readonly concurrency: number;
   readonly isCompensable: boolean;
   readonly #state: Layer;
-  #view: () => State;
+  readonly #view: () => State;
+  #plainView: (() => State) | undefined;
+  readonly #mayHaveStandIns = new WeakSet<Task>();
   readonly #alias: string | undefined;
   readonly #window: ItemWindow;
   /** The indexes that have begun and not ended. Each is running, in `#again`, or in `#retries`. */
@@ -170,7 +172,8 @@ export class ItemTasks implements TaskSource {
   }
 
   codeOf(task: Task): HandlerCode<unknown> {
-    return codeOf(this.visit.program, task, this.#view) as HandlerCode<unknown>;
+    if (!this.#plainView) this.#mayHaveStandIns.add(task);
+    return codeOf(this.visit.program, task, this.#plainView ?? this.#view) as HandlerCode<unknown>;
   }
 
   succeeded({ role }: Task, { output, sizeBytes }: Output): void {
@@ -193,9 +196,13 @@ export class ItemTasks implements TaskSource {
       ...setback.failure.at(workflow, step.name),
       ...(branch === undefined ? { index } : { branch }),
     };
-    // From here on every copy is plain, whatever that costs.
-    if (isRefusedClone(error)) this.#view = viewsOf(this.#state, this.visit.program.limits.codecs);
     this.#heardOf(index);
+    if (isRefusedClone(error) && this.#mayHaveStandIns.has(task)) {
+      // It may have had a stand-in, which is no fault of its own. From here on every copy is plain, whatever that costs.
+      this.#plainView ??= viewsOf(this.#state, this.visit.program.limits.codecs);
+      this.#again.push({ index, attempt });
+      return;
+    }
     events.record(run, 'attemptFailed', { attempt, error });
     this.parts.stragglers.afterSetback(run, this.undoOf(task), setback);
     if (setback.isRetryable && hasAttemptsLeft(step.retry, attempt)) {

@@ -18,11 +18,13 @@ import { drain, type Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import type { Leftovers } from '../runs/leftovers.js';
 import type { Run, Visit } from '../runs/run.js';
+import type { Supervisor } from '../runs/supervisor.js';
 import { begunCount, type ItemParts, type ItemStep, ItemTasks, leaveItems } from './item-tasks.js';
 import type { Kind, PhaseOf } from './kind.js';
 
 interface Parts extends ItemParts {
   readonly leftovers: Leftovers;
+  readonly supervisor: Supervisor;
 }
 
 type Phase = PhaseOf<typeof forEachChart>;
@@ -80,6 +82,7 @@ export function parallelKind(parts: Parts): Kind<ParallelStep, Phase> {
           afterMerging(
             record.merged,
             originalName(record.aliases, step.name),
+            record.context.pass,
             parts.states.of(run).values,
             patch,
           );
@@ -93,7 +96,7 @@ export function parallelKind(parts: Parts): Kind<ParallelStep, Phase> {
 
 /** On a retry, the items that succeeded still count, unless the list has changed. The others start afresh. */
 function* count(
-  { store, states, transitions, leftovers }: Parts,
+  { store, states, supervisor, transitions, leftovers }: Parts,
   run: Run,
   tally: Tally,
   itemsKey: string | undefined,
@@ -104,6 +107,9 @@ function* count(
     (itemsKey !== undefined && !isSameList(states.of(run), record.itemsKey ?? itemsKey, itemsKey));
   if (record.itemCount > 0 && isOtherList()) {
     leftovers.dropItems(record);
+    // A new pass, so that no item gets the key of the old list's. The next actor starts from this context.
+    supervisor.release(run);
+    record.context = { ...record.context, pass: record.context.pass + 1 };
     transitions.touch(run);
     return transitions.advance(run);
   }

@@ -88,9 +88,11 @@ export class RunStates {
       return;
     }
     const name = originalName(record.aliases, step.name);
-    const earlier = isMet(record.context.tally as Tally) ? {} : replacedBy(record.merged, name);
+    const earlier = isMet(record.context.tally as Tally)
+      ? {}
+      : replacedBy(record.merged, name, record.context.pass);
     const written = adopt({ ...earlier, ...patch.values }, NO_LIMITS);
-    const merged = afterMerging(record.merged, name, this.of(run).values, written);
+    const merged = afterMerging(record.merged, name, record.context.pass, this.of(run).values, patch);
     this.apply(run, written, limits);
     if (merged.size > 0) record.merged = merged;
   }

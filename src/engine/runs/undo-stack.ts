@@ -57,7 +57,7 @@ export class UndoStack {
     const step = originalName(record.aliases, record.step as string);
     const fields = {
       ...(record.kind === 'forEach' && { itemsKey: record.itemsKey }),
-      ...(record.kind === 'parallel' && { replaced: replacedBy(record.merged, step) }),
+      ...(record.kind === 'parallel' && { replaced: replacedBy(record.merged, step, record.context.pass) }),
       ...given,
     };
     this.#surveys.delete(run);

@@ -3,7 +3,7 @@ import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { dependentsOf, usedBy } from '../downstream.js';
 import { fartherOf, planRerun, type WayBack, wayBackFor } from '../way-back.js';
-import { addReplaced } from './replaced.js';
+import { addReplaced, replacedAmong } from './replaced.js';
 import { codeOf, mayHaveChildren, type SkipCode } from './skipping.js';
 import { type Faults, type Survey, spread } from './survey.js';
 
@@ -25,6 +25,8 @@ export function* surveyReruns(survey: Survey, command: RerunCommand, named?: str
       yield* survey.checks.checkCommand(run);
     }),
   );
+  const matches = [...survey.matches].filter((id) => id !== named);
+  survey.skip([...(yield* replacedAmong(survey.source, matches))].map((id) => [id, 'replaced']));
   for (let assumed: ReadonlySet<string> | undefined; ; ) {
     const { faults, below, ...reach } = yield* rehearse(survey, command, assumed ?? new Set());
     if (survey.skip(faults)) {

@@ -265,10 +265,17 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     const due = matches.filter((run) => isFailed(run) && !run.record.wasCompensated);
     const reached = (run: Saved) => (isWide ? graph.reach([run]).filter(isFailed) : [run]);
     const effect = new Effect(graph);
+    // A rerun of its parent may have discarded the step that started it.
+    const mayBeReplaced = (run: Saved) => graph.parentOf(run)?.record.sentBack !== undefined;
     // A dependent of several matches is retried for each that it fails for want of.
     const mostOf = (run: Saved) => due.filter((one) => reached(one).includes(run)).length;
     for (const run of due)
-      effect.add('sent back', [run], reached(run).some(mayBeDoomed) ? 0 : 1, mostOf(run));
+      effect.add(
+        'sent back',
+        [run],
+        reached(run).some(mayBeDoomed) || mayBeReplaced(run) ? 0 : 1,
+        mostOf(run),
+      );
     for (const run of due.flatMap(reached)) effect.add('sent back', [run], 0, mostOf(run));
     return {
       what: describe('retryMany', filter, { dependents: isWide }),
