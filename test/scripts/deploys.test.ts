@@ -71,6 +71,19 @@ describe.each(['crash', 'register'])('a deploy by %s', (how) => {
     expect(await engine.result('run')).toEqual({ got: [1, 2, 3, { n: 4 }] });
   });
 
+  test('that blocks a script keeps the answer to its gate until the code is back', async () => {
+    const asking = (args) => async (_, run) => {
+      await run.step('pay', () => {}, { args });
+      return { got: await run.waitForApproval('ok') };
+    };
+    const { engine, deploy } = await start(asking('old'));
+    await deploy(asking('new'));
+    await engine.approve('run', 'yes');
+    expect(await engine.status('run')).toMatchObject({ status: 'blocked' });
+    await deploy(asking('old'));
+    expect(await engine.result('run')).toEqual({ got: 'yes' });
+  });
+
   test('leaves a gate that it has removed out of status, and out of the way of an answer', async () => {
     const asking = (gate) => async (_, run) => ({
       got: await Promise.all([run.waitForApproval(gate), run.waitForSignal('go')]),

@@ -19,6 +19,8 @@ describe("a call's rejection", () => {
     ['then and finally', 'completed'],
     ['Promise.any', 'completed'],
     ['an error with it as the cause', 'completed'],
+    ['a catch that throws another error', 'completed'],
+    ['a catch that throws another error once the script is over', 'completed'],
     ['a helper whose wait outlasts the script', 'completed'],
     ['a helper that is never awaited', 'failed'],
   ])('through %s neither ends the process nor warns', async (harm, status) => {

@@ -28,6 +28,12 @@ const scripts = {
   'Promise.any': (run) => handledLate(run, (found) => Promise.any([found])),
   'an error with it as the cause': (run) =>
     handledLate(run, (found) => found.catch((cause) => Promise.reject(new Error('wrapped', { cause })))),
+  'a catch that throws another error': (run) =>
+    handledLate(run, (found) => found.catch(({ message }) => Promise.reject(new Error(message)))),
+  async 'a catch that throws another error once the script is over'(run) {
+    void run.waitForSignal('never').catch(({ message }) => Promise.reject(new Error(message)));
+    await run.step('other', () => {});
+  },
   async 'a helper that is never awaited'(run) {
     void lookUp(run);
     await run.delay('nap', 1);

@@ -233,3 +233,42 @@ describe('100 items, of which the second failed', () => {
     expect(bank.done('pay')).toEqual([...paid, 'c2']);
   });
 });
+
+describe('a second loop, after one that caught a failure', () => {
+  const inTurn = async (items, work) => {
+    for (const item of items) await work(item);
+  };
+  const atOnce = (items, work) => Promise.all(items.map(work));
+  const twoLoops = (bank: Bank, each, choose) => async (run) => {
+    const [found, errors] = [[], []];
+    for (const one of SIX)
+      await bank.call(run, 'look up', one).then(
+        () => found.push(one),
+        (error) => errors.push(error),
+      );
+    await each(choose(found), (one) => bank.call(run, 'pay', one));
+    if (errors.length > 0) throw new AggregateError(errors);
+  };
+
+  test.each([
+    ['in turn', inTurn, (found) => found],
+    ['at once', atOnce, (found) => found],
+    ['at once, but for the first', atOnce, (found) => found.slice(1)],
+  ])('that pays those who were found %s stops before any key moves', async (_, each, choose) => {
+    const bank = new Bank(['look up c2']);
+    const { retry } = await failing(bank, twoLoops(bank, each, choose));
+    const paid = bank.done('pay');
+    expect(await retry()).toBe('diverged');
+    expect(bank.done('pay')).toEqual(paid);
+  });
+
+  test.each([inTurn, atOnce])('that pays everyone goes on (%#)', async (each) => {
+    const bank = new Bank(['look up c2']);
+    const { retry } = await failing(
+      bank,
+      twoLoops(bank, each, () => SIX),
+    );
+    expect(await retry()).toBe('completed');
+    expect(bank.done('pay').toSorted()).toEqual(SIX);
+  });
+});

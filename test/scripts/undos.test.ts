@@ -66,3 +66,38 @@ test("moving the test engine's clock does not give up on a replay that awaits so
   expect(compensate.mock.calls.map(([value]) => value)).toEqual(['flight']);
   expect((await engine.status(id)).status).toBe('cancelled');
 });
+
+test('a cancel makes no step beyond a compensable call that a deploy has removed', async () => {
+  const made = [];
+  const order = (names, pause) =>
+    workflow('trip').script('book', async (_, run) => {
+      for (const name of names)
+        await run.step(
+          name,
+          () => made.push(name) && pause?.(name),
+          name === 'hold' ? { compensate() {} } : {},
+        );
+    });
+  const engine = await createTestEngine();
+  onTestFinished(() => engine.close());
+  const pause = (name) => (name === 'pack' ? engine.pause('run') : undefined);
+  await engine.dispatch(order(['hold', 'pack', 'ship'], pause), {}, { id: 'run' });
+  await engine.runUntilIdle();
+  await engine.crash({ workflows: [order(['pack', 'ship'])] });
+  await engine.cancel('run');
+  await expect(engine.result('run', { timeout: '1h' })).rejects.toMatchObject({ code: 'cancelled' });
+  expect(made).toEqual(['hold', 'pack']);
+  expect((await engine.status('run')).compensationErrors).toMatchObject([
+    { code: 'unknown_step', call: 'hold' },
+  ]);
+});
+
+test('a child that timed out is cancelled under compensateOnFailure, though its parent has no undo', async () => {
+  const child = workflow('child').delay('1 day');
+  const parent = workflow('parent', { compensateOnFailure: true }).runWorkflow(child, { timeout: '1m' });
+  const engine = await createTestEngine({ workflows: [parent] });
+  onTestFinished(() => engine.close());
+  await engine.dispatch(parent);
+  await engine.advance('2m');
+  expect((await engine.list()).runs.map(({ status }) => status)).toEqual(['cancelled', 'failed']);
+});

@@ -4,7 +4,7 @@ import type { Schema } from '../../definition/definition.js';
 import type { AnswerCommand, Command, SignalCommand } from '../../rules/commands.js';
 import { ambiguousAnswer, notWaiting } from '../../rules/refusals.js';
 import { callKey, gatesFitting, type OpenCall } from '../../rules/script/calls.js';
-import type { Call } from '../../rules/script/execution.js';
+import type { Call } from '../../rules/script/made-call.js';
 import { admitData } from '../../rules/values.js';
 import type { Envelope } from '../../store/mailboxes.js';
 import { Ledger } from '../kinds/script/ledger.js';
@@ -24,12 +24,16 @@ export function answerCall(
   sent: AnswerCommand,
   at: number,
 ): Postponed | undefined {
-  const { record, program } = run;
+  const { record } = run;
   const { type, id } = sent;
+  // A script that differs from its saved calls keeps the answer, like a signal, until it is freed.
+  const program =
+    run.program ?? (record.script?.conflict && parts.registry.get(record.workflow, record.version));
   const ledger = new Ledger(parts, run);
   const gates = program ? gatesFitting(ledger.open.all(), sent) : [];
   const [call] = gates;
   if (!program || !call?.gate) throw notWaiting(record, type, sent.gateId ?? sent.step);
+  if (!run.program && call.hasSchema) throw notWaiting(record, type, sent.gateId ?? sent.step);
   if (gates.length > 1) throw ambiguousAnswer(id, type, gates);
   const where = `${type}() for run ${quote(id)}, call ${quote(call.name)}`;
   const { limits } = program;

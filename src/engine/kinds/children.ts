@@ -1,3 +1,4 @@
+import { compensationsOf } from '../../../machines/compensation.js';
 import type { startChart } from '../../../machines/steps/start.js';
 import type { childChart } from '../../../machines/steps/wait.js';
 import { isMet, type Tally } from '../../../machines/tally.js';
@@ -46,6 +47,10 @@ export function childKind(parts: Parts): Kind<ChildStep, PhaseOf<typeof childCha
       },
     },
     abandon(run, cause) {
+      const { plan } = run.program ?? {};
+      // A workflow without undos has no stack to keep its child on.
+      if (cause === 'failure' && plan?.compensateOnFailure && !compensationsOf(plan).includes('failing'))
+        parts.peers.cancel(run.record.id, [childOf(parts, run)], { unlessAwaited: false });
       const isWanted = cause === 'failure' || (cause === 'cancel' && run.isStepCompensable);
       // A child that has failed may yet be retried.
       if (isWanted && (run.isStepCompensable || run.record.phase !== 'unmet')) leave(run);

@@ -7,7 +7,7 @@ import { presentName } from '../../rules/identity.js';
 import { isSameList, piecesPatch } from '../../rules/items.js';
 import { compensateOf, RESULT_KEY } from '../../rules/script/arguments.js';
 import { callKey, callRole, slotOf } from '../../rules/script/calls.js';
-import type { Call } from '../../rules/script/execution.js';
+import type { Call } from '../../rules/script/made-call.js';
 import { WaitResults } from '../../rules/wait-results.js';
 import type { Work } from '../../rules/work.js';
 import { copyOut } from '../../state/copy.js';
@@ -56,15 +56,23 @@ export class Undoing {
     // Only once a child is cancelled is it sure not to complete.
     if (sweeps.hasAny(id, 'cancel')) yield (resume) => sweeps.afterAll(id, resume, 'cancel');
     const top = run.record.context.undos - 1;
-    const twins = this.#survey.twins.get(workKey(store.undos.require(id, top))) ?? [];
-    const entries = twins
+    const entryAt = (index: number): Entry => ({ ...store.undos.require(id, index), index });
+    const first = entryAt(top);
+    // One by one, or each item that ends would have all of the others read again.
+    for (const { awaited } = this.#survey; awaited.length > 0; awaited.pop()) {
+      const entry = entryAt(awaited.at(-1) as number);
+      if (entry.fate?.is === 'running') return yield* this.#settle(entry);
+    }
+    if (first.fate?.is === 'void') return this.#pop([]);
+    const entries = (this.#survey.twins.get(workKey(first)) ?? [])
       .filter((index) => index <= top)
-      .map((index) => ({ ...store.undos.require(id, index), index }))
+      .map(entryAt)
       .filter(({ fate }) => fate?.is !== 'void')
       .reverse();
-    if (entries[0]?.index !== top) return this.#pop([]);
-    const open = this.#unsettled(entries);
-    if (open) return yield* this.#settle(open);
+    const unsettled = this.#unsettled(entries);
+    for (const { index, fate } of unsettled.toReversed())
+      if (fate?.is === 'running' && fate.piece) this.#survey.awaited.push(index);
+    if (unsettled[0]) return yield* this.#settle(unsettled[0]);
     const done = entries.filter((entry) => isWhole(entry) || piecesOf(entry).length > 0);
     const unknown = entries.find(({ fate }) => fate?.is === 'unknown');
     if (unknown?.fate?.is === 'unknown' && !entries.some(isWhole))
@@ -74,27 +82,19 @@ export class Undoing {
   }
 
   /** A handler matters only if no other attempt under its key is known to have succeeded. */
-  #unsettled(entries: readonly Entry[]): Entry | undefined {
-    const hasWhole = entries.some(isWhole);
-    const succeeded = new Set(
-      entries.flatMap(piecesOf).flatMap(([index, [as]]) => (as === 'succeeded' ? [index] : [])),
-    );
-    return entries.find(({ fate }) => {
-      if (fate?.is !== 'running') return fate?.is === 'child';
-      return fate.piece
-        ? !succeeded.has(fate.piece.index) && !this.#isInResult(entries, fate.piece.index)
-        : !hasWhole;
-    });
-  }
-
-  #isInResult(entries: readonly Entry[], index: number): boolean {
+  #unsettled(entries: readonly Entry[]): Entry[] {
     const whole = entries.find(isWhole);
     const step = whole && this.#stepOf(whole);
-    if (step?.kind !== 'forEach') return step !== undefined;
-    const { results } = this.#stateOf(whole as Undo).values[step.resultKey] as {
-      results?: { index: number }[];
-    };
-    return results?.some((result) => result.index === index) === true;
+    const result =
+      whole && step?.kind === 'forEach' ? this.#stateOf(whole).values[step.resultKey] : undefined;
+    const succeeded = new Set([
+      ...((result as { results?: { index: number }[] } | undefined)?.results ?? []).map(({ index }) => index),
+      ...entries.flatMap(piecesOf).flatMap(([index, [as]]) => (as === 'succeeded' ? [index] : [])),
+    ]);
+    return entries.filter(({ fate }) => {
+      if (fate?.is !== 'running') return fate?.is === 'child';
+      return fate.piece && step?.kind !== 'parallel' ? !succeeded.has(fate.piece.index) : whole === undefined;
+    });
   }
 
   *#settle(entry: Entry): Work {

@@ -33,6 +33,8 @@ export interface Survey {
   readonly calls: Map<string, Set<string>>;
   /** The runs that its `runWorkflow`s have left, until they have been cancelled. */
   readonly children: string[];
+  /** The indexes of the top work's items that have to end before it is undone, lowest first. */
+  readonly awaited: number[];
 }
 
 export const workKey = ({ step, pass, call }: Undo): string =>
@@ -73,7 +75,7 @@ export class UndoStack {
     const { id, context } = run.record;
     const known = this.#surveys.get(run);
     if (known) return known;
-    const survey: Survey = { twins: new Map(), calls: new Map(), children: [] };
+    const survey: Survey = { twins: new Map(), calls: new Map(), children: [], awaited: [] };
     for (let index = 0; index < context.undos; index++) {
       const undo = runs.damaged.unlessMet(() => store.undos.require(id, index));
       if (undo && undo.fate?.is !== 'void') note(survey, undo, index);

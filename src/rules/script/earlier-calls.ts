@@ -26,6 +26,8 @@ interface Namesakes {
   readonly byWork: Map<string, Line>;
   /** The cause of one that has been taken for want of any other. */
   guessedCause?: string;
+  /** The cause of the last such call in this replay. */
+  lastCause?: string;
 }
 
 interface Line {
@@ -35,6 +37,7 @@ interface Line {
 
 interface NameUse {
   count: number;
+  failures: number;
   firstAfter: number;
   lastAfter: number;
 }
@@ -64,6 +67,8 @@ export class EarlierCalls {
   readonly #made = new Map<string, { first: number; last: number }>();
   readonly #heardAt = new Map<string, number>();
   #count = 0;
+  /** The place of the first failure that the retry has reopened. */
+  #firstFailure = Infinity;
   /** By id, for each call that had succeeded: the names of the calls that it caused. */
   readonly #sequels = new Map<string, string[]>();
   /** By the names of two successes in a row: the calls that came next. */
@@ -137,6 +142,10 @@ export class EarlierCalls {
     if (same) return childrenOf(same.call).some((child) => this.#taken.has(child.join())) ? undefined : same;
     const cause = this.#causeOf(call);
     const next = this.#head(namesakes.all);
+    const isExtra = this.#succeeded(cause) || namesakes.lastCause === cause.id;
+    namesakes.lastCause = next && cause.id;
+    if (work === undefined && this.#mayHaveOtherList(call.name, next === undefined && isExtra))
+      return 'unsure';
     // It had been made, but the run failed before it began, so it left no row.
     if (
       next?.cause.id === cause.id &&
@@ -163,6 +172,26 @@ export class EarlierCalls {
     }
     if (namesakes.guessedCause === cause.id) return 'unsure';
     return this.#head(namesakes.byCause.get(cause.id));
+  }
+
+  /**
+   * A loop that began after a failure may go over only the items that got past it, so that one more shifts the rest.
+   * That shows if it had a call for each success, or each failure, of an earlier loop, and at the latest in an extra call.
+   */
+  #mayHaveOtherList(name: string, isExtra: boolean): boolean {
+    const { count = 0, failures = 0, firstAfter = -1 } = this.#uses.get(name) ?? {};
+    if (firstAfter < this.#firstFailure) return false;
+    if (this.#made.has(name)) return isExtra && failures === 0;
+    const fits = (earlier: NameUse): boolean =>
+      count % earlier.count !== 0 &&
+      (count === earlier.failures || count % (earlier.count - earlier.failures) === 0);
+    return (
+      count > 1 && this.#repeated.some((one) => one.failures > 0 && one.lastAfter < firstAfter && fits(one))
+    );
+  }
+
+  #succeeded({ id }: Cause): boolean {
+    return this.#sequels.has(id);
   }
 
   /** The first call of a loop's pass follows whichever call ended another pass, so only its count tells. */
@@ -250,9 +279,12 @@ export class EarlierCalls {
     const { call, cause } = one;
     const { name, after, signature } = call;
     if (call.method === 'patched') return;
-    const { count = 0, firstAfter = after, lastAfter = after } = this.#uses.get(name) ?? {};
+    const { count = 0, failures = 0, firstAfter = after, lastAfter = after } = this.#uses.get(name) ?? {};
+    const hasFailed = 'error' in (call.reopened?.ending ?? {});
+    if (hasFailed) this.#firstFailure = Math.min(this.#firstFailure, one.place);
     this.#uses.set(name, {
       count: count + 1,
+      failures: failures + Number(hasFailed),
       firstAfter: Math.min(firstAfter, after),
       lastAfter: Math.max(lastAfter, after),
     });

@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { type RunError, type RunErrorCode, WaitstateError } from '../../contract/errors.js';
 import { show } from '../../contract/text.js';
 import type { HandlerStep, ScriptStep } from '../../definition/definition.js';
@@ -17,10 +16,10 @@ import {
   callKey,
   describeCall,
   type Ending,
-  type Lineage,
   type Signature,
 } from './calls.js';
-import { contain, errorsBehind, type Unhandled } from './rejections.js';
+import { type Call, CallPromise, handlerCall } from './made-call.js';
+import { contain, errorsBehind, rejectAlone, type Unhandled } from './rejections.js';
 import { signatureOf } from './signatures.js';
 
 // A script that has made so many calls past its limit, without once yielding, never will.
@@ -29,43 +28,6 @@ const CALLS_PAST_LIMIT = 1000;
 const MAX_LATE_CALLS = 100;
 const MAX_PLAIN_STEPS = 8;
 const NOTHING = (): void => {};
-
-const handlerCall = new AsyncLocalStorage<Call>();
-
-/** Marks a step's handler, so that a call from within it can be refused. */
-export function withinCall<Result>(call: Call, handler: () => Result): Result {
-  return handlerCall.run(call, handler);
-}
-
-/** Knows whether anyone has awaited it. What is chained to it is an ordinary promise. */
-class CallPromise extends Promise<unknown> {
-  static override readonly [Symbol.species] = Promise;
-  isAwaited = false;
-
-  // biome-ignore lint/suspicious/noThenProperty: it is a promise
-  override then: Promise<unknown>['then'] = (onValue, onError) => {
-    this.isAwaited = true;
-    return super.then(onValue, onError);
-  };
-}
-
-/** A call that the script has made, and has yet to hear the end of. */
-export interface Call extends CallId {
-  readonly key: string;
-  readonly method: CallMethod;
-  /** The place of the last outcome that the script had been given. */
-  readonly after: number;
-  /** Undefined for a saved call, unless it has an undo. */
-  readonly request: CallRequest | undefined;
-  readonly signature: Signature | undefined;
-  /** Set by its replay. */
-  lineage: Lineage | undefined;
-  readonly promise: CallPromise;
-  /** The refusal of a call that came from within its handler. */
-  nested?: string;
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
-}
 
 export type ScriptEnding =
   | { readonly patch: Layer }
@@ -76,6 +38,8 @@ export interface ScriptHost {
   readonly program: Program;
   readonly step: ScriptStep;
   readonly view: View;
+  /** Calls back in a later turn, and ahead of what is deferred after it. */
+  readonly defer: (turn: () => void) => void;
   isSaved(key: string): boolean;
   /** `after` is the place of the last outcome that the script has been given. */
   isPatched(name: string, after: number): boolean;
@@ -112,7 +76,7 @@ export class Execution {
   get ending(): ScriptEnding | undefined {
     if (this.#ending === undefined || 'failure' in this.#ending) return this.#ending;
     const isOwed = (error: unknown): boolean => this.#failures.get(error as object)?.isOwed === true;
-    const lost = [...this.#unhandled.values()].find((thrown) => [...errorsBehind(thrown)].some(isOwed));
+    const lost = [...this.#unhandled.values()].find(isOwed);
     return lost === undefined ? this.#ending : this.#failureBy(lost);
   }
 
@@ -163,7 +127,7 @@ export class Execution {
         id,
         call: call.name,
       });
-    call.reject(contain(rejection, this.#unhandled));
+    rejectAlone(contain(rejection, this.#unhandled), this.host.defer, () => call.reject(rejection));
   }
 
   /** It leaves memory. Nothing is thrown into it, and its calls never settle. */
@@ -180,7 +144,14 @@ export class Execution {
   abort(): void {
     if (this.#state !== 'ended') this.#state = 'aborted';
     this.#signalController().abort(new DOMException('The script is over.', 'AbortError'));
-    for (const call of this.#open) call.reject(contain(this.#abortError(call.name), this.#unhandled));
+    const open = Array.from(
+      this.#open,
+      (call) => [call, contain(this.#abortError(call.name), this.#unhandled)] as const,
+    );
+    if (open[0])
+      rejectAlone(open[0][1], setImmediate, () => {
+        for (const [call, error] of open) call.reject(error);
+      });
     this.#open.clear();
   }
 
@@ -296,7 +267,9 @@ export class Execution {
     const problem = `${this.#where()}: call ${show(name)} came after the script had ended. Await it within the script.`;
     const error =
       this.#state === 'ended' ? new WaitstateError('invalid_argument', problem) : this.#abortError(name);
-    return new Promise((_, reject) => setImmediate(reject, contain(error, this.#unhandled)));
+    return new Promise((_, reject) =>
+      rejectAlone(contain(error, this.#unhandled), setImmediate, () => reject(error)),
+    );
   }
 
   #abortError(call: string): WaitstateError {

@@ -2,12 +2,14 @@ import { readProperty } from '../thrown.js';
 
 const MAX_CAUSES = 1000;
 
-/** The promises that have rejected with a script's errors, and that nothing has handled yet. */
+/** The promises that have rejected because of a script's calls, and that nothing has handled yet, with those calls' errors. */
 export type Unhandled = Map<Promise<unknown>, unknown>;
 
 const owners = new WeakMap<object, Unhandled>();
 const kept = new WeakMap<object, Unhandled>();
 const ownEmitters = new WeakSet<object>();
+/** The error that has been given to a script in this turn of the event loop, in which nothing else has run. */
+let travelling: object | undefined;
 
 /** An error, and all that it leads to by `cause` and `errors`. */
 export function errorsBehind(thrown: unknown): Set<unknown> {
@@ -36,14 +38,28 @@ export function contain<Rejection extends object>(error: Rejection, unhandled: U
   return error;
 }
 
+/** Rejects in a turn of its own, so that what else rejects in that turn is known to come of it, even as a new error. */
+export function rejectAlone(error: object, defer: (turn: () => void) => void, reject: () => void): void {
+  const end = (): void => {
+    if (travelling === error) travelling = undefined;
+  };
+  defer(() => {
+    travelling = error;
+    // In case the engine's own turns have stopped.
+    setImmediate(end);
+    reject();
+  });
+  defer(end);
+}
+
 function intercept(type: string, first: unknown, second: unknown): boolean {
   if (type === 'rejectionHandled')
     return kept.get(first as object)?.delete(first as Promise<unknown>) ?? false;
   if (type !== 'unhandledRejection') return false;
-  for (const error of errorsBehind(first)) {
+  for (const error of [...errorsBehind(first), travelling]) {
     const unhandled = owners.get(error as object);
     if (unhandled === undefined) continue;
-    kept.set(second as object, unhandled.set(second as Promise<unknown>, first));
+    kept.set(second as object, unhandled.set(second as Promise<unknown>, error));
     return true;
   }
   return false;

@@ -1,5 +1,5 @@
 import { type BegunCall, type CallOutcome, callKey, type Ending, type OpenCall } from './calls.js';
-import type { Call } from './execution.js';
+import type { Call } from './made-call.js';
 import { type Difference, differenceOf, workOf } from './signatures.js';
 
 /** A call that has a row. One that has ended has a place. */
@@ -33,6 +33,10 @@ export class SavedCalls {
     this.#namesakes.set(call.name, namesakes);
     namesakes.count++;
     if (!namesakes.byWork.get(work)?.push(saved)) namesakes.byWork.set(work, [saved]);
+  }
+
+  placeOf(key: string): number | undefined {
+    return this.#byKey.get(key)?.ended?.place;
   }
 
   hasEnded(key: string): boolean {

@@ -1,7 +1,7 @@
 import type { ScriptStep } from '../../../definition/definition.js';
 import type { Program } from '../../../rules/registry.js';
 import type { Ending } from '../../../rules/script/calls.js';
-import type { Call } from '../../../rules/script/execution.js';
+import type { Call } from '../../../rules/script/made-call.js';
 import type { Work } from '../../../rules/work.js';
 import type { Layer } from '../../../state/layers.js';
 import { viewsOf } from '../../../state/views.js';

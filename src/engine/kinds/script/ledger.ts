@@ -12,7 +12,7 @@ import {
   type KnownCall,
   type OpenCall,
 } from '../../../rules/script/calls.js';
-import type { Call } from '../../../rules/script/execution.js';
+import type { Call } from '../../../rules/script/made-call.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import type { Undo } from '../../../store/undos.js';
 import type { Run } from '../../runs/run.js';

@@ -1,7 +1,7 @@
 import type { HandlerStep } from '../../../definition/definition.js';
 import type { Task } from '../../../rules/handlers.js';
 import type { Registry } from '../../../rules/registry.js';
-import type { Call } from '../../../rules/script/execution.js';
+import type { Call } from '../../../rules/script/made-call.js';
 import type { Store } from '../../../store/store.js';
 import type { Run } from '../../runs/run.js';
 import type { Snapshots } from '../../runs/snapshots.js';

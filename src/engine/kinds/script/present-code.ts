@@ -1,7 +1,7 @@
 import { tooManyCrashes } from '../../../rules/crashes.js';
 import type { Program } from '../../../rules/registry.js';
 import { callKey, type OpenCall } from '../../../rules/script/calls.js';
-import type { Call } from '../../../rules/script/execution.js';
+import type { Call } from '../../../rules/script/made-call.js';
 import type { Work } from '../../../rules/work.js';
 import { SCHEMA_PATIENCE_MS } from '../../commands/checked.js';
 import type { Run } from '../../runs/run.js';

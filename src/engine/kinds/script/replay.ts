@@ -8,7 +8,8 @@ import {
   type OpenCall,
 } from '../../../rules/script/calls.js';
 import { EarlierCalls } from '../../../rules/script/earlier-calls.js';
-import { type Call, Execution, type ScriptHost } from '../../../rules/script/execution.js';
+import { Execution, type ScriptHost } from '../../../rules/script/execution.js';
+import type { Call } from '../../../rules/script/made-call.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import { type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
 import { differenceOf } from '../../../rules/script/signatures.js';
@@ -54,6 +55,8 @@ export class Replay {
   readonly #saved = new SavedCalls();
   /** The rows that calls have been matched with, on a past path. */
   readonly #matches = new WeakMap<Call, string>();
+  /** The places of the outcomes that those calls had followed. */
+  readonly #followed = new Set<number | undefined>();
   readonly #altered = new WeakSet<Call>();
   readonly #ready = new TinyQueue<Ready>([], (a, b) => a.place - b.place);
   readonly #turn: Pause;
@@ -66,10 +69,11 @@ export class Replay {
 
   constructor(
     private readonly parts: ReplayParts,
-    private readonly host: Omit<ScriptHost, 'isSaved' | 'isPatched'>,
+    private readonly host: Omit<ScriptHost, 'defer' | 'isSaved' | 'isPatched'>,
   ) {
     this.execution = new Execution({
       ...host,
+      defer: (turn) => parts.environment.defer(turn),
       isSaved: (key) => this.#saved.hasEnded(key),
       isPatched: (name, after) => this.#isPatched(name, after),
     });
@@ -104,6 +108,11 @@ export class Replay {
   /** On a past path, whether a deploy has given the call other work than it had then. */
   isAltered(call: Call): boolean {
     return this.#altered.has(call);
+  }
+
+  /** On a past path, whether the script has made what followed the call without making the call, so that it is gone. */
+  hasSkipped(key: string): boolean {
+    return this.#followed.has(this.#saved.placeOf(key));
   }
 
   /** Reads the rows of the run's present visit, and starts the script. */
@@ -177,6 +186,7 @@ export class Replay {
     this.#hasMadeExpected ||= isExpected;
     if (this.#isPast) {
       if (saved || isExpected) this.#matches.set(call, callKey(saved?.call ?? call));
+      if (saved) this.#followed.add(saved.call.after);
       if (saved && differenceOf(saved.call, call)) this.#altered.add(call);
     } else this.#check(call, saved);
     const lineage = saved ? saved.call.lineage : this.#earlier?.lineageOf(call);

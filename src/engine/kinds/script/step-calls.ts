@@ -8,7 +8,7 @@ import type { HandlerIdentity } from '../../../rules/identity.js';
 import type { Program } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
 import { callRole, type Ending, slotOf } from '../../../rules/script/calls.js';
-import { type Call, withinCall } from '../../../rules/script/execution.js';
+import { type Call, withinCall } from '../../../rules/script/made-call.js';
 import { admitObject } from '../../../rules/values.js';
 import { EMPTY_LAYER } from '../../../state/layers.js';
 import type { Deed } from '../../../store/undos.js';

@@ -3,7 +3,7 @@ import { crashLoop } from '../../../rules/crashes.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { compensateOf } from '../../../rules/script/arguments.js';
 import { callKey, type Ending } from '../../../rules/script/calls.js';
-import type { Call } from '../../../rules/script/execution.js';
+import type { Call } from '../../../rules/script/made-call.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import type { Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
@@ -99,7 +99,6 @@ export class UndoSearch {
   *#search(makesSteps: boolean): Work {
     const { replay } = this.#dry;
     const { found, wanted } = this;
-    const isFound = (): boolean => found.size >= wanted.size && [...wanted].every((key) => found.has(key));
     // A wake-up may have begun such a step. Any other that was cut short stays unmade.
     const wasBegun = (call: Call): boolean =>
       replay.isBehind &&
@@ -111,15 +110,18 @@ export class UndoSearch {
       call.method === 'step' &&
       (replay.pastKeyOf(call) === undefined || wasBegun(call)) &&
       !wanted.has(call.key);
-    const nextDetour = (): Call | undefined => [...replay.unsaved.values()].find(isNewStep);
+    // Past a call that is gone lies only the rest of the script, which a cancelled run must not do.
+    const isAhead = (key: string): boolean => !found.has(key) && !replay.hasSkipped(key);
+    const nextDetour = (): Call | undefined =>
+      [...wanted].some(isAhead) ? [...replay.unsaved.values()].find(isNewStep) : undefined;
     yield* this.#dry.goOn(
-      () => isFound() || nextDetour() !== undefined,
+      () => ![...wanted].some(isAhead) || nextDetour() !== undefined,
       (call, ending) => {
         if (call.request && compensateOf(call))
           found.set(replay.pastKeyOf(call) ?? call.key, { call, ending, isAltered: replay.isAltered(call) });
       },
     );
-    this.detour = isFound() || replay.execution.ending ? undefined : nextDetour();
+    this.detour = replay.execution.ending ? undefined : nextDetour();
   }
 }
 

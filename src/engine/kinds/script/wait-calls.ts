@@ -9,7 +9,7 @@ import { literalIdsOf } from '../../../rules/literal-ids.js';
 import type { Program } from '../../../rules/registry.js';
 import { type CallRequest, compensateOf, RESULT_KEY } from '../../../rules/script/arguments.js';
 import { callKey, type Ending, type OpenCall, slotOf } from '../../../rules/script/calls.js';
-import type { Call } from '../../../rules/script/execution.js';
+import type { Call } from '../../../rules/script/made-call.js';
 import { countWhile } from '../../../rules/search.js';
 import { limitAfter, timeAfter } from '../../../rules/time.js';
 import { unlikeTimeout } from '../../../rules/timeouts.js';
