@@ -253,6 +253,7 @@ describe('a second loop, after one that caught a failure', () => {
   test.each([
     ['in turn', inTurn, (found) => found],
     ['at once', atOnce, (found) => found],
+    ['in turn, but for the first', inTurn, (found) => found.slice(1)],
     ['at once, but for the first', atOnce, (found) => found.slice(1)],
   ])('that pays those who were found %s stops before any key moves', async (_, each, choose) => {
     const bank = new Bank(['look up c2']);

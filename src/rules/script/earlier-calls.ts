@@ -176,18 +176,15 @@ export class EarlierCalls {
 
   /**
    * A loop that began after a failure may go over only the items that got past it, so that one more shifts the rest.
-   * That shows if it had a call for each success, or each failure, of an earlier loop, and at the latest in an extra call.
+   * So it is trusted only if it had as many passes as the loop that failed, and only until it makes an extra call.
    */
   #mayHaveOtherList(name: string, isExtra: boolean): boolean {
     const { count = 0, failures = 0, firstAfter = -1 } = this.#uses.get(name) ?? {};
     if (firstAfter < this.#firstFailure) return false;
     if (this.#made.has(name)) return isExtra && failures === 0;
-    const fits = (earlier: NameUse): boolean =>
-      count % earlier.count !== 0 &&
-      (count === earlier.failures || count % (earlier.count - earlier.failures) === 0);
-    return (
-      count > 1 && this.#repeated.some((one) => one.failures > 0 && one.lastAfter < firstAfter && fits(one))
-    );
+    const mayFilter = (earlier: NameUse): boolean =>
+      earlier.failures > 0 && earlier.lastAfter < firstAfter && count % earlier.count !== 0;
+    return count > 1 && this.#repeated.some(mayFilter);
   }
 
   #succeeded({ id }: Cause): boolean {
