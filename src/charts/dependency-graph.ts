@@ -1,6 +1,6 @@
 import { childId } from '../rules/identity.js';
 import { isRunDamage, unknownRun } from '../rules/refusals.js';
-import { dependencyListsOf } from '../store/awaited-runs.js';
+import { dependencyListsOf, isWaitingFor, waitersOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from '../views/source.js';
 import type { Tone } from './diagram.js';
@@ -77,13 +77,18 @@ class Explorer {
     return { nodes: this.#nodes, edges: [...this.#edges.values()] };
   }
 
+  #isAwaitedBy(waiter: string, { id }: RunRecord): boolean {
+    const record = this.source.peek(waiter);
+    return record !== undefined && isWaitingFor(this.source.store, record, id);
+  }
+
   #follow(visit: Visit): void {
     const { store } = this.source;
     const { run, direction, depth } = visit;
     if (direction === 'up') {
-      this.#connect(visit, 'waitsFor', store.waiters.holdersOf(run.id));
+      this.#connect(visit, 'waitsFor', waitersOf(this.source, run.id));
       const { parentId } = run;
-      if (depth === 0 && parentId !== undefined && !store.waiters.has(run.id, parentId))
+      if (depth === 0 && parentId !== undefined && !this.#isAwaitedBy(parentId, run))
         this.#connect(visit, 'started', [parentId]);
       return;
     }

@@ -18,9 +18,9 @@ import type { Database } from '../store/database.js';
 import { openSharedDatabase } from '../store/open.js';
 import type { Relative } from '../store/relation.js';
 import type { RunRecord } from '../store/run-record.js';
-import { Store } from '../store/store.js';
+import type { Store } from '../store/store.js';
 import { Search } from '../views/finding/search.js';
-import { briefly } from './reader.js';
+import { Reader } from './reader.js';
 
 // Replays overlap, since each may wait for timers of its own. These bound what they hold together.
 const MAX_REPLAY_BYTES = 32 * 2 ** 20;
@@ -60,9 +60,9 @@ class DeployCheck {
   async run(): Promise<BlockedRun[]> {
     const search = new Search({ status: RUN_STATUSES.filter((status) => !isFinished(status)) });
     const unchecked: Relative[] = [];
+    const reader = new Reader(this.database);
     while (!search.isDone || unchecked.length > 0) {
-      briefly(this.database, () => {
-        const store = new Store(this.database);
+      reader.read(({ store }) => {
         // A live engine may have begun another edition since the last read.
         const planned = new Set<Program>();
         if (unchecked.length === 0)

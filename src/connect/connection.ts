@@ -16,17 +16,14 @@ import { object, oneOf, readOptions, readValue, text } from '../contract/options
 import type { HistoryEntry, RerunResult } from '../contract/rerun.js';
 import type { ScheduleSummary } from '../contract/schedules.js';
 import type { StreamEvent } from '../contract/stream.js';
-import { quote } from '../contract/text.js';
 import { timeOrderedIds } from '../engine/environment.js';
 import type { BulkCommand, Command, DispatchCommand } from '../rules/commands.js';
 import { drain } from '../rules/work.js';
 import { Codecs } from '../state/codecs.js';
-import { copyOut } from '../state/copy.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
 import { hasOwner, openSharedDatabase, waitForStore } from '../store/open.js';
-import { resultOf } from '../views/bulk/skipping.js';
 import { explanationOf } from '../views/explain.js';
 import { countReading, pageReading, type Reading } from '../views/finding/page.js';
 import { historyOf } from '../views/history.js';
@@ -41,7 +38,7 @@ import { untilCreated } from './dispatch-many.js';
 import { dryRunReading } from './dry-run.js';
 import { pruneStopped } from './prune.js';
 import { Backlog, likelyRerun, plannedRerun } from './queued.js';
-import { briefly, databases, sourceOf } from './reader.js';
+import { Reader, readers } from './reader.js';
 import { ResultWatchers } from './results.js';
 import { Sender } from './sender.js';
 import { StreamPolls } from './streams.js';
@@ -77,7 +74,7 @@ export async function openConnection(path: string, access: Access): Promise<Conn
 }
 
 class StoreConnection extends CommandClient {
-  readonly #database: Database;
+  readonly #reader: Reader;
   readonly #directory: string;
   readonly #access: Access;
   readonly #limits: ValueLimits;
@@ -86,20 +83,21 @@ class StoreConnection extends CommandClient {
   readonly #streams: StreamPolls;
   readonly #backlog: Backlog;
   readonly #newId = timeOrderedIds();
-  #isUpgraded = false;
+
   #closing: Promise<void> | undefined;
 
   constructor(database: Database, directory: string, access: Access) {
     super();
-    this.#database = database;
+
     this.#directory = directory;
     this.#access = access;
     this.#limits = { ...CEILINGS, codecs: new Codecs(access.codecs) };
+    this.#reader = new Reader(database, this.#limits.codecs.lenient);
     this.#sender = new Sender(database, directory);
-    this.#results = new ResultWatchers(database, this.#limits.codecs.lenient, this.#sender.unwritten);
-    this.#streams = new StreamPolls(database, this.#limits.codecs.lenient, this.#sender.unwritten);
+    this.#results = new ResultWatchers(this.#reader, this.#sender.unwritten);
+    this.#streams = new StreamPolls(this.#reader, this.#sender.unwritten);
     this.#backlog = new Backlog(this.#sender.unwritten);
-    databases.set(this, () => this.#open);
+    readers.set(this, () => this.#open);
   }
 
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
@@ -190,7 +188,7 @@ class StoreConnection extends CommandClient {
   }
 
   async backup(directory: unknown): Promise<void> {
-    return this.#open.backup(readValue(directory, text, 'backup: the directory'));
+    return this.#open.database.backup(readValue(directory, text, 'backup: the directory'));
   }
 
   async prune(options: unknown): Promise<{ pruned: number }> {
@@ -209,7 +207,7 @@ class StoreConnection extends CommandClient {
   close(): Promise<void> {
     this.#results.rejectAll(closed());
     this.#streams.rejectAll(closed());
-    this.#closing ??= this.#sender.close().then(() => this.#database.close());
+    this.#closing ??= this.#sender.close().then(() => this.#reader.database.close());
     return this.#closing;
   }
 
@@ -227,7 +225,6 @@ class StoreConnection extends CommandClient {
   }
 
   protected async submit(command: Command): Promise<object | undefined> {
-    if (!this.#isUpgraded) this.#checkFormat(command);
     if (hasOwner(this.#directory)) this.#backlog.forget();
     else this.#read(({ store }) => this.#backlog.check(store, command));
     const delivery = await this.#sender.send(command);
@@ -254,8 +251,7 @@ class StoreConnection extends CommandClient {
   protected override async submitBulk(command: BulkCommand): Promise<BulkResult> {
     if (command.dryRun) return this.#readInSteps(dryRunReading(command));
     const tally = (await this.submit(command)) as BulkResult | undefined;
-    // An engine of format 2 answers with two counts only.
-    if (tally) return { ...resultOf({ matched: tally.matched, changed: tally.changed }), ...tally };
+    if (tally) return tally;
     // The command is on disk, so a close must not make the call reject.
     const matched = await this.#readInSteps(countReading(command.filter)).catch((error: unknown) =>
       this.#closing ? 0 : Promise.reject(error),
@@ -271,19 +267,9 @@ class StoreConnection extends CommandClient {
     }
   }
 
-  /** The first release may still own the store, and would stop at a row that it cannot read. */
-  #checkFormat(command: Command): void {
-    this.#isUpgraded = this.#read(({ store }) => store.format > 1);
-    const decode = (codec: string): never => {
-      const problem = `A store of format 1 cannot hold a value of type ${quote(codec)}.`;
-      throw new WaitstateError('invalid_value', `${problem} Open it with this release's engine first.`);
-    };
-    if (!this.#isUpgraded) copyOut(command, { decode });
-  }
-
-  get #open(): Database {
+  get #open(): Reader {
     this.checkOpen();
-    return this.#database;
+    return this.#reader;
   }
 
   #circumstances(): Circumstances {
@@ -291,8 +277,7 @@ class StoreConnection extends CommandClient {
   }
 
   #read<Result>(read: (lastCommit: RunSource) => Result): Result {
-    const database = this.#open;
-    return briefly(database, () => read(sourceOf(database, this.#limits.codecs.lenient)));
+    return this.#open.read(read);
   }
 }
 

@@ -7,23 +7,23 @@ import { drain, instantly } from '../rules/work.js';
 import { deleteRecord, eraseRows } from '../store/erase.js';
 import { openOwnedDatabase } from '../store/open.js';
 import type { RunRecord } from '../store/run-record.js';
-import type { Store } from '../store/store.js';
+import { Store } from '../store/store.js';
 import { queuedCommands } from './queued.js';
 import { sourceOf } from './reader.js';
 
 const ROWS_PER_COMMIT = 10_000;
 
-/** Owns the store meanwhile, but no run moves or is blocked, and its format stays. Undefined if it has an owner. */
+/** Owns the store meanwhile, but no run moves or is blocked. Undefined if it has an owner. */
 export async function pruneStopped(path: string, finishedBy: number): Promise<number | undefined> {
   const database = await openOwnedDatabase(path, 'reject').catch((error: unknown) => {
     if (!(error instanceof WaitstateError && error.code === 'store_locked')) throw error;
   });
   if (!database) return undefined;
   try {
-    const source = sourceOf(database);
+    const source = sourceOf(new Store(database));
     const { store } = source;
     const needed = new Set(stillNeeded(store));
-    // A run and its rows go in one commit, since the first release would not finish what a kill left over.
+    // A run and its rows go in one commit, so that a kill leaves nothing to finish.
     const erase = (records: readonly RunRecord[]): void => {
       for (const record of records) {
         deleteRecord(store, record);
@@ -40,8 +40,8 @@ export async function pruneStopped(path: string, finishedBy: number): Promise<nu
       },
       finishedBy,
     );
-    for (const _ of pruning.run()) if (store.pending.pendingCount >= ROWS_PER_COMMIT) await store.commit();
-    await store.commit();
+    for (const _ of pruning.run()) if (store.pending.rows >= ROWS_PER_COMMIT) await store.snapshot();
+    await store.snapshot();
     return pruning.pruned;
   } finally {
     await database.close();

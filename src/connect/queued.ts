@@ -172,8 +172,7 @@ function refusalOf(
   if ('schedule' in command)
     return store.schedules.get(command.schedule)?.isDeclared ? undefined : unknownSchedule(command.schedule);
   if ('queue' in command) {
-    // Format 1 does not say which queues there are.
-    const isKnown = store.format === 1 || ready.summaries.get(prefixOf(command.queue))?.isDeclared;
+    const isKnown = ready.summaries.get(prefixOf(command.queue))?.isDeclared;
     return isKnown ? undefined : unknownQueue(command.queue);
   }
   const id = command.id as string;

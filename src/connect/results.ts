@@ -1,16 +1,14 @@
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
 import { aborted, isRunDamage, timedOut, unknownRun } from '../rules/refusals.js';
-import type { Decoder } from '../state/codecs.js';
 import type { State } from '../state/state.js';
-import type { Database } from '../store/database.js';
 import type { Request } from '../store/inbox.js';
 import type { RunRecord } from '../store/run-record.js';
 import { resultOf } from '../views/result.js';
 import type { RunSource } from '../views/source.js';
 import { Poller } from './poller.js';
 import { awaitingRevival, mayBeExpected, queuedCommands, revivalBy, revivalsOf } from './queued.js';
-import { sourceOf } from './reader.js';
+import type { Reader } from './reader.js';
 
 interface Watcher {
   readonly id: string;
@@ -28,8 +26,7 @@ export class ResultWatchers {
   readonly #poller = new Poller(() => this.#look());
 
   constructor(
-    private readonly database: Database,
-    private readonly decoder: Decoder,
+    private readonly reader: Reader,
     private readonly unwritten: Iterable<Request>,
   ) {}
 
@@ -58,23 +55,24 @@ export class ResultWatchers {
 
   #look(): boolean {
     try {
-      const source = sourceOf(this.database, this.decoder);
-      let revivals: Set<string | undefined> | undefined;
-      let awaiting: Set<string> | undefined;
-      const mayChange = (id: string, run: RunRecord | undefined): boolean => {
-        const queued = revivals ?? new Set(queuedCommands(source.store, this.unwritten).map(revivalBy));
-        revivals = queued;
-        awaiting ??= awaitingRevival(source.store);
-        return awaiting.has(id) || revivalsOf(id, run).some((revival) => queued.has(revival));
-      };
-      for (const watcher of this.#watchers) {
-        const { id, timeout, calledAt } = watcher;
-        const isLate = timeout !== undefined && performance.now() - calledAt >= timeout;
-        const outcome =
-          outcomeUnlessDamaged(watcher, source, mayChange) ?? (isLate ? timedOut(id, timeout) : undefined);
-        if (outcome instanceof WaitstateError) watcher.reject(outcome);
-        else if (outcome) watcher.resolve(outcome);
-      }
+      this.reader.read((source) => {
+        let revivals: Set<string | undefined> | undefined;
+        let awaiting: Set<string> | undefined;
+        const mayChange = (id: string, run: RunRecord | undefined): boolean => {
+          const queued = revivals ?? new Set(queuedCommands(source.store, this.unwritten).map(revivalBy));
+          revivals = queued;
+          awaiting ??= awaitingRevival(source.store);
+          return awaiting.has(id) || revivalsOf(id, run).some((revival) => queued.has(revival));
+        };
+        for (const watcher of this.#watchers) {
+          const { id, timeout, calledAt } = watcher;
+          const isLate = timeout !== undefined && performance.now() - calledAt >= timeout;
+          const outcome =
+            outcomeUnlessDamaged(watcher, source, mayChange) ?? (isLate ? timedOut(id, timeout) : undefined);
+          if (outcome instanceof WaitstateError) watcher.reject(outcome);
+          else if (outcome) watcher.resolve(outcome);
+        }
+      });
     } catch (error) {
       this.rejectAll(error);
     }

@@ -1,12 +1,10 @@
 import type { StreamHost } from '../client/stream.js';
-import type { Decoder } from '../state/codecs.js';
-import type { Database } from '../store/database.js';
 import type { Request } from '../store/inbox.js';
-import { Store } from '../store/store.js';
+import type { RunSource } from '../views/source.js';
 import { ANY_COMMIT, type StreamPage, type StreamView } from '../views/stream.js';
 import { Poller } from './poller.js';
 import { queuedCommands, revivalBy, revivalsOf } from './queued.js';
-import { briefly } from './reader.js';
+import type { Reader } from './reader.js';
 
 const SLICE_MS = 8;
 const LONGEST_REST_MS = 100;
@@ -28,8 +26,7 @@ export class StreamPolls implements Pick<StreamHost, 'read'> {
   readonly #poller = new Poller(() => this.#look());
 
   constructor(
-    private readonly database: Database,
-    private readonly decoder: Decoder,
+    private readonly reader: Reader,
     private readonly unwritten: Iterable<Request>,
   ) {}
 
@@ -51,14 +48,14 @@ export class StreamPolls implements Pick<StreamHost, 'read'> {
 
   #look(): boolean {
     try {
-      briefly(this.database, () => this.#serveAll(new Store(this.database)));
+      this.reader.read((source) => this.#serveAll(source));
     } catch (error) {
       this.rejectAll(error);
     }
     return this.#reads.size > 0;
   }
 
-  #serveAll(store: Store): void {
+  #serveAll({ store, decoder }: RunSource): void {
     const now = performance.now();
     const counters = store.head.sequence + store.head.order;
     let revivals: Set<string | undefined> | undefined;
@@ -74,7 +71,7 @@ export class StreamPolls implements Pick<StreamHost, 'read'> {
         const { id } = read.view.query;
         // A queued command may be about to start the run, or to retry it.
         const mayChange = revivalsOf(id, store.runs.get(id)).some(isQueued);
-        const page = mayChange ? { events: [], awaits: [ANY_COMMIT] } : read.view.next(store, this.decoder);
+        const page = mayChange ? { events: [], awaits: [ANY_COMMIT] } : read.view.next(store, decoder);
         if (page.awaits) {
           read.seen = page.awaits.includes(ANY_COMMIT) ? undefined : counters;
           read.restsUntil = now + Math.min((now - read.calledAt) / 4, LONGEST_REST_MS);

@@ -44,6 +44,7 @@ export type ErrorCode =
   | 'store_missing'
   | 'store_locked'
   | 'store_too_new'
+  | 'store_too_old'
   | 'store_failed';
 
 /** A thrown error's own plain fields, such as `code`, `status` and `errors`. */

@@ -1,6 +1,7 @@
 import type { Command } from '../rules/commands.js';
 import type { Registry } from '../rules/registry.js';
 import type { Pause } from '../rules/work.js';
+import { badRow } from '../store/codec.js';
 import type { Database } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { executeBulk } from './bulk/calls.js';
@@ -57,6 +58,7 @@ export function assemble(
 ): Assembly {
   const { concurrency, snapshotIntervalMs, maxRecoveries } = settings;
   const store = new Store(database);
+  if (store.journal.gap !== undefined) throw badRow(store.journal.gap, 'is missing');
   const fail = (error: unknown): void => shutdown.fail(error);
   const scheduler = new Scheduler(environment, settings.workingSetBytes, fail);
   const ground = { store, registry, environment, scheduler };
@@ -71,10 +73,10 @@ export function assemble(
   let streams!: StreamWriter;
   const suspect = (run: Run): void => deadlocks.suspect(run);
   const core: Core<LocalExecutor> = assembleCore(
-    { ...ground, decoder, resting, snapshotIntervalMs, maxRecoveries, fail },
+    { ...ground, decoder, resting, snapshotIntervalMs, hasJournal: true, maxRecoveries, fail },
     {
       executorFor: (base) => {
-        readers = new StreamReaders({ ...base, database, decoder, scheduler });
+        readers = new StreamReaders({ ...base, scheduler });
         streams = new StreamWriter({ ...ground, ...base, readers });
         return new LocalExecutor({
           ...base,
@@ -105,7 +107,7 @@ export function assemble(
   const suspects: Suspects = new Suspects(parts, maxRecoveries);
   const schedules = new Schedules(parts, settings.schedules);
   const apply = (command: Command, at: number, letter?: string): Execution => {
-    if ('filter' in command) return executeBulk({ ...parts, database }, command, at, letter);
+    if ('filter' in command) return executeBulk(parts, command, at, letter);
     if ('schedule' in command) return schedules.apply(command, at);
     if (command.type === 'dispatchMany') return dispatchMany(parts, command);
     return 'queue' in command ? steerQueue(queues, command) : execute(parts, command, at);

@@ -86,19 +86,6 @@ export class Calls {
     });
   }
 
-  /** For a read of what scans see: runs it against the snapshot that holds all changes so far. */
-  readSaved<Result>(read: () => Result): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      this.#pending.add(reject);
-      this.#afterBacklog(true, () =>
-        this.parts.snapshots.whenSaved(() => {
-          resolve(read());
-          this.#pending.delete(reject);
-        }),
-      );
-    });
-  }
-
   result(id: string, { timeout, signal }: { timeout?: number; signal?: AbortSignal }): Promise<State> {
     const { scheduler, runs, results, snapshots, environment, notices, catchUp, sweeps } = this.parts;
     return new Promise((resolve, reject) => {

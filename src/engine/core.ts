@@ -39,6 +39,7 @@ interface Ground {
   readonly decoder: Decoder;
   readonly resting: RestingLimits;
   readonly snapshotIntervalMs: number;
+  readonly hasJournal: boolean;
   readonly maxRecoveries: number;
   /** Stops the host, leaving the last snapshot as it is. */
   fail(error: unknown): void;
@@ -102,6 +103,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     scheduler,
     environment,
     intervalMs: ground.snapshotIntervalMs,
+    hasJournal: ground.hasJournal,
     fail,
   });
   const events = new Events(store, snapshots, environment, ground.decoder);

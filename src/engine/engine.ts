@@ -28,7 +28,7 @@ import { awaiting, instantly, type Work } from '../rules/work.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
-import { Store } from '../store/store.js';
+import { needsUpgrade } from '../store/format.js';
 import { explanationOf } from '../views/explain.js';
 import { pageReading } from '../views/finding/page.js';
 import { historyOf } from '../views/history.js';
@@ -42,6 +42,7 @@ import { internals } from './internals.js';
 import { restore } from './restore.js';
 import type { Settings } from './settings.js';
 import { startDeploy } from './sweeps/deploy.js';
+import { upgradeAloud } from './upgrade.js';
 
 const DEFAULT_CLOSE_TIMEOUT_MS = 10_000;
 const eventName = oneOf(...RUN_EVENT_TYPES, 'error');
@@ -69,6 +70,7 @@ export async function startEngine(
 ): Promise<OpenedEngine> {
   let engine: EmbeddedEngine | undefined;
   try {
+    if (needsUpgrade(database)) await upgradeAloud(database, environment);
     const parts = assemble(settings, registry, database, environment);
     engine = new EmbeddedEngine(parts);
     if (settings.schedules.length > 0) await parts.schedules.prepare(settings.schedules);
@@ -127,7 +129,7 @@ class EmbeddedEngine extends CommandClient {
 
   async schedules(): Promise<ScheduleSummary[]> {
     this.checkOpen();
-    return this.#parts.calls.readSaved(() => schedulesOf(this.#parts.store));
+    return this.#parts.calls.run(() => instantly(() => schedulesOf(this.#parts.store)));
   }
 
   #trace(): RunTrace | undefined {
@@ -168,25 +170,18 @@ class EmbeddedEngine extends CommandClient {
   async list(options?: unknown): Promise<RunPage> {
     this.checkOpen();
     const reading = pageReading(readListOptions(options));
-    const { calls, runs, database, environment } = this.#parts;
-    const step = (): RunPage | undefined => {
-      const page = reading({ store: new Store(database), decoder: runs.decoder });
-      // So that the operator hears of them too.
-      for (const id of page?.damaged ?? []) runs.peekSound(id);
-      return page;
-    };
-    const scan = function* (): Work<RunPage> {
+    const { calls, runs, snapshots, environment } = this.#parts;
+    return calls.run(function* () {
       for (;;) {
+        snapshots.stage();
+        const page = reading(runs);
+        // So that the operator hears of them too.
+        for (const id of page?.damaged ?? []) runs.peekSound(id);
+        if (page) return page;
         yield (resume) => environment.defer(resume);
         calls.checkOpen();
-        const page = step();
-        if (page) return page;
       }
-    };
-    const page = await calls.readSaved(step);
-    if (page) return page;
-    this.checkOpen();
-    return calls.run(scan);
+    });
   }
 
   async explain(id: unknown): Promise<Explanation> {
@@ -223,7 +218,7 @@ class EmbeddedEngine extends CommandClient {
 
   stream(id: unknown, options?: unknown): AsyncIterableIterator<StreamEvent> {
     const { readers } = this.#parts;
-    // Readers see only the disk, so the calls made before this one have to reach it first.
+    // The calls made before this one come first.
     const prepare: StreamHost['prepare'] = (runId) => {
       this.checkOpen();
       return this.#read(runId, () => instantly(() => {}));

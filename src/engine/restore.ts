@@ -12,7 +12,6 @@ import type { RecentParks } from './kinds/script/recent-parks.js';
 import type { Notices } from './runs/notices.js';
 import type { Snapshots } from './runs/snapshots.js';
 import type { Schedules } from './schedules/schedules.js';
-import { startBackfill } from './sweeps/backfill.js';
 import { type BatchParts, restoreBatches } from './sweeps/batches.js';
 import type { Deadlocks } from './sweeps/deadlocks.js';
 import { type DeployParts, deploy, savePlan, warnOfBlockedRuns } from './sweeps/deploy.js';
@@ -34,25 +33,21 @@ interface Parts extends DeployParts, BatchParts {
 const isBusy = ({ status, isIdle }: CensusGroup): boolean =>
   !isIdle && (status === 'running' || status === 'compensating');
 
-/**
- * Takes up where the last snapshot left off, and reads only the runs that were in the middle of something. Format 1
- * has no idle runs, so for such a store this is also the migration: each queued run is saved with a ticket.
- */
+/** Takes up where the last commit left off, and reads only the runs that were in the middle of something. */
 export function* restore(parts: Parts): Work {
   const { store, registry, environment, scheduler, runs, snapshots, transitions, queues } = parts;
   const ranges = statusRanges(store, isBusy);
   for (const range of ranges) yield* checkListed(store, range);
   if (!store.head.closed) yield* runs.noteCrash(ranges);
-  store.markFormat();
-  store.markUnindexed(store.unindexed);
+
   for (const { definition } of registry.all()) savePlan(parts, definition, editionsInUse(store, definition));
   warnOfBlockedRuns(parts);
   yield* restoreBatches(parts);
   parts.schedules.restore();
   parts.sweeps.restore();
-  startBackfill(parts);
+
   parts.notices.restore();
-  yield* queues.upgrade();
+
   for (const range of ranges) {
     for (const id of store.runs.idsIn(range)) {
       const run = runs.damaged.unlessMet(() => runs.admit(runs.require(id)));
@@ -71,7 +66,7 @@ export function* restore(parts: Parts): Work {
     yield value;
   }
   // Only now: until here, this row told whether a claim had been interrupted.
-  store.markClosed(false);
+  store.head.closed = false;
   scheduler.enter('open');
   scheduler.sweep(() => deploying);
   scheduler.sweep(() => queues.reopenKeys());

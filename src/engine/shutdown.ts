@@ -82,7 +82,7 @@ export class Shutdown {
     scheduler.after(timeoutMs, () => executor.interruptAll());
     const drain = (): void => {
       scheduler.enter('draining');
-      store.markClosed(true);
+      store.head.closed = true;
       this.#stopWhenSaved(closed);
     };
     executor.close(() => scheduler.call(() => calls.whenApplied(drain)));

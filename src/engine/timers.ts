@@ -23,7 +23,7 @@ interface Parts {
   earliestCommand(timerAt: number): number;
 }
 
-/** Reads the committed timers in order, from a given time on. */
+/** Reads the timers in order, from a given time on. */
 class TimerCursor {
   #page = new Denque<Timer>();
   #last: Timer | undefined;
@@ -34,7 +34,7 @@ class TimerCursor {
     private readonly table: RunTable,
     readonly from: number,
   ) {
-    this.#last = { at: from, id: '' };
+    this.#last = from > 0 ? { at: from, id: '' } : undefined;
   }
 
   get first(): Timer | undefined {
@@ -70,7 +70,7 @@ export class Timers implements Source {
     return this.#oldest.first?.at ?? Infinity;
   }
 
-  /** Call after each commit, since the index is read from disk. */
+  /** Call after each commit, which brings the index up to date. */
   refresh(): void {
     const { runs } = this.parts.store;
     if (runs.timerChanges === this.#seenChanges) return;

@@ -55,7 +55,8 @@ function contextOf(
   const context: Record<string, unknown> = { ...position.context };
   // A wide wait's list would be read and sent again at each completion.
   if ((position.context.tally?.total ?? 0) <= MAX_LISTED_DEPENDENCIES) {
-    if (need === 'awaitDependencies') context.waitingFor = engine.store.dependencies.get(id)?.ids;
+    const waiter = need === 'awaitDependencies' ? engine.runs.peek(id) : undefined;
+    if (waiter) context.waitingFor = engine.store.waits.declaredOf(waiter)?.ids;
     if (need === 'awaitSignals') context.waitingFor = engine.store.awaited.get(id)?.names;
   }
   const record = need === 'awaitCalls' ? engine.runs.peek(id) : undefined;

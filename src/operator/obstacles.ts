@@ -17,7 +17,7 @@ export function obstacleToRetry(source: RunSource, node: Explanation): Explanati
     if (obstacle) lost += 1 + (cause.similar ?? 0);
   }
   // A wait for any or a quorum may be met by the others, once they are retried.
-  const list = source.store.dependencies.get(run.id);
+  const list = source.store.waits.declaredOf(run);
   const tally = list && { ...emptyTally(list.mode, list.ids.length, list.quorum), failed: lost };
   return !tally || cannotBeMet(tally) ? first : undefined;
 }

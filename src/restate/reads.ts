@@ -12,6 +12,7 @@ import { describeThrown } from '../rules/thrown.js';
 import { drain } from '../rules/work.js';
 import { VERBATIM } from '../state/codecs.js';
 import type { RunRecord } from '../store/run-record.js';
+import { Store } from '../store/store.js';
 import { historyOf } from '../views/history.js';
 import type { RunSource } from '../views/source.js';
 import { detailsOf } from '../views/status.js';
@@ -45,14 +46,14 @@ export async function read(
 }
 
 function valueFor(query: Query, id: string, shards: Shards, registry: Registry): unknown {
-  const source = { ...sourceOf(shards, VERBATIM), hasAllRuns: false };
+  const source = { ...sourceOf(new Store(shards), VERBATIM), hasAllRuns: false };
   const record = source.peek(id);
   if (record === undefined) return unknownRun(id);
   const plan = registry.get(record.workflow, record.version)?.plan;
   if (plan) source.store.plans.put(plan);
   switch (query.type) {
     case 'outline':
-      return { rows: shards.outline(record.script?.blamed ?? []), plan };
+      return { rows: shards.outline(outlinedParts(source.store, record)), plan };
     case 'status':
       return drain(detailsOf(source, id));
     case 'timeline':
@@ -64,6 +65,17 @@ function valueFor(query: Query, id: string, shards: Shards, registry: Registry):
     case 'seed':
       return seedFor(source, registry, record, readRequest(query.command, registry) as ForkCommand);
   }
+}
+
+function outlinedParts({ calls }: Store, run: RunRecord): string[] {
+  const waits = [
+    run.openWait ?? [],
+    ...Array.from(calls.openOf(run), ({ runs }) => runs?.number ?? []),
+  ].flat();
+  return [
+    ...waits.map((number) => `wait/${number}`),
+    ...(run.script?.blamed ?? []).map((place) => `call/${place}`),
+  ];
 }
 
 function seedFor(

@@ -4,11 +4,12 @@ import type { Notices } from '../engine/runs/notices.js';
 import type { Run } from '../engine/runs/run.js';
 import type { WorkingSet } from '../engine/runs/working-set.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
-import { unpackRun } from '../store/run-packing.js';
+import { isWaitingFor } from '../store/awaited-runs.js';
+import { unpackRun } from '../store/run-fields.js';
 import type { RunRecord } from '../store/run-record.js';
-import { indexEntryOf } from '../store/run-table.js';
 import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';
+import { currentRow } from '../store/upgrade/records.js';
 import type { Effects, Ledger } from './ledger.js';
 import type { News } from './protocol.js';
 import { isFinal } from './watchers.js';
@@ -45,7 +46,7 @@ export class Replicas {
 
   /** Asks each dependency for its record. Gives the list, which is read only once, when all have answered. */
   fetch(run: Run, read: () => ListedDependencies, call: string | undefined): ListedDependencies | undefined {
-    if (!this.#isAtSameStep(run)) this.#forget();
+    if (!this.#isAtSameStep(run)) this.#forget(run);
     const unopened =
       (call !== undefined && this.#unopened.get(CALLS)) || new Map<string, ListedDependencies>();
     const known = call === undefined ? this.ledger.wait && this.#watching.get(LISTED) : unopened.get(call);
@@ -58,7 +59,7 @@ export class Replicas {
       else this.#unopened.delete(CALLS);
     }
     if (!isAnswered) return undefined;
-    this.#orderByTime(listed.ids);
+    this.#orderByTime(run.record, listed.ids);
     return listed;
   }
 
@@ -79,7 +80,7 @@ export class Replicas {
     if (inherited && replica.inherited) store.inherited.put(inherited, replica.inherited, 1);
     const finishOrder = before?.finishOrder ?? 0;
     const record = {
-      ...unpackRun(from, replica.fields),
+      ...unpackRun(from, currentRow(from, replica.fields)),
       sequence: Number.MAX_SAFE_INTEGER,
       inherited,
       finishOrder,
@@ -103,7 +104,7 @@ export class Replicas {
     const { kind, script } = run.record;
     const isNeeded =
       kind !== 'script' || script?.awaitedRuns !== 0 || this.#unopened.get(CALLS) !== undefined;
-    if (!isNeeded || !this.#isAtSameStep(run)) this.#forget();
+    if (!isNeeded || !this.#isAtSameStep(run)) this.#forget(run);
   }
 
   #isAtSameStep({ record }: Run): boolean {
@@ -131,7 +132,7 @@ export class Replicas {
     return listed;
   }
 
-  #forget(): void {
+  #forget({ record }: Run): void {
     if (this.ledger.wait === undefined) return;
     const { store, runs } = this.parts;
     const to: string[] = [];
@@ -140,6 +141,7 @@ export class Replicas {
       if (!isFinal(replica)) to.push(id);
       if (replica?.inherited !== undefined) store.inherited.addHeirs(replica.inherited, -1);
       if (replica) store.runs.delete(replica);
+      store.waits.dependents.remove(id, record);
     }
     this.effects.messages.push({ to, message: { type: 'unwatch', waiter: this.id } });
     this.#watching.delete(LISTED);
@@ -148,11 +150,11 @@ export class Replicas {
   }
 
   // Answers come in any order, and the clocks of the workers are the best there is to say who finished first.
-  #orderByTime(ids: readonly string[]): void {
+  #orderByTime(waiter: RunRecord, ids: readonly string[]): void {
     const { store, runs } = this.parts;
     // Another wait of the script goes by the order that it has given its own.
     const finished = this.#others(ids)
-      .filter((id) => !store.waiters.has(id, this.id))
+      .filter((id) => !isWaitingFor(store, waiter, id))
       .flatMap((id) => runs.peek(id) ?? [])
       .filter(({ status }) => isFinished(status))
       .sort((a, b) => a.updatedAt - b.updatedAt);
@@ -164,6 +166,7 @@ export class Replicas {
   }
 
   #put(record: RunRecord): void {
-    this.parts.store.runs.put(record, indexEntryOf(record));
+    const { runs } = this.parts.store;
+    runs.put(record, runs.savedOf(record));
   }
 }

@@ -3,6 +3,7 @@ import { sourceOf } from '../connect/reader.js';
 import { isFinished } from '../contract/statuses.js';
 import { unknownRun } from '../rules/refusals.js';
 import { VERBATIM } from '../state/codecs.js';
+import { Store } from '../store/store.js';
 import { resultOf } from '../views/result.js';
 import { Activation } from './activation.js';
 import { adopt, runCall, runTask } from './handlers.js';
@@ -110,7 +111,7 @@ async function result(context: restate.ObjectSharedContext, setup: Setup): Promi
   const stored = await StoredRun.read(context);
   const { id } = stored;
   const resultIn = (shards: Shards): unknown => {
-    const source = sourceOf(shards, VERBATIM);
+    const source = sourceOf(new Store(shards), VERBATIM);
     const record = source.peek(id);
     if (record === undefined) return unknownRun(id);
     return isFinished(record.status) ? resultOf(source, record) : undefined;

@@ -24,8 +24,8 @@ const MAX_ROW_BYTES = 32 * 1024;
 const PLACEHOLDER = new Uint8Array();
 
 // These serve a search across runs, which a store of one run has no use for.
-const UNKEPT = /^(census|status|timer|namer|plan|suspect|child|dependent|tag|gate|times)\//;
-const OUTLINE = /^(main|dependencies|awaited|timeline|openCall|openRuns)/;
+const UNKEPT = /^(census|status|timer|namer|plan|suspect|child|tag|gate|times)\//;
+const OUTLINE = /^(main|awaited|timeline|openCall)/;
 
 export function bucketOf(text: string): number {
   return crc32(text) % BUCKETS;
@@ -54,6 +54,8 @@ export class Shards implements Database {
   readonly #loaded: Map<string, Shard>;
   readonly #apart: Set<string>;
   readonly #changed = new Set<string>();
+  /** During a rewrite: where each row is, which may not be where it would go now. */
+  #homes: ReadonlyMap<string, string> | undefined;
 
   constructor(
     /** Undefined for a store that is only ever in memory. */
@@ -81,11 +83,11 @@ export class Shards implements Database {
       .filter((name) => !this.#loaded.has(name));
   }
 
-  /** The rows that say what the run is doing, without its state or its copies of other runs. */
-  outline(blamedCalls: readonly number[]): [key: string, row: Uint8Array][] {
+  /** The rows that say what the run is doing, without its state or its copies of other runs, and these parts. */
+  outline(parts: readonly string[]): [key: string, row: Uint8Array][] {
     const own = [...this.#loaded.keys(), ...this.#apart].filter((name) => OUTLINE.test(name));
     const keys = [...new Set(own)].flatMap((name) => [...(this.#shard(name)?.keys() ?? [])]);
-    for (const place of blamedCalls) keys.push(`part/${this.id}\0call/${place}`);
+    for (const part of parts) keys.push(`part/${this.id}\0${part}`);
     return keys.map((key) => [key, this.get(key) as Uint8Array]);
   }
 
@@ -126,6 +128,19 @@ export class Shards implements Database {
       if (value === undefined) shard.delete(key);
       else shard.set(key, value);
       this.writes.set(key, value);
+    }
+  }
+
+  /** For when all but the large rows are loaded. `convert` is given every key. */
+  rewrite(convert: (keys: Iterable<string>) => Writes): void {
+    const homes = [...this.#loaded].filter(([name]) => !isRowShard(name));
+    this.#homes = new Map(
+      homes.flatMap(([name, shard]) => Array.from(shard.keys(), (key) => [key, name] as const)),
+    );
+    try {
+      this.apply(convert(this.#homes.keys()));
+    } finally {
+      this.#homes = undefined;
     }
   }
 
@@ -181,6 +196,8 @@ export class Shards implements Database {
   }
 
   #nameOf(key: string): string {
+    const home = this.#homes?.get(key);
+    if (home !== undefined) return home;
     const slash = key.indexOf('/');
     const [owner = '', rest = ''] = key.slice(slash + 1).split('\0');
     const table = key.slice(0, Math.max(slash, 0));
@@ -192,7 +209,7 @@ export class Shards implements Database {
     if (table === 'receipt') return `receipt-${bucketOf(rest)}`;
     if (table === 'watchers' || table === 'watching') return `${table}-${owner}`;
     const isOwn = table === 'run' && owner === this.id;
-    return !isOwn && ['run', 'part', 'waiter', 'inherited', 'heirs'].includes(table)
+    return !isOwn && ['run', 'part', 'dependent', 'inherited', 'heirs'].includes(table)
       ? peerShard(owner)
       : MAIN;
   }

@@ -1,10 +1,14 @@
 import type { ObjectContext, ObjectSharedContext } from '@restatedev/restate-sdk';
+import { FORMAT_ROW } from '../store/format.js';
+import { upgradeLoneRun } from '../store/upgrade/runs.js';
 import { packed } from './journal.js';
 import { type Ledger, newLedger } from './ledger.js';
 import { idOf } from './protocol.js';
 import { isRowShard, kindOf, type Shard, type ShardIndex, ShardMissing, Shards } from './shards.js';
 
 interface Root {
+  /** Absent in what formats 1 and 2 stored. */
+  readonly format?: number;
   readonly index: ShardIndex;
   readonly ledger: Ledger;
 }
@@ -21,7 +25,9 @@ export class StoredRun {
   static async read(context: ObjectSharedContext): Promise<StoredRun> {
     const root = await context.get(ROOT_KEY, packed<Root>());
     const id = idOf(context.key);
-    return new StoredRun(context, id, new Shards(id, root?.index), root?.ledger ?? newLedger());
+    const stored = new StoredRun(context, id, new Shards(id, root?.index), root?.ledger ?? newLedger());
+    if (root && root.format === undefined) await stored.#upgrade();
+    return stored;
   }
 
   private constructor(
@@ -30,6 +36,15 @@ export class StoredRun {
     readonly shards: Shards,
     public ledger: Ledger,
   ) {}
+
+  /** In memory, until the run is next saved. */
+  async #upgrade(): Promise<void> {
+    await this.load(this.shards.unloaded());
+    const convert = (shards: Shards): void => shards.rewrite((keys) => upgradeLoneRun(shards, this.id, keys));
+    await this.view(convert, (error) => {
+      throw error;
+    });
+  }
 
   /** Whatever needs a third shard is likely to need them all. Large rows come in growing batches. */
   async loadMissing(name: string): Promise<void> {
@@ -72,6 +87,6 @@ export class StoredRun {
       if (shard.size > 0) context.set(shardKey(name), shard, packed<Shard>());
       else context.clear(shardKey(name));
     }
-    context.set(ROOT_KEY, { index, ledger: this.ledger }, packed<Root>());
+    context.set(ROOT_KEY, { format: FORMAT_ROW.version, index, ledger: this.ledger }, packed<Root>());
   }
 }

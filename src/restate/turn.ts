@@ -65,6 +65,7 @@ const NO_BOUNDS = {
   decoder: VERBATIM,
   resting: { count: Infinity, sizeBytes: Infinity },
   snapshotIntervalMs: Infinity,
+  hasJournal: false,
   maxRecoveries: Infinity,
 };
 

@@ -4,6 +4,7 @@ import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { awaitedIds } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
+import { Store } from '../store/store.js';
 import type { RunSource } from '../views/source.js';
 import { Shards } from './shards.js';
 
@@ -25,7 +26,7 @@ export async function fetchUpstream(
   follows: (record: RunRecord) => boolean,
 ): Promise<RunSource> {
   const shards = new Shards(undefined);
-  const source = sourceOf(shards);
+  const source = sourceOf(new Store(shards));
   const { store } = source;
   const ids = new Set([id]);
   const queue = [id];

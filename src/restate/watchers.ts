@@ -1,5 +1,5 @@
 import { EMPTY_LAYER } from '../state/layers.js';
-import { packRun } from '../store/run-packing.js';
+import { packRun } from '../store/run-fields.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';

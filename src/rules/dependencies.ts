@@ -36,10 +36,10 @@ export interface Dependencies {
   readonly awaitsMissing: boolean;
   /** Higher for a wait that began later. */
   readonly order: number;
-  /** When its time is up. Format 1 lacks it. */
+  /** When its time is up. */
   readonly endsAt?: number | undefined;
-  /** Among its run's past waits. Format 1 lacks it. */
-  readonly number?: number;
+  /** Among its run's waits. */
+  readonly number: number;
   /** Set if `ids` are only the winners of an earlier pass, which it waits for again. */
   readonly allIds?: readonly string[];
   readonly groupKey?: string;
@@ -47,7 +47,7 @@ export interface Dependencies {
   readonly faults?: readonly Fault[];
 }
 
-export type ListedDependencies = Omit<Dependencies, 'missing' | 'order'>;
+export type ListedDependencies = Omit<Dependencies, 'missing' | 'order' | 'number'>;
 
 /** All but those that were missing when the wait began. */
 export function linkedDependencies(dependencies: Dependencies | undefined): string[] {

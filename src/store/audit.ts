@@ -1,7 +1,7 @@
 import { quote } from '../contract/text.js';
 import { auditBatches } from './audit/batches.js';
-import { isOwned } from './audit/owned-rows.js';
-import { auditRates, auditStarts, QueueAudit } from './audit/queues.js';
+import { OWNED_TABLES } from './audit/owned-rows.js';
+import { auditRates, QueueAudit } from './audit/queues.js';
 import { RunAudit } from './audit/runs.js';
 import { allRuns, rowsUnder } from './audit/scan.js';
 import { auditSchedules } from './audit/schedules.js';
@@ -12,6 +12,7 @@ import { auditPlans, CensusAudit, HeirAudit } from './audit/totals.js';
 import { WaitAudit } from './audit/waits.js';
 import { problemOf } from './codec.js';
 import type { Database } from './database.js';
+import { snapshotOf } from './overlay.js';
 import { Store } from './store.js';
 
 /**
@@ -19,11 +20,10 @@ import { Store } from './store.js';
  * problem, and writes nothing. The database must not change meanwhile. Memory follows the largest run and
  * the number of runs that wait for each other, not the number of runs.
  */
-export function* auditStore(database: Database): Generator<string, void> {
+export function* auditStore(stored: Database): Generator<string, void> {
   let isReadable = true;
-  let ownedRows = 0;
-  for (const { key, value } of rowsUnder(database, '')) {
-    if (isOwned(key)) ownedRows++;
+
+  for (const { key, value } of rowsUnder(stored, '')) {
     const problem = problemOf(key, value);
     if (problem === undefined) continue;
     isReadable = false;
@@ -32,7 +32,12 @@ export function* auditStore(database: Database): Generator<string, void> {
   // Comparing damaged rows would only report the same damage again.
   if (!isReadable) return;
 
+  const latest = new Store(stored);
+  if (latest.journal.gap !== undefined) return yield `Row ${quote(latest.journal.gap)} is missing.`;
+  const database = snapshotOf(stored, latest);
   const store = new Store(database);
+  let ownedRows = 0;
+  for (const table of Object.keys(OWNED_TABLES)) for (const _ of rowsUnder(database, table)) ownedRows++;
   const sweeps = new SavedSweeps(store);
   // Decoding the records is most of the work, so all of these share one pass.
   const audits = [
@@ -53,5 +58,4 @@ export function* auditStore(database: Database): Generator<string, void> {
   yield* auditBatches(database, store);
   yield* auditSchedules(database, store);
   yield* auditRates(store);
-  yield* auditStarts(store);
 }

@@ -1,6 +1,7 @@
 import { needAt } from '../../machines/position.js';
 import { isFinished } from '../contract/statuses.js';
-import type { Dependencies } from '../rules/dependencies.js';
+import { type Dependencies, linkedDependencies } from '../rules/dependencies.js';
+import { isRunDamage } from '../rules/refusals.js';
 import type { RunRecord } from './run-record.js';
 import type { Store } from './store.js';
 
@@ -11,12 +12,10 @@ export function waitsForRuns(run: RunRecord): boolean {
 }
 
 /** The lists of the waits for runs that it is at, or failed at. */
-export function dependencyListsOf({ dependencies, calls }: Store, run: RunRecord): Dependencies[] {
-  const declared = dependencies.get(run.id);
+export function dependencyListsOf({ waits, calls }: Store, run: RunRecord): Dependencies[] {
+  const declared = waits.declaredOf(run);
   if (declared) return [declared];
-  const open = [...calls.openOf(run)].flatMap(({ runs, number }) =>
-    runs ? (calls.dependencies.get(run.id, number) ?? []) : [],
-  );
+  const open = [...calls.openOf(run)].flatMap((call) => waits.ofCall(run.id, call) ?? []);
   // A call that has failed keeps no list, but its error names the runs at fault.
   const blamed = (run.script?.blamed ?? []).flatMap((place): Dependencies[] => {
     const ending = calls.outcomes.get(run.id, place)?.ending;
@@ -32,6 +31,7 @@ export function dependencyListsOf({ dependencies, calls }: Store, run: RunRecord
             missing: [],
             awaitsMissing: true,
             order: 0,
+            number: -1,
           },
         ]
       : [];
@@ -42,4 +42,37 @@ export function dependencyListsOf({ dependencies, calls }: Store, run: RunRecord
 export function awaitedIds(store: Store, run: RunRecord): readonly string[] {
   const lists = dependencyListsOf(store, run);
   return lists.length === 1 ? (lists[0] as Dependencies).ids : [...new Set(lists.flatMap(({ ids }) => ids))];
+}
+
+/** Whether the dependency is among those of a wait that the run is at, or failed at. */
+export function isWaitingFor({ waits, calls }: Store, run: RunRecord, dependency: string): boolean {
+  if (run.openWait === undefined && !run.script?.awaitedRuns) return false;
+  const last = waits.dependents.valueAt(dependency, run);
+  if (last !== undefined && last === run.openWait) return true;
+  const open = [...calls.openOf(run)].flatMap(({ runs }) => runs?.number ?? []);
+  if (run.openWait !== undefined) open.push(run.openWait);
+  if (open.includes(last as number)) return true;
+  // A later wait may have listed it too, and its link may be damaged.
+  const mayList = (number: number): boolean =>
+    last === undefined ? waits.dependents.has(dependency, run) : number < (last ?? -1);
+  return open.some(
+    (number) => mayList(number) && linkedDependencies(waits.require(run.id, number)).includes(dependency),
+  );
+}
+
+/** The runs that are at a wait for this one, or failed at one. A damaged one may be. */
+export function* waitersOf(
+  source: { readonly store: Store; peek(id: string): RunRecord | undefined },
+  id: string,
+): Generator<string, void> {
+  for (const dependent of source.store.waits.dependents.of(id)) {
+    let isWaiting = true;
+    try {
+      const run = source.peek(dependent.id);
+      isWaiting = run !== undefined && isWaitingFor(source.store, run, id);
+    } catch (error) {
+      if (!isRunDamage(error)) throw error;
+    }
+    if (isWaiting) yield dependent.id;
+  }
 }

@@ -3,7 +3,9 @@ import type { Tags } from '../contract/tags.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { RunTrace } from '../rules/trace.js';
 import type { Layer } from '../state/layers.js';
-import { type Rows, sortable } from './rows.js';
+import { sortable } from './keys.js';
+import type { Rows } from './rows.js';
+import { Table } from './table.js';
 
 /** A run that a `dispatchMany` has yet to create. */
 export interface BatchEntry {
@@ -29,45 +31,49 @@ export interface Batch {
   nextPage: number;
 }
 
-const PREFIX = 'batch/';
+export const pageKey = (number: number, page: number): string => `${sortable(number)}/${page}`;
 
-export const batchKey = (number: number): string => PREFIX + sortable(number);
-export const entriesKey = (number: number, page: number): string => `entries/${sortable(number)}/${page}`;
+const ENTRY_BYTES = 128;
 
 /** By number. */
 export class Batches {
-  constructor(private readonly rows: Rows) {}
+  readonly #batches: Table<Batch>;
+  readonly #pages: Table<readonly BatchEntry[]>;
 
-  /** The committed ones, oldest first. */
+  constructor(rows: Rows) {
+    this.#batches = new Table(rows, 'batch');
+    this.#pages = new Table(rows, 'entries', {
+      weigh: (entries) => entries.reduce((sum, { input }) => sum + ENTRY_BYTES + input.sizeBytes, 0),
+    });
+  }
+
+  /** Oldest first. */
   all(): [number: number, batch: Batch][] {
-    return Array.from(this.rows.scanAll<Batch>(PREFIX), ({ key, value }) => [
-      Number.parseInt(key, 16),
-      value,
-    ]);
+    return Array.from(this.#batches.all(), ({ key, value }) => [Number.parseInt(key, 16), value]);
   }
 
   has(number: number): boolean {
-    return this.rows.has(batchKey(number));
+    return this.#batches.has(sortable(number));
   }
 
   /** Call again after each change. */
   put(number: number, batch: Batch): void {
-    this.rows.put(batchKey(number), batch);
+    this.#batches.put(sortable(number), batch);
   }
 
   delete(number: number): void {
-    this.rows.delete(batchKey(number));
+    this.#batches.delete(sortable(number));
   }
 
   page(number: number, page: number): readonly BatchEntry[] {
-    return this.rows.require(entriesKey(number, page));
+    return this.#pages.require(pageKey(number, page));
   }
 
   putPage(number: number, page: number, entries: readonly BatchEntry[]): void {
-    this.rows.put(entriesKey(number, page), entries);
+    this.#pages.add(pageKey(number, page), entries);
   }
 
   deletePage(number: number, page: number): void {
-    this.rows.delete(entriesKey(number, page));
+    this.#pages.delete(pageKey(number, page));
   }
 }

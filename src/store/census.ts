@@ -1,6 +1,7 @@
 import type { PlaceKind } from '../../machines/position.js';
 import type { RunStatus } from '../contract/statuses.js';
 import type { Rows } from './rows.js';
+import { Table } from './table.js';
 
 /** Runs that are alike for counting, and for deciding whether the code they need is there. */
 export interface CensusGroup {
@@ -20,24 +21,27 @@ export interface CensusCount extends CensusGroup {
   count: number;
 }
 
-const PREFIX = 'census/';
-
 /** How many runs are at each step of each workflow, so that opening a store need not read them. */
 export class Census {
-  readonly #byWorkflow = new Map<string, CensusCount[]>();
+  readonly #rows: Table<CensusCount[]>;
+  #known: Map<string, CensusCount[]> | undefined;
   readonly #changed = new Set<string>();
 
-  constructor(private readonly rows: Rows) {
-    // Format 1 has no idle runs, and no editions.
-    for (const { key, value } of rows.scanAll<CensusCount[]>(PREFIX))
-      this.#byWorkflow.set(
-        key,
-        value.map((group) => ({ ...group, isIdle: group.isIdle ?? false, edition: group.edition ?? 0 })),
-      );
+  constructor(
+    rows: Rows,
+    private readonly derive: () => void,
+  ) {
+    this.#rows = new Table(rows, 'census', { derive() {} });
+  }
+
+  get #byWorkflow(): Map<string, CensusCount[]> {
+    this.#known ??= new Map(Array.from(this.#rows.all(), ({ key, value }) => [key, value]));
+    return this.#known;
   }
 
   groups(): CensusCount[] {
-    return [...this.#byWorkflow.values()].flat();
+    this.derive();
+    return [...this.#byWorkflow.values()].flat().filter(({ count }) => count !== 0);
   }
 
   /** Those that must have a saved plan. A failed run may stand for a dispatch of an unknown workflow. */
@@ -46,6 +50,7 @@ export class Census {
   }
 
   countIn({ workflow, status, isIdle }: Pick<CensusGroup, 'workflow' | 'status' | 'isIdle'>): number {
+    this.derive();
     return (this.#byWorkflow.get(workflow) ?? [])
       .filter((group) => group.status === status && group.isIdle === isIdle)
       .reduce((sum, { count }) => sum + count, 0);
@@ -68,15 +73,17 @@ export class Census {
     groups.push({ workflow, version, status, isIdle, step, kind, queue, edition, codecs, count });
   }
 
+  /** Call before each snapshot. */
   flush(): void {
+    this.derive();
     for (const workflow of this.#changed) {
       const groups = this.#byWorkflow.get(workflow)?.filter(({ count }) => count !== 0) ?? [];
       if (groups.length > 0) {
         this.#byWorkflow.set(workflow, groups);
-        this.rows.put(PREFIX + workflow, groups);
+        this.#rows.put(workflow, groups);
       } else {
         this.#byWorkflow.delete(workflow);
-        this.rows.delete(PREFIX + workflow);
+        this.#rows.delete(workflow);
       }
     }
     this.#changed.clear();

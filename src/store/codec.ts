@@ -8,20 +8,10 @@ const CHECKSUM_BYTES = 4;
 export const BAD_CHECKSUM = 'does not match its checksum';
 const UNDECODABLE = 'cannot be decoded';
 
-/** For a row that is written again and again. */
-export interface PreparedKey {
-  readonly key: string;
-  readonly checksum: number;
-}
-
-export function prepareKey(key: string): PreparedKey {
-  return { key, checksum: crc32(key) };
-}
-
 /** A row is a CRC-32 of its key and body, then the body in MessagePack. */
-export function encodeRow(key: string, value: unknown, keyChecksum: number = crc32(key)): Uint8Array {
+export function encodeRow(key: string, value: unknown): Uint8Array {
   const row = writeValue(value, CHECKSUM_BYTES);
-  row.writeUInt32LE(crc32(row.subarray(CHECKSUM_BYTES), keyChecksum));
+  row.writeUInt32LE(crc32(row.subarray(CHECKSUM_BYTES), crc32(key)));
   return row;
 }
 

@@ -4,8 +4,7 @@ import type { CleanUpIntent } from './intents.js';
 import type { RunRecord } from './run-record.js';
 import type { Store } from './store.js';
 
-export function* deleteStepRows(store: Store, { id, dependencies, itemCount, calls }: CleanUpIntent): Work {
-  for (const dependency of dependencies) yield store.waiters.remove(dependency, id);
+export function* deleteStepRows(store: Store, { id, itemCount, calls }: CleanUpIntent): Work {
   for (let index = 0; index < itemCount; index++) yield store.items.delete(id, index);
   for (let place = calls?.[0] ?? 0; place < (calls?.[1] ?? 0); place++)
     yield store.calls.outcomes.delete(id, place);
@@ -21,9 +20,8 @@ export function deleteRecord(store: Store, record: RunRecord): void {
 /** Safe to begin again, from any point. */
 export function* eraseRows(store: Store, record: RunRecord): Work {
   const { id, itemCount } = record;
-  const dependencies = store.dependencies.get(id)?.ids ?? [];
-  yield* deleteStepRows(store, { kind: 'cleanUp', id, dependencies, itemCount });
-  for (const part of [store.dependencies, store.branches, store.awaited]) part.delete(id);
+  yield* deleteStepRows(store, { kind: 'cleanUp', id, itemCount });
+  for (const part of [store.branches, store.awaited]) part.delete(id);
   if (record.gateCount > 0) store.prompts.delete(id);
   if (record.script) yield* eraseCalls(store, record, record.script.places);
   if (record.hasLiterals) {
@@ -31,7 +29,7 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
     store.literals.delete(id);
   }
   yield* store.mailboxes.delete(record);
-  yield* store.pastWaits.delete(record);
+  yield* store.waits.delete(record);
   yield* store.history.delete(record);
   yield* store.taken.delete(record);
   yield* store.streams.delete(record);
@@ -46,11 +44,7 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
 
 function* eraseCalls(store: Store, record: RunRecord, places: number): Work {
   const { id } = record;
-  for (const call of store.calls.openOf(record)) {
-    const dependencies = store.calls.dependencies.get(id, call.number)?.ids ?? [];
-    yield* deleteStepRows(store, { kind: 'cleanUp', id, dependencies, itemCount: 0 });
-    yield store.calls.remove(id, call);
-  }
-  yield* deleteStepRows(store, { kind: 'cleanUp', id, dependencies: [], itemCount: 0, calls: [0, places] });
+  for (const call of store.calls.openOf(record)) yield store.calls.remove(id, call);
+  yield* deleteStepRows(store, { kind: 'cleanUp', id, itemCount: 0, calls: [0, places] });
   store.calls.visits.delete(id);
 }

@@ -20,10 +20,11 @@ export class History {
   of(run: RunRecord): StoredVisit[] {
     if (run.historyPages === 0) return run.visits;
     const pages = Array.from({ length: run.historyPages }, (_, page) => this.#pages.require(run.id, page));
-    return [...pages.flat(), ...run.visits];
+    // Copies, since the caller may amend one, and a page is written only if it differs.
+    return [...pages.flat().map((visit) => [...visit] as StoredVisit), ...run.visits];
   }
 
-  /** Undefined if the run is in no step, or entered it under format 1. */
+  /** Undefined if the run is in no step, or if its history began within that step. */
   current({ visits }: RunRecord): StoredVisit | undefined {
     const last = visits[visits.length - 1];
     return last?.[3] === undefined ? last : undefined;

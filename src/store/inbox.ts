@@ -1,6 +1,9 @@
 import { type ErrorCode, WaitstateError } from '../contract/errors.js';
 import type { Command } from '../rules/commands.js';
-import { type Row, type Rows, sortable } from './rows.js';
+import { sortable } from './keys.js';
+import type { Rows } from './rows.js';
+import type { Row } from './scans.js';
+import { Table } from './table.js';
 
 /** What another process asks of the owner. */
 export type Request = Command | { readonly type: 'prune'; readonly finishedBy: number };
@@ -18,8 +21,6 @@ export interface Reply {
 /** The owner deletes a reply that has not been collected for this long. */
 export const REPLY_LIFETIME_MS = 10 * 60_000;
 
-const REQUESTS = 'inbox/';
-const REPLIES = 'reply/';
 const PLACE_LENGTH = sortable(0).length;
 
 /** Requests are applied in the order of their keys. */
@@ -33,33 +34,39 @@ export function senderOf(key: string): string {
 
 /** The only rows that anyone but the owner writes. No key is used twice, so writers need not agree. */
 export class Inbox {
-  constructor(private readonly rows: Rows) {}
+  readonly #requests: Table<unknown>;
+  readonly #replies: Table<Reply>;
 
-  /** Committed requests, oldest first unless reversed. They are not decoded, so that a damaged one can be dropped. */
+  constructor(rows: Rows) {
+    this.#requests = new Table(rows, 'inbox');
+    this.#replies = new Table(rows, 'reply');
+  }
+
+  /** Requests, oldest first unless reversed. They are not decoded, so that a damaged one can be dropped. */
   keys(order: { reverse?: boolean; after?: string | undefined } = {}): Generator<string, void> {
-    return this.rows.keys(REQUESTS, order);
+    return this.#requests.keys(order);
   }
 
   /** A request placed after this follows every committed one, whatever the clocks say. */
   lastPlace(): number {
-    const [key = ''] = this.rows.keys(REQUESTS, { reverse: true, before: '001' });
+    const [key = ''] = this.#requests.keys({ reverse: true, before: '001' });
     return Number.parseInt(key.slice(0, PLACE_LENGTH), 16) || 0;
   }
 
   has(key: string): boolean {
-    return this.rows.has(REQUESTS + key);
+    return this.#requests.has(key);
   }
 
   /** Unchecked: another release, or another program, may have written it. */
   get(key: string): unknown {
-    return this.rows.get(REQUESTS + key);
+    return this.#requests.get(key);
   }
 
   getIfSound(key: string): unknown {
     return unlessDamaged(() => this.get(key));
   }
 
-  /** Undefined if the first release sent it, or if it is damaged. */
+  /** Undefined if it does not say, or is damaged. */
   sentAt(key: string): number | undefined {
     const at = (this.getIfSound(key) as { at?: unknown } | undefined)?.at;
     return Number.isFinite(at) ? (at as number) : undefined;
@@ -67,25 +74,25 @@ export class Inbox {
 
   /** `at` is when the call was made, which decides whether it beat a timeout. */
   put(key: string, request: Request, at?: number): void {
-    this.rows.put(REQUESTS + key, { ...request, at });
+    this.#requests.put(key, { ...request, at });
   }
 
   settle(key: string, reply: Reply | undefined): void {
-    this.rows.delete(REQUESTS + key);
-    if (reply) this.rows.put(REPLIES + key, reply);
+    this.#requests.delete(key);
+    if (reply) this.#replies.put(key, reply);
   }
 
   replyTo(key: string): Reply | undefined {
-    return this.rows.get(REPLIES + key);
+    return this.#replies.get(key);
   }
 
-  /** Committed replies. One that is damaged has no value, as nothing depends on it. */
+  /** A reply that is damaged has no value, as nothing depends on it. */
   *replies(): Generator<Row<Reply | undefined>, void> {
-    for (const key of this.rows.keys(REPLIES)) yield { key, value: unlessDamaged(() => this.replyTo(key)) };
+    for (const key of this.#replies.keys()) yield { key, value: unlessDamaged(() => this.replyTo(key)) };
   }
 
   deleteReply(key: string): void {
-    this.rows.delete(REPLIES + key);
+    this.#replies.delete(key);
   }
 }
 

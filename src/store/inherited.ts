@@ -1,10 +1,8 @@
 import type { Layer } from '../state/layers.js';
 import type { Rows } from './rows.js';
+import { Table } from './table.js';
 
 const SMALL_BYTES = 16_384;
-
-const stateKey = (key: string): string => `inherited/${key}`;
-const heirsKey = (key: string): string => `heirs/${key}`;
 
 /** The state that the children of one fan-out share. It goes when the last of them is pruned. */
 export class InheritedStates {
@@ -16,13 +14,17 @@ export class InheritedStates {
 
   readonly #textBytes = new WeakMap<Layer, number>();
 
-  constructor(private readonly rows: Rows) {}
+  readonly #layers: Table<Layer>;
+  readonly #heirs: Table<number>;
+
+  constructor(rows: Rows) {
+    this.#layers = new Table(rows, 'inherited', { weigh: ({ sizeBytes }) => sizeBytes });
+    this.#heirs = new Table(rows, 'heirs');
+  }
 
   /** A bad row is reported as damage to the heir that asks for it. */
   get(key: string, heir: string): Layer {
-    return (
-      this.#cache.get(key)?.deref() ?? this.#remember(key, this.rows.require<Layer>(stateKey(key), heir))
-    );
+    return this.#cache.get(key)?.deref() ?? this.#remember(key, this.#layers.require(key, heir));
   }
 
   /** Each heir's handler may copy the layer, but not its text. So of that, an heir pays for only its share. */
@@ -31,26 +33,26 @@ export class InheritedStates {
     if (layer.sizeBytes < SMALL_BYTES) return 0;
     const textBytes = this.#textBytes.get(layer) ?? textLengthOf(layer.values);
     this.#textBytes.set(layer, textBytes);
-    return Math.floor(textBytes * (1 - 1 / (this.rows.entry<number>(heirsKey(key)) ?? 1)));
+    return Math.floor(textBytes * (1 - 1 / (this.#heirs.getIfSound(key) ?? 1)));
   }
 
   put(key: string, layer: Layer, heirs: number): void {
-    this.rows.put(stateKey(key), layer);
-    this.rows.put(heirsKey(key), heirs);
+    this.#layers.put(key, layer);
+    this.#heirs.put(key, heirs);
     this.#remember(key, layer);
   }
 
   addHeirs(key: string, count: number): void {
-    const known = this.rows.entry<number>(heirsKey(key));
+    const known = this.#heirs.getIfSound(key);
     // Without its count, the layer has to stay.
     if (known === undefined) return;
     const heirs = known + count;
     if (heirs > 0) {
-      this.rows.put(heirsKey(key), heirs);
+      this.#heirs.put(key, heirs);
       return;
     }
-    this.rows.delete(heirsKey(key));
-    this.rows.delete(stateKey(key));
+    this.#heirs.delete(key);
+    this.#layers.delete(key);
     this.#cache.delete(key);
   }
 

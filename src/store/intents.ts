@@ -4,7 +4,10 @@ import type { BulkCommand } from '../rules/commands.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { Places } from '../rules/script/calls.js';
 import type { Layer } from '../state/layers.js';
-import { type Rows, sortable } from './rows.js';
+import { pageKey } from './batches.js';
+import { sortable } from './keys.js';
+import type { Rows } from './rows.js';
+import { Table } from './table.js';
 
 /** Work that is too wide for one commit, and must be finished once it has begun. `id` is the run it is for. */
 export type Intent =
@@ -17,8 +20,7 @@ export type Intent =
   | AbandonIntent
   | EraseIntent
   | CancelTreeIntent
-  | BulkIntent
-  | BackfillIntent;
+  | BulkIntent;
 
 /** Starts children from saved pages of their inputs. */
 export interface FanOutIntent {
@@ -39,11 +41,11 @@ export interface FanOutIntent {
   nextPage: number;
 }
 
-/** Deletes the links and items of a step that the run has left. */
+/** Deletes the items or calls of a step that the run has left. */
 export interface CleanUpIntent {
   readonly kind: 'cleanUp';
   readonly id: string;
-  readonly dependencies: readonly string[];
+
   readonly itemCount: number;
   /** The outcomes of a script's calls. */
   readonly calls?: Places;
@@ -70,7 +72,7 @@ export interface RerunIntent {
   readonly kind: 'rerun';
   readonly id: string;
   readonly ids: readonly string[];
-  /** Dependents that stay as they are, since others replace them. Format 2 lacks it. */
+  /** Dependents that stay as they are, since others replace them.  */
   readonly spared?: readonly string[];
   /** Marks the runs that it has sent back. */
   readonly tick: number;
@@ -146,62 +148,51 @@ export interface BulkIntent extends Pick<BulkCommand, 'type' | 'options'>, BulkT
   isPlanned?: boolean;
 }
 
-/** Indexes the runs of format 1, from after that id. Its own `id` is no run's. */
-export interface BackfillIntent {
-  readonly kind: 'backfill';
-  readonly id: string;
-  after: string | undefined;
-}
-
 export type InputPage = readonly (readonly [id: string, input: Layer])[];
 
-const PREFIX = 'sweep/';
-const pageKey = (number: number, page: number): string => `input/${sortable(number)}/${page}`;
+const ID_BYTES = 48;
 
-/** By number. Most are finished before the next commit, and never need a row. */
+/** By number. Most are finished before the next commit, and never reach the disk. */
 export class Intents {
-  readonly #unwritten = new Map<number, Intent>();
-  readonly #written = new Set<number>();
+  readonly #intents: Table<Intent>;
+  readonly #pages: Table<InputPage>;
 
-  constructor(private readonly rows: Rows) {}
-
-  /** The committed ones, oldest first. */
-  *all(): Generator<[number: number, intent: Intent], void> {
-    for (const { key, value } of this.rows.scanAll<Intent>(PREFIX)) {
-      const number = Number.parseInt(key, 16);
-      this.#written.add(number);
-      yield [number, value];
-    }
+  constructor(rows: Rows) {
+    this.#intents = new Table(rows, 'sweep', {
+      weigh: (intent) => ('ids' in intent ? intent.ids.length * ID_BYTES : 0),
+    });
+    this.#pages = new Table(rows, 'input', {
+      weigh: (page) => page.reduce((sum, [, input]) => sum + ID_BYTES + input.sizeBytes, 0),
+    });
   }
 
-  /** Call again after each change. */
+  /** Oldest first. */
+  *all(): Generator<[number: number, intent: Intent], void> {
+    for (const { key, value } of this.#intents.all()) yield [Number.parseInt(key, 16), value];
+  }
+
+  add(number: number, intent: Intent): void {
+    this.#intents.add(sortable(number), intent);
+  }
+
+  /** Call after each change. */
   put(number: number, intent: Intent): void {
-    this.#unwritten.set(number, intent);
-    this.rows.beforeCommit(this.#write);
+    this.#intents.put(sortable(number), intent);
   }
 
   delete(number: number): void {
-    this.#unwritten.delete(number);
-    if (this.#written.delete(number)) this.rows.delete(PREFIX + sortable(number));
+    this.#intents.delete(sortable(number));
   }
 
   putPage(number: number, page: number, inputs: InputPage): void {
-    this.rows.put(pageKey(number, page), inputs);
+    this.#pages.add(pageKey(number, page), inputs);
   }
 
   takePage(number: number, page: number): InputPage {
-    const inputs = this.rows.require<InputPage>(pageKey(number, page));
-    this.rows.delete(pageKey(number, page));
+    const inputs = this.#pages.require(pageKey(number, page));
+    this.#pages.delete(pageKey(number, page));
     return inputs;
   }
-
-  readonly #write = (): void => {
-    for (const [number, intent] of this.#unwritten) {
-      this.rows.put(PREFIX + sortable(number), intent);
-      this.#written.add(number);
-    }
-    this.#unwritten.clear();
-  };
 }
 
 /** Names a bulk call's lists in `matches`. */

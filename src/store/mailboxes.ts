@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
 import type { CheckedForCall } from '../rules/signals.js';
 import type { Work } from '../rules/work.js';
+import { sizeOf } from '../state/measure.js';
+import { sortable } from './keys.js';
 import { Links } from './links.js';
 import { Part } from './parts.js';
-import { type Rows, sortable } from './rows.js';
+import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
 
 export interface Envelope {
@@ -14,7 +16,7 @@ export interface Envelope {
 
 export interface Contents {
   readonly data: unknown;
-  /** Whether it is a schema's output. Format 1 does not say. */
+  /** Whether it is a schema's output.  */
   readonly isChecked?: boolean;
   readonly forCall?: CheckedForCall | undefined;
 }
@@ -44,9 +46,9 @@ export class Mailboxes {
   readonly #data: Part<Contents>;
 
   constructor(rows: Rows) {
-    this.envelopes = new Links(rows, 'mail');
-    this.receipts = new Links(rows, 'receipt');
-    this.#data = new Part(rows, 'signal');
+    this.envelopes = new Links(rows, 'mail', { belongsToRuns: true });
+    this.receipts = new Links(rows, 'receipt', { belongsToRuns: true });
+    this.#data = new Part(rows, 'signal', { weigh: (value) => sizeOf(value) });
   }
 
   put(run: RunRecord, name: string, contents: Contents): number {
@@ -81,7 +83,8 @@ export class Mailboxes {
   /** Oldest first, from the given number on. */
   *of({ id, signalsBuffered }: RunRecord, from = 0): Generator<Envelope, void> {
     if (signalsBuffered === 0) return;
-    for (const entry of this.envelopes.sortedHoldersOf(id, sortable(from))) yield envelopeOf(entry);
+    for (const entry of this.envelopes.soundHoldersOf(id, from > 0 ? { after: sortable(from) } : {}))
+      yield envelopeOf(entry);
   }
 
   has({ id }: RunRecord, envelope: Envelope): boolean {
@@ -105,7 +108,7 @@ export class Mailboxes {
   hasReceipt(run: RunRecord, command: Keyed): boolean {
     const key = command.idempotencyKey;
     if (key === undefined || !run.hasReceipts) return false;
-    // Formats 1 and 2 filed the key alone, so theirs count for every command.
+    // An upgraded store has keys that were filed alone, and so count for every command.
     return this.receipts.has(run.id, receiptOf(command)) || this.receipts.has(run.id, digest(key));
   }
 

@@ -18,7 +18,7 @@ import {
   storeFailure,
   UNFINISHED_BACKUP,
 } from './files.js';
-import { FORMAT_KEY, FORMAT_ROW } from './format.js';
+import { FORMAT_KEY, FORMAT_ROW, needsUpgrade, storeTooOld } from './format.js';
 import { openLmdb } from './lmdb.js';
 import { takeOwnership, type WhenLocked } from './ownership.js';
 
@@ -46,8 +46,16 @@ export function openOwnedDatabase(path: string, whenLocked: WhenLocked): Promise
  * Opens a live or stopped store without owning it. Reads made with no `await` between them see one commit,
  * the latest.
  */
-export function openSharedDatabase(path: string, { readOnly }: { readOnly: boolean }): Promise<Database> {
-  return opening(path, (directory) => SharedDatabase.at(directory, readOnly).check());
+export function openSharedDatabase(
+  path: string,
+  { readOnly, anyFormat = false }: { readOnly: boolean; anyFormat?: boolean },
+): Promise<Database> {
+  return opening(path, async (directory) => {
+    const database = await SharedDatabase.at(directory, readOnly).check();
+    if (anyFormat || !needsUpgrade(database)) return database;
+    await database.close();
+    throw storeTooOld();
+  });
 }
 
 /** Resolves once the directory has a store, or is a file and never will. Keeps the process alive meanwhile. */

@@ -1,53 +1,62 @@
+import type { Family, Layout } from './family.js';
 import type { Rows } from './rows.js';
 
-/** One kind of row that belongs to a run and is written apart from its record. */
+interface Options<Value> extends Pick<Layout<Value>, 'weigh'> {
+  /** With these a value is stored as a list, in this order, which is several times quicker to write and to read. */
+  readonly keys?: readonly (keyof Value)[];
+}
+
+/** One kind of row that belongs to a run and is written apart from its record. A run has one, or numbers them. */
 export class Part<Value> {
-  constructor(
-    private readonly rows: Rows,
-    private readonly name: string,
-    /** With these a value is stored as a list, in this order, which is several times quicker to write and to read. */
-    private readonly keys?: readonly (keyof Value)[],
-  ) {}
+  readonly #family: Family<Value>;
+
+  constructor(rows: Rows, name: string, { keys, weigh }: Options<Value> = {}) {
+    this.#family = rows.family({
+      name,
+      prefixOf: (id) => `part/${id}\0${name}`,
+      belongsToRuns: true,
+      weigh,
+      pack: keys && ((value) => toList(value, keys)),
+      unpack: keys && ((stored: readonly unknown[]) => fromList(stored, keys)),
+    });
+  }
 
   get(id: string, index?: number): Value | undefined {
-    return this.#unpack(this.rows.get(this.#key(id, index)));
+    return this.#family.get(id, keyOf(index));
   }
 
   require(id: string, index?: number): Value {
-    return this.#unpack(this.rows.require(this.#key(id, index)));
+    return this.#family.require(id, keyOf(index));
   }
 
   holds(id: string, value: Value, index?: number): boolean {
-    return this.rows.holds(this.#key(id, index), this.#pack(value));
+    return this.#family.holds(id, keyOf(index), value);
   }
 
   put(id: string, value: Value, index?: number): void {
-    this.rows.put(this.#key(id, index), this.#pack(value));
+    this.#family.put(id, keyOf(index), value);
   }
 
   delete(id: string, index?: number): void {
-    const key = this.#key(id, index);
-    if (this.rows.has(key)) this.rows.delete(key);
-  }
-
-  #pack(value: Value): unknown {
-    return this.keys ? this.keys.map((key) => value[key]) : value;
-  }
-
-  /** Format 1 has objects. */
-  #unpack(stored: unknown): Value {
-    if (this.keys === undefined || !Array.isArray(stored)) return stored as Value;
-    const value = {} as Value;
-    for (const [index, key] of this.keys.entries()) value[key] = stored[index];
-    return value;
-  }
-
-  #key(id: string, index: number | undefined): string {
-    return index === undefined ? `part/${id}\0${this.name}` : `part/${id}\0${this.name}/${index}`;
+    if (this.#family.has(id, keyOf(index))) this.#family.delete(id, keyOf(index));
   }
 }
+
+const keyOf = (index: number | undefined): string => (index === undefined ? '' : `/${index}`);
 
 /** The compiler checks that the list leaves out no key of the type. Their order is part of the format. */
 export function keysOf<Value>(keys: Record<keyof Value, 0>): (keyof Value)[] {
   return Object.keys(keys) as (keyof Value)[];
+}
+
+export function toList<Value>(value: Value, keys: readonly (keyof Value)[]): unknown[] {
+  const list = keys.map((key) => value[key]);
+  while (list.length > 0 && list[list.length - 1] === undefined) list.pop();
+  return list;
+}
+
+export function fromList<Value>(list: readonly unknown[], keys: readonly (keyof Value)[]): Value {
+  const value = {} as Value;
+  for (let index = 0; index < keys.length; index++) value[keys[index] as keyof Value] = list[index] as never;
+  return value;
 }

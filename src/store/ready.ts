@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import { OrderedTable } from './ordered-table.js';
-import { type Rows, sortable } from './rows.js';
+import { sortable } from './keys.js';
+import type { Rows } from './rows.js';
 import { Table } from './table.js';
 
 /** What the index says of a run that has tasks to start, so that it can be passed over without being read. */
@@ -28,31 +28,32 @@ export interface QueueSummary {
 export const UNNAMED = '';
 
 const PRIORITY_LENGTH = 16;
+const QUEUE = { isQueue: true };
 
 /** The queues, and the tasks that wait in them. Every key starts with its queue's `prefixOf`. */
 export class ReadyIndex {
-  readonly summaries: OrderedTable<QueueSummary>;
+  readonly summaries: Table<QueueSummary>;
   /** By key and rank. */
-  readonly tasks: OrderedTable<ReadyRun>;
+  readonly tasks: Table<ReadyRun>;
   /** By arrival: when it was queued. */
-  readonly arrivals: OrderedTable<number>;
+  readonly arrivals: Table<number>;
   readonly lines: Table<KeyLine>;
   /** By rank: the keys that may have a task started. */
-  readonly turns: OrderedTable<string>;
+  readonly turns: Table<string>;
   /** By key: when its hold ends. `holdEnds` lists the same by time, with when each began. */
   readonly holds: Table<number>;
-  readonly holdEnds: OrderedTable<number>;
+  readonly holdEnds: Table<number>;
   /** What counts against rate limits. */
   readonly rates: Table<unknown>;
 
   constructor(rows: Rows) {
-    this.summaries = new OrderedTable(rows, 'queue');
-    this.tasks = new OrderedTable(rows, 'ready');
-    this.arrivals = new OrderedTable(rows, 'arrival');
+    this.summaries = new Table(rows, 'queue', QUEUE);
+    this.tasks = new Table(rows, 'ready', QUEUE);
+    this.arrivals = new Table(rows, 'arrival', QUEUE);
     this.lines = new Table(rows, 'line');
-    this.turns = new OrderedTable(rows, 'turn');
+    this.turns = new Table(rows, 'turn', QUEUE);
     this.holds = new Table(rows, 'hold');
-    this.holdEnds = new OrderedTable(rows, 'holdEnd');
+    this.holdEnds = new Table(rows, 'holdEnd', QUEUE);
     this.rates = new Table(rows, 'rate');
   }
 

@@ -1,5 +1,5 @@
 import type { PlaceKind } from '../../machines/position.js';
-import type { RunContext } from '../../machines/run.js';
+import { FRESH_CONTEXT, type RunContext } from '../../machines/run.js';
 import type { RunError } from '../contract/errors.js';
 import type { RunStatus } from '../contract/statuses.js';
 import type { Tags } from '../contract/tags.js';
@@ -10,7 +10,7 @@ import type { ItemWindow } from '../rules/items.js';
 import type { ScriptProgress } from '../rules/script/progress.js';
 import type { MergedKeys } from '../rules/timeouts.js';
 import type { RunTrace } from '../rules/trace.js';
-import type { Layer } from '../state/layers.js';
+import { EMPTY_LAYER, type Layer } from '../state/layers.js';
 import type { WithTimeline } from './timeline.js';
 import type { StoredVisit } from './visit.js';
 
@@ -105,6 +105,8 @@ export interface RunRecord extends WithTimeline {
   readonly tags: Tags | undefined;
   /** How many waits for runs it has begun. Each is remembered. */
   waitCount: number;
+  /** The number of the declared wait that it is at, or failed at. */
+  openWait: number | undefined;
   /** The newest of its history. Older visits are in `historyPages` parts. */
   visits: StoredVisit[];
   historyPages: number;
@@ -141,3 +143,83 @@ export function canIdle(run: RunRecord): boolean {
 
 export const NO_CHUNKS: readonly number[] = [];
 export const NO_TICKETS: readonly Ticket[] = [];
+
+const NO_GROUPS: RunRecord['groups'] = [];
+
+type Identity = Pick<RunRecord, 'id' | 'nonce' | 'workflow' | 'version' | 'sequence' | 'createdAt'>;
+
+/** Of a run that has yet to do anything. Its values are part of the format, since a row holds only what differs. */
+export function blankRecord({ id, nonce, workflow, version, sequence, createdAt }: Identity): {
+  -readonly [Field in keyof RunRecord]: RunRecord[Field];
+} {
+  return {
+    id,
+    workflow,
+    version,
+    sequence,
+    nonce,
+    parentId: undefined,
+    createdAt,
+    updatedAt: createdAt,
+    status: 'running',
+    step: undefined,
+    kind: undefined,
+    phase: '',
+    context: FRESH_CONTEXT,
+    inherited: undefined,
+    chunks: NO_CHUNKS,
+    chunkCount: 0,
+    pinnedChunks: 0,
+    recent: EMPTY_LAYER,
+    hasLiterals: false,
+    groups: NO_GROUPS,
+    itemCount: 0,
+    itemsKey: undefined,
+    seenOrder: 0,
+    finishOrder: 0,
+    error: undefined,
+    blockedReason: undefined,
+    transitions: 1,
+    startedChildren: 0,
+    recoveries: 0,
+    suspicion: undefined,
+    timeline: [],
+    timelinePages: 0,
+    priority: 0,
+    signalsReceived: 0,
+    signalsBuffered: 0,
+    hasReceipts: false,
+    wasCompensated: false,
+    undoErrors: 0,
+    trace: undefined,
+    mayHaveActed: false,
+    hasClaim: false,
+    isIdle: false,
+    tickets: NO_TICKETS,
+    arrival: undefined,
+    items: undefined,
+    finishedAsOf: undefined,
+    edition: 0,
+    aliases: undefined,
+    codecs: undefined,
+    hasEmitted: false,
+    gateCount: 0,
+    script: undefined,
+    tags: undefined,
+    waitCount: 0,
+    openWait: undefined,
+    visits: [],
+    historyPages: 0,
+    pastCount: 0,
+    taken: undefined,
+    sentBack: undefined,
+    forkedFrom: undefined,
+    cancelsWithParent: false,
+    hasBoundChildren: false,
+    scriptGates: 0,
+    inputDigest: undefined,
+    merged: undefined,
+    hasHadOnCancel: false,
+    stepHasUndo: false,
+  };
+}

@@ -1,18 +1,30 @@
 import { isFinished } from '../contract/statuses.js';
+import { isRunDamage } from '../rules/refusals.js';
 import { timerOf } from '../rules/time.js';
-import type { Census, CensusGroup } from './census.js';
-import { type PreparedKey, prepareKey } from './codec.js';
+import { Census, type CensusGroup } from './census.js';
+import type { Family } from './family.js';
+import { sortable } from './keys.js';
 import type { Relative } from './relation.js';
-import { type Rows, sortable } from './rows.js';
-import { packRun, unpackRun } from './run-packing.js';
+import type { Rows } from './rows.js';
+import {
+  applied,
+  BLANK_FIELDS,
+  type Delta,
+  deltaBetween,
+  type Fields,
+  fieldsOf,
+  recordOf,
+  unpackRun,
+} from './run-fields.js';
 import { canIdle, type RunRecord } from './run-record.js';
-import { finishTimeOf, gatesOf, type SearchEntry, type SearchIndex } from './search-index.js';
+import type { Row } from './scans.js';
+import type { ScriptCalls } from './script-calls.js';
+import { finishTimeOf, gatesOf, type SearchEntry, SearchIndex } from './search-index.js';
+import { Table } from './table.js';
 
-/** Where the indexes list a run. The caller keeps it, so that saving need not read the old record. */
+/** Where the indexes list a run. */
 export interface IndexEntry extends CensusGroup, SearchEntry {
   readonly timerAt: number | undefined;
-  /** The key of its record, once that has been written from here. */
-  row: PreparedKey | undefined;
 }
 
 /** One stretch of the index by status. */
@@ -23,18 +35,52 @@ export interface Timer {
   readonly at: number;
 }
 
-const runKey = (id: string): string => `run/${id}`;
-const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
-const TIMERS = 'timer/';
+/** A record as the store last had it. Whoever holds the run keeps this, so that saving need not read the old one. */
+export class SavedRun {
+  /** Undefined if it has none, or if that has yet to be worked out from the fields. */
+  entry: IndexEntry | undefined;
+  isIndexed = true;
 
-export function statusPrefix({ status, workflow, isIdle }: StatusRange): string {
-  return `status/${status}${isIdle ? '-idle' : ''}/${workflow}\0`;
+  constructor(
+    readonly id: string,
+    /** Blank before it is first saved, and once it is deleted. */
+    public fields: Readonly<Fields>,
+    /** Where the indexes have it now. */
+    public listed: IndexEntry | undefined,
+  ) {
+    this.entry = listed;
+  }
+
+  get exists(): boolean {
+    return this.fields !== BLANK_FIELDS;
+  }
 }
 
+/** For each change, in order: a run's id, whether the run is new, and its delta. A deleted run has none. */
+export type RunChanges = readonly unknown[];
+
+const NOBODY = '';
+
+const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
+
+const rangeName = ({ status, workflow, isIdle }: StatusRange): string =>
+  `${status}${isIdle ? '-idle' : ''}/${workflow}`;
+
+export const statusPrefix = (range: StatusRange): string => `status/${rangeName(range)}\0`;
+
+const relativeIn = ({ key, value }: Row<string>): Relative => ({
+  id: value,
+  sequence: Number.parseInt(key, 16),
+});
+
 export function indexEntryOf(run: RunRecord): IndexEntry {
-  const { workflow, version, status, isIdle } = run;
+  const { id, sequence, createdAt, tags, workflow, version, status, isIdle } = run;
   const hasEnded = isFinished(status);
   return {
+    id,
+    sequence,
+    createdAt,
+    tags,
     workflow,
     version,
     status,
@@ -48,46 +94,103 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
     timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
     finishedAt: finishTimeOf(run),
     gates: gatesOf(run),
-    row: undefined,
   };
 }
 
-/** Run records, and the indexes that follow from them: by status, by timer, for searches, and the census. */
+/**
+ * Run records, and the indexes that follow from them: by status, by timer, for searches, and the census. Those are
+ * brought up to date only when they are read or written, so a short run is listed once.
+ */
 export class RunTable {
-  /** Goes up with each change to the index of timers. */
+  /** Goes up with each change to a run's timer. */
   timerChanges = 0;
+  readonly census: Census;
+  readonly search: SearchIndex;
+  readonly #records: Family<SavedRun | Delta>;
+  readonly #byStatus: Family<string>;
+  readonly #timers: Table<string>;
   readonly #watchers = new Set<(run: RunRecord) => void>();
+  #changes: unknown[] = [];
+  #unindexed: SavedRun[] = [];
 
   constructor(
     private readonly rows: Rows,
-    private readonly census: Census,
-    private readonly search: SearchIndex,
-  ) {}
+    calls: ScriptCalls,
+    head: { readonly sequence: number },
+  ) {
+    const derive = this.index;
+    this.census = new Census(rows, derive);
+    this.search = new SearchIndex(rows, calls, head, derive);
+    this.#byStatus = rows.family({ name: 'status', prefixOf: (range) => `status/${range}\0`, derive });
+    this.#timers = new Table(rows, 'timer', { derive, isQueue: true });
+    this.#records = rows.family<SavedRun | Delta>({
+      name: 'run',
+      prefixOf: () => 'run/',
+      // The journal has their deltas instead.
+      derive() {},
+      pack: (saved) => deltaBetween(BLANK_FIELDS, (saved as SavedRun).fields),
+    });
+  }
+
+  get hasChanges(): boolean {
+    return this.#changes.length > 0;
+  }
 
   get(id: string): RunRecord | undefined {
-    const fields = this.rows.get<unknown[]>(runKey(id));
-    return fields && unpackRun(id, fields);
+    const found = this.#records.get(NOBODY, id);
+    return found && (found instanceof SavedRun ? recordOf(id, found.fields) : unpackRun(id, found));
   }
 
   /** For an id that an index or another run vouches for. */
   require(id: string): RunRecord {
-    return unpackRun(id, this.rows.require(runKey(id)));
+    return this.get(id) ?? (this.#records.require(NOBODY, id) as never);
   }
 
-  put(run: RunRecord, before: IndexEntry | undefined): IndexEntry {
+  /** For an id that no run has. */
+  create(id: string): SavedRun {
+    this.rows.newRuns.add(id);
+    return new SavedRun(id, BLANK_FIELDS, undefined);
+  }
+
+  /** For a record as `get` gave it. */
+  savedOf(run: RunRecord): SavedRun {
+    const known = this.#records.changed(NOBODY, run.id)?.value as SavedRun | undefined;
+    return known ?? new SavedRun(run.id, fieldsOf(run), indexEntryOf(run));
+  }
+
+  put(run: RunRecord, saved: SavedRun): void {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    const after = indexEntryOf(run);
-    after.row = before?.row ?? prepareKey(runKey(run.id));
-    this.rows.putAgain(after.row, packRun(run));
-    this.#reindex(run, before, after);
-    return after;
+    const fields = fieldsOf(run);
+    const entry = indexEntryOf(run);
+    if (entry.timerAt !== saved.entry?.timerAt) this.timerChanges++;
+    this.#changes.push(run.id, !saved.exists, deltaBetween(saved.fields, fields));
+    this.#change(saved, fields, entry);
   }
 
   delete(run: RunRecord): void {
-    this.rows.delete(runKey(run.id));
-    this.#reindex(run, indexEntryOf(run), undefined);
+    this.#changes.push(run.id, false, undefined);
+    this.#change(this.savedOf(run), BLANK_FIELDS, undefined);
+  }
+
+  takeChanges(): RunChanges {
+    const changes = this.#changes;
+    this.#changes = [];
+    return changes;
+  }
+
+  /** For what `takeChanges` gave. The changes of a run whose row is damaged are passed over, so it stays damaged. */
+  apply(changes: RunChanges): void {
+    for (let place = 0; place < changes.length; place += 3) {
+      const [id, isNew, delta] = [
+        changes[place] as string,
+        changes[place + 1],
+        changes[place + 2] as Delta | undefined,
+      ];
+      const saved = isNew ? new SavedRun(id, BLANK_FIELDS, undefined) : this.#savedIfSound(id);
+      if (saved) this.#change(saved, delta ? applied(saved.fields, delta) : BLANK_FIELDS, undefined);
+    }
   }
 
   /** Tells of each run that is about to be saved, until the function that it gives is called. */
@@ -96,56 +199,86 @@ export class RunTable {
     return () => void this.#watchers.delete(watcher);
   }
 
-  /** Of all committed runs, in the order of their ids. */
-  idsAfter(id: string | undefined): Iterable<string> {
-    return this.rows.keys(runKey(''), { after: id });
-  }
-
-  /** Committed runs, oldest first. */
+  /** Oldest first. */
   *idsIn(range: StatusRange): Generator<string, void> {
-    for (const { value } of this.rows.allEntries<string>(statusPrefix(range)))
-      if (value !== undefined) yield value;
+    const name = rangeName(range);
+    for (const row of this.#byStatus.all(name)) {
+      const sound = this.#byStatus.ifSound(name, row);
+      if (sound) yield sound.value;
+    }
   }
 
-  /** One for each committed run, even if its row is bad. */
+  /** One for each run, even if its row is bad. */
   placesIn(range: StatusRange): Iterable<unknown> {
-    return this.rows.allEntries(statusPrefix(range));
+    return this.#byStatus.all(rangeName(range));
   }
 
-  /** The same, from after a place in the order of creation. */
+  /** From after a place in the order of creation. */
   oldestIn(range: StatusRange, after: number, limit: number): Relative[] {
-    return this.rows
-      .scan<string>(statusPrefix(range), { after: sortable(after), limit })
-      .map(({ key, value }) => ({ id: value, sequence: Number.parseInt(key, 16) }));
+    return this.#byStatus.page(rangeName(range), { after: sortable(after) }, limit).map(relativeIn);
   }
 
-  /** Committed runs, newest first. */
   newestIn(range: StatusRange, before: number, limit: number): Relative[] {
-    const options = { reverse: true, limit, before: sortable(before) };
-    return this.rows.soundEntries<string>(statusPrefix(range), options).map(({ key, value }) => ({
-      id: value,
-      sequence: Number.parseInt(key, 16),
-    }));
+    return this.#byStatus
+      .soundPage(rangeName(range), { reverse: true, before: sortable(before) }, limit)
+      .map(relativeIn);
   }
 
-  /** Committed timers, earliest first. */
+  /** Earliest first. */
   timersAfter(last: Timer | undefined, limit: number): Timer[] {
-    return this.rows
-      .soundEntries<string>(TIMERS, { after: last && timerKey(last), limit })
+    return this.#timers
+      .soundPage({ after: last && timerKey(last) }, limit)
       .map(({ key, value }) => ({ id: value, at: Number.parseInt(key, 16) }));
   }
 
-  #reindex(run: RunRecord, before: IndexEntry | undefined, after: IndexEntry | undefined): void {
+  /** Brings the indexes up to date. */
+  readonly index = (): void => {
+    if (this.#unindexed.length === 0) return;
+    const unindexed = this.#unindexed;
+    this.#unindexed = [];
+    for (const saved of unindexed) {
+      if (saved.exists) saved.entry ??= indexEntryOf(recordOf(saved.id, saved.fields));
+      this.#relist(saved.listed, saved.entry);
+      saved.listed = saved.entry;
+      saved.isIndexed = true;
+    }
+  };
+
+  #savedIfSound(id: string): SavedRun | undefined {
+    try {
+      const known = this.#records.changed(NOBODY, id)?.value as SavedRun | undefined;
+      const run = known ? undefined : this.get(id);
+      return known ?? (run && this.savedOf(run));
+    } catch (error) {
+      if (isRunDamage(error)) return undefined;
+      throw error;
+    }
+  }
+
+  #change(saved: SavedRun, fields: Readonly<Fields>, entry: IndexEntry | undefined): void {
+    const isNew = !saved.exists;
+    saved.fields = fields;
+    saved.entry = entry;
+    if (!saved.exists) this.#records.delete(NOBODY, saved.id);
+    else if (isNew) this.#records.add(NOBODY, saved.id, saved);
+    else this.#records.put(NOBODY, saved.id, saved);
+    if (saved.isIndexed) this.#unindexed.push(saved);
+    saved.isIndexed = false;
+  }
+
+  #relist(before: IndexEntry | undefined, after: IndexEntry | undefined): void {
+    const run = after ?? before;
+    if (run === undefined) return;
     const { id, sequence } = run;
     this.search.update(run, before, after);
     if (before?.status !== after?.status || before?.isIdle !== after?.isIdle) {
-      if (before) this.rows.delete(statusPrefix(before) + sortable(sequence));
-      if (after) this.rows.put(statusPrefix(after) + sortable(sequence), id);
+      const key = sortable(sequence);
+      if (before) this.#byStatus.delete(rangeName(before), key);
+      if (after) this.#byStatus.add(rangeName(after), key, id);
     }
     if (before?.timerAt !== after?.timerAt) {
-      this.timerChanges++;
-      if (before?.timerAt !== undefined) this.rows.delete(TIMERS + timerKey({ id, at: before.timerAt }));
-      if (after?.timerAt !== undefined) this.rows.put(TIMERS + timerKey({ id, at: after.timerAt }), id);
+      if (before?.timerAt !== undefined) this.#timers.delete(timerKey({ id, at: before.timerAt }));
+      if (after?.timerAt !== undefined) this.#timers.add(timerKey({ id, at: after.timerAt }), id);
     }
     if (before) this.census.add(before, -1);
     if (after) this.census.add(after, 1);

@@ -3,10 +3,13 @@ import { join, resolve, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
+import { rowsUnder } from './audit/scan.js';
 import { auditStore } from './audit.js';
 import { backUp } from './backup.js';
 import type { DataFile } from './data-file.js';
 import { PRIVATE_DIRECTORY } from './files.js';
+import { formatOf, needsUpgrade } from './format.js';
+import { JOURNAL } from './journal.js';
 import { type LmdbDatabase, openLmdb } from './lmdb.js';
 import { hasOwner, openDataFile } from './open.js';
 import { Copy } from './salvage/copy.js';
@@ -14,8 +17,10 @@ import { copyRuns } from './salvage/copy-runs.js';
 import { copySharedRows } from './salvage/copy-shared.js';
 import { extractRows } from './salvage/extract.js';
 import { Findings, REPORT_FILE, type SalvageSummary } from './salvage/findings.js';
+import { foldJournal } from './salvage/journal.js';
 import { Losses } from './salvage/losses.js';
 import { Store } from './store.js';
+import { upgradeStore } from './upgrade/upgrade.js';
 
 /**
  * Builds a sound store from what can be read of a damaged one. LMDB never opens the source: it would write to
@@ -64,6 +69,11 @@ function rebuild({ file, source, findings, onProgress }: Job, staging: string): 
     const damage = await extractRows(file, scratch, findings);
     // A writer reuses pages, which would have looked like damage.
     if (!isDeepStrictEqual(file.soundHeaders(), before)) throw inUse(source, 'Another process wrote to');
+
+    // With no format row, only a journal shows that the store is of this format.
+    const isOld = formatOf(scratch) ? needsUpgrade(scratch) : rowsUnder(scratch, JOURNAL).next().done;
+    if (isOld) await upgradeStore(scratch, () => {});
+    await foldJournal(scratch, damage, findings);
 
     onProgress('Checking runs');
     const store = new Store(scratch);

@@ -1,7 +1,8 @@
 import type { Timing } from '../rules/schedules/calendar.js';
-import { OrderedTable } from './ordered-table.js';
+import { sortable } from './keys.js';
 import { prefixOf } from './ready.js';
-import { type Rows, sortable } from './rows.js';
+import type { Rows } from './rows.js';
+import { Table } from './table.js';
 
 /** The ticks from `first`, which is one, up to and including `until`. It keeps its timing through a deploy. */
 export interface TickSpan {
@@ -35,51 +36,54 @@ export interface ScheduleRow {
 export type TickSeries = [first: number, step: number, count: number];
 
 const HOUR_MS = 3_600_000;
-const ROWS = 'schedule/';
-const PROMISED = 'promised/';
 
-const startedKey = (name: string, at: number): string =>
-  `ticked/${prefixOf(name)}${sortable(at - (at % HOUR_MS))}`;
+const startedKey = (name: string, at: number): string => `${prefixOf(name)}${sortable(at - (at % HOUR_MS))}`;
 
 /** A bad row here gives a warning and reads as absent, so that it stops neither the engine nor the schedule. */
 export class ScheduleTables {
-  readonly #owed: OrderedTable<string>;
-  /** By schedule: no owed tick is this early. Without it, each search would pass the rows deleted since the last commit. */
+  readonly #rows: Table<ScheduleRow>;
+  readonly #ticked: Table<TickSeries[]>;
+  readonly #promised: Table<null>;
+  readonly #owed: Table<string>;
+  /** By schedule: no owed tick is this early. Without it, each search would pass the rows deleted since the last snapshot. */
   readonly #settledUpTo = new Map<string, string>();
 
-  constructor(private readonly rows: Rows) {
-    this.#owed = new OrderedTable(rows, 'owed');
+  constructor(rows: Rows) {
+    this.#rows = new Table(rows, 'schedule');
+    this.#ticked = new Table(rows, 'ticked');
+    this.#promised = new Table(rows, 'promised');
+    this.#owed = new Table(rows, 'owed', { isQueue: true });
   }
 
-  /** The committed ones, by name. */
+  /** By name. */
   *all(): Generator<[name: string, row: ScheduleRow], void> {
-    for (const { key, value } of this.rows.allEntries<ScheduleRow>(ROWS)) if (value) yield [key, value];
+    for (const { key, value } of this.#rows.allSound()) yield [key, value];
   }
 
   get(name: string): ScheduleRow | undefined {
-    return this.#entry(ROWS + name);
+    return this.#rows.getIfSound(name);
   }
 
   /** Call again after each change. */
   put(name: string, row: ScheduleRow): void {
-    this.rows.put(ROWS + name, row);
+    this.#rows.put(name, row);
   }
 
   /** These marks outlast the runs, so that pruning lets no tick start again. */
   hasStarted(name: string, at: number): boolean {
     const includes = ([first, step, count]: TickSeries): boolean =>
       at === first || (at > first && (at - first) % step === 0 && (at - first) / step < count);
-    return this.#entry<TickSeries[]>(startedKey(name, at))?.some(includes) ?? false;
+    return this.#ticked.getIfSound(startedKey(name, at))?.some(includes) ?? false;
   }
 
   markStarted(name: string, at: number): void {
     const key = startedKey(name, at);
-    const all = this.#entry<TickSeries[]>(key) ?? [];
+    const all = this.#ticked.getIfSound(key) ?? [];
     const [first = Infinity, step = 0, count = 0] = all.at(-1) ?? [];
     if (at > first && (count === 1 || at === first + step * count))
       all[all.length - 1] = [first, (at - first) / count, count + 1];
     else all.push([at, 1, 1]);
-    this.rows.put(key, all);
+    this.#ticked.put(key, all);
   }
 
   /** The oldest tick that a backfill has listed, and that has yet to start. */
@@ -90,30 +94,24 @@ export class ScheduleTables {
 
   /** The id that a backfill gave for the tick. */
   owedId(name: string, at: number): string | undefined {
-    const key = prefixOf(name) + sortable(at);
-    // Only a row that is on disk can be bad.
-    return this.rows.has(`owed/${key}`) ? this.rows.entry(`owed/${key}`) : this.#owed.get(key);
+    return this.#owed.getIfSound(prefixOf(name) + sortable(at));
   }
 
   owe(name: string, at: number, id: string): void {
     this.#settledUpTo.delete(name);
     this.#owed.put(prefixOf(name) + sortable(at), id);
-    this.rows.put(PROMISED + id, null);
+    this.#promised.put(id, null);
   }
 
   /** The first owed tick has had its turn. `id` is what it was listed with, if it was. */
   settle(name: string, at: number, id: string | undefined): void {
     this.#settledUpTo.set(name, sortable(at));
     this.#owed.delete(prefixOf(name) + sortable(at));
-    if (id !== undefined) this.rows.delete(PROMISED + id);
+    if (id !== undefined) this.#promised.delete(id);
   }
 
   /** Whether a backfill has given this id for a tick that has yet to start. */
   isPromised(id: string): boolean {
-    return this.rows.has(PROMISED + id);
-  }
-
-  #entry<Value>(key: string): Value | undefined {
-    return this.rows.has(key) ? this.rows.entry(key) : undefined;
+    return this.#promised.has(id);
   }
 }

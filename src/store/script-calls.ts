@@ -1,11 +1,12 @@
-import type { Dependencies } from '../rules/dependencies.js';
 import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
+import { sizeOf } from '../state/measure.js';
+import { sortable } from './keys.js';
 import { Links } from './links.js';
 import { keysOf, Part } from './parts.js';
-import { type Rows, sortable } from './rows.js';
+import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
 
-const OUTCOME_KEYS = keysOf<CallOutcome>({
+export const OUTCOME_KEYS = keysOf<CallOutcome>({
   name: 0,
   occurrence: 0,
   method: 0,
@@ -22,27 +23,16 @@ const OUTCOME_KEYS = keysOf<CallOutcome>({
   isDetour: 0,
 });
 
-export const DEPENDENCY_KEYS = keysOf<Dependencies>({
-  ids: 0,
-  names: 0,
-  mode: 0,
-  quorum: 0,
-  awaitsMissing: 0,
-  missing: 0,
-  order: 0,
-  number: 0,
-  endsAt: 0,
-  groupKey: 0,
-  allIds: 0,
-  faults: 0,
-});
+function weighOutcome({ ending, reopened }: CallOutcome): number {
+  const kept = ending ?? reopened?.ending;
+  return kept && 'value' in kept ? kept.sizeBytes : 0;
+}
 
 /** The calls of runs' scripts. */
 export class ScriptCalls {
   /** By place. */
   readonly outcomes: Part<CallOutcome>;
-  /** What each open wait for runs read, by its number. */
-  readonly dependencies: Part<Dependencies>;
+
   /** By step, the places of its last visit, if no undo needs them. */
   readonly visits: Part<ReadonlyMap<string, Places>>;
   /** From a run to the numbers of its open calls. */
@@ -52,17 +42,16 @@ export class ScriptCalls {
   readonly #open: Part<OpenCall>;
 
   constructor(rows: Rows) {
-    this.outcomes = new Part(rows, 'call', OUTCOME_KEYS);
-    this.dependencies = new Part(rows, 'openRuns', DEPENDENCY_KEYS);
+    this.outcomes = new Part(rows, 'call', { keys: OUTCOME_KEYS, weigh: weighOutcome });
     this.visits = new Part(rows, 'visits');
-    this.numbers = new Links(rows, 'open');
-    this.#open = new Part(rows, 'openCall');
+    this.numbers = new Links(rows, 'open', { belongsToRuns: true });
+    this.#open = new Part(rows, 'openCall', { weigh: ({ gate }) => (gate ? sizeOf(gate) : 0) });
   }
 
   /** Oldest first. */
   *openOf({ id, script }: RunRecord): Generator<OpenCall, void> {
     if (!script?.openCount) return;
-    for (const number of new Set(this.numbers.holdersOf(id)))
+    for (const number of this.numbers.holdersOf(id))
       yield this.#open.require(id, Number.parseInt(number, 16));
   }
 
@@ -90,7 +79,6 @@ export class ScriptCalls {
     if (gate) this.withNewGates.add(id);
     this.numbers.remove(id, sortable(number));
     this.#open.delete(id, number);
-    this.dependencies.delete(id, number);
   }
 
   /** Copies an outcome that was made in that pass so many places on, into the visit of a run that begins at `from`. */

@@ -9,8 +9,8 @@ import type { RunRecord } from './run-record.js';
 import type { ScriptCalls } from './script-calls.js';
 import { TimeIndex } from './time-index.js';
 
-/** What changes, of the places where a search finds a run. */
-export interface SearchEntry {
+/** What tells the places where a search finds a run. */
+export interface SearchEntry extends Pick<RunRecord, 'id' | 'sequence' | 'createdAt' | 'tags'> {
   readonly finishedAt: number | undefined;
   readonly gates: readonly string[];
 }
@@ -47,11 +47,12 @@ export class SearchIndex {
   constructor(
     rows: Rows,
     private readonly calls: ScriptCalls,
-    newest: number,
+    head: { readonly sequence: number },
+    derive: () => void,
   ) {
-    this.tags = new Relation(rows, 'tag');
-    this.gates = new Relation(rows, 'gate');
-    this.times = new TimeIndex(rows, newest);
+    this.tags = new Relation(rows, 'tag', derive);
+    this.gates = new Relation(rows, 'gate', derive);
+    this.times = new TimeIndex(rows, head, derive);
   }
 
   /** Call before a record is saved. */
@@ -69,7 +70,7 @@ export class SearchIndex {
   }
 
   /** With no `before` the run is new, and with no `after` it is deleted. */
-  update(run: RunRecord, before: SearchEntry | undefined, after: SearchEntry | undefined): void {
+  update(run: SearchEntry, before: SearchEntry | undefined, after: SearchEntry | undefined): void {
     const { sequence, createdAt, tags } = run;
     if (!after) this.times.set(sequence, null);
     else if (!before || before.finishedAt !== after.finishedAt)

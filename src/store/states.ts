@@ -24,7 +24,7 @@ export class States {
     rows: Rows,
     private readonly inherited: InheritedStates,
   ) {
-    this.#parts = new Part(rows, 'bulk');
+    this.#parts = new Part(rows, 'bulk', { weigh: ({ sizeBytes }) => sizeBytes });
   }
 
   chunksOf(id: string, { chunks }: OwnState): Chunk[] {
@@ -96,7 +96,7 @@ export class States {
   }
 }
 
-// The first has the key of format 1's only chunk.
+// Most states have one chunk, which needs no number.
 function indexOf(number: number): number | undefined {
   return number === 0 ? undefined : number;
 }

@@ -1,35 +1,40 @@
 import type { Outcome } from '../../machines/supervisor.js';
 import type { RunError } from '../contract/errors.js';
-import type { Dependencies, Fault } from '../rules/dependencies.js';
+import type { Fault } from '../rules/dependencies.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { AwaitedSignals } from '../rules/signals.js';
+import type { Layer } from '../state/layers.js';
+import { sizeOf } from '../state/measure.js';
 import { Batches } from './batches.js';
-import { Census } from './census.js';
+import type { Census } from './census.js';
+import { decodeRow, encodeRow } from './codec.js';
 import type { Database } from './database.js';
-import { FORMAT_KEY, FORMAT_ROW } from './format.js';
+import type { Amount } from './family.js';
 import { History } from './history.js';
 import { Inbox } from './inbox.js';
 import { InheritedStates } from './inherited.js';
 import { Intents } from './intents.js';
+import { Journal } from './journal.js';
+import { sortable } from './keys.js';
 import { Links } from './links.js';
 import { Mailboxes } from './mailboxes.js';
 import { Part } from './parts.js';
-import { PastWaits } from './past-waits.js';
 import { Plans } from './plans.js';
 import { ReadyIndex } from './ready.js';
 import { Relation } from './relation.js';
-import { Rows, sortable } from './rows.js';
+import { Rows } from './rows.js';
 import { RunTable } from './run-table.js';
 import { ScheduleTables } from './schedules.js';
-import { DEPENDENCY_KEYS, ScriptCalls } from './script-calls.js';
-import { SearchIndex } from './search-index.js';
+import { ScriptCalls } from './script-calls.js';
+import type { SearchIndex } from './search-index.js';
 import { States } from './states.js';
 import { Streams } from './streams.js';
 import { Table } from './table.js';
 import { TakenMessages } from './taken.js';
 import { Timelines } from './timeline.js';
 import type { Undo } from './undos.js';
+import { Waits } from './waits.js';
 
 export interface Head {
   /** The last number given out, to a new run, an arrival in a queue or an entry of a stream. */
@@ -38,8 +43,6 @@ export interface Head {
   order: number;
   /** False while handlers may run, so the next owner can tell that this one crashed. */
   closed: boolean;
-  /** The runs up to this number may be missing from the indexes that searches use. If absent, all may be. */
-  unindexed?: number;
 }
 
 /** An outcome that some of the run's waiters have yet to hear. */
@@ -52,10 +55,25 @@ export interface Notice {
   readonly fault?: Fault | undefined;
 }
 
-const HEAD_KEY = 'head';
-const NOTICES = 'notice/';
+export const HEAD_KEY = 'head';
 
-/** Every table. Changes gather in memory, where reads by key see them, until `commit`. */
+/** As the last snapshot left it. */
+export interface StoredHead extends Head {
+  /** The number of the journal's first entry. */
+  readonly journal: number;
+}
+
+function storedHead(database: Database): StoredHead {
+  const row = database.get(HEAD_KEY);
+  return row ? (decodeRow(HEAD_KEY, row) as StoredHead) : { sequence: 0, order: 0, closed: true, journal: 0 };
+}
+
+const ofLayer = ({ sizeBytes }: Layer): number => sizeBytes;
+
+/**
+ * Every table: the last snapshot, and in memory what has changed since. Reads see all of it, committed or not. Only
+ * a record, with its indexes, is as of when it was last put.
+ */
 export class Store {
   readonly head: Head;
   readonly census: Census;
@@ -63,7 +81,7 @@ export class Store {
   readonly timelines: Timelines;
   readonly inherited: InheritedStates;
   readonly states: States;
-  readonly dependencies: Part<Dependencies>;
+
   readonly literals: Part<LiteralIds>;
   readonly items: Part<ItemProgress>;
   /** The names of a `parallel` step's branches when it was reached. */
@@ -74,7 +92,7 @@ export class Store {
   readonly calls: ScriptCalls;
   readonly undos: Part<Undo>;
   readonly undoErrors: Part<RunError>;
-  /** Beside each of those, the entries to try again. `onCancel` has none, and formats 1 and 2 have no such row. */
+  /** Beside each of those, the entries to try again. `onCancel` has none. Without it, they cannot be. */
   readonly listedUndos: Part<readonly Undo[]>;
   /** The ids of the scripts that have parked in the last minute. */
   readonly parked: Table<null>;
@@ -88,139 +106,154 @@ export class Store {
   readonly intents: Intents;
   readonly batches: Batches;
   readonly schedules: ScheduleTables;
-  /** From a dependency to the runs that wait for it. */
-  readonly waiters: Links;
+
   /** From an id to the runs whose definitions name it literally. */
   readonly references: Links;
   readonly children: Relation;
-  readonly pastWaits: PastWaits;
+  readonly waits: Waits;
   readonly history: History;
   readonly taken: TakenMessages;
   readonly search: SearchIndex;
   /** From the number of a bulk call's sweep to the runs that it has yet to reach. */
   readonly matches: Relation;
+  readonly journal: Journal;
   readonly #rows: Rows;
-  /** Most are delivered before the next commit, and never need a row. */
-  readonly #unwritten = new Set<Notice>();
+  /** Other processes write these too, so they go straight to their tables. */
+  readonly #sharedRows: Rows;
+  readonly #notices: Table<Notice>;
+  #wasClosed: boolean;
 
-  constructor(database: Database) {
+  constructor(private readonly database: Database) {
     const rows = new Rows(database);
+    const { sequence, order, closed, journal } = storedHead(database);
     this.#rows = rows;
-    this.head = rows.get<Head>(HEAD_KEY) ?? { sequence: 0, order: 0, closed: true };
-    this.census = new Census(rows);
+    this.#sharedRows = new Rows(database);
+    this.head = { sequence, order, closed };
+    this.journal = new Journal(database, journal);
     this.calls = new ScriptCalls(rows);
-    this.search = new SearchIndex(rows, this.calls, this.head.sequence);
+    this.runs = new RunTable(rows, this.calls, this.head);
+    this.census = this.runs.census;
+    this.search = this.runs.search;
     this.matches = new Relation(rows, 'match');
-    this.runs = new RunTable(rows, this.census, this.search);
     this.timelines = new Timelines(rows);
     this.inherited = new InheritedStates(rows);
     this.states = new States(rows, this.inherited);
-    this.dependencies = new Part(rows, 'dependencies', DEPENDENCY_KEYS);
-    this.literals = new Part(rows, 'literals');
-    this.items = new Part(rows, 'item');
+    this.literals = new Part(rows, 'literals', { weigh: (value) => sizeOf(value) });
+    this.items = new Part(rows, 'item', { weigh: (value) => sizeOf(value) });
     this.branches = new Part(rows, 'branches');
     this.awaited = new Part(rows, 'awaited');
-    this.prompts = new Part(rows, 'prompt');
-    this.undos = new Part(rows, 'undo');
+    this.prompts = new Part(rows, 'prompt', { weigh: (value) => sizeOf(value) });
+    this.undos = new Part(rows, 'undo', { weigh: ({ state, fate }) => ofLayer(state) + sizeOf(fate) });
     this.undoErrors = new Part(rows, 'undoError');
-    this.listedUndos = new Part(rows, 'listedUndos');
+    this.listedUndos = new Part(rows, 'listedUndos', { weigh: (value) => sizeOf(value) });
     this.parked = new Table(rows, 'parked');
     this.mailboxes = new Mailboxes(rows);
     this.streams = new Streams(rows);
     this.plans = new Plans(rows);
-    this.inbox = new Inbox(rows);
+    this.inbox = new Inbox(this.#sharedRows);
     this.suspects = new Table(rows, 'suspect');
     this.ready = new ReadyIndex(rows);
     this.intents = new Intents(rows);
     this.batches = new Batches(rows);
     this.schedules = new ScheduleTables(rows);
-    this.waiters = new Links(rows, 'waiter');
     this.children = new Relation(rows, 'child');
     this.history = new History(rows);
     this.taken = new TakenMessages(rows);
-    this.pastWaits = new PastWaits(rows);
+    this.waits = new Waits(rows);
     this.references = new Links(rows, 'namer');
+    this.#notices = new Table(rows, 'notice');
+    this.#applyJournal();
+    this.#wasClosed = this.head.closed;
   }
 
-  /** For rows that only one kind of host keeps. */
+  /** For a reader: this store or a new one, which shows the last commit. */
+  latest(): Store {
+    if (storedHead(this.database).journal !== this.journal.first) return new Store(this.database);
+    this.#applyJournal();
+    return this;
+  }
+
+  /** For rows that only one kind of host keeps, which has no journal. */
   table<Value>(name: string): Table<Value> {
     return new Table(this.#rows, name);
   }
 
   get hasChanges(): boolean {
-    return this.#rows.hasChanges;
+    return (
+      this.#rows.pending.rows > 0 ||
+      this.#sharedRows.pending.rows > 0 ||
+      this.runs.hasChanges ||
+      this.head.closed !== this.#wasClosed
+    );
   }
 
-  /** What the next commit holds so far. */
-  get pending(): { readonly pendingCount: number; readonly pendingBytes: number } {
-    return this.#rows;
+  /** What the next commit holds so far, besides records. */
+  get pending(): Readonly<Amount> {
+    return this.#rows.pending;
   }
 
-  get format(): number {
-    return this.#rows.require<{ version: number }>(FORMAT_KEY).version;
-  }
-
-  /** From the next commit on, earlier releases refuse the store. */
-  markFormat(): void {
-    this.#rows.put(FORMAT_KEY, FORMAT_ROW);
-  }
-
-  get unindexed(): number {
-    return this.head.unindexed ?? this.head.sequence;
-  }
-
-  isIndexed({ sequence }: { readonly sequence: number }): boolean {
-    return sequence > (this.head.unindexed ?? Infinity);
-  }
-
-  markUnindexed(upTo: number): void {
-    this.head.unindexed = upTo;
-    this.#rows.put(HEAD_KEY, this.head);
-  }
-
-  markClosed(isClosed: boolean): void {
-    this.head.closed = isClosed;
-    this.#rows.put(HEAD_KEY, this.head);
+  /** What the next snapshot holds so far, besides indexes. */
+  get unsaved(): Readonly<Amount> {
+    return this.#rows.unsaved;
   }
 
   forgetParked(id: string): void {
-    if (this.#rows.has(`parked/${id}`)) this.parked.delete(id);
+    if (this.parked.has(id)) this.parked.delete(id);
   }
 
   putNotice(notice: Notice): void {
-    this.#unwritten.add(notice);
+    this.#notices.add(sortable(notice.order), notice);
   }
 
   deleteNotice(notice: Notice): void {
-    if (!this.#unwritten.delete(notice)) this.#rows.delete(NOTICES + sortable(notice.order));
+    this.#notices.delete(sortable(notice.order));
   }
 
-  /** Committed notices, oldest first. */
+  /** Oldest first. */
   notices(): Notice[] {
-    return Array.from(this.#rows.scanAll<Notice>(NOTICES), ({ value }) => value);
+    return Array.from(this.#notices.all(), ({ value }) => value);
   }
 
-  async commit(): Promise<void> {
+  /** Saves all changes as one entry of the journal. */
+  commit(): Promise<void> {
+    const { sequence, order, closed } = this.head;
+    const writes = new Map<string, Uint8Array | undefined>();
+    this.journal.append([sequence, order, closed, this.runs.takeChanges(), this.#rows.takeChanges()], writes);
+    return this.#write(writes);
+  }
+
+  /** Saves all changes in their tables, with those of the journal, whose entries it deletes. */
+  async snapshot(): Promise<void> {
+    await this.#write(this.takeSnapshot());
+    this.#rows.snapshotEnded();
+  }
+
+  /** The rows that a snapshot writes. */
+  takeSnapshot(): Map<string, Uint8Array | undefined> {
+    const writes = new Map<string, Uint8Array | undefined>();
+    this.runs.takeChanges();
     this.census.flush();
-    this.search.times.flush(this.head.sequence);
+    this.search.times.flush();
+    this.#rows.snapshotInto(writes);
+    this.journal.clear(writes);
+    writes.set(HEAD_KEY, encodeRow(HEAD_KEY, { ...this.head, journal: this.journal.first }));
+    return writes;
+  }
+
+  async #write(writes: Map<string, Uint8Array | undefined>): Promise<void> {
+    const hasShared = this.#sharedRows.pending.rows > 0;
     this.calls.withNewGates.clear();
-    for (const notice of this.#unwritten) this.#rows.put(NOTICES + sortable(notice.order), notice);
-    this.#unwritten.clear();
-    this.#rows.put(HEAD_KEY, this.head);
-    const links = [
-      this.waiters,
-      this.references,
-      this.mailboxes.envelopes,
-      this.mailboxes.receipts,
-      this.calls.numbers,
-      this.search.tags.links,
-      this.search.gates.links,
-      this.matches.links,
-      this.children.links,
-      this.pastWaits.dependents.links,
-    ];
-    for (const table of links) table.commitBegan();
-    await this.#rows.commit();
-    for (const table of links) table.commitEnded();
+    this.#wasClosed = this.head.closed;
+    if (hasShared) this.#sharedRows.snapshotInto(writes);
+    await this.database.commit(writes);
+    if (hasShared) this.#sharedRows.snapshotEnded();
+  }
+
+  #applyJournal(): void {
+    for (const [sequence, order, closed, runs, rows] of this.journal.read()) {
+      Object.assign(this.head, { sequence, order, closed });
+      this.runs.apply(runs);
+      this.#rows.apply(rows);
+    }
   }
 }

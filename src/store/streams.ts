@@ -1,5 +1,9 @@
 import type { Work } from '../rules/work.js';
-import { type Rows, sortable } from './rows.js';
+import type { Family } from './family.js';
+import { sortable } from './keys.js';
+import { Part } from './parts.js';
+import type { Rows } from './rows.js';
+import type { Row } from './scans.js';
 
 /** Of a run that has emitted, or is above one that has. */
 export interface StreamHead {
@@ -35,11 +39,6 @@ export interface Positioned<Value> {
   readonly value: Value;
 }
 
-const headKey = (id: string): string => `part/${id}\0stream`;
-const entriesOf = (id: string): string => `part/${id}\0emitted/`;
-const sourcesOf = (id: string): string => `part/${id}\0source/`;
-const feedOf = (feed: number): string => `feed/${sortable(feed)}/`;
-
 /** The feeds that list a run's entries. Its own lists only those of the runs below it. */
 export function feedsAbove({ feeds }: StreamHead, { sequence }: StreamOwner): number[] {
   return feeds.filter((feed) => feed !== sequence);
@@ -47,36 +46,48 @@ export function feedsAbove({ feeds }: StreamHead, { sequence }: StreamOwner): nu
 
 /** What runs have emitted. Positions are in one order for the whole store, so one number is a cursor for any merge. */
 export class Streams {
-  /** Heads and sources change with every chunk, so they are encoded once for each commit. */
-  readonly #unwritten = new Map<string, StreamHead | StreamSource>();
+  readonly #heads: Part<StreamHead>;
+  readonly #sources: Family<StreamSource>;
+  readonly #entries: Family<StreamEntry>;
+  readonly #feeds: Family<string>;
 
-  constructor(private readonly rows: Rows) {}
+  constructor(rows: Rows) {
+    const ofRuns = (name: string) => ({
+      name,
+      prefixOf: (id: string) => `part/${id}\0${name}/`,
+      belongsToRuns: true,
+    });
+    this.#heads = new Part(rows, 'stream');
+    this.#sources = rows.family(ofRuns('source'));
+    this.#entries = rows.family({ ...ofRuns('emitted'), weigh: (entry: StreamEntry) => entry[4] ?? 0 });
+    this.#feeds = rows.family({ name: 'feed', prefixOf: (feed) => `feed/${feed}/` });
+  }
 
   head(id: string): StreamHead | undefined {
-    return this.#get(headKey(id));
+    return this.#heads.get(id);
   }
 
   putHead(id: string, head: StreamHead): void {
-    this.#put(headKey(id), head);
+    this.#heads.put(id, head);
   }
 
   source(id: string, source: string): StreamSource | undefined {
-    return this.#get(sourcesOf(id) + source);
+    return this.#sources.get(id, source);
   }
 
   putSource(id: string, source: string, value: StreamSource): void {
-    this.#put(sourcesOf(id) + source, value);
+    this.#sources.put(id, source, value);
   }
 
   append(owner: StreamOwner, head: StreamHead, position: number, entry: StreamEntry): void {
-    this.rows.put(entriesOf(owner.id) + sortable(position), entry);
+    this.#entries.add(owner.id, sortable(position), entry);
     this.list(owner, head, position);
     head.count++;
     this.putHead(owner.id, head);
   }
 
   list(owner: StreamOwner, head: StreamHead, position: number): void {
-    for (const feed of feedsAbove(head, owner)) this.rows.put(feedOf(feed) + sortable(position), owner.id);
+    for (const feed of feedsAbove(head, owner)) this.#feeds.add(sortable(feed), sortable(position), owner.id);
   }
 
   remove(owner: StreamOwner, head: StreamHead, position: number): void {
@@ -86,26 +97,24 @@ export class Streams {
   }
 
   entry(id: string, position: number): StreamEntry | undefined {
-    return this.rows.get(entriesOf(id) + sortable(position));
+    return this.#entries.get(id, sortable(position));
   }
 
-  /** Committed ones only, as with all that follows. */
   entriesAfter(id: string, after: number, limit: number): Positioned<StreamEntry>[] {
-    return this.#page(entriesOf(id), after, limit);
+    return this.#entries.page(id, { after: sortable(after) }, limit).map(positioned);
   }
 
   /** The ids of the runs whose entries have those positions. */
   listedAfter(feed: number, after: number, limit: number): Positioned<string>[] {
-    return this.#page(feedOf(feed), after, limit);
+    return this.#feeds.page(sortable(feed), { after: sortable(after) }, limit).map(positioned);
   }
 
   *positions(id: string, after = 0): Generator<number, void> {
-    for (const key of this.rows.keys(entriesOf(id), { after: sortable(after) }))
-      yield Number.parseInt(key, 16);
+    for (const { key } of this.#entries.all(id, { after: sortable(after) })) yield Number.parseInt(key, 16);
   }
 
-  sourceNames(id: string): Generator<string, void> {
-    return this.rows.keys(sourcesOf(id));
+  *sourceNames(id: string): Generator<string, void> {
+    for (const { key } of this.#sources.all(id)) yield key;
   }
 
   /** Safe to begin again, since the head goes last. */
@@ -114,33 +123,16 @@ export class Streams {
     const head = this.head(id);
     if (head === undefined) return;
     for (const position of this.positions(id)) yield this.#deleteEntry(owner, head, position);
-    for (const source of this.sourceNames(id)) yield this.rows.delete(sourcesOf(id) + source);
-    this.#unwritten.delete(headKey(id));
-    this.rows.delete(headKey(id));
+    for (const source of this.sourceNames(id)) yield this.#sources.delete(id, source);
+    this.#heads.delete(id);
   }
 
   #deleteEntry(owner: StreamOwner, head: StreamHead, position: number): void {
-    for (const feed of feedsAbove(head, owner)) this.rows.delete(feedOf(feed) + sortable(position));
-    this.rows.delete(entriesOf(owner.id) + sortable(position));
+    for (const feed of feedsAbove(head, owner)) this.#feeds.delete(sortable(feed), sortable(position));
+    this.#entries.delete(owner.id, sortable(position));
   }
+}
 
-  #page<Value>(prefix: string, after: number, limit: number): Positioned<Value>[] {
-    return this.rows
-      .scan<Value>(prefix, { after: sortable(after), limit })
-      .map(({ key, value }) => ({ position: Number.parseInt(key, 16), value }));
-  }
-
-  #get<Value>(key: string): Value | undefined {
-    return (this.#unwritten.get(key) as Value | undefined) ?? this.rows.get(key);
-  }
-
-  #put(key: string, value: StreamHead | StreamSource): void {
-    this.#unwritten.set(key, value);
-    this.rows.beforeCommit(this.#write);
-  }
-
-  readonly #write = (): void => {
-    for (const [key, value] of this.#unwritten) this.rows.put(key, value);
-    this.#unwritten.clear();
-  };
+function positioned<Value>({ key, value }: Row<Value>): Positioned<Value> {
+  return { position: Number.parseInt(key, 16), value };
 }

@@ -1,4 +1,5 @@
 import type { Work } from '../rules/work.js';
+import { sizeOf } from '../state/measure.js';
 import type { Contents, Envelope } from './mailboxes.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
@@ -21,7 +22,7 @@ export class TakenMessages {
   readonly #parts: Part<TakenMessage>;
 
   constructor(rows: Rows) {
-    this.#parts = new Part(rows, 'taken');
+    this.#parts = new Part(rows, 'taken', { weigh: (value) => sizeOf(value) });
   }
 
   add(run: RunRecord, message: TakenMessage): void {

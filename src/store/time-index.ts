@@ -1,8 +1,9 @@
 import type { Span } from '../rules/filter.js';
-import { type Rows, sortable } from './rows.js';
+import { sortable } from './keys.js';
+import type { Rows } from './rows.js';
+import { Table } from './table.js';
 
 export const SLOTS = 32;
-const MAX_KEPT_NODES = 512;
 
 /** In a leaf, a run's `[createdAt, finishedAt?]`. Above, the span of a node one level down. */
 export type Slot = readonly number[] | null;
@@ -10,7 +11,7 @@ export type Slot = readonly number[] | null;
 const UNKNOWN: Span = [-Infinity, Infinity, -Infinity, Infinity];
 const UNREADABLE: readonly Slot[] = Array(SLOTS).fill(UNKNOWN);
 
-export const timesKey = (level: number, number: number): string => `times/${level}/${sortable(number)}`;
+export const nodeKey = (level: number, number: number): string => `${level}/${sortable(number)}`;
 
 /** The number of the node at that level which covers a sequence number. */
 export const nodeAt = (level: number, sequence: number): number =>
@@ -40,24 +41,30 @@ export function spanOfNode(level: number, slots: readonly Slot[]): Slot {
  */
 export class TimeIndex {
   #changes = new Map<number, Map<number, Slot>>();
-  /** Most runs finish soon after they begin, so the nodes of unfinished ones are changed again. */
-  readonly #written = new Map<string, Slot[]>();
+  readonly #nodes: Table<readonly Slot[]>;
+  /** The store's sequence number when the nodes were last brought up to date. */
+  #newest: number;
 
   constructor(
-    private readonly rows: Rows,
-    /** The store's sequence number at the last commit. */
-    private newest: number,
-  ) {}
+    rows: Rows,
+    private readonly head: { readonly sequence: number },
+    private readonly derive: () => void,
+  ) {
+    this.#nodes = new Table(rows, 'times', { derive() {} });
+    this.#newest = head.sequence;
+  }
 
   set(sequence: number, slot: Slot): void {
     change(this.#changes, sequence, slot);
   }
 
-  /** Call before each commit. */
-  flush(newest: number): void {
+  /** Call before each snapshot. */
+  flush(): void {
+    this.derive();
+    const newest = this.head.sequence;
     let changes = this.#changes;
     for (let level = 0; ; level++) {
-      const [wasOpen, open] = [nodeAt(level, this.newest), nodeAt(level, newest)];
+      const [wasOpen, open] = [nodeAt(level, this.#newest), nodeAt(level, newest)];
       if (wasOpen !== open && !changes.has(wasOpen)) changes.set(wasOpen, new Map());
       if (changes.size === 0) break;
       const above = new Map<number, Map<number, Slot>>();
@@ -68,7 +75,7 @@ export class TimeIndex {
       changes = above;
     }
     this.#changes = new Map();
-    this.newest = newest;
+    this.#newest = newest;
   }
 
   /**
@@ -76,7 +83,8 @@ export class TimeIndex {
    * gives the same number back only if that run's times fit, or cannot be read.
    */
   seeker(fits: (span: Span) => boolean): (sequence: number) => number {
-    const { newest } = this;
+    this.flush();
+    const newest = this.#newest;
     let top = 0;
     while (nodeAt(top, newest) > 0) top++;
     const path: { number: number; slots: readonly Slot[] }[] = [];
@@ -101,28 +109,26 @@ export class TimeIndex {
   }
 
   /** Undefined for a bad row. */
-  #read(level: number, number: number): Slot[] | undefined {
-    const key = timesKey(level, number);
-    return this.rows.has(key) ? this.rows.entry(key) : emptyNode();
+  #read(level: number, number: number): readonly Slot[] | undefined {
+    const key = nodeKey(level, number);
+    return this.#nodes.has(key) ? this.#nodes.getIfSound(key) : emptyNode();
   }
 
   /** A bad row stays as it is, since a new one would hide the runs that it listed. */
   #update(level: number, number: number, changes: ReadonlyMap<number, Slot>): Slot[] | undefined {
-    const key = timesKey(level, number);
-    const isNew = number > nodeAt(level, this.newest);
-    const slots = isNew ? emptyNode() : (this.#written.get(key) ?? this.#read(level, number));
+    const key = nodeKey(level, number);
+    const isNew = number > nodeAt(level, this.#newest);
+    const slots = isNew ? emptyNode() : this.#read(level, number)?.slice();
     if (slots === undefined) return undefined;
     let hasChanged = false;
     for (const [index, slot] of changes) {
       hasChanged ||= !isSameSlot(slots[index], slot);
       slots[index] = slot;
     }
-    if (this.#written.size >= MAX_KEPT_NODES) this.#written.clear();
-    if (level > 0 || slots.some((slot) => slot?.length === 1)) this.#written.set(key, slots);
-    else this.#written.delete(key);
+
     if (!hasChanged) return slots;
-    if (slots.some(Boolean)) this.rows.put(key, slots);
-    else this.rows.delete(key);
+    if (slots.some(Boolean)) this.#nodes.put(key, slots);
+    else this.#nodes.delete(key);
     return slots;
   }
 }

@@ -1,4 +1,5 @@
 import { RUN_EVENT_TYPES, type RunEventType } from '../contract/events.js';
+import { Part } from './parts.js';
 import type { Rows } from './rows.js';
 
 export interface TimelineError {
@@ -15,7 +16,7 @@ type EntryType = RunEventType | 'refused';
 
 export type TimelineEntry<Type = RunEventType> = readonly [type: Type, at: number, ...details: Details];
 
-/** Small numbers, because the newest entries are written again with every change to the run. */
+/** Small numbers, because the newest entries are written again with the record. */
 export type StoredEntry = readonly [typeIndex: number, sinceCreationMs: number, ...details: Details];
 
 /** The fields of a run's record that hold its timeline. */
@@ -36,11 +37,13 @@ const KEPT_ENTRIES = 1000;
 const PAGE_ENTRIES = 20;
 const KEPT_PAGES = KEPT_ENTRIES / PAGE_ENTRIES;
 
-const keyOf = (id: string, page: number): string => `part/${id}\0timeline/${page % KEPT_PAGES}`;
-
 /** Each run's last 1,000 events: a few in its record, the rest in a ring of pages. */
 export class Timelines {
-  constructor(private readonly rows: Rows) {}
+  readonly #pages: Part<StoredEntry[]>;
+
+  constructor(rows: Rows) {
+    this.#pages = new Part(rows, 'timeline');
+  }
 
   append(
     run: WithTimeline,
@@ -57,7 +60,7 @@ export class Timelines {
     const entry: StoredEntry =
       error || signal || call ? [index, since, step, attempt, error, signal, call] : [index, since, step];
     if (run.timeline.push(entry) < PAGE_ENTRIES) return;
-    this.rows.put(keyOf(run.id, run.timelinePages++), run.timeline);
+    this.#pages.put(run.id, run.timeline, run.timelinePages++ % KEPT_PAGES);
     run.timeline = [];
   }
 
@@ -66,7 +69,7 @@ export class Timelines {
   }
 
   readAll(run: WithTimeline): TimelineEntry<EntryType>[] {
-    const older = keptPages(run).flatMap((page) => this.rows.require<StoredEntry[]>(keyOf(run.id, page)));
+    const older = keptPages(run).flatMap((page) => this.#pages.require(run.id, page % KEPT_PAGES));
     return [...older, ...run.timeline]
       .slice(-KEPT_ENTRIES)
       .map(([index, since, ...details]) => [
@@ -77,7 +80,7 @@ export class Timelines {
   }
 
   delete(run: WithTimeline): void {
-    for (const page of keptPages(run)) this.rows.delete(keyOf(run.id, page));
+    for (const page of keptPages(run)) this.#pages.delete(run.id, page % KEPT_PAGES);
   }
 }
 

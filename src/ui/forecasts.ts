@@ -11,6 +11,7 @@ import { backwardRange, unknownSchedule } from '../rules/schedules/commands.js';
 import { loadCron } from '../rules/schedules/cron.js';
 import { startOfDay } from '../rules/schedules/days.js';
 import { isCancellable } from '../rules/status.js';
+import { waitersOf } from '../store/awaited-runs.js';
 import type { RunSource } from '../views/source.js';
 import { rangeOf, rerunOptionsOf } from './actions.js';
 import { APPLIES_TO } from './bulk-statuses.js';
@@ -52,7 +53,7 @@ function waitersLostWith(source: RunSource, id: string, descendants: boolean | u
   const misses = new Map<string, number>();
   let looks = 0;
   for (const dependency of lost) {
-    for (const waiter of source.store.waiters.holdersOf(dependency)) {
+    for (const waiter of waitersOf(source, dependency)) {
       if (looks++ === MAX_COUNTED) return listing([...lost].slice(ids.length), true);
       if (!lost.has(waiter) && unlessDamaged(() => losesWait(source, waiter, dependency, misses)))
         lost.add(waiter);
@@ -90,7 +91,7 @@ function losesWait(
   if (run === undefined || !isCancellable(run)) return false;
   const calls = store.calls
     .waitsOf(run)
-    .filter(({ number, runs }) => runs && store.calls.dependencies.get(id, number)?.ids.includes(dependency));
+    .filter((call) => store.waits.ofCall(id, call)?.ids.includes(dependency));
   const waits =
     run.kind === 'script'
       ? calls.map(({ number, runs }) => [number, runs?.tally] as const)

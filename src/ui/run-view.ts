@@ -95,9 +95,9 @@ function waitOf(
   const calls = store.calls.waitsOf(run);
   const call = calls.find(({ runs }) => runs?.tally);
   const dependencies = call
-    ? store.calls.dependencies.get(run.id, call.number)
+    ? store.waits.ofCall(run.id, call)
     : need === 'awaitDependencies'
-      ? store.dependencies.require(run.id)
+      ? store.waits.declaredOf(run)
       : undefined;
   const signals = awaited
     ? sortSignals(awaited).remaining

@@ -1,9 +1,9 @@
 import { callKey } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
 import { dependencyListsOf } from '../store/awaited-runs.js';
-import type { WaitEnd } from '../store/past-waits.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
+import type { WaitEnd } from '../store/waits.js';
 import type { RunSource } from './source.js';
 
 /** A wait that has ended, with the runs whose outcomes it took or lacked. */
@@ -16,14 +16,14 @@ export interface Use extends Omit<WaitEnd, 'used'> {
 const FEW_LINKS = 16;
 
 /** Those that still hold, oldest first: not a failure that a retry has since waited again for. */
-export function usesOf({ pastWaits }: Store, run: RunRecord): Use[] {
+export function usesOf({ waits }: Store, run: RunRecord): Use[] {
   const uses = new Map<string, Use>();
   for (let number = 0; number < run.waitCount; number++) {
-    const end = pastWaits.ends.get(run.id, number);
+    const end = waits.get(run.id, number)?.end;
     const isRetried =
       !end?.isMet && end?.call === undefined && (run.status !== 'failed' || number < run.waitCount - 1);
     if (end === undefined || isRetried) continue;
-    const used = end.used ?? pastWaits.lists.require(run.id, number);
+    const used = end.used ?? (waits.listOf(run.id, number) as readonly string[]);
     uses.set(`${end.tick} ${end.call}`, { ...end, number, used });
   }
   return [...uses.values()];
@@ -33,7 +33,7 @@ export function usesOf({ pastWaits }: Store, run: RunRecord): Use[] {
 export function usedBy(store: Store, run: RunRecord): readonly string[] {
   if (run.status === 'cancelled' || run.kind === 'cancelling') return [];
   const used = usesOf(store, run).flatMap((use) => use.used);
-  // Format 1 remembers no waits.
+  // An upgraded store may not remember its waits.
   return run.waitCount === 0 ? blamedBy(store, run) : used;
 }
 
@@ -54,10 +54,9 @@ export function blamedUnlessUndone(store: Store, run: RunRecord): readonly strin
   return run.wasCompensated ? [] : blamedBy(store, run);
 }
 
-/** The runs that wait or waited for this one. One may come more than once. */
-export function* dependentsOf({ pastWaits, waiters }: Store, id: string): Generator<string, void> {
-  for (const dependent of pastWaits.dependents.of(id)) yield dependent.id;
-  yield* waiters.holdersOf(id);
+/** The runs that wait or waited for this one.  */
+export function* dependentsOf({ waits }: Store, id: string): Generator<string, void> {
+  for (const dependent of waits.dependents.of(id)) yield dependent.id;
 }
 
 /** The runs that `restsOn` links to the roots, however far. Each comes after those of them that it waited for. */

@@ -19,7 +19,7 @@ export function statsOf(store: Store, circumstances: Circumstances): StoreStats 
 }
 
 function queuesOf({ ready }: Store, { now, hasOwner }: Circumstances): StoreStats['queues'] {
-  const declared = [...ready.summaries.entries()].flatMap(([, queue]) => (queue.isDeclared ? queue : []));
+  const declared = [...ready.summaries.all()].flatMap(({ value: queue }) => (queue.isDeclared ? queue : []));
   declared.sort((a, b) => (a.name < b.name ? -1 : 1));
   return Object.fromEntries(
     declared.map(({ name, running, queued, isPaused, hold }) => {

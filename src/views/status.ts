@@ -11,6 +11,7 @@ import { copyOut } from '../state/copy.js';
 import { isPrivateKey, publicState, valueAt } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
 import { finishTimeOf } from '../store/search-index.js';
+import type { Wait } from '../store/waits.js';
 import { shownError } from './error.js';
 import type { RunSource } from './source.js';
 import { sortDependencies, sortSignals } from './waits.js';
@@ -54,7 +55,7 @@ export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields & Pi
   if (run.kind === 'script' && run.status !== 'blocked') return yield* scriptWaitsOf(source, run);
   switch (run.status === 'blocked' ? undefined : needAt(run)) {
     case 'awaitDependencies':
-      return yield* runFields(source, run.id, store.dependencies.require(run.id));
+      return yield* runFields(source, run.id, store.waits.declaredOf(run) as Wait);
     case 'awaitSignals': {
       const awaited = store.awaited.require(run.id);
       const waitDetails = sortSignals(awaited);
@@ -83,7 +84,7 @@ function* scriptWaitsOf(source: RunSource, run: RunRecord): Work<WaitFields & Pi
   // Read at once, since the run may move on while a wide wait is sorted.
   const open = source.store.calls.waitsOf(run).map((call) => ({
     call,
-    listed: call.runs && source.store.calls.dependencies.require(run.id, call.number),
+    listed: source.store.waits.ofCall(run.id, call),
   }));
   const waits: OpenWait[] = [];
   let oldest: WaitFields | undefined;

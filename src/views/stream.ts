@@ -60,7 +60,7 @@ export class StreamView {
     this.#given = query.after;
   }
 
-  /** `store` must show one commit, and nothing unsaved. It may give no events and no `awaits`: call again. */
+  /** `store` must have its records up to date. It may give no events and no `awaits`: call again. */
   next(store: Store, decoder: Decoder): StreamPage {
     const { id, descendants } = this.query;
     const found = store.runs.get(id);

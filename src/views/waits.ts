@@ -4,6 +4,7 @@ import type { Dependencies } from '../rules/dependencies.js';
 import { isRunDamage } from '../rules/refusals.js';
 import type { AwaitedSignals } from '../rules/signals.js';
 import type { Work } from '../rules/work.js';
+import { isWaitingFor } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { RunSource } from './source.js';
 
@@ -58,7 +59,10 @@ function standingReader(
   return (id) => {
     if (absent.has(id)) return { id, standing: 'missing', record: undefined };
     // A long read can outlast the wait, and with it the link that keeps a dependency from being pruned.
-    const mayBeAbsent = (): boolean => awaitsMissing || !source.store.waiters.has(id, waiter);
+    const mayBeAbsent = (): boolean => {
+      const run = awaitsMissing ? undefined : source.peek(waiter);
+      return run === undefined || !isWaitingFor(source.store, run, id);
+    };
     const record = source.peek(id) ?? (mayBeAbsent() ? undefined : source.store.runs.require(id));
     return record && isFinished(record.status)
       ? { id, standing: record.status, record }

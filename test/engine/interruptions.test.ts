@@ -2,7 +2,7 @@ import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { z } from 'zod';
 import { decodeRow } from '../../src/store/codec.js';
-import { unpackRun } from '../../src/store/run-packing.js';
+import { unpackRun } from '../../src/store/run-fields.js';
 import { Simulation } from '../support/simulation.js';
 
 const noop = () => {};

@@ -2,7 +2,7 @@ import { beforeEach, expect, test } from 'vitest';
 import { workflow } from '../../src/index.js';
 import { auditStore } from '../../src/store/audit.js';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
-import { packRun, unpackRun } from '../../src/store/run-packing.js';
+import { packRun, unpackRun } from '../../src/store/run-fields.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import { Simulation } from '../support/simulation.js';
 import { Disk } from './disk.js';

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import type { Writes } from '../../src/store/database.js';
 import type { Intent } from '../../src/store/intents.js';
 import { Store } from '../../src/store/store.js';
+import { runsIn } from '../support/commits.js';
 import type { Change } from './laws/change.js';
 import { LAWS } from './laws/index.js';
 import { checkPruned } from './laws/pruning.js';
@@ -12,7 +13,8 @@ import type { World } from './world.js';
 export class History {
   /** The runs on disk, by id. */
   readonly kept = new Map<string, SavedRun>();
-  readonly store: Store;
+  /** As of the last commit. */
+  store: Store;
   /** These two remember pruned runs. */
   readonly #byPath = new Map<string, SavedRun>();
   readonly #byId = new Map<string, SavedRun>();
@@ -54,12 +56,10 @@ export class History {
     const { world } = this;
     const earlier = new Map(this.kept);
     const changes: Change[] = [];
-    const changed = new Set<string>();
+    const changed = runsIn(writes);
+    this.store = this.store.latest();
     const pruned: SavedRun[] = [];
-    for (const key of writes.keys()) {
-      if (!key.startsWith('run/')) continue;
-      const id = key.slice('run/'.length);
-      changed.add(id);
+    for (const id of changed) {
       const old = earlier.get(id);
       const run = this.#read(id);
       const before = old?.path === run?.path ? old : undefined;

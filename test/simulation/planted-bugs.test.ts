@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
-import { packRun, unpackRun } from '../../src/store/run-packing.js';
+import { packRun, unpackRun } from '../../src/store/run-fields.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import type { Sabotage } from './host.js';
 import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';

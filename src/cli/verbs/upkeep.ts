@@ -6,7 +6,9 @@ import { mistake } from '../../operator/mistake.js';
 import { counted } from '../../operator/text.js';
 import { auditStore } from '../../store/audit.js';
 import type { Database } from '../../store/database.js';
-import { openSharedDatabase, verifyDatabase } from '../../store/open.js';
+import { FORMAT_ROW, needsUpgrade } from '../../store/format.js';
+import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../store/open.js';
+import { upgradeStore } from '../../store/upgrade/upgrade.js';
 import { type Call, EXIT, type Verb } from '../verb.js';
 
 const MAX_PROBLEMS = 100;
@@ -37,7 +39,7 @@ export const backup: Verb = {
   async run(call) {
     const target = readValue(call.operands[0], nonEmpty, 'backup: the directory');
     call.progress('Copying the store, and checking the copy');
-    const database = await openSharedDatabase(call.store, { readOnly: true });
+    const database = await openSharedDatabase(call.store, { readOnly: true, anyFormat: true });
     await database.backup(target, { compact: call.has('compact') }).finally(() => database.close());
     const directory = resolve(target);
     return { json: { directory }, lines: [`Copied the store to ${directory}`] };
@@ -50,21 +52,51 @@ export const verify: Verb = {
     const { rows } = await verifyDatabase(call.store, ({ checkedRows, totalRows }) =>
       call.progress(`Checking rows: ${Math.floor((100 * checkedRows) / totalRows)}%`),
     );
-    const database = await openSharedDatabase(call.store, { readOnly: true });
+    const database = await openSharedDatabase(call.store, { readOnly: true, anyFormat: true });
     const problems: string[] = [];
+    let isOld: boolean;
     try {
+      isOld = needsUpgrade(database);
       // With no await in it, the audit sees one commit of a live store.
-      for (const problem of auditStore(reporting(database, call)))
+      for (const problem of isOld ? [] : auditStore(reporting(database, call)))
         if (problems.push(problem) === MAX_PROBLEMS) break;
     } finally {
       await database.close();
     }
     const json = { rows, problems };
+    if (isOld)
+      return {
+        json,
+        lines: [`${counted(rows, 'row')} can be read. Indexes are compared once the store is upgraded.`],
+      };
     if (problems.length === 0)
       return { json, lines: [`The store is sound: ${counted(rows, 'row')} checked.`] };
     const found = `${problems.length === MAX_PROBLEMS ? 'at least ' : ''}${counted(problems.length, 'problem')}`;
     const verdict = `The store is damaged: ${found}. Restore it from a backup, or copy its sound runs out with "waitstate salvage".`;
     return { json, lines: [...problems, verdict], exitCode: EXIT.store };
+  },
+};
+
+export const upgrade: Verb = {
+  summary: 'Convert a stopped store that an earlier release wrote. openEngine does the same.',
+  async run(call) {
+    // First, since an owner would create a store that is missing.
+    await (await openSharedDatabase(call.store, { readOnly: true, anyFormat: true })).close();
+    const database = await openOwnedDatabase(call.store, 'reject');
+    try {
+      const upgraded = needsUpgrade(database);
+      if (upgraded)
+        await upgradeStore(database, ({ convertedRuns, totalRuns }) =>
+          call.progress(`Converting runs: ${convertedRuns} of ${totalRuns}`),
+        );
+      const { version: format } = FORMAT_ROW;
+      return {
+        json: { upgraded, format },
+        lines: [`The store ${upgraded ? 'now has' : 'already has'} format ${format}.`],
+      };
+    } finally {
+      await database.close();
+    }
   },
 };
 

@@ -4,10 +4,8 @@ import type { BulkResult } from '../../contract/finding.js';
 import type { BulkCommand } from '../../rules/commands.js';
 import type { Filter } from '../../rules/filter.js';
 import { ROOM, type Work } from '../../rules/work.js';
-import type { Database } from '../../store/database.js';
 import { type BulkIntent, bulkListsOf } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
-import { Store } from '../../store/store.js';
 import { DryRun } from '../../views/bulk/plan.js';
 import { leadsBelow, listRefusal, resultOf, whyNotDue } from '../../views/bulk/skipping.js';
 import { type Found, Search } from '../../views/finding/search.js';
@@ -15,7 +13,7 @@ import { WaitTypes } from '../../views/wait-types.js';
 import type { Scheduler } from '../scheduler.js';
 import { type BulkParts, checksFor } from './plan.js';
 
-type Parts = BulkParts & { readonly database: Database; readonly scheduler: Scheduler };
+type Parts = BulkParts & { readonly scheduler: Scheduler };
 
 /** The owner of a bulk call's sweep. No run's id has a zero byte. */
 export const bulkOwner = (name: string | number): string => `\0${name}`;
@@ -76,7 +74,7 @@ export function* executeBulk(
  * `dispatchMany` had promised by the call come last, as they are once it has made them.
  */
 function* findAll(
-  { database, store, environment, scheduler, runs, snapshots }: Parts,
+  { store, environment, scheduler, runs, snapshots }: Parts,
   call: string,
   filter: Filter,
   newest: number,
@@ -96,20 +94,15 @@ function* findAll(
     else if (found) runs.peekSound(found.id);
   };
   const seenEarly = new Set<number>();
-  let last: { snapshot: number; store: Store; waitTypes: WaitTypes } | undefined;
+  const waitTypes = new WaitTypes(store);
   const unwatch = store.runs.watch((record) => {
     if (record.sequence >= search.before || seenEarly.has(record.sequence)) return;
     seenEarly.add(record.sequence);
-    if (last?.snapshot !== snapshots.begunCount) {
-      const saved = new Store(database);
-      last = { snapshot: snapshots.begunCount, store: saved, waitTypes: new WaitTypes(saved) };
-    }
-    takeSound(search.look(last.store, record, last.waitTypes));
+    takeSound(search.look(store, record, waitTypes));
   });
   try {
     for (;;) {
-      for (const found of search.step(new Store(database)))
-        if (!seenEarly.has(found.sequence)) takeSound(found);
+      for (const found of search.step(store)) if (!seenEarly.has(found.sequence)) takeSound(found);
       if (search.isDone) break;
       yield* pause();
     }
@@ -121,11 +114,10 @@ function* findAll(
     const ids = promised.slice(from, from + environment.batchSize);
     while (ids.some((id) => runs.expected.has(id))) yield* pause();
     yield (resume) => snapshots.whenSaved(resume);
-    const saved = new Store(database);
-    const waitTypes = new WaitTypes(saved);
+
     for (const id of ids) {
       const record = runs.peekSound(id);
-      if (record) takeSound(search.look(saved, record, waitTypes));
+      if (record) takeSound(search.look(store, record, waitTypes));
     }
   }
 }

@@ -26,7 +26,7 @@ export function* applyToMatches(parts: BulkParts, sweep: Sweep<BulkIntent>): Wor
   // Marks are read in order only once they are saved.
   yield (resume) => snapshots.whenSaved(resume);
   const order = {
-    ahead: (record: RunRecord) => action.ahead(store, record),
+    ahead: (record: RunRecord) => action.ahead(parts.runs, record),
     isDue: (record: RunRecord) => matches.has(matched, record) || matches.has(reached, record),
     *act(record: RunRecord): Work {
       const isMatch = matches.has(matched, record);
@@ -36,7 +36,7 @@ export function* applyToMatches(parts: BulkParts, sweep: Sweep<BulkIntent>): Wor
     },
   };
   for (const list of [matched, reached])
-    for (const mark of action.isNewestFirst ? matches.newestAfter(list, 0) : matches.of(list)) {
+    for (const mark of action.isNewestFirst ? matches.of(list, 0, { reverse: true }) : matches.of(list)) {
       const record = intent.isMatched ? runs.peekSound(mark.id) : undefined;
       if (record?.sequence === mark.sequence) yield* actInOrder(runs, record, order);
       else if (list === matched) listRefusal(intent, mark, 'unknown_run');

@@ -51,14 +51,10 @@ export function* checkCanDoWithout(
 }
 
 /** Nothing tells what a script will wait for, so any such child of its present visit counts, unless it has waited for it. */
-function mayStillWait(
-  { pastWaits }: Store,
-  record: RunRecord,
-  cancelled: ReadonlyMap<string, number>,
-): boolean {
+function mayStillWait({ waits }: Store, record: RunRecord, cancelled: ReadonlyMap<string, number>): boolean {
   const visit = record.visits.at(-1);
   if (record.kind !== 'script' || visit === undefined) return false;
-  const listed = new Set(pastWaits.dependenciesOf(record));
+  const listed = new Set(waits.dependenciesOf(record));
   return [...cancelled].some(([id, sequence]) => sequence > tickOf(record, visit) && !listed.has(id));
 }
 

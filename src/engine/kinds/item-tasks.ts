@@ -94,9 +94,7 @@ export class ItemTasks implements TaskSource {
     this.isCompensable = step.compensate !== undefined;
     this.key = readQueueKey(step.queueKey, parts.states.viewOf(run));
     this.concurrency = step.kind === 'forEach' ? step.concurrency : Infinity;
-    // Format 1 has no window.
-    run.record.items ??= { ended: 0, unbegun: 0, sizeBytes: 0, retryAt: undefined };
-    this.#window = run.record.items;
+    this.#window = run.record.items as ItemWindow;
   }
 
   get readyCount(): number {

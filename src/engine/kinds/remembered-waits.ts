@@ -1,10 +1,10 @@
 import type { Dependencies, ListedDependencies } from '../../rules/dependencies.js';
 import { originalName } from '../../rules/identity.js';
 import type { Work } from '../../rules/work.js';
-import { type Pin, pinKey, type WaitEnd } from '../../store/past-waits.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import { tickOf } from '../../store/visit.js';
+import { type Pin, pinKey, type WaitEnd } from '../../store/waits.js';
 import type { Run } from '../runs/run.js';
 import type { WorkingSet } from '../runs/working-set.js';
 
@@ -17,11 +17,11 @@ interface Parts {
 const knownPins = new WeakMap<Run, { pass: number; pins: ReadonlyMap<string, Pin> | undefined }>();
 
 /** `call` is the key of a script's call. */
-function pinOf({ pastWaits }: Store, run: Run, call: string | undefined): Pin | undefined {
+function pinOf({ waits }: Store, run: Run, call: string | undefined): Pin | undefined {
   const { id, sentBack, context, aliases, step } = run.record;
   if (sentBack === undefined) return undefined;
   const known = knownPins.get(run);
-  const pins = known?.pass === context.pass ? known.pins : pastWaits.pins.get(id);
+  const pins = known?.pass === context.pass ? known.pins : waits.pins.get(id);
   knownPins.set(run, { pass: context.pass, pins });
   return pins?.get(pinKey(originalName(aliases, step as string), call));
 }
@@ -30,7 +30,7 @@ function pinOf({ pastWaits }: Store, run: Run, call: string | undefined): Pin | 
 export function pinnedChild(store: Store, run: Run, call?: string): string | undefined {
   const pin = pinOf(store, run, call);
   return pin?.childPass === run.record.context.pass
-    ? store.pastWaits.lists.get(run.record.id, pin.list)?.[0]
+    ? store.waits.listOf(run.record.id, pin.list)?.[0]
     : undefined;
 }
 
@@ -42,7 +42,7 @@ export function* withPinnedWinners(
   call?: string,
 ): Work<ListedDependencies> {
   const { list = 0, winners } = pinOf(store, run, call) ?? {};
-  const before = winners && store.pastWaits.lists.get(run.record.id, list);
+  const before = winners && store.waits.listOf(run.record.id, list);
   if (
     !winners ||
     before?.length !== listed.ids.length ||
@@ -82,11 +82,12 @@ export class WaitUse {
   }
 
   save(
-    { history, pastWaits, head }: Store,
-    { number, ids, mode, allIds }: Dependencies,
+    { history, waits, head }: Store,
+    dependencies: Dependencies,
     how: Pick<WaitEnd, 'call' | 'isMet' | 'isChild'>,
   ): void {
     const { waiter } = this;
+    const { ids, mode, allIds } = dependencies;
     const visit = history.current(waiter);
     const isPartial = this.#used.length < (allIds ?? ids).length;
     const end: WaitEnd = {
@@ -98,8 +99,6 @@ export class WaitUse {
       firstChild: this.#firstChild,
       ...how,
     };
-    // A wait that began under format 1 has no number yet.
-    if (number === undefined) for (const id of ids) pastWaits.dependents.add(id, waiter);
-    pastWaits.ends.put(waiter.id, end, number ?? pastWaits.begin(waiter, ids));
+    waits.put(waiter.id, { ...dependencies, end });
   }
 }

@@ -12,6 +12,7 @@ import { dueAt, limitAfter } from '../../rules/time.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
+import type { Wait } from '../../store/waits.js';
 import type { Environment } from '../environment.js';
 import type { Run, Visit } from '../runs/run.js';
 import type { Kind, PhaseOf } from './kind.js';
@@ -29,14 +30,13 @@ const WAITING_KINDS: readonly unknown[] = ['wait', 'child', 'script'];
 type Count = 'succeeded' | 'failed' | undefined;
 
 export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitChart>> {
-  const { store, states, transitions, leftovers, peers, suspect } = parts;
+  const { store, states, transitions, peers, suspect } = parts;
   return {
     phases: {
       counting({ run, program, step }) {
         const { id, groups, aliases, hasLiterals } = run.record;
-        // Those of the pass that failed, or of a count that a crash cut short.
-        const mayHaveWaited = run.wasLoaded || run.record.waitCount > 0;
-        if (mayHaveWaited && !leftovers.dropDependencies(run.record)) return transitions.advance(run);
+        // That of the pass that failed, or of a count that a crash cut short.
+        run.record.openWait = undefined;
         const literals = hasLiterals ? store.literals.require(id) : undefined;
         const waiting = {
           state: states.of(run),
@@ -55,7 +55,7 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         const gathered = yield* gatherResults(parts, wait, program.limits);
         if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
         states.applyResult(visit, gathered.patch);
-        leftovers.dropDependencies(run.record, wait.dependencies.ids);
+        run.record.openWait = undefined;
         if (gathered.remaining.length > 0)
           peers.cancel(run.record.id, gathered.remaining, { unlessAwaited: true });
         transitions.completeStep(run);
@@ -72,8 +72,12 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
 
     *recount({ run }) {
       const { id, context } = run.record;
-      const dependencies = { ...store.dependencies.require(id), endsAt: dueAt(context), faults: undefined };
-      store.dependencies.put(id, dependencies);
+      const dependencies = {
+        ...(store.waits.declaredOf(run.record) as Wait),
+        endsAt: dueAt(context),
+        faults: undefined,
+      };
+      store.waits.put(id, dependencies);
       const tally = yield* recountWait(parts, dependencies);
       run.record.seenOrder = store.head.order;
       suspect(run);
@@ -83,11 +87,11 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
 }
 
 function decided(store: Store, { run: { record }, step }: Visit<WaitStep>): DecidedWait {
-  const { id, context, seenOrder } = record;
+  const { context, seenOrder } = record;
   return {
     waiter: record,
     step,
-    dependencies: store.dependencies.require(id),
+    dependencies: store.waits.declaredOf(record) as Wait,
     tally: context.tally,
     seenOrder,
   };
@@ -104,35 +108,33 @@ export function* subscribe(
   const fetched = yield* peers.fetch(run, read);
   if (fetched === undefined) return;
   const listed = yield* withPinnedWinners(parts, run, fetched);
-  const { id, context } = run.record;
+  const { context, waitCount } = run.record;
   const wakeAt = limitAfter(environment.now(), timeoutMs);
   const wait = { ...listed, order: ++store.head.order, endsAt: dueAt({ ...context, wakeAt }) };
-  const { tally, mayBeInCycle } = yield* linkAndCount(parts, run, wait, (list) =>
-    store.dependencies.put(id, list),
-  );
+  run.record.openWait = waitCount;
+  const { tally, mayBeInCycle } = yield* linkAndCount(parts, run, wait);
   // Outcomes still on their way to waiters are in this count already.
   run.record.seenOrder = store.head.order;
   transitions.send(run, { type: 'tally.counted', tally, wakeAt });
   if (mayBeInCycle) suspect(run);
 }
 
-/** Links the run to each of its dependencies. The tally holds as of the moment it returns. */
+/** Begins the run's next wait, and links it to each of its dependencies. The tally holds as of the moment it returns. */
 export function* linkAndCount(
   parts: WaitParts,
   run: Run,
-  listed: Omit<Dependencies, 'missing'>,
-  save: (dependencies: Dependencies) => void,
+  listed: Omit<Dependencies, 'missing' | 'number'>,
 ): Work<{ tally: Tally; mayBeInCycle: boolean }> {
   const { store, runs, environment, transitions } = parts;
   const { id } = run.record;
   const dependencies = {
     ...listed,
     missing: [],
-    number: store.pastWaits.begin(run.record, listed.allIds ?? listed.ids),
+    number: run.record.waitCount++,
   };
   transitions.touch(run);
   // First, so that it accounts for every link that a crash may leave.
-  save(dependencies);
+  store.waits.put(id, dependencies);
   const missing = new Set<string>();
   // The last run of a cycle to park finds the next one at a wait, unless that one got there during a long count.
   let mayBeInCycle = listed.ids.length >= environment.batchSize;
@@ -145,14 +147,13 @@ export function* linkAndCount(
     live?.noteWaiter(id);
     // A run that many wait for stays in memory.
     if (live) runs.rest(live);
-    store.waiters.add(dependency, id);
-    store.pastWaits.dependents.add(dependency, run.record);
+    store.waits.dependents.add(dependency, run.record, dependencies.number);
     mayBeInCycle ||=
       record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
     return countOf(record, dependencies);
   });
   if (missing.size > 0 || dependencies.awaitsMissing !== listed.awaitsMissing)
-    save({ ...dependencies, missing: [...missing] });
+    store.waits.put(id, { ...dependencies, missing: [...missing] });
   return { tally, mayBeInCycle };
 }
 

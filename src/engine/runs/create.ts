@@ -12,7 +12,7 @@ import { timeAfter } from '../../rules/time.js';
 import type { RunTrace } from '../../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
-import { NO_CHUNKS, NO_TICKETS, type RunRecord } from '../../store/run-record.js';
+import { blankRecord, type RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
 import type { Events } from './events.js';
@@ -58,7 +58,6 @@ interface Parts {
 }
 
 const NO_WAITERS: readonly string[] = [];
-const NO_GROUPS: RunRecord['groups'] = [];
 
 export class RunFactory {
   #standIn: WorkflowMachine | undefined;
@@ -93,7 +92,7 @@ export class RunFactory {
       first,
       environment.now(),
     );
-    const run = new Run(record, program, (program ?? refusal) && registry.revision, undefined);
+    const run = new Run(record, program, (program ?? refusal) && registry.revision, store.runs.create(id));
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);
@@ -151,96 +150,31 @@ export class RunFactory {
 }
 
 function newRecord(
-  {
-    workflow,
-    version,
-    deadlineMs,
-    literals,
-    priority,
-    tags,
-    parentId,
-    inherited,
-    trace,
-    fork,
-    inputDigest,
-    cancelsWithParent = false,
-  }: Origin,
+  origin: Origin,
   { id, nonce, sequence, edition }: Pick<RunRecord, 'id' | 'nonce' | 'sequence' | 'edition'>,
   first: StepPlan | undefined,
-  now: number,
+  createdAt: number,
 ): RunRecord {
-  return {
-    id,
-    workflow,
-    version,
-    sequence,
-    nonce,
-    parentId,
-    createdAt: now,
-    updatedAt: now,
-    status: 'running',
-    step: first?.name,
-    kind: first?.kind,
-    phase: first ? STEP_CHARTS[first.kind].initial : '',
-    context:
-      deadlineMs === undefined ? FRESH_CONTEXT : { ...FRESH_CONTEXT, deadlineAt: timeAfter(now, deadlineMs) },
-    inherited,
-    chunks: NO_CHUNKS,
-    chunkCount: 0,
-    pinnedChunks: 0,
-    recent: EMPTY_LAYER,
-    hasLiterals: literals.size > 0,
-    groups: NO_GROUPS,
-    itemCount: 0,
-    itemsKey: undefined,
-    seenOrder: 0,
-    finishOrder: 0,
-    error: undefined,
-    blockedReason: undefined,
-    transitions: 1,
-    startedChildren: 0,
-    recoveries: 0,
-    suspicion: undefined,
-    timeline: [],
-    timelinePages: 0,
-    priority,
-    signalsReceived: 0,
-    signalsBuffered: 0,
-    hasReceipts: false,
-    wasCompensated: false,
-    undoErrors: 0,
-    trace,
-    mayHaveActed: false,
-    hasClaim: false,
-    isIdle: false,
-    tickets: NO_TICKETS,
-    arrival: undefined,
-    items: undefined,
-    finishedAsOf: undefined,
-    edition,
-    aliases: fork?.aliases,
-    codecs: undefined,
-    hasEmitted: false,
-    gateCount: 0,
-    script: undefined,
-    tags,
-    waitCount: 0,
-    visits: [],
-    historyPages: 0,
-    pastCount: 0,
-    taken: undefined,
-    sentBack: undefined,
-    forkedFrom: fork?.of,
-    cancelsWithParent,
-    hasBoundChildren: false,
-    scriptGates: 0,
-    inputDigest: parentId === undefined ? inputDigest : CHILD_DIGEST,
-    merged: undefined,
-    hasHadOnCancel: false,
-    stepHasUndo:
-      first?.kind !== 'script' &&
-      first !== undefined &&
-      'isCompensable' in first &&
-      first.isCompensable === true,
-  };
+  const { workflow, version, deadlineMs, parentId, fork } = origin;
+  const record = blankRecord({ id, nonce, workflow, version, sequence, createdAt });
+  if (first) {
+    record.step = first.name;
+    record.kind = first.kind;
+    record.phase = STEP_CHARTS[first.kind].initial;
+    record.stepHasUndo = first.kind !== 'script' && 'isCompensable' in first && first.isCompensable;
+  }
+  if (deadlineMs !== undefined)
+    record.context = { ...FRESH_CONTEXT, deadlineAt: timeAfter(createdAt, deadlineMs) };
+  record.parentId = parentId;
+  record.inherited = origin.inherited;
+  record.hasLiterals = origin.literals.size > 0;
+  record.priority = origin.priority;
+  record.trace = origin.trace;
+  record.edition = edition;
+  record.aliases = fork?.aliases;
+  record.tags = origin.tags;
+  record.forkedFrom = fork?.of;
+  record.cancelsWithParent = origin.cancelsWithParent ?? false;
+  record.inputDigest = parentId === undefined ? origin.inputDigest : CHILD_DIGEST;
+  return record;
 }

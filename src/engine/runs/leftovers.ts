@@ -1,13 +1,10 @@
 import type { Places } from '../../rules/script/calls.js';
 import { drain } from '../../rules/work.js';
 import { deleteStepRows } from '../../store/erase.js';
-import { rememberWait } from '../../store/format-1-waits.js';
 import type { CleanUpIntent } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
-
-const NONE: readonly string[] = [];
 
 /** Deletes the rows that a step keeps beside its run's record. A failed run keeps them, for a retry. */
 export class Leftovers {
@@ -18,28 +15,14 @@ export class Leftovers {
   ) {}
 
   dropAll(record: RunRecord): void {
-    this.dropDependencies(record);
+    record.openWait = undefined;
     this.dropItems(record);
     this.store.awaited.delete(record.id);
   }
 
-  /** False if a sweep has to finish it. */
-  dropDependencies(record: RunRecord, dependencies = this.store.dependencies.get(record.id)?.ids): boolean {
-    if (dependencies === undefined) return true;
-    const { id } = record;
-    rememberWait(this.store, record);
-    this.store.dependencies.delete(id);
-    return this.dropLinks(id, dependencies);
-  }
-
-  /** False if a sweep has to finish it. */
-  dropLinks(id: string, dependencies: readonly string[]): boolean {
-    return this.#cleanUp({ kind: 'cleanUp', id, dependencies, itemCount: 0 });
-  }
-
   /** Those of an earlier visit to a script. */
   dropCalls(id: string, calls: Places): void {
-    this.#cleanUp({ kind: 'cleanUp', id, dependencies: NONE, itemCount: 0, calls });
+    this.#cleanUp({ kind: 'cleanUp', id, itemCount: 0, calls });
   }
 
   /** False if a sweep has to finish it. */
@@ -49,12 +32,12 @@ export class Leftovers {
     record.itemCount = 0;
     record.items = undefined;
     this.store.branches.delete(id);
-    return this.#cleanUp({ kind: 'cleanUp', id, dependencies: NONE, itemCount });
+    return this.#cleanUp({ kind: 'cleanUp', id, itemCount });
   }
 
   #cleanUp(intent: CleanUpIntent): boolean {
     const [from, to] = intent.calls ?? [0, 0];
-    const isNarrow = intent.dependencies.length + intent.itemCount + to - from <= this.batchSize;
+    const isNarrow = intent.itemCount + to - from <= this.batchSize;
     if (isNarrow) drain(deleteStepRows(this.store, intent));
     else this.sweeps.start(intent);
     return isNarrow;

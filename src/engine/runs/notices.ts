@@ -2,7 +2,7 @@ import type { Outcome, Subscriptions } from '../../../machines/supervisor.js';
 import type { Fault } from '../../rules/dependencies.js';
 import { countWhile } from '../../rules/search.js';
 import { dueAt } from '../../rules/time.js';
-import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
+import { awaitedIds, isWaitingFor, waitsForRuns } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -50,7 +50,7 @@ export class Notices implements Subscriptions {
 
   isAwaited(id: string): boolean {
     const run = this.parts.runs.get(id);
-    const waiters = run?.waiters ?? this.parts.store.waiters.fewHoldersOf(id, MAX_KNOWN_WAITERS);
+    const waiters = run?.waiters ?? this.#fewWaitersOf(id);
     if (run) run.waiters = waiters;
     return waiters === undefined || waiters.length > 0;
   }
@@ -105,13 +105,23 @@ export class Notices implements Subscriptions {
             .flatMap((id) => this.#of(id))
             .sort((a, b) => a.order - b.order);
     return candidates.filter(
-      (notice) => isListening(waiter, notice) && store.waiters.has(notice.id, waiter.id),
+      (notice) =>
+        isListening(waiter, notice) &&
+        (waiter.kind === 'script'
+          ? store.waits.dependents.has(notice.id, waiter)
+          : isWaitingFor(store, waiter, notice.id)),
     );
   }
 
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
   faultSeenBy({ seenOrder }: Pick<RunRecord, 'seenOrder'>, id: string): Fault | undefined {
     return this.#of(id).find((notice) => endsCountedFault(notice, seenOrder))?.fault;
+  }
+
+  /** Undefined if they are too many to keep with the run. */
+  #fewWaitersOf(id: string): string[] | undefined {
+    const waiters = this.parts.store.waits.dependents.oldest(id, MAX_KNOWN_WAITERS + 1);
+    return waiters.length > MAX_KNOWN_WAITERS ? undefined : waiters.map((waiter) => waiter.id);
   }
 
   /** Read once for each declared wait, and not once for each notice. */

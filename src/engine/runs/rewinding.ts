@@ -12,9 +12,9 @@ import { adopt, EMPTY_LAYER, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
 import type { State } from '../../state/state.js';
 import type { DiscardIntent } from '../../store/intents.js';
-import { type Pin, pinKey } from '../../store/past-waits.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { type StoredVisit, tickOf } from '../../store/visit.js';
+import { type Pin, pinKey } from '../../store/waits.js';
 import { usesOf } from '../../views/downstream.js';
 import { ownStateAt } from '../../views/history.js';
 import { type Code, isDiscarded, type WayBack } from '../../views/way-back.js';
@@ -140,7 +140,8 @@ function leaveStep(parts: ScriptParts, run: Run): void {
 
 /** A dependent's waits are to come out as they did. Gives the children that it keeps. */
 function forgetWaits({ store }: ScriptParts, record: RunRecord, way: WayBack, tick: number): string[] {
-  const { pins, ends, lists } = store.pastWaits;
+  const { waits } = store;
+  const { pins } = waits;
   const { id, context } = record;
   const pinned = new Map<string, Pin>();
   const kept = [...(way.calls?.children ?? [])];
@@ -155,13 +156,14 @@ function forgetWaits({ store }: ScriptParts, record: RunRecord, way: WayBack, ti
       ...(use.hasWinners && { winners: use.used }),
       ...(keepsChild && { childPass: context.pass + 1 }),
     };
-    if (keepsChild) kept.push(...lists.require(id, use.number));
+    if (keepsChild) kept.push(...waits.require(id, use.number).ids);
     if (keepsChild || pin.winners) pinned.set(pinKey(use.step, use.call), pin);
     else pinned.delete(pinKey(use.step, use.call));
   }
   for (let number = 0; number < record.waitCount; number++) {
-    const end = ends.get(id, number);
-    if (end && (way.tick === undefined || isDiscarded(end, tick, way.calls))) ends.delete(id, number);
+    const wait = waits.get(id, number);
+    if (wait?.end && (way.tick === undefined || isDiscarded(wait.end, tick, way.calls)))
+      waits.put(id, { ...wait, end: undefined });
   }
   if (pinned.size > 0) pins.put(id, pinned);
   else pins.delete(id);

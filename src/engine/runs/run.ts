@@ -4,7 +4,7 @@ import type { Step } from '../../definition/definition.js';
 import type { Program } from '../../rules/registry.js';
 import type { Layer } from '../../state/layers.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { IndexEntry } from '../../store/run-table.js';
+import type { SavedRun } from '../../store/run-table.js';
 import type { Chunk } from '../../store/states.js';
 import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
@@ -47,6 +47,8 @@ export class Run {
   /** How much of its state is text that its siblings pay for. */
   sharedBytes = 0;
   isDirty = false;
+  /** It is dirty, but the store has had its record since it last changed. */
+  isStaged = false;
   isSaving = false;
   /** How much of its state the next snapshot has been charged with. */
   unsavedBytes = 0;
@@ -65,10 +67,9 @@ export class Run {
     public program: Program | undefined,
     /** The registry's, when `program` was last found to be right. */
     public revision: number | undefined,
-    /** Undefined until its first snapshot. */
-    public indexEntry: IndexEntry | undefined,
+    readonly saved: SavedRun,
   ) {
-    this.isStored = indexEntry !== undefined;
+    this.isStored = saved.exists;
     this.wasLoaded = this.isStored;
     this.movedAsOf = record.updatedAt;
   }

@@ -12,12 +12,20 @@ type Callback = () => void;
 // Fewer callbacks than this take less time than the commit that they would overlap.
 const SHARE_OF_BATCH_TO_OVERLAP = 1 / 8;
 
+// These bound what a reader and a recovery must do, and how long a snapshot holds up the event loop.
+const JOURNAL_BUDGET = { batchesOfRows: 48, bytesPerBatchedRow: 16_384 };
+// A snapshot costs about as much for each row as writing so many bytes a second time would.
+const BYTES_WORTH_A_ROW = 4096;
+const SMALLEST_SNAPSHOT_ROWS = 4;
+
 interface Parts {
   readonly store: Store;
   readonly runs: WorkingSet;
   readonly scheduler: Scheduler;
   readonly environment: Environment;
   readonly intervalMs: number;
+  /** Without one, each commit is a snapshot. */
+  readonly hasJournal: boolean;
   fail(error: unknown): void;
 }
 
@@ -30,6 +38,7 @@ export class Snapshots implements Saving, Unsaved {
   /** Called after each commit, with the runs that it held. */
   onSaved: (runs: readonly Run[]) => void = () => {};
   #dirty: Run[] = [];
+  #unstaged: Run[] = [];
   /** Waiting for the next snapshot, and for the one being written. */
   #waiting: Callback[] = [];
   #committing: Callback[] | undefined;
@@ -40,6 +49,8 @@ export class Snapshots implements Saving, Unsaved {
   /** When the first change was seen, of those waiting and of those being written. */
   #changedAt: number | undefined;
   #committingSince: number | undefined;
+  /** When the journal got its first entry. What an earlier engine left there is overdue. */
+  #journalSince = -Infinity;
   #last = { count: 0, at: 0, durationMs: 0 };
 
   constructor(private readonly parts: Parts) {}
@@ -49,11 +60,11 @@ export class Snapshots implements Saving, Unsaved {
   }
 
   get rows(): number {
-    return this.parts.store.pending.pendingCount;
+    return this.parts.store.pending.rows;
   }
 
   get rowBytes(): number {
-    return this.parts.store.pending.pendingBytes;
+    return this.parts.store.pending.bytes;
   }
 
   get isReady(): boolean {
@@ -78,6 +89,8 @@ export class Snapshots implements Saving, Unsaved {
       this.stateBytes += sizeBytes - run.unsavedBytes;
       run.unsavedBytes = sizeBytes;
     }
+    if (run.isStaged || !run.isDirty) this.#unstaged.push(run);
+    run.isStaged = false;
     if (run.isDirty) return;
     run.isDirty = true;
     this.#dirty.push(run);
@@ -109,6 +122,14 @@ export class Snapshots implements Saving, Unsaved {
     }
   }
 
+  /** Brings the store's records up to date, for a read that goes by its indexes. Call it from a job of its own. */
+  stage(): void {
+    for (const run of this.#unstaged.splice(0)) {
+      this.parts.store.runs.put(run.record, run.saved);
+      run.isStaged = true;
+    }
+  }
+
   hurry(): void {
     this.#isDue = true;
   }
@@ -136,8 +157,8 @@ export class Snapshots implements Saving, Unsaved {
     const startedAt = environment.elapsed();
     const runs = this.#dirty;
     for (const run of runs) {
-      run.indexEntry = store.runs.put(run.record, run.indexEntry);
-      run.isDirty = false;
+      store.runs.put(run.record, run.saved);
+      run.isDirty = run.isStaged = false;
       run.isSaving = true;
       run.unsavedBytes = 0;
     }
@@ -145,18 +166,38 @@ export class Snapshots implements Saving, Unsaved {
     this.#cancelInterval = undefined;
     this.begunCount++;
     this.#dirty = [];
+    this.#unstaged = [];
     this.stateBytes = 0;
     this.#committing = this.#waiting;
     this.#waiting = [];
     this.#isDue = false;
     this.#committingSince = this.#changedAt;
     this.#changedAt = undefined;
-    store.commit().then(() => {
+    if (store.journal.isEmpty) this.#journalSince = startedAt;
+    (this.#isSnapshotDue(startedAt) ? store.snapshot() : store.commit()).then(() => {
       const durationMs = Math.round(environment.elapsed() - startedAt);
       this.#last = { count: this.#last.count + 1, at: environment.now(), durationMs };
       this.#committingSince = undefined;
       scheduler.result(() => this.#finish(runs));
     }, fail);
+  }
+
+  #isSnapshotDue(now: number): boolean {
+    const {
+      store,
+      environment: { batchSize },
+      intervalMs,
+      hasJournal,
+    } = this.parts;
+    const { pending, unsaved, journal, head } = store;
+    return (
+      !hasJournal ||
+      head.closed ||
+      now - this.#journalSince >= intervalMs ||
+      unsaved.rows >= JOURNAL_BUDGET.batchesOfRows * batchSize ||
+      Math.max(journal.sizeBytes, unsaved.bytes) >= JOURNAL_BUDGET.bytesPerBatchedRow * batchSize ||
+      pending.bytes >= BYTES_WORTH_A_ROW * (unsaved.rows + SMALLEST_SNAPSHOT_ROWS)
+    );
   }
 
   #finish(saved: readonly Run[]): void {

@@ -5,7 +5,7 @@ import type { Work } from '../../rules/work.js';
 import type { Decoder } from '../../state/codecs.js';
 import { unfinishedBranchesOf } from '../../store/branches.js';
 import type { RunRecord } from '../../store/run-record.js';
-import { indexEntryOf, type StatusRange } from '../../store/run-table.js';
+import type { StatusRange } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
 import type { RunSource } from '../../views/source.js';
 import { DamagedRuns } from './damaged-runs.js';
@@ -79,7 +79,12 @@ export class WorkingSet implements RunSource {
       isFinished(record.status) ||
       (reason === record.blockedReason && !(canRun && registry.isBehind(record)));
     const program = canRun ? registry.get(record.workflow, record.version) : undefined;
-    const run = new Run(record, program, isSettled ? registry.revision : undefined, indexEntryOf(record));
+    const run = new Run(
+      record,
+      program,
+      isSettled ? registry.revision : undefined,
+      this.store.runs.savedOf(record),
+    );
     if (this.#crash.ids.delete(record.id)) this.#blame(record);
     if (record.hasClaim) this.#noteInterruption(record);
     this.add(run);
@@ -155,8 +160,8 @@ export class WorkingSet implements RunSource {
     record.hasClaim = false;
     // It was ahead of all that are waiting, and its own number is lower than theirs.
     record.arrival = record.sequence;
-    // Format 1 kept no claims, so its runs seem to have them after a close too.
-    if (this.store.head.closed && record.status !== 'paused') return;
+
+    if (this.store.head.closed) return;
     record.mayHaveActed = true;
     record.recoveries++;
   }

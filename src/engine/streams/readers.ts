@@ -1,17 +1,14 @@
 import type { StreamHost } from '../../client/stream.js';
 import { WaitstateError } from '../../contract/errors.js';
 import { isFinished } from '../../contract/statuses.js';
-import type { Decoder } from '../../state/codecs.js';
-import type { Database } from '../../store/database.js';
-import { Store } from '../../store/store.js';
 import { ANY_COMMIT, type StreamPage, type StreamView } from '../../views/stream.js';
 import type { Run } from '../runs/run.js';
 import type { Snapshots } from '../runs/snapshots.js';
+import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
 interface Parts {
-  readonly database: Database;
-  readonly decoder: Decoder;
+  readonly runs: WorkingSet;
   readonly scheduler: Scheduler;
   readonly snapshots: Snapshots;
 }
@@ -32,7 +29,6 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
   /** The runs with news in the snapshot of that number. */
   readonly #touched = new Map<number, Set<number>>();
   #refusal: WaitstateError | undefined;
-  #lastCommit: Store | undefined;
 
   constructor(private readonly parts: Parts) {}
 
@@ -86,26 +82,21 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
   #look(read: Read): void {
     if (!this.#reads.has(read)) return;
     try {
-      const page = read.view.next(this.#savedStore(), this.parts.decoder);
+      const { runs, snapshots } = this.parts;
+      snapshots.stage();
+      const page = read.view.next(runs.store, runs.decoder);
       if (page.awaits) this.#park(read, page.awaits);
-      else {
-        this.#forget(read);
-        read.resolve(page);
-      }
+      else this.#answer(read, () => read.resolve(page));
     } catch (error) {
-      this.#forget(read);
-      read.reject(error);
+      this.#answer(read, () => read.reject(error));
     }
   }
 
-  /** The engine's own would show what has yet to be saved. A `Store` caches its counts, so it lasts one slice. */
-  #savedStore(): Store {
-    if (this.#lastCommit) return this.#lastCommit;
-    this.#lastCommit = new Store(this.parts.database);
-    queueMicrotask(() => {
-      this.#lastCommit = undefined;
+  /** Once what it has seen is on disk. */
+  #answer(read: Read, settle: () => void): void {
+    this.parts.snapshots.whenSaved(() => {
+      if (this.#reads.delete(read)) settle();
     });
-    return this.#lastCommit;
   }
 
   #park(read: Read, awaits: readonly number[]): void {

@@ -31,7 +31,7 @@ export class VoidChunks {
     const { runs, snapshots } = this.parts;
     for (let span = this.#due.get(owner.sequence); span; span = this.#due.get(owner.sequence)) {
       this.#due.set(owner.sequence, undefined);
-      // Only saved entries are found.
+      // Until then a crash would bring them back to life.
       yield (resume) => snapshots.whenSaved(resume);
       yield* runs.damaged.unlessMetIn(this.#pass(owner, span.from, span.to));
     }

@@ -94,10 +94,9 @@ export class StreamWriter {
     to: number,
     kept: readonly Omit<HandlerIdentity, 'attempt'>[],
   ): Work {
-    const { store, runs, snapshots } = this.parts;
+    const { store, runs } = this.parts;
     const spared = new Set(kept.map((handler) => sourceName(id, handler)));
-    // Only saved sources are found.
-    yield (resume) => snapshots.whenSaved(resume);
+
     for (const name of store.streams.sourceNames(id)) {
       const first = store.streams.source(id, name)?.first ?? 0;
       const entry =

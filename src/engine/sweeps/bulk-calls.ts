@@ -2,7 +2,7 @@ import { needAt } from '../../../machines/position.js';
 import { isFinished } from '../../contract/statuses.js';
 import type { Registry } from '../../rules/registry.js';
 import { ROOM, type Work } from '../../rules/work.js';
-import { waitsForRuns } from '../../store/awaited-runs.js';
+import { isWaitingFor, waitsForRuns } from '../../store/awaited-runs.js';
 import type { AbandonIntent, CancelIntent, RetryIntent } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -65,18 +65,14 @@ export function* retryAll({ registry, catchUp, steering }: BulkParts, { ids, ord
   }
 }
 
-function* isAwaited({ store, runs, notices, catchUp, sweeps }: BulkParts, id: string): Work<boolean> {
-  for (const waiter of store.waiters.holdersOf(id)) {
+function* isAwaited({ store, runs, notices, catchUp }: BulkParts, id: string): Work<boolean> {
+  for (const { id: waiter } of store.waits.dependents.of(id)) {
     let record = runs.peek(waiter);
     // What it has yet to hear may end its wait.
     if (record && notices.dueTo(record).length > 0) record = (yield* catchUp.load(waiter))?.record;
-    // The link may be left from a wait that is over, though the run is at another.
-    while (sweeps.hasAny(waiter, 'cleanUp')) {
-      yield (resume) => sweeps.afterAll(waiter, resume, 'cleanUp');
-      record = runs.peek(waiter);
-    }
+
     const isWaiting = record && (waitsForRuns(record) || needAt(record) === 'countDependencies');
-    if (isWaiting && store.waiters.has(id, waiter)) return true;
+    if (record && isWaiting && isWaitingFor(store, record, id)) return true;
     yield;
   }
   return false;

@@ -1,5 +1,6 @@
 import { isCancellable } from '../../rules/status.js';
 import { ROOM, type Work } from '../../rules/work.js';
+import { waitersOf } from '../../store/awaited-runs.js';
 import type { CancelTreeIntent } from '../../store/intents.js';
 import type { Relative } from '../../store/relation.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -8,7 +9,6 @@ import { cancel } from '../commands/cancel.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Run } from '../runs/run.js';
 import type { WorkingSet } from '../runs/working-set.js';
-import { afterBackfill } from './backfill.js';
 import { actInOrder } from './in-order.js';
 import type { Sweeps } from './sweeps.js';
 
@@ -31,11 +31,11 @@ export function cancelTree(parts: Parts, run: Run, at: number): void {
  * it walks the tree again, and finds nothing to do where it has been.
  */
 export function* cancelBelow(parts: Parts, root: CancelTreeIntent): Work {
-  const { store, runs, catchUp } = parts;
-  yield* afterBackfill(parts);
+  const { runs, catchUp } = parts;
+
   const order = {
     // A run would fail, and not be cancelled, if one that it waits for went first.
-    ahead: ({ id }: RunRecord) => store.waiters.holdersOf(id),
+    ahead: ({ id }: RunRecord) => waitersOf(runs, id),
     *act({ id }: RunRecord): Work {
       const run = yield* catchUp.load(id, root.at);
       if (run && isCancellable(run.record)) cancel(parts, run, root.at);
@@ -67,7 +67,7 @@ function* childrenOf(
   for (let after = sequence; ; ) {
     const isStarting = sweeps.hasAny(id, 'fanOut');
     const upTo = store.head.sequence;
-    yield* store.children.newestAfter(id, after);
+    yield* store.children.of(id, after, { reverse: true });
     if (!isStarting) return;
     after = upTo;
     yield undefined;

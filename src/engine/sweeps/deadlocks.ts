@@ -8,7 +8,6 @@ import type { Kinds } from '../kinds/kind.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Notices } from '../runs/notices.js';
 import type { Run } from '../runs/run.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { Transitions } from '../runs/transitions.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
@@ -25,7 +24,7 @@ interface Parts {
   readonly environment: Environment;
   readonly scheduler: Scheduler;
   readonly runs: WorkingSet;
-  readonly snapshots: Snapshots;
+
   readonly notices: Notices;
   readonly transitions: Transitions;
   readonly catchUp: CatchUp;
@@ -42,13 +41,13 @@ export class Deadlocks {
   constructor(private readonly parts: Parts) {}
 
   restore(): void {
-    if (!this.parts.store.suspects.marks().next().done) this.#schedule(0);
+    if (!this.parts.store.suspects.keys().next().done) this.#schedule(0);
   }
 
   /** For a run that has parked, or has lost one of its ways out. */
   suspect({ record }: Run): void {
     const isWaiting = waitsForRuns(record) && record.context.wakeAt === undefined;
-    if (!isWaiting || !this.parts.store.waiters.mayHaveHolders(record.id)) return;
+    if (!isWaiting || !this.parts.notices.isAwaited(record.id)) return;
     this.#mark(record.id);
     this.#schedule(this.#delayMs);
   }
@@ -68,10 +67,9 @@ export class Deadlocks {
   }
 
   *#search(): Work {
-    const { store, snapshots } = this.parts;
+    const { store } = this.parts;
     this.#hasMore = false;
-    // Only saved marks are listed.
-    yield (resume) => snapshots.whenSaved(resume);
+
     const suspects = yield* this.#readSuspects();
     const { cycles, stuck, cost } = yield* searchWaits(this.parts.runs, suspects);
     // Those failures may not free the rest.
@@ -87,7 +85,7 @@ export class Deadlocks {
   *#readSuspects(): Work<string[]> {
     const { store, environment } = this.parts;
     const suspects: string[] = [];
-    for (const { key } of store.suspects.marks()) {
+    for (const key of store.suspects.keys()) {
       this.#searched.add(key);
       if (suspects.push(key) >= BATCHES_PER_SEARCH * environment.batchSize) {
         this.#hasMore = true;

@@ -1,7 +1,6 @@
 import { deleteStepRows, eraseRows } from '../../store/erase.js';
-import { unpackRun } from '../../store/run-packing.js';
+import { unpackRun } from '../../store/run-fields.js';
 import { applyToMatches } from '../bulk/sweep.js';
-import { backfill } from './backfill.js';
 import { abandon, cancelAll, retryAll } from './bulk-calls.js';
 import { cancelBelow } from './cancel-tree.js';
 import { finishRerun, type RewindParts } from './dependents.js';
@@ -22,7 +21,7 @@ export function performersOf(parts: Parts): Performers {
     abandon: ({ intent }) => abandon(parts, intent),
     cancelTree: ({ intent }) => cancelBelow(parts, intent),
     bulk: (sweep) => applyToMatches(parts, sweep),
-    backfill: (sweep) => backfill(parts, sweep),
+
     erase: ({ intent }) => eraseRows(parts.store, unpackRun(intent.id, intent.record)),
   };
 }

@@ -1,5 +1,6 @@
 import { isFinished } from '../../contract/statuses.js';
 import type { Work } from '../../rules/work.js';
+import { isWaitingFor } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { statusRanges } from '../../views/list.js';
 import type { RunSource } from '../../views/source.js';
@@ -44,11 +45,11 @@ export class Pruning {
   ) {}
 
   *run(): Work {
-    const { waiters, references } = this.target.store;
+    const { waits, references } = this.target.store;
     const watcher = (id: string): void => {
       this.#hasNewHolder ||= this.#places.has(id);
     };
-    const watches = [waiters.watch(watcher), references.watch(watcher)];
+    const watches = [waits.dependents.links.watch(watcher), references.watch(watcher)];
     try {
       for (const record of this.#candidates()) {
         if (record && !(yield* this.target.damaged.unlessMetIn(this.#pruneWithHolders(record))))
@@ -137,11 +138,15 @@ function* holdersOf(target: PruneTarget, { id, parentId, sequence }: RunRecord):
   const parent = parentId === undefined ? undefined : target.peek(parentId);
   // A later run under the id of a pruned parent is no relation.
   if (parent && parent.sequence < sequence) yield parent;
-  for (const links of [store.waiters, store.references]) {
-    for (const holder of links.holdersOf(id)) {
-      // The links of a run that is being erased outlast its record.
-      const record = target.peek(holder) ?? (target.isFree(holder) ? store.runs.require(holder) : undefined);
-      if (record) yield record;
-    }
+  // The links of a run that is being erased outlast its record.
+  const holding = (holder: string): RunRecord | undefined =>
+    target.peek(holder) ?? (target.isFree(holder) ? store.runs.require(holder) : undefined);
+  for (const dependent of store.waits.dependents.of(id)) {
+    const record = holding(dependent.id);
+    if (record && isWaitingFor(store, record, id)) yield record;
+  }
+  for (const namer of store.references.holdersOf(id)) {
+    const record = holding(namer);
+    if (record) yield record;
   }
 }

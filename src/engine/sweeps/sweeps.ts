@@ -50,7 +50,7 @@ export class Sweeps {
   /** Saves the intent. The caller goes on to `run` or `perform` it. */
   open<Kind extends Intent>(intent: Kind): Sweep<Kind> {
     const number = ++this.store.head.sequence;
-    this.store.intents.put(number, intent);
+    this.store.intents.add(number, intent);
     return this.#track({ number, intent });
   }
 

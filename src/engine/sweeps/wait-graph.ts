@@ -10,6 +10,7 @@ import {
 import { type Dependencies, linkedDependencies } from '../../rules/dependencies.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
+import type { Wait } from '../../store/waits.js';
 import type { WorkingSet } from '../runs/working-set.js';
 
 /** Searches from the suspects. Adds to `settled` each run that it takes to be no way out. */
@@ -23,8 +24,9 @@ export function* searchWaits(
   const { store } = runs;
 
   const parkedScript = (record: RunRecord): ParkedRun => {
-    const nodes = store.calls.waitsOf(record).map(({ number, runs: wait }) => {
-      const listed = store.calls.dependencies.require(record.id, number);
+    const nodes = store.calls.waitsOf(record).map((call) => {
+      const { number, runs: wait } = call;
+      const listed = store.waits.ofCall(record.id, call) as Wait;
       const node = `${record.id}\0${number}`;
       // Its run, not the call, is to be the start of a cycle.
       calls.set(node, {
@@ -51,7 +53,7 @@ export function* searchWaits(
       return runs.damaged.unlessMet(() =>
         record.kind === 'script'
           ? parkedScript(record)
-          : parkedOn(store.dependencies.require(id), record.context.tally as Tally, record.seenOrder),
+          : parkedOn(store.waits.declaredOf(record) as Wait, record.context.tally as Tally, record.seenOrder),
       );
     },
   };

@@ -1,7 +1,9 @@
 import { isFinished } from '../../contract/statuses.js';
 import { ROOM, type Work } from '../../rules/work.js';
+import { isWaitingFor } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
+import { dependentsOf } from '../../views/downstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import { endsCountedFault, isListening, type Notices } from '../runs/notices.js';
 import type { WorkingSet } from '../runs/working-set.js';
@@ -29,7 +31,7 @@ export function scheduleWakeUp(parts: Parts, notice: Notice, known: readonly str
 function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): Work {
   const { store, runs, notices, catchUp } = parts;
   let hasWoken = false;
-  for (const id of known ?? store.waiters.holdersOf(notice.id)) {
+  for (const id of known ?? dependentsOf(store, notice.id)) {
     // Between two waiters, so that the last one's commit can take the notice with it.
     yield hasWoken ? ROOM : undefined;
     const record = runs.peekSound(id);
@@ -50,15 +52,15 @@ function hasMissed({ status, context, seenOrder }: RunRecord, notice: Notice): b
 
 function* keepFault({ store, catchUp }: Parts, id: string, notice: Notice): Work {
   const run = yield* catchUp.load(id);
-  const dependencies = store.dependencies.get(id);
+  const dependencies = run && store.waits.declaredOf(run.record);
   if (
     !run ||
     !dependencies ||
     !notice.fault ||
     !hasMissed(run.record, notice) ||
-    !store.waiters.has(notice.id, id)
+    !isWaitingFor(store, run.record, notice.id)
   )
     return;
   const others = dependencies.faults?.filter((fault) => fault.id !== notice.id) ?? [];
-  store.dependencies.put(id, { ...dependencies, faults: [...others, notice.fault] });
+  store.waits.put(id, { ...dependencies, faults: [...others, notice.fault] });
 }

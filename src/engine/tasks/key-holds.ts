@@ -1,5 +1,5 @@
+import { sortable } from '../../store/keys.js';
 import type { ReadyIndex } from '../../store/ready.js';
-import { sortable } from '../../store/rows.js';
 import type { Environment } from '../environment.js';
 import type { Scheduler } from '../scheduler.js';
 

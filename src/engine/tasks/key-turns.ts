@@ -1,6 +1,7 @@
 import { ROOM, type Work } from '../../rules/work.js';
+import { sortable } from '../../store/keys.js';
 import { type KeyLine, priorityIn, type ReadyIndex } from '../../store/ready.js';
-import { sortable } from '../../store/rows.js';
+import { under } from '../../store/table.js';
 
 const MOST_PASSED_OVER = 16;
 
@@ -76,8 +77,8 @@ export class KeyTurns {
 
   /** After a restart, claims have gone and limits may have changed. */
   *reopenAll(): Work {
-    for (const { key } of this.index.lines.all(this.prefix)) {
-      this.reopen(key);
+    for (const key of this.index.lines.keys(under(this.prefix))) {
+      this.reopen(key.slice(this.prefix.length));
       yield ROOM;
     }
   }
@@ -95,7 +96,7 @@ export class KeyTurns {
   #goToBack(key: string, line: KeyLine | undefined, head: string): void {
     if (line) this.#leave(line);
     const turn = priorityIn(head) + sortable(this.nextNumber());
-    this.index.turns.put(this.prefix + turn, key);
+    this.index.turns.add(this.prefix + turn, key);
     this.index.lines.put(this.prefix + key, { head, turn });
     if (this.#first === undefined || turn < this.#first) this.#first = turn;
   }

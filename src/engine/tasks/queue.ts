@@ -1,3 +1,4 @@
+import { sortable } from '../../store/keys.js';
 import {
   prefixOf,
   priorityIn,
@@ -7,7 +8,6 @@ import {
   rankOf,
   UNNAMED,
 } from '../../store/ready.js';
-import { sortable } from '../../store/rows.js';
 import type { RunRecord, Ticket } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -131,8 +131,8 @@ export class Queue {
   list({ priority }: RunRecord, { key, arrival, count }: Ticket, run: ReadyRun, since: number): void {
     const { store } = this.parts;
     const rank = rankOf(priority, arrival);
-    store.ready.tasks.put(`${this.#prefix}${key}/${rank}`, run);
-    store.ready.arrivals.put(this.#prefix + sortable(arrival), since);
+    store.ready.tasks.add(`${this.#prefix}${key}/${rank}`, run);
+    store.ready.arrivals.add(this.#prefix + sortable(arrival), since);
     if (key !== UNNAMED) this.keys.listed(key, rank);
     else if (this.#first === undefined || rank < this.#first) this.#first = rank;
     this.count(count);

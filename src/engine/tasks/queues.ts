@@ -15,7 +15,7 @@ export class Queues {
     settings: ReadonlyMap<string, QueueSettings>,
     private readonly parts: QueueParts,
   ) {
-    const saved = Array.from(parts.store.ready.summaries.entries(), ([, { name }]) => name);
+    const saved = Array.from(parts.store.ready.summaries.all(), ({ value }) => value.name);
     for (const name of new Set([UNNAMED, ...settings.keys(), ...saved]))
       this.#queues.set(name, new Queue(name, name === UNNAMED ? undefined : settings.get(name), parts));
     for (const { summary } of this.#queues.values()) this.queuedCount += summary.queued;
@@ -79,16 +79,6 @@ export class Queues {
   dropHead({ queue, key, place }: Head): void {
     queue.unlist(key, place, 1);
     this.queuedCount--;
-  }
-
-  /** Moves format 1's record of rate-limited starts into the windows. */
-  *upgrade(): Work {
-    const { store, environment } = this.parts;
-    const starts = store.table<{ queue: string; at: number }>('start');
-    for (const { key, value } of starts.all()) {
-      this.#queues.get(value.queue)?.whole.window.add(UNNAMED, Math.max(0, environment.now() - value.at));
-      yield starts.delete(key);
-    }
   }
 
   *reopenKeys(): Work {

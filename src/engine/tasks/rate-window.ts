@@ -1,4 +1,4 @@
-import { sortable } from '../../store/rows.js';
+import { sortable } from '../../store/keys.js';
 import type { Table } from '../../store/table.js';
 import type { Environment } from '../environment.js';
 import type { Scheduler } from '../scheduler.js';
@@ -57,7 +57,7 @@ export class RateWindow {
     const { table, environment } = this.parts;
     const start: Start = [this.#now() - agoMs, key];
     table.put(this.#countKey(key), this.countOf(key) + 1);
-    table.put(this.prefix + sortable(this.#bounds.next++), start);
+    table.add(this.prefix + sortable(this.#bounds.next++), start);
     this.#bounds.skewMs = Math.max(0, Math.min(this.#bounds.skewMs, this.#now() - environment.now()));
     table.put(this.prefix, this.#bounds);
     this.#arm();

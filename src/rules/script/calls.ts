@@ -113,8 +113,9 @@ export interface OpenCall extends BegunCall {
   /** For a `runWorkflow`. */
   readonly hasUndo?: boolean;
   readonly step?: { attempt: number; mayHaveActed: boolean };
-  /** Its list of runs is in a row of its own. */
+  /** Its list is the run's wait of that number. */
   readonly runs?: {
+    readonly number: number;
     readonly width: number;
     readonly order: number;
     tally: Tally | undefined;

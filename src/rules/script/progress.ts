@@ -42,13 +42,12 @@ export interface ScriptProgress {
   isBehind: boolean;
 }
 
-/** The order of its keys is the format: add at the end. */
+/** The order of its keys is the format. Those that change at every call come last, which keeps a delta short. */
 export function newProgress(): ScriptProgress {
   return {
     visit: undefined,
     from: 0,
     undosBefore: 0,
-    places: 0,
     opened: 0,
     openCount: 0,
     awaitedRuns: 0,
@@ -58,7 +57,6 @@ export function newProgress(): ScriptProgress {
     replays: 0,
     parkedAs: undefined,
     waitsOnlyForRuns: false,
-    current: undefined,
     blamed: undefined,
     conflict: undefined,
     mark: undefined,
@@ -67,18 +65,42 @@ export function newProgress(): ScriptProgress {
     divergence: undefined,
     detoursFrom: undefined,
     isBehind: false,
+    places: 0,
+    current: undefined,
   };
 }
 
 const FIELDS = Object.keys(newProgress()) as (keyof ScriptProgress)[];
 
 export function packProgress(progress: ScriptProgress): unknown[] {
-  return FIELDS.map((field) => progress[field]);
+  return [
+    progress.visit,
+    progress.from,
+    progress.undosBefore,
+    progress.opened,
+    progress.openCount,
+    progress.awaitedRuns,
+    progress.actingSteps,
+    progress.isBusy,
+    progress.isAdrift,
+    progress.replays,
+    progress.parkedAs,
+    progress.waitsOnlyForRuns,
+    progress.blamed,
+    progress.conflict,
+    progress.mark,
+    progress.retries,
+    progress.retriedAt,
+    progress.divergence,
+    progress.detoursFrom,
+    progress.isBehind,
+    progress.places,
+    progress.current,
+  ];
 }
 
 export function unpackProgress(values: readonly unknown[]): ScriptProgress {
-  return Object.assign(
-    newProgress(),
-    Object.fromEntries(values.map((value, index) => [FIELDS[index], value])),
-  );
+  const progress = newProgress();
+  for (const [index, field] of FIELDS.entries()) progress[field] = values[index] as never;
+  return progress;
 }

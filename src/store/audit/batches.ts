@@ -1,5 +1,5 @@
 import { quote } from '../../contract/text.js';
-import { entriesKey } from '../batches.js';
+import { pageKey } from '../batches.js';
 import type { Database } from '../database.js';
 import type { Store } from '../store.js';
 import { rowsUnder } from './scan.js';
@@ -8,7 +8,7 @@ import { rowsUnder } from './scan.js';
 export function* auditBatches(database: Database, store: Store): Generator<string, void> {
   const pages = new Set<string>();
   for (const [number, { nextPage, pageCount }] of store.batches.all())
-    for (let page = nextPage; page < pageCount; page++) pages.add(entriesKey(number, page));
+    for (let page = nextPage; page < pageCount; page++) pages.add(`entries/${pageKey(number, page)}`);
   for (const { key } of rowsUnder(database, 'entries/'))
     if (!pages.delete(key)) yield `Row ${quote(key)} belongs to no dispatchMany.`;
   for (const key of pages)

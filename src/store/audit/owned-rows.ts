@@ -3,8 +3,8 @@ import { quote } from '../../contract/text.js';
 import { linkedDependencies } from '../../rules/dependencies.js';
 import { allIds } from '../../rules/literal-ids.js';
 import type { OpenCall } from '../../rules/script/calls.js';
+import { sortable } from '../keys.js';
 import { prefixOf, rankOf } from '../ready.js';
-import { sortable } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import { gatesOf, tagName } from '../search-index.js';
 import type { Store } from '../store.js';
@@ -30,7 +30,7 @@ export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => u
   'timer/': (_, value) => String(value()),
   'ready/': (_, value) => String((value() as unknown[] | null)?.[0]),
   'part/': beforeSeparator,
-  'waiter/': afterSeparator,
+
   'namer/': afterSeparator,
   'mail/': beforeSeparator,
   'receipt/': beforeSeparator,
@@ -103,39 +103,37 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
   for (const key of streamKeys(store, run)) yield { key };
 
   yield* searchRows(store, run);
-  for (let number = 0; number < run.waitCount; number++) {
-    yield { key: part(`waited/${number}`), purpose: 'the list of runs that it waited for' };
-    yield { key: part(`used/${number}`) };
-  }
+  for (let number = 0; number < run.waitCount; number++)
+    yield { key: part(`wait/${number}`), purpose: 'the list of runs that it waited for' };
   yield* historyRows(store, run);
   if (run.gateCount > 0) yield { key: part('prompt') };
-  if (status !== 'completed' && status !== 'cancelled') yield* stepRows(store, run);
+  if (status !== 'completed' && status !== 'cancelled') yield* stepRows(run);
   if (run.script) yield* scriptRows(store, run, run.script.places);
 }
 
 function* searchRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
   const entry = (table: string, name: string, index: string, isNeeded = true): OwnedRow => ({
     key: `${table}/${name}\0${sortable(run.sequence)}${run.id}`,
-    purpose: isNeeded && store.isIndexed(run) ? `its entry in the index by ${index}` : undefined,
+    purpose: isNeeded ? `its entry in the index by ${index}` : undefined,
   });
   if (run.parentId !== undefined) yield entry('child', run.parentId, 'parent');
   for (const [key, value] of Object.entries(run.tags ?? {})) yield entry('tag', tagName(key, value), 'tag');
   for (const name of gatesOf(run)) yield entry('gate', name, 'gate');
   if (run.waitCount === 0) return;
   const linked = new Set(surelyLinked(store, run));
-  for (const dependency of new Set(store.pastWaits.dependenciesOf(run)))
+  for (const dependency of new Set(store.waits.dependenciesOf(run)))
     yield entry('dependent', dependency, 'dependency', linked.has(dependency));
 }
 
 /** An earlier wait does not tell which ids were missing, nor whether a crash cut its count short, as it may a wide one's. */
 function* surelyLinked(store: Store, run: RunRecord): Generator<string, void> {
   const { id, waitCount } = run;
-  if (hasCounted(run)) yield* linkedDependencies(store.dependencies.get(id));
-  const mayBeCounting = new Set(
-    run.status === 'completed' ? [] : store.pastWaits.lists.get(id, waitCount - 1),
-  );
+  const open = [hasCounted(run) ? run.openWait : undefined];
+  for (const { runs } of openCallsOf(store, run)) if (runs?.tally) open.push(runs.number);
+  for (const number of open) if (number !== undefined) yield* linkedDependencies(store.waits.get(id, number));
+  const mayBeCounting = new Set(run.status === 'completed' ? [] : store.waits.listOf(id, waitCount - 1));
   for (let number = 0; number < waitCount; number++) {
-    const listed = store.pastWaits.lists.get(id, number) ?? [];
+    const listed = store.waits.listOf(id, number) ?? [];
     for (const dependency of listed.length <= NARROW_WAIT ? listed : [])
       if (!mayBeCounting.has(dependency) && (store.runs.get(dependency)?.sequence ?? Infinity) < run.sequence)
         yield dependency;
@@ -152,30 +150,14 @@ export function* openCallsOf({ calls }: Store, { id, script }: RunRecord): Gener
 
 function* scriptRows(store: Store, run: RunRecord, places: number): Generator<OwnedRow, void> {
   const { id } = run;
-  const { calls } = store;
   yield { key: partKey(id, 'visits') };
   // A wait that is decided has a place before it has an outcome, and may be withdrawn without one.
   for (let place = 0; place < places; place++) yield { key: partKey(id, `call/${place}`) };
-  const links = new Map<string, boolean>();
-  for (const { number, name, runs } of openCallsOf(store, run)) {
+
+  for (const { number, name } of openCallsOf(store, run)) {
     yield { key: `open/${id}\0${sortable(number)}`, purpose: `the entry of its open call ${quote(name)}` };
     yield { key: partKey(id, `openCall/${number}`) };
-    if (runs === undefined) continue;
-    yield {
-      key: partKey(id, `openRuns/${number}`),
-      purpose: `the list of runs that its call ${quote(name)} waits for`,
-    };
-    for (const dependency of linkedDependencies(calls.dependencies.get(id, number)))
-      links.set(dependency, links.get(dependency) || runs.tally !== undefined);
   }
-  for (const [dependency, isCounted] of links) yield linkRow(id, dependency, isCounted);
-}
-
-function linkRow(id: string, dependency: string, isCounted: boolean): OwnedRow {
-  return {
-    key: `waiter/${dependency}\0${id}`,
-    purpose: isCounted ? `the link by which ${quote(dependency)} wakes it` : undefined,
-  };
 }
 
 function* historyRows({ history }: Store, run: RunRecord): Generator<OwnedRow, void> {
@@ -193,7 +175,7 @@ function* historyRows({ history }: Store, run: RunRecord): Generator<OwnedRow, v
 }
 
 /** Those of the step that it is at, or failed at. */
-function* stepRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
+function* stepRows(run: RunRecord): Generator<OwnedRow, void> {
   const { id, kind, itemCount, context } = run;
   // A run that undoes its steps after a failure keeps these rows, but not the kind of that step.
   const mayBeAt = (...kinds: string[]): boolean =>
@@ -206,11 +188,6 @@ function* stepRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
   for (let index = 0; index < itemCount; index++) yield { key: partKey(id, `item/${index}`) };
   if (mayBeAt('parallel')) yield onceCounted('branches', 'the names of its branches');
   if (mayBeAt('signal')) yield onceCounted('awaited', 'the list of signals it waits for');
-  if (!mayBeAt('wait', 'child')) return;
-  yield onceCounted('dependencies', 'the list of runs it waits for');
-  const isCounted = hasCounted(run);
-  for (const dependency of linkedDependencies(store.dependencies.get(id)))
-    yield linkRow(id, dependency, isCounted);
 }
 
 /** A wide wait's links are saved a batch at a time. A run that has failed keeps no tally, and may have failed at that point. */

@@ -1,8 +1,8 @@
 import { quote } from '../../contract/text.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
+import { sortable } from '../keys.js';
 import { type KeyLine, prefixOf, type QueueSummary, UNNAMED } from '../ready.js';
-import { sortable } from '../rows.js';
 import type { RunRecord, Ticket } from '../run-record.js';
 import type { Store } from '../store.js';
 import { type Audit, rowsUnder } from './scan.js';
@@ -111,11 +111,4 @@ export function* auditRates({ ready: { rates } }: Store): Problems {
   for (const [name, { listed, starts, counted }] of windows)
     if (listed !== starts || counted !== starts)
       yield `Rate limit ${quote(`rate/${name}`)} lists ${listed} starts and counts ${counted}, but the store holds ${starts}.`;
-}
-
-/** Format 1's record of rate-limited starts, which the upgrade reads. */
-export function* auditStarts(store: Store): Problems {
-  for (const { key, value } of store.table<{ queue?: unknown; at?: unknown } | null>('start').all())
-    if (typeof value?.queue !== 'string' || !Number.isFinite(value.at))
-      yield `The start ${quote(key)} of a rate-limited handler lacks its queue or its time.`;
 }

@@ -69,7 +69,7 @@ function* itemProblems(store: Store, run: RunRecord): Problems {
 }
 
 function* mailProblems({ mailboxes, awaited }: Store, run: RunRecord): Problems {
-  if (run.hasReceipts && !mailboxes.receipts.mayHaveHolders(run.id))
+  if (run.hasReceipts && mailboxes.receipts.page(run.id, {}, 1).length === 0)
     yield 'lacks the idempotency keys of the calls it has had';
   if (run.signalsBuffered === 0 && run.kind !== 'signal') return;
 

@@ -1,6 +1,6 @@
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
-import { unpackRun } from '../run-packing.js';
+import { unpackRun } from '../run-fields.js';
 import type { RunRecord } from '../run-record.js';
 
 /** A check that is shown each run in turn. */
@@ -19,9 +19,10 @@ const RUNS = 'run/';
 export function* rowsUnder(
   database: Database,
   prefix: string,
+  after?: string,
 ): Generator<{ key: string; value: Uint8Array }, void> {
   const to = prefix === '' ? '\u{10ffff}' : `${prefix.slice(0, -1)}0`;
-  let from = prefix || '\0';
+  let from = after === undefined ? prefix || '\0' : `${after}\0`;
   for (;;) {
     const page = database.scan({ from, to, reverse: false, limit: PAGE_ROWS });
     yield* page;

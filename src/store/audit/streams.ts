@@ -1,7 +1,7 @@
 import { quote } from '../../contract/text.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
-import { sortable } from '../rows.js';
+import { sortable } from '../keys.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
 import { feedsAbove, type StreamEntry } from '../streams.js';

@@ -1,7 +1,7 @@
 import { quote } from '../../contract/text.js';
 import type { Database } from '../database.js';
 import { bulkListsOf, type Intent } from '../intents.js';
-import { sortable } from '../rows.js';
+import { sortable } from '../keys.js';
 import type { Store } from '../store.js';
 import { rowsUnder } from './scan.js';
 
@@ -23,7 +23,7 @@ export class SavedSweeps {
         keys: new Set<string>(),
         itemCount: 0,
       };
-      for (const dependency of intent.dependencies) keys.add(`waiter/${dependency}\0${intent.id}`);
+
       const [from, to] = intent.calls ?? [0, 0];
       for (let place = from; place < to; place++) keys.add(`part/${intent.id}\0call/${place}`);
       this.#cleaning.set(intent.id, { keys, itemCount: Math.max(itemCount, intent.itemCount) });

@@ -5,8 +5,10 @@ import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
-import { nodeAt, SLOTS, type Slot, spanOfNode, timesKey } from '../time-index.js';
+import { nodeAt, nodeKey, SLOTS, type Slot, spanOfNode } from '../time-index.js';
 import { type Audit, rowsUnder } from './scan.js';
+
+const rowKey = (level: number, number: number): string => `times/${nodeKey(level, number)}`;
 
 /** The index by time has each run's times and no others, and each of its nodes agrees with the one above. */
 export class TimeAudit implements Audit {
@@ -21,7 +23,7 @@ export class TimeAudit implements Audit {
     const { sequence, createdAt, updatedAt, status } = run;
     const slot = this.#slot(0, sequence);
     if (slot) this.#listedRuns++;
-    else if (!this.store.isIndexed(run)) return;
+
     if (!isDeepStrictEqual(slot, isFinished(status) ? [createdAt, updatedAt] : [createdAt]))
       yield slot ? 'has other times than the index by time gives it' : 'lacks its entry in the index by time';
   }
@@ -37,7 +39,7 @@ export class TimeAudit implements Audit {
         yield `Row ${quote(key)} does not agree with the row above it in the index by time.`;
       for (const [index, slot] of slots.entries()) {
         if (slot && level === 0) strays++;
-        else if (slot && !this.database.get(timesKey(level - 1, number * SLOTS + index)))
+        else if (slot && !this.database.get(rowKey(level - 1, number * SLOTS + index)))
           yield `Row ${quote(key)} lists a row of the index by time that is missing.`;
       }
     }
@@ -45,7 +47,7 @@ export class TimeAudit implements Audit {
   }
 
   #slot(level: number, place: number): Slot {
-    const key = timesKey(level, Math.floor(place / SLOTS));
+    const key = rowKey(level, Math.floor(place / SLOTS));
     const row = this.database.get(key);
     return (row && (decodeRow(key, row) as Slot[])[place % SLOTS]) ?? null;
   }

@@ -1,6 +1,6 @@
 import { rowsUnder } from '../audit/scan.js';
-import { batchKey, entriesKey } from '../batches.js';
-import { sortable } from '../rows.js';
+import { pageKey } from '../batches.js';
+import { sortable } from '../keys.js';
 import type { Copy } from './copy.js';
 import type { Findings } from './findings.js';
 
@@ -12,11 +12,11 @@ export function* copyBatches(copy: Copy, findings: Findings): Generator<void, vo
   for (const [number, batch] of store.batches.all()) {
     known.add(sortable(number));
     // One on a stray page may have ended long ago.
-    const isSound = !damage.gaps.touches(batchKey(number));
+    const isSound = !damage.gaps.touches(`batch/${sortable(number)}`);
     isIncomplete ||= !isSound;
     if (!isSound || !batch.isSealed) continue;
     for (let page = batch.nextPage; page < batch.pageCount; page++) {
-      if (!copy.take(entriesKey(number, page))) {
+      if (!copy.take(`entries/${pageKey(number, page)}`)) {
         isIncomplete = true;
         copy.store.batches.putPage(number, page, []);
       }

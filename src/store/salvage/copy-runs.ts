@@ -1,9 +1,12 @@
 import { quote } from '../../contract/text.js';
+import { linkedDependencies } from '../../rules/dependencies.js';
 import { ownedRows } from '../audit/owned-rows.js';
 import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
 import { encodeRow } from '../codec.js';
+import { BLANK_FIELDS } from '../run-fields.js';
 import type { RunRecord } from '../run-record.js';
+import { SavedRun } from '../run-table.js';
 import type { Copy } from './copy.js';
 import { copyStream } from './copy-stream.js';
 import type { Findings } from './findings.js';
@@ -26,6 +29,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
       note(`waits for the lost run ${quote(first)}${others}, which its wait now counts as missing`);
     }
     for (const _ of copyOwnRows(copy, run, mended, note)) if (copy.isFull) await copy.flush();
+    for (const _ of relink(copy, run)) if (copy.isFull) await copy.flush();
     for (const _ of copyStream(copy, run, note)) if (copy.isFull) await copy.flush();
     leaveQueue(run);
     if (run.inherited !== undefined) copy.inherit(run.inherited, run.id);
@@ -33,7 +37,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
       sequence: Math.max(run.sequence, run.arrival ?? 0),
       order: Math.max(run.finishOrder, run.seenOrder),
     });
-    copy.store.runs.put(run, undefined);
+    copy.store.runs.put(run, new SavedRun(id, BLANK_FIELDS, undefined));
     count++;
     if (copy.isFull) await copy.flush();
   }
@@ -43,7 +47,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
 function* copyOwnRows(
   copy: Copy,
   run: RunRecord,
-  { gone, rewritten }: Mended,
+  { rewritten }: Mended,
   note: (change: string) => void,
 ): Generator<void, void> {
   for (const { key, purpose } of ownedRows(copy.source.store, run)) {
@@ -53,15 +57,8 @@ function* copyOwnRows(
     // It writes these too.
     if (table === 'tag' || table === 'gate') continue;
     if (isStreamRow(key)) continue;
-    // Nothing tells whether a past wait's link is lost, so each run that it listed gets one.
-    if (
-      table === 'dependent' &&
-      copy.source.database.get(`run/${key.slice('dependent/'.length, key.indexOf('\0'))}`)
-    ) {
-      yield void copy.take(key, encodeRow(key, null));
-      continue;
-    }
-    if (table === 'waiter' && gone.has(key.slice('waiter/'.length, key.indexOf('\0')))) continue;
+    if (table === 'dependent') continue;
+
     if (rewritten.has(key)) continue;
     if (!copy.take(key) && purpose !== undefined) {
       // Only a timeline or a link, or the run would be lost.
@@ -70,6 +67,13 @@ function* copyOwnRows(
     }
     yield;
   }
+}
+
+/** Nothing tells whether a link is lost, so each is made again from the run's waits. */
+function* relink({ source, store }: Copy, run: RunRecord): Generator<void, void> {
+  for (let number = 0; number < run.waitCount; number++)
+    for (const id of linkedDependencies(source.store.waits.get(run.id, number)))
+      yield store.waits.dependents.add(id, run, number);
 }
 
 /** Without a ticket it is not idle, so the next engine reads it at open, and gives it its place back. */

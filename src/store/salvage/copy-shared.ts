@@ -4,8 +4,8 @@ import { auditRates } from '../audit/queues.js';
 import { rowsUnder } from '../audit/scan.js';
 import { decodeRow } from '../codec.js';
 import { bulkListsOf, type FanOutIntent } from '../intents.js';
+import { sortable } from '../keys.js';
 import type { QueueSummary } from '../ready.js';
-import { sortable } from '../rows.js';
 import type { Copy } from './copy.js';
 import { copyBatches } from './copy-batches.js';
 import { mendSchedules } from './copy-schedules.js';
@@ -17,6 +17,7 @@ const REBUILT = new Set([
   ...[
     'format',
     'head',
+    'journal',
     'run',
     'census',
     'inherited',
@@ -67,8 +68,7 @@ function* copySweeps(copy: Copy, losses: Losses, findings: Findings): Generator<
   for (const [number, intent] of store.intents.all()) {
     // The rows that these would delete have not been copied.
     if (intent.kind === 'cleanUp' || intent.kind === 'erase') continue;
-    // The next engine begins it again.
-    if (intent.kind === 'backfill') continue;
+
     const isSound = !damage.gaps.touches(`sweep/${sortable(number)}`);
     if (intent.kind === 'fanOut') {
       if (losses.has(intent.id) || store.runs.get(intent.id) === undefined) continue;

@@ -1,4 +1,6 @@
+import { encodeRow } from '../codec.js';
 import type { Database } from '../database.js';
+import { FORMAT_KEY, FORMAT_ROW } from '../format.js';
 import { RowWriter } from '../row-writer.js';
 import { Store } from '../store.js';
 import type { Damage } from './extract.js';
@@ -26,13 +28,12 @@ export class Copy {
     this.#verbatim = new RowWriter(database);
     // With no head, nothing says that the handlers which were running came to an end.
     Object.assign(this.store.head, source.store.head, source.database.get('head') ? {} : { closed: false });
-    // Records are written afresh, so also those of format 1 are no longer for an earlier release to read.
-    this.store.markFormat();
+    this.take(FORMAT_KEY, encodeRow(FORMAT_KEY, FORMAT_ROW));
   }
 
   get isFull(): boolean {
-    const { pendingCount, pendingBytes } = this.store.pending;
-    return this.#verbatim.isFull || pendingCount >= MAX_PENDING_ROWS || pendingBytes >= MAX_PENDING_BYTES;
+    const { rows, bytes } = this.store.unsaved;
+    return this.#verbatim.isFull || rows >= MAX_PENDING_ROWS || bytes >= MAX_PENDING_BYTES;
   }
 
   /** False if the source lacks the row. */
@@ -58,6 +59,6 @@ export class Copy {
 
   async flush(): Promise<void> {
     await this.#verbatim.flush();
-    await this.store.commit();
+    await this.store.snapshot();
   }
 }

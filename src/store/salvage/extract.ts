@@ -5,6 +5,7 @@ import type { DataFile, Header } from '../data-file.js';
 import type { Database } from '../database.js';
 import { DATA_FILE } from '../files.js';
 import { checkFormat, FORMAT_KEY } from '../format.js';
+import { JOURNAL } from '../journal.js';
 import { PageWalk, type Span } from '../page-walk.js';
 import { RowWriter } from '../row-writer.js';
 import type { Findings } from './findings.js';
@@ -16,6 +17,7 @@ export interface Damage {
   readonly gaps: Gaps;
   /** Whether the index by status may lack a run. */
   readonly isListIncomplete: boolean;
+  readonly hasBadJournal: boolean;
 }
 
 /** In the scratch store, followed by the id that a damaged record bears. */
@@ -69,6 +71,7 @@ class Extraction {
   soundCount = 0;
   #badCount = 0;
   #hasBadStatusRow = false;
+  #hasBadJournal = false;
   readonly #gaps = new Gaps();
   /** Those below bad branches, whose leaves may still be found. */
   readonly #branchGaps = new Gaps();
@@ -97,7 +100,11 @@ class Extraction {
     if (unseen > 0) this.findings.damage(`${unseen} of ${entryCount} rows could not be found.`);
     // With every row accounted for, the bad pages have cost nothing more.
     const gaps = unseen === 0 ? new Gaps() : this.#gaps;
-    return { gaps, isListIncomplete: this.#hasBadStatusRow || gaps.touches('status/', 'status0') };
+    return {
+      gaps,
+      hasBadJournal: this.#hasBadJournal,
+      isListIncomplete: this.#hasBadStatusRow || gaps.touches('status/', 'status0'),
+    };
   }
 
   async #followTree(walk: PageWalk): Promise<void> {
@@ -162,6 +169,7 @@ class Extraction {
       return;
     }
     this.#badCount++;
+    this.#hasBadJournal ||= key.startsWith(JOURNAL);
     this.#hasBadStatusRow ||= key.startsWith('status/');
     this.findings.damage(`Row ${quote(key)} ${problem}.`);
     const isRecord = key.startsWith(RUNS);

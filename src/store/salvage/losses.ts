@@ -5,14 +5,15 @@ import { openCallsOf, ownedRows } from '../audit/owned-rows.js';
 import { countProblems } from '../audit/runs.js';
 import { allRuns, rowsUnder } from '../audit/scan.js';
 import { decodeRow } from '../codec.js';
-import { Rows, sortable } from '../rows.js';
+import { sortable, successor } from '../keys.js';
+import { Rows } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import { statusPrefix } from '../run-table.js';
+import { Table } from '../table.js';
 import type { Source } from './copy.js';
 import { BAD_OUTCOMES, BAD_RECORDS } from './extract.js';
 import type { Finding, Findings } from './findings.js';
 
-const LOST = '~lost/';
 const MARKS_PER_COMMIT = 10_000;
 
 type LostRun = Pick<Finding, 'workflow' | 'status'> & { readonly id: string };
@@ -21,17 +22,19 @@ export const isTimelinePage = (key: string): boolean => /^part\/.*\0timeline\/\d
 
 /** Decides which runs cannot be copied. It marks them in the scratch store, as there may be millions. */
 export class Losses {
-  readonly #marks: Rows;
+  readonly #rows: Rows;
+  readonly #marks: Table<null>;
 
   constructor(
     private readonly source: Source,
     private readonly findings: Findings,
   ) {
-    this.#marks = new Rows(source.database);
+    this.#rows = new Rows(source.database);
+    this.#marks = new Table(this.#rows, '~lost');
   }
 
   has(id: string): boolean {
-    return this.#marks.has(LOST + id);
+    return this.#marks.has(id);
   }
 
   /** For an id with no record: whether it may have had one. */
@@ -44,13 +47,13 @@ export class Losses {
     const starting: RunRecord[] = [];
     for (const [run, reason] of this.#candidates(starting)) {
       this.#add(run, reason);
-      if (this.#marks.pendingCount >= MARKS_PER_COMMIT) await this.#marks.commit();
+      if (this.#rows.pending.rows >= MARKS_PER_COMMIT) await this.#rows.commit();
     }
-    await this.#marks.commit();
+    await this.#rows.commit();
     // A fan-out takes the first child that it lacks for the place to go on from, and would start the rest again.
-    for (let hasGrown = true; hasGrown; await this.#marks.commit()) {
+    for (let hasGrown = true; hasGrown; await this.#rows.commit()) {
       const broken = starting.filter(
-        (run) => !this.has(run.id) && this.#hasRowUnder(LOST + childPrefix(run)),
+        (run) => !this.has(run.id) && this.#hasRowUnder(`~lost/${childPrefix(run)}`),
       );
       for (const run of broken) this.#add(run, 'it was still starting its children, and one of them is lost');
       hasGrown = broken.length > 0;
@@ -78,7 +81,7 @@ export class Losses {
       yield [{ id, workflow, status }, 'its record is damaged or gone'];
     }
     // The index comes first, since in a damaged record it may be the id that has changed.
-    for (const id of damage.isListIncomplete ? this.#marks.keys(BAD_RECORDS) : [])
+    for (const id of damage.isListIncomplete ? new Table(this.#rows, BAD_RECORDS.slice(0, -1)).keys() : [])
       if (database.get(`run/${id}`) === undefined) yield [{ id }, 'its record is damaged'];
   }
 
@@ -117,7 +120,7 @@ export class Losses {
 
   #add({ id, workflow, status }: LostRun, reason: string): void {
     if (this.has(id)) return;
-    this.#marks.put(LOST + id, null);
+    this.#marks.put(id, null);
     const about = workflow === undefined ? '' : ` of workflow ${quote(workflow)}, ${status},`;
     this.findings.add({
       kind: 'lost',
@@ -129,14 +132,16 @@ export class Losses {
   }
 
   #hasRowUnder(prefix: string): boolean {
-    return this.#marks.pageOfKeys(prefix, { limit: 1 }).length > 0;
+    return (
+      this.source.database.scan({ from: prefix, to: successor(prefix), reverse: false, limit: 1 }).length > 0
+    );
   }
 
   // Siblings come together, and the layer that they share may be large.
   #lastFound = '';
 
   #hasRowAt(key: string): boolean {
-    if (key !== this.#lastFound && this.#marks.has(key)) this.#lastFound = key;
+    if (key !== this.#lastFound && this.source.database.get(key)) this.#lastFound = key;
     return key === this.#lastFound;
   }
 }

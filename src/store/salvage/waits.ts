@@ -58,12 +58,12 @@ function mendDeclaredWait(
   rewritten: Set<string>,
 ): boolean {
   const { id, seenOrder, phase, context } = run;
-  const dependencies = copy.source.store.dependencies.get(id);
+  const dependencies = copy.source.store.waits.declaredOf(run);
   if (dependencies === undefined) return false;
   const { relisted, isBehind } = reviewed({ dependencies, tally: context.tally, seenOrder });
   if (relisted) {
-    copy.store.dependencies.put(id, relisted);
-    rewritten.add(`part/${id}\0dependencies`);
+    copy.store.waits.put(id, relisted);
+    rewritten.add(`part/${id}\0wait/${relisted.number}`);
   }
   const mustCount = relisted !== undefined || (isBehind && phase === 'waiting');
   if (!context.tally || !mustCount || !DECIDED_BY_TALLY.includes(phase)) return false;
@@ -84,11 +84,11 @@ function mendCalls(
   for (const call of openCallsOf(store, run)) {
     const { runs, number, decision } = call;
     if (runs === undefined) continue;
-    const dependencies = store.calls.dependencies.require(id, number);
+    const dependencies = store.waits.require(id, runs.number);
     const { relisted, isBehind } = reviewed({ dependencies, ...runs });
     if (relisted) {
-      copy.store.calls.dependencies.put(id, relisted, number);
-      rewritten.add(`part/${id}\0openRuns/${number}`);
+      copy.store.waits.put(id, relisted);
+      rewritten.add(`part/${id}\0wait/${runs.number}`);
     }
     if (relisted && (decision?.as === 'met' || decision?.as === 'unmet')) {
       copy.store.calls.update(id, { ...call, decision: undefined, wakeAt: call.endsAt });

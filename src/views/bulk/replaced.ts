@@ -64,20 +64,20 @@ export function* addReplaced(store: Store, run: RunRecord, way: WayBack, replace
 
 /** After an earlier rerun, a child's age does not tell its step, but the last wait for it may. */
 function* fatesByWaits(
-  { pastWaits }: Store,
+  store: Store,
   run: RunRecord,
   { tick, calls, waits }: WayBack,
 ): Work<Map<string, boolean | undefined>> {
   const isKept = new Map<string, boolean | undefined>();
   const repeated = new Set(waits?.map(({ number }) => number));
   for (let number = 0; tick !== undefined && number < run.waitCount; number++) {
-    const end = pastWaits.ends.get(run.id, number);
+    const end = store.waits.get(run.id, number)?.end;
     let fate: boolean | undefined;
     // A rerun deletes the ends of the waits that it takes back. The last wait may only be open.
     if (end === undefined) fate = run.sentBack && number < run.waitCount - 1 ? false : undefined;
     else if (!isDiscarded(end, tick, calls)) fate = true;
     else if (end.isChild) fate = repeated.has(number);
-    for (const id of pastWaits.lists.get(run.id, number) ?? []) yield void isKept.set(id, fate);
+    for (const id of store.waits.listOf(run.id, number) ?? []) yield void isKept.set(id, fate);
   }
   return isKept;
 }

@@ -49,12 +49,3 @@ export function union(cursors: readonly Cursor[]): Cursor {
     return newest;
   };
 }
-
-/** For an index that may lack the runs up to that number: it rules none of them out. */
-export function above(unindexed: number, cursor: Cursor): Cursor {
-  return (atMost) => {
-    if (atMost <= unindexed) return { sequence: atMost };
-    const position = cursor(atMost);
-    return position.sequence > unindexed ? position : { sequence: unindexed };
-  };
-}

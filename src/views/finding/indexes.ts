@@ -8,7 +8,7 @@ import { declaredGateName, tagName } from '../../store/search-index.js';
 import type { Store } from '../../store/store.js';
 import { statusRanges } from '../list.js';
 import type { WaitTypes } from '../wait-types.js';
-import { above, type Cursor, paged, sorted, union } from './cursors.js';
+import { type Cursor, paged, sorted, union } from './cursors.js';
 
 const WAITING_KINDS: Readonly<Record<WaitType, readonly (PlaceKind | undefined)[]>> = {
   workflow: ['wait', 'child', 'script'],
@@ -19,7 +19,7 @@ const WAITING_KINDS: Readonly<Record<WaitType, readonly (PlaceKind | undefined)[
 };
 
 const isGate = (type: WaitType): boolean => WAITING_KINDS[type].includes('gate');
-const under = (relation: Relation, name: string): Cursor =>
+const under = (relation: Pick<Relation, 'newest'>, name: string): Cursor =>
   paged((before, limit) => relation.newest(name, before, limit));
 
 export interface Indexes {
@@ -35,12 +35,12 @@ export function indexesFor(
   waitTypes: WaitTypes,
   dependencies: readonly Relative[] | undefined,
 ): Indexes {
-  const { search, unindexed } = store;
+  const { search } = store;
   const { tags = {}, parentId, dependsOn, waitType } = filter;
   const lists = Object.entries(tags).map(([key, value]) => under(search.tags, tagName(key, value)));
   if (dependencies) lists.push(sorted(dependencies));
-  if (parentId !== undefined) lists.push(above(unindexed, under(store.children, parentId)));
-  if (dependsOn !== undefined) lists.push(above(unindexed, under(store.pastWaits.dependents, dependsOn)));
+  if (parentId !== undefined) lists.push(under(store.children, parentId));
+  if (dependsOn !== undefined) lists.push(under(store.waits.dependents, dependsOn));
   const isByGate = waitType?.every(isGate);
   if (waitType && isByGate) {
     const declared = store.census
@@ -48,12 +48,12 @@ export function indexesFor(
       .filter((group) => group.kind === 'gate' && mayHold(filter, group))
       .filter((group) => waitType.includes(waitTypes.gateAt(group) as WaitType));
     const names = new Set([...waitType, ...declared.map(declaredGateName)]);
-    lists.push(above(unindexed, union(Array.from(names, (name) => under(search.gates, name)))));
+    lists.push(union(Array.from(names, (name) => under(search.gates, name))));
   }
 
   const narrowsStatus =
     (filter.status ?? filter.workflow ?? filter.errorCode) !== undefined || isByGate === false;
-  const vouch = narrowsStatus || lists.length === 0 || unindexed > 0;
+  const vouch = narrowsStatus || lists.length === 0;
   if (vouch) {
     const ranges = statusRanges(store, (group) => mayHold(filter, group));
     lists.push(
@@ -62,7 +62,7 @@ export function indexesFor(
   }
   if (!asksForTime(filter)) return { cursors: lists, vouch };
   const seek = search.times.seeker((span) => overlaps(filter, span));
-  return { cursors: [above(unindexed, (atMost) => ({ sequence: seek(atMost) })), ...lists], vouch };
+  return { cursors: [(atMost) => ({ sequence: seek(atMost) }), ...lists], vouch };
 }
 
 function mayHold(filter: Filter, { status, workflow, kind }: CensusGroup): boolean {

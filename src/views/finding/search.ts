@@ -1,6 +1,5 @@
 import { type Filter, overlaps } from '../../rules/filter.js';
 import { isRunDamage } from '../../rules/refusals.js';
-import { unrememberedWait } from '../../store/format-1-waits.js';
 import type { Relative } from '../../store/relation.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { finishTimeOf } from '../../store/search-index.js';
@@ -36,7 +35,7 @@ export class Search {
     return this.before <= 1;
   }
 
-  /** `store` must show one commit, and nothing unsaved. */
+  /** `store` must not change during a step. */
   *step(store: Store, waitTypes = new WaitTypes(store)): Generator<Found, void> {
     if (!this.#readDependencies(store)) return;
     const { cursors, vouch } = indexesFor(store, this.filter, waitTypes, this.#dependencies?.read);
@@ -78,7 +77,7 @@ export class Search {
     if (dependencyOf === undefined) return true;
     if (this.#dependencies === undefined) {
       const waiter = store.runs.get(dependencyOf);
-      const ids = new Set(waiter && listedBy(store, waiter));
+      const ids = new Set(waiter && store.waits.dependenciesOf(waiter));
       this.#dependencies = { ids, unread: [...ids], read: [] };
     }
     const { unread, read } = this.#dependencies;
@@ -101,10 +100,6 @@ export class Search {
 // Upper case, since the lower case of a Greek sigma depends on what follows it.
 const foldCase = (text: string): string => text.toLowerCase().toUpperCase();
 
-function listedBy(store: Store, run: RunRecord): Iterable<string> {
-  return unrememberedWait(store, run) ?? store.pastWaits.dependenciesOf(run);
-}
-
 function matches(store: Store, filter: Filter, run: RunRecord, waitTypes: WaitTypes): boolean {
   const {
     status,
@@ -124,12 +119,7 @@ function matches(store: Store, filter: Filter, run: RunRecord, waitTypes: WaitTy
     (!errorCode || errorCode.includes(run.error?.code as string)) &&
     overlaps(filter, [run.createdAt, run.createdAt, ...finish]) &&
     (!tags || Object.entries(tags).every(([key, value]) => run.tags?.[key] === value)) &&
-    (dependsOn === undefined || hasWaitedFor(store, run, dependsOn)) &&
+    (dependsOn === undefined || store.waits.dependents.has(dependsOn, run)) &&
     (!waitType || [...waitTypes.of(run)].some((type) => type && waitType.includes(type)))
   );
-}
-
-function hasWaitedFor(store: Store, run: RunRecord, id: string): boolean {
-  if (store.pastWaits.dependents.has(id, run)) return true;
-  return !store.isIndexed(run) && [...listedBy(store, run)].includes(id);
 }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../../src/store/codec.js';
-import { packRun, unpackRun } from '../../../src/store/run-packing.js';
+import { packRun, unpackRun } from '../../../src/store/run-fields.js';
 import type { Sabotage } from '../host.js';
 import type { Untyped } from '../kinds/kind.js';
 import { acknowledgingEarly, forgetting, neverWriting } from '../sabotage.js';

@@ -43,7 +43,7 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       for (const call of open.all()) {
         const isUnmet = call.decision?.as === 'unmet';
         if ((call.decision && !isUnmet) || !call.runs?.tally) continue;
-        const tally = yield* recountWait(parts, store.calls.dependencies.require(run.record.id, call.number));
+        const tally = yield* recountWait(parts, store.waits.require(run.record.id, call.runs.number));
         if (isUnmet && cannotBeMet(tally)) continue;
         // The runs at fault were retried while it could not hear, and the script has yet to be told of them.
         if (isUnmet) open.undecide(call);
@@ -73,7 +73,7 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       const children = ledger.open
         .all()
         .filter(({ method }) => method === 'runWorkflow')
-        .flatMap(({ number }) => store.calls.dependencies.get(run.record.id, number)?.ids ?? []);
+        .flatMap((call) => store.waits.ofCall(run.record.id, call)?.ids ?? []);
       // The steps that have begun are settled before anything is undone.
       ledger.cutShort(({ step }) => run.program !== undefined && step?.mayHaveActed === true);
       return children;

@@ -58,7 +58,7 @@ export class Ledger {
     const { place = progress.places++, attempts = 1, startedAt = open?.startedAt } = how;
     const hasUndo = 'value' in ending && compensateOf(call) !== undefined;
     this.save(call, place, { attempts, hasUndo, ending, ...(startedAt !== undefined && { startedAt }) });
-    if (open) this.close(open);
+    if (open) this.open.remove(open);
     progress.replays = 0;
     if ('value' in ending) events.record(run, 'stepCompleted', { call: call.name });
     if (hasUndo) transitions.addUndo(run, this.undoOf(call));
@@ -119,8 +119,7 @@ export class Ledger {
   /** For a `runWorkflow` that is over, or is about to be, without its child having completed. One that failed may yet be retried. */
   leaveChild(call: OpenCall): void {
     const { store, undos } = this.parts;
-    const id =
-      call.method === 'runWorkflow' && store.calls.dependencies.get(this.run.record.id, call.number)?.ids[0];
+    const id = call.method === 'runWorkflow' && store.waits.ofCall(this.run.record.id, call)?.ids[0];
     if (id && (call.hasUndo || call.decision?.as !== 'unmet'))
       undos.push(this.run, {
         ...this.undoOf(call),
@@ -140,14 +139,9 @@ export class Ledger {
     }
   }
 
-  close(call: OpenCall): void {
-    this.parts.leftovers.dropLinks(this.run.record.id, this.open.remove(call));
-  }
-
   closeAll(isKept: (call: OpenCall) => boolean = () => false): void {
-    const unlinked = this.open.all().flatMap((call) => (isKept(call) ? [] : this.open.remove(call)));
+    for (const call of this.open.all()) if (!isKept(call)) this.open.remove(call);
     this.open.decided.length = 0;
-    this.parts.leftovers.dropLinks(this.run.record.id, unlinked);
   }
 
   /** Call after anything that may have decided a call or changed a timer. */

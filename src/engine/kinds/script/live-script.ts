@@ -223,7 +223,7 @@ export class LiveScript implements Resident, StepCallOwner {
     if (open?.runs && open.runs.tally === undefined) {
       // Until the call is open again, nothing else would tell a failure of its child.
       ledger.leaveChild(open);
-      ledger.close(open);
+      ledger.open.remove(open);
       return false;
     }
     if (open === undefined && request.signal?.aborted) this.#end(call, { isWithdrawn: true });
@@ -284,7 +284,7 @@ export class LiveScript implements Resident, StepCallOwner {
         return void Object.assign(this.#begunWaits.get(call) ?? {}, { isPlaced: false });
       this.#endWait(call);
       if (ending === 'stale') {
-        ledger.close(open);
+        ledger.open.remove(open);
         this.#unbegun.push(call);
         return;
       }

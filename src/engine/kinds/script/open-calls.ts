@@ -98,21 +98,17 @@ export class OpenCalls {
     if (this.#byDependency) this.#link(this.#byDependency, call);
   }
 
-  /** Gives the runs that no other wait needs its links to. */
-  remove(call: OpenCall): string[] {
-    const index = call.runs && this.#dependencyIndex();
-    const unlinked = this.#dependenciesOf(call).filter((id) => {
+  remove(call: OpenCall): void {
+    const index = this.#byDependency;
+    for (const id of index ? this.#dependenciesOf(call) : []) {
       const waits = index?.get(id);
-      waits?.delete(call);
-      if (waits?.size === 0) index?.delete(id);
-      return !waits?.size;
-    });
+      if (waits?.delete(call) && waits.size === 0) index?.delete(id);
+    }
     this.#byKey.delete(callKey(call));
     this.#runWaits.delete(call);
     call.wakeAt = undefined;
     this.#count(call, -1);
     this.store.calls.remove(this.record.id, call);
-    return unlinked;
   }
 
   decide(call: OpenCall, as: Verdict, cycle?: string[]): void {
@@ -193,22 +189,19 @@ export class OpenCalls {
         runs.seenOrder = order;
         this.judge(call);
       } else if (fault && endsCountedFault(notice, runs.seenOrder)) {
-        const { dependencies } = this.store.calls;
-        const listed = dependencies.require(this.record.id, call.number);
-        dependencies.put(
-          this.record.id,
-          { ...listed, faults: [...(listed.faults ?? []), fault] },
-          call.number,
-        );
+        const listed = this.store.waits.require(this.record.id, runs.number);
+        this.store.waits.put(this.record.id, { ...listed, faults: [...(listed.faults ?? []), fault] });
       }
     }
     return this.decided.length > before;
   }
 
-  /** For a run that it is linked to. */
   waitsFor(id: string): Iterable<OpenCall> {
-    const index = this.#dependencyIndex();
-    return index ? (index.get(id) ?? []) : this.#runWaits;
+    const [only] = this.#runWaits;
+    const last = this.#runWaits.size === 1 ? this.store.waits.dependents.valueAt(id, this.record) : undefined;
+    if (only?.runs && typeof last === 'number' && last <= only.runs.number)
+      return last === only.runs.number ? [only] : [];
+    return this.#dependencyIndex().get(id) ?? [];
   }
 
   /** The oldest undecided wait that would take such a signal. */
@@ -284,8 +277,8 @@ export class OpenCalls {
     return timers.peek();
   }
 
-  #dependencyIndex(): Map<string, Set<OpenCall>> | undefined {
-    if (this.#byDependency || this.#runWaits.size < 2) return this.#byDependency;
+  #dependencyIndex(): Map<string, Set<OpenCall>> {
+    if (this.#byDependency) return this.#byDependency;
     this.#byDependency = new Map();
     for (const call of this.#runWaits) this.#link(this.#byDependency, call);
     return this.#byDependency;
@@ -295,7 +288,7 @@ export class OpenCalls {
     for (const id of this.#dependenciesOf(call)) index.set(id, (index.get(id) ?? new Set()).add(call));
   }
 
-  #dependenciesOf({ runs, number }: OpenCall): string[] {
-    return linkedDependencies(runs && this.store.calls.dependencies.get(this.record.id, number));
+  #dependenciesOf(call: OpenCall): string[] {
+    return linkedDependencies(this.store.waits.ofCall(this.record.id, call));
   }
 }

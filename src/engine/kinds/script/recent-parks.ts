@@ -31,7 +31,7 @@ export class RecentParks {
 
   *restore(): Work {
     const { store, scheduler, catchUp, runs } = this.parts;
-    for (const { key: id } of store.parked.marks()) {
+    for (const id of store.parked.keys()) {
       if (scheduler.phase !== 'open') return;
       const run = yield* catchUp.loadSound(id);
       if (run?.record.kind !== 'script' || run.record.finishOrder > 0) store.forgetParked(id);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ChildStep, Schema, SignalStep, WaitStep } from '../../../definition/definition.js';
 import { inputCheck } from '../../../rules/children.js';
-import { type Dependencies, type ListedDependencies, readDependencies } from '../../../rules/dependencies.js';
+import { type ListedDependencies, readDependencies } from '../../../rules/dependencies.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { gatePatch, isRejection, rejected } from '../../../rules/gates.js';
 import { childId, gateIdOf, visitId } from '../../../rules/identity.js';
@@ -18,6 +18,7 @@ import type { Work } from '../../../rules/work.js';
 import { EMPTY_LAYER, type Layer } from '../../../state/layers.js';
 import { sizeOf } from '../../../state/measure.js';
 import type { Contents } from '../../../store/mailboxes.js';
+import type { Wait } from '../../../store/waits.js';
 import { checkHeld, consumeSignal } from '../../runs/messages.js';
 import type { Run } from '../../runs/run.js';
 import { checkStarted, childProgram } from '../children.js';
@@ -190,16 +191,17 @@ export class WaitCalls {
     if (progress.awaitedRuns === 0) record.seenOrder = store.head.order;
     const order = ++store.head.order;
     // With no tally, a crash leaves a row that accounts for its links, and the call begins again.
-    const runs: OpenCall['runs'] = { width: listed.ids.length, order, tally: undefined, seenOrder: 0 };
+    const runs: OpenCall['runs'] = {
+      number: record.waitCount,
+      width: listed.ids.length,
+      order,
+      tally: undefined,
+      seenOrder: 0,
+    };
     const wait = open.add({ ...timed, wakeAt: undefined, runs });
     this.parts.transitions.touch(this.run);
-    const save = (list: Dependencies): void => store.calls.dependencies.put(record.id, list, wait.number);
-    const { tally } = yield* linkAndCount(
-      this.parts,
-      this.run,
-      { ...listed, order, endsAt: timed.endsAt },
-      save,
-    );
+
+    const { tally } = yield* linkAndCount(this.parts, this.run, { ...listed, order, endsAt: timed.endsAt });
     open.listed(wait);
     this.parts.transitions.touch(this.run);
     Object.assign(runs, { tally, seenOrder: store.head.order });
@@ -233,8 +235,8 @@ export class WaitCalls {
   *#collect(open: OpenCall, step: WaitStep | ChildStep): Work<Ending | 'stale'> {
     const { parts } = this;
     const { record: waiter } = this.run;
-    const { number, decision, runs } = open;
-    const dependencies = parts.store.calls.dependencies.require(waiter.id, number);
+    const { decision, runs } = open;
+    const dependencies = parts.store.waits.ofCall(waiter.id, open) as Wait;
     const wait = {
       waiter,
       step,

@@ -17,7 +17,7 @@ export class Graph {
     this.runs = new Map(runs);
     this.all = [...runs.values()].sort((a, b) => a.record.sequence - b.record.sequence);
     this.#waitedFor = new Map(
-      this.all.map(({ id, record }) => [id, [...store.pastWaits.dependenciesOf(record)]]),
+      this.all.map(({ id, record }) => [id, [...store.waits.dependenciesOf(record)]]),
     );
   }
 

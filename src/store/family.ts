@@ -1,0 +1,281 @@
+import { WaitstateError } from '../contract/errors.js';
+import { warnOfBadEntry } from './bad-rows.js';
+import { Change, ChangedRows, type Key } from './changes.js';
+import { badRow, decodeRow, encodeRow } from './codec.js';
+import type { Database } from './database.js';
+import { successor } from './keys.js';
+import { type DiskReader, inPages, mergedPage, type Range, ReadAhead, type Row } from './scans.js';
+
+/** How the rows of one kind are kept. A row's key is its owner's prefix, followed by its own key. */
+export interface Layout<Value> {
+  /** What the journal calls it. */
+  readonly name: string;
+  prefixOf(owner: string): string;
+  /** Its owners are runs, so one that no snapshot has held has no such row on disk. */
+  readonly belongsToRuns?: boolean;
+  /** For rows that follow from runs' records, and so need no place in the journal. It brings them up to date. */
+  readonly derive?: (() => void) | undefined;
+  /** Its first rows are asked for again and again. It has one owner. */
+  readonly isQueue?: boolean;
+  /** For values that may be large: about how many bytes. */
+  readonly weigh?: ((value: Value) => number) | undefined;
+  readonly pack?: ((value: Value) => unknown) | undefined;
+  readonly unpack?: ((stored: never) => Value) | undefined;
+}
+
+/** What the families of one store have in common. */
+export interface Common {
+  readonly database: Database;
+  /** The runs that have been made since the last snapshot began. */
+  readonly newRuns: ReadonlySet<string>;
+  /** What the next commit has to hold, and what the next snapshot has to. */
+  readonly pending: Amount;
+  readonly unsaved: Amount;
+}
+
+export interface Amount {
+  rows: number;
+  bytes: number;
+}
+
+class StoredRow<Value> implements Row<Value> {
+  constructor(
+    readonly key: string,
+    private readonly prefix: string,
+    private readonly bytes: Uint8Array,
+    private readonly family: Family<Value>,
+  ) {}
+
+  get value(): Value {
+    return this.family.unpack(decodeRow(this.prefix + this.key, this.bytes));
+  }
+}
+
+const NO_ROWS: DiskReader<never> = () => [];
+
+/**
+ * The rows of one kind: those on disk, and over them those that have changed since the last snapshot. A value is kept
+ * as it is given, and encoded when it is written. So whoever changes one has to put it again, before the next commit.
+ */
+export class Family<Value> {
+  #owners = new Map<string, ChangedRows<Value>>();
+  #pending: Change<Value>[] = [];
+  #hasUnsaved = false;
+  readonly #readAhead: ReadAhead<Value> | undefined;
+
+  constructor(
+    private readonly common: Common,
+    private readonly layout: Layout<Value>,
+  ) {
+    this.#readAhead = layout.isQueue ? new ReadAhead(this.#diskOf('')) : undefined;
+  }
+
+  /** Undefined unless it is in memory. */
+  changed(owner: string, key: Key): Change<Value> | undefined {
+    return this.#owners.get(owner)?.get(key);
+  }
+
+  /** `blamed` is the run whose damage a bad row is, if the key names none. */
+  get(owner: string, key: Key, blamed?: string): Value | undefined {
+    this.layout.derive?.();
+    const change = this.changed(owner, key);
+    if (change || this.#isNew(owner)) return change?.value;
+    const rowKey = this.layout.prefixOf(owner) + key;
+    const row = this.common.database.get(rowKey);
+    return row && this.unpack(decodeRow(rowKey, row, blamed));
+  }
+
+  /** For a row that another row says is there. */
+  require(owner: string, key: Key, blamed?: string): Value {
+    const value = this.get(owner, key, blamed);
+    if (value === undefined) throw badRow(this.layout.prefixOf(owner) + key, 'is missing', blamed);
+    return value;
+  }
+
+  /** For a row that only lists or counts runs. A bad one gives undefined, and a warning. */
+  getIfSound(owner: string, key: Key): Value | undefined {
+    return unlessBad(this.layout.prefixOf(owner) + key, () => this.get(owner, key));
+  }
+
+  has(owner: string, key: Key): boolean {
+    this.layout.derive?.();
+    const change = this.changed(owner, key);
+    if (change || this.#isNew(owner)) return change?.value !== undefined;
+    return this.common.database.get(this.layout.prefixOf(owner) + key) !== undefined;
+  }
+
+  /** Whether the row has this very value. */
+  holds(owner: string, key: Key, value: Value): boolean {
+    const rowKey = this.layout.prefixOf(owner) + key;
+    const change = this.changed(owner, key);
+    const row = change ? this.#encode(rowKey, change.value) : this.common.database.get(rowKey);
+    return row !== undefined && Buffer.compare(row, this.#encode(rowKey, value) as Uint8Array) === 0;
+  }
+
+  put(owner: string, key: Key, value: Value): void {
+    this.#set(this.changed(owner, key) ?? this.#begin(owner, key, !this.#isNew(owner)), value);
+  }
+
+  /** For a key that has no row. If it is deleted before the next snapshot, it never reaches the tables. */
+  add(owner: string, key: Key, value: Value): void {
+    this.#set(this.changed(owner, key) ?? this.#begin(owner, key, false), value);
+  }
+
+  delete(owner: string, key: Key): void {
+    const change =
+      this.changed(owner, key) ?? (this.#isNew(owner) ? undefined : this.#begin(owner, key, true));
+    if (change === undefined) return;
+    this.#set(change, undefined);
+    if (change.mayBeOnDisk) return;
+    const changed = this.#owners.get(owner) as ChangedRows<Value>;
+    changed.remove(change);
+    this.common.unsaved.rows--;
+    if (changed.size === 0) this.#owners.delete(owner);
+  }
+
+  /** In the order of their keys, which must be text. */
+  page(owner: string, range: Range, limit: number): readonly Row<Value>[] {
+    this.layout.derive?.();
+    const changed = this.#owners.get(owner);
+    const disk = this.#isNew(owner) ? NO_ROWS : (this.#readAhead?.page ?? this.#diskOf(owner));
+    return changed ? mergedPage(disk, changed, range, limit) : disk(range, limit);
+  }
+
+  /** The same, but bad rows are warned of and left out, and do not count towards the limit. */
+  soundPage(owner: string, range: Range, limit: number): Row<Value>[] {
+    for (let size = limit; ; size *= 2) {
+      const page = this.page(owner, range, size);
+      const sound = page.flatMap((row) => this.ifSound(owner, row) ?? []);
+      if (sound.length >= limit || page.length < size) return sound.slice(0, limit);
+    }
+  }
+
+  all(owner: string, range: Range = {}): Generator<Row<Value>, void> {
+    return inPages((part, limit) => this.page(owner, part, limit), range);
+  }
+
+  /** Undefined for a bad row, with a warning. */
+  ifSound(owner: string, row: Row<Value>): Row<Value> | undefined {
+    if (!(row instanceof StoredRow)) return row;
+    return unlessBad(this.layout.prefixOf(owner) + row.key, () => ({ key: row.key, value: row.value }));
+  }
+
+  unpack(stored: unknown): Value {
+    return this.layout.unpack ? this.layout.unpack(stored as never) : (stored as Value);
+  }
+
+  /** What has changed since the last commit began: an owner, a key and a value for each row. */
+  takeChanges(): unknown[] | undefined {
+    if (this.#pending.length === 0) return undefined;
+    const { pack } = this.layout;
+    const changes: unknown[] = [];
+    for (const change of this.#pending) {
+      const { owner, key, value } = change;
+      change.isPending = false;
+      if (value === undefined && !change.isJournaled && !change.mayBeOnDisk) continue;
+      change.isJournaled = true;
+      changes.push(owner, key, pack && value !== undefined ? pack(value) : value);
+    }
+    this.#pending = [];
+    return changes.length > 0 ? changes : undefined;
+  }
+
+  /** For what `takeChanges` gave, in this process or another. */
+  apply(changes: readonly unknown[]): void {
+    for (let place = 0; place < changes.length; place += 3) {
+      const [owner, key, stored] = [changes[place] as string, changes[place + 1] as Key, changes[place + 2]];
+      if (stored === undefined) this.delete(owner, key);
+      else this.put(owner, key, this.unpack(stored));
+    }
+    for (const change of this.#pending) Object.assign(change, { isPending: false, isJournaled: true });
+    this.#pending = [];
+  }
+
+  /** Its changes stay in memory until `snapshotEnded`, since the disk has yet to show them. */
+  snapshotInto(writes: Map<string, Uint8Array | undefined>): void {
+    if (!this.#hasUnsaved) return;
+    for (const [owner, changed] of this.#owners) {
+      const prefix = this.layout.prefixOf(owner);
+      for (const change of changed.all()) {
+        const rowKey = prefix + change.key;
+        writes.set(rowKey, this.#encode(rowKey, change.value));
+        change.isPending = change.isUnsaved = false;
+        change.mayBeOnDisk = true;
+      }
+    }
+    this.#pending = [];
+    this.#hasUnsaved = false;
+  }
+
+  snapshotEnded(): void {
+    if (this.#owners.size === 0) return;
+    this.#readAhead?.forget();
+    if (!this.#hasUnsaved) this.#owners = new Map();
+    for (const [owner, changed] of this.#owners) {
+      changed.forgetSaved();
+      if (changed.size === 0) this.#owners.delete(owner);
+    }
+  }
+
+  #isNew(owner: string): boolean {
+    return this.layout.belongsToRuns === true && this.common.newRuns.has(owner);
+  }
+
+  #begin(owner: string, key: Key, mayBeOnDisk: boolean): Change<Value> {
+    const change = new Change<Value>(owner, key, mayBeOnDisk);
+    let changed = this.#owners.get(owner);
+    if (changed === undefined) {
+      changed = new ChangedRows();
+      this.#owners.set(owner, changed);
+    }
+    changed.add(change);
+    return change;
+  }
+
+  #set(change: Change<Value>, value: Value | undefined): void {
+    const { pending, unsaved } = this.common;
+    const { weigh, derive } = this.layout;
+    if (value !== undefined && change.value === undefined) {
+      const changed = this.#owners.get(change.owner) as ChangedRows<Value>;
+      if (changed.clearedTo && change.order <= changed.clearedTo.order) changed.clearedTo = undefined;
+    }
+    change.value = value;
+    this.#hasUnsaved = true;
+    if (!change.isUnsaved) unsaved.rows++;
+    change.isUnsaved = true;
+    if (derive) return;
+    const bytes = weigh && value !== undefined ? weigh(value) : 0;
+    pending.bytes += bytes;
+    unsaved.bytes += bytes;
+    if (change.isPending) return;
+    change.isPending = true;
+    pending.rows++;
+    this.#pending.push(change);
+  }
+
+  #encode(rowKey: string, value: Value | undefined): Uint8Array | undefined {
+    if (value === undefined) return undefined;
+    return encodeRow(rowKey, this.layout.pack ? this.layout.pack(value) : value);
+  }
+
+  #diskOf(owner: string): DiskReader<Value> {
+    return ({ after, before, reverse = false }, limit) => {
+      const prefix = this.layout.prefixOf(owner);
+      const from = after === undefined ? prefix : `${prefix}${after}\0`;
+      const to = before === undefined ? successor(prefix) : prefix + before;
+      return this.common.database
+        .scan({ from, to, reverse, limit })
+        .map(({ key, value }) => new StoredRow(key.slice(prefix.length), prefix, value, this));
+    };
+  }
+}
+
+function unlessBad<Value>(key: string, read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof WaitstateError && error.code === 'store_corrupt')) throw error;
+    warnOfBadEntry(key);
+    return undefined;
+  }
+}

@@ -1,0 +1,109 @@
+import { countWhile } from '../rules/search.js';
+import type { ChangedRows } from './changes.js';
+import { orderOf } from './keys.js';
+
+/** Keys are what follows their owner's prefix. */
+export interface Range {
+  readonly after?: string | undefined;
+  readonly before?: string | undefined;
+  readonly reverse?: boolean | undefined;
+}
+
+export interface Row<Value> {
+  readonly key: string;
+  /** Reading it throws if the row is damaged. */
+  readonly value: Value;
+}
+
+/** Gives up to so many of the rows on disk. */
+export type DiskReader<Value> = (range: Range, limit: number) => readonly Row<Value>[];
+
+// Pages grow, because many scans stop after a row or two.
+const FIRST_PAGE_ROWS = 16;
+const MAX_PAGE_ROWS = 1024;
+
+const beyond = (range: Range, key: string): Range =>
+  range.reverse ? { ...range, before: key } : { ...range, after: key };
+
+/** A page at a time, so the caller may pause and commit between rows. One that it is given may be gone by then. */
+export function* inPages<Value>(read: DiskReader<Value>, whole: Range): Generator<Row<Value>, void> {
+  for (let limit = FIRST_PAGE_ROWS, range = whole; ; limit = Math.min(limit * 4, MAX_PAGE_ROWS)) {
+    const page = read(range, limit);
+    yield* page;
+    const last = page[limit - 1];
+    if (last === undefined) return;
+    range = beyond(range, last.key);
+  }
+}
+
+/** The rows on disk, with those in memory laid over them. */
+export function mergedPage<Value>(
+  read: DiskReader<Value>,
+  changed: ChangedRows<Value>,
+  asked: Range & { readonly from?: string },
+  limit: number,
+): Row<Value>[] {
+  const { reverse = false } = asked;
+  const isFromStart = !reverse && asked.after === undefined && asked.from === undefined;
+  const range =
+    isFromStart && changed.clearedTo ? { ...asked, after: changed.clearedTo.key as string } : asked;
+  const changes = changed.inOrder();
+  const first = changed.placeOf(orderOf(range.after === undefined ? (asked.from ?? '') : `${range.after}\0`));
+  const end = range.before === undefined ? changes.length : changed.placeOf(orderOf(range.before));
+  const rows: Row<Value>[] = [];
+  let size = limit;
+  let stored = read(range, size);
+  for (let next = 0, place = reverse ? end - 1 : first; rows.length < limit; ) {
+    if (next === size) {
+      const rest = beyond(range, (stored[next - 1] as Row<Value>).key);
+      size = Math.min(size * 2, MAX_PAGE_ROWS);
+      stored = read(rest, size);
+      next = 0;
+    }
+    const row = stored[next];
+    const change = place >= first && place < end ? changes[place] : undefined;
+    if (row && (!change || (row.key !== change.key && orderOf(row.key) < change.order !== reverse))) {
+      rows.push(row);
+      next++;
+      continue;
+    }
+    if (change === undefined) break;
+    if (row?.key === change.key) next++;
+    place += reverse ? -1 : 1;
+    if (change.value !== undefined) rows.push({ key: change.key as string, value: change.value });
+    else if (isFromStart && rows.length === 0) changed.clearedTo = change;
+  }
+  return rows;
+}
+
+/** For a table that is read forwards again and again, between snapshots: one stretch of its rows on disk. */
+export class ReadAhead<Value> {
+  #after: string | undefined;
+  #rows: readonly Row<Value>[] | undefined;
+  #size = 0;
+
+  constructor(private readonly read: DiskReader<Value>) {}
+
+  forget(): void {
+    this.#rows = undefined;
+  }
+
+  /** Keys must be ASCII. */
+  readonly page: DiskReader<Value> = (range, limit) => {
+    if (range.reverse) return this.read(range, limit);
+    const { after, before } = range;
+    let rows = (after ?? '') >= (this.#after ?? '') ? this.#rows : undefined;
+    const placeOf = (isBefore: (key: string) => boolean): number =>
+      countWhile(rows?.length ?? 0, (index) => isBefore(rows?.[index]?.key as string));
+    let first = after === undefined ? 0 : placeOf((key) => key <= after);
+    if (rows === undefined || (first + limit > rows.length && rows.length === this.#size)) {
+      const goesOn = rows !== undefined && after !== undefined && after <= (rows.at(-1)?.key as string);
+      this.#size = Math.max(limit, goesOn ? Math.min(this.#size * 4, 256) : 2);
+      this.#after = after;
+      this.#rows = rows = this.read({ after }, this.#size);
+      first = 0;
+    }
+    const end = before === undefined ? rows.length : placeOf((key) => key < before);
+    return rows.slice(first, Math.min(end, first + limit));
+  };
+}

@@ -1,0 +1,107 @@
+import { type Dependencies, linkedDependencies } from '../../rules/dependencies.js';
+import type { OpenCall } from '../../rules/script/calls.js';
+import { decodeRow, encodeRow, problemOf } from '../codec.js';
+import type { Database, Writes } from '../database.js';
+import { sortable } from '../keys.js';
+import { fromList } from '../parts.js';
+import { packRun } from '../run-fields.js';
+import type { RunRecord } from '../run-record.js';
+import { HEAD_KEY, type Head } from '../store.js';
+import { END_KEYS, packWait, type Wait, type WaitEnd } from '../waits.js';
+import { isOldRecord, readOldRecord } from './records.js';
+
+const DEPENDENCY_KEYS = [
+  ...(['ids', 'names', 'mode', 'quorum', 'awaitsMissing', 'missing', 'order', 'number', 'endsAt'] as const),
+  ...(['groupKey', 'allIds', 'faults'] as const),
+];
+
+/** Converts runs, and gathers the rows that change. A row that cannot be read stays, so its run stays damaged. */
+export class Conversion {
+  readonly writes = new Map<string, Uint8Array | undefined>();
+  sizeBytes = 0;
+
+  constructor(private readonly database: Pick<Database, 'get'>) {}
+
+  read(key: string): unknown {
+    const row = this.database.get(key);
+    return row && problemOf(key, row) === undefined ? decodeRow(key, row) : undefined;
+  }
+
+  put(key: string, value: unknown): void {
+    const row = value === undefined ? undefined : encodeRow(key, value);
+    this.writes.set(key, row);
+    this.sizeBytes += key.length + (row?.length ?? 0);
+  }
+
+  /** Undefined unless it has a sound record of an earlier format. */
+  oldRun(id: string): RunRecord | undefined {
+    const row = this.read(`run/${id}`) as unknown[] | undefined;
+    return row && isOldRecord(row) ? readOldRecord(id, row) : undefined;
+  }
+
+  save(run: RunRecord): void {
+    this.put(`run/${run.id}`, packRun(run));
+  }
+
+  /** A wait's list, its end and what it read when it began become one row. Its links hold its number. */
+  convertWaits(run: RunRecord, { mayLackLinks = false } = {}): void {
+    const waits = new Map<number, Wait>();
+    for (let number = 0; number < run.waitCount; number++) {
+      const ids = this.#take(run, `waited/${number}`) as string[] | undefined;
+      const end = this.#take(run, `used/${number}`) as unknown[] | undefined;
+      const bare = {
+        names: undefined,
+        mode: 'all',
+        quorum: undefined,
+        missing: [],
+        awaitsMissing: true,
+        order: 0,
+      } as const;
+      for (const id of mayLackLinks ? (ids ?? []) : []) this.link('dependent', id, run, number);
+      if (ids) waits.set(number, { ...bare, ids, number, end: end && fromList<WaitEnd>(end, END_KEYS) });
+    }
+    const open = (name: string): number | undefined => {
+      const stored = this.#take(run, name) as unknown[] | Dependencies | undefined;
+      if (stored === undefined) return undefined;
+      const listed = Array.isArray(stored) ? fromList<Dependencies>(stored, DEPENDENCY_KEYS) : stored;
+      // A wait that began under format 1 has no number, and is the run's last.
+      const number = listed.number ?? Math.max(0, run.waitCount - 1);
+      run.waitCount = Math.max(run.waitCount, number + 1);
+      waits.set(number, { ...listed, number, end: waits.get(number)?.end });
+      for (const id of linkedDependencies(listed)) this.link('dependent', id, run, number);
+      return number;
+    };
+    run.openWait = open('dependencies');
+    for (let number = 0; run.script?.openCount && number < run.script.opened; number++) {
+      const key = `part/${run.id}\0openCall/${number}`;
+      const call = this.read(key) as OpenCall | undefined;
+      if (call?.runs) this.put(key, { ...call, runs: { ...call.runs, number: open(`openRuns/${number}`) } });
+    }
+    for (const [number, wait] of waits) this.put(`part/${run.id}\0wait/${number}`, packWait(wait));
+  }
+
+  link(table: 'child' | 'dependent', id: string, run: RunRecord, value: number | null): void {
+    this.put(`${table}/${id}\0${sortable(run.sequence)}${run.id}`, value);
+  }
+
+  #take({ id }: RunRecord, name: string): unknown {
+    const key = `part/${id}\0${name}`;
+    const value = this.read(key);
+    if (this.database.get(key) !== undefined) this.put(key, undefined);
+    return value;
+  }
+}
+
+/** For the store of one run, with its copies of others. `keys` are those of all its rows. */
+export function upgradeLoneRun(database: Pick<Database, 'get'>, id: string, keys: Iterable<string>): Writes {
+  const conversion = new Conversion(database);
+  for (const key of keys) {
+    if (key.startsWith('waiter/')) conversion.put(key, undefined);
+    const run = key.startsWith('run/') ? conversion.oldRun(key.slice('run/'.length)) : undefined;
+    if (run?.id === id) conversion.convertWaits(run);
+    if (run) conversion.save(run);
+  }
+  const head = conversion.read(HEAD_KEY) as Head | undefined;
+  if (head) conversion.put(HEAD_KEY, { journal: 0, ...head });
+  return conversion.writes;
+}
