@@ -22,7 +22,8 @@ export interface Position {
 
 export function positionOf({ machine, value, context }: SnapshotFrom<WorkflowMachine>): Position {
   if (typeof value === 'string') return { kind: undefined, step: undefined, phase: value, context };
-  const key = Object.keys(value)[0] as string;
+  let key = '';
+  for (key in value) break;
   const { kind, step } = machine.states[key]?.meta ?? {};
   return { kind, step, phase: (value as Record<string, string>)[key] as string, context };
 }

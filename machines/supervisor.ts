@@ -27,7 +27,10 @@ const MESSAGES = {
 } as const;
 
 /** The parent of every run's actor. It hears how each one ends, and tells the runs that wait for it. */
-export function createSupervisorMachine(subscriptions: Subscriptions) {
+export function createSupervisorMachine(
+  subscriptions: Subscriptions,
+  isObserved: () => boolean = () => true,
+) {
   const machine = setup({
     types: { events: {} as SupervisorEvent },
     guards: { isAwaited: ({ event }) => event.type === 'run.changed' && subscriptions.isAwaited(event.id) },
@@ -59,8 +62,13 @@ export function createSupervisorMachine(subscriptions: Subscriptions) {
   const transition: typeof machine.transition = (snapshot, given, scope) => {
     const event = withoutRunInType(given);
     // The guard would say the same, at several times the cost, and most runs have no waiter.
-    const isIgnored = event.type === 'run.changed' && !subscriptions.isAwaited(event.id);
-    return isIgnored ? snapshot : machine.transition(snapshot, event, scope);
+    if (event.type === 'run.changed' && !subscriptions.isAwaited(event.id)) return snapshot;
+    if (isObserved()) return machine.transition(snapshot, event, scope);
+    // No event changes its snapshot, so all that is left of a transition is its action.
+    if (event.type === 'run.changed') subscriptions.post(event.id, event.outcome);
+    else if (event.type === 'deliver') event.waiter.send(MESSAGES[event.outcome]);
+    else if (event.type === 'release') scope.stopChild(event.run);
+    return snapshot;
   };
   return Object.create(machine, { transition: { value: transition } }) as typeof machine;
 }

@@ -12,9 +12,8 @@ export interface Tally {
 }
 
 export function emptyTally(mode: Mode, total: number, quorum: number | undefined): Tally {
-  const counts = { succeeded: 0, failed: 0 };
-  if (mode === 'settled') return { total, needed: total, ...counts, settles: true };
-  return { total, needed: mode === 'all' ? total : (quorum ?? 1), ...counts };
+  if (mode === 'settled') return { total, needed: total, succeeded: 0, failed: 0, settles: true };
+  return { total, needed: mode === 'all' ? total : (quorum ?? 1), succeeded: 0, failed: 0 };
 }
 
 export function counting(tally: Tally, outcome: Outcome): Tally {

@@ -11,7 +11,7 @@ import { isSameList } from '../rules/items.js';
 import { isRunDamage } from '../rules/refusals.js';
 import { type Program, Registry } from '../rules/registry.js';
 import { callKey } from '../rules/script/calls.js';
-import { drain } from '../rules/work.js';
+import { drain, TURN } from '../rules/work.js';
 import { Codecs } from '../state/codecs.js';
 import { unfinishedBranchesOf } from '../store/branches.js';
 import type { Database } from '../store/database.js';
@@ -131,7 +131,9 @@ class DeployCheck {
       replay.unmade().next().done === true || [...replay.unsaved.keys()].some((key) => !openKeys.has(key));
     const finish = async (): Promise<void> => {
       try {
-        for (const pause of dry.goOn(isDone)) if (typeof pause === 'function') await new Promise<void>(pause);
+        for (const pause of dry.goOn(isDone))
+          if (pause === TURN) await new Promise<void>(environment.defer);
+          else if (typeof pause === 'function') await new Promise<void>(pause);
         if (replay.conflict) report(replay.conflict);
       } finally {
         replay.execution.abort();

@@ -1,5 +1,5 @@
 import Denque from 'denque';
-import { ROOM, type Work } from '../rules/work.js';
+import { ROOM, TURN, type Work } from '../rules/work.js';
 import { hasRoom, type Unsaved } from './budget.js';
 import type { Environment } from './environment.js';
 
@@ -16,10 +16,11 @@ export interface Saving {
   readonly unsaved: Unsaved;
   /** A snapshot would begin if `consider` were called now. */
   readonly isReady: boolean;
-  /** The last snapshot's callbacks have made as much work for the disk as is left of them. */
-  readonly isHalfway: boolean;
-  /** Makes follow-ups of a few more of those callbacks. */
-  release(): void;
+  /** As much waits for the next commit as has yet to take its step, given so many results that have come in. */
+  isHalfway(results: number): boolean;
+  /** The next callback whose commit has ended. */
+  nextSaved(): Job | undefined;
+  betweenJobs(): void;
   hurry(): void;
   /** Called when no job is in the middle of a step, and none has a follow-up. */
   consider(): void;
@@ -47,7 +48,7 @@ type LaneName = 'calls' | 'inbox' | 'timers' | 'sweeps' | 'claims';
 
 interface Lane {
   readonly name: LaneName;
-  readonly next: () => Job | undefined;
+  readonly next: () => Entry | undefined;
   /** How many tasks its jobs have made since the last snapshot began, and between the two before. */
   tasks: number;
   earlierTasks: number;
@@ -63,14 +64,29 @@ const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
 
 // Callers hold their arguments in memory anyway, and gain from sharing a commit.
 const CALLS_BUDGET_FACTOR = 16;
+const FOLLOW_UP_BUDGET_FACTOR = 4;
 // The tasks that a lane may make within two snapshots, however saturated the engine is.
 const SURE_SHARE_OF_BATCH = 1 / 8;
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
+/** A job that has begun and not ended. */
+class Ongoing {
+  /** How often it has been interrupted. One that has outlasted a batch counts as wide at once. */
+  breaks = 0;
+
+  constructor(readonly work: Work) {}
+
+  get isWide(): boolean {
+    return this.breaks >= WIDE_BREAKS;
+  }
+}
+
+type Entry = Job | Ongoing;
+
 interface Arrival {
   readonly at: number;
-  readonly job: Job;
+  readonly job: Entry;
 }
 
 /**
@@ -80,20 +96,22 @@ interface Arrival {
  */
 export class Scheduler {
   #phase: Phase = 'opening';
-  readonly #followUps = new Denque<Job>();
+  readonly #followUps = new Denque<Entry>();
   readonly #results = new Denque<Arrival>();
   readonly #calls = new Denque<Arrival>();
   /** Sweeps that go on in this turn, if it has room. Most are narrow, and end within it. */
-  readonly #newSweeps = new Denque<Job>();
-  readonly #sweeps = new Denque<Job>();
+  readonly #newSweeps = new Denque<Entry>();
+  readonly #sweeps = new Denque<Entry>();
   readonly #lanes: Lane[];
   readonly #alarms = new Set<() => void>();
   #saving!: Saving;
   #sources: Sources | undefined;
-  #round: Generator<Job, void> | undefined;
-  #current: Work | undefined;
-  /** How often each job has been interrupted. One that has outlasted a batch counts as wide at once. */
-  readonly #breaks = new WeakMap<Work, number>();
+  /** The jobs that go on after the next turn of the event loop. */
+  #turning: Ongoing[] = [];
+  #round: Generator<Entry, void> | undefined;
+  /** How many results the round has yet to take, before its lanes. */
+  #resultsLeft = 0;
+  #current: Ongoing | undefined;
   #firstLane = 0;
   #jobSteps = 0;
   #turnSteps = 0;
@@ -144,8 +162,13 @@ export class Scheduler {
     return this.#sweeps.length >= CROWDED_BATCHES * this.environment.batchSize;
   }
 
+  /** Whether what follows from a result may go on at once, though it adds to what is unsaved. */
+  get mayFollowUp(): boolean {
+    return this.#hasRoom(FOLLOW_UP_BUDGET_FACTOR);
+  }
+
   /** Runs after the current job, ahead of everything else. */
-  followUp(job: Job): void {
+  followUp(job: Entry): void {
     this.#followUps.push(job);
     this.wake();
   }
@@ -226,46 +249,60 @@ export class Scheduler {
   /** False at the end of a round. */
   #step(): boolean {
     if (this.#current === undefined) {
-      this.#round ??= this.#jobsOfRound();
-      if (this.#followUps.isEmpty()) this.#takeSaved();
-      const job = this.#followUps.shift() ?? this.#round.next().value;
+      const job = this.#followUps.shift() ?? this.#nextJob();
       if (!job) return false;
       this.#wasRoundEmpty = false;
       this.#jobSteps = 0;
-      this.#current = job() ?? undefined;
+      const work = job instanceof Ongoing ? job : job();
+      if (work) this.#current = work instanceof Ongoing ? work : new Ongoing(work);
     }
     this.#turnSteps++;
     if (this.#current) this.#resume(this.#current);
     return true;
   }
 
-  /** With a snapshot begun halfway, the disk works on one half of the runs while the other half takes its step. */
-  #takeSaved(): void {
-    if (this.#saving.isHalfway) this.#considerSnapshot();
-    this.#saving.release();
+  #nextJob(): Entry | undefined {
+    if (this.#round === undefined) {
+      this.#round = this.#jobsOfLanes();
+      this.#resultsLeft = this.#results.length;
+    }
+    this.#saving.betweenJobs();
+    // With a commit begun halfway, the disk works on one half of the runs while the other half takes its step.
+    if (this.#saving.isHalfway(this.#results.length)) this.#considerSnapshot();
+    const saved = this.#saving.nextSaved();
+    if (saved) return saved;
+    const result = this.#resultsLeft-- > 0 ? this.#results.shift() : undefined;
+    if (result) return result.job;
+    this.#resultsLeft = 0;
+    return this.#round.next().value ?? undefined;
   }
 
-  #resume(work: Work): void {
-    const { done, value } = work.next();
+  #resume(job: Ongoing): void {
+    const { done, value } = job.work.next();
     if (!done && value === undefined && ++this.#jobSteps < this.environment.batchSize) return;
     this.#current = undefined;
     if (done) return;
-    this.#breaks.set(work, (this.#breaks.get(work) ?? 0) + (value === undefined ? WIDE_BREAKS : 1));
-    const goesOn = value === ROOM && !(this.#isOverdue && this.#isWide(work));
-    if (typeof value === 'function') value(() => this.followUp(() => work));
-    else (goesOn ? this.#newSweeps : this.#sweeps).push(() => work);
+    job.breaks += value === undefined ? WIDE_BREAKS : 1;
+    const goesOn = value === ROOM && !(this.#isOverdue && job.isWide);
+    if (typeof value === 'function') value(() => this.followUp(job));
+    else if (value !== TURN) (goesOn ? this.#newSweeps : this.#sweeps).push(job);
+    else if (this.#turning.push(job) === 1) this.environment.defer(this.#endTurn);
   }
 
-  #isWide(work: Work): boolean {
-    return (this.#breaks.get(work) ?? 0) >= WIDE_BREAKS;
-  }
+  /** One turn serves all the jobs that wait for one. They are results, so that a commit may begin among them. */
+  readonly #endTurn = (): void => {
+    const at = this.environment.now();
+    for (const job of this.#turning) this.#results.push({ at, job });
+    this.#turning = [];
+    this.wake();
+  };
 
   /** A wide job gives way at the end of a slice too, since each of its steps may be a long one. */
   #setAside(): void {
-    const work = this.#current;
-    if (work === undefined || !this.#isWide(work)) return;
+    const job = this.#current;
+    if (!job?.isWide) return;
     this.#current = undefined;
-    this.#sweeps.push(() => work);
+    this.#sweeps.push(job);
   }
 
   /** False if there is nothing to do. A snapshot waits for that, or for the end of a slice, so that many share it. */
@@ -287,9 +324,7 @@ export class Scheduler {
     this.#saving.consider();
   }
 
-  *#jobsOfRound(): Generator<Job, void> {
-    for (let left = this.#results.length; left > 0 && !this.#results.isEmpty(); left--)
-      yield (this.#results.shift() as Arrival).job;
+  *#jobsOfLanes(): Generator<Entry, void> {
     const lanes = this.#lanes;
     for (let index = this.#firstLane, end = index + lanes.length; index < end; index++) {
       const lane = lanes[index % lanes.length] as Lane;
@@ -314,7 +349,7 @@ export class Scheduler {
     return this.#phase === 'open' && this.#sources?.inbox.hasBacklog === false;
   }
 
-  #nextIn({ name, next, tasks, earlierTasks }: Lane): Job | undefined {
+  #nextIn({ name, next, tasks, earlierTasks }: Lane): Entry | undefined {
     const { batchSize } = this.environment;
     if (this.#turnSteps >= batchSize || !OPEN_LANES[this.#phase].includes(name)) return undefined;
     // The slots may all be free again after the next commit, and a task that waits on disk costs far more.
@@ -327,7 +362,7 @@ export class Scheduler {
   }
 
   /** A call does not overtake a result that came in before it. */
-  #nextCall(): Job | undefined {
+  #nextCall(): Entry | undefined {
     const call = this.#calls.peekFront();
     if (call === undefined) return undefined;
     return ((this.#results.peekFront()?.at ?? Infinity) < call.at ? this.#results : this.#calls).shift()?.job;

@@ -95,7 +95,7 @@ export function readSettings(options: unknown): Settings {
     retentionMs: read.retention,
     whenLocked: read.whenLocked ?? 'reject',
     isShared: read.shared ?? false,
-    workingSet: read.workingSet ?? 1000,
+    workingSet: read.workingSet ?? Infinity,
     workingSetBytes: read.workingSetBytes ?? 64 * 1024 * 1024,
     inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,
     taps: read.tracing ? [read.tracing] : [],

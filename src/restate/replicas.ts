@@ -5,7 +5,7 @@ import type { Run } from '../engine/runs/run.js';
 import type { WorkingSet } from '../engine/runs/working-set.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
 import { isWaitingFor } from '../store/awaited-runs.js';
-import { unpackRun } from '../store/run-fields.js';
+import { recordOf } from '../store/run-fields.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';
@@ -80,7 +80,7 @@ export class Replicas {
     if (inherited && replica.inherited) store.inherited.put(inherited, replica.inherited, 1);
     const finishOrder = before?.finishOrder ?? 0;
     const record = {
-      ...unpackRun(from, currentRow(from, replica.fields)),
+      ...recordOf(from, currentRow(from, replica.fields)),
       sequence: Number.MAX_SAFE_INTEGER,
       inherited,
       finishOrder,

@@ -5,7 +5,7 @@ import type { Limits } from '../contract/limits.js';
 import { quote, show } from '../contract/text.js';
 import type { WaitStep } from '../definition/definition.js';
 import type { Layer } from '../state/layers.js';
-import { isPlainObject } from '../state/state.js';
+import { isPlainObject, valueAt } from '../state/state.js';
 import type { View } from '../state/views.js';
 import { StepFailure, select } from './failure.js';
 import { type Aliases, childId, originalName } from './identity.js';
@@ -41,10 +41,10 @@ export interface Dependencies {
   /** Among its run's waits. */
   readonly number: number;
   /** Set if `ids` are only the winners of an earlier pass, which it waits for again. */
-  readonly allIds?: readonly string[];
-  readonly groupKey?: string;
+  readonly allIds?: readonly string[] | undefined;
+  readonly groupKey?: string | undefined;
   /** Failures that it counted, of runs that were retried too late for it to hear. */
-  readonly faults?: readonly Fault[];
+  readonly faults?: readonly Fault[] | undefined;
 }
 
 export type ListedDependencies = Omit<Dependencies, 'missing' | 'order' | 'number'>;
@@ -103,7 +103,7 @@ export function* readDependencies(step: WaitStep, run: WaitingRun): Work<ListedD
     mode: step.mode,
     quorum,
     awaitsMissing: step.ifMissing === 'wait',
-    ...(step.source.from === 'group' && { groupKey: step.source.groupKey }),
+    groupKey: step.source.from === 'group' ? step.source.groupKey : undefined,
   };
 }
 
@@ -114,10 +114,14 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
     case 'group':
       return { ids: groupMembers(source.groupKey, run.groups), names: undefined };
     case 'key': {
-      const literal = single ? `{ id: ${quote(source.key)} }` : `[${quote(source.key)}]`;
-      const value = readKey(run.state, source.key, ` To wait for the run with that id, write ${literal}.`);
-      const what = `state key ${quote(source.key)}`;
-      return { ids: single ? [readId(what, value)] : readIds(what, value), names: undefined };
+      const value = valueAt(run.state.values, source.key);
+      const ids = single
+        ? toId(value)
+        : Array.isArray(value) && value.length <= IDS_PER_STEP && value.map(toId);
+      if (typeof ids === 'string') return { ids: [ids], names: undefined };
+      return ids && !ids.includes(undefined)
+        ? { ids: ids as string[], names: undefined }
+        : listKey(source.key, single, run);
     }
     case 'call':
       return readSelected('its second argument', source.given, single);
@@ -131,6 +135,14 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
       }
     }
   }
+}
+
+/** For a list that is long, or may be wrong. */
+function listKey(key: string, single: boolean, run: WaitingRun): Listed {
+  const literal = single ? `{ id: ${quote(key)} }` : `[${quote(key)}]`;
+  const value = readKey(run.state, key, ` To wait for the run with that id, write ${literal}.`);
+  const what = `state key ${quote(key)}`;
+  return { ids: single ? [readId(what, value)] : readIds(what, value), names: undefined };
 }
 
 function readSelected(what: string, selected: unknown, single: boolean): Listed {

@@ -18,7 +18,7 @@ export function limitAfter(now: number, limitMs: number | undefined): number | u
 }
 
 /** When the run's step, or the run itself, is out of time. */
-export function dueAt({ wakeAt, deadlineAt }: RunContext): number | undefined {
+export function dueAt({ wakeAt, deadlineAt }: Pick<RunContext, 'wakeAt' | 'deadlineAt'>): number | undefined {
   return wakeAt === undefined || deadlineAt === undefined
     ? (wakeAt ?? deadlineAt)
     : Math.min(wakeAt, deadlineAt);

@@ -17,6 +17,7 @@ export class WaitResults {
   readonly #merges: boolean;
   readonly #entries = new Map<string, unknown>();
   #sizeBytes = 0;
+  #isMeasured = false;
 
   constructor(
     private readonly step: WaitStep | ChildStep,
@@ -31,10 +32,14 @@ export class WaitResults {
     return this.#merges && this.step.select === undefined;
   }
 
-  add(id: string, state: State): void {
-    const result = this.#select(publicState(state));
+  add(id: string, { values, sizeBytes }: Layer): void {
+    const result = this.#select(publicState(values));
     if (!this.#merges) {
-      this.#set(id, this.dependencies.mode === 'settled' ? { status: 'completed', state: result } : result);
+      this.#set(
+        id,
+        this.dependencies.mode === 'settled' ? { status: 'completed', state: result } : result,
+        this.step.select ? undefined : sizeBytes,
+      );
       return;
     }
     if (result !== undefined && !isPlainObject(result))
@@ -56,9 +61,9 @@ export class WaitResults {
     const single = this.step.kind === 'child' || this.step.single;
     const entries = this.#entries;
     const named = this.dependencies.names?.filter(([, id]) => entries.has(id));
+    if (resultKey !== undefined && single) return this.#adopt({ [resultKey]: entries.values().next().value });
     const results: State = Object.fromEntries(named?.map(([name, id]) => [name, entries.get(id)]) ?? entries);
-    if (resultKey === undefined) return this.#adopt(results);
-    return this.#adopt({ [resultKey]: single ? entries.values().next().value : results });
+    return this.#adopt(resultKey === undefined ? results : { [resultKey]: results });
   }
 
   #select(result: State): unknown {
@@ -69,10 +74,15 @@ export class WaitResults {
     return admitObject('what the select function returned', { selected }, limits).values.selected;
   }
 
-  #set(id: string, entry: unknown): void {
+  /** `mostBytes` spares measuring each entry, until they may be too large together. */
+  #set(id: string, entry: unknown, mostBytes = sizeOf(entry)): void {
     this.#entries.set(id, entry);
     // Refuse while gathering: all of a wide wait's results may not fit in memory.
-    this.#sizeBytes += sizeOf(entry);
+    this.#sizeBytes += this.#isMeasured ? sizeOf(entry) : mostBytes;
+    if (this.#sizeBytes > this.limits.maxStateBytes && !this.#isMeasured) {
+      this.#isMeasured = true;
+      this.#sizeBytes = [...this.#entries.values()].reduce((sum: number, one) => sum + sizeOf(one), 0);
+    }
     if (this.#sizeBytes > this.limits.maxStateBytes) throw this.#pastLimit('maxStateBytes');
   }
 

@@ -4,12 +4,15 @@ export type Pause = (resume: () => void) => void;
 /** Lets what follows from the work so far run, and goes on once little is unsaved. Yield it between large pieces. */
 export const ROOM = Symbol('room');
 
+/** Goes on after a turn of the event loop, in which all promises that can settle have. */
+export const TURN = Symbol('turn');
+
 /**
  * Work that may be long. Wherever it yields, other work may change runs and a snapshot may be taken. So what
  * it has written by then must be safe to save, and what it has read may be out of date afterwards.
  */
 // biome-ignore lint/suspicious/noConfusingVoidType: most yields have no value
-export type Work<Result = void> = Generator<Pause | typeof ROOM | void, Result, void>;
+export type Work<Result = void> = Generator<Pause | typeof ROOM | typeof TURN | void, Result, void>;
 
 /** For work that never pauses. All of it sees one commit, also of a store that another process writes. */
 export function drain<Result>(work: Work<Result>): Result {

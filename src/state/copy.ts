@@ -62,7 +62,7 @@ function copyObject(value: object, convert: Conversion): unknown {
 
 // Unlike `map`, this fills holes with undefined, as the store does.
 function copyArray(values: readonly unknown[], convert: Conversion): unknown[] {
-  const copied: unknown[] = [];
-  for (let index = 0; index < values.length; index++) copied.push(copy(values[index], convert));
+  const copied = new Array<unknown>(values.length);
+  for (let index = 0; index < copied.length; index++) copied[index] = copy(values[index], convert);
   return copied;
 }

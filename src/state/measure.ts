@@ -151,7 +151,7 @@ class Walk implements Findings {
 
   #visitPlain(object: State): unknown {
     const level = this.#enter(object);
-    const copy: Record<string, unknown> = {};
+    const copy: Record<string, unknown> | undefined = this.isCopying ? {} : undefined;
     for (const key in object) {
       // biome-ignore lint/suspicious/noPrototypeBuiltins: in this form the compiler leaves the test out
       if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
@@ -159,7 +159,7 @@ class Walk implements Findings {
       if (key === '__proto__') this.#refuse('a "__proto__" key');
       this.#add(byteLengthOf(key));
       const member = this.visit(object[key]);
-      if (this.isCopying) copy[key] = member;
+      if (copy && this.isCopying) copy[key] = member;
     }
     this.#ancestors.pop();
     return copy;
@@ -167,11 +167,13 @@ class Walk implements Findings {
 
   #visitArray(array: readonly unknown[]): unknown {
     const level = this.#enter(array);
-    const copy: unknown[] = [];
+    const copy: unknown[] | undefined = this.isCopying
+      ? new Array(Math.min(array.length, MAX_UNCHECKED_COPY_BYTES / SCALAR_BYTES))
+      : undefined;
     for (let index = 0; index < array.length; index++) {
       this.#path[level] = index;
       const member = this.visit(array[index]);
-      if (this.isCopying) copy.push(member);
+      if (copy && this.isCopying) copy[index] = member;
     }
     this.#ancestors.pop();
     return copy;

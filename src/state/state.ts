@@ -10,7 +10,9 @@ export function isPrivateKey(key: string): boolean {
 export function publicState(state: State): State {
   const keys = Object.keys(state);
   if (!keys.some(isPrivateKey)) return state;
-  return Object.fromEntries(keys.filter((key) => !isPrivateKey(key)).map((key) => [key, state[key]]));
+  const visible: Record<string, unknown> = {};
+  for (const key of keys) if (!isPrivateKey(key)) visible[key] = state[key];
+  return visible;
 }
 
 /** Reads a key without finding `constructor` or `toString` on the prototype. */

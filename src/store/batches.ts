@@ -33,8 +33,6 @@ export interface Batch {
 
 export const pageKey = (number: number, page: number): string => `${sortable(number)}/${page}`;
 
-const ENTRY_BYTES = 128;
-
 /** By number. */
 export class Batches {
   readonly #batches: Table<Batch>;
@@ -42,9 +40,7 @@ export class Batches {
 
   constructor(rows: Rows) {
     this.#batches = new Table(rows, 'batch');
-    this.#pages = new Table(rows, 'entries', {
-      weigh: (entries) => entries.reduce((sum, { input }) => sum + ENTRY_BYTES + input.sizeBytes, 0),
-    });
+    this.#pages = new Table(rows, 'entries');
   }
 
   /** Oldest first. */

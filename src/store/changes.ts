@@ -3,6 +3,8 @@ import { orderOf } from './keys.js';
 
 export type Key = string | number;
 
+const FEW = 6;
+
 /** A row as it is in memory, which overrides the disk until a snapshot has written it. */
 export class Change<Value> {
   /** Undefined if it is deleted. */
@@ -31,23 +33,28 @@ export class Change<Value> {
 export class ChangedRows<Value> {
   /** No row has this key or a lower one. Without it, a queue would pass all its deleted rows at each look. */
   clearedTo: Change<Value> | undefined = undefined;
-  readonly #byKey = new Map<Key, Change<Value>>();
+  /** Most owners have a row or two, which need no map. */
+  #few: Change<Value>[] | undefined;
+  #byKey: Map<Key, Change<Value>> | undefined;
   #sorted: Change<Value>[] | undefined;
 
   get size(): number {
-    return this.#byKey.size;
+    return this.#byKey?.size ?? this.#few?.length ?? 0;
   }
 
   get(key: Key): Change<Value> | undefined {
-    return this.#byKey.get(key);
+    if (this.#few === undefined) return this.#byKey?.get(key);
+    for (const change of this.#few) if (change.key === key) return change;
+    return undefined;
   }
 
-  all(): Iterable<Change<Value>> {
-    return this.#byKey.values();
+  all(): readonly Change<Value>[] {
+    return this.#few ?? [...(this.#byKey?.values() ?? [])];
   }
 
   inOrder(): readonly Change<Value>[] {
-    this.#sorted ??= [...this.#byKey.values()].sort((a, b) => (a.order < b.order ? -1 : 1));
+    if (this.size === 1) return this.all();
+    this.#sorted ??= this.all().toSorted((a, b) => (a.order < b.order ? -1 : 1));
     return this.#sorted;
   }
 
@@ -59,16 +66,24 @@ export class ChangedRows<Value> {
 
   add(change: Change<Value>): void {
     this.#sorted?.splice(this.placeOf(change.order), 0, change);
-    this.#byKey.set(change.key, change);
+    if (this.#byKey) this.#byKey.set(change.key, change);
+    else this.#keep(this.#few ? this.#few.concat(change) : [change]);
   }
 
   remove(change: Change<Value>): void {
     this.#sorted?.splice(this.placeOf(change.order), 1);
-    this.#byKey.delete(change.key);
+    if (this.#byKey) this.#byKey.delete(change.key);
+    else this.#few = this.#few?.filter((other) => other !== change);
   }
 
   forgetSaved(): void {
     this.#sorted = this.#sorted?.filter(({ isUnsaved }) => isUnsaved);
-    for (const { key, isUnsaved } of this.#byKey.values()) if (!isUnsaved) this.#byKey.delete(key);
+    this.#keep(this.all().filter(({ isUnsaved }) => isUnsaved));
+  }
+
+  #keep(changes: Change<Value>[]): void {
+    const isFew = changes.length <= FEW;
+    this.#few = isFew ? changes : undefined;
+    this.#byKey = isFew ? undefined : new Map(changes.map((change) => [change.key, change]));
   }
 }

@@ -17,8 +17,13 @@ export interface Layout<Value> {
   readonly derive?: (() => void) | undefined;
   /** Its first rows are asked for again and again. It has one owner. */
   readonly isQueue?: boolean;
-  /** For values that may be large: about how many bytes. */
-  readonly weigh?: ((value: Value) => number) | undefined;
+  /**
+   * Its values are small, and mostly change again or go before they are written. So they are kept as they are given,
+   * and whoever changes one has to put it again. Any other value is encoded once, as it is put.
+   */
+  readonly isFleeting?: boolean | undefined;
+  /** For a derived value that may have been encoded already. */
+  readonly rowOf?: (value: Value) => Uint8Array | undefined;
   readonly pack?: ((value: Value) => unknown) | undefined;
   readonly unpack?: ((stored: never) => Value) | undefined;
 }
@@ -51,15 +56,19 @@ class StoredRow<Value> implements Row<Value> {
   }
 }
 
+const rowKeyOf = (prefix: string, key: Key): string =>
+  typeof key === 'number' ? `${prefix}/${key}` : prefix + key;
+
 const NO_ROWS: DiskReader<never> = () => [];
 
-/**
- * The rows of one kind: those on disk, and over them those that have changed since the last snapshot. A value is kept
- * as it is given, and encoded when it is written. So whoever changes one has to put it again, before the next commit.
- */
+/** A value itself, if it is fleeting or derived. Otherwise its row. */
+type Held = unknown;
+
+/** The rows of one kind: those on disk, and over them those that have changed since the last snapshot. */
 export class Family<Value> {
-  #owners = new Map<string, ChangedRows<Value>>();
-  #pending: Change<Value>[] = [];
+  #owners = new Map<string, ChangedRows<Held>>();
+  #pending: Change<Held>[] = [];
+  readonly #holdsValues: boolean;
   #hasUnsaved = false;
   readonly #readAhead: ReadAhead<Value> | undefined;
 
@@ -67,11 +76,12 @@ export class Family<Value> {
     private readonly common: Common,
     private readonly layout: Layout<Value>,
   ) {
+    this.#holdsValues = layout.isFleeting === true || layout.derive !== undefined;
     this.#readAhead = layout.isQueue ? new ReadAhead(this.#diskOf('')) : undefined;
   }
 
   /** Undefined unless it is in memory. */
-  changed(owner: string, key: Key): Change<Value> | undefined {
+  changed(owner: string, key: Key): Change<Held> | undefined {
     return this.#owners.get(owner)?.get(key);
   }
 
@@ -79,55 +89,59 @@ export class Family<Value> {
   get(owner: string, key: Key, blamed?: string): Value | undefined {
     this.layout.derive?.();
     const change = this.changed(owner, key);
-    if (change || this.#isNew(owner)) return change?.value;
-    const rowKey = this.layout.prefixOf(owner) + key;
-    const row = this.common.database.get(rowKey);
+    if (change ? this.#holdsValues : this.#isNew(owner)) return change?.value as Value | undefined;
+    const rowKey = rowKeyOf(this.layout.prefixOf(owner), key);
+    const row = change ? (change.value as Uint8Array | undefined) : this.common.database.get(rowKey);
     return row && this.unpack(decodeRow(rowKey, row, blamed));
   }
 
   /** For a row that another row says is there. */
   require(owner: string, key: Key, blamed?: string): Value {
     const value = this.get(owner, key, blamed);
-    if (value === undefined) throw badRow(this.layout.prefixOf(owner) + key, 'is missing', blamed);
+    if (value === undefined) throw badRow(rowKeyOf(this.layout.prefixOf(owner), key), 'is missing', blamed);
     return value;
   }
 
   /** For a row that only lists or counts runs. A bad one gives undefined, and a warning. */
   getIfSound(owner: string, key: Key): Value | undefined {
-    return unlessBad(this.layout.prefixOf(owner) + key, () => this.get(owner, key));
+    try {
+      return this.get(owner, key);
+    } catch (error) {
+      return warnIfBad(rowKeyOf(this.layout.prefixOf(owner), key), error);
+    }
   }
 
   has(owner: string, key: Key): boolean {
     this.layout.derive?.();
     const change = this.changed(owner, key);
     if (change || this.#isNew(owner)) return change?.value !== undefined;
-    return this.common.database.get(this.layout.prefixOf(owner) + key) !== undefined;
+    return this.common.database.get(rowKeyOf(this.layout.prefixOf(owner), key)) !== undefined;
   }
 
   /** Whether the row has this very value. */
   holds(owner: string, key: Key, value: Value): boolean {
-    const rowKey = this.layout.prefixOf(owner) + key;
+    const rowKey = rowKeyOf(this.layout.prefixOf(owner), key);
     const change = this.changed(owner, key);
-    const row = change ? this.#encode(rowKey, change.value) : this.common.database.get(rowKey);
-    return row !== undefined && Buffer.compare(row, this.#encode(rowKey, value) as Uint8Array) === 0;
+    const row = change ? this.#rowOf(rowKey, change.value) : this.common.database.get(rowKey);
+    return row !== undefined && Buffer.compare(row, this.#encode(rowKey, value)) === 0;
   }
 
   put(owner: string, key: Key, value: Value): void {
-    this.#set(this.changed(owner, key) ?? this.#begin(owner, key, !this.#isNew(owner)), value);
+    this.#set(this.#changeOf(owner, key, undefined), this.#toHold(owner, key, value));
   }
 
   /** For a key that has no row. If it is deleted before the next snapshot, it never reaches the tables. */
   add(owner: string, key: Key, value: Value): void {
-    this.#set(this.changed(owner, key) ?? this.#begin(owner, key, false), value);
+    this.#set(this.#changeOf(owner, key, false), this.#toHold(owner, key, value));
   }
 
   delete(owner: string, key: Key): void {
     const change =
-      this.changed(owner, key) ?? (this.#isNew(owner) ? undefined : this.#begin(owner, key, true));
+      this.changed(owner, key) ?? (this.#isNew(owner) ? undefined : this.#changeOf(owner, key, true));
     if (change === undefined) return;
     this.#set(change, undefined);
     if (change.mayBeOnDisk) return;
-    const changed = this.#owners.get(owner) as ChangedRows<Value>;
+    const changed = this.#owners.get(owner) as ChangedRows<Held>;
     changed.remove(change);
     this.common.unsaved.rows--;
     if (changed.size === 0) this.#owners.delete(owner);
@@ -138,7 +152,12 @@ export class Family<Value> {
     this.layout.derive?.();
     const changed = this.#owners.get(owner);
     const disk = this.#isNew(owner) ? NO_ROWS : (this.#readAhead?.page ?? this.#diskOf(owner));
-    return changed ? mergedPage(disk, changed, range, limit) : disk(range, limit);
+    if (changed === undefined) return disk(range, limit);
+    const rowOf = (key: string, held: Held): Row<Value> =>
+      this.#holdsValues
+        ? { key, value: held as Value }
+        : new StoredRow(key, this.layout.prefixOf(owner), held as Uint8Array, this);
+    return mergedPage(disk, changed, rowOf, range, limit);
   }
 
   /** The same, but bad rows are warned of and left out, and do not count towards the limit. */
@@ -157,7 +176,11 @@ export class Family<Value> {
   /** Undefined for a bad row, with a warning. */
   ifSound(owner: string, row: Row<Value>): Row<Value> | undefined {
     if (!(row instanceof StoredRow)) return row;
-    return unlessBad(this.layout.prefixOf(owner) + row.key, () => ({ key: row.key, value: row.value }));
+    try {
+      return { key: row.key, value: row.value };
+    } catch (error) {
+      return warnIfBad(this.layout.prefixOf(owner) + row.key, error);
+    }
   }
 
   unpack(stored: unknown): Value {
@@ -167,14 +190,13 @@ export class Family<Value> {
   /** What has changed since the last commit began: an owner, a key and a value for each row. */
   takeChanges(): unknown[] | undefined {
     if (this.#pending.length === 0) return undefined;
-    const { pack } = this.layout;
     const changes: unknown[] = [];
     for (const change of this.#pending) {
       const { owner, key, value } = change;
       change.isPending = false;
       if (value === undefined && !change.isJournaled && !change.mayBeOnDisk) continue;
       change.isJournaled = true;
-      changes.push(owner, key, pack && value !== undefined ? pack(value) : value);
+      changes.push(owner, key, value);
     }
     this.#pending = [];
     return changes.length > 0 ? changes : undefined;
@@ -185,7 +207,11 @@ export class Family<Value> {
     for (let place = 0; place < changes.length; place += 3) {
       const [owner, key, stored] = [changes[place] as string, changes[place + 1] as Key, changes[place + 2]];
       if (stored === undefined) this.delete(owner, key);
-      else this.put(owner, key, this.unpack(stored));
+      else
+        this.#set(
+          this.#changeOf(owner, key, undefined),
+          this.#holdsValues ? stored : Buffer.from(stored as Uint8Array),
+        );
     }
     for (const change of this.#pending) Object.assign(change, { isPending: false, isJournaled: true });
     this.#pending = [];
@@ -197,8 +223,8 @@ export class Family<Value> {
     for (const [owner, changed] of this.#owners) {
       const prefix = this.layout.prefixOf(owner);
       for (const change of changed.all()) {
-        const rowKey = prefix + change.key;
-        writes.set(rowKey, this.#encode(rowKey, change.value));
+        const rowKey = rowKeyOf(prefix, change.key);
+        writes.set(rowKey, this.#rowOf(rowKey, change.value));
         change.isPending = change.isUnsaved = false;
         change.mayBeOnDisk = true;
       }
@@ -221,30 +247,30 @@ export class Family<Value> {
     return this.layout.belongsToRuns === true && this.common.newRuns.has(owner);
   }
 
-  #begin(owner: string, key: Key, mayBeOnDisk: boolean): Change<Value> {
-    const change = new Change<Value>(owner, key, mayBeOnDisk);
+  #changeOf(owner: string, key: Key, mayBeOnDisk: boolean | undefined): Change<Held> {
     let changed = this.#owners.get(owner);
     if (changed === undefined) {
       changed = new ChangedRows();
       this.#owners.set(owner, changed);
     }
-    changed.add(change);
+    let change = changed.get(key);
+    if (change === undefined) {
+      change = new Change<Held>(owner, key, mayBeOnDisk ?? !this.#isNew(owner));
+      changed.add(change);
+    }
+    if (changed.clearedTo && change.order <= changed.clearedTo.order) changed.clearedTo = undefined;
     return change;
   }
 
-  #set(change: Change<Value>, value: Value | undefined): void {
+  #set(change: Change<Held>, value: Held): void {
     const { pending, unsaved } = this.common;
-    const { weigh, derive } = this.layout;
-    if (value !== undefined && change.value === undefined) {
-      const changed = this.#owners.get(change.owner) as ChangedRows<Value>;
-      if (changed.clearedTo && change.order <= changed.clearedTo.order) changed.clearedTo = undefined;
-    }
+
     change.value = value;
     this.#hasUnsaved = true;
     if (!change.isUnsaved) unsaved.rows++;
     change.isUnsaved = true;
-    if (derive) return;
-    const bytes = weigh && value !== undefined ? weigh(value) : 0;
+    if (this.layout.derive) return;
+    const bytes = this.#holdsValues ? 0 : ((value as Uint8Array | undefined)?.length ?? 0);
     pending.bytes += bytes;
     unsaved.bytes += bytes;
     if (change.isPending) return;
@@ -253,8 +279,16 @@ export class Family<Value> {
     this.#pending.push(change);
   }
 
-  #encode(rowKey: string, value: Value | undefined): Uint8Array | undefined {
-    if (value === undefined) return undefined;
+  #toHold(owner: string, key: Key, value: Value): Held {
+    return this.#holdsValues ? value : this.#encode(rowKeyOf(this.layout.prefixOf(owner), key), value);
+  }
+
+  #rowOf(rowKey: string, held: Held): Uint8Array | undefined {
+    if (held === undefined || !this.#holdsValues) return held as Uint8Array | undefined;
+    return this.layout.rowOf?.(held as Value) ?? this.#encode(rowKey, held as Value);
+  }
+
+  #encode(rowKey: string, value: Value): Uint8Array {
     return encodeRow(rowKey, this.layout.pack ? this.layout.pack(value) : value);
   }
 
@@ -270,12 +304,7 @@ export class Family<Value> {
   }
 }
 
-function unlessBad<Value>(key: string, read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (!(error instanceof WaitstateError && error.code === 'store_corrupt')) throw error;
-    warnOfBadEntry(key);
-    return undefined;
-  }
+function warnIfBad(key: string, error: unknown): undefined {
+  if (!(error instanceof WaitstateError && error.code === 'store_corrupt')) throw error;
+  warnOfBadEntry(key);
 }

@@ -20,8 +20,7 @@ export class History {
   of(run: RunRecord): StoredVisit[] {
     if (run.historyPages === 0) return run.visits;
     const pages = Array.from({ length: run.historyPages }, (_, page) => this.#pages.require(run.id, page));
-    // Copies, since the caller may amend one, and a page is written only if it differs.
-    return [...pages.flat().map((visit) => [...visit] as StoredVisit), ...run.visits];
+    return [...pages.flat(), ...run.visits];
   }
 
   /** Undefined if the run is in no step, or if its history began within that step. */

@@ -18,7 +18,7 @@ export class InheritedStates {
   readonly #heirs: Table<number>;
 
   constructor(rows: Rows) {
-    this.#layers = new Table(rows, 'inherited', { weigh: ({ sizeBytes }) => sizeBytes });
+    this.#layers = new Table(rows, 'inherited');
     this.#heirs = new Table(rows, 'heirs');
   }
 

@@ -150,20 +150,14 @@ export interface BulkIntent extends Pick<BulkCommand, 'type' | 'options'>, BulkT
 
 export type InputPage = readonly (readonly [id: string, input: Layer])[];
 
-const ID_BYTES = 48;
-
 /** By number. Most are finished before the next commit, and never reach the disk. */
 export class Intents {
   readonly #intents: Table<Intent>;
   readonly #pages: Table<InputPage>;
 
   constructor(rows: Rows) {
-    this.#intents = new Table(rows, 'sweep', {
-      weigh: (intent) => ('ids' in intent ? intent.ids.length * ID_BYTES : 0),
-    });
-    this.#pages = new Table(rows, 'input', {
-      weigh: (page) => page.reduce((sum, [, input]) => sum + ID_BYTES + input.sizeBytes, 0),
-    });
+    this.#intents = new Table(rows, 'sweep', { isFleeting: true });
+    this.#pages = new Table(rows, 'input');
   }
 
   /** Oldest first. */

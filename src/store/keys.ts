@@ -1,6 +1,9 @@
+const ZEROS = Array.from({ length: 14 }, (_, digits) => '0'.repeat(14 - digits));
+
 /** Fixed width, so that keys sort as their numbers do. */
 export function sortable(number: number): string {
-  return number.toString(16).padStart(14, '0');
+  const digits = number.toString(16);
+  return (ZEROS[digits.length] ?? '') + digits;
 }
 
 /** The first key past all those that start with the prefix, which must end in an ASCII character. */

@@ -10,7 +10,7 @@ export class Links<Value = null> {
   #watchers: Set<(id: string) => void> | undefined;
 
   constructor(rows: Rows, name: string, options?: Options<Value>) {
-    this.#family = rows.family({ name, prefixOf: (id) => `${name}/${id}\0`, ...options });
+    this.#family = rows.family({ name, prefixOf: (id) => `${name}/${id}\0`, isFleeting: true, ...options });
   }
 
   add(id: string, holder: string, value: Value | null = null): void {

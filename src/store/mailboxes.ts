@@ -1,7 +1,6 @@
 import { hash } from 'node:crypto';
 import type { CheckedForCall } from '../rules/signals.js';
 import type { Work } from '../rules/work.js';
-import { sizeOf } from '../state/measure.js';
 import { sortable } from './keys.js';
 import { Links } from './links.js';
 import { Part } from './parts.js';
@@ -48,7 +47,7 @@ export class Mailboxes {
   constructor(rows: Rows) {
     this.envelopes = new Links(rows, 'mail', { belongsToRuns: true });
     this.receipts = new Links(rows, 'receipt', { belongsToRuns: true });
-    this.#data = new Part(rows, 'signal', { weigh: (value) => sizeOf(value) });
+    this.#data = new Part(rows, 'signal');
   }
 
   put(run: RunRecord, name: string, contents: Contents): number {

@@ -37,10 +37,10 @@ const unpackr = new Unpackr(OPTIONS);
 
 /** After so many bytes that are left for the caller. */
 export function writeValue(value: unknown, reservedBytes: number): Buffer {
-  return packr.pack(escaped(value), RESERVE_START_SPACE | reservedBytes);
+  return packr.pack(isSafe(value) ? value : escaped(value), RESERVE_START_SPACE | reservedBytes);
 }
 
-export function readValue(bytes: Buffer, start: number): unknown {
+export function readValue(bytes: Uint8Array, start: number): unknown {
   return unpackr.unpack(bytes.subarray(start));
 }
 
@@ -50,6 +50,27 @@ const isSafeText = (text: string): boolean => text.charCodeAt(0) !== BOM && text
 /** A `Packr` keeps `__keys__` among the keys that it has seen, so one such object would corrupt all later rows. */
 const isSafeKey = (key: string): boolean => key !== '__keys__' && key !== '__proto__' && isSafeText(key);
 
+/** A quick look, which nearly every row passes. */
+function isSafe(value: unknown): boolean {
+  if (typeof value === 'string') return isSafeText(value);
+  if (typeof value !== 'object' || value === null) return value !== 0 || 1 / value > 0;
+  if (Array.isArray(value)) {
+    for (let index = 0; index < value.length; index++) {
+      const member: unknown = value[index];
+      if (
+        typeof member === 'number' ? member === 0 && 1 / member < 0 : member !== undefined && !isSafe(member)
+      )
+        return false;
+    }
+    return true;
+  }
+  if (Object.getPrototypeOf(value) !== Object.prototype)
+    return value instanceof Uint8Array || escaped(value) === value;
+  for (const key in value)
+    if (!isSafeKey(key) || !isSafe((value as Record<string, unknown>)[key])) return false;
+  return true;
+}
+
 /** Objects and arrays are copied only where something in them has to be escaped. */
 function escaped(value: unknown): unknown {
   if (typeof value === 'string')
@@ -57,7 +78,9 @@ function escaped(value: unknown): unknown {
   if (typeof value !== 'object' || value === null) return Object.is(value, -0) ? new Escaped(null) : value;
   if (Array.isArray(value)) return escapedList(value);
   if (Object.getPrototypeOf(value) === Object.prototype) return escapedObject(value);
-  if (value instanceof Encoded) return new Encoded(value.codec, escaped(value.value));
+  if (value instanceof Encoded)
+    return isSafe(value.value) ? value : new Encoded(value.codec, escaped(value.value));
+  if ((types.isSet(value) || types.isMap(value)) && isSafe([...value])) return value;
   if (types.isSet(value)) return new Set(escapedList([...value]));
   if (types.isMap(value)) return new Map(escapedList([...value]) as [unknown, unknown][]);
   return isPlainObject(value) ? escapedObject(value) : value;

@@ -17,7 +17,13 @@ export function snapshotOf(database: Database, store: Store = new Store(database
     scan({ from, to, reverse, limit }) {
       const read: DiskReader<Uint8Array> = ({ after, before = to }, size) =>
         database.scan({ from: after === undefined ? from : `${after}\0`, to: before, reverse, limit: size });
-      return mergedPage(read, changed, { from, before: to, reverse }, limit);
+      return mergedPage(
+        read,
+        changed,
+        (key, value) => ({ key, value }),
+        { from, before: to, reverse },
+        limit,
+      );
     },
     commit: () => Promise.reject(new Error('This view of a store is for reading.')),
     backup: (directory, options) => database.backup(directory, options),

@@ -1,7 +1,8 @@
+import type { Key } from './changes.js';
 import type { Family, Layout } from './family.js';
 import type { Rows } from './rows.js';
 
-interface Options<Value> extends Pick<Layout<Value>, 'weigh'> {
+interface Options<Value> extends Pick<Layout<Value>, 'isFleeting'> {
   /** With these a value is stored as a list, in this order, which is several times quicker to write and to read. */
   readonly keys?: readonly (keyof Value)[];
 }
@@ -10,12 +11,12 @@ interface Options<Value> extends Pick<Layout<Value>, 'weigh'> {
 export class Part<Value> {
   readonly #family: Family<Value>;
 
-  constructor(rows: Rows, name: string, { keys, weigh }: Options<Value> = {}) {
+  constructor(rows: Rows, name: string, { keys, isFleeting }: Options<Value> = {}) {
     this.#family = rows.family({
       name,
       prefixOf: (id) => `part/${id}\0${name}`,
       belongsToRuns: true,
-      weigh,
+      isFleeting,
       pack: keys && ((value) => toList(value, keys)),
       unpack: keys && ((stored: readonly unknown[]) => fromList(stored, keys)),
     });
@@ -42,7 +43,7 @@ export class Part<Value> {
   }
 }
 
-const keyOf = (index: number | undefined): string => (index === undefined ? '' : `/${index}`);
+const keyOf = (index: number | undefined): Key => index ?? '';
 
 /** The compiler checks that the list leaves out no key of the type. Their order is part of the format. */
 export function keysOf<Value>(keys: Record<keyof Value, 0>): (keyof Value)[] {
@@ -50,8 +51,10 @@ export function keysOf<Value>(keys: Record<keyof Value, 0>): (keyof Value)[] {
 }
 
 export function toList<Value>(value: Value, keys: readonly (keyof Value)[]): unknown[] {
-  const list = keys.map((key) => value[key]);
-  while (list.length > 0 && list[list.length - 1] === undefined) list.pop();
+  let length = keys.length;
+  while (length > 0 && value[keys[length - 1] as keyof Value] === undefined) length--;
+  const list = new Array<unknown>(length);
+  for (let index = 0; index < length; index++) list[index] = value[keys[index] as keyof Value];
   return list;
 }
 

@@ -27,7 +27,7 @@ export class PastValues {
   readonly #parts: Part<{ value: unknown }>;
 
   constructor(rows: Rows) {
-    this.#parts = new Part(rows, 'past', { weigh: ({ value }) => sizeOf(value) });
+    this.#parts = new Part(rows, 'past');
   }
 
   /** What the patch is about to replace. With `keepsValues` false, only that it does. */

@@ -28,7 +28,7 @@ export interface QueueSummary {
 export const UNNAMED = '';
 
 const PRIORITY_LENGTH = 16;
-const QUEUE = { isQueue: true };
+const QUEUE = { isQueue: true, isFleeting: true };
 
 /** The queues, and the tasks that wait in them. Every key starts with its queue's `prefixOf`. */
 export class ReadyIndex {
@@ -50,11 +50,11 @@ export class ReadyIndex {
     this.summaries = new Table(rows, 'queue', QUEUE);
     this.tasks = new Table(rows, 'ready', QUEUE);
     this.arrivals = new Table(rows, 'arrival', QUEUE);
-    this.lines = new Table(rows, 'line');
+    this.lines = new Table(rows, 'line', { isFleeting: true });
     this.turns = new Table(rows, 'turn', QUEUE);
     this.holds = new Table(rows, 'hold');
     this.holdEnds = new Table(rows, 'holdEnd', QUEUE);
-    this.rates = new Table(rows, 'rate');
+    this.rates = new Table(rows, 'rate', { isFleeting: true });
   }
 
   oldestQueuedAt(queue: string): number | undefined {

@@ -148,7 +148,7 @@ const NO_GROUPS: RunRecord['groups'] = [];
 
 type Identity = Pick<RunRecord, 'id' | 'nonce' | 'workflow' | 'version' | 'sequence' | 'createdAt'>;
 
-/** Of a run that has yet to do anything. Its values are part of the format, since a row holds only what differs. */
+/** Of a run that has yet to do anything.  */
 export function blankRecord({ id, nonce, workflow, version, sequence, createdAt }: Identity): {
   -readonly [Field in keyof RunRecord]: RunRecord[Field];
 } {

@@ -2,20 +2,13 @@ import { isFinished } from '../contract/statuses.js';
 import { isRunDamage } from '../rules/refusals.js';
 import { timerOf } from '../rules/time.js';
 import { Census, type CensusGroup } from './census.js';
+import { decodeRow, encodeRow } from './codec.js';
 import type { Family } from './family.js';
 import { sortable } from './keys.js';
+import { readValue, writeValue } from './messagepack.js';
 import type { Relative } from './relation.js';
 import type { Rows } from './rows.js';
-import {
-  applied,
-  BLANK_FIELDS,
-  type Delta,
-  deltaBetween,
-  type Fields,
-  fieldsOf,
-  recordOf,
-  unpackRun,
-} from './run-fields.js';
+import { applyDelta, type Fields, noFields, packRun, recordOf, update } from './run-fields.js';
 import { canIdle, type RunRecord } from './run-record.js';
 import type { Row } from './scans.js';
 import type { ScriptCalls } from './script-calls.js';
@@ -40,11 +33,15 @@ export class SavedRun {
   /** Undefined if it has none, or if that has yet to be worked out from the fields. */
   entry: IndexEntry | undefined;
   isIndexed = true;
+  /** How many snapshots had begun when it last changed. */
+  changedAfter = -1;
+  /** In place of the fields, once the run has finished. */
+  row: Uint8Array | undefined = undefined;
 
   constructor(
     readonly id: string,
-    /** Blank before it is first saved, and once it is deleted. */
-    public fields: Readonly<Fields>,
+    /** Undefined before it is first saved, and once it is deleted. */
+    private unpacked: Fields | undefined,
     /** Where the indexes have it now. */
     public listed: IndexEntry | undefined,
   ) {
@@ -52,14 +49,36 @@ export class SavedRun {
   }
 
   get exists(): boolean {
-    return this.fields !== BLANK_FIELDS;
+    return this.unpacked !== undefined || this.row !== undefined;
+  }
+
+  get fields(): Fields | undefined {
+    return this.row ? (decodeRow(runKey(this.id), this.row) as Fields) : this.unpacked;
+  }
+
+  set fields(fields: Fields | undefined) {
+    this.unpacked = fields;
+    this.row = undefined;
+  }
+
+  /** It is unlikely to change again, and one buffer is far cheaper to keep until the snapshot. */
+  seal(): void {
+    this.row = encodeRow(runKey(this.id), this.unpacked);
+    this.unpacked = undefined;
   }
 }
 
-/** For each change, in order: a run's id, whether the run is new, and its delta. A deleted run has none. */
-export type RunChanges = readonly unknown[];
+/**
+ * Encoded lists. For each change, in order, they hold a run's id, a length, and a delta of that length. A new run's
+ * length is negative, and a deleted one's null.
+ */
+export type RunChanges = readonly Uint8Array[];
 
 const NOBODY = '';
+// Changes are encoded while they are still in the processor's cache.
+const VALUES_PER_PIECE = 256;
+
+const runKey = (id: string): string => `run/${id}`;
 
 const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
 
@@ -97,6 +116,22 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
   };
 }
 
+/** For a run that is under way, whose entry mostly stays as it is from one commit to the next. */
+function isListedAs(run: RunRecord, entry: IndexEntry): boolean {
+  return (
+    run.step === entry.step &&
+    run.status === entry.status &&
+    run.status === 'running' &&
+    run.kind === entry.kind &&
+    run.isIdle === entry.isIdle &&
+    run.tickets[0]?.queue === entry.queue &&
+    run.edition === entry.edition &&
+    run.codecs === entry.codecs &&
+    timerOf(run) === entry.timerAt &&
+    gatesOf(run) === entry.gates
+  );
+}
+
 /**
  * Run records, and the indexes that follow from them: by status, by timer, for searches, and the census. Those are
  * brought up to date only when they are read or written, so a short run is listed once.
@@ -106,11 +141,12 @@ export class RunTable {
   timerChanges = 0;
   readonly census: Census;
   readonly search: SearchIndex;
-  readonly #records: Family<SavedRun | Delta>;
+  readonly #records: Family<SavedRun | Fields>;
   readonly #byStatus: Family<string>;
   readonly #timers: Table<string>;
   readonly #watchers = new Set<(run: RunRecord) => void>();
   #changes: unknown[] = [];
+  #pieces: Uint8Array[] = [];
   #unindexed: SavedRun[] = [];
 
   constructor(
@@ -123,22 +159,23 @@ export class RunTable {
     this.search = new SearchIndex(rows, calls, head, derive);
     this.#byStatus = rows.family({ name: 'status', prefixOf: (range) => `status/${range}\0`, derive });
     this.#timers = new Table(rows, 'timer', { derive, isQueue: true });
-    this.#records = rows.family<SavedRun | Delta>({
+    this.#records = rows.family<SavedRun | Fields>({
       name: 'run',
       prefixOf: () => 'run/',
       // The journal has their deltas instead.
       derive() {},
-      pack: (saved) => deltaBetween(BLANK_FIELDS, (saved as SavedRun).fields),
+      rowOf: (saved) => (saved as SavedRun).row,
+      pack: (saved) => (saved as SavedRun).fields,
     });
   }
 
   get hasChanges(): boolean {
-    return this.#changes.length > 0;
+    return this.#changes.length > 0 || this.#pieces.length > 0;
   }
 
   get(id: string): RunRecord | undefined {
     const found = this.#records.get(NOBODY, id);
-    return found && (found instanceof SavedRun ? recordOf(id, found.fields) : unpackRun(id, found));
+    return found && recordOf(id, found instanceof SavedRun ? (found.fields as Fields) : found);
   }
 
   /** For an id that an index or another run vouches for. */
@@ -149,47 +186,67 @@ export class RunTable {
   /** For an id that no run has. */
   create(id: string): SavedRun {
     this.rows.newRuns.add(id);
-    return new SavedRun(id, BLANK_FIELDS, undefined);
+    return new SavedRun(id, undefined, undefined);
   }
 
   /** For a record as `get` gave it. */
   savedOf(run: RunRecord): SavedRun {
     const known = this.#records.changed(NOBODY, run.id)?.value as SavedRun | undefined;
-    return known ?? new SavedRun(run.id, fieldsOf(run), indexEntryOf(run));
+    return known ?? new SavedRun(run.id, packRun(run), indexEntryOf(run));
   }
 
   put(run: RunRecord, saved: SavedRun): void {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    const fields = fieldsOf(run);
-    const entry = indexEntryOf(run);
+    const changes = this.#changes;
+    const fields = saved.fields ?? noFields();
+    const first = changes.push(run.id, 0);
+    update(fields, run, changes);
+    changes[first - 1] = saved.exists ? changes.length - first : first - changes.length;
+    const entry = saved.entry && isListedAs(run, saved.entry) ? saved.entry : indexEntryOf(run);
     if (entry.timerAt !== saved.entry?.timerAt) this.timerChanges++;
-    this.#changes.push(run.id, !saved.exists, deltaBetween(saved.fields, fields));
     this.#change(saved, fields, entry);
+    if (entry.finishedAt !== undefined) saved.seal();
+    if (changes.length >= VALUES_PER_PIECE) this.#encodeChanges();
   }
 
   delete(run: RunRecord): void {
-    this.#changes.push(run.id, false, undefined);
-    this.#change(this.savedOf(run), BLANK_FIELDS, undefined);
+    this.#changes.push(run.id, null);
+    this.#change(this.savedOf(run), undefined, undefined);
   }
 
   takeChanges(): RunChanges {
-    const changes = this.#changes;
+    if (this.#changes.length > 0) this.#encodeChanges();
+    return this.#pieces.splice(0);
+  }
+
+  /** For a snapshot, which holds the records instead. */
+  dropChanges(): void {
     this.#changes = [];
-    return changes;
+    this.#pieces = [];
   }
 
   /** For what `takeChanges` gave. The changes of a run whose row is damaged are passed over, so it stays damaged. */
-  apply(changes: RunChanges): void {
-    for (let place = 0; place < changes.length; place += 3) {
-      const [id, isNew, delta] = [
-        changes[place] as string,
-        changes[place + 1],
-        changes[place + 2] as Delta | undefined,
-      ];
-      const saved = isNew ? new SavedRun(id, BLANK_FIELDS, undefined) : this.#savedIfSound(id);
-      if (saved) this.#change(saved, delta ? applied(saved.fields, delta) : BLANK_FIELDS, undefined);
+  apply(pieces: RunChanges): void {
+    for (const piece of pieces) this.#apply(readValue(piece, 0) as unknown[]);
+  }
+
+  #encodeChanges(): void {
+    this.#pieces.push(writeValue(this.#changes, 0));
+    this.#changes = [];
+  }
+
+  #apply(changes: readonly unknown[]): void {
+    for (let place = 0; place < changes.length; ) {
+      const [id, length] = [changes[place++] as string, changes[place++] as number | null];
+      const from = place;
+      place += Math.abs(length ?? 0);
+      const saved = (length ?? 0) < 0 ? new SavedRun(id, undefined, undefined) : this.#savedIfSound(id);
+      if (saved === undefined) continue;
+      const fields = length === null ? undefined : (saved.fields ?? noFields());
+      if (fields) applyDelta(fields, changes, from, place);
+      this.#change(saved, fields, undefined);
     }
   }
 
@@ -237,7 +294,7 @@ export class RunTable {
     const unindexed = this.#unindexed;
     this.#unindexed = [];
     for (const saved of unindexed) {
-      if (saved.exists) saved.entry ??= indexEntryOf(recordOf(saved.id, saved.fields));
+      if (saved.exists) saved.entry ??= indexEntryOf(recordOf(saved.id, saved.fields as Fields));
       this.#relist(saved.listed, saved.entry);
       saved.listed = saved.entry;
       saved.isIndexed = true;
@@ -255,14 +312,16 @@ export class RunTable {
     }
   }
 
-  #change(saved: SavedRun, fields: Readonly<Fields>, entry: IndexEntry | undefined): void {
-    const isNew = !saved.exists;
+  #change(saved: SavedRun, fields: Fields | undefined, entry: IndexEntry | undefined): void {
+    const { id, exists } = saved;
     saved.fields = fields;
     saved.entry = entry;
-    if (!saved.exists) this.#records.delete(NOBODY, saved.id);
-    else if (isNew) this.#records.add(NOBODY, saved.id, saved);
-    else this.#records.put(NOBODY, saved.id, saved);
-    if (saved.isIndexed) this.#unindexed.push(saved);
+    if (fields === undefined) this.#records.delete(NOBODY, id);
+    else if (!exists) this.#records.add(NOBODY, id, saved);
+    else if (saved.changedAfter !== this.rows.snapshots) this.#records.put(NOBODY, id, saved);
+    saved.changedAfter = this.rows.snapshots;
+    if (!saved.isIndexed || (entry && entry === saved.listed)) return;
+    this.#unindexed.push(saved);
     saved.isIndexed = false;
   }
 

@@ -37,9 +37,10 @@ export function* inPages<Value>(read: DiskReader<Value>, whole: Range): Generato
 }
 
 /** The rows on disk, with those in memory laid over them. */
-export function mergedPage<Value>(
+export function mergedPage<Value, Held>(
   read: DiskReader<Value>,
-  changed: ChangedRows<Value>,
+  changed: ChangedRows<Held>,
+  rowOf: (key: string, held: Held) => Row<Value>,
   asked: Range & { readonly from?: string },
   limit: number,
 ): Row<Value>[] {
@@ -70,7 +71,7 @@ export function mergedPage<Value>(
     if (change === undefined) break;
     if (row?.key === change.key) next++;
     place += reverse ? -1 : 1;
-    if (change.value !== undefined) rows.push({ key: change.key as string, value: change.value });
+    if (change.value !== undefined) rows.push(rowOf(change.key as string, change.value));
     else if (isFromStart && rows.length === 0) changed.clearedTo = change;
   }
   return rows;

@@ -1,5 +1,4 @@
 import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
-import { sizeOf } from '../state/measure.js';
 import { sortable } from './keys.js';
 import { Links } from './links.js';
 import { keysOf, Part } from './parts.js';
@@ -23,11 +22,6 @@ export const OUTCOME_KEYS = keysOf<CallOutcome>({
   isDetour: 0,
 });
 
-function weighOutcome({ ending, reopened }: CallOutcome): number {
-  const kept = ending ?? reopened?.ending;
-  return kept && 'value' in kept ? kept.sizeBytes : 0;
-}
-
 /** The calls of runs' scripts. */
 export class ScriptCalls {
   /** By place. */
@@ -42,10 +36,10 @@ export class ScriptCalls {
   readonly #open: Part<OpenCall>;
 
   constructor(rows: Rows) {
-    this.outcomes = new Part(rows, 'call', { keys: OUTCOME_KEYS, weigh: weighOutcome });
+    this.outcomes = new Part(rows, 'call', { keys: OUTCOME_KEYS });
     this.visits = new Part(rows, 'visits');
     this.numbers = new Links(rows, 'open', { belongsToRuns: true });
-    this.#open = new Part(rows, 'openCall', { weigh: ({ gate }) => (gate ? sizeOf(gate) : 0) });
+    this.#open = new Part(rows, 'openCall');
   }
 
   /** Oldest first. */

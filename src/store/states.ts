@@ -24,7 +24,7 @@ export class States {
     rows: Rows,
     private readonly inherited: InheritedStates,
   ) {
-    this.#parts = new Part(rows, 'bulk', { weigh: ({ sizeBytes }) => sizeBytes });
+    this.#parts = new Part(rows, 'bulk');
   }
 
   chunksOf(id: string, { chunks }: OwnState): Chunk[] {

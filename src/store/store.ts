@@ -4,8 +4,6 @@ import type { Fault } from '../rules/dependencies.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
 import type { AwaitedSignals } from '../rules/signals.js';
-import type { Layer } from '../state/layers.js';
-import { sizeOf } from '../state/measure.js';
 import { Batches } from './batches.js';
 import type { Census } from './census.js';
 import { decodeRow, encodeRow } from './codec.js';
@@ -57,6 +55,8 @@ export interface Notice {
 
 export const HEAD_KEY = 'head';
 
+const FLEETING = { isFleeting: true };
+
 /** As the last snapshot left it. */
 export interface StoredHead extends Head {
   /** The number of the journal's first entry. */
@@ -67,8 +67,6 @@ function storedHead(database: Database): StoredHead {
   const row = database.get(HEAD_KEY);
   return row ? (decodeRow(HEAD_KEY, row) as StoredHead) : { sequence: 0, order: 0, closed: true, journal: 0 };
 }
-
-const ofLayer = ({ sizeBytes }: Layer): number => sizeBytes;
 
 /**
  * Every table: the last snapshot, and in memory what has changed since. Reads see all of it, committed or not. Only
@@ -138,20 +136,20 @@ export class Store {
     this.timelines = new Timelines(rows);
     this.inherited = new InheritedStates(rows);
     this.states = new States(rows, this.inherited);
-    this.literals = new Part(rows, 'literals', { weigh: (value) => sizeOf(value) });
-    this.items = new Part(rows, 'item', { weigh: (value) => sizeOf(value) });
+    this.literals = new Part(rows, 'literals');
+    this.items = new Part(rows, 'item');
     this.branches = new Part(rows, 'branches');
     this.awaited = new Part(rows, 'awaited');
-    this.prompts = new Part(rows, 'prompt', { weigh: (value) => sizeOf(value) });
-    this.undos = new Part(rows, 'undo', { weigh: ({ state, fate }) => ofLayer(state) + sizeOf(fate) });
+    this.prompts = new Part(rows, 'prompt');
+    this.undos = new Part(rows, 'undo');
     this.undoErrors = new Part(rows, 'undoError');
-    this.listedUndos = new Part(rows, 'listedUndos', { weigh: (value) => sizeOf(value) });
-    this.parked = new Table(rows, 'parked');
+    this.listedUndos = new Part(rows, 'listedUndos');
+    this.parked = new Table(rows, 'parked', FLEETING);
     this.mailboxes = new Mailboxes(rows);
     this.streams = new Streams(rows);
     this.plans = new Plans(rows);
     this.inbox = new Inbox(this.#sharedRows);
-    this.suspects = new Table(rows, 'suspect');
+    this.suspects = new Table(rows, 'suspect', FLEETING);
     this.ready = new ReadyIndex(rows);
     this.intents = new Intents(rows);
     this.batches = new Batches(rows);
@@ -161,7 +159,7 @@ export class Store {
     this.taken = new TakenMessages(rows);
     this.waits = new Waits(rows);
     this.references = new Links(rows, 'namer');
-    this.#notices = new Table(rows, 'notice');
+    this.#notices = new Table(rows, 'notice', FLEETING);
     this.#applyJournal();
     this.#wasClosed = this.head.closed;
   }
@@ -201,8 +199,9 @@ export class Store {
     if (this.parked.has(id)) this.parked.delete(id);
   }
 
+  /** One that has been read from here may be put again. */
   putNotice(notice: Notice): void {
-    this.#notices.add(sortable(notice.order), notice);
+    this.#notices.put(sortable(notice.order), notice);
   }
 
   deleteNotice(notice: Notice): void {
@@ -231,7 +230,7 @@ export class Store {
   /** The rows that a snapshot writes. */
   takeSnapshot(): Map<string, Uint8Array | undefined> {
     const writes = new Map<string, Uint8Array | undefined>();
-    this.runs.takeChanges();
+    this.runs.dropChanges();
     this.census.flush();
     this.search.times.flush();
     this.#rows.snapshotInto(writes);

@@ -57,10 +57,10 @@ export class Streams {
       prefixOf: (id: string) => `part/${id}\0${name}/`,
       belongsToRuns: true,
     });
-    this.#heads = new Part(rows, 'stream');
-    this.#sources = rows.family(ofRuns('source'));
-    this.#entries = rows.family({ ...ofRuns('emitted'), weigh: (entry: StreamEntry) => entry[4] ?? 0 });
-    this.#feeds = rows.family({ name: 'feed', prefixOf: (feed) => `feed/${feed}/` });
+    this.#heads = new Part(rows, 'stream', { isFleeting: true });
+    this.#sources = rows.family({ ...ofRuns('source'), isFleeting: true });
+    this.#entries = rows.family(ofRuns('emitted'));
+    this.#feeds = rows.family({ name: 'feed', prefixOf: (feed) => `feed/${feed}/`, isFleeting: true });
   }
 
   head(id: string): StreamHead | undefined {

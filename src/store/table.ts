@@ -3,7 +3,7 @@ import { successor } from './keys.js';
 import type { Rows } from './rows.js';
 import type { Range, Row } from './scans.js';
 
-type Options<Value> = Pick<Layout<Value>, 'derive' | 'isQueue' | 'weigh'>;
+type Options<Value> = Pick<Layout<Value>, 'derive' | 'isQueue' | 'isFleeting'>;
 
 const NOBODY = '';
 

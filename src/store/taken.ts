@@ -1,5 +1,4 @@
 import type { Work } from '../rules/work.js';
-import { sizeOf } from '../state/measure.js';
 import type { Contents, Envelope } from './mailboxes.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
@@ -22,7 +21,7 @@ export class TakenMessages {
   readonly #parts: Part<TakenMessage>;
 
   constructor(rows: Rows) {
-    this.#parts = new Part(rows, 'taken', { weigh: (value) => sizeOf(value) });
+    this.#parts = new Part(rows, 'taken');
   }
 
   add(run: RunRecord, message: TakenMessage): void {

@@ -1,4 +1,4 @@
-import type { Dependencies } from '../rules/dependencies.js';
+import type { Dependencies, ListedDependencies } from '../rules/dependencies.js';
 import type { OpenCall } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
 import type { Family } from './family.js';
@@ -31,8 +31,6 @@ export interface WaitEnd {
 export interface Wait extends Dependencies {
   readonly end?: WaitEnd | undefined;
 }
-
-const ID_BYTES = 48;
 
 export const WAIT_KEYS = keysOf<Wait>({
   number: 0,
@@ -88,9 +86,9 @@ export class Waits {
     this.dependents = new Relation(rows, 'dependent');
     this.#waits = rows.family({
       name: 'wait',
-      prefixOf: (id) => `part/${id}\0wait/`,
+      prefixOf: (id) => `part/${id}\0wait`,
       belongsToRuns: true,
-      weigh: ({ ids }: Wait) => ids.length * ID_BYTES,
+
       pack: packWait,
       unpack: unpackWait,
     });
@@ -137,6 +135,33 @@ export class Waits {
       yield this.#waits.delete(run.id, number);
     }
   }
+}
+
+const NONE: readonly string[] = [];
+
+/** With all of its keys, so that every wait has the same shape. */
+export function newWait(
+  listed: ListedDependencies,
+  number: number,
+  order: number,
+  endsAt: number | undefined,
+): Wait {
+  const { ids, mode, awaitsMissing, quorum, names, groupKey, allIds } = listed;
+  return {
+    number,
+    ids,
+    mode,
+    order,
+    missing: NONE,
+    awaitsMissing,
+    end: undefined,
+    quorum,
+    endsAt,
+    names,
+    groupKey,
+    allIds,
+    faults: undefined,
+  };
 }
 
 export function packWait(wait: Wait): unknown[] {

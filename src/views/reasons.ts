@@ -9,7 +9,7 @@ import { quote } from '../contract/text.js';
 import { ANSWERS } from '../rules/gates.js';
 import { presentName } from '../rules/identity.js';
 import { unlessDamaged } from '../rules/refusals.js';
-import { describeCall } from '../rules/script/calls.js';
+import { callIn, describeCall } from '../rules/script/calls.js';
 import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
 import type { Envelope } from '../store/mailboxes.js';
@@ -188,7 +188,7 @@ function scripting(source: RunSource, run: RunRecord, circumstances: Circumstanc
       source,
       run,
       circumstances,
-      script?.current ? `The handler of its ${script.current}` : 'Its script',
+      script?.current ? `The handler of its ${describeCall(callIn(script.current))}` : 'Its script',
     );
   const retrying = [...source.store.calls.openOf(run)].find(
     ({ step, wakeAt }) => step && wakeAt !== undefined,

@@ -50,24 +50,25 @@ export function* shownStandingsOf(
   }
 }
 
-function standingReader(
+export function standingReader(
   source: RunSource,
   waiter: string,
   { missing, awaitsMissing }: Dependencies,
 ): (id: string) => Standing {
-  const absent = new Set(missing);
+  const absent = missing.length > 0 ? new Set(missing) : undefined;
   return (id) => {
-    if (absent.has(id)) return { id, standing: 'missing', record: undefined };
-    // A long read can outlast the wait, and with it the link that keeps a dependency from being pruned.
-    const mayBeAbsent = (): boolean => {
-      const run = awaitsMissing ? undefined : source.peek(waiter);
-      return run === undefined || !isWaitingFor(source.store, run, id);
-    };
-    const record = source.peek(id) ?? (mayBeAbsent() ? undefined : source.store.runs.require(id));
+    if (absent?.has(id)) return { id, standing: 'missing', record: undefined };
+    const record = source.peek(id) ?? (awaitsMissing ? undefined : vouchedFor(source, waiter, id));
     return record && isFinished(record.status)
       ? { id, standing: record.status, record }
       : { id, standing: 'unfinished', record };
   };
+}
+
+/** A long read can outlast the wait, and with it the link that keeps a dependency from being pruned. */
+function vouchedFor(source: RunSource, waiter: string, id: string): RunRecord | undefined {
+  const run = source.peek(waiter);
+  return run && isWaitingFor(source.store, run, id) ? source.store.runs.require(id) : undefined;
 }
 
 const LISTS = {

@@ -5,7 +5,7 @@ import { quote } from '../contract/text.js';
 import type { RerunCommand, StartingPoint } from '../rules/commands.js';
 import { isChildId, originalName, presentName } from '../rules/identity.js';
 import { unknownRun } from '../rules/refusals.js';
-import { type CallOutcome, callIn, callKey, describeCall } from '../rules/script/calls.js';
+import { type CallOutcome, callKey, describeCall } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
 import type { RunRecord } from '../store/run-record.js';
 import { type StoredVisit, tickOf } from '../store/visit.js';
@@ -203,7 +203,7 @@ function* keptCallsOf(
   if (from === undefined) return undefined;
   const isCurrent = run.script?.from === from;
   // A step that has yet to start has no row.
-  const isOldest = (key: string): boolean => describeCall(callIn(key)) === run.script?.current;
+  const isOldest = (key: string): boolean => key === run.script?.current;
   let isOpen =
     isCurrent &&
     ([...keys].some(isOldest) || [...store.calls.openOf(run)].some((call) => keys.has(callKey(call))));

@@ -97,7 +97,9 @@ export class WaitUse {
       hasWinners: how.isMet && (isPartial || allIds !== undefined || mode === 'any' || mode === 'quorum'),
       order: head.order,
       firstChild: this.#firstChild,
-      ...how,
+      call: how.call,
+      isMet: how.isMet,
+      isChild: how.isChild,
     };
     waits.put(waiter.id, { ...dependencies, end });
   }

@@ -151,13 +151,7 @@ export class Undoing {
       const request = found?.call.request;
       const step = request?.kind === 'child' ? request.step : this.#stepOf(entry);
       if (step?.kind !== 'child') throw codeIsGone();
-      const patch = resultOf(
-        step,
-        id,
-        store.states.of(child).values,
-        store.states.ownOf(child).values,
-        this.visit,
-      );
+      const patch = resultOf(step, id, store.states.of(child), store.states.ownOf(child), this.visit);
       this.#replace(entry, { is: 'succeeded', value: entry.call ? patch[RESULT_KEY] : patch });
     } catch (failure) {
       if (!(failure instanceof StepFailure)) throw failure;
@@ -333,8 +327,8 @@ function withoutIndex({ index: _index, ...undo }: Entry): Undo {
 function resultOf(
   step: ChildStep,
   id: string,
-  state: State,
-  own: State,
+  state: Layer,
+  own: Layer,
   { program }: Visit<Step | undefined>,
 ): State {
   // Only the undo sees it, so it need not fit the state.

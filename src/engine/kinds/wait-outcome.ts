@@ -9,9 +9,11 @@ import type { Layer } from '../../state/layers.js';
 import type { ValueLimits } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
-import { type Standing, standingsOf } from '../../views/waits.js';
+import { type Standing, standingReader, standingsOf } from '../../views/waits.js';
+import type { Environment } from '../environment.js';
 import type { Leftovers } from '../runs/leftovers.js';
 import type { Notices } from '../runs/notices.js';
+import { isWide } from '../runs/open-waits.js';
 import type { Peers } from '../runs/peers.js';
 import type { RunStates } from '../runs/run-states.js';
 import type { Transitions } from '../runs/transitions.js';
@@ -28,6 +30,7 @@ export interface OutcomeParts {
   readonly leftovers: Leftovers;
   readonly peers: Peers;
   readonly undos: UndoStack;
+  readonly environment: Environment;
 }
 
 /** A wait that has been decided: a declared one, or the call of a script that has that key. */
@@ -47,7 +50,7 @@ export function* gatherResults(
   wait: DecidedWait,
   limits: ValueLimits,
 ): Work<{ patch: Layer; remaining: string[] } | undefined> {
-  const { store, runs, notices } = parts;
+  const { store, runs, notices, environment } = parts;
   const { waiter, step, dependencies } = wait;
   const { id, sequence } = waiter;
   const results = new WaitResults(step, dependencies, limits);
@@ -56,19 +59,22 @@ export function* gatherResults(
     const own = store.states.ownOf(record, record, runs.get(record.id)?.chunks);
     const ownKeysOnly = results.takesOwnKeys && record.parentId === id && record.sequence > sequence;
     use.add(record.id, record);
-    results.add(record.id, (ownKeysOnly ? own : store.states.of(record, own)).values);
+    results.add(record.id, ownKeysOnly ? own : store.states.of(record, own));
   };
   const countedFault = countedFaults(parts, wait);
   const remaining: string[] = [];
   let earliest: RunRecord | undefined;
   let uncounted = wait.tally?.succeeded ?? 0;
   let hasRerun = false;
-  const reopened = new Set<string>();
-  const unwatch = notices.watch((changed, outcome) => void (outcome === 'reopened' && reopened.add(changed)));
+  const reopened = isWide(dependencies, environment) ? new Set<string>() : undefined;
+  const unwatch =
+    reopened && notices.watch((changed, outcome) => void (outcome === 'reopened' && reopened.add(changed)));
+  const standingOf = standingReader(runs, id, dependencies);
   let isStale = false;
   try {
-    for (const next of standingsOf(runs, id, dependencies)) {
-      const { id: dependency, standing, record } = next;
+    for (const dependency of dependencies.ids) {
+      const next = standingOf(dependency);
+      const { standing, record } = next;
       const fault = countedFault(dependency);
       const isCounted = !fault && wasCounted(next, wait);
       if (isCounted && standing === 'completed') {
@@ -87,14 +93,16 @@ export function* gatherResults(
         if (standing === 'unfinished' && record && step.cancelRemaining && dependency !== id)
           remaining.push(dependency);
       }
-      yield;
+      if (reopened) yield;
     }
-    isStale = (hasRerun && uncounted > 0) || reopened.has(earliest?.id ?? '') || use.includesAny(reopened);
+    isStale =
+      (hasRerun && uncounted > 0) ||
+      (reopened !== undefined && (reopened.has(earliest?.id ?? '') || use.includesAny(reopened)));
     if (isStale) return undefined;
     if (earliest) add(earliest);
     return { patch: results.toPatch(), remaining };
   } finally {
-    unwatch();
+    unwatch?.();
     // Also if a result is too large, since a rerun may mend that.
     if (!isStale) remember(store, use, wait, true);
   }
@@ -157,6 +165,6 @@ function wasCounted({ standing, record }: Standing, { seenOrder, dependencies }:
 /** The failures that the wait counted, of runs that have been retried since. */
 function countedFaults({ notices }: OutcomeParts, wait: DecidedWait): (id: string) => Fault | undefined {
   const counted = wait.dependencies.faults?.filter(({ order }) => order <= wait.seenOrder);
-  const kept = new Map(counted?.map((fault) => [fault.id, fault]));
-  return (id) => kept.get(id) ?? notices.faultSeenBy(wait, id);
+  const kept = counted && new Map(counted.map((fault) => [fault.id, fault]));
+  return (id) => kept?.get(id) ?? notices.faultSeenBy(wait, id);
 }

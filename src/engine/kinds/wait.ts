@@ -12,15 +12,14 @@ import { dueAt, limitAfter } from '../../rules/time.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
-import type { Wait } from '../../store/waits.js';
-import type { Environment } from '../environment.js';
+import { newWait } from '../../store/waits.js';
+import { declaredWaitOf, isWide, saveWait } from '../runs/open-waits.js';
 import type { Run, Visit } from '../runs/run.js';
 import type { Kind, PhaseOf } from './kind.js';
 import { withPinnedWinners } from './remembered-waits.js';
 import { type DecidedWait, faultOf, gatherResults, type OutcomeParts, timeoutOf } from './wait-outcome.js';
 
 export interface WaitParts extends OutcomeParts {
-  readonly environment: Environment;
   /** The run may have closed a cycle of waits. */
   suspect(run: Run): void;
 }
@@ -56,6 +55,9 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
         states.applyResult(visit, gathered.patch);
         run.record.openWait = undefined;
+        run.wait = undefined;
+        if (run.isSuspected) store.suspects.delete(run.record.id);
+        run.isSuspected = false;
         if (gathered.remaining.length > 0)
           peers.cancel(run.record.id, gathered.remaining, { unlessAwaited: true });
         transitions.completeStep(run);
@@ -71,13 +73,9 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
     },
 
     *recount({ run }) {
-      const { id, context } = run.record;
-      const dependencies = {
-        ...(store.waits.declaredOf(run.record) as Wait),
-        endsAt: dueAt(context),
-        faults: undefined,
-      };
-      store.waits.put(id, dependencies);
+      const { context } = run.record;
+      const dependencies = { ...declaredWaitOf(store, run), endsAt: dueAt(context), faults: undefined };
+      saveWait(store, run, dependencies);
       const tally = yield* recountWait(parts, dependencies);
       run.record.seenOrder = store.head.order;
       suspect(run);
@@ -86,12 +84,13 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
   };
 }
 
-function decided(store: Store, { run: { record }, step }: Visit<WaitStep>): DecidedWait {
+function decided(store: Store, { run, step }: Visit<WaitStep>): DecidedWait {
+  const { record } = run;
   const { context, seenOrder } = record;
   return {
     waiter: record,
     step,
-    dependencies: store.waits.declaredOf(record) as Wait,
+    dependencies: declaredWaitOf(store, run),
     tally: context.tally,
     seenOrder,
   };
@@ -107,12 +106,12 @@ export function* subscribe(
   const { store, environment, transitions, peers, suspect } = parts;
   const fetched = yield* peers.fetch(run, read);
   if (fetched === undefined) return;
-  const listed = yield* withPinnedWinners(parts, run, fetched);
+  const listed = run.record.sentBack ? yield* withPinnedWinners(parts, run, fetched) : fetched;
   const { context, waitCount } = run.record;
   const wakeAt = limitAfter(environment.now(), timeoutMs);
-  const wait = { ...listed, order: ++store.head.order, endsAt: dueAt({ ...context, wakeAt }) };
+  const endsAt = dueAt({ wakeAt, deadlineAt: context.deadlineAt });
   run.record.openWait = waitCount;
-  const { tally, mayBeInCycle } = yield* linkAndCount(parts, run, wait);
+  const { tally, mayBeInCycle } = yield* linkAndCount(parts, run, listed, ++store.head.order, endsAt);
   // Outcomes still on their way to waiters are in this count already.
   run.record.seenOrder = store.head.order;
   transitions.send(run, { type: 'tally.counted', tally, wakeAt });
@@ -123,37 +122,36 @@ export function* subscribe(
 export function* linkAndCount(
   parts: WaitParts,
   run: Run,
-  listed: Omit<Dependencies, 'missing' | 'number'>,
+  listed: ListedDependencies,
+  order: number,
+  endsAt: number | undefined,
 ): Work<{ tally: Tally; mayBeInCycle: boolean }> {
   const { store, runs, environment, transitions } = parts;
   const { id } = run.record;
-  const dependencies = {
-    ...listed,
-    missing: [],
-    number: run.record.waitCount++,
-  };
+  const wait = newWait(listed, run.record.waitCount++, order, endsAt);
   transitions.touch(run);
   // First, so that it accounts for every link that a crash may leave.
-  store.waits.put(id, dependencies);
-  const missing = new Set<string>();
+  saveWait(store, run, wait);
+  let { awaitsMissing } = listed;
+  let missing: Set<string> | undefined;
   // The last run of a cycle to park finds the next one at a wait, unless that one got there during a long count.
-  let mayBeInCycle = listed.ids.length >= environment.batchSize;
-  const tally = yield* tallyOf(parts, dependencies, (dependency) => {
+  let mayBeInCycle = isWide(wait, environment);
+  const tally = yield* tallyOf(parts, wait, (dependency) => {
     const live = runs.get(dependency);
     const record = live?.record ?? store.runs.get(dependency);
-    if (record === undefined && runs.expected.has(dependency)) dependencies.awaitsMissing = true;
-    else if (record === undefined && !listed.awaitsMissing) missing.add(dependency);
-    if (missing.has(dependency)) return 'failed';
+    if (record === undefined && runs.expected.has(dependency)) awaitsMissing = true;
+    else if (record === undefined && !listed.awaitsMissing) missing = (missing ?? new Set()).add(dependency);
+    if (missing?.has(dependency)) return 'failed';
     live?.noteWaiter(id);
     // A run that many wait for stays in memory.
-    if (live) runs.rest(live);
-    store.waits.dependents.add(dependency, run.record, dependencies.number);
+    if (live && live.waiters === undefined) runs.rest(live);
+    store.waits.dependents.add(dependency, run.record, wait.number);
     mayBeInCycle ||=
       record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
-    return countOf(record, dependencies);
+    return countOf(record, wait);
   });
-  if (missing.size > 0 || dependencies.awaitsMissing !== listed.awaitsMissing)
-    store.waits.put(id, { ...dependencies, missing: [...missing] });
+  if (missing || awaitsMissing !== listed.awaitsMissing)
+    saveWait(store, run, { ...wait, awaitsMissing, missing: [...(missing ?? [])] });
   return { tally, mayBeInCycle };
 }
 
@@ -166,31 +164,31 @@ export function recountWait(parts: WaitParts, dependencies: Dependencies): Work<
 
 /** Looks at each dependency, and again at any that changes meanwhile. So it holds as of the moment it returns. */
 function* tallyOf(
-  { notices }: WaitParts,
-  { ids, mode, quorum }: Dependencies,
+  { notices, environment }: WaitParts,
+  wait: Dependencies,
   look: (id: string) => Count,
 ): Work<Tally> {
-  const counts = new Map<string, Count>();
-  const changed = new Set<string>();
-  const unwatch = notices.watch((id) => {
-    if (counts.has(id)) changed.add(id);
-  });
-  try {
-    for (const id of ids) {
-      yield;
-      counts.set(id, look(id));
+  const counted = { succeeded: 0, failed: 0 };
+  const add = (count: Count, change: number): Count => {
+    if (count) counted[count] += change;
+    return count;
+  };
+  if (isWide(wait, environment)) {
+    const seen = new Map<string, Count>();
+    const left = new Set(wait.ids);
+    const unwatch = notices.watch((id) => void (seen.has(id) && left.add(id)));
+    try {
+      for (const id of left) {
+        yield;
+        left.delete(id);
+        add(seen.get(id), -1);
+        seen.set(id, add(look(id), 1));
+      }
+    } finally {
+      unwatch();
     }
-    for (const id of changed) {
-      yield;
-      changed.delete(id);
-      counts.set(id, look(id));
-    }
-  } finally {
-    unwatch();
-  }
-  const tally = { ...emptyTally(mode, ids.length, quorum) };
-  for (const count of counts.values()) if (count) tally[count]++;
-  return tally;
+  } else for (const id of wait.ids) add(look(id), 1);
+  return Object.assign(emptyTally(wait.mode, wait.ids.length, wait.quorum), counted);
 }
 
 function countOf(dependency: RunRecord | undefined, dependencies: Dependencies): Count {

@@ -76,8 +76,14 @@ export class CatchUp {
 
   /** Gives a waiter its notices, and does not wait for what it then does. */
   *notify(run: Run): Work {
-    if (run.isHeld || run.revision !== this.parts.registry.revision) yield* this.load(run.record.id);
-    else this.#deliver(run);
+    if (!this.notifyAtOnce(run)) yield* this.load(run.record.id);
+  }
+
+  /** The same, if that takes no pause. */
+  notifyAtOnce(run: Run): boolean {
+    if (run.isHeld || run.revision !== this.parts.registry.revision) return false;
+    this.#deliver(run);
+    return true;
   }
 
   /** The same as `load` for a read, which does not wait for another call's sake, and leaves a finished run on disk. */
@@ -126,7 +132,7 @@ export class CatchUp {
       transitions.advance(run);
       return;
     }
-    for (const notice of notices.dueTo(record)) {
+    for (const notice of notices.dueTo(run)) {
       if (!isListening(record, notice)) return;
       record.seenOrder = notice.order;
       run.movesAsOf(notice.at);

@@ -1,17 +1,15 @@
 import type { Outcome, Subscriptions } from '../../../machines/supervisor.js';
 import type { Fault } from '../../rules/dependencies.js';
-import { countWhile } from '../../rules/search.js';
 import { dueAt } from '../../rules/time.js';
-import { awaitedIds, isWaitingFor, waitsForRuns } from '../../store/awaited-runs.js';
+import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import { counts, declaredWaitOf } from './open-waits.js';
 import { MAX_KNOWN_WAITERS, type Run } from './run.js';
 import type { WorkingSet } from './working-set.js';
 
 const NONE: readonly Notice[] = [];
-// The working set does not count them.
-const MAX_KEPT_IDS = 32;
 
 interface Parts {
   readonly store: Store;
@@ -22,8 +20,8 @@ interface Parts {
 }
 
 /**
- * The outcomes that some waiters have yet to hear. A notice is saved with the finish that caused it and deleted
- * after its last delivery. Each waiter hears its notices in order and remembers the last, so neither a crash
+ * The outcomes that some waiters have yet to hear. A notice that outlasts the job which caused it is saved with
+ * that, and deleted after its last delivery. Each waiter hears its notices in order and remembers the last, so neither a crash
  * nor two wake-ups side by side repeat one.
  */
 export class Notices implements Subscriptions {
@@ -31,10 +29,7 @@ export class Notices implements Subscriptions {
   /** In order. Those that have been delivered are cleared out now and then. */
   #ordered: Notice[] = [];
   #count = 0;
-  readonly #awaited = new WeakMap<
-    RunRecord,
-    { readonly waitCount: number; readonly ids: readonly string[] }
-  >();
+
   readonly #watchers = new Set<(id: string, outcome: Outcome) => void>();
 
   constructor(private readonly parts: Parts) {}
@@ -72,17 +67,21 @@ export class Notices implements Subscriptions {
     record.finishOrder = isFinish ? order : 0;
     record.finishedAsOf = isFinish ? at : undefined;
     const notice = { id, outcome, order, at, fault };
-    store.putNotice(notice);
-    for (const watcher of this.#watchers) watcher(id, outcome);
+
+    if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(id, outcome);
     this.#add(notice, waiters);
   }
 
   delivered(notice: Notice): void {
-    this.parts.store.deleteNotice(notice);
-    const others = this.#of(notice.id).filter((other) => other !== notice);
-    if (others.length > 0) this.#byRun.set(notice.id, others);
+    const all = this.#of(notice.id);
+    if (all.length > 1)
+      this.#byRun.set(
+        notice.id,
+        all.filter((other) => other !== notice),
+      );
     else this.#byRun.delete(notice.id);
-    if (--this.#count <= this.#ordered.length / 2) this.#ordered = this.#ordered.filter(this.#isPending);
+    if (this.#ordered.at(-1) === notice) this.#ordered.pop();
+    if (--this.#count < this.#ordered.length / 2) this.#ordered = this.#ordered.filter(this.#isPending);
   }
 
   /** Tells of each awaited run that finishes or is retried, until the function that it gives is called. */
@@ -92,25 +91,33 @@ export class Notices implements Subscriptions {
   }
 
   /** Those that the waiter has yet to hear, oldest first. */
-  dueTo(waiter: RunRecord): readonly Notice[] {
+  dueTo(run: Run): readonly Notice[] {
+    const { record: waiter } = run;
     if (this.#count === 0 || !waitsForRuns(waiter)) return NONE;
     const { store } = this.parts;
     const ordered = this.#ordered;
-    const seen = countWhile(ordered.length, (index) => (ordered[index] as Notice).order <= waiter.seenOrder);
+    const width = waiter.context.tally?.total ?? waiter.script?.awaitedRuns ?? 0;
+    let first = ordered.length;
+    while (
+      first > 0 &&
+      ordered.length - first <= width &&
+      (ordered[first - 1] as Notice).order > waiter.seenOrder
+    )
+      first--;
     // Either list may be long, so this goes through the shorter.
-    const candidates =
-      ordered.length - seen <= (waiter.context.tally?.total ?? waiter.script?.awaitedRuns ?? 0) + 1
-        ? ordered.slice(seen).filter(this.#isPending)
-        : this.#awaitedBy(waiter)
-            .flatMap((id) => this.#of(id))
-            .sort((a, b) => a.order - b.order);
-    return candidates.filter(
-      (notice) =>
-        isListening(waiter, notice) &&
-        (waiter.kind === 'script'
-          ? store.waits.dependents.has(notice.id, waiter)
-          : isWaitingFor(store, waiter, notice.id)),
-    );
+    const isShorter = first === 0 || (ordered[first - 1] as Notice).order <= waiter.seenOrder;
+    const candidates = isShorter
+      ? ordered
+      : this.#about(waiter.kind === 'script' ? awaitedIds(store, waiter) : declaredWaitOf(store, run).ids);
+    let due = NONE;
+    for (let index = isShorter ? first : 0; index < candidates.length; index++) {
+      const notice = candidates[index] as Notice;
+      if (!isListening(waiter, notice) || !counts(store, run, notice.id) || !this.#isPending(notice))
+        continue;
+      if (due === NONE) due = [notice];
+      else (due as Notice[]).push(notice);
+    }
+    return due;
   }
 
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
@@ -124,14 +131,10 @@ export class Notices implements Subscriptions {
     return waiters.length > MAX_KNOWN_WAITERS ? undefined : waiters.map((waiter) => waiter.id);
   }
 
-  /** Read once for each declared wait, and not once for each notice. */
-  #awaitedBy(waiter: RunRecord): readonly string[] {
-    const known = this.#awaited.get(waiter);
-    if (known?.waitCount === waiter.waitCount) return known.ids;
-    const ids = awaitedIds(this.parts.store, waiter);
-    if (waiter.kind !== 'script' && ids.length <= MAX_KEPT_IDS)
-      this.#awaited.set(waiter, { waitCount: waiter.waitCount, ids });
-    return ids;
+  #about(ids: readonly string[]): Notice[] {
+    const notices: Notice[] = [];
+    for (const id of ids) for (const notice of this.#of(id)) notices.push(notice);
+    return notices.length > 1 ? notices.sort((a, b) => a.order - b.order) : notices;
   }
 
   #of(id: string): readonly Notice[] {
@@ -141,7 +144,7 @@ export class Notices implements Subscriptions {
   readonly #isPending = (notice: Notice): boolean => this.#of(notice.id).includes(notice);
 
   #add(notice: Notice, waiters: readonly string[] | undefined): void {
-    this.#byRun.set(notice.id, [...this.#of(notice.id), notice]);
+    this.#byRun.set(notice.id, this.#of(notice.id).concat(notice));
     this.#ordered.push(notice);
     this.#count++;
     this.parts.wakeUp(notice, waiters);

@@ -6,6 +6,7 @@ import type { Layer } from '../../state/layers.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { SavedRun } from '../../store/run-table.js';
 import type { Chunk } from '../../store/states.js';
+import type { Wait } from '../../store/waits.js';
 import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
 export const MAX_KNOWN_WAITERS = 8;
@@ -54,6 +55,10 @@ export class Run {
   unsavedBytes = 0;
   /** All that have waited for it, while that is known and they are few. Else they are found in the store. */
   waiters: readonly string[] | undefined = undefined;
+  /** The declared wait that it is at, once that has been read, unless it is wide. */
+  wait: Wait | undefined = undefined;
+  /** The store has it among the runs that may be in a deadlock. */
+  isSuspected = false;
   /** Its record has been on disk. */
   isStored: boolean;
   /** It was read from the store, and not made by this engine just now. */
@@ -116,7 +121,7 @@ export class Run {
 
   noteWaiter(id: string): void {
     this.waiters =
-      this.waiters && this.waiters.length < MAX_KNOWN_WAITERS ? [...this.waiters, id] : undefined;
+      this.waiters && this.waiters.length < MAX_KNOWN_WAITERS ? this.waiters.concat(id) : undefined;
   }
 }
 

@@ -3,7 +3,7 @@ import type { EngineStats } from '../../contract/insight.js';
 import type { Store } from '../../store/store.js';
 import type { Unsaved } from '../budget.js';
 import type { Environment } from '../environment.js';
-import type { Saving, Scheduler } from '../scheduler.js';
+import type { Job, Saving, Scheduler } from '../scheduler.js';
 import type { Run } from './run.js';
 import type { WorkingSet } from './working-set.js';
 
@@ -13,7 +13,7 @@ type Callback = () => void;
 const SHARE_OF_BATCH_TO_OVERLAP = 1 / 8;
 
 // These bound what a reader and a recovery must do, and how long a snapshot holds up the event loop.
-const JOURNAL_BUDGET = { batchesOfRows: 48, bytesPerBatchedRow: 16_384 };
+const JOURNAL_BUDGET = { intervals: 10, batchesOfRows: 96, bytesPerBatchedRow: 16_384 };
 // A snapshot costs about as much for each row as writing so many bytes a second time would.
 const BYTES_WORTH_A_ROW = 4096;
 const SMALLEST_SNAPSHOT_ROWS = 4;
@@ -45,6 +45,7 @@ export class Snapshots implements Saving, Unsaved {
   /** Those whose snapshot is on disk. */
   readonly #released = new Denque<Callback>();
   #isDue = false;
+  #isStageDue = false;
   #cancelInterval: Callback | undefined;
   /** When the first change was seen, of those waiting and of those being written. */
   #changedAt: number | undefined;
@@ -99,6 +100,7 @@ export class Snapshots implements Saving, Unsaved {
   /** Calls back once all changes so far are on disk, and brings that snapshot forward. */
   whenSaved(callback: Callback): void {
     if (this.#hasChanges()) this.hurry();
+    this.#isStageDue = true;
     this.afterSave(callback);
   }
 
@@ -110,24 +112,29 @@ export class Snapshots implements Saving, Unsaved {
     else this.#released.push(callback);
   }
 
-  get isHalfway(): boolean {
-    const left = this.#released.length;
-    return left >= this.#groupSize && this.#waiting.length >= left && this.isReady;
+  isHalfway(results: number): boolean {
+    const left = this.#released.length + results;
+    return this.#waiting.length >= left && left >= this.#groupSize && this.isReady;
   }
 
-  release(): void {
-    for (let left = Math.min(this.#groupSize, this.#released.length); left > 0; left--) {
-      const callback = this.#released.shift() as Callback;
-      this.parts.scheduler.followUp(() => void callback());
-    }
+  /** A run that waits for the commit will hardly change before it, and is still in the processor's cache. */
+  betweenJobs(): void {
+    if (this.#isStageDue) this.stage();
+  }
+
+  nextSaved(): Job | undefined {
+    const callback = this.#released.shift();
+    return callback && (() => void callback());
   }
 
   /** Brings the store's records up to date, for a read that goes by its indexes. Call it from a job of its own. */
   stage(): void {
-    for (const run of this.#unstaged.splice(0)) {
+    this.#isStageDue = false;
+    for (const run of this.#unstaged) {
       this.parts.store.runs.put(run.record, run.saved);
       run.isStaged = true;
     }
+    this.#unstaged = [];
   }
 
   hurry(): void {
@@ -156,8 +163,8 @@ export class Snapshots implements Saving, Unsaved {
     const { store, scheduler, environment, fail } = this.parts;
     const startedAt = environment.elapsed();
     const runs = this.#dirty;
+    this.stage();
     for (const run of runs) {
-      store.runs.put(run.record, run.saved);
       run.isDirty = run.isStaged = false;
       run.isSaving = true;
       run.unsavedBytes = 0;
@@ -166,7 +173,6 @@ export class Snapshots implements Saving, Unsaved {
     this.#cancelInterval = undefined;
     this.begunCount++;
     this.#dirty = [];
-    this.#unstaged = [];
     this.stateBytes = 0;
     this.#committing = this.#waiting;
     this.#waiting = [];
@@ -193,7 +199,7 @@ export class Snapshots implements Saving, Unsaved {
     return (
       !hasJournal ||
       head.closed ||
-      now - this.#journalSince >= intervalMs ||
+      now - this.#journalSince >= JOURNAL_BUDGET.intervals * intervalMs ||
       unsaved.rows >= JOURNAL_BUDGET.batchesOfRows * batchSize ||
       Math.max(journal.sizeBytes, unsaved.bytes) >= JOURNAL_BUDGET.bytesPerBatchedRow * batchSize ||
       pending.bytes >= BYTES_WORTH_A_ROW * (unsaved.rows + SMALLEST_SNAPSHOT_ROWS)

@@ -16,10 +16,13 @@ export class Supervisor {
     private readonly taps: Taps,
     fail: (error: unknown) => void,
   ) {
-    this.actor = createActor(createSupervisorMachine(subscriptions), {
-      id: 'supervisor',
-      systemId: 'supervisor',
-    });
+    this.actor = createActor(
+      createSupervisorMachine(subscriptions, () => taps.all.length > 0),
+      {
+        id: 'supervisor',
+        systemId: 'supervisor',
+      },
+    );
     // It reads the store, so damage can surface inside it.
     this.actor.subscribe({ error: fail });
     this.actor.start();

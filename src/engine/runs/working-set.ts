@@ -12,6 +12,9 @@ import { DamagedRuns } from './damaged-runs.js';
 import { ExpectedRuns } from './expected-runs.js';
 import { Run } from './run.js';
 
+// Its record, its actor, and what the store keeps to compare it with.
+const RUN_OVERHEAD_BYTES = 4096;
+
 export interface RestingLimits {
   readonly count: number;
   readonly sizeBytes: number;
@@ -114,8 +117,9 @@ export class WorkingSet implements RunSource {
   rest(run: Run): void {
     if (!isAtRest(run)) return;
     this.#wake(run);
-    this.#resting.set(run, run.heldBytes);
-    this.#restingBytes += run.heldBytes;
+    const sizeBytes = RUN_OVERHEAD_BYTES + run.heldBytes;
+    this.#resting.set(run, sizeBytes);
+    this.#restingBytes += sizeBytes;
   }
 
   /** Call from a job of its own: any other may be using the run. */
@@ -167,7 +171,9 @@ export class WorkingSet implements RunSource {
   }
 
   #wake(run: Run): void {
-    this.#restingBytes -= this.#resting.get(run) ?? 0;
+    const sizeBytes = this.#resting.get(run);
+    if (sizeBytes === undefined) return;
+    this.#restingBytes -= sizeBytes;
     this.#resting.delete(run);
   }
 

@@ -45,10 +45,12 @@ export class Deadlocks {
   }
 
   /** For a run that has parked, or has lost one of its ways out. */
-  suspect({ record }: Run): void {
+  suspect(run: Run): void {
+    const { record } = run;
     const isWaiting = waitsForRuns(record) && record.context.wakeAt === undefined;
     if (!isWaiting || !this.parts.notices.isAwaited(record.id)) return;
     this.#mark(record.id);
+    run.isSuspected = true;
     this.#schedule(this.#delayMs);
   }
 

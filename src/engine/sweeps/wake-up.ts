@@ -6,6 +6,7 @@ import type { Notice, Store } from '../../store/store.js';
 import { dependentsOf } from '../../views/downstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import { endsCountedFault, isListening, type Notices } from '../runs/notices.js';
+import { saveWait } from '../runs/open-waits.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
@@ -20,11 +21,36 @@ interface Parts {
   readonly catchUp: CatchUp;
 }
 
+/** A few waiters that are in memory hear at once. Otherwise the notice is saved, and a sweep takes it round. */
 export function scheduleWakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): void {
-  const job = (): Work => wakeUp(parts, notice, known);
-  // To tell a waiter that is unsaved anyway adds nothing to the next snapshot, so that need not wait for room.
-  if (known?.every((id) => parts.runs.get(id)?.isDirty)) parts.scheduler.followUp(job);
-  else parts.scheduler.sweep(job);
+  parts.scheduler.followUp(() => {
+    if (known && notice.fault === undefined && tellAtOnce(parts, notice, known))
+      return parts.notices.delivered(notice);
+    parts.store.putNotice(notice);
+    parts.scheduler.sweep(() => wakeUp(parts, notice, known));
+  });
+}
+
+/** False unless all have heard. */
+function tellAtOnce(
+  { scheduler, runs, catchUp }: Parts,
+  notice: Notice,
+  waiters: readonly string[],
+): boolean {
+  const { mayFollowUp } = scheduler;
+  try {
+    for (const id of waiters) {
+      const run = runs.get(id);
+      if (run === undefined) return false;
+      // To tell a waiter that is unsaved anyway adds nothing to the next commit.
+      if (isListening(run.record, notice) && !((mayFollowUp || run.isDirty) && catchUp.notifyAtOnce(run)))
+        return false;
+    }
+    return true;
+  } catch (error) {
+    if (runs.damaged.report(error)) return false;
+    throw error;
+  }
 }
 
 /** Takes a notice to each waiter that has yet to hear it. The notice is its saved intent. */
@@ -42,6 +68,7 @@ function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefi
     if (hasMissed(runs.get(id)?.record ?? record, notice))
       yield* runs.damaged.unlessMetIn(keepFault(parts, id, notice));
   }
+  store.deleteNotice(notice);
   notices.delivered(notice);
 }
 
@@ -62,5 +89,5 @@ function* keepFault({ store, catchUp }: Parts, id: string, notice: Notice): Work
   )
     return;
   const others = dependencies.faults?.filter((fault) => fault.id !== notice.id) ?? [];
-  store.waits.put(id, { ...dependencies, faults: [...others, notice.fault] });
+  saveWait(store, run, { ...dependencies, faults: [...others, notice.fault] });
 }

@@ -156,9 +156,19 @@ export function slotOf(call: KnownCall): string {
   return call.lineage?.slot ?? callKey(call);
 }
 
+// The runs of a workflow mostly make the same calls.
+const roles = new Map<string, Role>();
+const MAX_ROLES = 1024;
+const MAX_KEPT_KEY_LENGTH = 100;
+
 /** A name may be any text, and an idempotency key may go into a header. */
 export function callRole(key: string, kind: 'call' | 'undo' = 'call'): Role {
-  return `${kind}-${hash('sha256', key, 'base64url').slice(0, 22)}`;
+  const known = kind === 'call' ? roles.get(key) : undefined;
+  if (known) return known;
+  const role = `${kind}-${hash('sha256', key, 'base64url').slice(0, 22)}` as const;
+  if (roles.size >= MAX_ROLES) roles.clear();
+  if (kind === 'call' && key.length <= MAX_KEPT_KEY_LENGTH) roles.set(key, role);
+  return role;
 }
 
 export function describeCall({ name, occurrence }: CallId): string {

@@ -28,6 +28,16 @@ const CALLS_PAST_LIMIT = 1000;
 const MAX_LATE_CALLS = 100;
 const MAX_PLAIN_STEPS = 8;
 const NOTHING = (): void => {};
+const NO_CALLS: Call[] = [];
+
+const isWork = ({ method }: Call): boolean =>
+  method === 'step' || method === 'runWorkflow' || method.startsWith('start');
+
+/** A call that nobody awaits is no unhandled rejection. */
+function reject(call: Call, error: unknown): void {
+  Promise.prototype.then.call(call.promise, undefined, NOTHING);
+  call.reject(error);
+}
 
 export type ScriptEnding =
   | { readonly patch: Layer }
@@ -52,7 +62,7 @@ export interface ScriptHost {
 /** One pass of a script's code from its top. It only gathers the calls, and settles them when it is told to. */
 export class Execution {
   #ending: ScriptEnding | undefined;
-  #made: Call[] = [];
+  #made: Call[] = NO_CALLS;
   #callCount = 0;
   #lateCount = 0;
   #lastPlace = -1;
@@ -65,8 +75,8 @@ export class Execution {
     { readonly place?: number; readonly error: RunError; readonly isOwed?: boolean }
   >();
   #lastFailure: number | undefined;
-  /** Steps and starts that are unfinished, or have failed. Each had better be awaited by the end. */
-  readonly #owed = new Set<Call>();
+  /** Steps and starts that have not succeeded. Each had better be awaited by the end, as had those that are open. */
+  readonly #failedWork: Call[] = [];
   readonly #open = new Set<Call>();
   readonly #unhandled: Unhandled = new Map();
 
@@ -102,7 +112,9 @@ export class Execution {
   }
 
   takeCalls(): Call[] {
-    return this.#made.splice(0);
+    const made = this.#made;
+    this.#made = NO_CALLS;
+    return made;
   }
 
   settle(call: Call, place: number, ending: Ending): void {
@@ -110,8 +122,8 @@ export class Execution {
     this.#lastPlace = place;
     this.#open.delete(call);
     let rejection: object;
+    if (!('value' in ending) && isWork(call)) this.#failedWork.push(call);
     if ('value' in ending) {
-      this.#owed.delete(call);
       try {
         call.resolve(copyOut(ending.value, program.limits.codecs));
         return;
@@ -121,13 +133,13 @@ export class Execution {
     } else if ('error' in ending) {
       rejection = errorFor(id, copyOut(ending.error, program.limits.codecs.lenient), this.#where(call));
       this.#lastFailure = place;
-      this.#failures.set(rejection, { place, error: ending.error, isOwed: this.#owed.has(call) });
+      this.#failures.set(rejection, { place, error: ending.error, isOwed: isWork(call) });
     } else
       rejection = new WaitstateError('aborted', `${this.#where(call)}: its signal was aborted.`, {
         id,
         call: call.name,
       });
-    rejectAlone(contain(rejection, this.#unhandled), this.host.defer, () => call.reject(rejection));
+    rejectAlone(contain(rejection, this.#unhandled), this.host.defer, () => reject(call, rejection));
   }
 
   /** It leaves memory. Nothing is thrown into it, and its calls never settle. */
@@ -150,7 +162,7 @@ export class Execution {
     );
     if (open[0])
       rejectAlone(open[0][1], setImmediate, () => {
-        for (const [call, error] of open) call.reject(error);
+        for (const [call, error] of open) reject(call, error);
       });
     this.#open.clear();
   }
@@ -217,7 +229,7 @@ export class Execution {
       resolve = onValue;
       reject = onError;
     });
-    Promise.prototype.then.call(promise, undefined, NOTHING);
+
     const call = {
       name,
       occurrence,
@@ -232,8 +244,11 @@ export class Execution {
       reject,
     };
     this.#open.add(call);
-    if (method === 'step' || method.startsWith('start') || method === 'runWorkflow') this.#owed.add(call);
-    if (this.#made.push(call) === 1) this.host.changed();
+    if (this.#made.length > 0) this.#made.push(call);
+    else {
+      this.#made = [call];
+      this.host.changed();
+    }
     return promise;
   }
 
@@ -310,7 +325,9 @@ export class Execution {
   }
 
   #returned(returned: unknown): void {
-    const forgotten = [...this.#owed].find(({ promise }) => !promise.isAwaited);
+    const forgotten = [...this.#failedWork, ...this.#open].find(
+      (call) => isWork(call) && !call.promise.isAwaited,
+    );
     try {
       if (forgotten) {
         const problem = `the script ended without awaiting ${describeCall(forgotten)}, which has not succeeded.`;

@@ -23,7 +23,7 @@ export interface ScriptProgress {
   /** What the run shows as while it is parked, and whether only other runs can move it. */
   parkedAs: RunStatus | undefined;
   waitsOnlyForRuns: boolean;
-  /** Describes the oldest step that is running, queued or between attempts. */
+  /** The key of the oldest step that is running, queued or between attempts. */
   current: string | undefined;
   /** After a failure: the places of the failed calls that it came from. A retry reopens them. */
   blamed: readonly number[] | undefined;
@@ -72,31 +72,29 @@ export function newProgress(): ScriptProgress {
 
 const FIELDS = Object.keys(newProgress()) as (keyof ScriptProgress)[];
 
-export function packProgress(progress: ScriptProgress): unknown[] {
-  return [
-    progress.visit,
-    progress.from,
-    progress.undosBefore,
-    progress.opened,
-    progress.openCount,
-    progress.awaitedRuns,
-    progress.actingSteps,
-    progress.isBusy,
-    progress.isAdrift,
-    progress.replays,
-    progress.parkedAs,
-    progress.waitsOnlyForRuns,
-    progress.blamed,
-    progress.conflict,
-    progress.mark,
-    progress.retries,
-    progress.retriedAt,
-    progress.divergence,
-    progress.detoursFrom,
-    progress.isBehind,
-    progress.places,
-    progress.current,
-  ];
+export function listProgress(progress: ScriptProgress, add: (value: unknown) => void): void {
+  add(progress.visit);
+  add(progress.from);
+  add(progress.undosBefore);
+  add(progress.opened);
+  add(progress.openCount);
+  add(progress.awaitedRuns);
+  add(progress.actingSteps);
+  add(progress.isBusy);
+  add(progress.isAdrift);
+  add(progress.replays);
+  add(progress.parkedAs);
+  add(progress.waitsOnlyForRuns);
+  add(progress.blamed);
+  add(progress.conflict);
+  add(progress.mark);
+  add(progress.retries);
+  add(progress.retriedAt);
+  add(progress.divergence);
+  add(progress.detoursFrom);
+  add(progress.isBehind);
+  add(progress.places);
+  add(progress.current);
 }
 
 export function unpackProgress(values: readonly unknown[]): ScriptProgress {

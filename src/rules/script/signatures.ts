@@ -14,6 +14,7 @@ export function signatureOf(
   request: CallRequest | undefined,
   limits: ValueLimits,
 ): Signature | undefined {
+  if (method === 'step' && given[1] === undefined) return undefined;
   const [first, second] = given;
   const digestOf = (what: string, value: unknown): string =>
     fingerprint(admitObject(what, { value }, limits).values.value);

@@ -4,7 +4,6 @@ import { ownedRows } from '../audit/owned-rows.js';
 import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
 import { encodeRow } from '../codec.js';
-import { BLANK_FIELDS } from '../run-fields.js';
 import type { RunRecord } from '../run-record.js';
 import { SavedRun } from '../run-table.js';
 import type { Copy } from './copy.js';
@@ -37,7 +36,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
       sequence: Math.max(run.sequence, run.arrival ?? 0),
       order: Math.max(run.finishOrder, run.seenOrder),
     });
-    copy.store.runs.put(run, new SavedRun(id, BLANK_FIELDS, undefined));
+    copy.store.runs.put(run, new SavedRun(id, undefined, undefined));
     count++;
     if (copy.isFull) await copy.flush();
   }

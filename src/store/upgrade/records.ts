@@ -1,8 +1,9 @@
 import { FRESH_CONTEXT } from '../../../machines/run.js';
 import type { ItemWindow } from '../../rules/items.js';
+import { callKey } from '../../rules/script/calls.js';
 import { newProgress } from '../../rules/script/progress.js';
 import type { State } from '../../state/state.js';
-import { type Delta, packRun, unpackTickets } from '../run-fields.js';
+import { packRun, unpackTickets } from '../run-fields.js';
 import { blankRecord, isAwake, type RunRecord } from '../run-record.js';
 import type { StoredVisit } from '../visit.js';
 
@@ -130,11 +131,11 @@ const PROGRESS_FIELDS = [
 
 const HANDLER_PHASES = ['running', 'settling', 'undoing', 'onCancel'];
 
-/** Formats 1 and 2 begin a record with its workflow's name, and format 3 with a position. */
-export const isOldRecord = (row: readonly unknown[]): boolean => typeof row[0] === 'string';
+/** Formats 1 and 2 have a time at position 4, and format 3 a status. */
+export const isOldRecord = (row: readonly unknown[]): boolean => typeof row[4] === 'number';
 
 /** For a record of any format that stands alone, without its waits. */
-export function currentRow(id: string, row: readonly unknown[]): Delta {
+export function currentRow(id: string, row: readonly unknown[]): readonly unknown[] {
   return isOldRecord(row) ? packRun(readOldRecord(id, row)) : row;
 }
 
@@ -169,12 +170,20 @@ export function readOldRecord(id: string, row: readonly unknown[]): RunRecord {
       ...named(PROGRESS_FIELDS.map((name, index) => [name, progress[index]])),
     },
   };
+  if (run.script?.current) run.script.current = keyOfCall(run.script.current);
   // Format 1 keeps no window of items.
   if (at[47] || run.itemCount > 0) run.items = { ended, unbegun, sizeBytes, retryAt } as ItemWindow;
   // Only an exception to this was stored.
   const usuallyHasClaim = isAwake(run) && !run.isIdle && HANDLER_PHASES.includes(run.phase);
   run.hasClaim = Boolean(at[43]) !== usuallyHasClaim;
   return run;
+}
+
+/** Format 2 names a script's oldest step as a message would. A name that was cut short there matches no call. */
+function keyOfCall(described: string): string {
+  const [, quoted = '""', occurrence = 1] =
+    /^call (".*")(?: \(number (\d+) of that name\))?$/su.exec(described) ?? [];
+  return callKey({ name: JSON.parse(quoted) as string, occurrence: Number(occurrence) });
 }
 
 /** Format 1 has every field in its place. Format 2 has a list at position 12, and after the first few, pairs. */

@@ -44,7 +44,8 @@ export class DryReplay {
     const { replay } = this;
     const { execution } = replay;
     for (;;) {
-      for (const call of yield* replay.gather()) see(call);
+      for (let turn = replay.nextTurn(); turn; turn = replay.nextTurn()) yield turn;
+      for (const call of replay.takeMade()) see(call);
       const next = replay.conflict ? undefined : replay.takeReady();
       if (next) {
         see(next.call, next.ending);

@@ -57,7 +57,7 @@ export class Ledger {
     const open = this.open.get(call);
     const { place = progress.places++, attempts = 1, startedAt = open?.startedAt } = how;
     const hasUndo = 'value' in ending && compensateOf(call) !== undefined;
-    this.save(call, place, { attempts, hasUndo, ending, ...(startedAt !== undefined && { startedAt }) });
+    this.save(call, place, { attempts, hasUndo, ending, startedAt });
     if (open) this.open.remove(open);
     progress.replays = 0;
     if ('value' in ending) events.record(run, 'stepCompleted', { call: call.name });
@@ -66,16 +66,26 @@ export class Ledger {
   }
 
   save(call: Omit<BegunCall, 'startedAt'>, place: number, fields: Partial<CallOutcome>): void {
-    const begun = this.begun(call);
-    const outcome = {
-      from: this.progress.from,
-      endedAt: begun.startedAt,
-      attempts: 1,
-      hasUndo: false,
-      ending: undefined,
+    const { store, transitions } = this.parts;
+    const { record } = this.run;
+    transitions.touch(this.run);
+    const outcome: CallOutcome = {
+      name: call.name,
+      occurrence: call.occurrence,
+      method: call.method,
+      startedAt: fields.startedAt ?? record.updatedAt,
+      after: call.after,
+      from: fields.from ?? this.progress.from,
+      endedAt: record.updatedAt,
+      attempts: fields.attempts ?? 1,
+      hasUndo: fields.hasUndo ?? false,
+      ending: fields.ending,
+      signature: call.signature,
+      lineage: call.lineage,
+      reopened: fields.reopened,
+      isDetour: fields.isDetour,
     };
-    this.parts.store.calls.outcomes.put(this.run.record.id, { ...begun, ...outcome, ...fields }, place);
-    this.parts.transitions.touch(this.run);
+    store.calls.outcomes.put(record.id, outcome, place);
   }
 
   /** What finds the call again, and what its keys derive from. */

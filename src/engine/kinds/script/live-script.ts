@@ -5,7 +5,7 @@ import type { ScriptStep } from '../../../definition/definition.js';
 import { StepFailure } from '../../../rules/failure.js';
 import type { Program, Registry } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
-import { callKey, describeCall, type Ending, isWaiting, type OpenCall } from '../../../rules/script/calls.js';
+import { callKey, type Ending, isWaiting, type OpenCall } from '../../../rules/script/calls.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
 import type { Call } from '../../../rules/script/made-call.js';
 import type { Work } from '../../../rules/work.js';
@@ -13,12 +13,14 @@ import type { Resident, Run, Visit } from '../../runs/run.js';
 import { Ledger } from './ledger.js';
 import type { ScriptParts } from './parts.js';
 import { type Ready, Replay } from './replay.js';
-import { type StepCallOwner, type StepEnd, StepSources } from './step-calls.js';
+import { type StepCallOwner, type StepEnd, type StepRequest, StepSources } from './step-calls.js';
 import { WaitCalls } from './wait-calls.js';
 import type { Withdrawals } from './withdrawals.js';
 
 // After so many new outcomes, calls to the run and other work get a turn.
 const OUTCOMES_PER_TURN = 64;
+const STEPS_AT_ONCE = 32;
+const DUE = { isDue: true };
 
 /** A script in memory. It begins the calls that its execution makes, and gives it their outcomes. */
 export class LiveScript implements Resident, StepCallOwner {
@@ -40,6 +42,7 @@ export class LiveScript implements Resident, StepCallOwner {
   readonly #abortable = new Set<Call>();
   readonly #newGates: OpenCall[] = [];
   readonly #onRest: (() => void)[] = [];
+  readonly #mark: string;
   #isDriven = false;
 
   constructor(
@@ -47,9 +50,12 @@ export class LiveScript implements Resident, StepCallOwner {
     { run, program, step }: Visit<ScriptStep>,
     private readonly withdrawals: Withdrawals,
     missed: (key: string) => void,
+    /** The script has ended, or has left the path of its saved calls. */
+    private readonly stopped: (live: LiveScript, ending: ScriptEnding | undefined) => void,
   ) {
     this.run = run;
     this.program = program;
+    this.#mark = parts.registry.markOf(program, parts.environment);
     this.ledger = new Ledger(parts, run);
     this.#sources = new StepSources(parts, this);
     this.#waits = new WaitCalls(parts, run, program, this.ledger);
@@ -97,31 +103,30 @@ export class LiveScript implements Resident, StepCallOwner {
   }
 
   /** Goes on until the script ends, or has nothing to do without a handler, a message or a timer. */
-  *drive(): Work<ScriptEnding | undefined> {
+  *drive(): Work {
     const { replay, ledger } = this;
     this.#isDriven = true;
     ledger.progress.isBusy = true;
     ledger.progress.isAdrift = false;
     try {
-      for (let fresh = 0, hasHeard = true; fresh < OUTCOMES_PER_TURN; ) {
-        if (hasHeard) for (const call of yield* replay.gather()) this.#admit(call);
-        if (replay.conflict) return undefined;
-        for (const { name, after, value } of replay.newPatches.splice(0))
-          ledger.save({ name, occurrence: 0, method: 'patched', after }, ledger.progress.places++, {
-            ending: { value, sizeBytes: 0 },
-          });
-        if (replay.diverged || replay.execution.ending) return replay.execution.ending;
+      for (let fresh = 0; fresh < OUTCOMES_PER_TURN; ) {
+        for (let turn = replay.nextTurn(); turn; turn = replay.nextTurn()) yield turn;
+        for (const call of replay.takeMade()) this.#admit(call);
+        if (replay.conflict) return this.stopped(this, undefined);
+        if (replay.newPatches.length > 0) this.#savePatches();
+        if (replay.diverged || replay.execution.ending) return this.stopped(this, replay.execution.ending);
         this.#takeDecided();
         // New calls wait for the end of a replay, which may show that the script had moved past them.
-        if (!replay.hasSavedReady && !(yield* this.#beginCalls())) return void this.#giveWay();
+        if (!replay.hasSavedReady && !this.#beginSteps() && !(yield* this.#beginCalls()))
+          return this.#giveWay();
         const next = replay.takeReady();
-        hasHeard = next !== undefined || this.#hasNews;
-        const hasNews = hasHeard || ledger.open.decided.length > 0;
-        if (!hasNews) return void this.#rest();
+        const hasNews = next !== undefined || this.#hasNews || ledger.open.decided.length > 0;
+        if (!hasNews) return this.#rest();
         if (next && replay.unsaved.has(next.call.key)) fresh++;
-        if (next) yield* this.#handOver(next);
+        if (next?.ending) replay.handOver(next, next.ending);
+        else if (next) yield* this.#conclude(next);
       }
-      return void this.#giveWay();
+      return this.#giveWay();
     } finally {
       this.#isDriven = false;
     }
@@ -136,7 +141,7 @@ export class LiveScript implements Resident, StepCallOwner {
       this.#steps.delete(call);
       replay.add({ place, call, ending });
     }
-    ledger.goOn({ isDue: true });
+    ledger.goOn(DUE);
   }
 
   get #hasNews(): boolean {
@@ -164,14 +169,45 @@ export class LiveScript implements Resident, StepCallOwner {
     else this.#unbegun.push(call);
   }
 
+  #savePatches(): void {
+    const { replay, ledger } = this;
+    for (const { name, after, value } of replay.newPatches.splice(0))
+      ledger.save({ name, occurrence: 0, method: 'patched', after }, ledger.progress.places++, {
+        ending: { value, sizeBytes: 0 },
+      });
+  }
+
   #takeDecided(): void {
     const { replay, ledger } = this;
+    if (ledger.open.decided.length === 0) return;
     for (const open of ledger.open.decided.splice(0)) {
       const call = replay.unsaved.get(callKey(open));
       // One that has yet to begin in this execution is looked at then.
       if (call === undefined) continue;
       if (call.request?.kind !== 'step') this.#place(call, open);
       else if (this.#steps.has(call)) this.#sources.add(call, call.request);
+    }
+  }
+
+  /** Begins the steps that come first among its new calls, which takes no pause. True if that was all of them. */
+  #beginSteps(): boolean {
+    for (let left = STEPS_AT_ONCE; left > 0; left--) {
+      const call = this.#unbegun.peekFront();
+      if (call?.request?.kind !== 'step' || this.#abortable.size > 0) break;
+      this.#beginStep(call, call.request);
+      this.#unbegun.shift();
+    }
+    return this.#unbegun.isEmpty();
+  }
+
+  #beginStep(call: Call, request: StepRequest): void {
+    const open = this.ledger.open.get(call);
+    const refusal = queueRefusal(this.parts.registry, request.step.queue);
+    if (open === undefined) this.run.quietSince = undefined;
+    if (refusal) this.#end(call, { error: this.ledger.errorOf(call, refusal) });
+    else {
+      this.#steps.add(call);
+      if (open?.wakeAt === undefined) this.#sources.add(call, request);
     }
   }
 
@@ -204,14 +240,12 @@ export class LiveScript implements Resident, StepCallOwner {
     const { ledger } = this;
     // Before it counts as begun, or what has been decided for it would be taken twice.
     this.#takeDecided();
-    const open = ledger.open.get(call);
-    if (open === undefined) this.run.quietSince = undefined;
     if (request.kind === 'step') {
-      checkQueue(this.parts.registry, request.step.queue);
-      this.#steps.add(call);
-      if (open?.wakeAt === undefined) this.#sources.add(call, request);
+      this.#beginStep(call, request);
       return true;
     }
+    const open = ledger.open.get(call);
+    if (open === undefined) this.run.quietSince = undefined;
     // There a paused script is replayed too, to find the steps that are under way.
     if (this.run.record.context.isPaused) return 'later';
     if (request.kind === 'start') {
@@ -268,30 +302,29 @@ export class LiveScript implements Resident, StepCallOwner {
     this.replay.add({ place: this.ledger.end(call, ending), call, ending });
   }
 
-  *#handOver(ready: Ready): Work {
+  /** A wait's ending is worked out only when its turn comes. */
+  *#conclude(ready: Ready): Work {
     const { ledger, replay } = this;
     const { call, place } = ready;
-    let ending: Ending | 'stale' | undefined = ready.ending;
-    if (ending === undefined) {
-      const open = ledger.open.get(call) as OpenCall;
-      try {
-        ending = yield* this.#waits.conclude(open, call.request as CallRequest);
-      } catch (failure) {
-        if (!(failure instanceof StepFailure)) throw failure;
-        ending = { error: ledger.errorOf(call, failure) };
-      }
-      if (ending === undefined)
-        return void Object.assign(this.#begunWaits.get(call) ?? {}, { isPlaced: false });
-      this.#endWait(call);
-      if (ending === 'stale') {
-        ledger.open.remove(open);
-        this.#unbegun.push(call);
-        return;
-      }
-      this.run.quietSince = undefined;
-      if (open.decision?.as !== 'met' || 'error' in ending) ledger.leaveChild(open);
-      ledger.end(call, ending, { place });
+    const open = ledger.open.get(call) as OpenCall;
+    let ending: Ending | 'stale' | undefined;
+    try {
+      ending = yield* this.#waits.conclude(open, call.request as CallRequest);
+    } catch (failure) {
+      if (!(failure instanceof StepFailure)) throw failure;
+      ending = { error: ledger.errorOf(call, failure) };
     }
+    if (ending === undefined)
+      return void Object.assign(this.#begunWaits.get(call) ?? {}, { isPlaced: false });
+    this.#endWait(call);
+    if (ending === 'stale') {
+      ledger.open.remove(open);
+      this.#unbegun.push(call);
+      return;
+    }
+    this.run.quietSince = undefined;
+    if (open.decision?.as !== 'met' || 'error' in ending) ledger.leaveChild(open);
+    ledger.end(call, ending, { place });
     replay.handOver(ready, ending);
   }
 
@@ -312,7 +345,7 @@ export class LiveScript implements Resident, StepCallOwner {
     // What it awaits may yet lead it to kill the process.
     if (!progress.isAdrift) progress.replays = 0;
     progress.isBusy = progress.isAdrift;
-    progress.mark = this.parts.registry.markOf(this.program, this.parts.environment);
+    progress.mark = this.#mark;
     if (progress.isBusy || this.#steps.size > 0 || !this.#unbegun.isEmpty()) return;
     for (const call of open.all())
       if (!call.isDormant && !replay.unsaved.has(callKey(call)))
@@ -330,15 +363,15 @@ export class LiveScript implements Resident, StepCallOwner {
   }
 
   #tellOfRest(): void {
-    for (const callback of this.#onRest.splice(0)) callback();
+    if (this.#onRest.length > 0) for (const callback of this.#onRest.splice(0)) callback();
   }
 
   #offer(): void {
     const { run, ledger } = this;
-    const [oldest] = this.#steps;
-    for (const { name, gate, decision } of this.#newGates.splice(0))
+    const oldest = this.#steps.values().next().value;
+    for (const { name, gate, decision } of this.#newGates.length > 0 ? this.#newGates.splice(0) : [])
       if (!decision) this.parts.events.record(run, 'waiting', { call: name, gateId: gate?.id });
-    ledger.progress.current = oldest && describeCall(oldest);
+    ledger.progress.current = oldest?.key;
     ledger.progress.isBehind = oldest !== undefined && this.replay.isBehind;
     run.tasks = this.#sources.inUse();
     this.parts.executor.offer(run);
@@ -347,13 +380,10 @@ export class LiveScript implements Resident, StepCallOwner {
   }
 }
 
-function checkQueue(registry: Registry, queue: string | undefined): void {
-  if (queue === undefined || registry.hasQueue(queue)) return;
-  if (registry.queues.refusal) throw registry.queues.refusal;
-  throw new StepFailure(
-    'invalid_argument',
-    `there is no queue ${quote(queue)}. Add it to the option "queues" of openEngine().`,
-  );
+function queueRefusal(registry: Registry, queue: string | undefined): StepFailure | undefined {
+  if (queue === undefined || registry.hasQueue(queue)) return undefined;
+  const problem = `there is no queue ${quote(queue)}. Add it to the option "queues" of openEngine().`;
+  return registry.queues.refusal ?? new StepFailure('invalid_argument', problem);
 }
 
 function statusFor({ runs, method }: OpenCall): RunStatus {

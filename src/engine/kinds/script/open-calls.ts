@@ -45,7 +45,7 @@ export class OpenCalls {
 
   /** When the nearest timer is due. */
   get wakeAt(): number | undefined {
-    return this.#nextTimer(undefined)?.at;
+    return this.#byKey.size === 0 ? undefined : this.#nextTimer(undefined)?.at;
   }
 
   all(): OpenCall[] {
@@ -53,7 +53,7 @@ export class OpenCalls {
   }
 
   get(id: CallId): OpenCall | undefined {
-    return this.byKey(callKey(id));
+    return this.#byKey.size === 0 ? undefined : this.byKey(callKey(id));
   }
 
   byKey(key: string): OpenCall | undefined {
@@ -165,6 +165,7 @@ export class OpenCalls {
 
   /** Fires the timers that are due by then, in order: all, or those of one kind. */
   expire(time: number, kind?: TimerKind): void {
+    if (this.#byKey.size === 0) return;
     for (let timer = this.#nextTimer(kind); timer && timer.at <= time; timer = this.#nextTimer(kind)) {
       const { call } = timer;
       if (!call.step) this.decide(call, call.method === 'delay' ? 'met' : 'timedOut');

@@ -13,7 +13,7 @@ import type { Call } from '../../../rules/script/made-call.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import { type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
 import { differenceOf } from '../../../rules/script/signatures.js';
-import type { Pause, Work } from '../../../rules/work.js';
+import { type Pause, TURN, type Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
 import type { Store } from '../../../store/store.js';
 import type { Environment } from '../../environment.js';
@@ -59,10 +59,13 @@ export class Replay {
   readonly #followed = new Set<number | undefined>();
   readonly #altered = new WeakSet<Call>();
   readonly #ready = new TinyQueue<Ready>([], (a, b) => a.place - b.place);
-  readonly #turn: Pause;
+  /** The calls that it has made and that have been sorted, until they are taken. */
+  #made: Call[] = [];
+  /** The script has been given something, and must have a turn before it is looked at. */
+  #turn: Pause | typeof TURN | undefined;
   #earlier: EarlierCalls | undefined;
   #isPast = false;
-  /** Describes a step that was open, and may have no row. Undefined once the script has made it. */
+  /** The key of a step that was open, and may have no row. Undefined once the script has made it. */
   #expected: string | undefined;
   #wasBehind = false;
   #hasMadeExpected = false;
@@ -73,11 +76,14 @@ export class Replay {
   ) {
     this.execution = new Execution({
       ...host,
-      defer: (turn) => parts.environment.defer(turn),
+      defer: (turn) => {
+        parts.environment.defer(turn);
+        // A turn that others share may come before this one.
+        this.#turn = (resume) => parts.environment.defer(resume);
+      },
       isSaved: (key) => this.#saved.hasEnded(key),
       isPatched: (name, after) => this.#isPatched(name, after),
     });
-    this.#turn = (resume) => parts.environment.defer(resume);
   }
 
   get hasReady(): boolean {
@@ -128,6 +134,7 @@ export class Replay {
     if (earlier.length > 0) this.#earlier = new EarlierCalls(earlier, retries);
     this.#expected = current;
     this.#wasBehind = isBehind;
+    this.#turn = TURN;
     this.execution.start();
   }
 
@@ -148,19 +155,27 @@ export class Replay {
       this.#wasBehind = progress.isBehind;
     }
     this.#isPast = true;
+    this.#turn = TURN;
     this.execution.start();
   }
 
-  /** Lets the script run on, and gives the calls that it has made meanwhile. */
-  *gather(): Work<Call[]> {
-    const made: Call[] = [];
-    do {
-      yield this.#turn;
-      const calls = this.execution.takeCalls();
-      for (const call of calls) made.push(this.#sort(call));
-      // Only a turn without a new call shows that it has made all which it would, before the next outcome.
-      if (calls.length === 0) break;
-    } while (this.#ready.length + this.unsaved.size > 1 && this.hasReady && !this.execution.ending);
+  /** What to yield before `takeMade`, again and again until there is nothing. That lets the script run on. */
+  nextTurn(): Pause | typeof TURN | undefined {
+    const turn = this.#turn;
+    this.#turn = undefined;
+    if (turn || !this.execution.hasNewCalls) return turn;
+    const calls = this.execution.takeCalls();
+    for (const call of calls) this.#sort(call);
+    this.#made = this.#made.length === 0 ? calls : this.#made.concat(calls);
+    // Only a turn without a new call shows that it has made all which it would, before the next outcome.
+    return this.#ready.length + this.unsaved.size > 1 && this.hasReady && !this.execution.ending
+      ? TURN
+      : undefined;
+  }
+
+  takeMade(): readonly Call[] {
+    const made = this.#made;
+    if (made.length > 0) this.#made = [];
     return made;
   }
 
@@ -176,12 +191,13 @@ export class Replay {
     this.unsaved.delete(call.key);
     this.sizeBytes += BYTES_PER_CALL + ('value' in ending ? ending.sizeBytes : 0);
     this.#earlier?.heard(call, place, 'error' in ending);
+    this.#turn = TURN;
     this.execution.settle(call, place, ending);
   }
 
-  #sort(call: Call): Call {
+  #sort(call: Call): void {
     const saved = this.#isPast ? this.#saved.takeLike(call) : this.#saved.take(call.key);
-    const isExpected = this.#expected !== undefined && this.#expected === describeCall(call);
+    const isExpected = this.#expected !== undefined && this.#expected === call.key;
     if (isExpected) this.#expected = undefined;
     this.#hasMadeExpected ||= isExpected;
     if (this.#isPast) {
@@ -195,7 +211,6 @@ export class Replay {
     this.#earlier?.note(call);
     if (saved?.ended) this.add({ ...saved.ended, call });
     else this.unsaved.set(call.key, call);
-    return call;
   }
 
   #check(made: Call, saved: SavedCall | undefined): void {
@@ -213,8 +228,7 @@ export class Replay {
     if (known !== undefined) return known;
     const { execution } = this;
     const isExpected =
-      this.#expected !== undefined &&
-      !execution.newCalls.some((call) => describeCall(call) === this.#expected);
+      this.#expected !== undefined && !execution.newCalls.some((call) => call.key === this.#expected);
     const isAhead = [...this.#saved.unmade()].some(
       ({ call }) => call.after >= after && !execution.hasMade(call),
     );

@@ -7,7 +7,7 @@ import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
 import type { HandlerIdentity } from '../../../rules/identity.js';
 import type { Program } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
-import { callRole, type Ending, slotOf } from '../../../rules/script/calls.js';
+import { callRole, type Ending } from '../../../rules/script/calls.js';
 import { type Call, withinCall } from '../../../rules/script/made-call.js';
 import { admitObject } from '../../../rules/values.js';
 import { EMPTY_LAYER } from '../../../state/layers.js';
@@ -58,12 +58,24 @@ export class StepSources {
 
   add(call: Call, { step, queueKey }: StepRequest): void {
     const name = (step.queue ?? queueKey) === undefined ? '' : JSON.stringify([step.queue, queueKey]);
-    const source = this.#sources.get(name) ?? new StepCalls(this.parts, this.owner, step.queue, queueKey);
-    this.#sources.set(name, source);
+    let source = this.#sources.get(name);
+    if (source === undefined) {
+      source = new StepCalls(this.parts, this.owner, step.queue, queueKey);
+      this.#sources.set(name, source);
+    }
     source.add(call, step);
   }
 
-  inUse(): TaskSource[] {
+  inUse(): readonly TaskSource[] {
+    const { tasks } = this.owner.run;
+    // Most scripts have one source, from their first call to their last.
+    if (
+      this.#sources.size === 1 &&
+      tasks.length === 1 &&
+      tasks[0] === this.#sources.get('') &&
+      tasks[0]?.readyCount
+    )
+      return tasks;
     const running = new Set(sourcesOf(this.owner.run.attempts));
     const sources: TaskSource[] = [];
     for (const [name, source] of this.#sources) {
@@ -104,7 +116,7 @@ class StepCalls implements TaskSource {
       step: step as string,
       alias: ledger.stepName,
       pass: made.lineage?.pass ?? context.pass,
-      role: callRole(slotOf(made)),
+      role: callRole(made.lineage?.slot ?? made.key),
       attempt: open?.step?.attempt ?? 1,
       branch: undefined,
       call: made.name,

@@ -2,6 +2,7 @@ import type { ScriptStep } from '../../../definition/definition.js';
 import { crashLoop } from '../../../rules/crashes.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { originalName } from '../../../rules/identity.js';
+import type { Program } from '../../../rules/registry.js';
 import { type CallId, callKey, describeCall } from '../../../rules/script/calls.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
 import { newProgress, type ScriptProgress } from '../../../rules/script/progress.js';
@@ -29,26 +30,37 @@ export class ScriptVisits {
     this.#followsClose = parts.store.head.closed;
   }
 
-  *goOn(visit: Visit<ScriptStep>): Work {
-    const { registry, environment, transitions } = this.parts;
+  goOn(visit: Visit<ScriptStep>): Work {
     const { run, program } = visit;
     // Handlers that are under way finish with the script that they began with.
     if (run.resident instanceof LiveScript && run.resident.program !== program && run.attempts.length === 0)
       run.dropResident();
-    const live = (run.resident as LiveScript | undefined) ?? (yield* this.#revive(visit));
-    if (live === undefined) return transitions.advance(run);
-    const ending = yield* live.drive();
+    return run.resident ? (run.resident as LiveScript).drive() : this.#replay(visit);
+  }
+
+  *#replay(visit: Visit<ScriptStep>): Work {
+    const live = yield* this.#revive(visit);
+    if (live) yield* live.drive();
+    else this.parts.transitions.advance(visit.run);
+  }
+
+  readonly #stopped = (live: LiveScript, ending: ScriptEnding | undefined): void => {
+    const { registry, environment } = this.parts;
+    const { run } = live;
     const { conflict, diverged } = live.replay;
     if (conflict) {
       live.ledger.progress.replays = 0;
-      live.ledger.progress.conflict = { reason: conflict, mark: registry.markOf(program, environment) };
+      live.ledger.progress.conflict = {
+        reason: conflict,
+        mark: registry.markOf(run.program as Program, environment),
+      };
       run.revision = undefined;
     } else if (diverged) {
       const { progress } = live.ledger;
       progress.divergence = { call: diverged.name, message: divergenceAt(diverged) };
       this.#finish(live, { failure: failureOf(progress.divergence), blamed: [] });
     } else if (ending) this.#finish(live, ending);
-  }
+  };
 
   /** Undefined if a sweep has to finish first. */
   *#revive(visit: Visit<ScriptStep>): Work<LiveScript | undefined> {
@@ -81,6 +93,7 @@ export class ScriptVisits {
       visit,
       this.#withdrawals,
       this.#bringingBack(record, visitOf(record)),
+      this.#stopped,
     );
     live.missedCall = this.#missedCalls.get(run);
     this.#missedCalls.delete(run);

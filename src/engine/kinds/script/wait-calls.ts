@@ -201,7 +201,7 @@ export class WaitCalls {
     const wait = open.add({ ...timed, wakeAt: undefined, runs });
     this.parts.transitions.touch(this.run);
 
-    const { tally } = yield* linkAndCount(this.parts, this.run, { ...listed, order, endsAt: timed.endsAt });
+    const { tally } = yield* linkAndCount(this.parts, this.run, listed, order, timed.endsAt);
     open.listed(wait);
     this.parts.transitions.touch(this.run);
     Object.assign(runs, { tally, seenOrder: store.head.order });
