@@ -6,6 +6,7 @@ import type { Database } from '../store/database.js';
 import { Store } from '../store/store.js';
 import { executeBulk } from './bulk/calls.js';
 import { Calls } from './calls.js';
+import { dispatch } from './commands/dispatch.js';
 import { dispatchMany } from './commands/dispatch-many.js';
 import { type Execution, execute } from './commands/index.js';
 import { steerQueue } from './commands/queues.js';
@@ -107,6 +108,7 @@ export function assemble(
   const suspects: Suspects = new Suspects(parts, maxRecoveries);
   const schedules = new Schedules(parts, settings.schedules);
   const apply = (command: Command, at: number, letter?: string): Execution => {
+    if (command.type === 'dispatch') return dispatch(parts, command);
     if ('filter' in command) return executeBulk(parts, command, at, letter);
     if ('schedule' in command) return schedules.apply(command, at);
     if (command.type === 'dispatchMany') return dispatchMany(parts, command);

@@ -112,9 +112,14 @@ class EmbeddedEngine extends CommandClient {
     internals.set(this, parts);
   }
 
-  async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
-    this.checkOpen();
-    return this.submit(this.#dispatchCommand(workflow, input, options, this.#trace())) as Promise<string>;
+  // Not async, which would take three more promises for each run.
+  dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
+    try {
+      this.checkOpen();
+      return this.submit(this.#dispatchCommand(workflow, input, options, this.#trace())) as Promise<string>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   async dispatchMany(given: unknown): Promise<string[]> {
@@ -133,7 +138,8 @@ class EmbeddedEngine extends CommandClient {
   }
 
   #trace(): RunTrace | undefined {
-    return this.#parts.taps.all.find((tap) => tap.dispatching)?.dispatching?.();
+    for (const tap of this.#parts.taps.all) if (tap.dispatching) return tap.dispatching();
+    return undefined;
   }
 
   #dispatchCommand(workflow: unknown, input: unknown, options: unknown, trace?: RunTrace): DispatchCommand {
@@ -230,7 +236,7 @@ class EmbeddedEngine extends CommandClient {
   async stats(): Promise<EngineStats> {
     this.checkOpen();
     const { store, environment, slots, queues, snapshots } = this.#parts;
-    const handlers = { running: slots.holders.size, waiting: queues.queuedCount };
+    const handlers = { running: slots.holders.length, waiting: queues.queuedCount };
     return {
       ...statsOf(store, { now: environment.now(), hasOwner: true }),
       handlers,

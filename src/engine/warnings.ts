@@ -39,6 +39,12 @@ export function harmless<Event>(
     const { message, stack } = describeThrown(thrown);
     warnings.emit(`${name} failed: ${escapeControls(message)}`, stack);
   };
-  // An async function turns a throw into a rejection too.
-  return (event) => void isolated(async () => listener(event)).catch(warn);
+  return (event) => {
+    try {
+      const returned = isolated(() => listener(event));
+      if (returned !== undefined) Promise.resolve(returned).catch(warn);
+    } catch (thrown) {
+      warn(thrown);
+    }
+  };
 }

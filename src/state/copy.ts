@@ -24,9 +24,17 @@ export function copyIn<Value>(value: Value, encodings?: ReadonlyMap<object, Enco
 
 /** A deep copy of some state, for user code. Throws whatever the decoder does. */
 export function copyOut<Value>(value: Value, decoder: Decoder): Value {
+  if (typeof value !== 'object') return value;
+  if (decoder !== last?.decoder) last = { decoder, decode: decoding(decoder) };
+  return copy(value, last.decode) as Value;
+}
+
+let last: { readonly decoder: Decoder; readonly decode: Conversion } | undefined;
+
+function decoding(decoder: Decoder): Conversion {
   const decode: Conversion = (object) =>
     object instanceof Encoded ? decoder.decode(object.codec, copy(object.value, decode)) : AS_USUAL;
-  return copy(value, decode) as Value;
+  return decode;
 }
 
 function copy(value: unknown, convert: Conversion): unknown {
@@ -56,7 +64,8 @@ function copyObject(value: object, convert: Conversion): unknown {
     if (types.isMap(collection)) return new Map(copyArray([...collection], convert) as [unknown, unknown][]);
   }
   const copied: Record<string, unknown> = {};
-  for (const key of Object.keys(value)) copied[key] = copy((value as Record<string, unknown>)[key], convert);
+  for (const key in value)
+    if (Object.hasOwn(value, key)) copied[key] = copy((value as Record<string, unknown>)[key], convert);
   return copied;
 }
 

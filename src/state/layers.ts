@@ -27,7 +27,10 @@ export function adopt(values: State, limits: ValueLimits): Layer {
 export function overlay(below: Layer, above: Layer): Layer {
   if (below.sizeBytes === 0) return above;
   if (above.sizeBytes === 0) return below;
-  return { values: { ...below.values, ...above.values }, sizeBytes: below.sizeBytes + above.sizeBytes };
+  return {
+    values: Object.assign({}, below.values, above.values),
+    sizeBytes: below.sizeBytes + above.sizeBytes,
+  };
 }
 
 /** Later layers win. */

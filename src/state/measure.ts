@@ -87,9 +87,10 @@ class Walk implements Findings {
   /** It copies as it goes, until the value turns out to be large or more than JSON. */
   isCopying: boolean;
   #deepest = 0;
-  readonly #ancestors: object[] = [];
+  #depth = 0;
+  readonly #ancestors = new Array<object>(SHALLOW);
   /** The key in each of the ancestors. What a codec has made has none. */
-  readonly #path: (string | number | undefined)[] = [];
+  readonly #path: (string | number | undefined)[] = new Array(SHALLOW);
 
   constructor(
     private readonly limits: ValueLimits,
@@ -106,7 +107,7 @@ class Walk implements Findings {
     }
     this.#add(SCALAR_BYTES);
     if (typeof value === 'object' && value !== null)
-      return this.#ancestors.length <= SHALLOW ? this.#visitShallow(value) : this.#visitObject(value);
+      return this.#depth <= SHALLOW ? this.#visitShallow(value) : this.#visitObject(value);
     if (typeof value === 'bigint') this.#add(value.toString(16).length >> 1);
     else if (typeof value === 'function' || typeof value === 'symbol') this.#refuse(`a ${typeof value}`);
     return value;
@@ -114,7 +115,7 @@ class Walk implements Findings {
 
   /** A large value is measured once, though it is split into chunks, and many waiters take it. */
   #visitShallow(value: object): unknown {
-    const level = this.#ancestors.length;
+    const level = this.#depth;
     const known = this.isForeign ? undefined : measured.get(value);
     if (known && level + known.depth <= this.limits.maxDepth + 1) {
       this.#deepest = Math.max(this.#deepest, level + known.depth);
@@ -161,7 +162,7 @@ class Walk implements Findings {
       const member = this.visit(object[key]);
       if (copy && this.isCopying) copy[key] = member;
     }
-    this.#ancestors.pop();
+    this.#depth--;
     return copy;
   }
 
@@ -175,7 +176,7 @@ class Walk implements Findings {
       const member = this.visit(array[index]);
       if (copy && this.isCopying) copy[index] = member;
     }
-    this.#ancestors.pop();
+    this.#depth--;
     return copy;
   }
 
@@ -190,7 +191,7 @@ class Walk implements Findings {
       this.codecs = (this.codecs ?? new Set<string>()).add(encoded.codec);
     this.#path[this.#enter(object)] = undefined;
     this.visit(encoded.value);
-    this.#ancestors.pop();
+    this.#depth--;
   }
 
   #encode(object: object): Encoded | undefined {
@@ -208,13 +209,15 @@ class Walk implements Findings {
       this.#path[level] = Math.floor(index++ / membersPerEntry);
       this.visit(member);
     }
-    this.#ancestors.pop();
+    this.#depth--;
   }
 
   /** Gives its place among the ancestors. */
   #enter(container: object): number {
-    if (this.#ancestors.includes(container)) this.#refuse('a cycle');
-    const depth = this.#ancestors.push(container);
+    for (let level = 0; level < this.#depth; level++)
+      if (this.#ancestors[level] === container) this.#refuse('a cycle');
+    this.#ancestors[this.#depth] = container;
+    const depth = ++this.#depth;
     if (depth > this.#deepest) this.#deepest = depth;
     // The outermost container is the state itself, which is not counted.
     if (depth <= this.limits.maxDepth + 1) return depth - 1;
@@ -234,7 +237,7 @@ class Walk implements Findings {
   }
 
   #refuse(what: string): never {
-    const path = formatPath(this.#keysTo(this.#ancestors.length));
+    const path = formatPath(this.#keysTo(this.#depth));
     throw new Refusal(
       'invalid_value',
       `has ${what} at ${path}, which cannot be stored. ${ALLOWED} ${CODEC_ADVICE}`,

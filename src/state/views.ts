@@ -49,6 +49,11 @@ export function viewsOf({ values, sizeBytes }: Layer, decoder: Decoder, count = 
   };
 }
 
+/** One such copy. */
+export function viewOf(state: Layer, decoder: Decoder): State {
+  return state.sizeBytes <= EAGER_BYTES ? copyOut(state.values, decoder) : viewsOf(state, decoder)();
+}
+
 /** Gives stand-ins for the containers that cost more than the allowance. */
 function copierWithin(allowance: number, decoder: Decoder): Copier {
   const large = new WeakSet<object>();

@@ -32,14 +32,19 @@ export class PastValues {
 
   /** What the patch is about to replace. With `keepsValues` false, only that it does. */
   note(run: Owner, own: State, patch: State, keepsValues: boolean): Changes | undefined {
-    const changes: unknown[] = [];
-    for (const key of Object.keys(patch)) {
+    const keys = Object.keys(patch);
+    const changes = new Array<unknown>(3 * keys.length);
+    for (let index = 0; index < keys.length; index++) {
+      const key = keys[index] as string;
       const value = own[key];
-      if (!Object.hasOwn(own, key)) changes.push(key, WAS.absent, 0);
-      else if (isSame(value, patch[key])) changes.push(key, WAS.same, 0);
-      else if (!keepsValues) changes.push(key, WAS.notKept, 0);
-      else if (sizeOf(value) <= MAX_INLINE_VALUE_BYTES) changes.push(key, WAS.inline, value);
-      else changes.push(key, WAS.apart, this.#put(run, value));
+      let was: number = WAS.apart;
+      if (!Object.hasOwn(own, key)) was = WAS.absent;
+      else if (isSame(value, patch[key])) was = WAS.same;
+      else if (!keepsValues) was = WAS.notKept;
+      else if (typeof value === 'number' || sizeOf(value) <= MAX_INLINE_VALUE_BYTES) was = WAS.inline;
+      changes[3 * index] = key;
+      changes[3 * index + 1] = was;
+      changes[3 * index + 2] = was === WAS.apart ? this.#put(run, value) : was === WAS.inline ? value : 0;
     }
     return this.#pack(run, changes);
   }

@@ -10,100 +10,74 @@ import type { StoredVisit } from './visit.js';
  */
 export type Fields = unknown[];
 
-/** Changes to fields: each position is followed by its new value. See `Comparison` for the two other forms. */
+/**
+ * Changes to fields. A position is followed by its new value, or for a list by how much of it stays, how much comes
+ * after that, and those values. The complement of the state's position is followed by the keys that have changed.
+ */
 export type Delta = readonly unknown[];
 
 const STATE = 8;
-const FIRST_LIST = 14;
-const FIELD_COUNT = 19;
+const [TIMELINE, VISITS, TALLY, SCRIPT, RARE] = [14, 15, 16, 17, 18];
 const TICKET_FIELDS = 5;
 const NONE: readonly never[] = [];
 
-export const noFields = (): Fields => new Array(FIELD_COUNT).fill(undefined).fill(NONE, FIRST_LIST);
+// A record is compared at every commit, so its lists are laid out here, and nothing is allocated for what has not changed.
+const laidOut: unknown[] = [];
+let length = 0;
 
-/**
- * Brings fields up to date, and notes how. The complement of a position is followed by how much of that list stays and
- * by what comes after that, or for the state by the keys that it has gained or changed.
- */
-class Comparison {
-  #fields: Fields = [];
-  #delta: unknown[] = [];
-  /** Of the list that is being compared: its position, what it held, how much has been seen, and where it first differed. */
-  #position = 0;
-  #list: unknown[] = [];
-  #length = 0;
-  #kept = -1;
-
-  begin(fields: Fields, delta: unknown[]): this {
-    this.#fields = fields;
-    this.#delta = delta;
-    return this;
-  }
-
-  field(position: number, value: unknown): void {
-    if (this.#fields[position] === value) return;
-    this.#fields[position] = value;
-    this.#delta.push(position, value);
-  }
-
-  state(values: State): void {
-    const before = this.#fields[STATE] as State | undefined;
-    if (before === values) return;
-    const patch = before && patchBetween(before, values);
-    this.#fields[STATE] = values;
-    this.#delta.push(patch ? ~STATE : STATE, patch ?? values);
-  }
-
-  list(position: number): void {
-    this.#position = position;
-    this.#list = this.#fields[position] as unknown[];
-    this.#length = 0;
-    this.#kept = -1;
-  }
-
-  readonly member = (value: unknown): void => {
-    const index = this.#length++;
-    if (this.#kept < 0) {
-      if (index < this.#list.length && this.#list[index] === value) return;
-      this.#kept = index;
-    }
-    CHANGED[index - this.#kept] = value;
-  };
-
-  /** Left out if it has its usual value. */
-  rare(number: number, value: unknown, usual?: unknown): void {
-    if (value === usual) return;
-    this.member(number);
-    this.member(value);
-  }
-
-  endList(): void {
-    if (this.#kept < 0 && this.#length === this.#list.length) return;
-    const kept = this.#kept < 0 ? this.#length : this.#kept;
-    const tail = CHANGED.slice(0, this.#length - kept);
-    CHANGED.fill(undefined, 0, tail.length);
-    if (kept === 0) this.#delta.push(this.#position, tail);
-    else this.#delta.push(~this.#position, kept, tail);
-    this.#fields[this.#position] = withTail(this.#list, kept, tail);
-  }
+function add(value: unknown): void {
+  laidOut[length++] = value;
 }
 
-// A record is compared at every commit, so nothing is allocated for what has not changed.
-const CHANGED: unknown[] = [];
-const comparison = new Comparison();
+function rare(number: number, value: unknown): void {
+  laidOut[length++] = number;
+  laidOut[length++] = value;
+}
 
-function withTail(list: readonly unknown[], kept: number, tail: readonly unknown[]): readonly unknown[] {
-  if (kept === 0) return tail;
-  const joined = new Array<unknown>(kept + tail.length);
-  for (let index = 0; index < kept; index++) joined[index] = list[index];
-  for (let index = 0; index < tail.length; index++) joined[kept + index] = tail[index];
-  return joined;
+export const noFields = (): Fields => new Array(RARE + 1).fill(undefined).fill(NONE, TIMELINE);
+
+function compare(fields: Fields, position: number, value: unknown, delta: unknown[]): void {
+  if (fields[position] === value) return;
+  fields[position] = value;
+  delta.push(position, value);
+}
+
+function compareList(
+  fields: Fields,
+  position: number,
+  values: readonly unknown[],
+  count: number,
+  delta: unknown[],
+): void {
+  const list = fields[position] as unknown[];
+  const most = Math.min(list.length, count);
+  let kept = 0;
+  while (kept < most && list[kept] === values[kept]) kept++;
+  if (kept === count && kept === list.length) return;
+  delta.push(position, kept, count - kept);
+  for (let index = kept; index < count; index++) delta.push(values[index]);
+  if (count !== list.length) fields[position] = values.slice(0, count);
+  else for (let index = kept; index < count; index++) list[index] = values[index];
+}
+
+function compareLaidOut(fields: Fields, position: number, delta: unknown[]): void {
+  compareList(fields, position, laidOut, length, delta);
+  length = 0;
+}
+
+function compareState(fields: Fields, values: State, delta: unknown[]): void {
+  const before = fields[STATE] as State | undefined;
+  if (before === values) return;
+  const patch = before && patchBetween(before, values);
+  fields[STATE] = values;
+  delta.push(patch ? ~STATE : STATE, patch ?? values);
 }
 
 /** Undefined unless laying it over the first gives the second, with its keys in the same order. */
 function patchBetween(before: State, after: State): State | undefined {
-  const [old, keys] = [Object.keys(before), Object.keys(after)];
-  if (keys.length < 2 || keys.length < old.length) return undefined;
+  const keys = Object.keys(after);
+  const old = keys.length > 1 ? Object.keys(before) : undefined;
+  if (old === undefined || keys.length < old.length) return undefined;
   const patch: Record<string, unknown> = {};
   for (let index = 0; index < keys.length; index++) {
     const key = keys[index] as string;
@@ -115,125 +89,112 @@ function patchBetween(before: State, after: State): State | undefined {
 
 /** Makes the fields those of the record, and adds to `delta` what that took. Only scalars may change in place. */
 export function update(fields: Fields, run: RunRecord, delta: unknown[]): void {
-  const { context } = run;
-  const to = comparison.begin(fields, delta);
-  to.field(0, run.workflow);
-  to.field(1, run.sequence);
-  to.field(2, run.createdAt);
-  to.field(3, run.updatedAt - run.createdAt);
-  to.field(4, run.status);
-  to.field(5, run.step);
-  to.field(6, run.kind);
-  to.field(7, run.phase);
-  to.state(run.recent.values);
-  to.field(9, run.recent.sizeBytes);
-  to.field(10, run.transitions);
-  to.field(11, run.finishOrder);
-  to.field(12, run.seenOrder);
-  to.field(13, run.hasClaim);
+  const { tally } = run.context;
+  compare(fields, 0, run.workflow, delta);
+  compare(fields, 1, run.sequence, delta);
+  compare(fields, 2, run.createdAt, delta);
+  compare(fields, 3, run.updatedAt - run.createdAt, delta);
+  compare(fields, 4, run.status, delta);
+  compare(fields, 5, run.step, delta);
+  compare(fields, 6, run.kind, delta);
+  compare(fields, 7, run.phase, delta);
+  compareState(fields, run.recent.values, delta);
+  compare(fields, 9, run.recent.sizeBytes, delta);
+  compare(fields, 10, run.transitions, delta);
+  compare(fields, 11, run.finishOrder, delta);
+  compare(fields, 12, run.seenOrder, delta);
+  compare(fields, 13, run.hasClaim, delta);
+  compareList(fields, TIMELINE, run.timeline, run.timeline.length, delta);
 
-  to.list(14);
-  for (const value of run.timeline) to.member(value);
-  to.endList();
-
-  to.list(15);
   for (const visit of run.visits) {
-    to.member(visit.length);
-    for (const value of visit) to.member(value);
+    for (let index = 0; index < visit.length; index++) add(visit[index]);
+    add(null);
   }
-  to.endList();
+  compareLaidOut(fields, VISITS, delta);
 
-  to.list(16);
-  const { tally } = context;
-  if (tally) {
-    to.member(tally.total);
-    to.member(tally.needed);
-    to.member(tally.settles === true);
-    to.member(tally.failed);
-    to.member(tally.succeeded);
-  }
-  to.endList();
+  if (tally)
+    for (const count of [tally.total, tally.needed, tally.settles === true, tally.failed, tally.succeeded])
+      add(count);
+  compareLaidOut(fields, TALLY, delta);
 
-  to.list(17);
-  if (run.script) listProgress(run.script, to.member);
-  to.endList();
+  if (run.script) listProgress(run.script, add);
+  compareLaidOut(fields, SCRIPT, delta);
 
-  to.list(18);
-  compareRare(to, run);
-  to.endList();
+  layOutRare(run);
+  compareLaidOut(fields, RARE, delta);
 }
 
 /** The numbers are the format. The order is not, and those that change least come first. */
-function compareRare(to: Comparison, run: RunRecord): void {
+function layOutRare(run: RunRecord): void {
   const { context, items, suspicion } = run;
-  to.rare(0, run.version, 1);
-  to.rare(1, run.nonce, run.id);
-  to.rare(2, run.inputDigest);
-  to.rare(3, run.parentId);
-  to.rare(4, run.inherited);
-  to.rare(5, run.tags);
-  to.rare(6, run.trace);
-  to.rare(7, run.priority, 0);
-  to.rare(8, run.hasLiterals, false);
-  to.rare(9, run.forkedFrom);
-  to.rare(10, run.cancelsWithParent, false);
-  to.rare(11, run.edition, 0);
-  to.rare(12, run.aliases);
-  to.rare(13, run.codecs);
-  to.rare(14, context.deadlineAt);
-  to.rare(15, run.groups.length > 0 && run.groups, false);
-  to.rare(16, run.startedChildren, 0);
-  to.rare(17, run.hasBoundChildren, false);
-  to.rare(18, run.hasEmitted, false);
-  to.rare(19, run.hasReceipts, false);
-  to.rare(20, run.sentBack);
-  to.rare(21, run.merged);
-  to.rare(22, run.error);
-  to.rare(23, run.blockedReason);
-  to.rare(24, run.wasCompensated, false);
-  to.rare(25, run.hasHadOnCancel, false);
-  to.rare(26, run.undoErrors, 0);
-  to.rare(27, run.historyPages, 0);
-  to.rare(28, run.chunks.length > 0 && run.chunks, false);
-  to.rare(29, run.chunkCount, 0);
-  to.rare(30, run.pinnedChunks, 0);
-  to.rare(31, run.pastCount, 0);
-  to.rare(32, run.waitCount, 0);
-  to.rare(33, run.gateCount, 0);
-  to.rare(34, run.scriptGates, 0);
-  to.rare(35, run.signalsReceived, 0);
-  to.rare(36, run.signalsBuffered, 0);
-  to.rare(37, run.taken);
-  to.rare(38, context.pass, 0);
-  to.rare(39, context.repeats.length > 0 && context.repeats, false);
-  to.rare(40, context.undos, 0);
-  to.rare(41, context.isPaused, false);
-  to.rare(42, run.stepHasUndo, false);
-  to.rare(43, run.timelinePages, 0);
-  to.rare(44, run.itemCount, 0);
-  to.rare(45, run.itemsKey);
-  to.rare(46, run.openWait);
-  to.rare(47, context.wakeAt);
-  to.rare(48, context.attempt, 1);
-  to.rare(49, run.recoveries, 0);
-  to.rare(50, suspicion && [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting]);
-  to.rare(51, run.mayHaveActed, false);
-  to.rare(52, run.isIdle, false);
-  to.rare(53, run.arrival);
-  to.rare(54, run.tickets.length > 0 && packTickets(run.tickets), false);
-  to.rare(55, items && [items.ended, items.unbegun, items.sizeBytes, items.retryAt]);
-  to.rare(56, run.finishedAsOf);
+  if (run.version !== 1) rare(0, run.version);
+  if (run.nonce !== run.id) rare(1, run.nonce);
+  if (run.inputDigest !== undefined) rare(2, run.inputDigest);
+  if (run.parentId !== undefined) rare(3, run.parentId);
+  if (run.inherited !== undefined) rare(4, run.inherited);
+  if (run.tags !== undefined) rare(5, run.tags);
+  if (run.trace !== undefined) rare(6, run.trace);
+  if (run.priority) rare(7, run.priority);
+  if (run.hasLiterals) rare(8, run.hasLiterals);
+  if (run.forkedFrom !== undefined) rare(9, run.forkedFrom);
+  if (run.cancelsWithParent) rare(10, run.cancelsWithParent);
+  if (run.edition) rare(11, run.edition);
+  if (run.aliases !== undefined) rare(12, run.aliases);
+  if (run.codecs !== undefined) rare(13, run.codecs);
+  if (context.deadlineAt !== undefined) rare(14, context.deadlineAt);
+  if (run.groups.length > 0) rare(15, run.groups);
+  if (run.startedChildren) rare(16, run.startedChildren);
+  if (run.hasBoundChildren) rare(17, run.hasBoundChildren);
+  if (run.hasEmitted) rare(18, run.hasEmitted);
+  if (run.hasReceipts) rare(19, run.hasReceipts);
+  if (run.sentBack !== undefined) rare(20, run.sentBack);
+  if (run.merged !== undefined) rare(21, run.merged);
+  if (run.error !== undefined) rare(22, run.error);
+  if (run.blockedReason !== undefined) rare(23, run.blockedReason);
+  if (run.wasCompensated) rare(24, run.wasCompensated);
+  if (run.hasHadOnCancel) rare(25, run.hasHadOnCancel);
+  if (run.undoErrors) rare(26, run.undoErrors);
+  if (run.historyPages) rare(27, run.historyPages);
+  if (run.chunks.length > 0) rare(28, run.chunks);
+  if (run.chunkCount) rare(29, run.chunkCount);
+  if (run.pinnedChunks) rare(30, run.pinnedChunks);
+  if (run.pastCount) rare(31, run.pastCount);
+  if (run.waitCount) rare(32, run.waitCount);
+  if (run.gateCount) rare(33, run.gateCount);
+  if (run.scriptGates) rare(34, run.scriptGates);
+  if (run.signalsReceived) rare(35, run.signalsReceived);
+  if (run.signalsBuffered) rare(36, run.signalsBuffered);
+  if (run.taken !== undefined) rare(37, run.taken);
+  if (context.pass) rare(38, context.pass);
+  if (context.repeats.length > 0) rare(39, context.repeats);
+  if (context.undos) rare(40, context.undos);
+  if (context.isPaused) rare(41, context.isPaused);
+  if (run.stepHasUndo) rare(42, run.stepHasUndo);
+  if (run.timelinePages) rare(43, run.timelinePages);
+  if (run.itemCount) rare(44, run.itemCount);
+  if (run.itemsKey !== undefined) rare(45, run.itemsKey);
+  if (run.openWait !== undefined) rare(46, run.openWait);
+  if (context.wakeAt !== undefined) rare(47, context.wakeAt);
+  if (context.attempt !== 1) rare(48, context.attempt);
+  if (run.recoveries) rare(49, run.recoveries);
+  if (suspicion) rare(50, [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting]);
+  if (run.mayHaveActed) rare(51, run.mayHaveActed);
+  if (run.isIdle) rare(52, run.isIdle);
+  if (run.arrival !== undefined) rare(53, run.arrival);
+  if (run.tickets.length > 0) rare(54, packTickets(run.tickets));
+  if (items) rare(55, [items.ended, items.unbegun, items.sizeBytes, items.retryAt]);
+  if (run.finishedAsOf !== undefined) rare(56, run.finishedAsOf);
 }
 
 export function recordOf(id: string, fields: Readonly<Fields>): RunRecord {
   const [workflow, sequence, createdAt] = fields as [string, number, number];
   const at = <Value>(position: number): Value => fields[position] as Value;
-  const pairs = at<readonly unknown[]>(18);
+  const pairs = at<readonly unknown[]>(RARE);
   const values: unknown[] = [];
   for (let place = 0; place < pairs.length; place += 2) values[pairs[place] as number] = pairs[place + 1];
-  const rare = <Value>(number: number, absent?: Value): Value => (values[number] ?? absent) as Value;
+  const stored = <Value>(number: number, absent?: Value): Value => (values[number] ?? absent) as Value;
 
-  const run = blankRecord({ id, nonce: rare(1, id), workflow, version: rare(0, 1), sequence, createdAt });
+  const run = blankRecord({ id, nonce: stored(1, id), workflow, version: stored(0, 1), sequence, createdAt });
   run.updatedAt = createdAt + at<number>(3);
   run.status = at(4);
   run.step = at(5);
@@ -244,24 +205,24 @@ export function recordOf(id: string, fields: Readonly<Fields>): RunRecord {
   run.finishOrder = at(11);
   run.seenOrder = at(12);
   run.hasClaim = at(13);
-  run.timeline = at<RunRecord['timeline']>(14).slice();
-  run.visits = unpackVisits(at(15));
+  run.timeline = at<RunRecord['timeline']>(TIMELINE).slice();
+  run.visits = unpackVisits(at(VISITS));
   run.context = {
-    attempt: rare(48, 1),
-    wakeAt: rare(47),
-    tally: unpackTally(at(16)),
-    deadlineAt: rare(14),
-    isPaused: rare(41, false),
-    pass: rare(38, 0),
-    repeats: rare(39, NONE),
-    undos: rare(40, 0),
+    attempt: stored(48, 1),
+    wakeAt: stored(47),
+    tally: unpackTally(at(TALLY)),
+    deadlineAt: stored(14),
+    isPaused: stored(41, false),
+    pass: stored(38, 0),
+    repeats: stored(39, NONE),
+    undos: stored(40, 0),
   };
-  if (at<unknown[]>(17).length > 0) run.script = unpackProgress(at(17));
+  if (at<unknown[]>(SCRIPT).length > 0) run.script = unpackProgress(at(SCRIPT));
   for (let place = 0; place < pairs.length; place += 2) {
     const name = PLAIN_RARE[pairs[place] as number];
     if (name) run[name] = pairs[place + 1] as never;
   }
-  const [suspicion, items] = [rare<never[] | undefined>(50), rare<never[] | undefined>(55)];
+  const [suspicion, items] = [stored<never[] | undefined>(50), stored<never[] | undefined>(55)];
   run.suspicion =
     suspicion &&
     ({
@@ -270,7 +231,7 @@ export function recordOf(id: string, fields: Readonly<Fields>): RunRecord {
       turn: suspicion[2],
       isWaiting: suspicion[3],
     } as never);
-  run.tickets = unpackTickets(rare(54, NONE));
+  run.tickets = unpackTickets(stored(54, NONE));
   run.items =
     items && ({ ended: items[0], unbegun: items[1], sizeBytes: items[2], retryAt: items[3] } as never);
   return run;
@@ -330,14 +291,15 @@ export function applyDelta(fields: Fields, delta: Delta, from: number, to: numbe
   for (let place = from; place < to; ) {
     const position = delta[place++] as number;
     const value = delta[place++];
-    if (position >= 0) fields[position] = value;
-    else if (~position === STATE) fields[STATE] = { ...(fields[STATE] as State), ...(value as State) };
-    else
-      fields[~position] = withTail(
-        fields[~position] as unknown[],
-        value as number,
-        delta[place++] as unknown[],
-      );
+    if (position === ~STATE) fields[STATE] = { ...(fields[STATE] as State), ...(value as State) };
+    else if (position < TIMELINE) fields[position] = value;
+    else {
+      const end = place + 1 + (delta[place] as number);
+      fields[position] = (fields[position] as unknown[])
+        .slice(0, value as number)
+        .concat(delta.slice(place + 1, end));
+      place = end;
+    }
   }
 }
 
@@ -349,8 +311,8 @@ export function packRun(run: RunRecord): Fields {
 
 function unpackVisits(flat: readonly unknown[]): StoredVisit[] {
   const visits: StoredVisit[] = [];
-  for (let first = 0; first < flat.length; first += (flat[first] as number) + 1)
-    visits.push(flat.slice(first + 1, first + 1 + (flat[first] as number)) as StoredVisit);
+  for (let first = 0; first < flat.length; first += (visits.at(-1)?.length ?? 0) + 1)
+    visits.push(flat.slice(first, flat.indexOf(null, first)) as StoredVisit);
   return visits;
 }
 

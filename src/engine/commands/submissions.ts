@@ -47,20 +47,28 @@ export class Submissions {
 
   constructor(private readonly parts: Parts) {}
 
-  async submit(command: Command): Promise<unknown> {
+  submit(command: Command): Promise<unknown> {
     const { environment, calls, apply } = this.parts;
     const submission: Submission = { at: environment.now() };
-    const options = {
-      at: submission.at,
-      isIndependent: command.type === 'dispatch' && command.id === undefined,
-    };
-    try {
-      let outcome = await calls.run(
-        (at) => (command.type === 'dispatch' ? apply(command, at) : this.#begin(command, submission)),
-        options,
+    const isDispatch = command.type === 'dispatch';
+    const options = { at: submission.at, isIndependent: isDispatch && command.id === undefined };
+    return calls
+      .run((at) => (isDispatch ? apply(command, at) : this.#begin(command, submission)), options)
+      .then((outcome) =>
+        outcome instanceof Postponed ? this.#afterSchema(outcome, submission, options) : outcome,
       );
+  }
+
+  async #afterSchema(
+    first: Postponed,
+    submission: Submission,
+    options: Parameters<Calls['run']>[1],
+  ): Promise<unknown> {
+    const { calls } = this.parts;
+    try {
+      let outcome: Outcome = first;
       while (outcome instanceof Postponed) {
-        const next = await calls.unlessStopped(outcome.command);
+        const next: Command = await calls.unlessStopped(outcome.command);
         calls.checkOpen();
         outcome = await calls.run((at) => this.#finish(next, at, submission), options);
       }

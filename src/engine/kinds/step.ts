@@ -37,7 +37,9 @@ export function stepKind(parts: StepParts): Kind<HandlerStep, PhaseOf<typeof han
         const { run, step } = visit;
         const failure = crashLoop(run.record, parts.maxRecoveries);
         if (failure) throw failure;
-        run.tasks = [new StepTask(parts, visit, readQueueKey(step.queueKey, parts.states.viewOf(run)))];
+        run.tasks = [
+          new StepTask(parts, visit, step.queueKey && readQueueKey(step.queueKey, parts.states.viewOf(run))),
+        ];
         parts.executor.offer(run);
       },
       backoff: undefined,

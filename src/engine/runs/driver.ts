@@ -42,12 +42,13 @@ export class Driver {
     const { scheduler, runs, registry, postpones } = this.parts;
     run.isHeld = run.revision !== registry.revision || (run.isDue && !postpones(run));
     if (run.isHeld) {
-      scheduler.followUp(() => this.#drive(run));
+      run.drive ??= this.#drive.bind(this, run);
+      scheduler.followUp(run.drive);
       return;
     }
     const waiting = run.onRelease;
     run.onRelease = undefined;
-    for (const resume of waiting ?? []) resume();
+    if (waiting) for (const resume of waiting) resume();
     runs.rest(run);
   }
 
@@ -72,7 +73,7 @@ export class Driver {
   }
 
   #meetNeed(run: Run): ReturnType<Job> {
-    const { kinds, executor, sweeps, runs } = this.parts;
+    const { kinds, executor, sweeps } = this.parts;
     const { program, record, tasks } = run;
     run.isDue = false;
     const need = needAt(record);
@@ -85,7 +86,7 @@ export class Driver {
       if (record.context.isPaused) return;
       const { id } = record;
       // What a step leaves behind is cleared away, and its children all exist, before anything else begins.
-      if (sweeps.hasAny(id)) return sweeps.afterAll(id, () => this.#advanceIfThere(runs.load(id)));
+      if (sweeps.hasAny(id)) return this.#advanceAfterSweeps(id);
       this.#checkMayBegin(run, program);
     }
     // Only a compensating run can outlive its step, and its kind allows for that.
@@ -93,8 +94,11 @@ export class Driver {
     return kinds[record.kind as keyof Kinds].phases[record.phase]?.({ run, program, step });
   }
 
-  #advanceIfThere(run: Run | undefined): void {
-    if (run) this.advance(run);
+  #advanceAfterSweeps(id: string): void {
+    this.parts.sweeps.afterAll(id, () => {
+      const run = this.parts.runs.load(id);
+      if (run) this.advance(run);
+    });
   }
 
   #checkMayBegin(run: Run, { limits: { maxTransitions } }: Program): void {

@@ -23,12 +23,12 @@ interface EventDetails {
 }
 
 const MAX_TIMELINE_MESSAGE_LENGTH = 500;
-// Only the upgrade of a large store does more as it opens.
+// Only the recovery of a large store does more as it opens.
 const MAX_HELD_EVENTS = 100_000;
 
 /** What happens to a run goes into its timeline and, once that is on disk, to listeners. */
 export class Events {
-  readonly #listeners = new Map<RunEventType | 'error', Set<Listener>>();
+  readonly #listeners = new Map<RunEventType | 'error', readonly Listener[]>();
   /** What happens as the engine opens, such as a `crash_loop`, waits here until listeners can have been added. */
   #held: RunEvent[] | undefined = [];
 
@@ -40,16 +40,19 @@ export class Events {
   ) {}
 
   on(type: RunEventType | 'error', listener: Listener): () => void {
-    const listeners = this.#listeners.get(type) ?? new Set();
+    const others = (): readonly Listener[] => this.#listeners.get(type) ?? [];
     // A wrapper of its own, so that one function can be added twice and removed once.
     const entry = harmless(listener, `A listener for "${type}"`, this.environment);
-    this.#listeners.set(type, listeners.add(entry));
-    return () => void listeners.delete(entry);
+    this.#listeners.set(type, [...others(), entry]);
+    return () =>
+      void this.#listeners.set(
+        type,
+        others().filter((other) => other !== entry),
+      );
   }
 
   record(run: Run, type: RunEventType, details?: EventDetails): void {
     const { store, snapshots, environment } = this;
-    const { id, workflow } = run.record;
     const step = details?.step ?? run.record.step;
     const at = environment.now();
     const error = details?.error;
@@ -65,8 +68,14 @@ export class Events {
       details?.call,
     );
     snapshots.markDirty(run);
-    if (this.#held ? this.#held.length >= MAX_HELD_EVENTS : !this.#listeners.get(type)?.size) return;
+    if (this.#held ? this.#held.length < MAX_HELD_EVENTS : this.#listeners.get(type)?.length)
+      this.#announce(run, type, at, details);
+  }
 
+  #announce(run: Run, type: RunEventType, at: number, details: EventDetails | undefined): void {
+    const { store, snapshots } = this;
+    const { id, workflow } = run.record;
+    const { step = run.record.step, error } = details ?? {};
     const event: RunEvent = { type, id, workflow, at: new Date(at) };
     if (step !== undefined) event.step = step;
     if (details?.call !== undefined) event.call = details.call;
@@ -89,10 +98,10 @@ export class Events {
   /** False when nobody is listening. */
   reportFailure(error: WaitstateError): boolean {
     this.#emit('error', error);
-    return Boolean(this.#listeners.get('error')?.size);
+    return Boolean(this.#listeners.get('error')?.length);
   }
 
   #emit(type: RunEventType | 'error', event: RunEvent | WaitstateError): void {
-    for (const listener of [...(this.#listeners.get(type) ?? [])]) listener(event as never);
+    for (const listener of this.#listeners.get(type) ?? []) listener(event as never);
   }
 }

@@ -6,7 +6,7 @@ import { adoptObject } from '../../rules/values.js';
 import type { Codecs } from '../../state/codecs.js';
 import { adopt, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS, type ValueLimits } from '../../state/measure.js';
-import { type View, viewsOf } from '../../state/views.js';
+import { type View, viewOf } from '../../state/views.js';
 import type { History } from '../../store/history.js';
 import type { States } from '../../store/states.js';
 import { tickOf } from '../../store/visit.js';
@@ -34,7 +34,7 @@ export class RunStates {
 
   /** For a selector. Nothing is read or copied until it is called. */
   viewOf(run: Run): View {
-    return () => viewsOf(this.of(run), this.codecs)();
+    return () => viewOf(this.of(run), this.codecs);
   }
 
   /** The state as a patch would leave it. Throws a `StepFailure` if that is too large. */

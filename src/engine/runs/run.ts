@@ -7,6 +7,7 @@ import type { RunRecord } from '../../store/run-record.js';
 import type { SavedRun } from '../../store/run-table.js';
 import type { Chunk } from '../../store/states.js';
 import type { Wait } from '../../store/waits.js';
+import type { Job } from '../scheduler.js';
 import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
 export const MAX_KNOWN_WAITERS = 8;
@@ -43,10 +44,14 @@ export class Run {
   /** A job is meeting its need, or is about to. Nothing else may move it until then. */
   isHeld = false;
   onRelease: (() => void)[] | undefined = undefined;
+  /** The job that meets its need. */
+  drive: Job | undefined = undefined;
   /** Until then, by the clock that never jumps, its next item does not go to the back of its queue. */
   keepsPlaceUntil = -Infinity;
   /** How much of its state is text that its siblings pay for. */
   sharedBytes = 0;
+  /** What it counts for among the runs that have claims. */
+  claimedBytes = 0;
   isDirty = false;
   /** It is dirty, but the store has had its record since it last changed. */
   isStaged = false;

@@ -12,6 +12,7 @@ import type { Store } from '../../store/store.js';
 import type { Undo } from '../../store/undos.js';
 import type { Environment } from '../environment.js';
 import type { Executor } from '../tasks/executor.js';
+import type { Attempt } from '../tasks/task.js';
 import type { Events } from './events.js';
 import type { Results } from './results.js';
 import { hasUndo, type Interruption, type Run } from './run.js';
@@ -36,6 +37,12 @@ interface Parts {
   abandon(run: Run, cause: Interruption): void;
   /** It has failed or been cancelled, and has started children that go with it. */
   abandonChildren(run: Run): void;
+}
+
+function abortCompensable({ attempts }: Run, reason: string): Attempt[] {
+  const compensable = attempts.filter(({ task }) => task.isCompensable !== false);
+  for (const attempt of compensable) attempt.abort(reason);
+  return compensable;
 }
 
 /** The machine decides where a run goes. This sends it events, and copies what it decided into the record. */
@@ -151,8 +158,7 @@ export class Transitions {
       run.resident.stop();
       run.resident = undefined;
     }
-    const settling = isSettling ? run.attempts.filter(({ task }) => task.isCompensable !== false) : undefined;
-    for (const attempt of settling ?? []) attempt.abort(reason);
+    const settling = isSettling ? abortCompensable(run, reason) : undefined;
     executor.stop(run, reason, settling);
     record.phase = phase;
     record.recoveries = 0;

@@ -70,6 +70,7 @@ export class Sweeps {
   }
 
   hasAny(id: string, kind?: Intent['kind']): boolean {
+    if (this.#owners.size === 0) return false;
     for (const intent of this.#owners.get(id)?.intents ?? [])
       if ((kind ?? intent.kind) === intent.kind) return true;
     return false;

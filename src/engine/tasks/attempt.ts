@@ -17,6 +17,8 @@ export interface AttemptOwner extends Clock {
 
 /** A claimed task, which holds a slot until its end has been applied or it is stopped. */
 export class LocalAttempt extends Invocation<unknown> implements Attempt {
+  /** Its place among the holders of slots, while it has one. */
+  slot: number | undefined = undefined;
   #watchers: readonly TaskWatcher[] | undefined;
   #streams!: StreamWriter;
   #sourceName: string | undefined;
@@ -38,16 +40,22 @@ export class LocalAttempt extends Invocation<unknown> implements Attempt {
     let code = source.codeOf(task);
     this.#streams = streams;
     if (run.record.hasEmitted) code = this.#afterReset(code);
-    if (taps.length > 0) this.#watchers = taps.flatMap((tap) => tap.watch?.(run, task) ?? []);
-    for (const { around } of this.#watchers ?? []) {
-      const { invoke, admit } = code;
-      code = { invoke: (context) => around(() => invoke(context)), admit };
-    }
-    this.invoke(code, task.timeoutMs);
+    this.invoke(taps.length > 0 ? this.#watched(code, taps) : code, task.timeoutMs);
+  }
+
+  #watched(code: HandlerCode<unknown>, taps: readonly Tap[]): HandlerCode<unknown> {
+    this.#watchers = taps.flatMap((tap) => tap.watch?.(this.run, this.task) ?? []);
+    return this.#watchers.reduce(
+      ({ invoke, admit }: HandlerCode<unknown>, { around }) => ({
+        invoke: (context) => around(() => invoke(context)),
+        admit,
+      }),
+      code,
+    );
   }
 
   tellWatchers(how: Parameters<TaskWatcher['ended']>[0]): void {
-    for (const watcher of this.#watchers ?? []) watcher.ended(how);
+    if (this.#watchers) for (const watcher of this.#watchers) watcher.ended(how);
   }
 
   protected append(data: unknown): Promise<void> {

@@ -15,7 +15,7 @@ import type { Head, Queue } from './queue.js';
 import type { Queues } from './queues.js';
 import type { Slots } from './slots.js';
 import type { Attempt, TaskSource } from './task.js';
-import { type Line, lineOf, readyRunOf, sourceIn, Tickets, ticketIn, UNNAMED_LINE } from './tickets.js';
+import { type Line, lineOf, sourceIn, Tickets, ticketIn, UNNAMED_LINE } from './tickets.js';
 
 const CLOSING = 'The engine is closing.';
 const SLOW_LOAD_MS = 2;
@@ -66,7 +66,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   get taskCount(): number {
-    return this.parts.queues.queuedCount + this.parts.slots.holders.size;
+    return this.parts.queues.queuedCount + this.parts.slots.holders.length;
   }
 
   now(): number {
@@ -135,7 +135,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   /** Claims no more, and calls back once all slots are back. */
   close(onEmpty: () => void): void {
     this.#onEmpty = onEmpty;
-    if (this.parts.slots.holders.size === 0) onEmpty();
+    if (this.parts.slots.holders.length === 0) onEmpty();
   }
 
   /** Their tasks run again at the next open, with no attempt spent. */
@@ -156,12 +156,12 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   readonly #fits = (ready: ReadyRun): boolean =>
-    this.parts.slots.fits(ready, (this.parts.runs.get(ready[0])?.attempts.length ?? 0) > 0);
+    this.parts.slots.fits(ready[1], (this.parts.runs.get(ready[0])?.attempts.length ?? 0) > 0);
 
   #mayClaimAtOnce(run: Run, queue: Queue, key: string): boolean {
     const { scheduler, slots } = this.parts;
     if (!scheduler.mayClaim || !slots.hasFree || !queue.admits(key)) return false;
-    if (!slots.fits(readyRunOf(run), run.attempts.length > 0)) return false;
+    if (!slots.fits(run.heldBytes, run.attempts.length > 0)) return false;
     const best = this.#best();
     return best === undefined || priorityIn(rankOf(run.record.priority, 0)) < priorityIn(best.rank);
   }
@@ -232,7 +232,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   #start(attempt: LocalAttempt): void {
     const { slots, taps } = this.parts;
     const { queue, key } = attempt;
-    if (!slots.holders.has(attempt)) return;
+    if (attempt.slot === undefined) return;
     if (this.isClosed || queue.isHeld(key)) {
       this.#requeue(attempt);
       return;
@@ -246,7 +246,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   #report(attempt: LocalAttempt, ending: Ending<unknown>, at: number): void {
     const { run, source, task, queue, key } = attempt;
-    if (!this.parts.slots.holders.has(attempt)) return;
+    if (attempt.slot === undefined) return;
     const setback = 'setback' in ending ? ending.setback : undefined;
     attempt.tellWatchers({ setback });
     this.#release(attempt);
@@ -281,7 +281,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   #interrupt(attempt: LocalAttempt): void {
     const { record } = attempt.run;
-    if (!this.parts.slots.holders.has(attempt)) return;
+    if (attempt.slot === undefined) return;
     if (attempt.startedAt !== undefined) {
       record.mayHaveActed = true;
       // Only crashes in a row count.
@@ -318,7 +318,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     queue.release(key, attempt.startedAt !== undefined);
     run.record.hasClaim = run.attempts.length > 0;
     snapshots.markDirty(run);
-    if (slots.holders.size === 0) this.#onEmpty?.();
+    if (slots.holders.length === 0) this.#onEmpty?.();
   }
 }
 

@@ -2,7 +2,7 @@ import type { Setback } from '../../rules/attempts.js';
 import { codeOf, type HandlerCode, type Task } from '../../rules/handlers.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
 import type { Program } from '../../rules/registry.js';
-import { viewsOf } from '../../state/views.js';
+import { viewOf } from '../../state/views.js';
 import type { TaskSource } from './task.js';
 
 /** The source of a phase that runs one handler. */
@@ -37,7 +37,7 @@ export abstract class SingleTask implements TaskSource {
 
   codeOf(task: Task): HandlerCode<unknown> {
     return codeOf(this.program, task, () =>
-      viewsOf(task.state, this.program.limits.codecs)(),
+      viewOf(task.state, this.program.limits.codecs),
     ) as HandlerCode<unknown>;
   }
 }

@@ -1,6 +1,4 @@
-import type { ReadyRun } from '../../store/ready.js';
 import type { Environment } from '../environment.js';
-import type { Run } from '../runs/run.js';
 import type { Scheduler } from '../scheduler.js';
 import type { LocalAttempt } from './attempt.js';
 
@@ -18,8 +16,8 @@ interface Parts {
 
 /** The engine's own limits on the work in flight: how many handlers, and how much state. */
 export class Slots {
-  readonly holders = new Set<LocalAttempt>();
-  readonly #stateBytes = new Map<Run, number>();
+  readonly holders: LocalAttempt[] = [];
+
   #totalBytes = 0;
   /** Claims that have yet to start, and those that started in this turn of the event loop. */
   #unstarted = 0;
@@ -28,7 +26,7 @@ export class Slots {
   constructor(private readonly parts: Parts) {}
 
   get hasFree(): boolean {
-    return this.holders.size < this.parts.concurrency;
+    return this.holders.length < this.parts.concurrency;
   }
 
   get isSaturated(): boolean {
@@ -36,7 +34,7 @@ export class Slots {
   }
 
   /** A small state always fits, so that large ones hold up only each other, and what is in line behind them. */
-  fits([, sizeBytes]: ReadyRun, isInFlight: boolean): boolean {
+  fits(sizeBytes: number, isInFlight: boolean): boolean {
     const { maxBytes, concurrency } = this.parts;
     return (
       isInFlight || this.#totalBytes < maxBytes || sizeBytes <= maxBytes / Math.min(concurrency, MOST_SHARES)
@@ -45,10 +43,10 @@ export class Slots {
 
   take(attempt: LocalAttempt): void {
     const { run } = attempt;
-    this.holders.add(attempt);
+    attempt.slot = this.holders.push(attempt) - 1;
     this.#unstarted++;
     if (run.attempts.push(attempt) > 1 || run.heldBytes < COUNTED_BYTES) return;
-    this.#stateBytes.set(run, run.heldBytes);
+    run.claimedBytes = run.heldBytes;
     this.#totalBytes += run.heldBytes;
   }
 
@@ -61,12 +59,16 @@ export class Slots {
 
   giveBack(attempt: LocalAttempt): void {
     const { run } = attempt;
-    this.holders.delete(attempt);
+    const last = this.holders.pop() as LocalAttempt;
+    if (last !== attempt) this.holders[attempt.slot as number] = last;
+    last.slot = attempt.slot;
+    attempt.slot = undefined;
     if (attempt.startedAt === undefined) this.#unstarted--;
-    run.attempts.splice(run.attempts.indexOf(attempt), 1);
-    if (run.attempts.length > 0 || this.#totalBytes === 0) return;
-    this.#totalBytes -= this.#stateBytes.get(run) ?? 0;
-    this.#stateBytes.delete(run);
+    if (run.attempts.at(-1) === attempt) run.attempts.pop();
+    else run.attempts.splice(run.attempts.indexOf(attempt), 1);
+    if (run.attempts.length > 0) return;
+    this.#totalBytes -= run.claimedBytes;
+    run.claimedBytes = 0;
   }
 
   /** By now a handler that returned at once has reported. */

@@ -68,6 +68,7 @@ export class Execution {
   #lastPlace = -1;
   #state: 'running' | 'dropped' | 'stopped' | 'aborted' | 'ended' = 'running';
   #controller: AbortController | undefined;
+  #isAborted = false;
   readonly #occurrences = new Map<string, number>();
   readonly #plainSteps = new Map<string, HandlerStep>();
   readonly #failures = new WeakMap<
@@ -155,7 +156,8 @@ export class Execution {
   /** Its run has left the script. Its open calls reject, so that it lets go of what it holds in the process. */
   abort(): void {
     if (this.#state !== 'ended') this.#state = 'aborted';
-    this.#signalController().abort(new DOMException('The script is over.', 'AbortError'));
+    this.#isAborted = true;
+    if (this.#controller) this.#signal();
     const open = Array.from(
       this.#open,
       (call) => [call, contain(this.#abortError(call.name), this.#unhandled)] as const,
@@ -167,9 +169,13 @@ export class Execution {
     this.#open.clear();
   }
 
-  #signalController(): AbortController {
+  /** Made when first needed: most scripts never look at it. */
+  #signal(): AbortSignal {
     this.#controller ??= new AbortController();
-    return this.#controller;
+    const { signal } = this.#controller;
+    if (this.#isAborted && !signal.aborted)
+      this.#controller.abort(new DOMException('The script is over.', 'AbortError'));
+    return signal;
   }
 
   #runObject(): object {
@@ -177,7 +183,7 @@ export class Execution {
       method,
       (name: unknown, ...args: unknown[]) => this.#call(method, name, args),
     ]);
-    const signal = { enumerable: true, get: (): AbortSignal => this.#signalController().signal };
+    const signal = { enumerable: true, get: (): AbortSignal => this.#signal() };
     const patched = (name: unknown): Promise<unknown> => this.#patched(name);
     return Object.defineProperty(
       { id: this.host.id, ...Object.fromEntries(calls), patched },
