@@ -5,8 +5,9 @@ import type { Run } from '../engine/runs/run.js';
 import type { WorkingSet } from '../engine/runs/working-set.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
 import { isWaitingFor } from '../store/awaited-runs.js';
-import { recordOf } from '../store/run-fields.js';
+import { unpackRun } from '../store/run-packing.js';
 import type { RunRecord } from '../store/run-record.js';
+import { indexEntryOf } from '../store/run-table.js';
 import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';
 import { currentRow } from '../store/upgrade/records.js';
@@ -80,7 +81,7 @@ export class Replicas {
     if (inherited && replica.inherited) store.inherited.put(inherited, replica.inherited, 1);
     const finishOrder = before?.finishOrder ?? 0;
     const record = {
-      ...recordOf(from, currentRow(from, replica.fields)),
+      ...unpackRun(from, currentRow(from, replica.fields)),
       sequence: Number.MAX_SAFE_INTEGER,
       inherited,
       finishOrder,
@@ -166,7 +167,6 @@ export class Replicas {
   }
 
   #put(record: RunRecord): void {
-    const { runs } = this.parts.store;
-    runs.put(record, runs.savedOf(record));
+    this.parts.store.runs.put(record, indexEntryOf(record));
   }
 }

@@ -1,5 +1,5 @@
 import { EMPTY_LAYER } from '../state/layers.js';
-import { packRun } from '../store/run-fields.js';
+import { packRun } from '../store/run-packing.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import type { Table } from '../store/table.js';
@@ -70,7 +70,7 @@ export class Watchers {
         ? store.inherited.get(record.inherited, record.id)
         : undefined;
     return {
-      fields: packRun({ ...record, chunks: [], chunkCount: 0, recent, timeline: [], timelinePages: 0 }),
+      fields: packRun({ ...record, chunks: [], chunkCount: 0, recent, timeline: '', timelineLength: 0, timelinePages: 0 }),
       inherited,
     };
   }

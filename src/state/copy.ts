@@ -64,8 +64,7 @@ function copyObject(value: object, convert: Conversion): unknown {
     if (types.isMap(collection)) return new Map(copyArray([...collection], convert) as [unknown, unknown][]);
   }
   const copied: Record<string, unknown> = {};
-  for (const key in value)
-    if (Object.hasOwn(value, key)) copied[key] = copy((value as Record<string, unknown>)[key], convert);
+  for (const key of Object.keys(value)) copied[key] = copy((value as Record<string, unknown>)[key], convert);
   return copied;
 }
 

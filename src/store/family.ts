@@ -22,8 +22,8 @@ export interface Layout<Value> {
    * and whoever changes one has to put it again. Any other value is encoded once, as it is put.
    */
   readonly isFleeting?: boolean | undefined;
-  /** For a derived value that may have been encoded already. */
-  readonly rowOf?: (value: Value) => Uint8Array | undefined;
+  /** Called before a change from the journal is applied. */
+  readonly beforeReplay?: (key: Key) => void;
   readonly pack?: ((value: Value) => unknown) | undefined;
   readonly unpack?: ((stored: never) => Value) | undefined;
 }
@@ -206,6 +206,7 @@ export class Family<Value> {
   apply(changes: readonly unknown[]): void {
     for (let place = 0; place < changes.length; place += 3) {
       const [owner, key, stored] = [changes[place] as string, changes[place + 1] as Key, changes[place + 2]];
+      this.layout.beforeReplay?.(key);
       if (stored === undefined) this.delete(owner, key);
       else
         this.#set(
@@ -285,7 +286,7 @@ export class Family<Value> {
 
   #rowOf(rowKey: string, held: Held): Uint8Array | undefined {
     if (held === undefined || !this.#holdsValues) return held as Uint8Array | undefined;
-    return this.layout.rowOf?.(held as Value) ?? this.#encode(rowKey, held as Value);
+    return this.#encode(rowKey, held as Value);
   }
 
   #encode(rowKey: string, value: Value): Uint8Array {

@@ -2,16 +2,9 @@ import { decodeRow, encodeRow } from './codec.js';
 import type { Database } from './database.js';
 import { sortable, successor } from './keys.js';
 import type { RowChanges } from './rows.js';
-import type { RunChanges } from './run-table.js';
 
 /** One commit: the store's counters after it, and all that it changed. */
-export type JournalEntry = readonly [
-  sequence: number,
-  order: number,
-  closed: boolean,
-  runs: RunChanges,
-  rows: RowChanges,
-];
+export type JournalEntry = readonly [sequence: number, order: number, closed: boolean, rows: RowChanges];
 
 export const JOURNAL = 'journal/';
 

@@ -6,8 +6,6 @@ export type RowChanges = (readonly [family: string, changes: readonly unknown[]]
 
 /** The families of rows that are saved together. */
 export class Rows implements Common {
-  /** How many have begun. */
-  snapshots = 0;
   newRuns = new Set<string>();
   readonly pending: Amount = { rows: 0, bytes: 0 };
   readonly unsaved: Amount = { rows: 0, bytes: 0 };
@@ -40,7 +38,7 @@ export class Rows implements Common {
 
   snapshotInto(writes: Map<string, Uint8Array | undefined>): void {
     for (const family of this.#families.values()) family.snapshotInto(writes);
-    this.snapshots++;
+
     this.newRuns = new Set();
     this.pending.rows = this.pending.bytes = this.unsaved.rows = this.unsaved.bytes = 0;
   }

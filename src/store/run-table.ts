@@ -2,13 +2,11 @@ import { isFinished } from '../contract/statuses.js';
 import { isRunDamage } from '../rules/refusals.js';
 import { timerOf } from '../rules/time.js';
 import { Census, type CensusGroup } from './census.js';
-import { decodeRow, encodeRow } from './codec.js';
 import type { Family } from './family.js';
 import { sortable } from './keys.js';
-import { readValue, writeValue } from './messagepack.js';
 import type { Relative } from './relation.js';
 import type { Rows } from './rows.js';
-import { applyDelta, type Fields, noFields, packRun, recordOf, update } from './run-fields.js';
+import { packRun, unpackRun } from './run-packing.js';
 import { canIdle, type RunRecord } from './run-record.js';
 import type { Row } from './scans.js';
 import type { ScriptCalls } from './script-calls.js';
@@ -28,57 +26,13 @@ export interface Timer {
   readonly at: number;
 }
 
-/** A record as the store last had it. Whoever holds the run keeps this, so that saving need not read the old one. */
-export class SavedRun {
-  /** Undefined if it has none, or if that has yet to be worked out from the fields. */
-  entry: IndexEntry | undefined;
-  isIndexed = true;
-  /** How many snapshots had begun when it last changed. */
-  changedAfter = -1;
-  /** In place of the fields, once the run has finished. */
-  row: Uint8Array | undefined = undefined;
-
-  constructor(
-    readonly id: string,
-    /** Undefined before it is first saved, and once it is deleted. */
-    private unpacked: Fields | undefined,
-    /** Where the indexes have it now. */
-    public listed: IndexEntry | undefined,
-  ) {
-    this.entry = listed;
-  }
-
-  get exists(): boolean {
-    return this.unpacked !== undefined || this.row !== undefined;
-  }
-
-  get fields(): Fields | undefined {
-    return this.row ? (decodeRow(runKey(this.id), this.row) as Fields) : this.unpacked;
-  }
-
-  set fields(fields: Fields | undefined) {
-    this.unpacked = fields;
-    this.row = undefined;
-  }
-
-  /** It is unlikely to change again, and one buffer is far cheaper to keep until the snapshot. */
-  seal(): void {
-    this.row = encodeRow(runKey(this.id), this.unpacked);
-    this.unpacked = undefined;
-  }
+/** A run whose indexes are behind its record. A reader works out where it belongs only when that matters. */
+interface Move {
+  readonly from: IndexEntry | undefined;
+  to: IndexEntry | undefined | 'unknown';
 }
 
-/**
- * Encoded lists. For each change, in order, they hold a run's id, a length, and a delta of that length. A new run's
- * length is negative, and a deleted one's null.
- */
-export type RunChanges = readonly Uint8Array[];
-
 const NOBODY = '';
-// Changes are encoded while they are still in the processor's cache.
-const VALUES_PER_PIECE = 256;
-
-const runKey = (id: string): string => `run/${id}`;
 
 const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
 
@@ -141,13 +95,11 @@ export class RunTable {
   timerChanges = 0;
   readonly census: Census;
   readonly search: SearchIndex;
-  readonly #records: Family<SavedRun | Fields>;
+  readonly #records: Family<unknown[]>;
   readonly #byStatus: Family<string>;
   readonly #timers: Table<string>;
   readonly #watchers = new Set<(run: RunRecord) => void>();
-  #changes: unknown[] = [];
-  #pieces: Uint8Array[] = [];
-  #unindexed: SavedRun[] = [];
+  #moves = new Map<string, Move>();
 
   constructor(
     private readonly rows: Rows,
@@ -159,95 +111,45 @@ export class RunTable {
     this.search = new SearchIndex(rows, calls, head, derive);
     this.#byStatus = rows.family({ name: 'status', prefixOf: (range) => `status/${range}\0`, derive });
     this.#timers = new Table(rows, 'timer', { derive, isQueue: true });
-    this.#records = rows.family<SavedRun | Fields>({
+    this.#records = rows.family({
       name: 'run',
       prefixOf: () => 'run/',
-      // The journal has their deltas instead.
-      derive() {},
-      rowOf: (saved) => (saved as SavedRun).row,
-      pack: (saved) => (saved as SavedRun).fields,
+      beforeReplay: (id) => this.#noteReplay(id as string),
     });
   }
 
-  get hasChanges(): boolean {
-    return this.#changes.length > 0 || this.#pieces.length > 0;
-  }
-
   get(id: string): RunRecord | undefined {
-    const found = this.#records.get(NOBODY, id);
-    return found && recordOf(id, found instanceof SavedRun ? (found.fields as Fields) : found);
+    const row = this.#records.get(NOBODY, id);
+    return row && unpackRun(id, row);
   }
 
   /** For an id that an index or another run vouches for. */
   require(id: string): RunRecord {
-    return this.get(id) ?? (this.#records.require(NOBODY, id) as never);
+    return unpackRun(id, this.#records.require(NOBODY, id));
   }
 
-  /** For an id that no run has. */
-  create(id: string): SavedRun {
+  /** Call first for an id that no run has, so that its rows are not looked for on disk. */
+  reserve(id: string): void {
     this.rows.newRuns.add(id);
-    return new SavedRun(id, undefined, undefined);
   }
 
-  /** For a record as `get` gave it. */
-  savedOf(run: RunRecord): SavedRun {
-    const known = this.#records.changed(NOBODY, run.id)?.value as SavedRun | undefined;
-    return known ?? new SavedRun(run.id, packRun(run), indexEntryOf(run));
-  }
-
-  put(run: RunRecord, saved: SavedRun): void {
+  /** `before` is what the last call gave, or `indexEntryOf` the record as it was read. A new run has none. */
+  put(run: RunRecord, before: IndexEntry | undefined): IndexEntry {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    const changes = this.#changes;
-    const fields = saved.fields ?? noFields();
-    const first = changes.push(run.id, 0);
-    update(fields, run, changes);
-    changes[first - 1] = saved.exists ? changes.length - first : first - changes.length;
-    const entry = saved.entry && isListedAs(run, saved.entry) ? saved.entry : indexEntryOf(run);
-    if (entry.timerAt !== saved.entry?.timerAt) this.timerChanges++;
-    this.#change(saved, fields, entry);
-    if (entry.finishedAt !== undefined) saved.seal();
-    if (changes.length >= VALUES_PER_PIECE) this.#encodeChanges();
+    if (before) this.#records.put(NOBODY, run.id, packRun(run));
+    else this.#records.add(NOBODY, run.id, packRun(run));
+    if (before && isListedAs(run, before)) return before;
+    const after = indexEntryOf(run);
+    if (after.timerAt !== before?.timerAt) this.timerChanges++;
+    this.#move(run.id, before, after);
+    return after;
   }
 
   delete(run: RunRecord): void {
-    this.#changes.push(run.id, null);
-    this.#change(this.savedOf(run), undefined, undefined);
-  }
-
-  takeChanges(): RunChanges {
-    if (this.#changes.length > 0) this.#encodeChanges();
-    return this.#pieces.splice(0);
-  }
-
-  /** For a snapshot, which holds the records instead. */
-  dropChanges(): void {
-    this.#changes = [];
-    this.#pieces = [];
-  }
-
-  /** For what `takeChanges` gave. The changes of a run whose row is damaged are passed over, so it stays damaged. */
-  apply(pieces: RunChanges): void {
-    for (const piece of pieces) this.#apply(readValue(piece, 0) as unknown[]);
-  }
-
-  #encodeChanges(): void {
-    this.#pieces.push(writeValue(this.#changes, 0));
-    this.#changes = [];
-  }
-
-  #apply(changes: readonly unknown[]): void {
-    for (let place = 0; place < changes.length; ) {
-      const [id, length] = [changes[place++] as string, changes[place++] as number | null];
-      const from = place;
-      place += Math.abs(length ?? 0);
-      const saved = (length ?? 0) < 0 ? new SavedRun(id, undefined, undefined) : this.#savedIfSound(id);
-      if (saved === undefined) continue;
-      const fields = length === null ? undefined : (saved.fields ?? noFields());
-      if (fields) applyDelta(fields, changes, from, place);
-      this.#change(saved, fields, undefined);
-    }
+    this.#records.delete(NOBODY, run.id);
+    this.#move(run.id, indexEntryOf(run), undefined);
   }
 
   /** Tells of each run that is about to be saved, until the function that it gives is called. */
@@ -290,39 +192,36 @@ export class RunTable {
 
   /** Brings the indexes up to date. */
   readonly index = (): void => {
-    if (this.#unindexed.length === 0) return;
-    const unindexed = this.#unindexed;
-    this.#unindexed = [];
-    for (const saved of unindexed) {
-      if (saved.exists) saved.entry ??= indexEntryOf(recordOf(saved.id, saved.fields as Fields));
-      this.#relist(saved.listed, saved.entry);
-      saved.listed = saved.entry;
-      saved.isIndexed = true;
+    if (this.#moves.size === 0) return;
+    const moves = this.#moves;
+    this.#moves = new Map();
+    for (const [id, { from, to }] of moves) {
+      const after = to === 'unknown' ? this.#entryIfSound(id) : to;
+      // An id may have passed to a new run.
+      const isSameRun = from?.sequence === after?.sequence;
+      if (!isSameRun) this.#relist(from, undefined);
+      this.#relist(isSameRun ? from : undefined, after);
     }
   };
 
-  #savedIfSound(id: string): SavedRun | undefined {
+  #move(id: string, from: IndexEntry | undefined, to: Move['to']): void {
+    const move = this.#moves.get(id);
+    if (move) move.to = to;
+    else this.#moves.set(id, { from, to });
+  }
+
+  #noteReplay(id: string): void {
+    this.#move(id, this.#moves.has(id) ? undefined : this.#entryIfSound(id), 'unknown');
+  }
+
+  #entryIfSound(id: string): IndexEntry | undefined {
     try {
-      const known = this.#records.changed(NOBODY, id)?.value as SavedRun | undefined;
-      const run = known ? undefined : this.get(id);
-      return known ?? (run && this.savedOf(run));
+      const run = this.get(id);
+      return run && indexEntryOf(run);
     } catch (error) {
       if (isRunDamage(error)) return undefined;
       throw error;
     }
-  }
-
-  #change(saved: SavedRun, fields: Fields | undefined, entry: IndexEntry | undefined): void {
-    const { id, exists } = saved;
-    saved.fields = fields;
-    saved.entry = entry;
-    if (fields === undefined) this.#records.delete(NOBODY, id);
-    else if (!exists) this.#records.add(NOBODY, id, saved);
-    else if (saved.changedAfter !== this.rows.snapshots) this.#records.put(NOBODY, id, saved);
-    saved.changedAfter = this.rows.snapshots;
-    if (!saved.isIndexed || (entry && entry === saved.listed)) return;
-    this.#unindexed.push(saved);
-    saved.isIndexed = false;
   }
 
   #relist(before: IndexEntry | undefined, after: IndexEntry | undefined): void {

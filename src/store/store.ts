@@ -178,14 +178,11 @@ export class Store {
 
   get hasChanges(): boolean {
     return (
-      this.#rows.pending.rows > 0 ||
-      this.#sharedRows.pending.rows > 0 ||
-      this.runs.hasChanges ||
-      this.head.closed !== this.#wasClosed
+      this.#rows.pending.rows > 0 || this.#sharedRows.pending.rows > 0 || this.head.closed !== this.#wasClosed
     );
   }
 
-  /** What the next commit holds so far, besides records. */
+  /** What the next commit holds so far. */
   get pending(): Readonly<Amount> {
     return this.#rows.pending;
   }
@@ -217,7 +214,7 @@ export class Store {
   commit(): Promise<void> {
     const { sequence, order, closed } = this.head;
     const writes = new Map<string, Uint8Array | undefined>();
-    this.journal.append([sequence, order, closed, this.runs.takeChanges(), this.#rows.takeChanges()], writes);
+    this.journal.append([sequence, order, closed, this.#rows.takeChanges()], writes);
     return this.#write(writes);
   }
 
@@ -230,7 +227,7 @@ export class Store {
   /** The rows that a snapshot writes. */
   takeSnapshot(): Map<string, Uint8Array | undefined> {
     const writes = new Map<string, Uint8Array | undefined>();
-    this.runs.dropChanges();
+
     this.census.flush();
     this.search.times.flush();
     this.#rows.snapshotInto(writes);
@@ -249,9 +246,9 @@ export class Store {
   }
 
   #applyJournal(): void {
-    for (const [sequence, order, closed, runs, rows] of this.journal.read()) {
+    for (const [sequence, order, closed, rows] of this.journal.read()) {
       Object.assign(this.head, { sequence, order, closed });
-      this.runs.apply(runs);
+
       this.#rows.apply(rows);
     }
   }

@@ -23,8 +23,12 @@ export type StoredEntry = readonly [typeIndex: number, sinceCreationMs: number, 
 export interface WithTimeline {
   readonly id: string;
   readonly createdAt: number;
-  /** The newest entries. Older ones are in `timelinePages` parts. */
-  timeline: StoredEntry[];
+  /**
+   * The newest entries, as JSON with a comma before each, and how many they are. A record is encoded at every commit,
+   * and one string costs far less than their values. Older ones are in `timelinePages` parts.
+   */
+  timeline: string;
+  timelineLength: number;
   timelinePages: number;
 }
 
@@ -39,7 +43,7 @@ const KEPT_PAGES = KEPT_ENTRIES / PAGE_ENTRIES;
 
 /** Each run's last 1,000 events: a few in its record, the rest in a ring of pages. */
 export class Timelines {
-  readonly #pages: Part<StoredEntry[]>;
+  readonly #pages: Part<string>;
 
   constructor(rows: Rows) {
     this.#pages = new Part(rows, 'timeline');
@@ -59,9 +63,11 @@ export class Timelines {
     const since = at - run.createdAt;
     const entry: StoredEntry =
       error || signal || call ? [index, since, step, attempt, error, signal, call] : [index, since, step];
-    if (run.timeline.push(entry) < PAGE_ENTRIES) return;
+    run.timeline += textOf(entry);
+    if (++run.timelineLength < PAGE_ENTRIES) return;
     this.#pages.put(run.id, run.timeline, run.timelinePages++ % KEPT_PAGES);
-    run.timeline = [];
+    run.timeline = '';
+    run.timelineLength = 0;
   }
 
   read(run: WithTimeline): TimelineEntry[] {
@@ -69,19 +75,23 @@ export class Timelines {
   }
 
   readAll(run: WithTimeline): TimelineEntry<EntryType>[] {
-    const older = keptPages(run).flatMap((page) => this.#pages.require(run.id, page % KEPT_PAGES));
-    return [...older, ...run.timeline]
+    const older = keptPages(run).map((page) => this.#pages.require(run.id, page % KEPT_PAGES));
+    return (JSON.parse(`[${(older.join('') + run.timeline).slice(1)}]`) as StoredEntry[])
       .slice(-KEPT_ENTRIES)
       .map(([index, since, ...details]) => [
         RUN_EVENT_TYPES[index] ?? 'refused',
         run.createdAt + since,
-        ...details,
+        ...(details.map((detail) => detail ?? undefined) as Details),
       ]);
   }
 
   delete(run: WithTimeline): void {
     for (const page of keptPages(run)) this.#pages.delete(run.id, page % KEPT_PAGES);
   }
+}
+
+export function textOf(entry: StoredEntry): string {
+  return `,${JSON.stringify(entry)}`;
 }
 
 function keptPages({ timelinePages }: WithTimeline): number[] {

@@ -11,7 +11,7 @@ import { allRuns, rowsUnder } from '../../src/store/audit/scan.js';
 import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
-import { FIELD_COUNT } from '../../src/store/run-fields.js';
+import { FIELD_COUNT } from '../../src/store/run-packing.js';
 import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { tempDirectory } from '../support/stores.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
-import { packRun, recordOf } from '../../src/store/run-fields.js';
+import { packRun, unpackRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import type { Sabotage } from './host.js';
 import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';
@@ -85,7 +85,7 @@ const misreading = (change: (record: RunRecord) => object): Sabotage => ({
     get(key) {
       const row = inner.get(key);
       if (!row || !key.startsWith('run/')) return row;
-      const record = recordOf(key.slice('run/'.length), decodeRow(key, row) as unknown[]);
+      const record = unpackRun(key.slice('run/'.length), decodeRow(key, row) as unknown[]);
       const changed = change(record);
       return encodeRow(key, packRun({ ...record, ...changed, context: { ...record.context, ...changed } }));
     },

@@ -92,7 +92,8 @@ export class RunFactory {
       first,
       environment.now(),
     );
-    const run = new Run(record, program, (program ?? refusal) && registry.revision, store.runs.create(id));
+    const run = new Run(record, program, (program ?? refusal) && registry.revision, undefined);
+    store.runs.reserve(id);
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);

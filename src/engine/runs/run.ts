@@ -4,7 +4,7 @@ import type { Step } from '../../definition/definition.js';
 import type { Program } from '../../rules/registry.js';
 import type { Layer } from '../../state/layers.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { SavedRun } from '../../store/run-table.js';
+import type { IndexEntry } from '../../store/run-table.js';
 import type { Chunk } from '../../store/states.js';
 import type { Wait } from '../../store/waits.js';
 import type { Job } from '../scheduler.js';
@@ -77,9 +77,10 @@ export class Run {
     public program: Program | undefined,
     /** The registry's, when `program` was last found to be right. */
     public revision: number | undefined,
-    readonly saved: SavedRun,
+    /** Undefined until it is first saved. */
+    public indexEntry: IndexEntry | undefined,
   ) {
-    this.isStored = saved.exists;
+    this.isStored = indexEntry !== undefined;
     this.wasLoaded = this.isStored;
     this.movedAsOf = record.updatedAt;
   }

@@ -131,7 +131,7 @@ export class Snapshots implements Saving, Unsaved {
   stage(): void {
     this.#isStageDue = false;
     for (const run of this.#unstaged) {
-      this.parts.store.runs.put(run.record, run.saved);
+      run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
       run.isStaged = true;
     }
     this.#unstaged = [];

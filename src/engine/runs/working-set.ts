@@ -5,15 +5,15 @@ import type { Work } from '../../rules/work.js';
 import type { Decoder } from '../../state/codecs.js';
 import { unfinishedBranchesOf } from '../../store/branches.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { StatusRange } from '../../store/run-table.js';
+import { indexEntryOf, type StatusRange } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
 import type { RunSource } from '../../views/source.js';
 import { DamagedRuns } from './damaged-runs.js';
 import { ExpectedRuns } from './expected-runs.js';
 import { Run } from './run.js';
 
-// Its record, its actor, and what the store keeps to compare it with.
-const RUN_OVERHEAD_BYTES = 4096;
+// About what its record and its actor take.
+const RUN_OVERHEAD_BYTES = 3072;
 
 export interface RestingLimits {
   readonly count: number;
@@ -82,12 +82,7 @@ export class WorkingSet implements RunSource {
       isFinished(record.status) ||
       (reason === record.blockedReason && !(canRun && registry.isBehind(record)));
     const program = canRun ? registry.get(record.workflow, record.version) : undefined;
-    const run = new Run(
-      record,
-      program,
-      isSettled ? registry.revision : undefined,
-      this.store.runs.savedOf(record),
-    );
+    const run = new Run(record, program, isSettled ? registry.revision : undefined, indexEntryOf(record));
     if (this.#crash.ids.delete(record.id)) this.#blame(record);
     if (record.hasClaim) this.#noteInterruption(record);
     this.add(run);

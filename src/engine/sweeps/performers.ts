@@ -1,5 +1,5 @@
 import { deleteStepRows, eraseRows } from '../../store/erase.js';
-import { recordOf } from '../../store/run-fields.js';
+import { unpackRun } from '../../store/run-packing.js';
 import { applyToMatches } from '../bulk/sweep.js';
 import { abandon, cancelAll, retryAll } from './bulk-calls.js';
 import { cancelBelow } from './cancel-tree.js';
@@ -22,6 +22,6 @@ export function performersOf(parts: Parts): Performers {
     cancelTree: ({ intent }) => cancelBelow(parts, intent),
     bulk: (sweep) => applyToMatches(parts, sweep),
 
-    erase: ({ intent }) => eraseRows(parts.store, recordOf(intent.id, intent.record)),
+    erase: ({ intent }) => eraseRows(parts.store, unpackRun(intent.id, intent.record)),
   };
 }

@@ -1,7 +1,7 @@
 import { WaitstateError } from '../../contract/errors.js';
 import type { Work } from '../../rules/work.js';
 import { deleteRecord } from '../../store/erase.js';
-import { packRun } from '../../store/run-fields.js';
+import { packRun } from '../../store/run-packing.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';

@@ -42,63 +42,47 @@ export interface ScriptProgress {
   isBehind: boolean;
 }
 
-/** The order of its keys is the format. Those that change at every call come last, which keeps a delta short. */
+/** The order of its keys is the format.  Those that most scripts use come first. */
 export function newProgress(): ScriptProgress {
   return {
     visit: undefined,
+    places: 0,
+    current: undefined,
+    mark: undefined,
+    isBusy: false,
     from: 0,
-    undosBefore: 0,
     opened: 0,
     openCount: 0,
-    awaitedRuns: 0,
-    actingSteps: 0,
-    isBusy: true,
-    isAdrift: false,
-    replays: 0,
     parkedAs: undefined,
     waitsOnlyForRuns: false,
+    awaitedRuns: 0,
+    undosBefore: 0,
+    actingSteps: 0,
+    isAdrift: false,
+    replays: 0,
     blamed: undefined,
     conflict: undefined,
-    mark: undefined,
     retries: 0,
     retriedAt: undefined,
     divergence: undefined,
     detoursFrom: undefined,
     isBehind: false,
-    places: 0,
-    current: undefined,
   };
 }
 
+const USUAL = Object.values(newProgress());
 const FIELDS = Object.keys(newProgress()) as (keyof ScriptProgress)[];
 
-export function listProgress(progress: ScriptProgress, add: (value: unknown) => void): void {
-  add(progress.visit);
-  add(progress.from);
-  add(progress.undosBefore);
-  add(progress.opened);
-  add(progress.openCount);
-  add(progress.awaitedRuns);
-  add(progress.actingSteps);
-  add(progress.isBusy);
-  add(progress.isAdrift);
-  add(progress.replays);
-  add(progress.parkedAs);
-  add(progress.waitsOnlyForRuns);
-  add(progress.blamed);
-  add(progress.conflict);
-  add(progress.mark);
-  add(progress.retries);
-  add(progress.retriedAt);
-  add(progress.divergence);
-  add(progress.detoursFrom);
-  add(progress.isBehind);
-  add(progress.places);
-  add(progress.current);
+/** Without the usual values at its end. */
+export function packProgress(progress: ScriptProgress): unknown[] {
+  const values = Object.values(progress);
+  while (values.length > 0 && values.at(-1) === USUAL[values.length - 1]) values.pop();
+  return values;
 }
 
 export function unpackProgress(values: readonly unknown[]): ScriptProgress {
   const progress = newProgress();
-  for (const [index, field] of FIELDS.entries()) progress[field] = values[index] as never;
+  for (const [index, value] of values.entries())
+    progress[FIELDS[index] as keyof ScriptProgress] = value as never;
   return progress;
 }

@@ -1,6 +1,6 @@
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
-import { recordOf } from '../run-fields.js';
+import { unpackRun } from '../run-packing.js';
 import type { RunRecord } from '../run-record.js';
 
 /** A check that is shown each run in turn. */
@@ -34,5 +34,5 @@ export function* rowsUnder(
 
 export function* allRuns(database: Database): Generator<RunRecord, void> {
   for (const { key, value } of rowsUnder(database, RUNS))
-    yield recordOf(key.slice(RUNS.length), decodeRow(key, value) as unknown[]);
+    yield unpackRun(key.slice(RUNS.length), decodeRow(key, value) as unknown[]);
 }

@@ -5,7 +5,6 @@ import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
 import { encodeRow } from '../codec.js';
 import type { RunRecord } from '../run-record.js';
-import { SavedRun } from '../run-table.js';
 import type { Copy } from './copy.js';
 import { copyStream } from './copy-stream.js';
 import type { Findings } from './findings.js';
@@ -36,7 +35,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
       sequence: Math.max(run.sequence, run.arrival ?? 0),
       order: Math.max(run.finishOrder, run.seenOrder),
     });
-    copy.store.runs.put(run, new SavedRun(id, undefined, undefined));
+    copy.store.runs.put(run, undefined);
     count++;
     if (copy.isFull) await copy.flush();
   }
@@ -61,7 +60,7 @@ function* copyOwnRows(
     if (rewritten.has(key)) continue;
     if (!copy.take(key) && purpose !== undefined) {
       // Only a timeline or a link, or the run would be lost.
-      copy.take(key, encodeRow(key, isTimelinePage(key) ? [] : null));
+      copy.take(key, encodeRow(key, isTimelinePage(key) ? '' : null));
       if (isTimelinePage(key)) note('has lost a page of its timeline');
     }
     yield;

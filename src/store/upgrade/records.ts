@@ -3,8 +3,9 @@ import type { ItemWindow } from '../../rules/items.js';
 import { callKey } from '../../rules/script/calls.js';
 import { newProgress } from '../../rules/script/progress.js';
 import type { State } from '../../state/state.js';
-import { packRun, unpackTickets } from '../run-fields.js';
+import { packRun, unpackTickets } from '../run-packing.js';
 import { blankRecord, isAwake, type RunRecord } from '../run-record.js';
+import { type StoredEntry, textOf } from '../timeline.js';
 import type { StoredVisit } from '../visit.js';
 
 const ALWAYS_STORED = 14;
@@ -25,7 +26,7 @@ const PLAIN_FIELDS: readonly (keyof RunRecord | undefined)[] = [
   ...([
     undefined,
     undefined,
-    'timeline',
+    undefined,
     undefined,
     'finishOrder',
     'nonce',
@@ -161,6 +162,8 @@ export function readOldRecord(id: string, row: readonly unknown[]): RunRecord {
     recent: { values: at[9] as State, sizeBytes: at[10] as number },
     transitions,
     visits,
+    timeline: (at[11] as StoredEntry[]).map(textOf).join(''),
+    timelineLength: (at[11] as StoredEntry[]).length,
     chunks,
     chunkCount,
     pinnedChunks,

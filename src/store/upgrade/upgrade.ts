@@ -6,7 +6,7 @@ import { FORMAT_KEY, FORMAT_ROW, formatOf } from '../format.js';
 import type { Intent } from '../intents.js';
 import { sortable } from '../keys.js';
 import { prefixOf, UNNAMED } from '../ready.js';
-import { packRun } from '../run-fields.js';
+import { packRun } from '../run-packing.js';
 import { indexEntryOf } from '../run-table.js';
 import { HEAD_KEY, type Head, Store } from '../store.js';
 import { isOldRecord, readOldRecord } from './records.js';
