@@ -137,6 +137,8 @@ class DeployCheck {
         if (replay.conflict) report(replay.conflict);
       } finally {
         replay.execution.abort();
+        // The script hears of that a turn later, and only then lets go of what it holds.
+        await setImmediate();
         this.#replayBytes -= bytes;
         this.#replayEnded();
       }

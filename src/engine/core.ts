@@ -113,7 +113,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     runs,
     environment,
     wakeUp: (notice, waiters) =>
-      scheduleWakeUp({ store, scheduler, runs, notices, catchUp }, notice, waiters),
+      scheduleWakeUp({ store, scheduler, runs, notices, catchUp, taps }, notice, waiters),
   });
   const supervisor = new Supervisor(notices, taps, fail);
   const executor = ports.executorFor({ runs, snapshots, taps });

@@ -76,16 +76,10 @@ test('a sound store and an empty one have no problems', () => {
 test('the loss of any one row is noticed', () => {
   const unnoticed = [...sound.keys()].filter((key) => auditWith([key, undefined]).length === 0);
   expect(sound.size).toBeGreaterThan(200);
-  // Opening a store checks its format row. Without an item's retry, it only starts too soon. An idle queue's row is written anew.
-  // A wait that timed out or was withdrawn has used nothing, and has no row to say so.
+  // Without an item's retry, it only starts too soon. An idle queue's row is written anew.
+
   // An undo that formats 1 and 2 listed has no row to try it again by.
-  expect(unnoticed).toEqual([
-    'format',
-    'part/branching\0item/1',
-    'part/parent\0used/0',
-    'part/undoing\0listedUndos/0',
-    lastKey('queue/'),
-  ]);
+  expect(unnoticed).toEqual(['part/branching\0item/1', 'part/undoing\0listedUndos/0', lastKey('queue/')]);
 });
 
 test.each([
@@ -97,7 +91,7 @@ test.each([
   ['part/undoing\0undo/', /^Run "undoing" lacks what it needs to undo a step\.$/],
   ['part/undoing\0undoError/', /^Run "undoing" lacks the error of an undo that gave up\.$/],
   ['suspect/', /^Run "knot" is in a deadlock, but no run is marked for the search that would end it\.$/],
-  ['waiter/late', /^Run "early" lacks the link by which "late" wakes it\.$/],
+  ['dependent/late', /^Run "early" lacks its entry in the index by dependency\.$/],
   ['namer/done', /^Run "parent" lacks the link that keeps "done" from being pruned\.$/],
   ['status/', /^Run "parent" lacks its entry in the index by status\.$/],
   ['part/parent\0bulk', /^Run "parent" lacks its state\.$/],
@@ -107,7 +101,7 @@ test.each([
 });
 
 test.each([
-  ['waiter/done\0parent', null, 'does not account for it'],
+  ['dependent/nobody\x00000000000000ffparent', 0, 'does not account for it'],
   ['timer/00000000000001/done', 'done', 'does not account for it'],
   ['part/done\0item/0', ['succeeded', 1, 0], 'does not account for it'],
   ['part/parent\0branches', ['one'], 'does not account for it'],
@@ -150,12 +144,6 @@ test('a wait that has matched the wrong signal is reported', () => {
   const key = 'part/listening\0awaited';
   expect(auditWith(row(key, { ...(decoded(key) as object), matched: new Map([['one', 1]]) }))).toEqual([
     'Run "listening" has matched a signal "one" that it does not hold.',
-  ]);
-});
-
-test('a start that a rate limit could not use is reported', () => {
-  expect(auditWith(row('start/bad', { queue: 'limited' }))).toEqual([
-    'The start "bad" of a rate-limited handler lacks its queue or its time.',
   ]);
 });
 

@@ -135,9 +135,15 @@ export class Client {
       for (const [key, value] of Object.entries(details.state))
         assert.deepEqual(value, saved?.state[key], `it showed ${key}, which is not on disk`);
     });
+    const atCall = new Map(history.kept);
     this.call('list', this.engine.list({ limit: 1000 }), [], ({ runs }) => {
-      for (const { id, status } of runs)
-        assert.equal(status, history.latest(id)?.record.status, `it showed ${id} as it is not on disk`);
+      for (const { id, status } of runs) {
+        const saved = history.latest(id);
+        assert.ok(saved, `it showed ${id}, which is not on disk`);
+        // As with `status`, a later change may share the commit that it waited for.
+        if (saved === atCall.get(id))
+          assert.equal(status, saved.record.status, `it showed ${id} as it is not on disk`);
+      }
     });
   }
 

@@ -1,4 +1,6 @@
+import { rowsUnder } from '../../src/store/audit/scan.js';
 import type { Database, KeyRange, Writes } from '../../src/store/database.js';
+import { snapshotOf } from '../../src/store/overlay.js';
 
 // JavaScript compares UTF-16 units, which order differently from UTF-8 bytes beyond U+FFFF.
 const inByteOrder = (key: string): string =>
@@ -11,6 +13,11 @@ export class Disk {
 
   get rows(): ReadonlyMap<string, Uint8Array> {
     return this.#rows;
+  }
+
+  /** The keys of the tables, as a snapshot would leave them. */
+  keysOfTables(): string[] {
+    return Array.from(rowsUnder(snapshotOf(this.open()), ''), ({ key }) => key);
   }
 
   apply(writes: Writes): void {

@@ -18,6 +18,7 @@ export interface Sabotage {
   database?(database: Database): Database;
   environment?(environment: Environment): Environment;
   readonly options?: Partial<EngineOptions>;
+  readonly needsJournal?: boolean;
   /** How long each signal and answer takes to reach the engine. */
   readonly callDelayMs?: number;
   /** For a bug that other checks would always find first: no other violation counts. */
@@ -66,7 +67,15 @@ export abstract class Host<World extends Surroundings = Surroundings> {
 
   protected start(options: Partial<EngineOptions>, opened: (engine: Engine) => void): void {
     const { world, sabotage, setup } = this;
-    const settings = readSettings({ path: 'simulated', ...options, ...setup.options, ...sabotage.options });
+    // A bug in the tables would hide behind the journal.
+    const tablesOnly = sabotage.database && !sabotage.needsJournal && { snapshotInterval: 0 };
+    const settings = readSettings({
+      path: 'simulated',
+      ...options,
+      ...setup.options,
+      ...tablesOnly,
+      ...sabotage.options,
+    });
     const database: Database = {
       ...world.disk.open((writes) => new Promise((resolve) => this.#commit(writes, resolve))),
       onVisit: (ring) => {

@@ -14,7 +14,7 @@ const committingInHalves: Sabotage = {
   database: (inner) => ({
     ...inner,
     async commit(writes) {
-      const isIndex = (key) => /^(status|timer|waiter|notice)\//.test(key);
+      const isIndex = (key) => /^(status|timer|dependent|notice)\//.test(key);
       await inner.commit(only(writes, (key) => !isIndex(key)));
       await inner.commit(only(writes, isIndex));
     },
@@ -150,10 +150,14 @@ test.each([
   ['acknowledging before the commit', acknowledgingEarly, /on disk/],
   ['a commit that is not atomic, by the audit', committingInHalves, /^audit: /],
   ['a commit that is not atomic, by its effects', unaudited(committingInHalves), /is stuck/],
-  ['a dropped waiter link, by the audit', neverWriting('waiter/'), /lacks the link by which/],
+  [
+    'a dropped waiter link, by the audit',
+    neverWriting('dependent/'),
+    /lacks its entry in the index by dependency/,
+  ],
   [
     'a dropped waiter link, by its effects',
-    unaudited(neverWriting('waiter/')),
+    unaudited(neverWriting('dependent/')),
     /stuck: waiting_for_workflows/,
   ],
   ['a timer that is not saved, by the audit', neverWriting('timer/'), /lacks its timer/],

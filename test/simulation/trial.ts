@@ -49,7 +49,7 @@ export class Trial extends Host<World> {
     await this.#drain();
     this.audit();
     if (this.crashes > crashesBefore) return;
-    for (const key of world.disk.rows.keys())
+    for (const key of world.disk.keysOfTables())
       if (!/^(format|head|plan|queue|rate|suspect)\b/.test(key))
         world.violate(`row ${key} outlived every run`);
   }

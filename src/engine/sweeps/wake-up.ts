@@ -7,6 +7,7 @@ import { dependentsOf } from '../../views/downstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import { endsCountedFault, isListening, type Notices } from '../runs/notices.js';
 import { saveWait } from '../runs/open-waits.js';
+import type { Taps } from '../runs/taps.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
@@ -19,6 +20,7 @@ interface Parts {
   readonly runs: WorkingSet;
   readonly notices: Notices;
   readonly catchUp: CatchUp;
+  readonly taps: Taps;
 }
 
 /** A few waiters that are in memory hear at once. Otherwise the notice is saved, and a sweep takes it round. */
@@ -33,10 +35,12 @@ export function scheduleWakeUp(parts: Parts, notice: Notice, known: readonly str
 
 /** False unless all have heard. */
 function tellAtOnce(
-  { scheduler, runs, catchUp }: Parts,
+  { scheduler, runs, catchUp, taps }: Parts,
   notice: Notice,
   waiters: readonly string[],
 ): boolean {
+  // An observer sees each waiter go on before the next hears, whether or not they are in memory.
+  if (waiters.length > 1 && taps.all.length > 0) return false;
   const { mayFollowUp } = scheduler;
   try {
     for (const id of waiters) {

@@ -79,11 +79,17 @@ export class Conversion {
       for (const id of linkedDependencies(listed)) this.link('dependent', id, run, number);
       return number;
     };
-    run.openWait = open('dependencies');
+    // A list that is damaged or gone still gets a number, so that the run is known to lack it.
+    const isCounted = (run.kind === 'wait' || run.kind === 'child') && run.context.tally !== undefined;
+    run.openWait = open('dependencies') ?? (isCounted ? run.waitCount++ : undefined);
     for (let number = 0; run.script?.openCount && number < run.script.opened; number++) {
       const key = `part/${run.id}\0openCall/${number}`;
       const call = this.read(key) as OpenCall | undefined;
-      if (call?.runs) this.put(key, { ...call, runs: { ...call.runs, number: open(`openRuns/${number}`) } });
+      if (call?.runs)
+        this.put(key, {
+          ...call,
+          runs: { ...call.runs, number: open(`openRuns/${number}`) ?? run.waitCount++ },
+        });
     }
     for (const [number, wait] of waits) this.put(`part/${run.id}\0wait/${number}`, packWait(wait));
   }

@@ -3,6 +3,7 @@ import type { Writes } from '../../../src/store/database.js';
 import type { RunRecord } from '../../../src/store/run-record.js';
 import { Store } from '../../../src/store/store.js';
 import type { TimelineEntry } from '../../../src/store/timeline.js';
+import { runsIn } from '../../support/commits.js';
 import type { Untyped } from '../kinds/kind.js';
 import type { Surroundings } from '../surroundings.js';
 
@@ -50,9 +51,7 @@ export class Ledger {
   landed(writes: Writes): Saved[] {
     const { store } = this;
     const created: Saved[] = [];
-    for (const key of writes.keys()) {
-      if (!key.startsWith('run/')) continue;
-      const id = key.slice('run/'.length);
+    for (const id of runsIn(writes)) {
       const [old, record] = [this.runs.get(id), store.runs.get(id)];
       if (record === undefined) {
         this.runs.delete(id);

@@ -139,7 +139,7 @@ export abstract class Operator extends Host {
       crashes = this.crashes;
       this.prune();
     }
-    for (const key of world.disk.rows.keys())
+    for (const key of world.disk.keysOfTables())
       if (!LASTING_ROWS.test(key)) world.violate(`row ${key} outlived every run`);
     this.audit();
   }

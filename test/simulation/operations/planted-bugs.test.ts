@@ -148,7 +148,7 @@ test.each<Bug>([
   },
   {
     bug: 'a waiter that is never woken',
-    sabotage: neverWriting('waiter/'),
+    sabotage: neverWriting('dependent/'),
     symptom: /^at rest: .* is stuck/,
     needs: /"workingSet":1/,
   },

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { readListOptions } from '../../../../src/client/filters.js';
 import { sourceOf } from '../../../../src/connect/reader.js';
+import { Store } from '../../../../src/store/store.js';
 import { pageReading } from '../../../../src/views/finding/page.js';
 import type { Surroundings } from '../../surroundings.js';
 import type { Saved } from '../ledger.js';
@@ -60,8 +61,8 @@ const searchesEqualScans: Law = ({ world, after }) => {
     let cursor: string | undefined;
     do {
       const step = pageReading(readListOptions({ ...filter, limit: 3, cursor }));
-      let page = step(sourceOf(world.disk.open()));
-      while (!page) page = step(sourceOf(world.disk.open()));
+      let page = step(sourceOf(new Store(world.disk.open())));
+      while (!page) page = step(sourceOf(new Store(world.disk.open())));
       found.push(...page.runs.map(({ id }) => id));
       cursor = page.cursor;
     } while (cursor !== undefined);

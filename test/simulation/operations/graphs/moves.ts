@@ -6,6 +6,7 @@ import { plannedRerun } from '../../../../src/connect/queued.js';
 import { sourceOf } from '../../../../src/connect/reader.js';
 import { isRefusal } from '../../../../src/rules/refusals.js';
 import { NO_LIMITS } from '../../../../src/state/measure.js';
+import { Store } from '../../../../src/store/store.js';
 import type { Untyped } from '../../kinds/kind.js';
 import type { Surroundings } from '../../surroundings.js';
 import type { Saved } from '../ledger.js';
@@ -140,7 +141,10 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     };
     let ids: string[];
     try {
-      ({ ids } = plannedRerun(sourceOf(world.disk.open()), readRerun(run.id, options, NO_LIMITS)) as Untyped);
+      ({ ids } = plannedRerun(
+        sourceOf(new Store(world.disk.open())),
+        readRerun(run.id, options, NO_LIMITS),
+      ) as Untyped);
     } catch (error) {
       if (!isRefusal(error)) throw error;
       return { ...call, effect: new Effect(graph), refusals: [error.code] };
@@ -291,8 +295,8 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     if (!matches) return undefined;
     if (!isWide) excuses.rerunAlone();
     const step = dryRunReading(readBulkCommand('rerunMany', filter, { dependents: isWide }, NO_LIMITS));
-    let forecast = step(sourceOf(world.disk.open()));
-    while (!forecast) forecast = step(sourceOf(world.disk.open()));
+    let forecast = step(sourceOf(new Store(world.disk.open())));
+    while (!forecast) forecast = step(sourceOf(new Store(world.disk.open())));
     // The dry run says which are skipped. That no dependent is left behind is the law against mixing.
     const skipped = new Map(forecast.refusals.map(({ id, code }) => [id, code]));
     const due = matches.filter(({ id }) => !skipped.has(id));
