@@ -56,8 +56,8 @@ export class History {
     const { world } = this;
     const earlier = new Map(this.kept);
     const changes: Change[] = [];
-    const changed = runsIn(writes);
     this.store = this.store.latest();
+    const changed = runsIn(writes, this.store, this.kept.keys());
     const pruned: SavedRun[] = [];
     for (const id of changed) {
       const old = earlier.get(id);

@@ -1,10 +1,12 @@
 import { decodeRow } from '../../src/store/codec.js';
 import type { Writes } from '../../src/store/database.js';
 import { JOURNAL, type JournalEntry } from '../../src/store/journal.js';
+import type { Store } from '../../src/store/store.js';
 
 /** The ids of the runs whose records a commit writes or deletes, in the journal or in their table. */
-export function runsIn(writes: Writes): Set<string> {
-  const ids = new Set<string>();
+export function runsIn(writes: Writes, store: Store, known: Iterable<string>): Set<string> {
+  // A snapshot has nothing to delete for a run that only the journal held.
+  const ids = new Set(writes.has('head') ? [...known].filter((id) => store.runs.get(id) === undefined) : []);
   for (const [key, row] of writes) {
     if (key.startsWith('run/')) ids.add(key.slice('run/'.length));
     if (!key.startsWith(JOURNAL) || row === undefined) continue;

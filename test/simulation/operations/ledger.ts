@@ -51,7 +51,7 @@ export class Ledger {
   landed(writes: Writes): Saved[] {
     const { store } = this;
     const created: Saved[] = [];
-    for (const id of runsIn(writes)) {
+    for (const id of runsIn(writes, store, this.runs.keys())) {
       const [old, record] = [this.runs.get(id), store.runs.get(id)];
       if (record === undefined) {
         this.runs.delete(id);
