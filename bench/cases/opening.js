@@ -20,7 +20,7 @@ export const opening = {
     upgrade: (size) => ({
       probes: { upgrade: ['opening/upgrade', { count: size(RUNS) }, CAPPED] },
       rows: ({ ms, peakHeapBytes }) => [
-        row(`Open the first release's store of ${figure(size(RUNS))} runs`, ms / 1000, 's'),
+        row(`Open the last release's store of ${figure(size(RUNS))} runs`, ms / 1000, 's'),
         cappedHeapRow(peakHeapBytes),
       ],
     }),

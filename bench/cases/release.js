@@ -1,8 +1,8 @@
-import { FIRST_RELEASE } from '../harness/build.js';
+import { LAST_RELEASE } from '../harness/build.js';
 import { atLeast, figure, row } from '../harness/report.js';
 import { WORKLOADS } from '../harness/workloads.js';
 
-const besideFirstRelease =
+const besideLastRelease =
   (name, full, { label = name, note = '', target = atLeast(1), ...options } = {}) =>
   (size) => {
     const { title, figure: key, unit, isHigherBetter } = WORKLOADS[name];
@@ -14,19 +14,17 @@ const besideFirstRelease =
     return {
       probes: {
         [`${label}-current`]: on('waitstate'),
-        [`${label}-first`]: on('waitstate-first', FIRST_RELEASE),
+        [`${label}-last`]: on('waitstate-last', LAST_RELEASE),
       },
-      rows: (current, first) => [
+      rows: (current, last) => [
         row(`${name}: ${title}${note}`, current[key], unit),
         row(
-          `  speed against the first release's ${figure(first[key], unit)}`,
-          isHigherBetter ? current[key] / first[key] : first[key] / current[key],
+          `  speed against the last release's ${figure(last[key], unit)}`,
+          isHigherBetter ? current[key] / last[key] : last[key] / current[key],
           'x',
           target,
         ),
-        ...(current.p99Ms
-          ? [row(`  p99, beside its ${figure(first.p99Ms, 'ms')}`, current.p99Ms, 'ms')]
-          : []),
+        ...(current.p99Ms ? [row(`  p99, beside its ${figure(last.p99Ms, 'ms')}`, current.p99Ms, 'ms')] : []),
       ],
     };
   };
@@ -39,27 +37,27 @@ function parkAndWake(size) {
   return {
     probes: {
       'G-current': on(true),
-      'G-first': on(true, FIRST_RELEASE),
+      'G-last': on(true, LAST_RELEASE),
       'G-busy-current': on(false),
-      'G-busy-first': on(false, FIRST_RELEASE),
+      'G-busy-last': on(false, LAST_RELEASE),
     },
-    rows: (current, first, busy, busyFirst) => [
+    rows: (current, last, busy, busyLast) => [
       ...Object.entries({ ms: 'time', cpuMs: 'CPU time' }).flatMap(([key, what]) => [
         row(`G: ${figure(count)} runs park on one and wake, ${what} for each`, each(current, key), 'us'),
         row(
-          `  speed against the first release's ${figure(each(first, key), 'us')}`,
-          each(first, key) / each(current, key),
+          `  speed against the last release's ${figure(each(last, key), 'us')}`,
+          each(last, key) / each(current, key),
           'x',
-          atLeast(1.7, 3),
+          atLeast(2),
         ),
       ]),
       row(
-        `  slowest unrelated run, beside its ${figure(most(busyFirst, 'unrelatedMs'), 'ms')}`,
+        `  slowest unrelated run, beside its ${figure(most(busyLast, 'unrelatedMs'), 'ms')}`,
         most(busy, 'unrelatedMs'),
         'ms',
       ),
       row(
-        `  peak heap, beside its ${figure(most(busyFirst, 'peakHeapBytes') / 1e6, 'MB')}`,
+        `  peak heap, beside its ${figure(most(busyLast, 'peakHeapBytes') / 1e6, 'MB')}`,
         most(busy, 'peakHeapBytes') / 1e6,
         'MB',
       ),
@@ -67,20 +65,42 @@ function parkAndWake(size) {
   };
 }
 
+const shape = (probe, title, full, unit, least) => (size) => {
+  const on = (commit) => [`shapes/${probe}`, { count: size(full) }, { commit }];
+  return {
+    probes: { [`${probe}-current`]: on(), [`${probe}-last`]: on(LAST_RELEASE) },
+    rows: (current, last) => [
+      row(title, current.perSecond, unit),
+      row(
+        `  speed against the last release's ${figure(last.perSecond, unit)}`,
+        current.perSecond / last.perSecond,
+        'x',
+        atLeast(least),
+      ),
+      row(`  written, beside its ${figure(last.bytes / 1e6, 'MB')}`, current.bytes / 1e6, 'MB'),
+    ],
+  };
+};
+
 export const release = {
-  rounds: 5,
+  rounds: 3,
   cases: {
-    'release-A': besideFirstRelease('A', 20_000, { target: atLeast(1.25) }),
-    'release-A-large': besideFirstRelease('A', 1000, {
-      label: 'A-large',
-      note: ', with 100 KB of state',
-      stateBytes: 100_000,
-      target: atLeast(2, 5),
-    }),
-    'release-B': besideFirstRelease('B', 1000),
-    'release-C': besideFirstRelease('C', 200),
-    'release-D': besideFirstRelease('D', 1000),
-    'release-E': besideFirstRelease('E', 5000),
+    'release-A': besideLastRelease('A', 20_000),
+    'release-B': besideLastRelease('B', 1000),
+    'release-C': besideLastRelease('C', 200),
+    'release-D': besideLastRelease('D', 1000),
     'release-G': parkAndWake,
+    'release-options': shape('options', 'A with a deadline, timeouts, tags and 40 keys', 3000, 'runs/s', 3),
+    'release-waits': shape('waits', 'A graph whose waits have timeouts', 3000, 'runs/s', 2),
+    'release-waits-on-disk': shape('waitsOnDisk', 'The same, 15 times the working set', 3000, 'runs/s', 2),
+    'release-signals': shape('signals', 'Runs that each take two signals', 3000, 'runs/s', 2),
+    'release-scripts': shape('scripts', 'Scripts of ten steps and a delay', 600, 'runs/s', 2),
+    'release-queued-scripts': shape('queuedScripts', 'Scripts of 50 queued calls', 150, 'runs/s', 2),
+    'release-items': shape('items', 'The items of one forEach', 20_000, 'items/s', 1.3),
+    'release-timers': shape('timers', 'Runs with two delays', 4000, 'runs/s', 1.3),
+    'release-streams': shape('streams', 'Chunks of one stream, written and read', 30_000, 'chunks/s', 1.3),
+    'release-large-states': shape('largeStates', 'Three steps on 100 KB of state', 400, 'runs/s', 1.3),
+    'release-growing-list': shape('growingList', 'Steps that each add 10 KB to a list', 100, 'steps/s', 1.3),
+    'release-one-at-a-time': shape('oneAtATime', 'Empty jobs at a concurrency of 1', 1000, 'runs/s', 1),
   },
 };

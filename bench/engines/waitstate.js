@@ -24,14 +24,11 @@ const node = workflow('node')
   .waitForWorkflows('parents', { resultKey: '_outputs', ifMissing: 'wait' })
   .step('add', ({ _outputs }) => aboveParents(Object.values(_outputs)));
 
-/** A function, as the first release has no scripts. */
-const defineAgent = () =>
-  workflow('agent').script('think', async (_, run) => {
-    const replies = [];
-    for (let turn = 0; turn < AGENT_CALLS; turn++)
-      replies.push(await run.step('model', () => modelCall(turn)));
-    return digest(replies);
-  });
+const agent = workflow('agent').script('think', async (_, run) => {
+  const replies = [];
+  for (let turn = 0; turn < AGENT_CALLS; turn++) replies.push(await run.step('model', () => modelCall(turn)));
+  return digest(replies);
+});
 
 function slowDown(database, delayMs) {
   const commit = database.commit.bind(database);
@@ -48,7 +45,7 @@ export async function open({ directory, durability = 'step', commitDelayMs, stat
     ? openAdapted(options, (database) => slowDown(database, commitDelayMs))
     : openEngine(options));
   const state = stateBytes && stateOf(stateBytes);
-  let agent;
+
   const run = async (definition, input) => engine.result(await engine.dispatch(definition, input));
   return {
     versions: { waitstate: commit ?? versionAt('.'), lmdb: versionAt('node_modules/lmdb') },
@@ -72,10 +69,7 @@ export async function open({ directory, durability = 'step', commitDelayMs, stat
       await Promise.all([concurrently(nodes.length, (index) => start(nodes[index])), completed]);
       return (id) => engine.result(id);
     },
-    runAgents(count) {
-      agent ??= defineAgent();
-      return Promise.all(range(count).map(() => run(agent, {})));
-    },
+    runAgents: (count) => Promise.all(range(count).map(() => run(agent, {}))),
     close: () => engine.close(),
   };
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-export const FIRST_RELEASE = 'c14ceda';
+export const LAST_RELEASE = '073c7d6';
 
 /** Not under bench/, where the peers' copies of msgpackr, denque and ms would shadow the product's. */
 export function buildPath(commit) {

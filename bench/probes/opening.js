@@ -9,14 +9,14 @@ import {
   untilBacklog,
   untilDrained,
 } from '../harness/backlog.js';
-import { FIRST_RELEASE } from '../harness/build.js';
+import { LAST_RELEASE } from '../harness/build.js';
 import { CAPPED, isolate } from '../harness/isolate.js';
 import { timed, watchHeap } from '../harness/measure.js';
 import { compareOpens } from '../harness/opening.js';
 import { oneStep } from '../harness/workflows.js';
 
 // The first release keeps every queued run in memory.
-const AS_FIRST_RELEASE = { commit: FIRST_RELEASE, heapMb: 8192 };
+const AS_LAST_RELEASE = { commit: LAST_RELEASE, heapMb: 8192 };
 
 /** Up to the first dispatch, so that work put off until just after opening counts too. */
 export async function once({ path, unfinished }) {
@@ -41,7 +41,7 @@ export async function backlog({ directory, count }) {
 export async function upgrade({ directory: path, count }) {
   const queued = Math.ceil(count / 2);
   const counts = { queued, parked: count - queued };
-  await isolate('backlog/write', { path, ...counts }, AS_FIRST_RELEASE);
+  await isolate('backlog/write', { path, ...counts }, AS_LAST_RELEASE);
   const stopWatching = watchHeap();
   const { ms, value: upgraded } = await timed(async () => {
     const engine = await openHeld(path);

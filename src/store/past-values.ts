@@ -1,11 +1,11 @@
-import { isDeepStrictEqual } from 'node:util';
+import { areIdentical, holdsAt } from '../state/identical.js';
 import { sizeOf } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
 
-/** What a key held before a change. Stored, so part of the format. */
-const WAS = { absent: 0, same: 1, inline: 2, apart: 3, notKept: 4 } as const;
+/** What a key held before a change. A `shorter` list is the start of the one after it. Stored, so part of the format. */
+const WAS = { absent: 0, same: 1, inline: 2, apart: 3, notKept: 4, shorter: 5 } as const;
 
 type Change = readonly [key: string, was: number, value: unknown];
 
@@ -36,15 +36,16 @@ export class PastValues {
     const changes = new Array<unknown>(3 * keys.length);
     for (let index = 0; index < keys.length; index++) {
       const key = keys[index] as string;
-      const value = own[key];
+      const [value, next] = [own[key], patch[key]];
       let was: number = WAS.apart;
       if (!Object.hasOwn(own, key)) was = WAS.absent;
-      else if (isSame(value, patch[key])) was = WAS.same;
+      else if (areIdentical(value, next)) was = WAS.same;
       else if (!keepsValues) was = WAS.notKept;
       else if (typeof value === 'number' || sizeOf(value) <= MAX_INLINE_VALUE_BYTES) was = WAS.inline;
+      else if (Array.isArray(value) && Array.isArray(next) && holdsAt(next, 0, value)) was = WAS.shorter;
       changes[3 * index] = key;
       changes[3 * index + 1] = was;
-      changes[3 * index + 2] = was === WAS.apart ? this.#put(run, value) : was === WAS.inline ? value : 0;
+      changes[3 * index + 2] = this.#keep(run, was, value);
     }
     return this.#pack(run, changes);
   }
@@ -53,14 +54,20 @@ export class PastValues {
   join(run: Owner, first: Changes | undefined, later: readonly (Changes | undefined)[]): Changes | undefined {
     const joined = new Map(this.#read(run, first).map((change) => [change[0], change]));
     const known = joined.size;
+    let hasChanged = false;
     for (const changes of later) {
       for (const change of this.#read(run, changes)) {
-        if (joined.has(change[0])) this.#deleteValue(run, change);
+        const older = joined.get(change[0]);
+        if (older?.[1] === WAS.shorter && change[1] !== WAS.shorter && change[1] !== WAS.same) {
+          joined.set(change[0], this.#resolve(run, older, change));
+          hasChanged = true;
+        }
+        if (older) this.#deleteValue(run, change);
         else if (change[1] !== WAS.same) joined.set(change[0], change);
       }
       if (typeof changes === 'number') this.#parts.delete(run.id, changes);
     }
-    if (joined.size === known) return first;
+    if (joined.size === known && !hasChanged) return first;
     if (typeof first === 'number') this.#parts.delete(run.id, first);
     return this.#pack(run, [...joined.values()].flat());
   }
@@ -75,6 +82,8 @@ export class PastValues {
       if (was === WAS.absent) values.delete(key);
       else if (was === WAS.notKept) values.set(key, undefined);
       else if (was === WAS.inline) values.set(key, () => value);
+      else if (was === WAS.shorter && values.has(key))
+        values.set(key, startOf(values.get(key), value as number));
       else if (was === WAS.apart) values.set(key, () => this.#parts.require(run.id, value as number).value);
     }
   }
@@ -89,6 +98,20 @@ export class PastValues {
 
   delete(run: Owner, changes: Changes | undefined): void {
     for (const number of this.numbersOf(run, changes)) this.#parts.delete(run.id, number);
+  }
+
+  #keep(run: Owner, was: number, value: unknown): unknown {
+    if (was === WAS.apart) return this.#put(run, value);
+    if (was === WAS.shorter) return (value as unknown[]).length;
+    return was === WAS.inline ? value : 0;
+  }
+
+  /** The list that a shorter one is the start of is about to be forgotten. */
+  #resolve(run: Owner, [key, , length]: Change, later: Change): Change {
+    const values = new Map<string, (() => unknown) | undefined>();
+    this.revert(run, values, later);
+    const read = startOf(values.get(key), length as number);
+    return read ? [key, WAS.apart, this.#put(run, read())] : [key, WAS.notKept, 0];
   }
 
   #deleteValue(run: Owner, [, was, value]: Change): void {
@@ -115,6 +138,13 @@ export class PastValues {
   }
 }
 
-function isSame(a: unknown, b: unknown): boolean {
-  return typeof a === 'object' ? isDeepStrictEqual(a, b) : Object.is(a, b);
+/** A run that grows a list at every step has as many of these, so one takes the place of the one before. */
+const longer = new WeakMap<() => unknown, () => unknown>();
+
+function startOf(read: (() => unknown) | undefined, length: number): (() => unknown) | undefined {
+  if (read === undefined) return undefined;
+  const whole = longer.get(read) ?? read;
+  const start = (): unknown => (whole() as unknown[]).slice(0, length);
+  longer.set(start, whole);
+  return start;
 }

@@ -1,12 +1,19 @@
 import { groupLayers, splitValues } from '../state/chunks.js';
+import { holdsAt } from '../state/identical.js';
 import { EMPTY_LAYER, type Layer, mergeLayers, overlay } from '../state/layers.js';
+import { sizeOf } from '../state/measure.js';
 import type { InheritedStates } from './inherited.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
 import { NO_CHUNKS, type RunRecord } from './run-record.js';
 
-/** Some keys of a run's state, in a row of their own. No key is in two of a state's chunks. */
-export interface Chunk extends Layer {
+interface Piece extends Layer {
+  /** It has one key, and holds what has been appended to the list that earlier chunks have under that. */
+  readonly isAppendix?: true;
+}
+
+/** Some keys of a run's state, in a row of their own. Only an appendix has a key that another chunk has too. */
+export interface Chunk extends Piece {
   readonly number: number;
 }
 
@@ -18,7 +25,7 @@ const MAX_CHUNKS = 256;
 
 /** Keeps large states in pieces, so that a change writes what changed. */
 export class States {
-  readonly #parts: Part<Layer>;
+  readonly #parts: Part<Piece>;
 
   constructor(
     rows: Rows,
@@ -33,7 +40,7 @@ export class States {
 
   /** The keys that the run itself wrote, or was given as input. */
   ownOf(run: RunRecord, own: OwnState = run, chunks: readonly Chunk[] = this.chunksOf(run.id, own)): Layer {
-    return chunks.length === 0 ? own.recent : mergeLayers([...chunks, own.recent]);
+    return chunks.length === 0 ? own.recent : mergeLayers([joined(chunks), own.recent]);
   }
 
   of(run: RunRecord, own: Layer = this.ownOf(run)): Layer {
@@ -53,7 +60,16 @@ export class States {
   /** Moves the record's `recent` keys into its chunks, and gives the chunks that it then has. */
   fold(run: RunRecord, before: readonly Chunk[]): Chunk[] {
     const unplaced = new Map(Object.entries(run.recent.values));
-    let chunks = before.flatMap((chunk) => {
+    let kept = before;
+    for (const [key, value] of unplaced) {
+      const grown = this.#grow(run, kept, key, value);
+      if (grown) unplaced.delete(key);
+      kept = grown ?? kept;
+    }
+    const stale = kept.filter((chunk) => chunk.isAppendix && unplaced.has(keyOf(chunk)));
+    this.#replace(run, stale, []);
+    let chunks = kept.flatMap((chunk) => {
+      if (chunk.isAppendix) return stale.includes(chunk) ? [] : chunk;
       const changes = [...unplaced].filter(([key]) => Object.hasOwn(chunk.values, key));
       if (changes.length === 0) return chunk;
       for (const [key] of changes) unplaced.delete(key);
@@ -61,7 +77,7 @@ export class States {
     });
     chunks.push(...this.#replace(run, [], splitValues(Object.fromEntries(unplaced))));
     if (chunks.length > MAX_CHUNKS)
-      chunks = groupLayers(chunks).flatMap((group) =>
+      chunks = groupLayers(this.#withoutAppendices(run, chunks)).flatMap((group) =>
         group.length === 1 ? group : this.#replace(run, group, [mergeLayers(group)]),
       );
     run.chunks = chunks.map(({ number }) => number);
@@ -80,7 +96,50 @@ export class States {
     this.#parts.delete(id, indexOf(number));
   }
 
-  #replace(run: RunRecord, old: readonly Chunk[], layers: readonly Layer[]): Chunk[] {
+  /** Undefined unless the key has a chunk to itself, whose list the value begins with. Then only the rest is written. */
+  #grow(run: RunRecord, chunks: readonly Chunk[], key: string, value: unknown): Chunk[] | undefined {
+    const pieces = Array.isArray(value) ? chunks.filter(({ values }) => Object.hasOwn(values, key)) : [];
+    let length = 0;
+    let count = 0;
+    for (const { values } of pieces) {
+      const members = values[key];
+      if (
+        !Array.isArray(members) ||
+        Object.keys(values).length > 1 ||
+        !holdsAt(value as unknown[], length, members)
+      )
+        break;
+      length += members.length;
+      count++;
+    }
+    if (count === 0) return undefined;
+    let rest = (value as unknown[]).slice(length);
+    // A piece takes in those before it that are no longer, so that they stay few.
+    for (
+      let last = pieces[count - 1]?.values[key] as unknown[];
+      count > 1 && last.length <= rest.length;
+      last = pieces[count - 1]?.values[key] as unknown[]
+    ) {
+      rest = last.concat(rest);
+      count--;
+    }
+    const old = pieces.slice(count);
+    const values = { [key]: rest };
+    const appendix =
+      rest.length > 0 ? [{ values, sizeBytes: sizeOf(values), isAppendix: true } as const] : [];
+    return [...chunks.filter((chunk) => !old.includes(chunk)), ...this.#replace(run, old, appendix)];
+  }
+
+  #withoutAppendices(run: RunRecord, chunks: readonly Chunk[]): Chunk[] {
+    const grown = new Set(chunks.filter(({ isAppendix }) => isAppendix).map(keyOf));
+    return chunks.flatMap((chunk) => {
+      if (chunk.isAppendix || !grown.has(keyOf(chunk))) return chunk.isAppendix ? [] : chunk;
+      const pieces = chunks.filter((other) => keyOf(other) === keyOf(chunk));
+      return this.#replace(run, pieces, [joined(pieces)]);
+    });
+  }
+
+  #replace(run: RunRecord, old: readonly Chunk[], layers: readonly Piece[]): Chunk[] {
     const [first] = old;
     // A handler that returns its whole state changes little of it.
     if (first && layers.length === 1 && this.#parts.holds(run.id, layers[0] as Layer, indexOf(first.number)))
@@ -94,6 +153,20 @@ export class States {
     for (const number of free) this.deleteChunk(run.id, number);
     return chunks;
   }
+}
+
+const keyOf = ({ values }: Piece): string => Object.keys(values)[0] as string;
+
+function joined(pieces: readonly Piece[]): Layer {
+  const values: Record<string, unknown> = {};
+  let sizeBytes = 0;
+  for (const piece of pieces) {
+    const key = piece.isAppendix && keyOf(piece);
+    if (key === undefined) Object.assign(values, piece.values);
+    else values[key] = (values[key] as unknown[]).concat(piece.values[key]);
+    sizeBytes += piece.sizeBytes;
+  }
+  return { values, sizeBytes };
 }
 
 // Most states have one chunk, which needs no number.

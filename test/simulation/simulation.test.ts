@@ -90,7 +90,7 @@ test.each(SETTINGS)('every invariant holds through a crash at each commit, with 
   // The first scenarios of this setting that are short enough.
   for (const seed of SEEDS) {
     if (crashPointsIn(generateScenario(seed).options) !== crashPointsIn(setting)) continue;
-    await simulate(seed, { counts, maxCommits: 18 });
+    await simulate(seed, { counts, maxCommits: 22 });
     if (counts['crash points'] > 50) break;
   }
   expect(counts[crashPointsIn(setting)]).toBeGreaterThan(50);
