@@ -30,7 +30,6 @@ export abstract class CommandClient {
   protected abstract get dataLimits(): ValueLimits;
 
   cancel(id: unknown, options?: unknown): Promise<void> {
-    // A type of its own, so that the first release refuses it, and does not take it for a plain cancel.
     return this.#steer(() => ({
       id: readId(id, 'cancel'),
       type: readCancelOptions(options).descendants ? 'cancelTree' : 'cancel',

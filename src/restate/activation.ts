@@ -105,7 +105,7 @@ export class Activation {
     for (;;) {
       const current = input;
       const entry = await journaled(context, 'turn', () => this.#attempt(current));
-      const outcome = entry.outcome && upgraded(entry.outcome);
+      const { outcome } = entry;
       input = entry.message ?? input;
       if (entry.missing !== undefined) {
         await stored.loadMissing(entry.missing);
@@ -231,18 +231,4 @@ export class Activation {
     Object.assign(stored.ledger.tasks.get(straggler.token) ?? {}, { invocationId });
     stored.save(context);
   }
-}
-
-/** A journal that the first release began has other names for two fields. */
-function upgraded(outcome: NonNullable<Entry['outcome']>): NonNullable<Entry['outcome']> {
-  const { isRestless, effects } = outcome as {
-    isRestless?: boolean;
-    effects: { broods?: Effects['fanOuts'] };
-  };
-  if (effects.broods === undefined) return outcome;
-  return {
-    ...outcome,
-    hasMoreToDo: isRestless === true,
-    effects: { ...outcome.effects, fanOuts: effects.broods },
-  };
 }

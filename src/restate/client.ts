@@ -32,7 +32,6 @@ import {
   keyOf,
   type Query,
   RESULT_POLL_MS,
-  type Read,
   type Reply,
   runsService,
   serviceName,
@@ -163,7 +162,7 @@ class ClusterClient extends CommandClient {
         );
         if (answer === undefined) continue;
         // The message that creates the run may still be on its way.
-        if (!isUnknown(answer) || isUnknown(await this.#read(id, 'status', controller.signal)))
+        if (!isUnknown(answer) || isUnknown(await this.#read(id, { type: 'status' }, controller.signal)))
           return this.#unwrap(answer);
       }
     } catch (error) {
@@ -175,12 +174,12 @@ class ClusterClient extends CommandClient {
   }
 
   async status(id: unknown): Promise<RunDetails | undefined> {
-    const answer = await this.#read<RunDetails>(readId(id, 'status'), 'status');
+    const answer = await this.#read<RunDetails>(readId(id, 'status'), { type: 'status' });
     return isUnknown(answer) ? undefined : this.#unwrap(answer);
   }
 
   async timeline(id: unknown): Promise<TimelineEvent[]> {
-    return this.#unwrap(await this.#read(readId(id, 'timeline'), 'timeline'));
+    return this.#unwrap(await this.#read(readId(id, 'timeline'), { type: 'timeline' }));
   }
 
   async history(id: unknown, options?: unknown): Promise<HistoryEntry[]> {
@@ -253,21 +252,16 @@ class ClusterClient extends CommandClient {
 
   #upstream(id: string, statuses: readonly string[]): Promise<RunSource> {
     const outlineOf = async (run: string): Promise<Outline | undefined> => {
-      const answer = await this.#read<Outline>(run, 'outline');
+      const answer = await this.#read<Outline>(run, { type: 'outline' });
       return isUnknown(answer) ? undefined : unwrap(answer);
     };
     return fetchUpstream(id, outlineOf, ({ status }) => statuses.includes(status));
   }
 
-  async #read<Value>(
-    id: string,
-    query: Query | Extract<Read, string>,
-    signal?: AbortSignal,
-  ): Promise<Answer<Value>> {
-    const asked = typeof query === 'string' ? { type: query } : query;
+  async #read<Value>(id: string, query: Query, signal?: AbortSignal): Promise<Answer<Value>> {
     const through = (handler: string): Promise<Answer<Value>> =>
       readWhole((piece) =>
-        this.#call<Answer<Value> | Piece>(id, handler, { ...asked, piece }, 'Try again.', signal),
+        this.#call<Answer<Value> | Piece>(id, handler, { ...query, piece }, 'Try again.', signal),
       );
     const answer = await through('query');
     return isUnknown(answer) ? through('queryInTurn') : answer;

@@ -15,9 +15,7 @@ const hex = (text: string): string => Buffer.from(text).toString('hex');
 
 /** A nonce sorts by when it was made, so these sort from oldest to newest. */
 export function listingOf(record: RunRecord, waitType: WaitType | undefined): string {
-  // A replay must write what the first release did, so the finish is added when the row is read.
-  const { finishedAt: _, ...stored } = summaryOf(record, VERBATIM, waitType);
-  const summary = Buffer.from(encode(stored)).toString('base64');
+  const summary = Buffer.from(encode(summaryOf(record, VERBATIM, waitType))).toString('base64');
   return [record.nonce, record.status, hex(record.workflow), summary].join(' ');
 }
 
@@ -39,6 +37,7 @@ export function listingSql(name: string, { filter, limit, before }: RunQuery<str
 export function pageOf(rows: readonly { value_utf8: string }[], limit: number): RunPage {
   const page = rows.slice(0, limit).map((row) => row.value_utf8.split(' '));
   const runs = page.map((fields) => decode<RunSummary>(Buffer.from(fields[3] as string, 'base64')));
-  for (const run of runs) if (isFinished(run.status)) run.finishedAt = new Date(run.updatedAt);
+  // The listings that formats 1 and 2 stored lack it.
+  for (const run of runs) if (isFinished(run.status)) run.finishedAt ??= new Date(run.updatedAt);
   return { runs, cursor: rows.length > limit ? page.at(-1)?.[0] : undefined };
 }

@@ -9,7 +9,7 @@ export interface Piece {
   readonly digest: string;
 }
 
-export function pieceOf(answer: Answer, index = 0): Answer | Piece {
+export function pieceOf(answer: Answer, index: number): Answer | Piece {
   const whole = encode(answer);
   if (whole.length <= PIECE_BYTES) return answer;
   return {

@@ -122,8 +122,7 @@ export type Query =
   | { readonly type: 'history'; readonly options: HistoryQuery }
   | { readonly type: 'seed'; readonly command: ForkCommand };
 
-/** The first release's client sends only a type, and takes no pieces. */
-export type Read = (Query & { readonly piece: number }) | 'status' | 'timeline' | 'outline';
+export type Read = Query & { readonly piece: number };
 
 export type Answer<Value = unknown> =
   | { readonly value: Value }

@@ -28,12 +28,11 @@ import { StoredRun } from './stored-run.js';
 export async function read(
   context: ObjectSharedContext,
   { registry }: Setup,
-  sent: Read,
+  query: Read,
   isInTurn: boolean,
 ): Promise<Answer | Piece> {
   const stored = await StoredRun.read(context);
   const { id } = stored;
-  const query = typeof sent === 'string' ? { type: sent } : sent;
   const recover = (cause: unknown): WaitstateError => {
     // The client repeats a read with this answer in turn.
     if (!isInTurn) return unknownRun(id);
@@ -42,7 +41,7 @@ export async function read(
     return new WaitstateError('store_corrupt', message, { id, cause });
   };
   const answer = answerOf(await stored.view((shards) => valueFor(query, id, shards, registry), recover));
-  return typeof sent === 'string' ? answer : pieceOf(answer, sent.piece);
+  return pieceOf(answer, query.piece);
 }
 
 function valueFor(query: Query, id: string, shards: Shards, registry: Registry): unknown {

@@ -53,10 +53,6 @@ function runsObject(setup: Setup, runner: Runner): restate.VirtualObjectDefiniti
       Activation.run(context, setup, runner, message, !options.ingressPrivate),
     );
   const reading = { input: packed<Read>(), output: packed<Answer | Piece>() };
-  const readAtOnce = (context: restate.ObjectSharedContext, query: Read): Promise<Answer | Piece> =>
-    read(context, setup, query, false);
-  const readInTurn = (context: restate.ObjectContext, query: Read): Promise<Answer | Piece> =>
-    read(context, setup, query, true);
   return restate.object({
     name: runsService(setup.name),
     options: { ...OPTIONS, enableLazyState: true },
@@ -67,12 +63,9 @@ function runsObject(setup: Setup, runner: Runner): restate.VirtualObjectDefiniti
       start: activate({ enableLazyState: false, ingressPrivate: true }),
       command: activate({}),
       deliver: activate({ ingressPrivate: true }),
-      query: shared(reading, readAtOnce),
+      query: shared(reading, (context, query) => read(context, setup, query, false)),
       /** Comes after whatever is already on its way to the run, such as the message that creates it. */
-      queryInTurn: exclusive(reading, readInTurn),
-      // The first release's names. Its workers would misread a query, so only its clients use them.
-      read: shared(reading, readAtOnce),
-      readInTurn: exclusive(reading, readInTurn),
+      queryInTurn: exclusive(reading, (context, query) => read(context, setup, query, true)),
       runCall: shared(
         {
           input: packed<Task>(),

@@ -70,7 +70,15 @@ export class Watchers {
         ? store.inherited.get(record.inherited, record.id)
         : undefined;
     return {
-      fields: packRun({ ...record, chunks: [], chunkCount: 0, recent, timeline: '', timelineLength: 0, timelinePages: 0 }),
+      fields: packRun({
+        ...record,
+        chunks: [],
+        chunkCount: 0,
+        recent,
+        timeline: '',
+        timelineLength: 0,
+        timelinePages: 0,
+      }),
       inherited,
     };
   }

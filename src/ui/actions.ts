@@ -20,7 +20,6 @@ import {
 import { counted } from '../operator/text.js';
 import { parseBound } from '../operator/times.js';
 import { readFilter } from './filter.js';
-import { gateNamedBy } from './gates.js';
 import type { OpenStore } from './watched-store.js';
 import type { Action, BulkAction, Outcome, Payload, Receipt, RunAction, Start } from './wire.js';
 
@@ -119,11 +118,10 @@ async function steer(store: OpenStore, action: RunAction): Promise<Outcome> {
     case 'approve':
     case 'reject':
     case 'submitInput':
-      await client[action.type](
-        id,
-        dataOf(action),
-        store.read((source) => gateNamedBy(source, id, action)),
-      );
+      // A step's name is not enough: a loop comes back to a gate of the same name, with something else to decide.
+      if (action.gateId === undefined)
+        throw mistake('The action must give the id of the gate that it answers.');
+      await client[action.type](id, dataOf(action), { gateId: action.gateId });
       return did(DONE[action.type]);
     case 'rerun': {
       const { ids, refusals } = await client.rerun(id, rerunOptionsOf(action));

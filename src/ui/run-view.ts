@@ -114,8 +114,7 @@ function waitOf(
 
 function openGateOf(run: RunRecord, { prompt, ...gate }: AskingGate): OpenGate {
   const shown = prompt === undefined ? undefined : promptOf(prompt);
-  const place = { step: run.step, pass: run.context.pass, isInScript: run.kind === 'script' };
-  return { ...gate, ...place, prompt: shown, answers: ANSWERS[gate.kind] };
+  return { ...gate, isInScript: run.kind === 'script', prompt: shown, answers: ANSWERS[gate.kind] };
 }
 
 /** Text is for reading, so it goes without quotes and escapes. */

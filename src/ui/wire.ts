@@ -93,9 +93,6 @@ export interface OpenGate {
   gateId: string;
   /** That of its step, or of its call. */
   name: string;
-  /** The first release named a gate by these two. They cannot tell a script's gates apart. */
-  step: string | undefined;
-  pass: number;
   isInScript: boolean;
   prompt: Preview | undefined;
   answers: readonly Answer[];
@@ -189,14 +186,12 @@ export type Payload = { data?: unknown; json?: string };
 
 export type Start = { from?: RerunOptions['from']; patch?: string };
 
-export type GateName = { gateId?: string; step?: string; pass?: number };
-
 export type RunAction = { id: string } & (
   | { type: 'pause' | 'resume' | 'compensate' }
   | { type: 'cancel'; descendants?: boolean }
   | { type: 'retry'; dependencies?: boolean; dependents?: boolean }
   | ({ type: 'signal'; name: string } & Payload)
-  | ({ type: Answer } & GateName & Payload)
+  | ({ type: Answer; gateId: string } & Payload)
   | ({ type: 'rerun'; input?: string; dependents?: boolean } & Start)
   | ({ type: 'fork'; forkId?: string } & Start)
 );

@@ -188,21 +188,6 @@ describe('steering', () => {
     expect(await engine.result(id)).toEqual({ decision: { outcome: 'approved', data: second.gateId } });
   });
 
-  test('an answer may name the step and the pass, as in the first release', async () => {
-    const { url, engine } = await open();
-    const { id } = await listening(engine, await engine.dispatch(review));
-    const gateOf = async () => (await call(url, `/api/run?id=${id}`)).data.gate;
-    const answer = (type, { step, pass }) => call(url, '/api/action', { id, type, step, pass, data: pass });
-    const first = await gateOf();
-    const refused = { status: 409, data: { code: 'not_waiting' } };
-    expect(await answer('approve', { ...first, step: 'other' })).toMatchObject(refused);
-    await answer('reject', first);
-    await eventually(async () => expect(await gateOf()).toMatchObject({ pass: 1 }));
-    expect(await answer('approve', first)).toMatchObject(refused);
-    await answer('approve', await gateOf());
-    expect(await engine.result(id)).toEqual({ decision: { outcome: 'approved', data: 1 } });
-  });
-
   test('the forecast of a cancel with descendants has the runs that wait for those', async () => {
     const { url, engine } = await open();
     const parent = workflow('parent')
