@@ -4,6 +4,7 @@ import {
   RestatePromise,
   TerminalError,
 } from '@restatedev/restate-sdk';
+import type { LateEnding } from '../rules/attempts.js';
 import { packed } from './journal.js';
 import { KILLED } from './liveness.js';
 import type { Task, TaskEnding } from './protocol.js';
@@ -105,7 +106,9 @@ async function supervise(
   tieToAttempt(context, () => execution);
   let ending: TaskEnding;
   try {
-    const ran = context.run('handler', run, { serde: packed<TaskEnding>() });
+    const ran = context.run('handler', async () => marked(await run(), execution), {
+      serde: packed<TaskEnding>(),
+    });
     const aborted = context.signal<boolean>(ABORT_SIGNAL);
     const isDropped = await RestatePromise.race([ran.map(() => undefined), aborted]);
     if (isDropped !== undefined)
@@ -118,4 +121,24 @@ async function supervise(
     ending = KILLED;
   }
   deliver(context, setup, id, { type: 'ended', token, ending });
+  if (ending && 'setback' in ending && ending.isFollowed)
+    deliver(context, setup, id, { type: 'late', token, ending: await follow(context, execution) });
+}
+
+/** In the journal, since a replay may have no execution to ask. */
+function marked(ending: TaskEnding, execution: Execution | undefined): TaskEnding {
+  const mayHaveActed = ending && 'setback' in ending && ending.setback.mayHaveActed;
+  return mayHaveActed && execution?.task.isCompensable ? { ...ending, isFollowed: true } : ending;
+}
+
+/** Only the attempt of the invocation that called the handler can see it end. */
+async function follow(context: Context, execution: Execution | undefined): Promise<LateEnding | 'lost'> {
+  const end = async (): Promise<LateEnding | 'lost'> =>
+    execution?.startedAt === undefined ? 'lost' : execution.late().ending;
+  try {
+    return await context.run('late', end, { serde: packed<LateEnding | 'lost'>() });
+  } catch (error) {
+    if (error instanceof TerminalError) return 'lost';
+    throw error;
+  }
 }

@@ -1,3 +1,4 @@
+import type { Straggler } from '../engine/runs/stragglers.js';
 import type { HandlerIdentity } from '../rules/identity.js';
 import type { Message, Start, Task } from './protocol.js';
 
@@ -14,7 +15,9 @@ export interface Ledger {
   tokens: number;
   readonly tasks: Map<number, TaskEntry>;
   /** The wait that it keeps copies of other runs for. `visit` is the run's count of steps entered. */
-  wait: { readonly token: number; readonly visit: number; unanswered: number } | undefined;
+  wait:
+    | { readonly token: number; readonly visit: number; readonly isUndoing?: boolean; unanswered: number }
+    | undefined;
   /** How many runs are to hear when it starts, finishes or is retried. */
   watchers: number;
   /** Awakeables of those who asked for its result, with when each stops listening. */
@@ -29,6 +32,16 @@ export interface Ledger {
   fanOuts?: number;
   /** So a child that it starts may exist already. */
   wasRetried?: boolean;
+  /** The handlers with undos that it has gone on without, and has yet to hear the end of. */
+  stragglers?: ReadonlyMap<number, Straggler> | undefined;
+}
+
+/** The invocation of each task that the run expects to hear of, by the task's token. */
+export function invocationsOf({ tasks, stragglers }: Ledger): Map<number, string | undefined> {
+  const invocations = new Map(Array.from(tasks, ([token, { invocationId }]) => [token, invocationId]));
+  for (const { remote } of stragglers?.values() ?? [])
+    if (remote) invocations.set(remote.token, remote.invocationId);
+  return invocations;
 }
 
 export function newLedger(): Ledger {

@@ -8,6 +8,7 @@ import {
   serde,
 } from '@restatedev/restate-sdk';
 import { StepFailure } from '../rules/failure.js';
+import { invocationsOf } from './ledger.js';
 import type { TaskEnding } from './protocol.js';
 import { deliver, sendToWorker } from './sending.js';
 import type { Setup } from './setup.js';
@@ -40,13 +41,13 @@ export function scheduleCheck(
   sendLater = deliver,
   delayMs = FIRST_CHECK_MS,
 ): void {
-  if (run.ledger.hasCheck || run.ledger.tasks.size === 0) return;
+  if (run.ledger.hasCheck || invocationsOf(run.ledger).size === 0) return;
   run.ledger.hasCheck = true;
   sendLater(context, setup, run.id, { type: 'check', delayMs }, delayMs);
 }
 
 export function check(context: ObjectContext, setup: Setup, run: StoredRun, delayMs: number): void {
-  const tasks = Array.from(run.ledger.tasks, ([token, { invocationId }]) => [token, invocationId] as const);
+  const tasks = [...invocationsOf(run.ledger)];
   if (tasks.length > 0) sendToWorker(context, setup, 'probe', { id: run.id, tasks } satisfies Probe);
   run.ledger.hasCheck = false;
   scheduleCheck(context, setup, run, deliver, Math.min(2 * delayMs, LONGEST_CHECK_MS));
@@ -60,6 +61,8 @@ export function check(context: ObjectContext, setup: Setup, run: StoredRun, dela
 export function presumeKilled(context: ObjectContext, setup: Setup, run: StoredRun, token: number): void {
   if (run.ledger.tasks.has(token))
     deliver(context, setup, run.id, { type: 'ended', token, ending: KILLED }, GRACE_MS);
+  else if (invocationsOf(run.ledger).has(token))
+    deliver(context, setup, run.id, { type: 'late', token, ending: 'lost' }, GRACE_MS);
 }
 
 export async function probe(context: Context, setup: Setup, { id, tasks }: Probe): Promise<void> {

@@ -13,6 +13,7 @@ import type { Store } from '../store/store.js';
 import type { Effects, Ledger } from './ledger.js';
 import { type Command, type Message, RESULT_POLL_MS, type Start, unwrap } from './protocol.js';
 import type { RemoteExecutor } from './remote-executor.js';
+import type { RemoteStragglers } from './remote-stragglers.js';
 import type { Replicas } from './replicas.js';
 import type { Watchers } from './watchers.js';
 
@@ -25,6 +26,7 @@ export interface TurnParts extends Core<RemoteExecutor> {
   readonly effects: Effects;
   readonly replicas: Replicas;
   readonly watchers: Watchers;
+  readonly followed: RemoteStragglers;
   suspect(): void;
 }
 
@@ -53,7 +55,10 @@ export function* handle(parts: TurnParts, message: Message): Work<unknown> {
       return peers.cancel(id, steering.cancel(run), { unlessAwaited: false });
     }
     case 'ended':
-      return message.ending && executor.ended(message.token, message.ending);
+      parts.followed.reported(message.token, message.ending, environment.now());
+      return message.ending && executor.ended(message.token, message.ending, environment.now());
+    case 'late':
+      return parts.followed.ended(message.token, message.ending);
     case 'wake':
       if (ledger.wakeAt === message.at) ledger.wakeAt = undefined;
       return void (yield* catchUp.load(id, environment.now()));

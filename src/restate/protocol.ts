@@ -2,7 +2,7 @@ import type { StepPlan } from '../../machines/plan.js';
 import { type ErrorCode, type ThrownError, WaitstateError } from '../contract/errors.js';
 import { type OptionRule, rule } from '../contract/options.js';
 import type { Seed } from '../engine/commands/fork-seed.js';
-import type { Setback } from '../rules/attempts.js';
+import type { LateEnding, Setback } from '../rules/attempts.js';
 import type { ForkCommand, RunCommand } from '../rules/commands.js';
 import { revive } from '../rules/failure.js';
 import type { Task as HandlerTask } from '../rules/handlers.js';
@@ -74,7 +74,12 @@ export interface Start {
 /** A handler's result, or why there is none. Undefined if it was interrupted, which spends no attempt. */
 export type TaskEnding =
   | { readonly value: unknown }
-  | { readonly setback: Setback; readonly nested?: string | undefined }
+  | {
+      readonly setback: Setback;
+      readonly nested?: string | undefined;
+      /** The handler has an undo, and may have acted. A `late` message is to say whether it did. */
+      readonly isFollowed?: boolean;
+    }
   | undefined;
 
 /** With what the run has had to ask of others for it. */
@@ -93,6 +98,7 @@ export type Message =
   | { readonly type: 'news'; readonly news: readonly News[] }
   | { readonly type: 'abandon'; readonly waiter: string; readonly unlessAwaited: boolean }
   | { readonly type: 'ended'; readonly token: number; readonly ending: TaskEnding }
+  | { readonly type: 'late'; readonly token: number; readonly ending: LateEnding | 'lost' }
   | { readonly type: 'wake'; readonly at: number }
   | { readonly type: 'continue' }
   | { readonly type: 'check'; readonly delayMs: number }

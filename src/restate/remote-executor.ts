@@ -3,11 +3,12 @@ import type { Run } from '../engine/runs/run.js';
 import type { Snapshots } from '../engine/runs/snapshots.js';
 import { type Executor, report, sourcesOf, wantedBy } from '../engine/tasks/executor.js';
 import type { Attempt, TaskSource } from '../engine/tasks/task.js';
-import { StepFailure } from '../rules/failure.js';
+import type { Late } from '../rules/attempts.js';
 import type { Task } from '../rules/handlers.js';
 import type { HandlerIdentity } from '../rules/identity.js';
 import type { Effects, Ledger, TaskEntry } from './ledger.js';
 import type { TaskEnding } from './protocol.js';
+import { revived } from './remote-stragglers.js';
 import type { CallCode } from './scripts.js';
 
 // Each turn takes up all the items that are running, and the state goes with each task that is sent to a worker.
@@ -24,12 +25,19 @@ class RemoteAttempt implements Attempt {
     readonly task: Task,
     /** Undefined until it has been sent. A worker may be running it from then on. */
     public startedAt: number | undefined,
+    private readonly invocationId?: string,
   ) {
     this.isAborted = task.isAborted;
   }
 
   abort(): void {
     this.isAborted = true;
+  }
+
+  /** Only its worker knows when it times out, and says so then. */
+  late(timesOutAt = Infinity): Late | undefined {
+    const { token, invocationId } = this;
+    return invocationId === undefined ? undefined : { timesOutAt, remote: { token, invocationId } };
   }
 }
 
@@ -72,7 +80,7 @@ export class RemoteExecutor implements Executor {
       const task = source.retake(entry, entry.startedAt);
       if (task === undefined) continue;
       this.#earlier.delete(token);
-      this.#add(new RemoteAttempt(token, run, source, task, run.record.updatedAt));
+      this.#add(new RemoteAttempt(token, run, source, task, run.record.updatedAt, entry.invocationId));
     }
     const window = Math.max(1, Math.min(WINDOW_ITEMS, Math.floor(WINDOW_BYTES / run.sizeBytes)));
     const wanted = wantedBy(run, source, window);
@@ -113,7 +121,7 @@ export class RemoteExecutor implements Executor {
     return this.#interrupted !== undefined && roles.length > 0 && !roles.includes(this.#interrupted.role);
   }
 
-  ended(token: number, ending: NonNullable<TaskEnding>): void {
+  ended(token: number, ending: NonNullable<TaskEnding>, now: number): void {
     const attempt = this.#attempts.get(token);
     if (attempt?.startedAt === undefined) return;
     const { run, source, task } = attempt;
@@ -124,10 +132,9 @@ export class RemoteExecutor implements Executor {
     else {
       const { made } = task as Partial<CallTask>;
       if (made) made.nested = ending.nested;
-      // Its class did not survive the journey.
-      const { code, message, details } = ending.setback.failure;
+      const late = ending.isFollowed ? attempt.late(now) : undefined;
       report(run, source, task, {
-        setback: { ...ending.setback, failure: new StepFailure(code, message, details) },
+        setback: { ...ending.setback, failure: revived(ending.setback.failure), late },
       });
     }
     if (run.tasks.includes(source)) this.offer(run);
@@ -135,14 +142,15 @@ export class RemoteExecutor implements Executor {
 
   /** Says what the workers are to start and to abort. */
   settle({ record }: Run, effects: Effects): void {
-    const { tasks } = this.ledger;
+    const { tasks, stragglers } = this.ledger;
+    const followed = new Set(Array.from(stragglers?.values() ?? [], ({ remote }) => remote?.token));
     for (const [token, entry] of tasks) {
       const attempt = this.#attempts.get(token);
-      const isDropped = attempt === undefined;
-      if (isDropped || (attempt.isAborted && !entry.isAborted))
-        effects.aborts.push({ token, entry, isDropped });
-      if (isDropped) tasks.delete(token);
-      else entry.isAborted = attempt.isAborted;
+      if (attempt === undefined) tasks.delete(token);
+      const isDropped = attempt === undefined && !followed.has(token);
+      const isAborted = attempt?.isAborted ?? true;
+      if (isDropped || (isAborted && !entry.isAborted)) effects.aborts.push({ token, entry, isDropped });
+      if (attempt) entry.isAborted = isAborted;
     }
     const { id, nonce, workflow, version } = record;
     for (const [token, remote] of this.#attempts) {
@@ -151,7 +159,19 @@ export class RemoteExecutor implements Executor {
       const { step, alias, pass, role, attempt, state, branch, call, timeoutMs } = remote.task;
       const entry = { step, alias, pass, role, attempt, isAborted: remote.isAborted };
       tasks.set(token, call === undefined ? entry : { ...entry, startedAt: record.updatedAt });
-      effects.tasks.push({ ...entry, id, nonce, workflow, version, token, branch, call, timeoutMs });
+      const isCompensable = remote.source.undoOf?.(remote.task) !== undefined;
+      effects.tasks.push({
+        ...entry,
+        id,
+        nonce,
+        workflow,
+        version,
+        token,
+        branch,
+        call,
+        timeoutMs,
+        isCompensable,
+      });
       effects.taskState = state;
     }
   }

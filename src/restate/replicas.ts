@@ -1,3 +1,4 @@
+import { isCompensation } from '../../machines/compensation.js';
 import { isFinished } from '../contract/statuses.js';
 import type { Environment } from '../engine/environment.js';
 import type { Notices } from '../engine/runs/notices.js';
@@ -19,6 +20,7 @@ import { isFinal } from './watchers.js';
 const LISTED = 'listed';
 /** The lists of a script's waits that are not open yet, by call. */
 const CALLS = 'calls';
+const WAITING_KINDS: readonly RunRecord['kind'][] = ['wait', 'child', 'script'];
 
 interface Parts {
   readonly store: Store;
@@ -109,15 +111,22 @@ export class Replicas {
   }
 
   #isAtSameStep({ record }: Run): boolean {
-    const canWait = record.kind === 'wait' || record.kind === 'child' || record.kind === 'script';
-    return canWait && !isFinished(record.status) && this.ledger.wait?.visit === record.transitions;
+    const { wait } = this.ledger;
+    // What it heard before it cancelled a child does not say whether that has completed.
+    const canWait = wait?.isUndoing ? isCompensation(record.kind) : WAITING_KINDS.includes(record.kind);
+    return canWait && !isFinished(record.status) && wait?.visit === record.transitions;
   }
 
   /** The waits of a script share their copies, and one token. */
   #watch({ record }: Run, listed: ListedDependencies): ListedDependencies {
     const { ledger, effects } = this;
     const watched = new Set(ledger.wait && this.#watching.get(LISTED)?.ids);
-    ledger.wait ??= { token: ++ledger.tokens, visit: record.transitions, unanswered: 0 };
+    ledger.wait ??= {
+      token: ++ledger.tokens,
+      visit: record.transitions,
+      isUndoing: isCompensation(record.kind),
+      unanswered: 0,
+    };
     const { token } = ledger.wait;
     const others = this.#others(listed.ids).filter((id) => !watched.has(id));
     // A child that is about to be started is asked in the same message.

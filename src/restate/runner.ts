@@ -13,6 +13,8 @@ const PATIENCE_MS = 100;
 /** How many attempts in a row must end within that time before the next runs inline: at first, and after a slow one. */
 const TRUSTED_STREAK = 3;
 const FORGIVING_STREAK = 20;
+/** A handler with an undo must have an invocation of its own by the time that it times out, to be followed from there. */
+const SHORTEST_INLINE_TIMEOUT_MS = 10 * PATIENCE_MS;
 // A script may give each of its calls a new name.
 const MAX_STREAKS = 10_000;
 
@@ -90,6 +92,7 @@ export class Runner {
 
   /** Such a handler is run inline, inside its run's invocation, which saves two more. A slow one would hold up `cancel`. */
   isQuick(task: Omit<Task, 'state'>): boolean {
+    if (task.isCompensable && (task.timeoutMs ?? Infinity) < SHORTEST_INLINE_TIMEOUT_MS) return false;
     const hasRoom = this.#running.size < this.setup.concurrency;
     return hasRoom && (this.#streaks.get(handlerKey(task)) ?? 0) >= TRUSTED_STREAK;
   }

@@ -21,6 +21,8 @@ export class StoredRun {
   #loads = 0;
   /** How many large rows of each kind the next miss loads. */
   readonly #batches = new Map<string, number>();
+  /** What the upgrade threw. As in `view`, its shards may only have been loaded at different moments. */
+  #fault: { readonly error: unknown } | undefined;
 
   static async read(context: ObjectSharedContext): Promise<StoredRun> {
     const root = await context.get(ROOT_KEY, packed<Root>());
@@ -42,7 +44,7 @@ export class StoredRun {
     await this.load(this.shards.unloaded());
     const convert = (shards: Shards): void => shards.rewrite((keys) => upgradeLoneRun(shards, this.id, keys));
     await this.view(convert, (error) => {
-      throw error;
+      this.#fault = { error };
     });
   }
 
@@ -71,6 +73,7 @@ export class StoredRun {
    * while the run moves on may not fit together, and Restate would replay the same ones for ever.
    */
   async view<Result>(read: (shards: Shards) => Result, recover: (error: unknown) => Result): Promise<Result> {
+    if (this.#fault) return recover(this.#fault.error);
     for (;;) {
       try {
         return read(this.shards);
@@ -82,6 +85,7 @@ export class StoredRun {
   }
 
   save(context: ObjectContext): void {
+    if (this.#fault) throw this.#fault.error;
     const { index, changed } = this.shards.flush();
     for (const [name, shard] of changed) {
       if (shard.size > 0) context.set(shardKey(name), shard, packed<Shard>());

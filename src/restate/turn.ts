@@ -23,6 +23,7 @@ import { apply, handle, type TurnParts } from './messages.js';
 import { type Answer, answerOf, type Message, type News } from './protocol.js';
 import { RemoteExecutor } from './remote-executor.js';
 import { RemotePeers } from './remote-peers.js';
+import { RemoteStragglers } from './remote-stragglers.js';
 import { Replicas } from './replicas.js';
 import {
   adriftTooLong,
@@ -136,6 +137,7 @@ export class Turn {
       effects,
       replicas,
       watchers,
+      followed: new RemoteStragglers(core.stragglers, ledger),
       suspect() {},
     };
   }
@@ -273,9 +275,10 @@ export class Turn {
     message: Message,
     before: Partial<Pick<RunRecord, 'finishOrder' | 'status'>>,
   ): Omit<TurnOutcome, 'answer' | 'writes' | 'ledger' | 'effects'> {
-    const { executor, effects, replicas, watchers } = this.#parts;
+    const { executor, effects, replicas, watchers, followed } = this.#parts;
     const run = this.#run;
     if (run && this.#isRestored) {
+      followed.save();
       executor.settle(run, effects);
       replicas.forgetIfOver(run);
       if (run.record.finishOrder !== before.finishOrder)
@@ -312,9 +315,11 @@ export class Turn {
 
   #nextWake({ record }: Run): TurnOutcome['wake'] {
     const now = this.#environment.now();
-    const { ledger } = this.#parts;
+    const { ledger, followed } = this.#parts;
     if (isFinished(record.status)) return undefined;
-    const wakeAt = record.status === 'blocked' ? now + BLOCKED_RECHECK_MS : (timerOf(record) ?? Infinity);
+    const givesUpAt = record.status === 'compensating' ? followed.nextGiveUp(now) : Infinity;
+    const timer = Math.min(timerOf(record) ?? Infinity, givesUpAt);
+    const wakeAt = record.status === 'blocked' ? now + BLOCKED_RECHECK_MS : timer;
     if (wakeAt >= (ledger.wakeAt ?? Infinity)) return undefined;
     ledger.wakeAt = wakeAt;
     return { at: wakeAt, delayMs: Math.max(0, wakeAt - now) };

@@ -22,8 +22,16 @@ export interface Setback {
   readonly holdsQueue?: boolean;
   /** The handler did not throw, so it may have had its effect, or may yet. */
   readonly mayHaveActed?: boolean;
-  /** For such a handler in this process: how it ends in fact, and when its time is up. */
-  readonly late?: { readonly ending: Promise<LateEnding>; readonly timesOutAt: number } | undefined;
+  /** For such a handler, if it can be followed to its end. */
+  readonly late?: Late | undefined;
+}
+
+export interface Late {
+  readonly timesOutAt: number;
+  /** In this process: how it ends in fact. */
+  readonly ending?: Promise<LateEnding>;
+  /** On a worker of a cluster, which tells that in a message. */
+  readonly remote?: { readonly token: number; readonly invocationId: string };
 }
 
 /** What a handler returned, once checked, or why that was refused. Undefined if it threw. */

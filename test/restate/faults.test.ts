@@ -96,3 +96,42 @@ test.each(['cancelled', 'completed'])('a run whose turns throw takes calls, and 
   else mend();
   await until(client, id, end);
 });
+
+/** Its one attempt times out, and goes on until the gate is opened. */
+async function timedOut() {
+  const [gate, probe] = [new Gate(), new Gate()];
+  const refunded = [];
+  const flow = workflow('flow', { maxAttempts: 1, compensateOnFailure: true }).step(
+    'pay',
+    (state, context) => (gate.calls.length === 0 ? gate : probe).stubbornHandler(state, context),
+    { timeout: 50, compensate: ({ charge }) => void refunded.push(charge) },
+  );
+  const { name, client, serve } = site();
+  const worker = await serve([flow]);
+  const { id } = await until(client, await client.dispatch(flow), 'compensating');
+  return { name, client, worker, id, gate, probe, refunded };
+}
+
+test.each(['cancel', 'kill', 'restart'])(
+  'after a %s, a handler that had timed out runs again with an aborted signal, and is undone',
+  async (how) => {
+    const { name, client, worker, id, probe, refunded } = await timedOut();
+    probe.open({ charge: 'again' });
+    await (how === 'restart' ? worker.restart() : stopHandler(name, how));
+    expect((await until(client, id, 'failed')).compensationErrors).toBeUndefined();
+    expect(probe.calls.map(({ signal }) => signal.aborted)).toEqual([true]);
+    expect(refunded).toEqual(['again']);
+  },
+);
+
+test('a handler that outlasts its timeout by 10 s is listed, and its success is kept for compensate', async () => {
+  const { client, id, gate, probe, refunded } = await timedOut();
+  expect((await until(client, id, 'failed')).compensationErrors).toMatchObject([{ code: 'step_timeout' }]);
+  gate.open({ charge: 'late' });
+  await eventually(async () =>
+    expect((await client.status(id)).compensationErrors[0].message).toContain('Call compensate()'),
+  );
+  await client.compensate(id);
+  await eventually(() => expect(refunded).toEqual(['late']));
+  expect(probe.calls).toEqual([]);
+});

@@ -9,7 +9,7 @@ import { compensateOf, RESULT_KEY } from '../../rules/script/arguments.js';
 import { callKey, callRole, slotOf } from '../../rules/script/calls.js';
 import type { Call } from '../../rules/script/made-call.js';
 import { WaitResults } from '../../rules/wait-results.js';
-import type { Work } from '../../rules/work.js';
+import { instantly, type Work } from '../../rules/work.js';
 import { copyOut } from '../../state/copy.js';
 import { adopt, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
@@ -141,7 +141,23 @@ export class Undoing {
 
   /** A child that completed, though too late for its run, is undone by the `compensate` of its `runWorkflow`. */
   *#settleChild(entry: Entry, { id, hasUndo }: Extract<Fate, { is: 'child' }>): Work {
-    const { store, runs } = this.parts;
+    const { store, runs, peers } = this.parts;
+    const only = {
+      ids: [id],
+      names: undefined,
+      mode: 'all',
+      quorum: undefined,
+      awaitsMissing: false,
+    } as const;
+    if (
+      hasUndo &&
+      !(yield* peers.fetch(
+        this.#run,
+        instantly(() => only),
+        id,
+      ))
+    )
+      return;
     const child = hasUndo ? runs.peekSound(id) : undefined;
     if (child?.status !== 'completed') return this.#replace(entry, VOID);
     const found = yield* this.#find(entry);

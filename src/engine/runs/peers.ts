@@ -21,7 +21,7 @@ export interface Peers {
   start(parent: Run, children: Children): Work<boolean>;
   /**
    * The wait's dependencies, once their records can be read. Until then undefined: the run is advanced again.
-   * `call` is the key of a script's call.
+   * `call` is the key of a script's call, or the id of a child that is to be undone.
    */
   fetch(waiter: Run, read: Work<ListedDependencies>, call?: string): Work<ListedDependencies | undefined>;
   /** Cancels those that are unfinished, for the run with that id. */

@@ -1,4 +1,4 @@
-import type { LateEnding, Setback, StepResult } from '../../rules/attempts.js';
+import type { Late, LateEnding, Setback, StepResult } from '../../rules/attempts.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { Output, Task } from '../../rules/handlers.js';
 import { presentName } from '../../rules/identity.js';
@@ -25,12 +25,13 @@ interface Parts {
   readonly undos: UndoStack;
 }
 
-interface Straggler {
+export interface Straggler {
   readonly id: string;
   readonly nonce: string;
   /** Where its entry was put. */
   readonly index: number;
   readonly givesUpAt: number;
+  readonly remote: Late['remote'];
   cancelAlarm?: () => void;
 }
 
@@ -39,7 +40,8 @@ interface Straggler {
  * moment, so that a crash cannot hide it, and its end only fills the entry in.
  */
 export class Stragglers {
-  readonly #running = new Map<number, Straggler>();
+  /** By the tokens in their entries. */
+  readonly running = new Map<number, Straggler>();
   readonly #followed = new WeakSet<Attempt>();
 
   constructor(private readonly parts: Parts) {}
@@ -53,13 +55,14 @@ export class Stragglers {
     const isLethal = !late && error?.code === 'crash_loop';
     undos.push(run, { ...deed, fate: isLethal ? { is: 'unknown', error } : { is: 'running', token, piece } });
     if (late === undefined) return;
-    this.#running.set(token, {
+    this.running.set(token, {
       id,
       nonce,
       index: context.undos,
       givesUpAt: late.timesOutAt + STRAGGLER_PATIENCE_MS,
+      remote: late.remote,
     });
-    void late.ending.then((ending) => scheduler.result(() => this.#ended(token, ending)));
+    void late.ending?.then((ending) => scheduler.result(() => this.ended(token, ending)));
   }
 
   /** `deed` is undefined for a handler that has no undo. */
@@ -80,7 +83,7 @@ export class Stragglers {
   /** For a run that is undoing. If the handler is `awaited`, the run is advanced when it ends, or its time is up. */
   await(token: number): 'awaited' | 'overdue' | 'lost' {
     const { environment, scheduler } = this.parts;
-    const straggler = this.#running.get(token);
+    const straggler = this.running.get(token);
     if (straggler === undefined) return 'lost';
     const leftMs = straggler.givesUpAt - environment.now();
     if (leftMs <= 0) return 'overdue';
@@ -89,13 +92,14 @@ export class Stragglers {
     return 'awaited';
   }
 
-  #ended(token: number, ending: LateEnding): void {
+  ended(token: number, ending: LateEnding | 'lost'): void {
     const { runs } = this.parts;
-    const straggler = this.#running.get(token) as Straggler;
-    this.#running.delete(token);
+    const straggler = this.running.get(token) as Straggler;
+    this.running.delete(token);
     straggler.cancelAlarm?.();
     const run = this.#runOf(straggler);
-    if (run) runs.damaged.unlessMet(() => this.#fill(run, token, straggler.index, ending));
+    if (run && ending !== 'lost')
+      runs.damaged.unlessMet(() => this.#fill(run, token, straggler.index, ending));
     this.#wake(run);
   }
 

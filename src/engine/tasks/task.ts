@@ -40,6 +40,6 @@ export interface Attempt {
   readonly startedAt: number | undefined;
   /** Aborts its signal, and lets it report all the same. */
   abort(reason: string): void;
-  /** Only a handler in this process can be followed. */
+  /** Undefined if its handler cannot be followed to its end. */
   late?(): Setback['late'];
 }
