@@ -38,7 +38,9 @@ const ATTEMPT_BOUNDS: readonly RunEventType[] = ['attemptFailed', 'stepCompleted
 export function reasonOf(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
   const { reason, message } = statusReason(source, run, circumstances);
   const notes = heldSignalsNote(source, run) + refusalsNote(source, run) + failedUndosNote(source.store, run);
-  return { reason, message: message + notes };
+  // A handler's error need not end as a sentence does.
+  const stop = notes === '' || /[.!?…]$/.test(message) ? '' : '.';
+  return { reason, message: message + stop + notes };
 }
 
 /** Its caller was told that it had been accepted. */

@@ -77,6 +77,17 @@ conformance('unconsumed signals', (open) => {
     expect((await client.explain(id)).message).toContain('never consumed: "paid", "constructor"');
   });
 
+  test("a failed run names them in a sentence apart from its handler's error", async () => {
+    const flow = workflow('flow', { maxAttempts: 1 })
+      .waitForSignal('go')
+      .step('work', () => Promise.reject(new Error('declined')));
+    const { client } = await open(flow);
+    const id = await client.dispatch(flow);
+    for (const name of ['paid', 'go']) await client.signal(id, name);
+    await until(client, id, 'failed');
+    expect((await client.explain(id)).message).toContain('declined. It holds signals');
+  });
+
   test('a script that holds a misspelt one says so', async () => {
     const flow = workflow('flow').script('main', (_, run) => run.waitForSignal('paid', { match: { n: 1 } }));
     const { client } = await open(flow);

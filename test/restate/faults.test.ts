@@ -2,7 +2,7 @@ import { expect, inject, onTestFinished, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
 import { RunStates } from '../../src/engine/runs/run-states.js';
 import { Gate } from '../support/gates.js';
-import { eventually, failure, listening, rejection, until } from '../support/until.js';
+import { codeOf, eventually, failure, listening, rejection, until } from '../support/until.js';
 import { gatherWarnings } from '../support/warnings.js';
 import { request, sql } from './harness/index.js';
 import { site } from './support.js';
@@ -112,12 +112,12 @@ async function timedOut() {
   return { name, client, worker, id, gate, probe, refunded };
 }
 
-test.each(['cancel', 'kill', 'restart'])(
+test.each(['cancel', 'restart'])(
   'after a %s, a handler that had timed out runs again with an aborted signal, and is undone',
   async (how) => {
     const { name, client, worker, id, probe, refunded } = await timedOut();
     probe.open({ charge: 'again' });
-    await (how === 'restart' ? worker.restart() : stopHandler(name, how));
+    await (how === 'restart' ? worker.restart() : stopHandler(name, 'cancel'));
     expect((await until(client, id, 'failed')).compensationErrors).toBeUndefined();
     expect(probe.calls.map(({ signal }) => signal.aborted)).toEqual([true]);
     expect(refunded).toEqual(['again']);
@@ -134,4 +134,23 @@ test('a handler that outlasts its timeout by 10 s is listed, and its success is 
   await client.compensate(id);
   await eventually(() => expect(refunded).toEqual(['late']));
   expect(probe.calls).toEqual([]);
+});
+
+test('a run that waits to undo a handler with no timeout notices that its invocation was killed', async () => {
+  const [gate, probe] = [new Gate(), new Gate()];
+  const refunded = [];
+  const flow = workflow('flow', { compensateOnFailure: true, maxAttempts: 1 }).parallel(
+    {
+      pay: (state, context) => (gate.calls.length === 0 ? gate : probe).stubbornHandler(state, context),
+      check: () => gate.reached().then(() => Promise.reject(new Error('declined'))),
+    },
+    { compensate: ({ charge }) => void refunded.push(charge) },
+  );
+  const { name, client, serve } = site();
+  await serve([flow]);
+  const { id } = await until(client, await client.dispatch(flow), 'compensating');
+  probe.open({ charge: 'again' });
+  await stopHandler(name, 'kill');
+  expect(await codeOf(client.result(id))).toBe('step_failed');
+  expect(refunded).toEqual(['again']);
 });

@@ -88,7 +88,9 @@ function laterFlowsOf(workflow, { isMended, undone, made }) {
   const note = (name) => () => made.push(name) && name;
   return [
     ...shared,
-    workflow('waiter').waitForWorkflows('ids', { select: ({ heard }) => heard, resultKey: 'got' }),
+    workflow('waiter')
+      .waitForWorkflows('ids', { select: ({ heard }) => heard, resultKey: 'got' })
+      .step('after', () => {}),
     workflow('twice')
       .waitForWorkflows('ids', { name: 'first', mode: 'any', resultKey: 'won' })
       .waitForInput({ prompt: 'More?', resultKey: 'more' })
@@ -152,13 +154,13 @@ test("runs that the second release's worker left read the same, and go on", {
   await oldClient.cancel('cancelled');
   await until(oldClient, 'cancelled', 'cancelled');
   await until(oldClient, await start('napper', 'asleep', { until: new Date('2100-01-01') }), 'sleeping');
-  const waits = ['all', 'any', 'child', 'hint', 'check'].map((name) => ({ name }));
+  const waits = ['all', 'any', 'child', 'hint', 'check'].map((name) => expect.objectContaining({ name }));
   const children = {};
   for (const id of ['agent', 'quitter']) {
     await start('agent', id, { ids: few });
     const status = await eventually(async () => {
       const status = await oldClient.status(id);
-      expect(status.waits).toEqual(expect.arrayContaining(waits.map(expect.objectContaining)));
+      expect(status.waits).toEqual(expect.arrayContaining(waits));
       return status;
     });
     children[id] = status.waits.find(({ name }) => name === 'child').waitingFor[0];
@@ -167,6 +169,9 @@ test("runs that the second release's worker left read the same, and go on", {
   const ids =
     'a b narrow wide done twice early flaky stranded reader saga cancelled asleep agent quitter'.split(' ');
   const before = await Promise.all(ids.map((id) => viewOf(oldClient, id)));
+  // It now goes on to name the signals that a run holds.
+  const { explain } = before[ids.indexOf('saga')];
+  explain.message += ' It holds signals that it has not yet consumed: "early".';
   const listed = await oldClient.list({ limit: 200 });
   // Its timer is on its way when the workers change.
   await until(oldClient, await start('sleeper', 'sleeper'), 'sleeping');
