@@ -1,5 +1,6 @@
 // Plays generated scenarios on an earlier release and on the working tree, and compares them after every call.
 // Usage: tsx test/soak/differential.ts [scenarios] [first seed]. SEED=n plays that seed alone, and prints it.
+// One difference is no fault: when runs fail at one instant, the error of a script's wait may name more of them or fewer.
 import { join } from 'node:path';
 import { buildCommit, buildPath } from '../../bench/harness/build.js';
 import { workflow } from '../../src/index.js';

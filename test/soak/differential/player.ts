@@ -71,14 +71,16 @@ export class Player {
     const { steps } = this.#flowOf(summary);
     const hasGate = ({ groups = [] }) =>
       groups.some(({ calls }) => calls.some(({ kind }) => kind === 'gate'));
-    // The changelog has this: a script's gates now give `waiting` events of their own.
-    const isChanged = ({ type, step }) =>
-      type === 'waiting' && steps.some((one) => one.name === step && hasGate(one));
+    // A script's gates now give `waiting` events of their own. And a wait that ends at once may not park its script.
+    const mayDiffer = ({ type, step, at }, index, events) => {
+      const script = steps.find(({ name, kind }) => name === step && kind === 'script');
+      return type === 'waiting' && script && (hasGate(script) || +events[index + 1]?.at === +at);
+    };
     return {
       status,
       summary,
       result: FINISHED.includes(status.status) ? await settled(engine.result(id)) : undefined,
-      timeline: (await engine.timeline(id)).filter((event) => !isChanged(event)),
+      timeline: (await engine.timeline(id)).filter((...event) => !mayDiffer(...event)),
       history: await engine.history(id),
       explanation: await engine.explain(id),
       handlers: this.#handlers.get(id),

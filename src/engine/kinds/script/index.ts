@@ -15,6 +15,9 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
 
     hear(run, notice) {
       const ledger = new Ledger(parts, run);
+      // A link outlasts its wait, and news that no open call wants is no change to the run.
+      const [wanting] = ledger.open.waitsFor(notice.id);
+      if (wanting === undefined) return;
       if (ledger.open.hear(notice) && run.record.phase === 'waiting') {
         supervisor.deliver(run, notice.outcome);
         transitions.follow(run);
