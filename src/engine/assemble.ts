@@ -1,8 +1,8 @@
 import type { Command } from '../rules/commands.js';
 import type { Registry } from '../rules/registry.js';
 import type { Pause } from '../rules/work.js';
-import { badRow } from '../store/codec.js';
 import type { Database } from '../store/database.js';
+import { badJournal } from '../store/journal.js';
 import { Store } from '../store/store.js';
 import { executeBulk } from './bulk/calls.js';
 import { Calls } from './calls.js';
@@ -59,7 +59,7 @@ export function assemble(
 ): Assembly {
   const { concurrency, snapshotIntervalMs, maxRecoveries } = settings;
   const store = new Store(database);
-  if (store.journal.gap !== undefined) throw badRow(store.journal.gap, 'is missing');
+  if (store.journal.gap !== undefined) throw badJournal(store.journal.gap, 'is missing');
   const fail = (error: unknown): void => shutdown.fail(error);
   const scheduler = new Scheduler(environment, settings.workingSetBytes, fail);
   const ground = { store, registry, environment, scheduler };

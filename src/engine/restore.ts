@@ -85,6 +85,8 @@ function editionsInUse({ census }: Store, { name, version }: Definition): Set<nu
 function* checkListed(store: Store, range: StatusRange): Work {
   let unseen = store.census.countIn(range);
   for (const _ of store.runs.placesIn(range)) yield void unseen--;
-  if (unseen > 0)
-    throw corrupt(`${unseen} runs of workflow ${quote(range.workflow)} are counted, but not listed`);
+  if (unseen <= 0) return;
+  // A row whose key has changed lies elsewhere in the index.
+  if (store.disk.mend('status/')) yield* checkListed(store, range);
+  else throw corrupt(`${unseen} runs of workflow ${quote(range.workflow)} are counted, but not listed`);
 }

@@ -4,8 +4,7 @@ const MAX_WARNINGS = 1000;
 const RUN_ID = /^(?:run|part|mail|receipt)\/([^\0]+)/u;
 const RUN_DATA = /^(?:run|part|mail|inherited)\//u;
 const SCHEDULE_ENTRY = /^(?:schedule|ticked|owed|promised)\//u;
-const RUN_ENTRY =
-  /^(?:status|timer|waiter|namer|suspect|parked|receipt|open|heirs|child|dependent|tag|gate|times|match)\//u;
+const RUN_ENTRY = /^(?:namer|suspect|parked|receipt|open|heirs|dependent|times|match)\//u;
 
 const reported = new Set<string>();
 
@@ -24,10 +23,19 @@ export function isRunEntry(key: string): boolean {
   return RUN_ENTRY.test(key) || SCHEDULE_ENTRY.test(key);
 }
 
-/** Once for each row, since no call will fail to tell of it. */
 export function warnOfBadEntry(key: string): void {
-  if (reported.size >= MAX_WARNINGS || reported.size === reported.add(key).size) return;
-  const problem = `Row ${quote(key)} is damaged, so the run that it stands for may be overlooked.`;
   const advice = 'Restore the store from a backup, or rebuild it with `waitstate salvage`.';
-  process.emitWarning(`${problem} ${advice}`, 'WaitstateWarning', 'WAITSTATE_DAMAGED');
+  warnOf(key, `is damaged, so the run that it stands for may be overlooked. ${advice}`);
+}
+
+export function warnOfRebuiltRow(key: string): void {
+  const loss = key.startsWith('queue/') ? ' If its queue was paused or held, it no longer is.' : '';
+  const advice = 'Check the disk, and run `waitstate verify`.';
+  warnOf(key, `is damaged, so its index has been rebuilt.${loss} ${advice}`);
+}
+
+/** Once for each row, since no call will fail to tell of it. */
+function warnOf(key: string, problem: string): void {
+  if (reported.size >= MAX_WARNINGS || reported.size === reported.add(key).size) return;
+  process.emitWarning(`Row ${quote(key)} ${problem}`, 'WaitstateWarning', 'WAITSTATE_DAMAGED');
 }

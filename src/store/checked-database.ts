@@ -6,10 +6,13 @@ import { DataFile } from './data-file.js';
 import type { Database, KeyRange, Writes } from './database.js';
 import { DATA_FILE, syncFile } from './files.js';
 import { checkFormat } from './format.js';
+import { checkJournal } from './journal.js';
 import { type LmdbDatabase, openLmdb } from './lmdb.js';
+import { storedHead } from './store.js';
 
 /** What an owner and a visitor have in common: an existing store, its checks and its backups. */
 export abstract class CheckedDatabase implements Database {
+  damagedIndexes: Iterable<string> = [];
   readonly #file: DataFile;
   readonly #backups = new Set<Promise<void>>();
   #closing: Promise<void> | undefined;
@@ -39,8 +42,9 @@ export abstract class CheckedDatabase implements Database {
         checkEdges(this.#file);
         // Ahead of the checksums, which a newer format may compute in another way.
         checkFormat(this.lmdb);
+        checkJournal(this.lmdb, () => storedHead(this.lmdb).journal);
         if (onProgress) await checkFully(this.#file, onProgress);
-        else if (needsFullCheck(this.#file)) await checkSharedRows(this.#file);
+        else if (needsFullCheck(this.#file)) this.damagedIndexes = await checkSharedRows(this.#file);
       });
       this.lmdb.joinReaders();
       return this;

@@ -24,6 +24,15 @@ export function decodeRow(key: string, row: Uint8Array, owner?: string): unknown
   }
 }
 
+/** Undefined for a bad row. */
+export function soundValue(key: string, row: Uint8Array): unknown {
+  try {
+    return matchesChecksum(key, row) ? decodeBody(row) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Why `decodeRow` would refuse the row, worded to follow its key. */
 export function problemOf(key: string, row: Uint8Array): string | undefined {
   if (!matchesChecksum(key, row)) return BAD_CHECKSUM;

@@ -4,7 +4,9 @@ import { isRunData, isRunEntry, warnOfBadEntry } from './bad-rows.js';
 import { BAD_CHECKSUM, corrupt, matchesChecksum, problemOf } from './codec.js';
 import type { DataFile } from './data-file.js';
 import { FORMAT_KEY } from './format.js';
+import { INDEXES, tableOf } from './mending/indexes.js';
 import { PageWalk, type Span } from './page-walk.js';
+import { RETIRED_TABLES } from './upgrade/retired.js';
 
 export interface VerifyProgress {
   readonly checkedRows: number;
@@ -17,6 +19,7 @@ type RowCheck = typeof problemOf;
 const SMALL_STORE_BYTES = 4 * 2 ** 20;
 const BYTES_PER_TURN = 256 * 2 ** 10;
 const NAMED_ROWS = 100;
+const DISPENSABLE = ['inbox/', 'reply/', ...RETIRED_TABLES];
 
 /** Checks the pages that lead to the first row, the last row and the format row. */
 export function checkEdges(file: DataFile): void {
@@ -48,16 +51,20 @@ export function checkFully(file: DataFile, onProgress?: (progress: VerifyProgres
 }
 
 /**
- * The same by checksums alone. A bad row that belongs to one run, or to the children of one step, is left for its
- * readers.
+ * The same by checksums alone. A bad row that belongs to one run, to the children of one step or to one command is
+ * left for its readers. Gives the indexes that have to be rebuilt.
  */
-export function checkSharedRows(file: DataFile): Promise<void> {
+export async function checkSharedRows(file: DataFile): Promise<Set<string>> {
   const problemIn: RowCheck = (key, row) => (matchesChecksum(key, row) ? undefined : BAD_CHECKSUM);
-  return check(file, problemIn, (key) => {
+  const indexes = new Set<string>();
+  await check(file, problemIn, (key) => {
+    const table = tableOf(key);
+    if (INDEXES.has(table)) indexes.add(table);
     // If it is the key that has changed, no reader may ever come to it.
     if (isRunEntry(key)) warnOfBadEntry(key);
-    return isRunEntry(key) || isRunData(key);
+    return INDEXES.has(table) || isRunEntry(key) || isRunData(key) || DISPENSABLE.includes(table);
   });
+  return indexes;
 }
 
 async function check(

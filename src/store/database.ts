@@ -11,6 +11,8 @@ export type Writes = ReadonlyMap<string, Uint8Array | undefined>;
 
 /** The little that the store asks of LMDB, so that a simulation can stand in for it. */
 export interface Database {
+  /** The indexes in which the check at its opening saw a bad row, each by its prefix. */
+  readonly damagedIndexes?: Iterable<string>;
   get(key: string): Uint8Array | undefined;
   scan(range: KeyRange): { key: string; value: Uint8Array }[];
   /** All or nothing, and on disk when it resolves. One at a time. */

@@ -1,4 +1,7 @@
-import { decodeRow, encodeRow } from './codec.js';
+import { WaitstateError } from '../contract/errors.js';
+import { quote } from '../contract/text.js';
+import { rowsUnder } from './audit/scan.js';
+import { BAD_CHECKSUM, encodeRow, matchesChecksum, problemOf, soundValue } from './codec.js';
 import type { Database } from './database.js';
 import { sortable, successor } from './keys.js';
 import type { RowChanges } from './rows.js';
@@ -9,6 +12,26 @@ export type JournalEntry = readonly [sequence: number, order: number, closed: bo
 export const JOURNAL = 'journal/';
 
 export const journalKey = (number: number): string => JOURNAL + sortable(number);
+
+export function badJournal(key: string, problem: string): WaitstateError {
+  const advice =
+    'Restore the store from a backup, or copy all that came before that commit with "waitstate salvage".';
+  return new WaitstateError(
+    'store_corrupt',
+    `The store's journal is damaged: row ${quote(key)} ${problem}. ${advice}`,
+  );
+}
+
+/** Whoever went on from the commits before a gap would show old runs, or overwrite the commits after it. */
+export function checkJournal(database: Database, firstNumber: () => number): void {
+  let next: number | undefined;
+  for (const { key, value } of rowsUnder(database, JOURNAL)) {
+    next ??= firstNumber();
+    if (!matchesChecksum(key, value)) throw badJournal(key, BAD_CHECKSUM);
+    if (key > journalKey(next)) throw badJournal(journalKey(next), 'is missing');
+    if (key === journalKey(next)) next++;
+  }
+}
 
 /** The commits since the last snapshot, a row for each. Numbers are never used twice, and a snapshot takes one too. */
 export class Journal {
@@ -39,7 +62,8 @@ export class Journal {
       const key = journalKey(this.#next);
       const row = this.database.get(key);
       if (row === undefined) return;
-      const entry = decodeRow(key, row) as JournalEntry;
+      const entry = soundValue(key, row) as JournalEntry | undefined;
+      if (entry === undefined) throw badJournal(key, problemOf(key, row) as string);
       this.#next++;
       this.sizeBytes += row.length;
       yield entry;

@@ -34,7 +34,7 @@ interface Move {
 
 const NOBODY = '';
 
-const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
+export const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
 
 const rangeName = ({ status, workflow, isIdle }: StatusRange): string =>
   `${status}${isIdle ? '-idle' : ''}/${workflow}`;

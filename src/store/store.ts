@@ -17,6 +17,7 @@ import { Journal } from './journal.js';
 import { sortable } from './keys.js';
 import { Links } from './links.js';
 import { Mailboxes } from './mailboxes.js';
+import { Mended } from './mending/mended.js';
 import { Part } from './parts.js';
 import { Plans } from './plans.js';
 import { ReadyIndex } from './ready.js';
@@ -63,7 +64,7 @@ export interface StoredHead extends Head {
   readonly journal: number;
 }
 
-function storedHead(database: Database): StoredHead {
+export function storedHead(database: Database): StoredHead {
   const row = database.get(HEAD_KEY);
   return row ? (decodeRow(HEAD_KEY, row) as StoredHead) : { sequence: 0, order: 0, closed: true, journal: 0 };
 }
@@ -115,6 +116,8 @@ export class Store {
   /** From the number of a bulk call's sweep to the runs that it has yet to reach. */
   readonly matches: Relation;
   readonly journal: Journal;
+  /** The last snapshot. */
+  readonly disk: Mended;
   readonly #rows: Rows;
   /** Other processes write these too, so they go straight to their tables. */
   readonly #sharedRows: Rows;
@@ -122,7 +125,8 @@ export class Store {
   #wasClosed: boolean;
 
   constructor(private readonly database: Database) {
-    const rows = new Rows(database);
+    this.disk = new Mended(database);
+    const rows = new Rows(this.disk);
     const { sequence, order, closed, journal } = storedHead(database);
     this.#rows = rows;
     this.#sharedRows = new Rows(database);
@@ -241,7 +245,9 @@ export class Store {
     this.calls.withNewGates.clear();
     this.#wasClosed = this.head.closed;
     if (hasShared) this.#sharedRows.snapshotInto(writes);
+    this.disk.addTo(writes);
     await this.database.commit(writes);
+    this.disk.committed(writes);
     if (hasShared) this.#sharedRows.snapshotEnded();
   }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { checkDeploy, NonRetryableError, workflow } from 'waitstate';
 import { bytesOf, spoilRows, storeWith } from '../faults/stores.js';
-import { copyOf } from '../format/engine.js';
+import { upgradedCopyOf } from '../format/engine.js';
 import { QUEUES, workflowsOf } from '../format/workflows.js';
 import { testEngine } from '../support/engines.js';
 import { Gate } from '../support/gates.js';
@@ -227,7 +227,7 @@ describe.each([1, 2])('a store of format %i', (format) => {
     ['half of its code', workflows.filter((_, index) => index % 2 === 0)],
     ['no code', []],
   ])('with %s', async (_, code) => {
-    const path = copyOf(format, tempDirectory());
+    const path = await upgradedCopyOf(format, tempDirectory());
     const bytes = bytesOf(path);
     const found = await checkDeploy({ path, workflows: code });
     expect(bytesOf(path).equals(bytes)).toBe(true);

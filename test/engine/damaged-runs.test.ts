@@ -149,10 +149,10 @@ test('a bad envelope fails the run that reads its mail', async () => {
 });
 
 test.each([
-  ['waiter/', ['good', 'bad'], (engine, id) => engine.dispatch(waiter, { on: 'source' }, { id })],
-  ['timer/', ['good'], (engine, id) => engine.dispatch(sleeper, {}, { id })],
-  ['status/completed/', ['good'], finish()],
-])('a bad entry under %j is warned of, and the other runs go on', async (row, completed, prepare) => {
+  ['dependent/', ['good', 'bad'], (engine, id) => engine.dispatch(waiter, { on: 'source' }, { id })],
+  ['timer/', ['good', 'bad'], (engine, id) => engine.dispatch(sleeper, {}, { id })],
+  ['status/completed/', ['good', 'bad'], finish()],
+])('a bad entry under %j is warned of, and every run goes on', async (row, completed, prepare) => {
   const { sim, engine, reports } = await damaged(prepare, { row });
   await engine.signal('source', 'go');
   await sim.advance(2 * HOUR);

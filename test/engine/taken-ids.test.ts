@@ -4,7 +4,7 @@ import { createTestEngine } from 'waitstate/testing';
 import { z } from 'zod';
 import { cliSite } from '../cli/support.js';
 import { site, testConnection } from '../connect/support.js';
-import { copyOf } from '../format/engine.js';
+import { upgradedCopyOf } from '../format/engine.js';
 import { range } from '../scheduling/support.js';
 import { testEngine } from '../support/engines.js';
 import { Simulation } from '../support/simulation.js';
@@ -142,7 +142,7 @@ test('a tick leaves a run that has its id alone, and its own run has an input li
 });
 
 test.each([1, 2])('a run from a store of format %i never conflicts', async (format) => {
-  const connection = await testConnection(copyOf(format, tempDirectory()));
+  const connection = await testConnection(await upgradedCopyOf(format, tempDirectory()));
   const { runs } = await connection.list({ limit: 1000 });
   const entries = runs.map(({ id, workflow }) => ({ id, workflow, input: { other: true } }));
   expect(await connection.dispatchMany(entries)).toEqual(runs.map(({ id }) => id));

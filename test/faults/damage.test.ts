@@ -68,7 +68,7 @@ async function damageLab() {
           .slice(0, 1)
           .map(() =>
             expect.stringMatching(
-              /^(run|part|mail|inherited|status|timer|waiter|namer|suspect|receipt|heirs|child|dependent|tag|gate|times|match)\//,
+              /^(run|part|mail|inherited|status|timer|namer|suspect|receipt|heirs|child|dependent|tag|gate|times|match|census|queue)\//,
             ),
           ),
       );
@@ -136,24 +136,37 @@ describe('a small store', () => {
       expect((await rejection(call())).message).toMatch(/2 rows .*note 16.*"run\/note 1".*waitstate salvage/);
   });
 
-  test.each(['mail', 'inherited', 'status', 'timer', 'waiter', 'namer', 'suspect', 'receipt', 'heirs'])(
-    'with a bad row under %s/ opens, and verifying names it',
-    async (table) => {
-      gatherWarnings();
-      const path = await smallStore();
-      const database = await openOwnedDatabase(path, 'reject');
-      await database.commit(new Map([[`${table}/spoilt`, Buffer.from('no checksum')]]));
-      await database.close();
-      expect((await rejection(verifyDatabase(path))).message).toContain(`${table}/spoilt`);
-      await using engine = await openEngine({ path });
-      expect(await engine.result('note 2')).toMatchObject({ kept: true });
-    },
-  );
+  test.each([
+    'mail',
+    'inherited',
+    'status',
+    'timer',
+    'census',
+    'namer',
+    'suspect',
+    'receipt',
+    'heirs',
+    'inbox',
+    'reply',
+  ])('with a bad row under %s/ opens, and verifying names it', async (table) => {
+    gatherWarnings();
+    const path = await smallStore();
+    const database = await openOwnedDatabase(path, 'reject');
+    await database.commit(new Map([[`${table}/spoilt`, Buffer.from('no checksum')]]));
+    await database.close();
+    expect((await rejection(verifyDatabase(path))).message).toContain(`${table}/spoilt`);
+    await using engine = await openEngine({ path });
+    expect(await engine.result('note 2')).toMatchObject({ kept: true });
+  });
 
-  test.each(['head', 'census/note'])('with a bad row %s is refused', async (key) => {
+  test.each(['head', `plan/note\0${'1'.padStart(14, '0')}`])('with a bad row %s is refused', async (key) => {
     const path = await smallStore();
     await spoilRows(path, key);
-    await expectRefusal(path, 'store_corrupt', new RegExp(`"${key}" does not match.*waitstate salvage`));
+    await expectRefusal(
+      path,
+      'store_corrupt',
+      new RegExp(`"${key.split('\0')[0]}.*" does not match.*waitstate salvage`),
+    );
   });
 
   test("with a changed length of a run's row is refused, since a write would spread that", async () => {

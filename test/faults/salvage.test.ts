@@ -8,9 +8,10 @@ import { decodeRow } from '../../src/store/codec.js';
 import type { Database } from '../../src/store/database.js';
 import { openLmdb } from '../../src/store/lmdb.js';
 import { openOwnedDatabase } from '../../src/store/open.js';
+import { snapshotOf } from '../../src/store/overlay.js';
 import { waitstate } from '../cli/support.js';
 import { warnings } from '../connect/support.js';
-import { copyOf, openWith } from '../format/engine.js';
+import { copyOf, openWith, upgradedCopyOf } from '../format/engine.js';
 import { finishAll } from '../format/finish.js';
 import { FAN_OUT } from '../format/runs.js';
 import { workflowsOf } from '../format/workflows.js';
@@ -54,7 +55,8 @@ async function reading<Result>(path: string, read: (database: Database) => Resul
 const keysOf = (path: string): Promise<string[]> =>
   reading(path, (lmdb) => allRows(lmdb).map(({ key }) => key));
 const runsIn = (path: string) =>
-  reading(path, (lmdb) => new Map(Array.from(allRuns(lmdb), (run) => [run.id, run])));
+  reading(path, (lmdb) => new Map(Array.from(allRuns(snapshotOf(lmdb)), (run) => [run.id, run])));
+const storedRuns = async (format: number) => runsIn(await upgradedCopyOf(format, tempDirectory()));
 
 const bulkCallsIn = (path: string): Promise<string[]> =>
   reading(path, (lmdb) =>
@@ -72,7 +74,7 @@ async function engineOn(path: string) {
   return { engine, clock, undone };
 }
 
-describe.each([1, 2])('a store of format %i', (format) => {
+describe.each([1, 2, 3])('a store of format %i', (format) => {
   test.each([
     ['no row', /^$/],
     [
@@ -81,7 +83,7 @@ describe.each([1, 2])('a store of format %i', (format) => {
     ],
   ])('with %s spoiled loses nothing, and every run goes on to its outcome', async (_, spoiled) => {
     const path = copyOf(format, tempDirectory());
-    const { size } = await runsIn(path);
+    const { size } = await storedRuns(format);
     // A fan-out follows from its parent. Nothing else tells of a bulk call.
     const bulkCalls = await bulkCallsIn(path);
     await spoilRows(
@@ -98,12 +100,14 @@ describe.each([1, 2])('a store of format %i', (format) => {
 
   test('with any one table spoiled has each run copied or listed, and an engine opens the copy', async () => {
     const original = copyOf(format, tempDirectory());
-    const ids = [...(await runsIn(original)).keys()];
+    const ids = [...(await storedRuns(format)).keys()];
     const tables = new Map<string, string[]>();
     for (const key of await keysOf(original)) {
       const table = /^part\/.*\0(\w+)|^(\w+)/.exec(key).slice(1).join('');
       tables.set(table, [...(tables.get(table) ?? []), key]);
     }
+    // It has tests of its own, since its loss is that of whole commits.
+    tables.delete('journal');
     const costly = [];
     for (const [table, keys] of tables) {
       const path = copyOf(format, tempDirectory());
@@ -118,11 +122,13 @@ describe.each([1, 2])('a store of format %i', (format) => {
       expect((await waitstate('verify', '--store', directory)).out, table).toContain('sound:');
     }
     expect(costly.sort().join(' ')).toBe(
-      format === 1
-        ? 'awaited branches bulk dependencies inherited item literals mail run signal undo undoError'
-        : 'awaited branches bulk call dependencies history inherited item literals mail openCall openRuns past run signal taken undo undoError waited',
+      [
+        'awaited branches bulk dependencies inherited item literals mail run signal undo undoError',
+        'awaited branches bulk call dependencies history inherited item literals mail openCall openRuns past run signal taken undo undoError waited',
+        'awaited branches bulk call history inherited item literals mail openCall past run signal taken undo undoError wait',
+      ][format - 1],
     );
-  });
+  }, 180_000);
 });
 
 test('a bulk call that is lost half way is reported, and costs no run', async () => {
@@ -136,7 +142,7 @@ test('a bulk call that is lost half way is reported, and costs no run', async ()
 
 test('a parent that was starting its children is left out with a lost child, so none starts twice', async () => {
   const path = copyOf(2, tempDirectory());
-  const [child] = [...(await runsIn(path)).values()].filter(({ parentId }) => parentId === FAN_OUT.id);
+  const [child] = [...(await storedRuns(2)).values()].filter(({ parentId }) => parentId === FAN_OUT.id);
   await spoilRows(path, `run/${child.id}`);
   expect((await salvaged(path)).lost).toEqual([child.id, FAN_OUT.id]);
 });
@@ -217,7 +223,9 @@ describe('bad pages', () => {
         (bytes, page) => bytes.fill(0, page * header.pageBytes, (page + 1) * header.pageBytes),
         Buffer.from(original),
       );
-    return { ...header, original, examine, wiped };
+    // A file ends early if its last pages are free.
+    const lastPage = Math.min(header.lastPage, original.length / header.pageBytes - 1);
+    return { ...header, lastPage, original, examine, wiped };
   }
 
   test('any one that is wiped costs only the runs on it', async () => {

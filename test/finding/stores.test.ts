@@ -4,30 +4,32 @@ import { type Client, workflow } from 'waitstate';
 import { rowsUnder } from '../../src/store/audit/scan.js';
 import { auditStore } from '../../src/store/audit.js';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
+import { needsUpgrade } from '../../src/store/format.js';
+import { sortable } from '../../src/store/keys.js';
 import { openLmdb } from '../../src/store/lmdb.js';
 import { openSharedDatabase } from '../../src/store/open.js';
 import { Store } from '../../src/store/store.js';
 import { pageReading } from '../../src/views/finding/page.js';
 import { waitstate } from '../cli/support.js';
 import { site, testConnection, warnings } from '../connect/support.js';
-import { copyOf } from '../format/engine.js';
+import { copyOf, upgradedCopyOf } from '../format/engine.js';
 import { QUEUES, workflowsOf } from '../format/workflows.js';
 import { countsOf, muteWarnings } from '../scheduling/support.js';
 import { testEngine } from '../support/engines.js';
 import { Simulation, simulate } from '../support/simulation.js';
 import { tempDirectory } from '../support/stores.js';
 import { until } from '../support/until.js';
-import { crashAt, expectSound, follower, idsOf, planner, tally } from './support.js';
+import { expectSound, follower, idsOf, planner, tally } from './support.js';
 
 describe('a store of format 1', () => {
   beforeEach(muteWarnings);
 
   async function released() {
     const path = copyOf(1, tempDirectory());
-    const database = await openSharedDatabase(path, { readOnly: true });
+    const database = await openSharedDatabase(path, { readOnly: true, anyFormat: true });
     const rows = new Map(Array.from(rowsUnder(database, ''), ({ key, value }) => [key, Buffer.from(value)]));
     await database.close();
-    return { rows, connection: await testConnection(path) };
+    return { rows, connection: await testConnection(await upgradedCopyOf(1, tempDirectory())) };
   }
 
   /** Questions whose answers do not change as the runs go on, and those answers by `status` alone. */
@@ -45,7 +47,7 @@ describe('a store of format 1', () => {
     ];
   }
 
-  test('gives the same answers before its upgrade, after a kill at any commit of it, and once it is over', async () => {
+  test('gives the same answers after its upgrade, wherever the first open is killed', async () => {
     const { rows, connection } = await released();
     const questions = await questionsFor(connection);
     for (const [filter, ids] of questions) {
@@ -59,28 +61,35 @@ describe('a store of format 1', () => {
       const sim = new Simulation({ queues: QUEUES });
       sim.disk.apply(rows);
       sim.clock.batchSize = 2;
-      hasCrashed = await crashAt(sim, commit, () => sim.open(...workflows));
+      let commits = 0;
+      sim.onCommit = () => ++commits === commit && sim.crash();
+      void sim.open(...workflows);
+      await sim.idle();
+      hasCrashed = commits >= commit;
       const ask = () => {
         const store = new Store(sim.disk.open());
         for (const [{ waitType, ...rest }, ids] of questions) {
           const filter = { ...rest, waitType: waitType && [waitType] };
           expect(pageReading({ filter, limit: 100 })({ store }).runs.map(({ id }) => id)).toEqual(ids);
         }
-        return store.unindexed;
+        expectSound(sim);
       };
-      if (ask() > 0) halfway++;
+      sim.onCommit = () => {};
+      if (needsUpgrade(sim.disk.open())) halfway++;
+      else ask();
       await sim.open(...workflows);
-      expect(ask()).toBe(0);
-      expectSound(sim);
+      ask();
     }
     expect(halfway).toBeGreaterThan(2);
   });
 
   test('has its descendants cancelled by a command that was queued before the upgrade', async () => {
     const path = copyOf(1, tempDirectory());
-    const connection = await testConnection(path);
-    const [child] = await idsOf(connection, { parentId: 'child/waiting' });
-    await connection.cancel('child/waiting', { descendants: true });
+    const [child] = await idsOf((await released()).connection, { parentId: 'child/waiting' });
+    const key = `inbox/${sortable(2 ** 42)}old-sender`;
+    const lmdb = openLmdb(path);
+    const row = encodeRow(key, { type: 'cancelTree', id: 'child/waiting', at: Date.now() });
+    await lmdb.commit(new Map([[key, row]])).finally(() => lmdb.close());
     const engine = await testEngine({ path, queues: QUEUES });
     expect((await until(engine, child, 'cancelled')).parentId).toBe('child/waiting');
   });

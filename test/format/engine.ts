@@ -5,6 +5,9 @@ import type { AnyWorkflow, Engine } from 'waitstate';
 import type { Environment } from '../../src/engine/environment.js';
 import type { Database } from '../../src/store/database.js';
 import { DATA_FILE } from '../../src/store/files.js';
+import { needsUpgrade } from '../../src/store/format.js';
+import { openOwnedDatabase } from '../../src/store/open.js';
+import { upgradeStore } from '../../src/store/upgrade/upgrade.js';
 import { startOn } from '../support/start.js';
 import { schedulesOf } from './graphs.js';
 import { QUEUES } from './workflows.js';
@@ -14,6 +17,17 @@ export const storedFile = (format: number) =>
 
 export function copyOf(format: number, directory: string): string {
   copyFileSync(storedFile(format), join(directory, DATA_FILE));
+  return directory;
+}
+
+/** As `waitstate upgrade` leaves it: no run has moved. */
+export async function upgradedCopyOf(format: number, directory: string): Promise<string> {
+  const database = await openOwnedDatabase(copyOf(format, directory), 'reject');
+  try {
+    if (needsUpgrade(database)) await upgradeStore(database, () => {});
+  } finally {
+    await database.close();
+  }
   return directory;
 }
 

@@ -11,12 +11,13 @@ import { allRuns, rowsUnder } from '../../src/store/audit/scan.js';
 import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
-import { FIELD_COUNT } from '../../src/store/run-packing.js';
+import { snapshotOf } from '../../src/store/overlay.js';
+import { END_KEYS, WAIT_KEYS } from '../../src/store/waits.js';
 import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { tempDirectory } from '../support/stores.js';
 import { readAt } from '../ui/dashboard.js';
-import { copyOf, openWith, storedFile } from './engine.js';
+import { copyOf, openWith, storedFile, upgradedCopyOf } from './engine.js';
 import { finishAll } from './finish.js';
 import { runsOf } from './runs.js';
 import { workflowsOf } from './workflows.js';
@@ -34,7 +35,9 @@ async function read(path: string) {
     const keys = Array.from(rowsUnder(database, ''), ({ key }) => key);
     expect(keys).toHaveLength(rows);
     expect([...auditStore(database)]).toEqual([]);
-    return { keys, runs: [...allRuns(database)] };
+    const tables = snapshotOf(database);
+    for (const { key } of rowsUnder(tables, '')) keys.push(key);
+    return { keys, runs: [...allRuns(tables)] };
   } finally {
     await database.close();
   }
@@ -54,7 +57,7 @@ test.each([
 test.each(FORMATS)(
   'format %i is sound, has a run in every status, and one stopped and one failed at every kind',
   async (format) => {
-    const { runs } = await read(restoredCopy(format));
+    const { runs } = await read(await upgradedCopyOf(format, tempDirectory()));
     const statuses = Object.fromEntries(runs.map(({ id, status }) => [id, status]));
     expect(statuses).toMatchObject(Object.fromEntries(runsOf(format).map(({ id, status }) => [id, status])));
     expect(new Set(Object.values(statuses))).toEqual(new Set(RUN_STATUSES));
@@ -129,10 +132,23 @@ test('format.md has the keys of the store, and the store has all but the short-l
 });
 
 test('format.md numbers every field of a run record, and names every kind with its phases', () => {
-  const positions = Array.from(page.matchAll(/^\| (\d+(?:, \d+)*) +\|/gm), (match) =>
-    match[1].split(', '),
-  ).flat();
-  expect(positions).toEqual(Array.from({ length: FIELD_COUNT }, (_, position) => String(position)));
+  const packing = readFileSync(new URL('../../src/store/run-packing.ts', import.meta.url), 'utf8');
+  const rowsIn = (heading: string) =>
+    Array.from(
+      new RegExp(`^#+ ${heading}$([^]*?)^#`, 'm')
+        .exec(page)[1]
+        .matchAll(/^\| (\d+(?:, \d+)*) +\|([^|]*)\|/gm),
+    ).flatMap(([, numbers, names]) =>
+      numbers.split(', ').map((number, index) => [Number(number), names.match(/\w+/g)[index]]),
+    );
+  const usual = /const row = \[([^\]]*)\]/.exec(packing)[1].trim().split('\n');
+  expect(rowsIn('The run record')).toEqual(
+    usual.map((line, position) => [position, /^\s*run(?:\.recent)?\.(\w+)/.exec(line)[1]]),
+  );
+  const rare = packing.matchAll(/if \((?:run\.|context\.)?(\w+)[^)]*\)\s+row\.push\((\d+),/g);
+  expect(rowsIn('Rare fields')).toEqual(Array.from(rare, ([, name, number]) => [Number(number), name]));
+  expect(rowsIn('Rare fields')).toHaveLength(packing.split('row.push(').length - 1);
+  for (const keys of [WAIT_KEYS, END_KEYS]) expect(page).toContain(`[${keys.join(', ')}]`);
   const progress = /^### A script's progress$([\s\S]*?)^## /m.exec(page)[1];
   const fields = Array.from(progress.matchAll(/^\| (`[^|]*)\|/gm)).flatMap(([, cell]) => cell.match(/\w+/g));
   expect(fields).toEqual(Object.keys(newProgress()));

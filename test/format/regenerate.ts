@@ -5,10 +5,13 @@ import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { connect, workflow } from 'waitstate';
 import { rowsUnder } from '../../src/store/audit/scan.js';
+import { decodeRow } from '../../src/store/codec.js';
 import { DATA_FILE } from '../../src/store/files.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
+import { JOURNAL, type JournalEntry } from '../../src/store/journal.js';
 import { openLmdb } from '../../src/store/lmdb.js';
 import { openOwnedDatabase } from '../../src/store/open.js';
+import { Store } from '../../src/store/store.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { openWith, storedFile } from './engine.js';
 import { beginWideCalls, writeGraphs } from './graphs.js';
@@ -35,7 +38,12 @@ async function writeRuns(path: string): Promise<void> {
   database.commit = async (writes) => {
     await commit(writes);
     // A sweep has begun once it has deleted one of its rows.
-    for (const [key, value] of writes) if (isLast && value === undefined) begun.add(key.split('/')[0]);
+    for (const [key, value] of isLast ? writes : []) {
+      if (value === undefined) begun.add(key.split('/')[0]);
+      else if (key.startsWith(JOURNAL))
+        for (const [family, changes] of (decodeRow(key, value) as JournalEntry)[3])
+          if (changes.includes(undefined)) begun.add(family);
+    }
     if (['input', 'match', 'entries'].every((table) => begun.has(table))) await new Promise(die);
   };
   clock.batchSize = 2;
@@ -54,6 +62,8 @@ async function writeRuns(path: string): Promise<void> {
   isLast = true;
   beginWideCalls(engine);
   while (!begun.has('entries') || !begun.has('match')) await setImmediate();
+  // The last commits stay in the journal, so that later releases have to read one.
+  Store.prototype.snapshot = Store.prototype.commit;
   void engine.dispatch('heirs', FAN_OUT.input, { id: FAN_OUT.id });
   await hasDied;
   clock.drop();

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { connect, workflow } from 'waitstate';
 import { createTestEngine } from 'waitstate/testing';
+import { snapshotOf } from '../../src/store/overlay.js';
 import { problemsIn, readCopyOf } from '../support/audit.js';
 import { reopenable } from '../support/engines.js';
 import { Gate } from '../support/gates.js';
@@ -26,7 +27,7 @@ test('the history of a loop takes as many rows and bytes after 200 passes as aft
     const id = await engine.dispatch(flow, { passes, bulk: 'y'.repeat(50_000) });
     await engine.result(id);
     const range = { from: `part/${id}\0`, to: `part/${id}\u0001`, reverse: false, limit: 10_000 };
-    const rows = await readCopyOf(engine, (database) => database.scan(range));
+    const rows = await readCopyOf(engine, (database) => snapshotOf(database).scan(range));
     return rows
       .filter(({ key }) => !key.includes('timeline'))
       .map(({ value }) => Math.round(value.length / 1000));

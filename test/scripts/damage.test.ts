@@ -61,7 +61,7 @@ describe('a bad row of a script', () => {
   }
 
   describe.each(Object.keys(WAKINGS))('met by %s', (waking) => {
-    test.each(['call', 'openCall', 'openRuns'])('under %s harms no other run', async (part) => {
+    test.each(['call', 'openCall', 'wait'])('under %s harms no other run', async (part) => {
       const { sim, engine, warnings, statusOf, end } = await woken(`part/bad\0${part}/`, waking);
       expect(statusOf('good')).toBe(end);
       expect(statusOf('bad')).not.toBe('compensating');
@@ -180,17 +180,14 @@ describe('in a store on disk', () => {
     expect(await engine.result('any', { timeout: '10s' })).toEqual({ found: ['a'] });
   });
 
-  test.each(['call/1', 'openCall/0', 'openRuns/0'])(
-    'a script that lacks %s is listed as lost',
-    async (part) => {
-      const path = await waitingStore();
-      await spoilRows(path, `part/all\0${part}`);
-      const { engine, lost } = await salvaged(path);
-      expect(lost).toEqual(['all']);
-      await engine.approve('a');
-      expect(await engine.result('any')).toEqual({ found: ['a'] });
-    },
-  );
+  test.each(['call/1', 'openCall/0', 'wait/0'])('a script that lacks %s is listed as lost', async (part) => {
+    const path = await waitingStore();
+    await spoilRows(path, `part/all\0${part}`);
+    const { engine, lost } = await salvaged(path);
+    expect(lost).toEqual(['all']);
+    await engine.approve('a');
+    expect(await engine.result('any')).toEqual({ found: ['a'] });
+  });
 
   test('a start that is made again leaves alone the siblings of a lost child', async () => {
     const worked = [];

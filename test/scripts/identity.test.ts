@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { checkDeploy, workflow } from 'waitstate';
 import { createTestEngine } from 'waitstate/testing';
-import { copyOf } from '../format/engine.js';
+import { upgradedCopyOf } from '../format/engine.js';
 import { testEngine } from '../support/engines.js';
 import { Gate } from '../support/gates.js';
 import { Bank } from '../support/payments.js';
@@ -327,7 +327,7 @@ test('the calls that format 2 saved are compared by method alone', async () => {
         return { seats };
       });
   const withArgs = undos((run, args) => run.step('seat', () => 'again', { args }));
-  const path = copyOf(2, tempDirectory());
+  const path = await upgradedCopyOf(2, tempDirectory());
   const blockedBy = async (flow) =>
     (await checkDeploy({ path, workflows: [flow] })).filter(({ workflow }) => workflow === 'undos');
   expect(await blockedBy(withArgs)).toEqual([]);

@@ -1,4 +1,4 @@
-import { decodeRow } from '../codec.js';
+import { decodeRow, soundValue } from '../codec.js';
 import type { Database } from '../database.js';
 import { unpackRun } from '../run-packing.js';
 import type { RunRecord } from '../run-record.js';
@@ -29,6 +29,14 @@ export function* rowsUnder(
     const last = page[PAGE_ROWS - 1];
     if (last === undefined) return;
     from = `${last.key}\0`;
+  }
+}
+
+/** The values of those that can be read, by what follows the prefix. */
+export function* soundRowsUnder<Value>(database: Database, prefix: string): Generator<[string, Value], void> {
+  for (const { key, value: row } of rowsUnder(database, prefix)) {
+    const value = soundValue(key, row);
+    if (value !== undefined) yield [key.slice(prefix.length), value as Value];
   }
 }
 

@@ -17,7 +17,8 @@ export interface Damage {
   readonly gaps: Gaps;
   /** Whether the index by status may lack a run. */
   readonly isListIncomplete: boolean;
-  readonly hasBadJournal: boolean;
+  /** The lowest key of the journal whose row is bad. */
+  readonly firstBadEntry: string | undefined;
 }
 
 /** In the scratch store, followed by the id that a damaged record bears. */
@@ -71,7 +72,7 @@ class Extraction {
   soundCount = 0;
   #badCount = 0;
   #hasBadStatusRow = false;
-  #hasBadJournal = false;
+  #firstBadEntry: string | undefined;
   readonly #gaps = new Gaps();
   /** Those below bad branches, whose leaves may still be found. */
   readonly #branchGaps = new Gaps();
@@ -102,7 +103,7 @@ class Extraction {
     const gaps = unseen === 0 ? new Gaps() : this.#gaps;
     return {
       gaps,
-      hasBadJournal: this.#hasBadJournal,
+      firstBadEntry: this.#firstBadEntry,
       isListIncomplete: this.#hasBadStatusRow || gaps.touches('status/', 'status0'),
     };
   }
@@ -169,7 +170,7 @@ class Extraction {
       return;
     }
     this.#badCount++;
-    this.#hasBadJournal ||= key.startsWith(JOURNAL);
+    if (key.startsWith(JOURNAL) && key <= (this.#firstBadEntry ?? key)) this.#firstBadEntry = key;
     this.#hasBadStatusRow ||= key.startsWith('status/');
     this.findings.damage(`Row ${quote(key)} ${problem}.`);
     const isRecord = key.startsWith(RUNS);

@@ -118,17 +118,12 @@ const PROGRESS_FIELDS = [
     'actingSteps',
     'isBusy',
   ] as const),
-  ...([
-    'isAdrift',
-    'replays',
-    'parkedAs',
-    'waitsOnlyForRuns',
-    'current',
-    'blamed',
-    'conflict',
-    'mark',
-  ] as const),
+  ...(['isAdrift', 'replays', 'parkedAs', 'waitsOnlyForRuns', 'current', 'blamed', 'conflict'] as const),
 ];
+
+const DESCRIBED_CALL =
+  /^call ("(?:[ !#-[\]-\uffff]|\\["\\bfnrt]|\\u[\da-f]{4})*")(?: \(number (\d+) of that name\))?$/;
+const LONGEST_QUOTED = 300;
 
 const HANDLER_PHASES = ['running', 'settling', 'undoing', 'onCancel'];
 
@@ -182,11 +177,12 @@ export function readOldRecord(id: string, row: readonly unknown[]): RunRecord {
   return run;
 }
 
-/** Format 2 names a script's oldest step as a message would. A name that was cut short there matches no call. */
-function keyOfCall(described: string): string {
-  const [, quoted = '""', occurrence = 1] =
-    /^call (".*")(?: \(number (\d+) of that name\))?$/su.exec(described) ?? [];
-  return callKey({ name: JSON.parse(quoted) as string, occurrence: Number(occurrence) });
+/** Format 2 names a script's oldest step as a message would. Undefined if that has cut the name short. */
+function keyOfCall(described: string): string | undefined {
+  const [, quoted, occurrence = 1] = DESCRIBED_CALL.exec(described) ?? [];
+  const name = quoted === undefined ? undefined : (JSON.parse(quoted) as string);
+  if (name === undefined || name.length > LONGEST_QUOTED) return undefined;
+  return callKey({ name, occurrence: Number(occurrence) });
 }
 
 /** Format 1 has every field in its place. Format 2 has a list at position 12, and after the first few, pairs. */

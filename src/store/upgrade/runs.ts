@@ -1,6 +1,7 @@
 import { type Dependencies, linkedDependencies } from '../../rules/dependencies.js';
 import type { OpenCall } from '../../rules/script/calls.js';
-import { decodeRow, encodeRow, problemOf } from '../codec.js';
+import { warnOfBadEntry } from '../bad-rows.js';
+import { encodeRow, soundValue } from '../codec.js';
 import type { Database, Writes } from '../database.js';
 import { sortable } from '../keys.js';
 import { fromList } from '../parts.js';
@@ -26,7 +27,7 @@ export class Conversion {
 
   read(key: string): unknown {
     const row = this.database.get(key);
-    return row && problemOf(key, row) === undefined ? decodeRow(key, row) : undefined;
+    return row && soundValue(key, row);
   }
 
   put(key: string, value: unknown): void {
@@ -35,9 +36,32 @@ export class Conversion {
     this.sizeBytes += key.length + (row?.length ?? 0);
   }
 
+  /** All or nothing. False if `convert` throws, as it may for a row that can be decoded and has another shape. */
+  attempt(convert: (conversion: Conversion) => void): boolean {
+    const part = new Conversion(this.database);
+    try {
+      convert(part);
+    } catch (error) {
+      if (error instanceof TypeError || error instanceof RangeError) return false;
+      throw error;
+    }
+    for (const [key, row] of part.writes) this.writes.set(key, row);
+    this.sizeBytes += part.sizeBytes;
+    return true;
+  }
+
+  /** Keeps the row's body and breaks its checksum, so that it is not misread as one of the new format. */
+  condemn(key: string, row: Uint8Array): void {
+    this.writes.set(
+      key,
+      Uint8Array.from(row, (byte, index) => (index === 0 ? ~byte : byte)),
+    );
+  }
+
   /** Undefined unless it has a sound record of an earlier format. */
   oldRun(id: string): RunRecord | undefined {
     const row = this.read(`run/${id}`) as unknown[] | undefined;
+    if (row !== undefined && !Array.isArray(row)) throw new TypeError('A record is a list.');
     return row && isOldRecord(row) ? readOldRecord(id, row) : undefined;
   }
 
@@ -68,6 +92,7 @@ export class Conversion {
       for (const id of mayLackLinks ? (ids ?? []) : []) this.link('dependent', id, run, number);
       if (ids) waits.set(number, { ...bare, ids, number, end: end && fromList<WaitEnd>(end, END_KEYS) });
     }
+    const links = new Map<string, number>();
     const open = (name: string): number | undefined => {
       const stored = this.#take(run, name) as unknown[] | Dependencies | undefined;
       if (stored === undefined) return undefined;
@@ -76,7 +101,7 @@ export class Conversion {
       const number = listed.number ?? Math.max(0, run.waitCount - 1);
       run.waitCount = Math.max(run.waitCount, number + 1);
       waits.set(number, { ...listed, number, end: waits.get(number)?.end });
-      for (const id of linkedDependencies(listed)) this.link('dependent', id, run, number);
+      for (const id of linkedDependencies(listed)) links.set(id, Math.max(number, links.get(id) ?? 0));
       return number;
     };
     // A list that is damaged or gone still gets a number, so that the run is known to lack it.
@@ -91,6 +116,7 @@ export class Conversion {
           runs: { ...call.runs, number: open(`openRuns/${number}`) ?? run.waitCount++ },
         });
     }
+    for (const [id, number] of links) this.link('dependent', id, run, number);
     for (const [number, wait] of waits) this.put(`part/${run.id}\0wait/${number}`, packWait(wait));
   }
 
@@ -101,7 +127,9 @@ export class Conversion {
   #take({ id }: RunRecord, name: string): unknown {
     const key = `part/${id}\0${name}`;
     const value = this.read(key);
-    if (this.database.get(key) !== undefined) this.put(key, undefined);
+    if (value === undefined && this.database.get(key) === undefined) return undefined;
+    if (value === undefined) warnOfBadEntry(key);
+    this.put(key, undefined);
     return value;
   }
 }

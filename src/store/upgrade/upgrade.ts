@@ -1,4 +1,4 @@
-import { rowsUnder } from '../audit/scan.js';
+import { rowsUnder, soundRowsUnder } from '../audit/scan.js';
 import type { CensusCount } from '../census.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
@@ -53,15 +53,22 @@ export async function upgradeStore(
   batchRows: number = BATCH.rows,
 ): Promise<void> {
   let place = (formatOf(database)?.upgrade as Place | undefined) ?? (await begin(database));
+  const totalRuns = countRuns(database);
   while (place.table < TABLES.length) {
     const store = new Store(database);
     const conversion = new Conversion(database);
     place = convertBatch(database, { conversion, store, unindexed: place.unindexed }, place, batchRows);
     conversion.put(FORMAT_KEY, place.table < TABLES.length ? { ...FORMAT_ROW, upgrade: place } : FORMAT_ROW);
     await database.commit(new Map([...store.takeSnapshot(), ...conversion.writes]));
-    const totalRuns = store.census.groups().reduce((sum, { count }) => sum + count, 0);
-    onProgress({ convertedRuns: place.convertedRuns, totalRuns });
+    onProgress({ convertedRuns: place.convertedRuns, totalRuns: Math.max(totalRuns, place.convertedRuns) });
   }
+}
+
+function countRuns(database: Database): number {
+  let total = 0;
+  for (const [, groups] of soundRowsUnder<CensusCount[]>(database, 'census/'))
+    for (const group of Array.isArray(groups) ? groups : []) total += group?.count ?? 0;
+  return total;
 }
 
 async function begin(database: Database): Promise<Place> {
@@ -86,8 +93,9 @@ function convertBatch(database: Database, batch: Batch, place: Place, batchRows:
   const { conversion } = batch;
   let { convertedRuns } = place;
   let count = 0;
-  for (const { key } of rowsUnder(database, prefix, place.after)) {
-    convert(batch, key);
+  for (const { key, value } of rowsUnder(database, prefix, place.after)) {
+    if (!conversion.attempt((part) => convert({ ...batch, conversion: part }, key)))
+      conversion.condemn(key, value);
     if (prefix === 'run/') convertedRuns++;
     if (Math.max(++count, conversion.writes.size / 8) >= batchRows || conversion.sizeBytes >= BATCH.bytes)
       return { ...place, after: key, convertedRuns };
@@ -113,10 +121,10 @@ function convertStart({ conversion, store }: Batch, key: string): void {
   const { rates, summaries } = store.ready;
   const queue = prefixOf(start.queue);
   const window = `${queue}whole/`;
-  const bounds = (rates.get(window) ?? { first: 0, next: 0, skewMs: 0 }) as { next: number };
+  const bounds = (rates.getIfSound(window) ?? { first: 0, next: 0, skewMs: 0 }) as { next: number };
   rates.put(window + sortable(bounds.next), [start.at, UNNAMED]);
   rates.put(window, { ...bounds, next: bounds.next + 1 });
-  rates.put(`${window}count/`, Number(rates.get(`${window}count/`) ?? 0) + 1);
+  rates.put(`${window}count/`, Number(rates.getIfSound(`${window}count/`) ?? 0) + 1);
   // So that the next engine lets the starts expire, even if it has no such queue.
   const summary = {
     name: start.queue,
@@ -133,17 +141,16 @@ function convertRun({ conversion, store, unindexed }: Batch, key: string): void 
   const run = conversion.oldRun(key.slice('run/'.length));
   if (run === undefined) return;
   conversion.convertWaits(run, { mayLackLinks: run.sequence <= unindexed });
-  if (run.sequence <= unindexed) {
-    const entry = indexEntryOf(run);
-    store.search.update(entry, undefined, entry);
-    if (run.parentId !== undefined) conversion.link('child', run.parentId, run, null);
-  }
-  // Format 1 kept no claims, so its runs seem to have them after a close too. That is true only of a paused one.
+  // A paused run is not read at an open, so its claim may be from a crash before the last close.
   if (store.head.closed && run.hasClaim && run.status === 'paused') {
     run.mayHaveActed = true;
     run.recoveries++;
   }
   conversion.save(run);
+  if (run.sequence > unindexed) return;
+  const entry = indexEntryOf(run);
+  store.search.update(entry, undefined, entry);
+  if (run.parentId !== undefined) conversion.link('child', run.parentId, run, null);
 }
 
 function convertIntent({ conversion }: Batch, key: string): void {

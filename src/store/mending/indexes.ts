@@ -1,0 +1,151 @@
+import { isRunDamage } from '../../rules/refusals.js';
+import { soundRowsUnder } from '../audit/scan.js';
+import { Census, type CensusCount } from '../census.js';
+import type { Database } from '../database.js';
+import { sortable, successor } from '../keys.js';
+import { type KeyLine, prefixOf, type QueueSummary, rankOf, UNNAMED } from '../ready.js';
+import { Rows } from '../rows.js';
+import { unpackRun } from '../run-packing.js';
+import type { RunRecord, Ticket } from '../run-record.js';
+import { indexEntryOf, statusPrefix, timerKey } from '../run-table.js';
+import { gatesOf, tagName } from '../search-index.js';
+import { feedsAbove, Streams } from '../streams.js';
+import { rateRows } from './rates.js';
+
+/** The value is asked for only if the row is lacking. */
+export type IndexRow = readonly [key: string, value: () => unknown];
+
+/** `disk` has its bad rows. `mended` has none, but must not be asked for the table that is being rebuilt. */
+type Rebuild = (disk: Database, mended: Database) => Iterable<IndexRow>;
+
+const TIME_LENGTH = sortable(0).length;
+
+/** All the rows that each index should have, given the other rows of the same snapshot. */
+export const INDEXES: ReadonlyMap<string, Rebuild> = new Map<string, Rebuild>([
+  ['status/', ofEachRun((run) => [[statusPrefix(run) + sortable(run.sequence), () => run.id]])],
+  ['timer/', ofEachRun(timerRows)],
+  ['child/', links('child', ({ parentId }) => (parentId === undefined ? [] : [parentId]))],
+  ['tag/', links('tag', ({ tags = {} }) => Object.entries(tags).map((tag) => tagName(...tag)))],
+  ['gate/', links('gate', gatesOf)],
+  ['census/', censusRows],
+  ['feed/', feedRows],
+  ['ready/', ofEachTicket((run, ticket) => [readyKey(run, ticket), () => [run.id, run.recent.sizeBytes]])],
+  ['arrival/', ofEachTicket((run, ticket) => [arrivalKey(ticket), () => run.updatedAt])],
+  ['queue/', queueRows],
+  ['line/', lineRows],
+  ['turn/', turnRows],
+  ['hold/', holdRows],
+  ['holdEnd/', holdEndRows],
+  ['rate/', rateRows],
+]);
+
+export const tableOf = (key: string): string => key.slice(0, key.indexOf('/') + 1);
+
+function* soundRuns(disk: Database): Generator<RunRecord, void> {
+  for (const [id, row] of soundRowsUnder<unknown[]>(disk, 'run/')) yield unpackRun(id, row);
+}
+
+function ofEachRun(rowsOf: (run: RunRecord) => Iterable<IndexRow>): Rebuild {
+  return function* (disk) {
+    for (const run of soundRuns(disk)) yield* rowsOf(run);
+  };
+}
+
+function ofEachTicket(rowOf: (run: RunRecord, ticket: Ticket) => IndexRow): Rebuild {
+  return ofEachRun((run) => run.tickets.map((ticket) => rowOf(run, ticket)));
+}
+
+function links(table: string, namesOf: (run: RunRecord) => readonly string[]): Rebuild {
+  return ofEachRun((run) =>
+    namesOf(run).map((name) => [`${table}/${name}\0${sortable(run.sequence)}${run.id}`, () => null]),
+  );
+}
+
+function timerRows(run: RunRecord): IndexRow[] {
+  const { id, timerAt: at } = indexEntryOf(run);
+  return at === undefined ? [] : [[`timer/${timerKey({ id, at })}`, () => id]];
+}
+
+function readyKey({ priority }: RunRecord, { queue, key, arrival }: Ticket): string {
+  return `ready/${prefixOf(queue)}${key}/${rankOf(priority, arrival)}`;
+}
+
+function arrivalKey({ queue, arrival }: Ticket): string {
+  return `arrival/${prefixOf(queue)}${sortable(arrival)}`;
+}
+
+function* censusRows(disk: Database): Generator<IndexRow, void> {
+  const census = new Census(new Rows({ ...disk, scan: () => [] }), () => {});
+  for (const run of soundRuns(disk)) census.add(indexEntryOf(run), 1);
+  const groups = census.groups();
+  for (const name of new Set(groups.map(({ workflow }) => workflow)))
+    yield [`census/${name}`, (): CensusCount[] => groups.filter(({ workflow }) => workflow === name)];
+}
+
+function* feedRows(disk: Database): Generator<IndexRow, void> {
+  const streams = new Streams(new Rows(disk));
+  for (const run of soundRuns(disk)) {
+    try {
+      const head = run.hasEmitted ? streams.head(run.id) : undefined;
+      for (const feed of head ? feedsAbove(head, run) : [])
+        for (const position of streams.positions(run.id))
+          yield [`feed/${sortable(feed)}/${sortable(position)}`, () => run.id];
+    } catch (error) {
+      if (!isRunDamage(error)) throw error;
+    }
+  }
+}
+
+/** No record tells of a pause or a hold. */
+function* queueRows(disk: Database): Generator<IndexRow, void> {
+  const counts = new Map<string, number>();
+  for (const { tickets } of soundRuns(disk))
+    for (const { queue, count } of tickets) counts.set(queue, (counts.get(queue) ?? 0) + count);
+  for (const [name, queued] of counts) {
+    const summary: QueueSummary = {
+      name,
+      isDeclared: name !== UNNAMED,
+      queued,
+      running: 0,
+      isPaused: false,
+      hold: undefined,
+    };
+    yield [`queue/${prefixOf(name)}`, () => summary];
+  }
+}
+
+/** A key that no turn names waits for room, which the next engine gives it. */
+function* lineRows(disk: Database, mended: Database): Generator<IndexRow, void> {
+  const turnOf = (queue: string, key: string): string | undefined => {
+    for (const [turn, owner] of soundRowsUnder(disk, `turn/${queue}/`)) if (owner === key) return turn;
+    return undefined;
+  };
+  for (let from = 'ready/'; ; ) {
+    const [first] = mended.scan({ from, to: successor('ready/'), reverse: false, limit: 1 });
+    if (first === undefined) return;
+    const [, queue = '', key = '', head = ''] = first.key.split('/');
+    if (key !== UNNAMED) yield [`line/${queue}/${key}`, (): KeyLine => ({ head, turn: turnOf(queue, key) })];
+    from = successor(`ready/${queue}/${key}/`);
+  }
+}
+
+function* turnRows(disk: Database): Generator<IndexRow, void> {
+  for (const [place, { turn }] of soundRowsUnder<KeyLine>(disk, 'line/')) {
+    const [queue, key] = place.split('/');
+    if (turn !== undefined) yield [`turn/${queue}/${turn}`, () => key];
+  }
+}
+
+function* holdRows(disk: Database): Generator<IndexRow, void> {
+  for (const [place] of soundRowsUnder(disk, 'holdEnd/')) {
+    const [queue, end = ''] = place.split('/');
+    yield [`hold/${queue}/${end.slice(TIME_LENGTH)}`, () => Number.parseInt(end.slice(0, TIME_LENGTH), 16)];
+  }
+}
+
+function* holdEndRows(disk: Database): Generator<IndexRow, void> {
+  for (const [place, until] of soundRowsUnder<number>(disk, 'hold/')) {
+    const [queue, key] = place.split('/');
+    yield [`holdEnd/${queue}/${sortable(until)}${key}`, () => 0];
+  }
+}
