@@ -4,8 +4,10 @@ import { open } from 'lmdb';
 import { describe, expect, test } from 'vitest';
 import { connect, openEngine } from 'waitstate';
 import { quote } from '../../src/contract/text.js';
+import { DataFile } from '../../src/store/data-file.js';
 import { openLmdb } from '../../src/store/lmdb.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
+import { PageWalk } from '../../src/store/page-walk.js';
 import { settings } from '../property/settings.js';
 import { testEngine } from '../support/engines.js';
 import { tempDirectory } from '../support/stores.js';
@@ -87,7 +89,11 @@ async function damageLab() {
         `row ${quote(changed[0].key)} does not`,
       );
   };
-  return { original, examine, outcomes, ...headerOf(path) };
+  const file = new DataFile(path);
+  const free = [...new PageWalk(file, file.header()).freePages()].flatMap((runs) => [...runs]);
+  file.close();
+  const isFree = (page: number) => free.some(({ first, end }) => page >= first && page < end);
+  return { original, examine, outcomes, isFree, ...headerOf(path) };
 }
 
 describe('a small store', () => {
@@ -111,10 +117,13 @@ describe('a small store', () => {
   );
 
   test('with a changed byte is refused, or harmed in one run at most', async () => {
-    const { original, examine, outcomes, pageBytes, lastPage } = await damageLab();
+    const { original, examine, outcomes, isFree, pageBytes, lastPage } = await damageLab();
     // The start of a page is where a change misleads LMDB most.
     const inPage = fc.oneof(fc.nat(63), fc.nat(pageBytes - 1));
-    const page = fc.integer({ min: 2, max: Math.min(lastPage, original.length / pageBytes - 1) });
+    const page = fc
+      .integer({ min: 2, max: Math.min(lastPage, original.length / pageBytes - 1) })
+      // The journal leaves many free pages, where a change shows nothing.
+      .filter((number) => !isFree(number));
     const change = fc.noBias(fc.tuple(page, inPage, fc.integer({ min: 1, max: 255 })));
     for (const [page, offset, mask] of fc.sample(change, settings(400))) {
       const bytes = Buffer.from(original);

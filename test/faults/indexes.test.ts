@@ -75,6 +75,8 @@ describe.each([...INDEXES.keys()])('a bad row under %s', (table) => {
       const key = sim.keys(table)[index];
       sim.disk.apply(new Map([[key, flipped(sim.rows.get(key))]]));
       expect(await story(site, reopens ? await site.reopen() : site.engine), key).toEqual(expected);
+      // A running engine has its counts in memory, so only the next one reads those rows.
+      await site.reopen();
       expect([...auditStore(sim.disk.open())], key).toEqual([]);
     }
   });
@@ -108,7 +110,7 @@ test('with every row of every index bad, the store opens and each run ends', asy
   const keys = [...INDEXES.keys()].flatMap((table) => sim.keys(table));
   sim.disk.apply(new Map(keys.map((key) => [key, flipped(sim.rows.get(key))])));
   expect((await story(site, await site.reopen())).runs.completed).toBe(9);
-  expect([...auditStore(sim.disk.open())]).toEqual([]);
+  expect([...auditStore(sim.disk.open())].join()).toBe('');
 });
 
 test('a bad row is rebuilt beneath a journal, which stays on top of it', async () => {

@@ -257,7 +257,7 @@ describe('bad pages', () => {
     expect(await examine(bytes)).toMatchObject({ copiedRuns: 40, counts: { damage: 1 } });
   });
 
-  test('with both roots wiped, the copy is of the snapshot before', async () => {
+  test('with both roots wiped, the copy is of the commit before', async () => {
     const { examine, wiped, rows, freeList } = await lab();
     expect((await examine(wiped(rows.root, freeList.root))).findings).toMatchObject([
       { message: expect.stringContaining('one before') },

@@ -227,6 +227,20 @@ describe.each([1, 2])('a store of format %i', (format) => {
   });
 });
 
+test('an upgrade that takes long tells how far it has come', async () => {
+  const sim = new Simulation({ queues: QUEUES });
+  sim.disk.apply(await storedRows(1));
+  const total = sim.keys('run/').length;
+  sim.clock.batchSize = 1;
+  sim.onCommit = () => needsUpgrade(sim.disk.open()) && sim.clock.jump(5000);
+  await sim.open(...workflowsOf('new').workflows);
+  const counts = vi
+    .mocked(process.emitWarning)
+    .mock.calls.filter(([, , code]) => code === 'WAITSTATE_UPGRADE')
+    .map(([message]) => /\d+ of \d+/.exec(message)[0]);
+  expect(counts).toEqual(expect.arrayContaining([0, 8, 16, total].map((count) => `${count} of ${total}`)));
+});
+
 test('an engine that is killed at any commit of its first open loses nothing, and repeats no saved work', async () => {
   const rows = await storedRows(1);
   const { workflows, undone } = workflowsOf('new');

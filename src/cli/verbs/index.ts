@@ -23,7 +23,7 @@ import {
   submit,
 } from './steer.js';
 import { stream } from './stream.js';
-import { backup, prune, verify } from './upkeep.js';
+import { backup, prune, upgrade, verify } from './upkeep.js';
 
 /** In the order of the help. */
 export const VERBS: ReadonlyMap<string, Verb> = new Map(
@@ -35,6 +35,6 @@ export const VERBS: ReadonlyMap<string, Verb> = new Map(
     ...{ 'pause-queue': pauseQueue, 'resume-queue': resumeQueue },
     ...{ 'dispatch-many': dispatchMany },
     ...{ schedules, 'pause-schedule': pauseSchedule, 'resume-schedule': resumeSchedule, backfill },
-    ...{ prune, backup, verify, salvage },
+    ...{ prune, backup, verify, salvage, upgrade },
   }),
 );

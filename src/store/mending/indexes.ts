@@ -143,8 +143,8 @@ function* holdRows(disk: Database): Generator<IndexRow, void> {
   }
 }
 
-function* holdEndRows(disk: Database): Generator<IndexRow, void> {
-  for (const [place, until] of soundRowsUnder<number>(disk, 'hold/')) {
+function* holdEndRows(_: Database, mended: Database): Generator<IndexRow, void> {
+  for (const [place, until] of soundRowsUnder<number>(mended, 'hold/')) {
     const [queue, key] = place.split('/');
     yield [`holdEnd/${queue}/${sortable(until)}${key}`, () => 0];
   }

@@ -14,7 +14,7 @@ interface Bounds {
 
 const COUNT = 'count/';
 
-/** A window's bounds, starts and counts each follow from the other two. */
+/** A window's bounds, starts and counts each follow from the other two. A lost start takes the time of the one before. */
 export function* rateRows(disk: Database): Generator<Row, void> {
   for (let from = 'rate/'; ; ) {
     const [first] = disk.scan({ from, to: successor('rate/'), reverse: false, limit: 1 });
@@ -42,7 +42,7 @@ function* windowRows(disk: Database, window: string): Generator<Row, void> {
   const actual = new Map<string, number>();
   let at = starts.get(numbers[0] as number)?.[0] ?? 0;
   for (let number = bounds.first; number < bounds.next || (!saved && owed.length > 0); number++) {
-    const start = starts.get(number) ?? [starts.get(number + 1)?.[0] ?? at, owed.pop() ?? UNNAMED];
+    const start = starts.get(number) ?? [at, owed.pop() ?? UNNAMED];
     at = start[0];
     actual.set(start[1], (actual.get(start[1]) ?? 0) + 1);
     bounds.next = Math.max(bounds.next, number + 1);

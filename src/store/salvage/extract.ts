@@ -55,9 +55,9 @@ function chooseHeader(file: DataFile, findings: Findings): Header {
     unlessDamaged(() => Array.from(new PageWalk(file, header).freePages(), () => 0)) !== undefined;
   const header = headers.find((one) => hasRoot(one) || (last && hasFreeList(one)));
   if (header === undefined) throw hopeless(`no header of ${DATA_FILE} leads to any rows`);
-  if (last === undefined) findings.damage('A header is damaged, so the copy may be one snapshot behind.');
+  if (last === undefined) findings.damage('A header is damaged, so the copy may be one commit behind.');
   else if (header.commit !== last.commit)
-    findings.damage('The last snapshot is unreadable, so the copy is of the one before.');
+    findings.damage('The last commit is unreadable, so the copy is of the one before.');
   return header;
 }
 
