@@ -1,4 +1,5 @@
 import { bursts } from './cases/bursts.js';
+import { connect } from './cases/connect.js';
 import { finding } from './cases/finding.js';
 import { opening } from './cases/opening.js';
 import { million, parked } from './cases/parked.js';
@@ -31,6 +32,7 @@ const GROUPS = {
   bookkeeping,
   scripts,
   streams,
+  connect,
   finding,
   million,
 };

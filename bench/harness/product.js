@@ -7,7 +7,7 @@ export const commit = process.env.WAITSTATE_BENCH_COMMIT;
 
 const load = (file) => import(pathToFileURL(join(buildPath(commit), 'src', file)));
 
-export const { NonRetryableError, openEngine, workflow } = await load('index.js');
+export const { connect, NonRetryableError, openEngine, workflow } = await load('index.js');
 
 /**
  * `openEngine`, except that `adapt` is given the database first, to slow it down or look inside.

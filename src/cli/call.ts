@@ -4,6 +4,7 @@ import { quote } from '../contract/text.js';
 import { mistake } from '../operator/mistake.js';
 import { printable } from '../operator/text.js';
 import type { Parsed } from './arguments.js';
+import { asText } from './layout.js';
 import { Progress } from './progress.js';
 import type { Call, Terminal, Verb } from './verb.js';
 
@@ -61,9 +62,9 @@ export class VerbCall implements Call {
     return this.#wasQueued;
   }
 
-  print(line: string): Promise<boolean> {
+  print(lines: readonly string[]): Promise<boolean> {
     return new Promise((resolve) => {
-      const hasRoom = this.terminal.stdout.write(`${printable(line)}\n`, (error) => {
+      const hasRoom = this.terminal.stdout.write(asText(lines), (error) => {
         if (error) this.#isRead = false;
         resolve(this.#isRead);
       });

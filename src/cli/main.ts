@@ -3,10 +3,10 @@ import { type ErrorCode, WaitstateError } from '../contract/errors.js';
 import { quote } from '../contract/text.js';
 import { toJson } from '../operator/json.js';
 import { mistake } from '../operator/mistake.js';
-import { printable } from '../operator/text.js';
 import { parseCall, splitVerb } from './arguments.js';
 import { VerbCall } from './call.js';
 import { overview, verbHelp } from './help.js';
+import { asText } from './layout.js';
 import { EXIT, type Report, type Terminal } from './verb.js';
 import { VERBS } from './verbs/index.js';
 
@@ -64,10 +64,6 @@ function interruption(terminal: Terminal): Promise<void> {
     terminal.once('SIGINT', resolve);
     terminal.once('SIGTERM', resolve);
   });
-}
-
-function asText(lines: readonly string[]): string {
-  return lines.map((line) => `${printable(line)}\n`).join('');
 }
 
 function exitCodeOf(code: ErrorCode): number {

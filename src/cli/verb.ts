@@ -31,8 +31,8 @@ export interface Call {
   connect(): Promise<Connection>;
   /** Whether a command was stored with no engine to apply it. */
   wasQueued(): boolean;
-  /** Writes a line at once, no faster than it is read. False when nobody is reading any more. */
-  print(line: string): Promise<boolean>;
+  /** Writes lines at once, no faster than they are read. False when nobody is reading any more. */
+  print(lines: readonly string[]): Promise<boolean>;
   /** Asks on standard error, and reads a line. Anything but yes is no. */
   confirm(question: string): Promise<boolean>;
   /** Shown on a terminal if the work goes on for long. */

@@ -3,6 +3,7 @@ import { type OptionRule, object, readOptions, readValue, rule } from '../contra
 import type { DispatchCommand } from '../rules/commands.js';
 import { aboutEntry } from '../rules/entries.js';
 import { describeThrown, isInstance } from '../rules/thrown.js';
+import { inputBytesOf } from './pending-calls.js';
 
 // A short list is copied at once, as the arguments of any call are. A long one would hold up the event loop.
 const COPIED_AT_ONCE = 1000;
@@ -47,11 +48,16 @@ export function readEntries(
     }
   };
   const first = entries.slice(0, COPIED_AT_ONCE).map(readOne);
-  return (function* () {
+  const all = (function* () {
     yield* first;
     for (let index = first.length; index < entries.length; index++) {
       yield readOne(entries[index], index);
       entries[index] = undefined;
     }
   })();
+  // The rest are taken to be like those that have been read.
+  const firstBytes = inputBytesOf({ type: 'dispatchMany', entries: first });
+  return Object.assign(all, {
+    sizeBytes: Math.ceil(firstBytes * Math.max(1, entries.length / COPIED_AT_ONCE)),
+  });
 }

@@ -4,9 +4,10 @@ import { readCodecs, readId, readPruneAge, readResultOptions } from '../client/a
 import { CommandClient } from '../client/command-client.js';
 import { asDispatch, readEntries } from '../client/entries.js';
 import { readListOptions } from '../client/filters.js';
+import { inputBytesOf, PENDING_RULES, PendingCalls } from '../client/pending-calls.js';
 import { readFork, readHistoryOptions, readRerun } from '../client/rerun.js';
 import { openStream, type StreamHost } from '../client/stream.js';
-import type { Connection, ConnectOptions, RunDetails, RunPage } from '../contract/api.js';
+import type { Connection, ConnectOptions, PendingLimits, RunDetails, RunPage } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
 import { WaitstateError } from '../contract/errors.js';
 import type { BulkResult } from '../contract/finding.js';
@@ -39,13 +40,14 @@ import { dryRunReading } from './dry-run.js';
 import { pruneStopped } from './prune.js';
 import { Backlog, likelyRerun, plannedRerun } from './queued.js';
 import { Reader, readers } from './reader.js';
-import { ResultWatchers } from './results.js';
-import { Sender } from './sender.js';
-import { StreamPolls } from './streams.js';
+import { watchResult } from './results.js';
+import { type Delivery, Sender } from './sender.js';
+import { watchStream } from './streams.js';
+import { Watches } from './watches.js';
 
 const SWEEP_POLL_MS = 50;
 
-interface Access {
+interface Access extends PendingLimits {
   readonly readOnly: boolean;
   readonly codecs?: readonly Codec[];
   /** Called before a command resolves that no engine has applied yet. */
@@ -54,14 +56,14 @@ interface Access {
 
 /** Opens an existing store, live or stopped, without owning it. It does not keep an idle process alive. */
 export async function connect(options: ConnectOptions): Promise<Connection> {
-  const { path, whenMissing, codecs } = readOptions(
+  const { path, whenMissing, codecs, ...limits } = readOptions(
     options,
-    { path: text, whenMissing: oneOf('reject', 'wait'), codecs: object },
+    { path: text, whenMissing: oneOf('reject', 'wait'), codecs: object, ...PENDING_RULES },
     'connect',
   );
   // The working directory may change during the wait.
   const directory = resolve(readValue(path, text, 'connect: option "path"'));
-  const access = { readOnly: false, codecs: readCodecs(codecs, 'connect') };
+  const access = { ...limits, readOnly: false, codecs: readCodecs(codecs, 'connect') };
   if (whenMissing === 'wait') await waitForStore(directory);
   return openConnection(directory, access);
 }
@@ -79,8 +81,10 @@ class StoreConnection extends CommandClient {
   readonly #access: Access;
   readonly #limits: ValueLimits;
   readonly #sender: Sender;
-  readonly #results: ResultWatchers;
-  readonly #streams: StreamPolls;
+  readonly #watches: Watches;
+  readonly #calls: PendingCalls;
+  /** Counted apart, or they could keep out the very call that ends their runs. */
+  readonly #results: PendingCalls;
   readonly #backlog: Backlog;
   readonly #newId = timeOrderedIds();
 
@@ -93,9 +97,10 @@ class StoreConnection extends CommandClient {
     this.#access = access;
     this.#limits = { ...CEILINGS, codecs: new Codecs(access.codecs) };
     this.#reader = new Reader(database, this.#limits.codecs.lenient);
-    this.#sender = new Sender(database, directory);
-    this.#results = new ResultWatchers(this.#reader, this.#sender.unwritten);
-    this.#streams = new StreamPolls(this.#reader, this.#sender.unwritten);
+    this.#sender = new Sender(database, directory, () => this.#watches.written());
+    this.#watches = new Watches(this.#reader, directory, this.#sender.unwritten);
+    this.#calls = new PendingCalls(access);
+    this.#results = new PendingCalls(access);
     this.#backlog = new Backlog(this.#sender.unwritten);
     readers.set(this, () => this.#open);
   }
@@ -127,7 +132,8 @@ class StoreConnection extends CommandClient {
 
   async result(id: unknown, options?: unknown): Promise<State> {
     this.checkOpen();
-    return this.#results.watch(readId(id, 'result'), readResultOptions(options));
+    const [runId, read] = [readId(id, 'result'), readResultOptions(options)];
+    return this.#results.during(0, () => watchResult(this.#watches, runId, read));
   }
 
   async status(id: unknown): Promise<RunDetails | undefined> {
@@ -136,7 +142,8 @@ class StoreConnection extends CommandClient {
 
   async list(options?: unknown): Promise<RunPage> {
     this.checkOpen();
-    return this.#readInSteps(pageReading(readListOptions(options)));
+    const reading = pageReading(readListOptions(options));
+    return this.#calls.during(0, () => this.#readInSteps(reading));
   }
 
   async explain(id: unknown): Promise<Explanation> {
@@ -178,7 +185,7 @@ class StoreConnection extends CommandClient {
   stream(id: unknown, options?: unknown): AsyncIterableIterator<StreamEvent> {
     const read: StreamHost['read'] = (...given) => {
       this.checkOpen();
-      return this.#streams.read(...given);
+      return watchStream(this.#watches, ...given);
     };
     return openStream({ read }, id, options);
   }
@@ -199,14 +206,13 @@ class StoreConnection extends CommandClient {
       const pruned = hasOwner(this.#directory) ? undefined : await pruneStopped(this.#directory, finishedBy);
       if (pruned !== undefined) return { pruned };
       this.checkOpen();
-      const delivery = await this.#sender.send({ type: 'prune', finishedBy });
+      const delivery = await this.#calls.during(0, () => this.#sender.send({ type: 'prune', finishedBy }));
       if (delivery !== 'queued') return { pruned: delivery.pruned as number };
     }
   }
 
   close(): Promise<void> {
-    this.#results.rejectAll(closed());
-    this.#streams.rejectAll(closed());
+    this.#watches.rejectAll(closed());
     this.#closing ??= this.#sender.close().then(() => this.#reader.database.close());
     return this.#closing;
   }
@@ -225,9 +231,16 @@ class StoreConnection extends CommandClient {
   }
 
   protected async submit(command: Command): Promise<object | undefined> {
-    if (hasOwner(this.#directory)) this.#backlog.forget();
-    else this.#read(({ store }) => this.#backlog.check(store, command));
-    const delivery = await this.#sender.send(command);
+    const sizeBytes = inputBytesOf(command);
+    let delivery: Delivery;
+    this.#calls.admit(sizeBytes);
+    try {
+      if (hasOwner(this.#directory)) this.#backlog.forget();
+      else this.#read(({ store }) => this.#backlog.check(store, command));
+      delivery = await this.#sender.send(command);
+    } finally {
+      this.#calls.remove(sizeBytes);
+    }
     if (delivery !== 'queued') return delivery.result;
     this.#access.onQueued?.();
     return undefined;
@@ -249,7 +262,7 @@ class StoreConnection extends CommandClient {
   }
 
   protected override async submitBulk(command: BulkCommand): Promise<BulkResult> {
-    if (command.dryRun) return this.#readInSteps(dryRunReading(command));
+    if (command.dryRun) return this.#calls.during(0, () => this.#readInSteps(dryRunReading(command)));
     const tally = (await this.submit(command)) as BulkResult | undefined;
     if (tally) return tally;
     // The command is on disk, so a close must not make the call reject.

@@ -52,7 +52,7 @@ function isCommand(request: Request | undefined): request is Command {
 }
 
 /** A name for what a command may create, or bring back once it has finished. */
-export function revivalBy(request: Request | undefined): string | undefined {
+function revivalBy(request: Request | undefined): string | undefined {
   if (request?.type === 'dispatchMany' || request?.type === 'backfill') return 'dispatch';
   if (request?.type === 'retryMany') return 'retry';
   if (request?.type === 'rerunMany') return 'rerun';
@@ -66,15 +66,45 @@ export function revivalBy(request: Request | undefined): string | undefined {
 }
 
 /** Those of such names that would concern this run. */
-export function revivalsOf(id: string, run: RunRecord | undefined): string[] {
+function revivalsOf(id: string, run: RunRecord | undefined): string[] {
   if (run === undefined) return [`dispatch ${id}`, 'dispatch'];
   const reruns = isFinished(run.status) ? [`rerun ${id}`, 'rerun'] : [];
   return run.status === 'failed' ? [`retry ${id}`, 'retry', ...reruns] : reruns;
 }
 
-/** The finished runs that a retry or a rerun, which has been applied, may yet bring back. */
-export function awaitingRevival({ intents }: Store): Set<string> {
-  return new Set([...intents.all()].flatMap(([, intent]) => (isRevival(intent) ? intent.ids : [])));
+/** What may yet start a run or bring it back, as of one commit. Each list is read once, and only if it is asked for. */
+export class Revivals {
+  /** How long that has taken. */
+  readingMs = 0;
+  #queued: Set<string | undefined> | undefined;
+  #underWay: Set<string | undefined> | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly unwritten: Iterable<Request>,
+  ) {}
+
+  isQueued(id: string, run: RunRecord | undefined): boolean {
+    return revivalsOf(id, run).some((revival) => {
+      this.#queued ??= this.#read(() => queuedCommands(this.store, this.unwritten).map(revivalBy));
+      return this.#queued.has(revival);
+    });
+  }
+
+  /** By a retry or a rerun that has been applied, and whose sweep has yet to reach it. */
+  isUnderWay(id: string): boolean {
+    this.#underWay ??= this.#read(() =>
+      [...this.store.intents.all()].flatMap(([, intent]) => (isRevival(intent) ? intent.ids : [])),
+    );
+    return this.#underWay.has(id);
+  }
+
+  #read(list: () => (string | undefined)[]): Set<string | undefined> {
+    const startedAt = performance.now();
+    const names = new Set(list());
+    this.readingMs += performance.now() - startedAt;
+    return names;
+  }
 }
 
 /** Whether a call that has been applied may yet create a run with this id. */

@@ -4,7 +4,7 @@ import type { Database } from '../store/database.js';
 import { Inbox, REPLY_LIFETIME_MS, type Reply, type Request, requestKey } from '../store/inbox.js';
 import { hasOwner } from '../store/open.js';
 import { Rows } from '../store/rows.js';
-import { Poller } from './poller.js';
+import { Listener } from './listener.js';
 import { briefly } from './reader.js';
 
 /** `queued`: on disk, with no engine to apply it yet. */
@@ -16,10 +16,18 @@ const CLOSE_PATIENCE_MS = 10_000;
 interface Sent {
   /** It may take long, and its caller learns that it is only queued. */
   readonly mayBeLeft: boolean;
-  /** When it was last seen in the inbox. */
-  seenAt: number;
+  /** The owner may answer later requests first. */
+  readonly mayBeOvertaken: boolean;
+  readonly sentAt: number;
   resolve(delivery: Delivery): void;
   reject(error: unknown): void;
+}
+
+/** What one write holds. */
+interface Batch {
+  readonly inbox: Inbox;
+  readonly requests: Map<string, readonly [Request, Sent]>;
+  readonly written: Promise<void>;
 }
 
 /** Puts one connection's requests in the inbox, in order, and learns what became of them. */
@@ -28,30 +36,32 @@ export class Sender {
   readonly unwritten = new Set<Request>();
   readonly #name = randomUUID();
   readonly #sent = new Map<string, Sent>();
-  readonly #poller = new Poller(() => this.#look());
+  readonly #listener: Listener;
+  /** When all that are unanswered were last known to be in the inbox. */
+  #seenAt = -Infinity;
   #place = 0;
   #onSettled: (() => void) | undefined;
-  #batch: { readonly inbox: Inbox; readonly written: Promise<void> } | undefined;
+  #batch: Batch | undefined;
   #writing: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly database: Database,
     private readonly directory: string,
-  ) {}
+    /** Called when requests have left `unwritten`. */
+    private readonly onWritten: () => void,
+  ) {
+    this.#listener = new Listener(directory, () => this.#look());
+  }
 
   send(request: Request): Promise<Delivery> {
-    const { inbox, written } = this.#nextBatch();
+    const { inbox, requests } = this.#nextBatch();
     const key = requestKey(++this.#place, this.#name);
     inbox.put(key, request, Date.now());
     this.unwritten.add(request);
     return new Promise((resolve, reject) => {
       const mayBeLeft = request.type === 'prune' || 'filter' in request;
-      const sent = { mayBeLeft, seenAt: performance.now(), resolve, reject };
-      const awaitOutcome = (): void => {
-        this.#sent.set(key, sent);
-        this.#poller.soon();
-      };
-      written.then(awaitOutcome, reject).finally(() => this.unwritten.delete(request));
+      const mayBeOvertaken = mayBeLeft || request.type === 'cancelTree';
+      requests.set(key, [request, { mayBeLeft, mayBeOvertaken, sentAt: performance.now(), resolve, reject }]);
     });
   }
 
@@ -65,7 +75,7 @@ export class Sender {
       this.#look();
     });
     clearTimeout(timer);
-    this.#poller.stop();
+    this.#listener.stop();
     this.#look();
     for (const { reject } of this.#sent.values()) reject(unanswered());
     this.#sent.clear();
@@ -73,7 +83,7 @@ export class Sender {
   }
 
   /** Calls made while one write is under way share the next. */
-  #nextBatch(): { inbox: Inbox; written: Promise<void> } {
+  #nextBatch(): Batch {
     if (this.#batch) return this.#batch;
     const rows = new Rows(this.database);
     const inbox = new Inbox(rows);
@@ -85,8 +95,20 @@ export class Sender {
       this.#batch = undefined;
       return rows.commit();
     });
-    this.#writing = written.catch(() => {});
-    this.#batch = { inbox, written };
+    const requests: Batch['requests'] = new Map();
+    const end = (next: (key: string, sent: Sent) => void): void => {
+      for (const [key, [request, sent]] of requests) {
+        this.unwritten.delete(request);
+        next(key, sent);
+      }
+      if (requests.size > 0) this.#listener.soon();
+      this.onWritten();
+    };
+    this.#writing = written.then(
+      () => end((key, sent) => this.#sent.set(key, sent)),
+      (error) => end((_, { reject }) => reject(error)),
+    );
+    this.#batch = { inbox, requests, written };
     return this.#batch;
   }
 
@@ -102,24 +124,25 @@ export class Sender {
       // Asked first: an owner that has gone has made its last commit.
       const isOwned = hasOwner(this.directory);
       const inbox = new Inbox(new Rows(this.database));
+      const now = performance.now();
       for (const [key, sent] of this.#sent) {
         if (!inbox.has(key)) this.#collect(key, sent, inbox.replyTo(key));
         else if (!isOwned || (isClosing && sent.mayBeLeft)) sent.resolve('queued');
-        else {
-          sent.seenAt = performance.now();
-          continue;
-        }
+        else if (isClosing || sent.mayBeOvertaken) continue;
+        // The later ones are there too, so a burst is not gone through at each commit.
+        else break;
         this.#sent.delete(key);
       }
+      this.#seenAt = now;
     } catch (error) {
       for (const { reject } of this.#sent.values()) reject(error);
       this.#sent.clear();
     }
   }
 
-  #collect(key: string, { seenAt, resolve, reject }: Sent, reply: Reply | undefined): void {
+  #collect(key: string, { sentAt, resolve, reject }: Sent, reply: Reply | undefined): void {
     if (reply === undefined) {
-      if (performance.now() - seenAt < REPLY_LIFETIME_MS) resolve({});
+      if (performance.now() - Math.max(sentAt, this.#seenAt) < REPLY_LIFETIME_MS) resolve({});
       else reject(outcomeLost());
       return;
     }

@@ -269,7 +269,15 @@ export interface StoreClient extends FullClient, AsyncDisposable {
   close(): Promise<void>;
 }
 
-export interface ConnectOptions {
+/** Past either, a new call rejects at once with `limit_exceeded`, and does nothing. */
+export interface PendingLimits {
+  /** Calls that have yet to settle. Those of `result` are counted apart. Default 150,000. */
+  maxPendingCalls?: number;
+  /** The size of their inputs and data. Default 128 MiB. */
+  maxPendingBytes?: number;
+}
+
+export interface ConnectOptions extends PendingLimits {
   /** The store's directory. */
   path: string;
   /** `'wait'` waits for the owner to create the store. The default rejects with `store_missing`. */
@@ -303,7 +311,7 @@ export interface Engine extends StoreClient {
   on(event: 'error', listener: (error: WaitstateError) => void): () => void;
 }
 
-export interface EngineOptions {
+export interface EngineOptions extends PendingLimits {
   /** The store's directory. Created if it does not exist. */
   path: string;
   /** Every definition that has unfinished runs in the store. Children come with their parents. */

@@ -118,7 +118,7 @@ export function assemble(
   const retention = new Retention(parts);
   const timers: Timers = new Timers({ ...parts, earliestCommand: (timerAt) => inbox.earliestAt(timerAt) });
   const inbox = new InboxReader({ ...parts, database, retention, apply, nextTimerAt: () => timers.nextAt });
-  const calls = new Calls({ ...parts, backlog: () => inbox.backlog() });
+  const calls = new Calls({ ...parts, backlog: () => inbox.backlog() }, settings);
   const submissions = new Submissions({ ...parts, calls, apply });
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
   const clocks = { next: () => schedules.next() ?? timers.next() };

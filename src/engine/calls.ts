@@ -1,3 +1,5 @@
+import { PendingCalls } from '../client/pending-calls.js';
+import type { PendingLimits } from '../contract/api.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
 import { aborted, isRefusal, timedOut, unknownRun } from '../rules/refusals.js';
@@ -27,14 +29,33 @@ interface Parts {
   backlog(): Pause | undefined;
 }
 
+export interface CallOptions {
+  readonly at?: number;
+  /** No queued command could change what it does. */
+  readonly isIndependent?: boolean;
+  /** Of its input. */
+  readonly sizeBytes?: number;
+  /** It is too late to refuse it for want of room. */
+  readonly hasBegun?: boolean;
+}
+
 /** Turns calls into jobs, and settles each one once what it did or saw is on disk. */
 export class Calls {
   readonly #pending = new Set<Reject>();
+  readonly #calls: PendingCalls;
+  /** Counted apart, or they could keep out the very call that ends their runs. */
+  readonly #results: PendingCalls;
   #refusal: WaitstateError | undefined;
   #unappliedCount = 0;
   #onApplied: (() => void) | undefined;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(
+    private readonly parts: Parts,
+    limits?: PendingLimits,
+  ) {
+    this.#calls = new PendingCalls(limits);
+    this.#results = new PendingCalls(limits);
+  }
 
   checkOpen(): void {
     if (this.#refusal) throw copyOf(this.#refusal);
@@ -56,33 +77,45 @@ export class Calls {
     else this.#onApplied = callback;
   }
 
-  /** The job is given the time of the call. With `isIndependent`, no queued command could change what it does. */
+  /** The job is given the time of the call. */
   run<Result>(
     job: (at: number) => Work<Result>,
-    { at = this.parts.environment.now(), isIndependent = false } = {},
+    {
+      at = this.parts.environment.now(),
+      isIndependent = false,
+      sizeBytes = 0,
+      hasBegun = false,
+    }: CallOptions = {},
   ): Promise<Result> {
     return new Promise((resolve, reject) => {
+      if (hasBegun) this.#calls.add(sizeBytes);
+      else this.#calls.admit(sizeBytes);
       this.#pending.add(reject);
       this.#unappliedCount++;
-      this.parts.scheduler.call(() => this.#perform(job, at, isIndependent, resolve, reject), at);
+      this.parts.scheduler.call(() => this.#perform(job, at, isIndependent, sizeBytes, resolve, reject), at);
     });
   }
 
   /** For what a call awaits outside any job, which may never settle once the engine has stopped. */
-  async unlessStopped<Value>(awaited: Promise<Value>): Promise<Value> {
+  async unlessStopped<Value>(awaited: Promise<Value>, sizeBytes = 0): Promise<Value> {
     if (this.parts.scheduler.phase === 'stopped') this.checkOpen();
     return new Promise((resolve, reject) => {
+      this.#calls.add(sizeBytes);
       this.#pending.add(reject);
-      void awaited.then(resolve, reject).finally(() => this.#pending.delete(reject));
+      void awaited.then(resolve, reject).finally(() => {
+        this.#calls.remove(sizeBytes);
+        this.#pending.delete(reject);
+      });
     });
   }
 
   /** For the restore, which comes before any call is let in. */
   open(restore: Work): Promise<void> {
     return new Promise((resolve, reject) => {
+      this.#calls.add(0);
       this.#pending.add(reject);
       this.#unappliedCount++;
-      this.parts.scheduler.sweep(() => this.#perform(() => restore, 0, true, resolve, reject));
+      this.parts.scheduler.sweep(() => this.#perform(() => restore, 0, true, 0, resolve, reject));
     });
   }
 
@@ -93,7 +126,7 @@ export class Calls {
       const settling =
         <Value>(settle: (value: Value) => void) =>
         (value: Value): void => {
-          this.#pending.delete(watcher.reject);
+          if (this.#pending.delete(watcher.reject)) this.#results.remove();
           results.unwatch(id, watcher);
           cancelTimeout?.();
           signal?.removeEventListener('abort', abort);
@@ -102,6 +135,7 @@ export class Calls {
       const watcher: Watcher = { resolve: settling(resolve), reject: settling(reject) };
       const abort = (): void => watcher.reject(aborted(id, signal?.reason));
       if (signal?.aborted) return abort();
+      this.#results.admit();
       signal?.addEventListener('abort', abort);
       this.#pending.add(watcher.reject);
       // Not the time when its turn comes, or it would fire a timer ahead of the calls that were made before that.
@@ -160,6 +194,7 @@ export class Calls {
     job: (at: number) => Work<Result>,
     at: number,
     isIndependent: boolean,
+    sizeBytes: number,
     resolve: (result: Result) => void,
     reject: Reject,
   ): Work {
@@ -175,6 +210,7 @@ export class Calls {
       settle = () => reject(error);
     }
     this.parts.snapshots.whenSaved(() => {
+      this.#calls.remove(sizeBytes);
       this.#pending.delete(reject);
       settle();
     });

@@ -88,7 +88,7 @@ export async function startEngine(
         if (schedules.length === 0) return;
         await parts.schedules.prepare(schedules);
         parts.calls.checkOpen();
-        await parts.calls.run(() => instantly(() => parts.schedules.declare(schedules)));
+        await parts.calls.run(() => instantly(() => parts.schedules.declare(schedules)), { hasBegun: true });
       },
     };
   } catch (error) {
@@ -99,7 +99,7 @@ export async function startEngine(
 
 function register(parts: Assembly, definitions: readonly Definition[]): Promise<void> {
   const deployed = startDeploy(parts, definitions);
-  return parts.calls.run(() => awaiting(deployed));
+  return parts.calls.run(() => awaiting(deployed), { hasBegun: true });
 }
 
 /** Checks each call's arguments and copies what the caller could still mutate, then hands it to a job. */

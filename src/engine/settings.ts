@@ -1,6 +1,7 @@
 import type { InspectionEvent } from 'xstate';
 import { readCodecs, readDefinition } from '../client/arguments.js';
-import type { EngineOptions } from '../contract/api.js';
+import { PENDING_RULES } from '../client/pending-calls.js';
+import type { EngineOptions, PendingLimits } from '../contract/api.js';
 import type { Codec } from '../contract/codec.js';
 import { DEFAULT_LIMITS, type Limits, readLimits } from '../contract/limits.js';
 import {
@@ -23,7 +24,7 @@ import { type TapMaker, tapMakers } from './internals.js';
 import { readSchedules, registerScheduled, type Schedule, schedulesByName } from './schedules/options.js';
 import type { Limit, QueueSettings } from './tasks/limits.js';
 
-export interface Settings {
+export interface Settings extends PendingLimits {
   readonly path: string;
   readonly workflows: readonly Definition[];
   readonly concurrency: number;
@@ -65,6 +66,7 @@ const RULES = {
     (value) => value === 0 || countOrInfinity.parse(value) !== undefined,
   ),
   workingSetBytes: countOrInfinity,
+  ...PENDING_RULES,
   inspect: rule<NonNullable<EngineOptions['inspect']>>(
     'a function or an observer',
     (value) => typeof value === 'function' || (typeof value === 'object' && value !== null),
@@ -97,6 +99,8 @@ export function readSettings(options: unknown): Settings {
     isShared: read.shared ?? false,
     workingSet: read.workingSet ?? Infinity,
     workingSetBytes: read.workingSetBytes ?? 64 * 1024 * 1024,
+    maxPendingCalls: read.maxPendingCalls,
+    maxPendingBytes: read.maxPendingBytes,
     inspect: typeof inspect === 'object' ? (event) => inspect.next?.(event) : inspect,
     taps: read.tracing ? [read.tracing] : [],
   };

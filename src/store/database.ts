@@ -19,6 +19,8 @@ export interface Database {
   backup(directory: string, options?: { readonly compact: boolean }): Promise<void>;
   /** Calls back, until it closes, when another process may have written. A simulation has no such thing. */
   onVisit?(callback: () => void): void;
+  /** Another process has called lately, and may be waiting for a commit. */
+  readonly hasVisitor?: boolean;
   /** Lets go of the commit that was last read, so the next read sees what other processes have committed. */
   refresh?(): void;
   close(): Promise<void>;

@@ -5,22 +5,42 @@ import { PRIVATE_FILE } from './files.js';
 // A file of its own, so that the owner is not woken by its own commits.
 const DOORBELL = 'doorbell';
 const SLOW_CHECK_MS = 1000;
+// A visitor may be killed, so it never says that it has left. It rings again for as long as it waits.
+export const RING_AGAIN_MS = 500;
+const CHECKS_PER_VISIT = 3;
 
-/** Calls back at each ring, and once a second for a writer that was killed before it rang. */
-export function watchDoorbell(directory: string, callback: () => void): () => void {
-  const timer = setInterval(callback, SLOW_CHECK_MS);
-  const path = join(directory, DOORBELL);
-  let watcher: { close(): void } | undefined;
-  try {
-    writeFileSync(path, '', { mode: PRIVATE_FILE });
-    watcher = watch(path, callback).on('error', warn);
-  } catch (error) {
-    warn(error as Error);
+/** The owner's end. It calls back at each ring, and once a second for a writer that was killed before it rang. */
+export class Doorbell {
+  readonly #timer: NodeJS.Timeout;
+  readonly #watcher: { close(): void } | undefined;
+  #checksLeft = 0;
+
+  constructor(directory: string, callback: () => void) {
+    this.#timer = setInterval(() => {
+      if (this.hasVisitor) this.#checksLeft--;
+      callback();
+    }, SLOW_CHECK_MS);
+    const path = join(directory, DOORBELL);
+    try {
+      writeFileSync(path, '', { mode: PRIVATE_FILE });
+      this.#watcher = watch(path, () => {
+        this.#checksLeft = CHECKS_PER_VISIT;
+        callback();
+      }).on('error', warn);
+    } catch (error) {
+      warn(error as Error);
+    }
   }
-  return () => {
-    clearInterval(timer);
-    watcher?.close();
-  };
+
+  /** Somebody has rung lately, and may be waiting for a commit. */
+  get hasVisitor(): boolean {
+    return this.#checksLeft > 0;
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+    this.#watcher?.close();
+  }
 }
 
 export function ringDoorbell(directory: string): void {

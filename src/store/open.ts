@@ -8,7 +8,7 @@ import { corrupt, encodeRow } from './codec.js';
 import type { VerifyProgress } from './damage.js';
 import { DataFile } from './data-file.js';
 import type { Database, KeyRange, Writes } from './database.js';
-import { ringDoorbell, watchDoorbell } from './doorbell.js';
+import { Doorbell, ringDoorbell } from './doorbell.js';
 import {
   DATA_FILE,
   exists,
@@ -20,6 +20,7 @@ import {
 } from './files.js';
 import { FORMAT_KEY, FORMAT_ROW, needsUpgrade, storeTooOld } from './format.js';
 import { openLmdb } from './lmdb.js';
+import { NewsWriter } from './news.js';
 import { takeOwnership, type WhenLocked } from './ownership.js';
 
 export { hasOwner } from './ownership.js';
@@ -93,7 +94,8 @@ export function verifyDatabase(
 class OwnedDatabase extends CheckedDatabase {
   #timer: NodeJS.Timeout | undefined;
   #release: (() => void) | undefined;
-  #stopWatching: (() => void) | undefined;
+  #doorbell: Doorbell | undefined;
+  #news: NewsWriter | undefined;
 
   holdUntilClosed(release: () => void): this {
     // This timer is also what keeps the process alive.
@@ -102,16 +104,37 @@ class OwnedDatabase extends CheckedDatabase {
     return this;
   }
 
+  get hasVisitor(): boolean {
+    return this.#doorbell?.hasVisitor === true;
+  }
+
   onVisit(callback: () => void): void {
-    this.#stopWatching = watchDoorbell(this.directory, callback);
+    let hadVisitor = false;
+    this.#news = new NewsWriter(this.directory);
+    this.#doorbell = new Doorbell(this.directory, () => {
+      // It may have missed a commit while its ring was on the way.
+      if (this.hasVisitor && !hadVisitor) this.#news?.announce();
+      hadVisitor = this.hasVisitor;
+      callback();
+    });
+  }
+
+  override async commit(writes: Writes): Promise<void> {
+    if (this.hasVisitor) this.#news?.describe(this, writes);
+    await super.commit(writes);
+    if (this.hasVisitor) this.#news?.announce();
   }
 
   override close(): Promise<void> {
-    this.#stopWatching?.();
+    this.#doorbell?.close();
     const release = this.#release;
     this.#release = undefined;
     clearInterval(this.#timer);
-    return super.close().finally(release);
+    return super.close().finally(() => {
+      release?.();
+      // A sender stops waiting once there is no owner.
+      if (release && this.hasVisitor) this.#news?.announce();
+    });
   }
 }
 

@@ -63,7 +63,7 @@ export interface StoredHead extends Head {
   readonly journal: number;
 }
 
-function storedHead(database: Database): StoredHead {
+export function storedHead(database: Database): StoredHead {
   const row = database.get(HEAD_KEY);
   return row ? (decodeRow(HEAD_KEY, row) as StoredHead) : { sequence: 0, order: 0, closed: true, journal: 0 };
 }

@@ -113,6 +113,7 @@ test('a crash while a store was being created leaves nothing in the way', async 
     'data.mdb',
     'doorbell',
     'lock.mdb',
+    'news',
     'owner.lock',
     'presence.lock',
   ]);

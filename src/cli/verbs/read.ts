@@ -1,61 +1,13 @@
 import { readId } from '../../client/arguments.js';
 import { queuedCommands } from '../../connect/queued.js';
 import { readStore } from '../../connect/reader.js';
-import type { RunSummary } from '../../contract/api.js';
 import type { QueueStats, TimelineEvent } from '../../contract/insight.js';
 import { RUN_STATUSES } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
-import { commandLine, counted } from '../../operator/text.js';
+import { counted } from '../../operator/text.js';
 import { hasOwner } from '../../store/open.js';
-import { FILTER_OPTIONS, filterFlags, readFilter } from '../filters.js';
 import { table, time } from '../layout.js';
 import type { Call, Verb } from '../verb.js';
-
-export const list: Verb = {
-  summary: 'List runs, newest first.',
-  options: {
-    ...FILTER_OPTIONS,
-    limit: { value: 'n', help: 'Runs on a page. Default 100.' },
-    cursor: { value: 'cursor', help: 'Where the page before ended.' },
-  },
-  async run(call) {
-    const filter = readFilter(call);
-    const { runs, cursor, damaged } = await (await call.connect()).list({
-      ...filter,
-      limit: call.number('limit'),
-      cursor: call.text('cursor'),
-    });
-    const rows = runs.map((run) => [
-      run.id,
-      run.workflow,
-      statusOf(run),
-      run.step ?? '',
-      time(run.updatedAt),
-    ]);
-    const next = commandLine('list', [], {
-      ...filterFlags(call, filter),
-      limit: call.text('limit'),
-      cursor,
-      store: call.store,
-    });
-    return {
-      json: { runs, cursor, damaged },
-      lines:
-        runs.length > 0 ? table([['ID', 'WORKFLOW', 'STATUS', 'STEP', 'UPDATED'], ...rows]) : ['No runs.'],
-      notes: [
-        ...(damaged ?? []).map(
-          (id) => `Run ${quote(id)} is damaged: see waitstate verify, and waitstate salvage.`,
-        ),
-        ...(cursor === undefined ? [] : [`Next page: ${next}`]),
-        ...(await backlogNote(call)),
-      ],
-    };
-  },
-};
-
-function statusOf({ status, failedUndos }: RunSummary): string {
-  return failedUndos ? `${status} (${counted(failedUndos, 'failed undo')})` : status;
-}
 
 export const timeline: Verb = {
   summary: "List a run's last 1,000 events.",

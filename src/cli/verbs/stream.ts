@@ -13,7 +13,7 @@ export const stream: Verb = {
     for await (const event of (await call.connect()).stream(call.operands[0] as string, options)) {
       const what = event.type === 'data' ? toJsonLine(event.data ?? null) : '(reset)';
       const cells = [event.cursor, ...(options.descendants ? [event.id] : []), event.step, what];
-      if (!(await call.print(call.has('json') ? toJsonLine(event) : cells.join('  ')))) break;
+      if (!(await call.print([call.has('json') ? toJsonLine(event) : cells.join('  ')]))) break;
     }
     return { json: undefined, lines: [] };
   },

@@ -1,8 +1,9 @@
+import { inputBytesOf } from '../../client/pending-calls.js';
 import type { RerunResult } from '../../contract/rerun.js';
 import type { Command, SignalCommand } from '../../rules/commands.js';
 import type { Pause, Work } from '../../rules/work.js';
 import { rerunResultOf } from '../../views/single-rerun.js';
-import type { Calls } from '../calls.js';
+import type { CallOptions, Calls } from '../calls.js';
 import type { Environment } from '../environment.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { WorkingSet } from '../runs/working-set.js';
@@ -51,7 +52,11 @@ export class Submissions {
     const { environment, calls, apply } = this.parts;
     const submission: Submission = { at: environment.now() };
     const isDispatch = command.type === 'dispatch';
-    const options = { at: submission.at, isIndependent: isDispatch && command.id === undefined };
+    const options = {
+      at: submission.at,
+      isIndependent: isDispatch && command.id === undefined,
+      sizeBytes: inputBytesOf(command),
+    };
     return calls
       .run((at) => (isDispatch ? apply(command, at) : this.#begin(command, submission)), options)
       .then((outcome) =>
@@ -59,18 +64,14 @@ export class Submissions {
       );
   }
 
-  async #afterSchema(
-    first: Postponed,
-    submission: Submission,
-    options: Parameters<Calls['run']>[1],
-  ): Promise<unknown> {
+  async #afterSchema(first: Postponed, submission: Submission, options: CallOptions): Promise<unknown> {
     const { calls } = this.parts;
     try {
       let outcome: Outcome = first;
       while (outcome instanceof Postponed) {
-        const next: Command = await calls.unlessStopped(outcome.command);
+        const next: Command = await calls.unlessStopped(outcome.command, options.sizeBytes);
         calls.checkOpen();
-        outcome = await calls.run((at) => this.#finish(next, at, submission), options);
+        outcome = await calls.run((at) => this.#finish(next, at, submission), { ...options, hasBegun: true });
       }
       return outcome;
     } finally {

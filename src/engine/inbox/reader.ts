@@ -11,6 +11,7 @@ import { withCheckedInput } from '../commands/dispatch.js';
 import type { Parts as DispatchParts } from '../commands/dispatch-many.js';
 import type { Execution } from '../commands/index.js';
 import { withCheckedData } from '../commands/signal.js';
+import type { Results } from '../runs/results.js';
 import type { Snapshots } from '../runs/snapshots.js';
 import type { Job, Source } from '../scheduler.js';
 import type { Retention } from '../sweeps/retention.js';
@@ -29,6 +30,7 @@ const WIDE_PATIENCE_MS = 100;
 interface Parts extends DispatchParts {
   readonly database: Database;
   readonly snapshots: Snapshots;
+  readonly results: Results;
   readonly retention: Retention;
   apply(command: Command, at: number, letter?: string): Execution;
   nextTimerAt(): number;
@@ -51,6 +53,11 @@ export class InboxReader implements Source {
   }
 
   ring(): void {
+    const { database, results, snapshots } = this.parts;
+    const { hasVisitor = false } = database;
+    // The run that a new visitor waits for may have finished already.
+    if (hasVisitor && !results.hasRemoteWatchers && snapshots.runs > 0) snapshots.hurry();
+    results.hasRemoteWatchers = hasVisitor;
     this.#letters.ring();
     this.#replies.sweepIfDue();
     this.parts.scheduler.wake();

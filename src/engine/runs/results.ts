@@ -17,6 +17,8 @@ export interface Watcher {
 /** The callers of `result` who are waiting for a run to finish. */
 export class Results {
   readonly #watchers = new Map<string, Set<Watcher>>();
+  /** Another process may be waiting for any run, and sees only what is on disk. */
+  hasRemoteWatchers = false;
 
   constructor(
     private readonly runs: WorkingSet,
@@ -50,6 +52,7 @@ export class Results {
   }
 
   announce({ record, state }: Run): void {
+    if (this.hasRemoteWatchers) this.snapshots.hurry();
     const watchers = this.#watchers.get(record.id);
     if (watchers === undefined) return;
     this.#watchers.delete(record.id);
