@@ -68,7 +68,8 @@ export class VerbCall implements Call {
         if (error) this.#isRead = false;
         resolve(this.#isRead);
       });
-      if (hasRoom !== false) resolve(this.#isRead);
+      // A file always has room, but each write's callback holds its lines until the next tick.
+      if (hasRoom !== false) process.nextTick(() => resolve(this.#isRead));
     });
   }
 

@@ -6,7 +6,7 @@ import { sizeOf } from '../state/measure.js';
 
 export const PENDING_RULES = { maxPendingCalls: countOrInfinity, maxPendingBytes: countOrInfinity };
 
-const DEFAULTS = { maxPendingCalls: 150_000, maxPendingBytes: 128 * 1024 * 1024 };
+const DEFAULTS = { maxPendingCalls: 120_000, maxPendingBytes: 128 * 1024 * 1024 };
 // What an entry of a dispatchMany takes besides its input.
 const ENTRY_BYTES = 256;
 

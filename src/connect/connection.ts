@@ -108,8 +108,8 @@ class StoreConnection extends CommandClient {
   async dispatch(workflow: unknown, input?: unknown, options?: unknown): Promise<string> {
     this.checkOpen();
     const command = this.#readDispatch(workflow, input, options);
-    await this.submit(command);
-    return command.id;
+    // An await would hold the whole frame for each pending call.
+    return this.submit(command).then(() => command.id);
   }
 
   async dispatchMany(given: unknown): Promise<string[]> {

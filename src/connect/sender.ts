@@ -13,22 +13,33 @@ export type Delivery = 'queued' | Pick<Reply, 'pruned' | 'result'>;
 /** How long a close waits for an owner to answer. */
 const CLOSE_PATIENCE_MS = 10_000;
 
+// A burst is encoded a part at a time, and the owner can begin on it sooner.
+const REQUESTS_PER_WRITE = 2048;
+
 interface Sent {
-  /** It may take long, and its caller learns that it is only queued. */
-  readonly mayBeLeft: boolean;
-  /** The owner may answer later requests first. */
-  readonly mayBeOvertaken: boolean;
-  readonly sentAt: number;
+  readonly request: Request;
+  /** When the call was made. */
+  readonly at: number;
+  /** When its write began. */
+  writtenAt: number;
   resolve(delivery: Delivery): void;
   reject(error: unknown): void;
 }
 
 /** What one write holds. */
 interface Batch {
-  readonly inbox: Inbox;
-  readonly requests: Map<string, readonly [Request, Sent]>;
+  readonly requests: Sent[];
+  /** The keys of the replies that have been collected. */
+  readonly replies: string[];
+  /** Never rejects. */
   readonly written: Promise<void>;
 }
+
+/** It may take long, and its caller learns that it is only queued. */
+const mayBeLeft = (request: Request): boolean => request.type === 'prune' || 'filter' in request;
+
+/** The owner may answer later requests first. */
+const mayBeOvertaken = (request: Request): boolean => mayBeLeft(request) || request.type === 'cancelTree';
 
 /** Puts one connection's requests in the inbox, in order, and learns what became of them. */
 export class Sender {
@@ -54,14 +65,9 @@ export class Sender {
   }
 
   send(request: Request): Promise<Delivery> {
-    const { inbox, requests } = this.#nextBatch();
-    const key = requestKey(++this.#place, this.#name);
-    inbox.put(key, request, Date.now());
     this.unwritten.add(request);
     return new Promise((resolve, reject) => {
-      const mayBeLeft = request.type === 'prune' || 'filter' in request;
-      const mayBeOvertaken = mayBeLeft || request.type === 'cancelTree';
-      requests.set(key, [request, { mayBeLeft, mayBeOvertaken, sentAt: performance.now(), resolve, reject }]);
+      this.#nextBatch().requests.push({ request, at: Date.now(), writtenAt: 0, resolve, reject });
     });
   }
 
@@ -84,32 +90,42 @@ export class Sender {
 
   /** Calls made while one write is under way share the next. */
   #nextBatch(): Batch {
-    if (this.#batch) return this.#batch;
+    if (this.#batch && this.#batch.requests.length < REQUESTS_PER_WRITE) return this.#batch;
+    const batch: Batch = { requests: [], replies: [], written: this.#writing.then(() => this.#write(batch)) };
+    this.#writing = batch.written;
+    this.#batch = batch;
+    return batch;
+  }
+
+  async #write(batch: Batch): Promise<void> {
+    if (this.#batch === batch) this.#batch = undefined;
     const rows = new Rows(this.database);
     const inbox = new Inbox(rows);
-    this.#place = Math.max(
-      this.#place,
-      briefly(this.database, () => inbox.lastPlace()),
-    );
-    const written = this.#writing.then(() => {
-      this.#batch = undefined;
-      return rows.commit();
-    });
-    const requests: Batch['requests'] = new Map();
-    const end = (next: (key: string, sent: Sent) => void): void => {
-      for (const [key, [request, sent]] of requests) {
-        this.unwritten.delete(request);
-        next(key, sent);
+    const byKey = new Map<string, Sent>();
+    try {
+      this.#place = Math.max(
+        this.#place,
+        briefly(this.database, () => inbox.lastPlace()),
+      );
+      for (const key of batch.replies) inbox.deleteReply(key);
+      for (const sent of batch.requests) {
+        const key = requestKey(++this.#place, this.#name);
+        sent.writtenAt = performance.now();
+        try {
+          inbox.put(key, sent.request, sent.at);
+          byKey.set(key, sent);
+        } catch (error) {
+          sent.reject(error);
+        }
       }
-      if (requests.size > 0) this.#listener.soon();
-      this.onWritten();
-    };
-    this.#writing = written.then(
-      () => end((key, sent) => this.#sent.set(key, sent)),
-      (error) => end((_, { reject }) => reject(error)),
-    );
-    this.#batch = { inbox, requests, written };
-    return this.#batch;
+      await rows.commit();
+      for (const [key, sent] of byKey) this.#sent.set(key, sent);
+      if (byKey.size > 0) this.#listener.soon();
+    } catch (error) {
+      for (const { reject } of batch.requests) reject(error);
+    }
+    for (const { request } of batch.requests) this.unwritten.delete(request);
+    this.onWritten();
   }
 
   #look(): boolean {
@@ -127,8 +143,8 @@ export class Sender {
       const now = performance.now();
       for (const [key, sent] of this.#sent) {
         if (!inbox.has(key)) this.#collect(key, sent, inbox.replyTo(key));
-        else if (!isOwned || (isClosing && sent.mayBeLeft)) sent.resolve('queued');
-        else if (isClosing || sent.mayBeOvertaken) continue;
+        else if (!isOwned || (isClosing && mayBeLeft(sent.request))) sent.resolve('queued');
+        else if (isClosing || mayBeOvertaken(sent.request)) continue;
         // The later ones are there too, so a burst is not gone through at each commit.
         else break;
         this.#sent.delete(key);
@@ -140,18 +156,18 @@ export class Sender {
     }
   }
 
-  #collect(key: string, { sentAt, resolve, reject }: Sent, reply: Reply | undefined): void {
+  #collect(key: string, { writtenAt, resolve, reject }: Sent, reply: Reply | undefined): void {
     if (reply === undefined) {
-      if (performance.now() - Math.max(sentAt, this.#seenAt) < REPLY_LIFETIME_MS) resolve({});
+      if (performance.now() - Math.max(writtenAt, this.#seenAt) < REPLY_LIFETIME_MS) resolve({});
       else reject(outcomeLost());
       return;
     }
     const { refusal } = reply;
     const settle = (): void => (refusal ? reject(revive(refusal)) : resolve(reply));
-    const { inbox, written } = this.#nextBatch();
-    inbox.deleteReply(key);
+    const { replies, written } = this.#nextBatch();
+    replies.push(key);
     // A reply that stays is swept up by the owner.
-    written.then(settle, settle);
+    void written.then(settle);
   }
 }
 

@@ -271,7 +271,7 @@ export interface StoreClient extends FullClient, AsyncDisposable {
 
 /** Past either, a new call rejects at once with `limit_exceeded`, and does nothing. */
 export interface PendingLimits {
-  /** Calls that have yet to settle. Those of `result` are counted apart. Default 150,000. */
+  /** Calls that have yet to settle. Those of `result` are counted apart. Default 120,000. */
   maxPendingCalls?: number;
   /** The size of their inputs and data. Default 128 MiB. */
   maxPendingBytes?: number;

@@ -46,3 +46,18 @@ test('it reads no further than its output has been taken, and stops when the rea
   expect((await ended).code).toBe(0);
   expect(spies.flatMap(({ mock }) => mock.calls)).toHaveLength(501);
 });
+
+test('a write to a file is over before the next begins', async () => {
+  const { path } = await filled();
+  const { terminal, ended } = begin(['list', '--store', path, '--json', '--limit', '1000000']);
+  const underWay: number[] = [];
+  let count = 0;
+  terminal.stdout.write = (() => {
+    underWay.push(++count);
+    process.nextTick(() => count--);
+    return true;
+  }) as never;
+  await ended;
+  expect(underWay.length).toBeGreaterThan(3);
+  expect(Math.max(...underWay)).toBe(1);
+});

@@ -91,7 +91,7 @@ test('a call that waits for its schema keeps its place, and is not refused later
   expect(await outcomes(calls)).toEqual([OK, OK]);
 });
 
-test('by default there is room for 150,000 calls, and for 128 MiB', () => {
+test('by default there is room for 120,000 calls, and for 128 MiB', () => {
   const roomFor = (sizeBytes: number) => {
     const calls = new PendingCalls();
     let count = 0;
@@ -100,7 +100,7 @@ test('by default there is room for 150,000 calls, and for 128 MiB', () => {
     }).toThrow(/raise the limit/);
     return count;
   };
-  expect([roomFor(100), roomFor(1024 * 1024)]).toEqual([150_000, 128]);
+  expect([roomFor(100), roomFor(1024 * 1024)]).toEqual([120_000, 128]);
 });
 
 test('a limit must be a count', async () => {
