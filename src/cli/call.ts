@@ -4,6 +4,7 @@ import { quote } from '../contract/text.js';
 import { mistake } from '../operator/mistake.js';
 import { printable } from '../operator/text.js';
 import type { Parsed } from './arguments.js';
+import { asText } from './layout.js';
 import { Progress } from './progress.js';
 import type { Call, Terminal, Verb } from './verb.js';
 
@@ -61,13 +62,14 @@ export class VerbCall implements Call {
     return this.#wasQueued;
   }
 
-  print(line: string): Promise<boolean> {
+  print(lines: readonly string[]): Promise<boolean> {
     return new Promise((resolve) => {
-      const hasRoom = this.terminal.stdout.write(`${printable(line)}\n`, (error) => {
+      const hasRoom = this.terminal.stdout.write(asText(lines), (error) => {
         if (error) this.#isRead = false;
         resolve(this.#isRead);
       });
-      if (hasRoom !== false) resolve(this.#isRead);
+      // A file always has room, but each write's callback holds its lines until the next tick.
+      if (hasRoom !== false) process.nextTick(() => resolve(this.#isRead));
     });
   }
 

@@ -4,7 +4,7 @@ import type { Database } from '../store/database.js';
 import { Inbox, REPLY_LIFETIME_MS, type Reply, type Request, requestKey } from '../store/inbox.js';
 import { hasOwner } from '../store/open.js';
 import { Rows } from '../store/rows.js';
-import { Poller } from './poller.js';
+import { Listener } from './listener.js';
 import { briefly } from './reader.js';
 
 /** `queued`: on disk, with no engine to apply it yet. */
@@ -13,14 +13,33 @@ export type Delivery = 'queued' | Pick<Reply, 'pruned' | 'result'>;
 /** How long a close waits for an owner to answer. */
 const CLOSE_PATIENCE_MS = 10_000;
 
+// A burst is encoded a part at a time, and the owner can begin on it sooner.
+const REQUESTS_PER_WRITE = 2048;
+
 interface Sent {
-  /** It may take long, and its caller learns that it is only queued. */
-  readonly mayBeLeft: boolean;
-  /** When it was last seen in the inbox. */
-  seenAt: number;
+  readonly request: Request;
+  /** When the call was made. */
+  readonly at: number;
+  /** When its write began. */
+  writtenAt: number;
   resolve(delivery: Delivery): void;
   reject(error: unknown): void;
 }
+
+/** What one write holds. */
+interface Batch {
+  readonly requests: Sent[];
+  /** The keys of the replies that have been collected. */
+  readonly replies: string[];
+  /** Never rejects. */
+  readonly written: Promise<void>;
+}
+
+/** It may take long, and its caller learns that it is only queued. */
+const mayBeLeft = (request: Request): boolean => request.type === 'prune' || 'filter' in request;
+
+/** The owner may answer later requests first. */
+const mayBeOvertaken = (request: Request): boolean => mayBeLeft(request) || request.type === 'cancelTree';
 
 /** Puts one connection's requests in the inbox, in order, and learns what became of them. */
 export class Sender {
@@ -28,30 +47,27 @@ export class Sender {
   readonly unwritten = new Set<Request>();
   readonly #name = randomUUID();
   readonly #sent = new Map<string, Sent>();
-  readonly #poller = new Poller(() => this.#look());
+  readonly #listener: Listener;
+  /** When all that are unanswered were last known to be in the inbox. */
+  #seenAt = -Infinity;
   #place = 0;
   #onSettled: (() => void) | undefined;
-  #batch: { readonly inbox: Inbox; readonly written: Promise<void> } | undefined;
+  #batch: Batch | undefined;
   #writing: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly database: Database,
     private readonly directory: string,
-  ) {}
+    /** Called when requests have left `unwritten`. */
+    private readonly onWritten: () => void,
+  ) {
+    this.#listener = new Listener(directory, () => this.#look());
+  }
 
   send(request: Request): Promise<Delivery> {
-    const { inbox, written } = this.#nextBatch();
-    const key = requestKey(++this.#place, this.#name);
-    inbox.put(key, request, Date.now());
     this.unwritten.add(request);
     return new Promise((resolve, reject) => {
-      const mayBeLeft = request.type === 'prune' || 'filter' in request;
-      const sent = { mayBeLeft, seenAt: performance.now(), resolve, reject };
-      const awaitOutcome = (): void => {
-        this.#sent.set(key, sent);
-        this.#poller.soon();
-      };
-      written.then(awaitOutcome, reject).finally(() => this.unwritten.delete(request));
+      this.#nextBatch().requests.push({ request, at: Date.now(), writtenAt: 0, resolve, reject });
     });
   }
 
@@ -65,7 +81,7 @@ export class Sender {
       this.#look();
     });
     clearTimeout(timer);
-    this.#poller.stop();
+    this.#listener.stop();
     this.#look();
     for (const { reject } of this.#sent.values()) reject(unanswered());
     this.#sent.clear();
@@ -73,21 +89,43 @@ export class Sender {
   }
 
   /** Calls made while one write is under way share the next. */
-  #nextBatch(): { inbox: Inbox; written: Promise<void> } {
-    if (this.#batch) return this.#batch;
+  #nextBatch(): Batch {
+    if (this.#batch && this.#batch.requests.length < REQUESTS_PER_WRITE) return this.#batch;
+    const batch: Batch = { requests: [], replies: [], written: this.#writing.then(() => this.#write(batch)) };
+    this.#writing = batch.written;
+    this.#batch = batch;
+    return batch;
+  }
+
+  async #write(batch: Batch): Promise<void> {
+    if (this.#batch === batch) this.#batch = undefined;
     const rows = new Rows(this.database);
     const inbox = new Inbox(rows);
-    this.#place = Math.max(
-      this.#place,
-      briefly(this.database, () => inbox.lastPlace()),
-    );
-    const written = this.#writing.then(() => {
-      this.#batch = undefined;
-      return rows.commit();
-    });
-    this.#writing = written.catch(() => {});
-    this.#batch = { inbox, written };
-    return this.#batch;
+    const byKey = new Map<string, Sent>();
+    try {
+      this.#place = Math.max(
+        this.#place,
+        briefly(this.database, () => inbox.lastPlace()),
+      );
+      for (const key of batch.replies) inbox.deleteReply(key);
+      for (const sent of batch.requests) {
+        const key = requestKey(++this.#place, this.#name);
+        sent.writtenAt = performance.now();
+        try {
+          inbox.put(key, sent.request, sent.at);
+          byKey.set(key, sent);
+        } catch (error) {
+          sent.reject(error);
+        }
+      }
+      await rows.commit();
+      for (const [key, sent] of byKey) this.#sent.set(key, sent);
+      if (byKey.size > 0) this.#listener.soon();
+    } catch (error) {
+      for (const { reject } of batch.requests) reject(error);
+    }
+    for (const { request } of batch.requests) this.unwritten.delete(request);
+    this.onWritten();
   }
 
   #look(): boolean {
@@ -102,33 +140,34 @@ export class Sender {
       // Asked first: an owner that has gone has made its last commit.
       const isOwned = hasOwner(this.directory);
       const inbox = new Inbox(new Rows(this.database));
+      const now = performance.now();
       for (const [key, sent] of this.#sent) {
         if (!inbox.has(key)) this.#collect(key, sent, inbox.replyTo(key));
-        else if (!isOwned || (isClosing && sent.mayBeLeft)) sent.resolve('queued');
-        else {
-          sent.seenAt = performance.now();
-          continue;
-        }
+        else if (!isOwned || (isClosing && mayBeLeft(sent.request))) sent.resolve('queued');
+        else if (isClosing || mayBeOvertaken(sent.request)) continue;
+        // The later ones are there too, so a burst is not gone through at each commit.
+        else break;
         this.#sent.delete(key);
       }
+      this.#seenAt = now;
     } catch (error) {
       for (const { reject } of this.#sent.values()) reject(error);
       this.#sent.clear();
     }
   }
 
-  #collect(key: string, { seenAt, resolve, reject }: Sent, reply: Reply | undefined): void {
+  #collect(key: string, { writtenAt, resolve, reject }: Sent, reply: Reply | undefined): void {
     if (reply === undefined) {
-      if (performance.now() - seenAt < REPLY_LIFETIME_MS) resolve({});
+      if (performance.now() - Math.max(writtenAt, this.#seenAt) < REPLY_LIFETIME_MS) resolve({});
       else reject(outcomeLost());
       return;
     }
     const { refusal } = reply;
     const settle = (): void => (refusal ? reject(revive(refusal)) : resolve(reply));
-    const { inbox, written } = this.#nextBatch();
-    inbox.deleteReply(key);
+    const { replies, written } = this.#nextBatch();
+    replies.push(key);
     // A reply that stays is swept up by the owner.
-    written.then(settle, settle);
+    void written.then(settle);
   }
 }
 
