@@ -105,7 +105,7 @@ class DeployCheck {
     }
   }
 
-  /** Reads all of the run's rows before it returns. */
+  /** Reads all of the run's rows before it returns, and large values again as the script comes to them. */
   #replay(store: Store, record: RunRecord, program: Program, report: (reason: string) => void): void {
     this.registry.follow(record);
     const { id, kind, script } = record;

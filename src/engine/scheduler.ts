@@ -35,6 +35,8 @@ export interface Sources {
     readonly isSaturated: boolean;
     /** Those that are queued or claimed. */
     readonly taskCount: number;
+    /** A slot is kept for a run that will claim it after a turn of the event loop. */
+    readonly hasReserved: boolean;
   };
 }
 
@@ -118,6 +120,8 @@ export class Scheduler {
   #wasRoundEmpty = true;
   /** A slice has ended since a snapshot was last considered. */
   #isOverdue = false;
+  /** The next commit has waited a turn for claims, which would otherwise need one of their own. */
+  #hasWaited = false;
   #isAwake = false;
 
   constructor(
@@ -313,6 +317,11 @@ export class Scheduler {
     if (!wasEmpty && !this.#isOverdue) return true;
     if (!this.#hasRoom(1)) this.#saving.hurry();
     const { isReady } = this.#saving;
+    if (isReady && !this.#isOverdue && !this.#hasWaited && this.#sources?.claims.hasReserved) {
+      this.#hasWaited = true;
+      return !this.#followUps.isEmpty() || !this.#results.isEmpty();
+    }
+    this.#hasWaited &&= !isReady;
     this.#isOverdue = false;
     this.#considerSnapshot();
     return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();

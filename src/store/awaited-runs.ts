@@ -45,19 +45,51 @@ export function awaitedIds(store: Store, run: RunRecord): readonly string[] {
 }
 
 /** Whether the dependency is among those of a wait that the run is at, or failed at. */
-export function isWaitingFor({ waits, calls }: Store, run: RunRecord, dependency: string): boolean {
+export function isWaitingFor(store: Store, run: RunRecord, dependency: string): boolean {
   if (run.openWait === undefined && !run.script?.awaitedRuns) return false;
+  const { waits } = store;
   const last = waits.dependents.valueAt(dependency, run);
   if (last !== undefined && last === run.openWait) return true;
-  const open = [...calls.openOf(run)].flatMap(({ runs }) => runs?.number ?? []);
-  if (run.openWait !== undefined) open.push(run.openWait);
-  if (open.includes(last as number)) return true;
+  if (last === undefined && !waits.dependents.has(dependency, run)) return false;
+  const open = openWaitsOf(store, run);
+  if (open.numbers.has(last as number)) return true;
   // A later wait may have listed it too, and its link may be damaged.
-  const mayList = (number: number): boolean =>
-    last === undefined ? waits.dependents.has(dependency, run) : number < (last ?? -1);
-  return open.some(
-    (number) => mayList(number) && linkedDependencies(waits.require(run.id, number)).includes(dependency),
-  );
+  if (last !== undefined && open.first >= (last ?? -1)) return false;
+  open.listed ??= new Set([...open.numbers].flatMap((one) => linkedDependencies(waits.require(run.id, one))));
+  return open.listed.has(dependency);
+}
+
+interface OpenWaits {
+  /** Changes whenever one opens or closes. */
+  readonly version: string;
+  readonly numbers: ReadonlySet<number>;
+  readonly first: number;
+  listed?: ReadonlySet<string>;
+}
+
+// A sweep asks about each of a script's dependencies in turn, and would read all of its waits for each.
+const remembered = new WeakMap<Store, Map<string, OpenWaits>>();
+const MANY_CALLS = 16;
+const MAX_REMEMBERED = 8;
+
+function openWaitsOf(store: Store, run: RunRecord): OpenWaits {
+  const { nonce, script, openWait, waitCount } = run;
+  const version = `${script?.opened} ${script?.openCount} ${waitCount} ${openWait}`;
+  const known = remembered.get(store) ?? new Map<string, OpenWaits>();
+  const earlier = known.get(nonce);
+  if (earlier?.version === version) return earlier;
+  const calls = [...store.calls.openOf(run)].flatMap(({ runs }) => runs ?? []);
+  const numbers = calls.map(({ number }) => number).concat(openWait ?? []);
+  const open = {
+    version,
+    numbers: new Set(numbers),
+    first: numbers.reduce((a, b) => Math.min(a, b), Infinity),
+  };
+  // A wait that is still being counted may yet find some of its runs missing.
+  if (calls.length < MANY_CALLS || calls.some(({ tally }) => tally === undefined)) return open;
+  if (known.size >= MAX_REMEMBERED) known.clear();
+  remembered.set(store, known.set(nonce, open));
+  return open;
 }
 
 /** The runs that are at a wait for this one, or failed at one. A damaged one may be. */

@@ -118,6 +118,13 @@ export class Family<Value> {
     return this.common.database.get(rowKeyOf(this.layout.prefixOf(owner), key)) !== undefined;
   }
 
+  /** The length of its row, which is not decoded. Zero if it has none. */
+  sizeOf(owner: string, key: Key): number {
+    const rowKey = rowKeyOf(this.layout.prefixOf(owner), key);
+    const change = this.changed(owner, key);
+    return (change ? this.#rowOf(rowKey, change.value) : this.common.database.get(rowKey))?.length ?? 0;
+  }
+
   /** Whether the row has this very value. */
   holds(owner: string, key: Key, value: Value): boolean {
     const rowKey = rowKeyOf(this.layout.prefixOf(owner), key);

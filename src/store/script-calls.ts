@@ -94,6 +94,15 @@ export class ScriptCalls {
     this.outcomes.put(to, copy, place + offset);
   }
 
+  /** The length of the row at each place of the visit that began at that one. */
+  *sizesOf({ id, script }: RunRecord, from: number): Generator<number, void> {
+    for (let place = from; place < (script?.places ?? 0); place++) {
+      // Only the rows tell where an earlier visit ends.
+      if (from !== script?.from && (this.outcomes.get(id, place)?.from ?? from) !== from) return;
+      yield this.outcomes.sizeOf(id, place);
+    }
+  }
+
   /** The outcomes of the visit that began at that place, in order. Undefined stands for a place that has none. */
   *outcomesOf(
     { id, script }: RunRecord,

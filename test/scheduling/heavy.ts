@@ -3,10 +3,12 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { openEngine, workflow } from 'waitstate';
 
-const { job, count, bytes = 0, dieAt, ...options } = JSON.parse(process.argv[2]);
+const { job, count, calls, bytes = 0, dieAt, ...options } = JSON.parse(process.argv[2]);
 
 /** Unlike a repeated string, this takes its whole length on the heap. */
 const text = () => randomBytes(bytes / 2).toString('hex');
+
+const SNAPSHOT_INTERVAL_MS = 100;
 
 let started = 0;
 async function read(state) {
@@ -23,6 +25,14 @@ const parked = workflow('parked').waitForSignal('go').step('read', read);
 const queued = workflow('queued').step('read', read, { queue: 'a' });
 const stuck = workflow('queued').step('read', () => new Promise(() => {}), { queue: 'a' });
 const keyed = () => workflow('keyed').step('read', read, { queue: 'a', queueKey: ({ text }) => text });
+
+// It keeps none of its values.
+const reader = workflow('reader').script('read', async ({ on }, run) => {
+  for (let page = 0; page < calls; page++)
+    if ((await run.step('the next page of many', text)).length !== bytes)
+      throw new Error('The text is not whole.');
+  await run.waitForWorkflow('source', on);
+});
 
 const open = (...workflows) => openEngine({ queues: { a: { concurrency: 200 } }, ...options, workflows });
 
@@ -50,7 +60,9 @@ async function growth(engine, dispatch) {
   let number = 0;
   async function heapAfter(total) {
     await inBatches(async () => engine.result(await dispatch(number++)), total);
-    await engine.snapshot();
+    // Changed rows stay in memory until the journal is folded, as the first commit does after ten intervals.
+    await setTimeout(11 * SNAPSHOT_INTERVAL_MS);
+    await engine.result(await dispatch(number++));
     globalThis.gc();
     return process.memoryUsage().heapUsed;
   }
@@ -88,6 +100,17 @@ const JOBS = {
     const parent = workflow('parent').startWorkflows('xs', queued, { input: () => ({ text: text() }) });
     const engine = await open(parent);
     await engine.dispatch(parent, { xs: Array.from({ length: count }, () => 0) });
+    return reach(engine, 'completed', count + 1);
+  },
+  async parkScripts() {
+    const engine = await open(source, reader);
+    const on = await engine.dispatch(source, {}, { id: 'source' });
+    await inBatches(() => engine.dispatch(reader, { on }));
+    return reach(engine, 'waiting_for_workflows');
+  },
+  async wakeScripts() {
+    const engine = await open(source, reader);
+    await engine.signal('source', 'go');
     return reach(engine, 'completed', count + 1);
   },
   async risingPriorities() {

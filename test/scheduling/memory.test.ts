@@ -43,6 +43,15 @@ describe('in a heap that could not hold them all', () => {
     expect(await run('signalAll')).toMatchObject({ completed: 700 });
   });
 
+  test.each([
+    ['many scripts', { count: 100, calls: 10, bytes: 100_000 }],
+    ['a script with many large outcomes', { count: 1, calls: 100, bytes: 1_000_000 }],
+  ])('%s can be replayed', async (_, shape) => {
+    const run = cappedSite({ ...shape, workingSetBytes });
+    expect(await run('parkScripts')).toMatchObject({ waiting_for_workflows: shape.count });
+    expect(await run('wakeScripts')).toMatchObject({ completed: shape.count + 1 });
+  });
+
   const many = { count: 8000, bytes: 10_000, workingSetBytes };
 
   test('parked runs are blocked by a deploy that lacks their code, and unblocked by the next', async () => {

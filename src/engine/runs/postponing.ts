@@ -1,6 +1,7 @@
 import { runsHandlers } from '../../../machines/needs.js';
 import { needAt } from '../../../machines/position.js';
 import type { Work } from '../../rules/work.js';
+import type { RunRecord } from '../../store/run-record.js';
 import type { Scheduler } from '../scheduler.js';
 import type { LocalExecutor } from '../tasks/local-executor.js';
 import type { CatchUp } from './catch-up.js';
@@ -18,26 +19,32 @@ interface Parts {
 
 /**
  * A loop need not hold a handler or a wait, and children can start children. Neither would ever give way, so
- * each pass takes its turn, and while too many sweeps are under way both wait on disk.
+ * each pass takes its turn, and while too many sweeps are under way both wait on disk. So does a replay while too many
+ * are waiting for room.
  */
 export function postpones(parts: Parts, run: Run): boolean {
-  const { scheduler, executor } = parts;
+  const { scheduler, executor, runs } = parts;
   const { record, isNewPass, resident } = run;
   run.isNewPass = false;
   if (resident?.mustGiveWay) {
     resident.mustGiveWay = false;
     return takeTurn(parts, run);
   }
-  if (!isNewPass && !scheduler.isCrowded) return false;
+  const isCrowded = scheduler.isCrowded || (!resident && runs.replays.isCrowded && needsReplay(record));
+  if (!isNewPass && !isCrowded) return false;
   const need = needAt(record);
   const startsRuns = need === 'startChildren' || need === 'startChild' || (need === 'runScript' && !resident);
   const mayMultiply = startsRuns || (isNewPass && !runsHandlers(need));
   // One that has a ticket has had its wait.
   if (!mayMultiply || record.tickets.length > 0 || record.context.isPaused) return false;
-  if (!scheduler.isCrowded) return takeTurn(parts, run);
+  if (!isCrowded) return takeTurn(parts, run);
   run.isDue = false;
   executor.shelve(run);
   return true;
+}
+
+function needsReplay({ kind, script }: RunRecord): boolean {
+  return kind === 'script' && script?.visit !== undefined;
 }
 
 function takeTurn({ scheduler, transitions }: Parts, run: Run): true {

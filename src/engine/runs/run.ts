@@ -46,6 +46,9 @@ export class Run {
   onRelease: (() => void)[] | undefined = undefined;
   /** The job that meets its need. */
   drive: Job | undefined = undefined;
+  /** The arrival that its next task queues under, while it may start so many more from there. A ticket takes both over. */
+  place = 0;
+  allowance = 0;
   /** Until then, by the clock that never jumps, its next item does not go to the back of its queue. */
   keepsPlaceUntil = -Infinity;
   /** How much of its state is text that its siblings pay for. */

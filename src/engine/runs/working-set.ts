@@ -10,6 +10,7 @@ import type { Store } from '../../store/store.js';
 import type { RunSource } from '../../views/source.js';
 import { DamagedRuns } from './damaged-runs.js';
 import { ExpectedRuns } from './expected-runs.js';
+import { ReplayRoom } from './replay-room.js';
 import { Run } from './run.js';
 
 // About what its record and its actor take.
@@ -25,6 +26,8 @@ export class WorkingSet implements RunSource {
   hasAllRuns = true;
   readonly damaged = new DamagedRuns();
   readonly expected = new ExpectedRuns();
+  /** Replays take their room from the runs at rest. */
+  readonly replays: ReplayRoom;
   readonly #runs = new Map<string, Run>();
   /** Oldest first, with their sizes. One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new Map<Run, number>();
@@ -38,7 +41,9 @@ export class WorkingSet implements RunSource {
     private readonly registry: Registry,
     private readonly limits: RestingLimits,
     private readonly release: (run: Run) => void,
-  ) {}
+  ) {
+    this.replays = new ReplayRoom(limits.sizeBytes);
+  }
 
   get(id: string): Run | undefined {
     return this.#runs.get(id);
@@ -110,7 +115,10 @@ export class WorkingSet implements RunSource {
 
   /** Call when a run may no longer be busy. */
   rest(run: Run): void {
-    if (!isAtRest(run)) return;
+    if (!isIdle(run)) return;
+    // It has parked, and so gives up its place in line.
+    if (run.record.tickets.length === 0) run.allowance = 0;
+    if (run.isDirty || run.isSaving) return;
     this.#wake(run);
     const sizeBytes = RUN_OVERHEAD_BYTES + run.heldBytes;
     this.#resting.set(run, sizeBytes);
@@ -139,7 +147,8 @@ export class WorkingSet implements RunSource {
 
   /** Call between jobs. */
   trim(): void {
-    const { count, sizeBytes } = this.limits;
+    const { count } = this.limits;
+    const sizeBytes = Math.max(0, this.limits.sizeBytes - this.replays.activeBytes);
     if (this.#resting.size <= count && this.#restingBytes <= sizeBytes) return;
     for (const run of this.#resting.keys()) {
       if (isAtRest(run)) this.#drop(run);
@@ -180,7 +189,10 @@ export class WorkingSet implements RunSource {
   }
 }
 
+function isIdle(run: Run): boolean {
+  return run.attempts.length === 0 && !run.isDue && !run.isHeld && !run.resident?.mustStay;
+}
+
 function isAtRest(run: Run): boolean {
-  if (run.resident?.mustStay) return false;
-  return !run.isDirty && !run.isSaving && !run.isDue && !run.isHeld && run.attempts.length === 0;
+  return !run.isDirty && !run.isSaving && isIdle(run);
 }

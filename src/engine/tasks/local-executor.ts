@@ -1,5 +1,5 @@
 import type { Ending } from '../../rules/invocation.js';
-import type { Work } from '../../rules/work.js';
+import { TURN, type Work } from '../../rules/work.js';
 import { priorityIn, type ReadyRun, rankOf } from '../../store/ready.js';
 import type { Ticket } from '../../store/run-record.js';
 import type { Environment } from '../environment.js';
@@ -15,12 +15,14 @@ import type { Head, Queue } from './queue.js';
 import type { Queues } from './queues.js';
 import type { Slots } from './slots.js';
 import type { Attempt, TaskSource } from './task.js';
-import { type Line, lineOf, sourceIn, Tickets, ticketIn, UNNAMED_LINE } from './tickets.js';
+import { type Line, lineOf, sourceIn, Tickets, ticketIn, ticketsBySource, UNNAMED_LINE } from './tickets.js';
 
 const CLOSING = 'The engine is closing.';
 const SLOW_LOAD_MS = 2;
 const WORK_PER_LOAD = 10;
 const LONGEST_TURN_MS = 3000;
+// A script takes a turn of the event loop to make its next call, and one more for an error or beside other calls.
+const TURNS_TO_NEXT_TASK = 4;
 const NONE: readonly never[] = [];
 
 interface Parts {
@@ -53,7 +55,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   #onEmpty: (() => void) | undefined;
 
   constructor(private readonly parts: Parts) {
-    this.#tickets = new Tickets(parts.queues, parts.snapshots);
+    this.#tickets = new Tickets(parts.runs.store, parts.queues, parts.snapshots);
     this.#lastEarlierArrival = parts.runs.store.head.sequence;
   }
 
@@ -63,6 +65,10 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   get isSaturated(): boolean {
     return this.parts.slots.isSaturated || this.#best() !== undefined;
+  }
+
+  get hasReserved(): boolean {
+    return this.parts.slots.hasReserved;
   }
 
   get taskCount(): number {
@@ -82,17 +88,24 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   offer(run: Run): void {
+    const tickets = run.record.tickets.length > 1 ? ticketsBySource(run) : undefined;
+    this.#tickets.dropUnused(run, tickets);
+    for (const source of run.tasks) this.#offerFrom(run, source, tickets?.get(source));
+  }
+
+  /** Giving its ticket, if that is known, saves a search. */
+  #offerFrom(run: Run, source: TaskSource, known?: Ticket): void {
     const { queues, concurrency } = this.parts;
-    this.#tickets.dropUnused(run);
-    for (const source of run.tasks) {
-      const line = lineOf(source);
-      const queue = queues.of(line.queue);
-      // No wider than the engine, so that a long list does not queue ahead of every other run.
-      let count = wantedBy(run, source, concurrency);
-      for (; count > 0 && !ticketIn(run, line) && this.#mayClaimAtOnce(run, queue, line.key); count--)
-        this.#claim(run, source, queue, line.key);
-      this.#tickets.set(run, line, count);
+    // No wider than the engine, so that a long list does not queue ahead of every other run.
+    let count = wantedBy(run, source, concurrency);
+    if (count === known?.count) return;
+    const line = lineOf(source);
+    const queue = queues.of(line.queue);
+    for (; count > 0 && !ticketIn(run, line) && this.#mayClaimAtOnce(run, queue, line.key); count--) {
+      this.#claim(run, source, queue, line.key);
+      this.#tickets.pass(run);
     }
+    this.#tickets.set(run, line, count);
   }
 
   /** Lets a run that has no task wait on disk, as if it had one, until there is a slot for it. */
@@ -199,7 +212,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
       const ticket = ticketIn(run, lineAt(head)) as Ticket;
       this.#claim(run, source, head.queue, head.key, ticket);
       this.#tickets.use(run, ticket);
-      this.offer(run);
+      this.#offerFrom(run, source);
     };
   }
 
@@ -262,15 +275,35 @@ export class LocalExecutor implements Executor, AttemptOwner {
         key,
         setback.retryAt ?? source.retryAt ?? run.record.context.wakeAt ?? run.record.items?.retryAt ?? 0,
       );
-    if (run.tasks.includes(source)) this.#offerMore(run);
-    if (this.parts.queues.queuedCount > 0) this.parts.scheduler.followUp(this.#passSlotOn);
+    if (run.tasks.includes(source)) this.#offerMore(run, source);
+    if (this.parts.queues.queuedCount > 0) this.#handOver(attempt);
   }
 
-  #offerMore(run: Run): void {
+  #offerMore(run: Run, source: TaskSource): void {
     const { record, keepsPlaceUntil } = run;
     if (record.tickets.length === 0 && keepsPlaceUntil > this.parts.environment.elapsed())
       record.arrival = record.sequence;
-    this.offer(run);
+    this.#offerFrom(run, source);
+  }
+
+  /** After whatever follows at once from the attempt's end, which may be the run's next task. */
+  #handOver(attempt: LocalAttempt): void {
+    const { run } = attempt;
+    this.parts.scheduler.followUp(() =>
+      run.isHeld && run.allowance > 0 && this.#best() ? this.#keepSlot(attempt) : this.#passSlotOn(),
+    );
+  }
+
+  /** The run's place would be of little use if its slot had gone by the time that it asked. The line still decides. */
+  *#keepSlot({ run, queue, key }: LocalAttempt): Work {
+    const { slots } = this.parts;
+    const { heldBytes } = run;
+    slots.reserve(heldBytes);
+    queue.reserve(key);
+    for (let turns = 0; turns < TURNS_TO_NEXT_TASK && run.isHeld; turns++) yield TURN;
+    slots.free(heldBytes);
+    queue.free(key, false);
+    this.#passSlotOn();
   }
 
   /** A task that waits in memory needs no turn of its own, and once none waits the rest need no tickets. */

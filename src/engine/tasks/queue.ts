@@ -164,9 +164,14 @@ export class Queue {
   }
 
   claim(key: string): void {
+    this.reserve(key);
+    this.#countRunning(1);
+  }
+
+  /** Takes up room under its limits, until `free`. */
+  reserve(key: string): void {
     this.whole.claim(UNNAMED);
     if (key !== UNNAMED) this.#perKey.claim(key);
-    this.#countRunning(1);
   }
 
   start(key: string): void {
@@ -175,8 +180,12 @@ export class Queue {
   }
 
   release(key: string, hadStarted: boolean): void {
-    this.whole.release(UNNAMED, hadStarted);
+    this.free(key, hadStarted);
     this.#countRunning(-1);
+  }
+
+  free(key: string, hadStarted: boolean): void {
+    this.whole.release(UNNAMED, hadStarted);
     if (key === UNNAMED) return;
     this.#perKey.release(key, hadStarted);
     this.keys.reopen(key);

@@ -45,17 +45,13 @@ export class Queues {
   }
 
   /** A run that had a place gets it back. */
-  enter(
-    record: RunRecord,
-    { queue, key, count }: Pick<Ticket, 'queue' | 'key' | 'count'>,
-    run: ReadyRun,
-  ): void {
+  enter(record: RunRecord, { queue, key, count, allowance }: Omit<Ticket, 'arrival'>, run: ReadyRun): void {
     const kept = record.tickets.some((other) => other.arrival === record.arrival)
       ? undefined
       : record.arrival;
     const arrival = kept ?? ++this.parts.store.head.sequence;
     const since = kept === undefined ? this.parts.environment.now() : record.updatedAt;
-    const ticket = { queue, key, arrival, count, allowance: count };
+    const ticket = { queue, key, arrival, count, allowance };
     record.arrival = undefined;
     record.tickets = [...record.tickets, ticket];
     this.of(queue).list(record, ticket, run, since);

@@ -22,15 +22,21 @@ export class Slots {
   /** Claims that have yet to start, and those that started in this turn of the event loop. */
   #unstarted = 0;
   #justStarted = 0;
+  /** Those that are kept for runs which are about to have their next task. */
+  #reserved = 0;
 
   constructor(private readonly parts: Parts) {}
 
   get hasFree(): boolean {
-    return this.holders.length < this.parts.concurrency;
+    return this.holders.length + this.#reserved < this.parts.concurrency;
+  }
+
+  get hasReserved(): boolean {
+    return this.#reserved > 0;
   }
 
   get isSaturated(): boolean {
-    return !this.hasFree && this.#unstarted + this.#justStarted > 0;
+    return !this.hasFree && this.#unstarted + this.#justStarted + this.#reserved > 0;
   }
 
   /** A small state always fits, so that large ones hold up only each other, and what is in line behind them. */
@@ -69,6 +75,16 @@ export class Slots {
     if (run.attempts.length > 0) return;
     this.#totalBytes -= run.claimedBytes;
     run.claimedBytes = 0;
+  }
+
+  reserve(sizeBytes: number): void {
+    this.#reserved++;
+    this.#totalBytes += sizeBytes;
+  }
+
+  free(sizeBytes: number): void {
+    this.#reserved--;
+    this.#totalBytes -= sizeBytes;
   }
 
   /** By now a handler that returned at once has reported. */

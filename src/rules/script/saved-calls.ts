@@ -8,6 +8,24 @@ export interface SavedCall {
   readonly ended?: { readonly place: number; readonly ending: Ending } | undefined;
 }
 
+// A value up to this size takes no more than the rest of its row.
+const SMALL_VALUE_BYTES = 256;
+const LEFT_OUT = Symbol('left out');
+
+/** What a replay keeps of a row until the script is given its outcome. A large value is read again then. */
+export function inBrief(outcome: CallOutcome): CallOutcome {
+  const { ending, reopened } = outcome;
+  const kept = ending ?? reopened?.ending;
+  if (!kept || !('value' in kept) || (kept.sizeBytes <= SMALL_VALUE_BYTES && kept.signal?.data === undefined))
+    return outcome;
+  const brief = { value: LEFT_OUT, sizeBytes: kept.sizeBytes };
+  return { ...outcome, ending: ending && brief, reopened: reopened && { ...reopened, ending: brief } };
+}
+
+export function isLeftOut(ending: Ending): boolean {
+  return 'value' in ending && ending.value === LEFT_OUT;
+}
+
 /** The rows of one visit to a script, until a replay has made their calls. */
 export class SavedCalls {
   readonly patches = new Map<string, boolean>();
@@ -46,6 +64,10 @@ export class SavedCalls {
   /** Whether the replay has yet to make the call that was added last. */
   get lacksNewest(): boolean {
     return this.#newest !== undefined && this.#byKey.has(callKey(this.#newest.call));
+  }
+
+  get isEmpty(): boolean {
+    return this.#byKey.size === 0;
   }
 
   unmade(): IterableIterator<SavedCall> {

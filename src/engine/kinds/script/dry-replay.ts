@@ -48,8 +48,10 @@ export class DryReplay {
       for (const call of replay.takeMade()) see(call);
       const next = replay.conflict ? undefined : replay.takeReady();
       if (next) {
-        see(next.call, next.ending);
-        replay.handOver(next, next.ending as Ending);
+        const ending = next.ending ?? replay.read(next);
+        if (ending === undefined) return;
+        see(next.call, ending);
+        replay.handOver(next, ending);
       } else if (replay.conflict) return;
       else if (execution.hasNewCalls) continue;
       else if (!this.#isPatient || execution.ending || isDone()) return;

@@ -5,7 +5,7 @@ import type { ScriptStep } from '../../../definition/definition.js';
 import { StepFailure } from '../../../rules/failure.js';
 import type { Program, Registry } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
-import { callKey, type Ending, isWaiting, type OpenCall } from '../../../rules/script/calls.js';
+import { callKey, describeCall, type Ending, type OpenCall } from '../../../rules/script/calls.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
 import type { Call } from '../../../rules/script/made-call.js';
 import type { Work } from '../../../rules/work.js';
@@ -44,6 +44,8 @@ export class LiveScript implements Resident, StepCallOwner {
   readonly #onRest: (() => void)[] = [];
   readonly #mark: string;
   #isDriven = false;
+  #hasParked = false;
+  #abortsSeen = 0;
 
   constructor(
     private readonly parts: ScriptParts,
@@ -124,6 +126,7 @@ export class LiveScript implements Resident, StepCallOwner {
         if (!hasNews) return this.#rest();
         if (next && replay.unsaved.has(next.call.key)) fresh++;
         if (next?.ending) replay.handOver(next, next.ending);
+        else if (next?.savedAs) replay.handOver(next, replay.read(next) ?? lost(next));
         else if (next) yield* this.#conclude(next);
       }
       return this.#giveWay();
@@ -215,7 +218,10 @@ export class LiveScript implements Resident, StepCallOwner {
   *#beginCalls(): Work<boolean> {
     const { ledger } = this;
     // First, so that the next pass of a loop may wait for the same signal.
-    for (const call of this.#unbegun.isEmpty() ? [] : this.#abortable) this.#withdrawIfAborted(call);
+    if (!this.#unbegun.isEmpty() && this.#abortsSeen !== this.withdrawals.abortCount) {
+      this.#abortsSeen = this.withdrawals.abortCount;
+      for (const call of this.#abortable) this.#withdrawIfAborted(call);
+    }
     let skipped = 0;
     for (let call = this.#unbegun.peekFront(); call; call = this.#unbegun.peekAt(skipped)) {
       if (call.method !== 'step' && this.parts.sweeps.hasAny(this.run.record.id)) return false;
@@ -347,12 +353,13 @@ export class LiveScript implements Resident, StepCallOwner {
     progress.isBusy = progress.isAdrift;
     progress.mark = this.#mark;
     if (progress.isBusy || this.#steps.size > 0 || !this.#unbegun.isEmpty()) return;
-    for (const call of open.all())
+    // Any call that opens later is one that it has made.
+    for (const call of this.#hasParked ? [] : open.all())
       if (!call.isDormant && !replay.unsaved.has(callKey(call)))
         open.save(Object.assign(call, { isDormant: true }));
-    const waits = open.all().filter(isWaiting);
-    progress.parkedAs = statusFor(waits[0] as OpenCall);
-    progress.waitsOnlyForRuns = waits.every(({ runs, isAbortable }) => runs && !isAbortable);
+    this.#hasParked = true;
+    progress.parkedAs = statusFor(open.oldestWait as OpenCall);
+    progress.waitsOnlyForRuns = open.waitsOnlyForRuns;
     // Each gate has had its own event.
     if (hasNewGates) run.quietSince = run.record.updatedAt;
     this.parts.transitions.send(run, { type: 'script.parked' });
@@ -384,6 +391,10 @@ function queueRefusal(registry: Registry, queue: string | undefined): StepFailur
   if (queue === undefined || registry.hasQueue(queue)) return undefined;
   const problem = `there is no queue ${quote(queue)}. Add it to the option "queues" of openEngine().`;
   return registry.queues.refusal ?? new StepFailure('invalid_argument', problem);
+}
+
+function lost({ call }: Ready): never {
+  throw new StepFailure('store_corrupt', `the saved outcome of ${describeCall(call)} is missing.`);
 }
 
 function statusFor({ runs, method }: OpenCall): RunStatus {

@@ -2,14 +2,16 @@ import TinyQueue from 'tinyqueue';
 import { cannotBeMet, counting, isMet } from '../../../../machines/tally.js';
 import { linkedDependencies } from '../../../rules/dependencies.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
-import { type CallId, callKey, type OpenCall, type Verdict } from '../../../rules/script/calls.js';
+import { type CallId, callKey, isWaiting, type OpenCall, type Verdict } from '../../../rules/script/calls.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
-import { fitsMatch } from '../../../rules/signals.js';
 import type { Work } from '../../../rules/work.js';
+import type { State } from '../../../state/state.js';
 import type { Envelope } from '../../../store/mailboxes.js';
 import type { RunRecord } from '../../../store/run-record.js';
 import type { Notice, Store } from '../../../store/store.js';
 import { endsCountedFault } from '../../runs/notices.js';
+import { type Listener, Listeners } from './listeners.js';
+import { MailboxIndex } from './mailbox-index.js';
 
 interface Timer {
   readonly call: OpenCall;
@@ -21,6 +23,11 @@ type TimerKind = 'message' | 'other';
 
 const earlierFirst = (a: Timer, b: Timer): number => a.at - b.at || a.call.number - b.call.number;
 
+function firstWaiting(calls: Iterable<OpenCall>): OpenCall | undefined {
+  for (const call of calls) if (isWaiting(call)) return call;
+  return undefined;
+}
+
 /** One run's open calls. Messages and timers decide them from their rows alone, with no need of the script. */
 export class OpenCalls {
   /** Those that have been decided since this was last emptied. */
@@ -30,6 +37,10 @@ export class OpenCalls {
   readonly #runWaits = new Set<OpenCall>();
   /** Made only once there are several waits for runs, since it takes reading all of their lists. */
   #byDependency: Map<string, Set<OpenCall>> | undefined;
+  /** The waits that something other than a run may end. */
+  #otherWaits: Set<OpenCall> | undefined;
+  #listeners: Listeners | undefined;
+  #mailbox: MailboxIndex | undefined;
   readonly #timers = { message: new TinyQueue([], earlierFirst), other: new TinyQueue([], earlierFirst) };
   readonly #progress: ScriptProgress;
 
@@ -46,6 +57,14 @@ export class OpenCalls {
   /** When the nearest timer is due. */
   get wakeAt(): number | undefined {
     return this.#byKey.size === 0 ? undefined : this.#nextTimer(undefined)?.at;
+  }
+
+  get oldestWait(): OpenCall | undefined {
+    return firstWaiting(this.#byKey.values());
+  }
+
+  get waitsOnlyForRuns(): boolean {
+    return firstWaiting(this.#otherWaits ?? []) === undefined;
   }
 
   all(): OpenCall[] {
@@ -70,6 +89,7 @@ export class OpenCalls {
 
   save(call: OpenCall): void {
     this.store.calls.update(this.record.id, call);
+    if (call.signal) this.#listeners?.changed(call as Listener);
   }
 
   /** A replay has reached it, in code that a deploy may have changed. */
@@ -106,6 +126,8 @@ export class OpenCalls {
     }
     this.#byKey.delete(callKey(call));
     this.#runWaits.delete(call);
+    this.#otherWaits?.delete(call);
+    if (call.signal) this.#listeners?.remove(call as Listener);
     call.wakeAt = undefined;
     this.#count(call, -1);
     this.store.calls.remove(this.record.id, call);
@@ -131,20 +153,22 @@ export class OpenCalls {
   /** A wait has let go of a signal. The next in line takes it, and lets go of any later one that it had. */
   passOn({ name, number }: Envelope): void {
     const turnOf = ({ decision }: OpenCall): number => decision?.place ?? Number.MAX_SAFE_INTEGER;
-    const line = this.all().filter((call) => call.name === name && (call.decision?.as ?? 'met') === 'met');
-    let free = number;
-    let data = this.store.mailboxes.dataOf(this.record, free);
-    for (const call of line.sort((a, b) => turnOf(a) - turnOf(b))) {
+    for (let free = number, turn = -1; ; ) {
+      const [call] = this.#fitting(name, this.store.mailboxes.dataOf(this.record, free))
+        .filter(({ decision }) => (decision?.as ?? 'met') === 'met')
+        .filter(
+          (one) => turnOf(one) > turn && one.signal.next <= free && (one.signal.matched ?? free) >= free,
+        )
+        .sort((a, b) => turnOf(a) - turnOf(b));
+      if (call === undefined) return;
       const { signal } = call;
-      if (!signal || signal.next > free || (signal.matched ?? free) < free || !fitsMatch(signal, data))
-        continue;
       if (signal.matched === undefined) {
         this.match(call, { name, number: free });
         return;
       }
       [signal.matched, free] = [free, signal.matched];
+      turn = turnOf(call);
       this.save(call);
-      data = this.store.mailboxes.dataOf(this.record, free);
     }
   }
 
@@ -207,8 +231,12 @@ export class OpenCalls {
 
   /** The oldest undecided wait that would take such a signal. */
   listenerFor(name: string, data: unknown): OpenCall | undefined {
-    return this.all().find(
-      (call) => call.signal && call.name === name && !call.decision && fitsMatch(call.signal, data),
+    return this.#fitting(name, data).find(({ decision }) => !decision);
+  }
+
+  hasListener(name: string, match: State | undefined): boolean {
+    return (
+      this.#listeners?.withMatch(name, match).some(({ decision }) => decision?.as !== 'withdrawn') ?? false
     );
   }
 
@@ -219,14 +247,9 @@ export class OpenCalls {
   *earlySignal(name: string, signal: NonNullable<OpenCall['signal']>): Work<Envelope | undefined> {
     const { mailboxes } = this.store;
     if (this.record.signalsBuffered === 0) return undefined;
-    const taken = new Set(this.all().map((other) => other.signal?.matched));
-    for (const envelope of mailboxes.of(this.record, signal.next)) {
-      const { number } = envelope;
-      const isFree = envelope.name === name && !taken.has(number);
-      if (isFree && fitsMatch(signal, mailboxes.dataOf(this.record, number))) return envelope;
-      yield;
-    }
-    return undefined;
+    if (this.#mailbox?.isStale !== false) this.#mailbox = new MailboxIndex(mailboxes, this.record);
+    const isFree = (number: number): boolean => number >= signal.next && !this.#listeners?.isTaken(number);
+    return yield* this.#mailbox.find(name, signal.match, isFree);
   }
 
   /** Other code may have a schema that takes a signal which this wait has turned down. */
@@ -249,6 +272,10 @@ export class OpenCalls {
     this.decide(call, 'met');
   }
 
+  #fitting(name: string, data: unknown): Listener[] {
+    return this.#listeners?.fitting(name, data) ?? [];
+  }
+
   #count({ runs, step }: OpenCall, change: number): void {
     this.#progress.openCount += change;
     this.#progress.awaitedRuns += change * (runs?.width ?? 0);
@@ -259,6 +286,12 @@ export class OpenCalls {
   #index(call: OpenCall): void {
     this.#byKey.set(callKey(call), call);
     if (call.runs) this.#runWaits.add(call);
+    if (!call.step && (!call.runs || call.isAbortable))
+      this.#otherWaits = (this.#otherWaits ?? new Set()).add(call);
+    if (call.signal) {
+      this.#listeners ??= new Listeners();
+      this.#listeners.add(call as Listener);
+    }
     this.#arm(call);
   }
 

@@ -9,6 +9,7 @@ import { DryReplay } from './dry-replay.js';
 import { Ledger } from './ledger.js';
 import { LiveScript } from './live-script.js';
 import type { ScriptParts } from './parts.js';
+import { roomForReplay } from './room.js';
 
 /** The runs whose replays with each program are being counted, so that several at once count as one. */
 const counted = new WeakMap<Program, Set<string>>();
@@ -35,7 +36,7 @@ export function codeOfOpenCall(
   if (!open.hasSchema && !mayHaveChanged(parts, run)) return undefined;
   return new Promise((resolve) =>
     parts.scheduler.followUp(function* () {
-      resolve(yield* parts.runs.damaged.unlessMetIn(replayTo(parts, run.record.id, key)));
+      resolve(yield* parts.runs.damaged.unlessMetIn(replayInTurn(parts, run, key)));
     }),
   );
 }
@@ -58,6 +59,15 @@ function whenMade({ scheduler }: ScriptParts, live: LiveScript, key: string): Pr
     };
     look();
   });
+}
+
+function* replayInTurn(parts: ScriptParts, run: Run, key: string): Work<Call | undefined> {
+  const leave = yield* roomForReplay(parts, run, run.record.script?.from ?? 0);
+  try {
+    return yield* replayTo(parts, run.record.id, key);
+  } finally {
+    leave();
+  }
 }
 
 function* replayTo(parts: ScriptParts, id: string, key: string): Work<Call | undefined> {

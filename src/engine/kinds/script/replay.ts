@@ -11,7 +11,7 @@ import { EarlierCalls } from '../../../rules/script/earlier-calls.js';
 import { Execution, type ScriptHost } from '../../../rules/script/execution.js';
 import type { Call } from '../../../rules/script/made-call.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
-import { type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
+import { inBrief, isLeftOut, type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
 import { differenceOf } from '../../../rules/script/signatures.js';
 import { type Pause, TURN, type Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
@@ -30,7 +30,10 @@ export interface ReplayParts {
 export interface Ready {
   readonly place: number;
   readonly call: Call;
+  /** Undefined also for a saved call whose value has been left in its row. */
   readonly ending: Ending | undefined;
+  /** The key of that row's call. */
+  readonly savedAs?: string;
 }
 
 /** A visit as it was after so many retries, for a replay that looks for undos. */
@@ -95,6 +98,10 @@ export class Replay {
     return next !== undefined && !this.unsaved.has(next.call.key);
   }
 
+  get hasUnmade(): boolean {
+    return !this.#saved.isEmpty;
+  }
+
   /** The saved calls that it has yet to make. */
   unmade(): IterableIterator<SavedCall> {
     return this.#saved.unmade();
@@ -125,7 +132,8 @@ export class Replay {
   *start(record: RunRecord, open: Iterable<OpenCall>): Work {
     const { from, retries, retriedAt, current, isBehind } = record.script as ScriptProgress;
     const earlier: [number, CallOutcome][] = [];
-    for (const [place, outcome] of this.parts.store.calls.outcomesOf(record, from)) {
+    for (const [place, row] of this.parts.store.calls.outcomesOf(record, from)) {
+      const outcome = row && inBrief(row);
       if (outcome?.ending) this.#saved.add(outcome, { place, ending: outcome.ending });
       if (outcome && place < (retriedAt ?? 0)) earlier.push([place, outcome]);
       yield;
@@ -141,7 +149,8 @@ export class Replay {
   *startPast(record: RunRecord, { from, retries }: PastPath): Work {
     const { calls } = this.parts.store;
     const progress = record.script as ScriptProgress;
-    const add = (place: number, outcome: CallOutcome | undefined): void => {
+    const add = (place: number, row: CallOutcome | undefined): void => {
+      const outcome = row && inBrief(row);
       if (outcome?.from !== from || (!outcome.ending && (outcome.reopened?.retries ?? -1) < retries)) return;
       const ending = outcome.ending ?? outcome.reopened?.ending;
       this.#saved.add(outcome, ending && { place, ending });
@@ -187,6 +196,12 @@ export class Replay {
     return this.#ready.pop();
   }
 
+  /** Undefined if the row has gone, as it may while nothing holds the run. */
+  read({ place, savedAs }: Ready): Ending | undefined {
+    const outcome = this.parts.store.calls.outcomes.get(this.host.id, place);
+    return outcome && callKey(outcome) === savedAs ? (outcome.ending ?? outcome.reopened?.ending) : undefined;
+  }
+
   handOver({ call, place }: Ready, ending: Ending): void {
     this.unsaved.delete(call.key);
     this.sizeBytes += BYTES_PER_CALL + ('value' in ending ? ending.sizeBytes : 0);
@@ -209,8 +224,9 @@ export class Replay {
     if (lineage === 'diverged') this.diverged ??= call;
     else call.lineage = lineage;
     this.#earlier?.note(call);
-    if (saved?.ended) this.add({ ...saved.ended, call });
-    else this.unsaved.set(call.key, call);
+    if (!saved?.ended) this.unsaved.set(call.key, call);
+    else if (!isLeftOut(saved.ended.ending)) this.add({ ...saved.ended, call });
+    else this.add({ place: saved.ended.place, call, ending: undefined, savedAs: callKey(saved.call) });
   }
 
   #check(made: Call, saved: SavedCall | undefined): void {

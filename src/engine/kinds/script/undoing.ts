@@ -13,6 +13,7 @@ import { DryReplay, type ScriptVisit } from './dry-replay.js';
 import { Ledger } from './ledger.js';
 import type { ScriptParts } from './parts.js';
 import type { PastPath } from './replay.js';
+import { roomForReplay } from './room.js';
 import { StepSources } from './step-calls.js';
 
 export interface FoundCall {
@@ -81,6 +82,7 @@ export class UndoSearch {
     const progress = record.script as ScriptProgress;
     const failure = progress.replays > 0 && crashLoop(record, maxRecoveries);
     this.#phase = 'begun';
+    const leave = yield* roomForReplay(this.parts, run, this.path.from);
     try {
       if (failure) throw failure;
       progress.replays++;
@@ -93,6 +95,7 @@ export class UndoSearch {
       progress.replays = 0;
       record.hasClaim = run.attempts.length > 0;
       transitions.touch(run);
+      leave();
     }
   }
 

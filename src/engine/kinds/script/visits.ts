@@ -13,6 +13,7 @@ import type { Run, Visit } from '../../runs/run.js';
 import { Ledger } from './ledger.js';
 import { LiveScript } from './live-script.js';
 import type { ScriptParts } from './parts.js';
+import { leaveOnceReplayed, NO_ROOM, roomForReplay } from './room.js';
 import { Withdrawals } from './withdrawals.js';
 
 /** Takes runs through their scripts: from the top, or on from where the one in memory stands. */
@@ -39,9 +40,24 @@ export class ScriptVisits {
   }
 
   *#replay(visit: Visit<ScriptStep>): Work {
-    const live = yield* this.#revive(visit);
-    if (live) yield* live.drive();
-    else this.parts.transitions.advance(visit.run);
+    const { parts } = this;
+    const { run } = visit;
+    const { script } = run.record;
+    const { phase } = parts.scheduler;
+    const leave =
+      script?.visit === visitOf(run.record) ? yield* roomForReplay(parts, run, script.from) : NO_ROOM;
+    let live: LiveScript | undefined;
+    try {
+      // A close does not wait for the line. The run is saved as busy, so the next engine replays it.
+      const hasClosed = parts.scheduler.phase !== phase && parts.scheduler.phase !== 'open';
+      if (hasClosed && run.record.tickets.length === 0) return;
+      live = yield* this.#revive(visit);
+      if (live) yield* live.drive();
+      else parts.transitions.advance(run);
+    } finally {
+      if (live && leave !== NO_ROOM) leaveOnceReplayed(parts, live, leave);
+      else leave();
+    }
   }
 
   readonly #stopped = (live: LiveScript, ending: ScriptEnding | undefined): void => {

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { ChildStep, Schema, SignalStep, WaitStep } from '../../../definition/definition.js';
 import { inputCheck } from '../../../rules/children.js';
 import { type ListedDependencies, readDependencies } from '../../../rules/dependencies.js';
@@ -130,10 +129,7 @@ export class WaitCalls {
 
   /** The loser of a race stays open, and would take the signal that was meant for the next pass. */
   #checkOnlyListener({ name }: Call, { match }: SignalStep): void {
-    const waits = this.ledger.open
-      .all()
-      .filter((other) => other.name === name && other.signal && other.decision?.as !== 'withdrawn');
-    if (!waits.some(({ signal }) => isDeepStrictEqual(signal?.match, match))) return;
+    if (!this.ledger.open.hasListener(name, match)) return;
     const advice =
       'Give that one the option "timeout" in place of a race, or withdraw it through its option "signal".';
     throw new StepFailure('invalid_argument', `an earlier wait for this signal is still open. ${advice}`);

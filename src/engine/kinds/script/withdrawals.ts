@@ -12,6 +12,8 @@ interface Wait {
 
 /** Listens to the `signal` options of open waits. It holds on to no run or script, which may leave memory meanwhile. */
 export class Withdrawals {
+  /** How many signals have been aborted. Their waits are withdrawn a job later. */
+  abortCount = 0;
   readonly #waits = new WeakMap<
     AbortSignal,
     { readonly all: Map<string, Wait>; readonly listener: () => void }
@@ -33,6 +35,7 @@ export class Withdrawals {
   #add(signal: AbortSignal): { all: Map<string, Wait>; listener: () => void } {
     const all = new Map<string, Wait>();
     const listener = (): void => {
+      this.abortCount++;
       for (const wait of all.values()) this.parts.scheduler.result(() => this.#withdraw(wait));
       all.clear();
     };
