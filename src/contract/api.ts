@@ -299,7 +299,7 @@ export interface Engine extends StoreClient {
   stats(): Promise<EngineStats>;
   /** Adds or replaces a definition, and its children. Runs that were blocked on it resume. */
   register(workflow: AnyWorkflow): Promise<void>;
-  /** Writes a snapshot now. */
+  /** Commits every change so far, and resolves when it is on disk. */
   snapshot(): Promise<void>;
   /** Deletes finished runs, except those that a kept unfinished or failed run may still need. */
   prune(options: PruneOptions): Promise<{ pruned: number }>;
@@ -324,7 +324,7 @@ export interface EngineOptions extends PendingLimits {
   schedules?: Readonly<Record<string, ScheduleOptions>>;
   /** `'step'` (default) starts a handler only when all that led to it is on disk. */
   durability?: 'step' | 'periodic';
-  /** The longest that a change waits for a snapshot. Default 100 ms. */
+  /** The longest that a change waits for a commit. Default 100 ms. */
   snapshotInterval?: Duration;
   limits?: Limits;
   /** Let state hold the instances of more classes. */
@@ -337,7 +337,7 @@ export interface EngineOptions extends PendingLimits {
   whenLocked?: 'reject' | 'wait';
   /** Gives the engine that this process has open on the path with this flag, after registering `workflows` with it. */
   shared?: boolean;
-  /** Parked runs kept in memory. The rest come back from the store when woken. Default 1,000. */
+  /** The most parked runs to keep in memory. The rest come back from the store when woken. By default only their bytes are bounded. */
   workingSet?: number;
   /** Bounds the state in memory: half for parked runs, and half for those with handlers running. Default 64 MiB. */
   workingSetBytes?: number;

@@ -71,7 +71,7 @@ export interface QueueStats {
   heldUntil: Date | undefined;
 }
 
-/** As of the last snapshot. */
+/** As of the last commit. */
 export interface StoreStats {
   runs: RunCounts;
   /** By name. Includes those that were registered once and have no runs. */
@@ -82,6 +82,7 @@ export interface StoreStats {
 
 export interface EngineStats extends StoreStats {
   handlers: { running: number; waiting: number };
+  /** Counts every commit, whether to the journal or to the tables. */
   snapshots: {
     /** Since the engine opened. */
     count: number;

@@ -122,8 +122,8 @@ export function assemble(
   const submissions = new Submissions({ ...parts, calls, apply });
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
   const clocks = { next: () => schedules.next() ?? timers.next() };
-  scheduler.connect(core.snapshots, { inbox, timers: clocks, claims: core.executor });
-  core.snapshots.onSaved = (runs) => {
+  scheduler.connect(core.commits, { inbox, timers: clocks, claims: core.executor });
+  core.commits.onSaved = (runs) => {
     timers.refresh();
     readers.saved(runs);
   };

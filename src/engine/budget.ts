@@ -1,4 +1,4 @@
-/** What has changed since the last snapshot began. */
+/** What has changed since the last commit began. */
 export interface Unsaved {
   readonly runs: number;
   readonly rows: number;

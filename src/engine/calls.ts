@@ -7,9 +7,9 @@ import type { Pause, Work } from '../rules/work.js';
 import type { State } from '../state/state.js';
 import type { Environment } from './environment.js';
 import type { CatchUp } from './runs/catch-up.js';
+import type { Commits } from './runs/commits.js';
 import type { Notices } from './runs/notices.js';
 import type { Results, Watcher } from './runs/results.js';
-import type { Snapshots } from './runs/snapshots.js';
 import type { WorkingSet } from './runs/working-set.js';
 import type { Scheduler } from './scheduler.js';
 import type { Sweeps } from './sweeps/sweeps.js';
@@ -19,7 +19,7 @@ type Reject = (error: WaitstateError) => void;
 interface Parts {
   readonly environment: Environment;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly runs: WorkingSet;
   readonly results: Results;
   readonly notices: Notices;
@@ -71,7 +71,7 @@ export class Calls {
     this.#pending.clear();
   }
 
-  /** Calls back when every call so far has only its snapshot left to wait for. */
+  /** Calls back when every call so far has only its commit left to wait for. */
   whenApplied(callback: () => void): void {
     if (this.#unappliedCount === 0) callback();
     else this.#onApplied = callback;
@@ -120,7 +120,7 @@ export class Calls {
   }
 
   result(id: string, { timeout, signal }: { timeout?: number; signal?: AbortSignal }): Promise<State> {
-    const { scheduler, runs, results, snapshots, environment, notices, catchUp, sweeps } = this.parts;
+    const { scheduler, runs, results, commits, environment, notices, catchUp, sweeps } = this.parts;
     return new Promise((resolve, reject) => {
       let cancelTimeout: (() => void) | undefined;
       const settling =
@@ -147,11 +147,11 @@ export class Calls {
         if (!this.#pending.has(watcher.reject)) return;
         const record = runs.peek(id);
         if (record === undefined && !runs.expected.has(id) && !runs.store.schedules.isPromised(id)) {
-          snapshots.whenSaved(() => watcher.reject(unknownRun(id)));
+          commits.whenSaved(() => watcher.reject(unknownRun(id)));
           return;
         }
         if (timeout !== undefined) {
-          // A run that has finished is only waiting for its snapshot, and is no longer being watched.
+          // A run that has finished is only waiting for its commit, and is no longer being watched.
           cancelTimeout = scheduler.after(endsAt - environment.elapsed(), () => {
             if (results.unwatch(id, watcher)) watcher.reject(timedOut(id, timeout));
           });
@@ -209,7 +209,7 @@ export class Calls {
       this.parts.runs.damaged.report(error);
       settle = () => reject(error);
     }
-    this.parts.snapshots.whenSaved(() => {
+    this.parts.commits.whenSaved(() => {
       this.#calls.remove(sizeBytes);
       this.#pending.delete(reject);
       settle();

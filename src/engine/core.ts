@@ -7,6 +7,7 @@ import { kindsOf } from './kinds/index.js';
 import type { Kinds } from './kinds/kind.js';
 import { Binder } from './runs/binder.js';
 import { CatchUp } from './runs/catch-up.js';
+import { Commits } from './runs/commits.js';
 import { RunFactory } from './runs/create.js';
 import { Driver } from './runs/driver.js';
 import { Events } from './runs/events.js';
@@ -16,7 +17,6 @@ import type { Peers } from './runs/peers.js';
 import { Results } from './runs/results.js';
 import type { Run } from './runs/run.js';
 import { RunStates } from './runs/run-states.js';
-import { Snapshots } from './runs/snapshots.js';
 import { Steering } from './runs/steering.js';
 import { Stragglers } from './runs/stragglers.js';
 import { Supervisor } from './runs/supervisor.js';
@@ -41,13 +41,13 @@ interface Ground {
   readonly snapshotIntervalMs: number;
   readonly hasJournal: boolean;
   readonly maxRecoveries: number;
-  /** Stops the host, leaving the last snapshot as it is. */
+  /** Stops the host, leaving the last commit as it is. */
   fail(error: unknown): void;
 }
 
 /** All that differs between an engine, which holds every run, and a worker of a cluster, which holds one at a time. */
 interface Ports<Tasks extends Executor> {
-  executorFor(parts: { runs: WorkingSet; snapshots: Snapshots; taps: Taps }): Tasks;
+  executorFor(parts: { runs: WorkingSet; commits: Commits; taps: Taps }): Tasks;
   peersFor(parts: { runs: WorkingSet; factory: RunFactory; sweeps: Sweeps }): Peers;
   readonly hasAllRuns: boolean;
   readonly voidChunks: DiscardParts['voidChunks'];
@@ -64,7 +64,7 @@ interface Ports<Tasks extends Executor> {
 export interface Core<Tasks extends Executor> {
   readonly runs: WorkingSet;
   readonly states: RunStates;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly events: Events;
   readonly results: Results;
   readonly notices: Notices;
@@ -97,7 +97,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   });
   runs.hasAllRuns = ports.hasAllRuns;
   const states = new RunStates(store.states, store.history, registry.limits.codecs);
-  const snapshots = new Snapshots({
+  const commits = new Commits({
     store,
     runs,
     scheduler,
@@ -106,8 +106,8 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     hasJournal: ground.hasJournal,
     fail,
   });
-  const events = new Events(store, snapshots, environment, ground.decoder);
-  const results = new Results(runs, snapshots);
+  const events = new Events(store, commits, environment, ground.decoder);
+  const results = new Results(runs, commits);
   const notices: Notices = new Notices({
     store,
     runs,
@@ -116,12 +116,12 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
       scheduleWakeUp({ store, scheduler, runs, notices, catchUp, taps }, notice, waiters),
   });
   const supervisor = new Supervisor(notices, taps, fail);
-  const executor = ports.executorFor({ runs, snapshots, taps });
+  const executor = ports.executorFor({ runs, commits, taps });
   const transitions: Transitions = new Transitions({
     store,
     environment,
     supervisor,
-    snapshots,
+    commits,
     executor,
     events,
     results,
@@ -141,7 +141,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     environment,
     runs,
     states,
-    snapshots,
+    commits,
     events,
     notices,
     supervisor,

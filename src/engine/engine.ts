@@ -176,10 +176,10 @@ class EmbeddedEngine extends CommandClient {
   async list(options?: unknown): Promise<RunPage> {
     this.checkOpen();
     const reading = pageReading(readListOptions(options));
-    const { calls, runs, snapshots, environment } = this.#parts;
+    const { calls, runs, commits, environment } = this.#parts;
     return calls.run(function* () {
       for (;;) {
-        snapshots.stage();
+        commits.stage();
         const page = reading(runs);
         // So that the operator hears of them too.
         for (const id of page?.damaged ?? []) runs.peekSound(id);
@@ -232,15 +232,15 @@ class EmbeddedEngine extends CommandClient {
     return openStream({ prepare, read: readers.read.bind(readers) }, id, options);
   }
 
-  // Waits for no snapshot, so that it still answers when the disk does not.
+  // Waits for no commit, so that it still answers when the disk does not.
   async stats(): Promise<EngineStats> {
     this.checkOpen();
-    const { store, environment, slots, queues, snapshots } = this.#parts;
+    const { store, environment, slots, queues, commits } = this.#parts;
     const handlers = { running: slots.holders.length, waiting: queues.queuedCount };
     return {
       ...statsOf(store, { now: environment.now(), hasOwner: true }),
       handlers,
-      snapshots: snapshots.stats(),
+      snapshots: commits.stats(),
     };
   }
 

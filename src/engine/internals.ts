@@ -4,7 +4,7 @@ import { show } from '../contract/text.js';
 import type { Registry } from '../rules/registry.js';
 import type { Store } from '../store/store.js';
 import type { Environment } from './environment.js';
-import type { Snapshots } from './runs/snapshots.js';
+import type { Commits } from './runs/commits.js';
 import type { Supervisor } from './runs/supervisor.js';
 import type { Tap, Taps } from './runs/taps.js';
 import type { WorkingSet } from './runs/working-set.js';
@@ -17,7 +17,7 @@ export interface Internals {
   readonly registry: Registry;
   readonly runs: WorkingSet;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly supervisor: Supervisor;
   readonly taps: Taps;
 }

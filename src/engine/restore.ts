@@ -9,8 +9,8 @@ import { statusRanges } from '../views/list.js';
 import type { Environment } from './environment.js';
 import type { InboxReader } from './inbox/reader.js';
 import type { RecentParks } from './kinds/script/recent-parks.js';
+import type { Commits } from './runs/commits.js';
 import type { Notices } from './runs/notices.js';
-import type { Snapshots } from './runs/snapshots.js';
 import type { Schedules } from './schedules/schedules.js';
 import { type BatchParts, restoreBatches } from './sweeps/batches.js';
 import type { Deadlocks } from './sweeps/deadlocks.js';
@@ -21,7 +21,7 @@ import type { Queues } from './tasks/queues.js';
 interface Parts extends DeployParts, BatchParts {
   readonly schedules: Schedules;
   readonly environment: Environment;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly notices: Notices;
   readonly sweeps: Sweeps;
   readonly queues: Queues;
@@ -35,7 +35,7 @@ const isBusy = ({ status, isIdle }: CensusGroup): boolean =>
 
 /** Takes up where the last commit left off, and reads only the runs that were in the middle of something. */
 export function* restore(parts: Parts): Work {
-  const { store, registry, environment, scheduler, runs, snapshots, transitions, queues } = parts;
+  const { store, registry, environment, scheduler, runs, commits, transitions, queues } = parts;
   const ranges = statusRanges(store, isBusy);
   for (const range of ranges) yield* checkListed(store, range);
   if (!store.head.closed) yield* runs.noteCrash(ranges);
@@ -52,7 +52,7 @@ export function* restore(parts: Parts): Work {
     for (const id of store.runs.idsIn(range)) {
       const run = runs.damaged.unlessMet(() => runs.admit(runs.require(id)));
       if (run === undefined) continue;
-      snapshots.markDirty(run);
+      commits.markDirty(run);
       transitions.advance(run);
       yield ROOM;
     }

@@ -11,10 +11,10 @@ export interface Source {
   next(): Job | undefined;
 }
 
-/** What the scheduler asks of whoever takes snapshots. */
+/** What the scheduler asks of whoever takes commits. */
 export interface Saving {
   readonly unsaved: Unsaved;
-  /** A snapshot would begin if `consider` were called now. */
+  /** A commit would begin if `consider` were called now. */
   readonly isReady: boolean;
   /** As much waits for the next commit as has yet to take its step, given so many results that have come in. */
   isHalfway(results: number): boolean;
@@ -42,7 +42,7 @@ export interface Sources {
 
 /**
  * `opening` lets only the restore go on. `closing` begins nothing new. `draining` leaves even sweeps where they
- * are, for the last snapshot.
+ * are, for the last commit.
  */
 export type Phase = 'opening' | 'open' | 'closing' | 'draining' | 'stopped';
 
@@ -51,7 +51,7 @@ type LaneName = 'calls' | 'inbox' | 'timers' | 'sweeps' | 'claims';
 interface Lane {
   readonly name: LaneName;
   readonly next: () => Entry | undefined;
-  /** How many tasks its jobs have made since the last snapshot began, and between the two before. */
+  /** How many tasks its jobs have made since the last commit began, and between the two before. */
   tasks: number;
   earlierTasks: number;
 }
@@ -67,7 +67,7 @@ const OPEN_LANES: Readonly<Record<Phase, readonly LaneName[]>> = {
 // Callers hold their arguments in memory anyway, and gain from sharing a commit.
 const CALLS_BUDGET_FACTOR = 16;
 const FOLLOW_UP_BUDGET_FACTOR = 4;
-// The tasks that a lane may make within two snapshots, however saturated the engine is.
+// The tasks that a lane may make within two commits, however saturated the engine is.
 const SURE_SHARE_OF_BATCH = 1 / 8;
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
@@ -118,7 +118,7 @@ export class Scheduler {
   #jobSteps = 0;
   #turnSteps = 0;
   #wasRoundEmpty = true;
-  /** A slice has ended since a snapshot was last considered. */
+  /** A slice has ended since a commit was last considered. */
   #isOverdue = false;
   /** The next commit has waited a turn for claims, which would otherwise need one of their own. */
   #hasWaited = false;
@@ -272,7 +272,7 @@ export class Scheduler {
     }
     this.#saving.betweenJobs();
     // With a commit begun halfway, the disk works on one half of the runs while the other half takes its step.
-    if (this.#saving.isHalfway(this.#results.length)) this.#considerSnapshot();
+    if (this.#saving.isHalfway(this.#results.length)) this.#considerCommit();
     const saved = this.#saving.nextSaved();
     if (saved) return saved;
     const result = this.#resultsLeft-- > 0 ? this.#results.shift() : undefined;
@@ -309,7 +309,7 @@ export class Scheduler {
     this.#sweeps.push(job);
   }
 
-  /** False if there is nothing to do. A snapshot waits for that, or for the end of a slice, so that many share it. */
+  /** False if there is nothing to do. A commit waits for that, or for the end of a slice, so that many share it. */
   #endRound(): boolean {
     const wasEmpty = this.#wasRoundEmpty;
     this.#round = undefined;
@@ -323,11 +323,11 @@ export class Scheduler {
     }
     this.#hasWaited &&= !isReady;
     this.#isOverdue = false;
-    this.#considerSnapshot();
+    this.#considerCommit();
     return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();
   }
 
-  #considerSnapshot(): void {
+  #considerCommit(): void {
     if (this.#saving.isReady)
       for (const lane of this.#lanes) Object.assign(lane, { tasks: 0, earlierTasks: lane.tasks });
     this.#saving.consider();
@@ -365,7 +365,7 @@ export class Scheduler {
     const hasHadShare = name !== 'claims' && tasks + earlierTasks >= batchSize * SURE_SHARE_OF_BATCH;
     if (hasHadShare && this.mayClaim && this.#sources?.claims.isSaturated) return undefined;
     if (!this.#newSweeps.isEmpty() && this.#hasRoom(1)) return this.#newSweeps.shift();
-    // A snapshot waits for the end of the round, so after a slice each lane gets one job only.
+    // A commit waits for the end of the round, so after a slice each lane gets one job only.
     if (this.#isOverdue && this.#turnSteps > 0) return undefined;
     return this.#hasRoom(name === 'calls' ? CALLS_BUDGET_FACTOR : 1) ? next() : undefined;
   }

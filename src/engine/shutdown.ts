@@ -4,8 +4,8 @@ import type { Database } from '../store/database.js';
 import type { Store } from '../store/store.js';
 import type { Calls } from './calls.js';
 import type { InboxReader } from './inbox/reader.js';
+import type { Commits } from './runs/commits.js';
 import type { Events } from './runs/events.js';
-import type { Snapshots } from './runs/snapshots.js';
 import type { Supervisor } from './runs/supervisor.js';
 import type { Taps } from './runs/taps.js';
 import type { Scheduler } from './scheduler.js';
@@ -18,7 +18,7 @@ interface Parts {
   readonly database: Database;
   readonly store: Store;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly supervisor: Supervisor;
   readonly executor: LocalExecutor;
   readonly sweeps: Sweeps;
@@ -88,11 +88,11 @@ export class Shutdown {
     executor.close(() => scheduler.call(() => calls.whenApplied(drain)));
   }
 
-  // Steps that need no handler may have gone on since the last snapshot began.
+  // Steps that need no handler may have gone on since the last commit began.
   #stopWhenSaved(closed: WaitstateError): void {
-    const { scheduler, snapshots } = this.parts;
-    snapshots.whenSaved(() =>
-      scheduler.result(() => (snapshots.isSettled ? this.#stop(closed) : this.#stopWhenSaved(closed))),
+    const { scheduler, commits } = this.parts;
+    commits.whenSaved(() =>
+      scheduler.result(() => (commits.isSettled ? this.#stop(closed) : this.#stopWhenSaved(closed))),
     );
   }
 
@@ -112,7 +112,7 @@ export class Shutdown {
 
 function asStoreError(cause: unknown): WaitstateError {
   if (cause instanceof WaitstateError) return cause;
-  const advice = 'The last snapshot is whole: remove the cause, then open the store again.';
+  const advice = 'The last commit is whole: remove the cause, then open the store again.';
   const message = `The engine has stopped, because its store failed or something unforeseen happened: ${describeThrown(cause).message}. ${advice}`;
   return new WaitstateError('store_failed', message, { cause });
 }

@@ -4,7 +4,7 @@ import type { RunTable, Timer } from '../store/run-table.js';
 import type { Store } from '../store/store.js';
 import type { Environment } from './environment.js';
 import type { CatchUp } from './runs/catch-up.js';
-import type { Snapshots } from './runs/snapshots.js';
+import type { Commits } from './runs/commits.js';
 import type { Job, Scheduler, Source } from './scheduler.js';
 
 const MAX_PAGE_TIMERS = 256;
@@ -17,7 +17,7 @@ interface Parts {
   readonly store: Store;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly catchUp: CatchUp;
   /** When the oldest command in the inbox was sent, with every one read that was on disk by the given time. */
   earliestCommand(timerAt: number): number;
@@ -107,7 +107,7 @@ export class Timers implements Source {
 
   *#fire({ id, at }: Timer): Work {
     yield* this.parts.catchUp.loadSound(id, at);
-    this.parts.snapshots.hurry();
+    this.parts.commits.hurry();
   }
 
   #arm(at: number | undefined): void {

@@ -109,7 +109,7 @@ export class SpanTap implements Tap {
     // It started before tracing did, so this is its first.
     if (record.trace === undefined) {
       record.trace = toStored(span.spanContext());
-      if (record.trace) this.engine.snapshots.markDirty(run);
+      if (record.trace) this.engine.commits.markDirty(run);
     }
     return span;
   }

@@ -1,6 +1,6 @@
 import type { CallTask } from '../engine/kinds/script/parts.js';
+import type { Commits } from '../engine/runs/commits.js';
 import type { Run } from '../engine/runs/run.js';
-import type { Snapshots } from '../engine/runs/snapshots.js';
 import { type Executor, report, sourcesOf, wantedBy } from '../engine/tasks/executor.js';
 import type { Attempt, TaskSource } from '../engine/tasks/task.js';
 import type { Late } from '../rules/attempts.js';
@@ -50,7 +50,7 @@ export class RemoteExecutor implements Executor {
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly snapshots: Snapshots,
+    private readonly commits: Commits,
   ) {
     this.#earlier = new Set(ledger.tasks.keys());
   }
@@ -85,7 +85,7 @@ export class RemoteExecutor implements Executor {
     const window = Math.max(1, Math.min(WINDOW_ITEMS, Math.floor(WINDOW_BYTES / run.sizeBytes)));
     const wanted = wantedBy(run, source, window);
     // The record says which items have begun, and the next turn takes up no others.
-    if (wanted > 0 && run.record.items) this.snapshots.markDirty(run);
+    if (wanted > 0 && run.record.items) this.commits.markDirty(run);
     for (let count = wanted; count > 0; count--)
       this.#add(new RemoteAttempt(++this.ledger.tokens, run, source, source.take(), undefined));
   }

@@ -107,7 +107,7 @@ export class Turn {
     const core: Core<RemoteExecutor> = assembleCore(
       { store, registry, environment, scheduler, fail, ...NO_BOUNDS },
       {
-        executorFor: ({ snapshots }) => new RemoteExecutor(ledger, snapshots),
+        executorFor: ({ commits }) => new RemoteExecutor(ledger, commits),
         peersFor: () => new RemotePeers(effects, children, () => replicas),
         hasAllRuns: false,
         voidChunks: () => instantly(() => {}),
@@ -122,7 +122,7 @@ export class Turn {
         earlierCalls: () => undefined,
       },
     );
-    scheduler.connect(core.snapshots);
+    scheduler.connect(core.commits);
     scheduler.enter('open');
     this.#calls = new Calls({ ...core, environment, backlog: () => undefined });
     const replicas: Replicas = new Replicas(id, { ...core, store, environment }, ledger, effects);
@@ -211,7 +211,7 @@ export class Turn {
   }
 
   #restore(hadTasks = true): void {
-    const { scheduler, snapshots, registry, ledger, transitions } = this.#parts;
+    const { scheduler, commits, registry, ledger, transitions } = this.#parts;
     this.#isRestored = true;
     scheduler.call(() => {
       const run = this.#run;
@@ -220,7 +220,7 @@ export class Turn {
       const need = needAt(run.record);
       if (hadTasks && (need === 'runHandler' || need === 'runItems') && !run.record.mayHaveActed) {
         run.record.mayHaveActed = true;
-        snapshots.markDirty(run);
+        commits.markDirty(run);
       }
       const hasOtherCode = run.revision !== registry.revision;
       if (hasOtherCode || run.record.kind === 'script' || !ledger.wait?.unanswered) transitions.advance(run);

@@ -134,13 +134,13 @@ export class Rig {
         await setImmediate();
         while (this.#restarting) await this.#restarting;
         const { isOver, isBusy, engine } = this.#life;
-        const { scheduler, snapshots } = this.#life.internals;
+        const { scheduler, commits } = this.#life.internals;
         // Rejects with what stopped the engine.
         if (isOver) await engine.snapshot();
-        if (!isBusy && snapshots.isSettled && awaited().length === 0) return;
+        if (!isBusy && commits.isSettled && awaited().length === 0) return;
         if (patience.signal.aborted) throw notIdle(call, this.#idleTimeoutMs, awaited());
-        // The snapshot interval is on the clock, which stands still.
-        if (!isBusy && awaited().length === 0) scheduler.result(() => snapshots.hurry());
+        // `snapshotInterval` is on the clock, which stands still.
+        if (!isBusy && awaited().length === 0) scheduler.result(() => commits.hurry());
         await once(this.#activity, 'activity', { signal: patience.signal }).catch(() => {});
       }
     } finally {

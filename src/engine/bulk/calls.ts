@@ -74,7 +74,7 @@ export function* executeBulk(
  * `dispatchMany` had promised by the call come last, as they are once it has made them.
  */
 function* findAll(
-  { store, environment, scheduler, runs, snapshots }: Parts,
+  { store, environment, scheduler, runs, commits }: Parts,
   call: string,
   filter: Filter,
   newest: number,
@@ -86,7 +86,7 @@ function* findAll(
     yield ROOM;
     if (scheduler.phase !== 'open') throw closed(call, 'It has changed no run.');
   }
-  yield (resume) => snapshots.whenSaved(resume);
+  yield (resume) => commits.whenSaved(resume);
   const search = new Search(filter, newest + 1);
   const takeSound = (found: Found | undefined): void => {
     if (found?.record) take(found.record);
@@ -113,7 +113,7 @@ function* findAll(
   for (let from = 0; from < promised.length; from += environment.batchSize) {
     const ids = promised.slice(from, from + environment.batchSize);
     while (ids.some((id) => runs.expected.has(id))) yield* pause();
-    yield (resume) => snapshots.whenSaved(resume);
+    yield (resume) => commits.whenSaved(resume);
 
     for (const id of ids) {
       const record = runs.peekSound(id);

@@ -9,13 +9,13 @@ import { Postponed } from '../commands/checked.js';
 import { execute } from '../commands/index.js';
 import { checkRetriable } from '../commands/retry.js';
 import type { Environment } from '../environment.js';
+import type { Commits } from '../runs/commits.js';
 import { codeIn } from '../runs/rewinding.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { Sweep } from '../sweeps/sweeps.js';
 
 export type BulkParts = Parameters<typeof execute>[0] & {
   readonly environment: Environment;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
 };
 
 export function checksFor(parts: BulkParts, { rerun }: BulkCall, at: number): Checks {

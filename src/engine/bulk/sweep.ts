@@ -16,7 +16,7 @@ import { type BulkParts, markPlan } from './plan.js';
  * All take their turns in one order, so a run that rests on many matches moves once, after them all.
  */
 export function* applyToMatches(parts: BulkParts, sweep: Sweep<BulkIntent>): Work {
-  const { store, runs, snapshots, environment } = parts;
+  const { store, runs, commits, environment } = parts;
   const { matches } = store;
   const { intent } = sweep;
   const action = BULK_ACTIONS[intent.type];
@@ -24,7 +24,7 @@ export function* applyToMatches(parts: BulkParts, sweep: Sweep<BulkIntent>): Wor
   const sendsBackDependents = intent.type === 'rerunMany' && intent.options.dependents === true;
   if (intent.isMatched && !intent.isPlanned) yield* markPlan(parts, sweep);
   // Marks are read in order only once they are saved.
-  yield (resume) => snapshots.whenSaved(resume);
+  yield (resume) => commits.whenSaved(resume);
   const order = {
     ahead: (record: RunRecord) => action.ahead(parts.runs, record),
     isDue: (record: RunRecord) => matches.has(matched, record) || matches.has(reached, record),
@@ -46,7 +46,7 @@ export function* applyToMatches(parts: BulkParts, sweep: Sweep<BulkIntent>): Wor
   for (const list of [revived, spared]) for (const mark of matches.of(list)) yield matches.remove(list, mark);
   if (intent.letter === undefined || !intent.isMatched) return;
   store.inbox.settle(intent.letter, { at: environment.now(), result: resultOf(intent) });
-  snapshots.hurry();
+  commits.hurry();
 }
 
 /** False if the run stays as it is. */

@@ -11,8 +11,8 @@ import { withCheckedInput } from '../commands/dispatch.js';
 import type { Parts as DispatchParts } from '../commands/dispatch-many.js';
 import type { Execution } from '../commands/index.js';
 import { withCheckedData } from '../commands/signal.js';
+import type { Commits } from '../runs/commits.js';
 import type { Results } from '../runs/results.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { Job, Source } from '../scheduler.js';
 import type { Retention } from '../sweeps/retention.js';
 import { type Letter, Letters } from './letters.js';
@@ -29,7 +29,7 @@ const WIDE_PATIENCE_MS = 100;
 
 interface Parts extends DispatchParts {
   readonly database: Database;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly results: Results;
   readonly retention: Retention;
   apply(command: Command, at: number, letter?: string): Execution;
@@ -53,10 +53,10 @@ export class InboxReader implements Source {
   }
 
   ring(): void {
-    const { database, results, snapshots } = this.parts;
+    const { database, results, commits } = this.parts;
     const { hasVisitor = false } = database;
     // The run that a new visitor waits for may have finished already.
-    if (hasVisitor && !results.hasRemoteWatchers && snapshots.runs > 0) snapshots.hurry();
+    if (hasVisitor && !results.hasRemoteWatchers && commits.runs > 0) commits.hurry();
     results.hasRemoteWatchers = hasVisitor;
     this.#letters.ring();
     this.#replies.sweepIfDue();

@@ -3,8 +3,8 @@ import type { Work } from '../../rules/work.js';
 import { REPLY_LIFETIME_MS, type Reply } from '../../store/inbox.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { Commits } from '../runs/commits.js';
 import { traceRefusal } from '../runs/refusal-traces.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
@@ -14,7 +14,7 @@ interface Parts {
   readonly store: Store;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly runs: WorkingSet;
 }
 
@@ -48,12 +48,12 @@ export class Replies {
 
   /** Takes the request out of the inbox. */
   send(key: string, answer: Answer | undefined): void {
-    const { store, snapshots, environment } = this.parts;
+    const { store, commits, environment } = this.parts;
     const { unheard, ...reply } = answer ?? {};
     store.inbox.settle(key, answer && { ...reply, at: environment.now() });
-    snapshots.hurry();
+    commits.hurry();
     // Until the commit, a crash would bring the request back, perhaps to another outcome.
-    if (unheard) snapshots.afterSave(() => warn(unheard));
+    if (unheard) commits.afterSave(() => warn(unheard));
   }
 
   sweepIfDue(): void {

@@ -18,8 +18,8 @@ import { viewsOf } from '../../state/views.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Deed } from '../../store/undos.js';
+import type { Commits } from '../runs/commits.js';
 import type { Run, Visit } from '../runs/run.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { TaskSource } from '../tasks/task.js';
 import type { StepParts } from './step.js';
 
@@ -27,7 +27,7 @@ export type ItemStep = ForEachStep | ParallelStep;
 
 export interface ItemParts extends StepParts {
   readonly store: Store;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
 }
 
 interface Retry {
@@ -158,15 +158,15 @@ export class ItemTasks implements TaskSource {
   }
 
   refresh(): void {
-    const { environment, snapshots } = this.parts;
+    const { environment, commits } = this.parts;
     const now = environment.now();
     while ((this.#retries.peek()?.wakeAt ?? Infinity) <= now) this.#again.push(this.#retries.pop() as Retry);
     const retryAt = this.#retries.peek()?.wakeAt;
     if (retryAt === this.#window.retryAt) return;
     this.#window.retryAt = retryAt;
-    snapshots.markDirty(this.visit.run);
+    commits.markDirty(this.visit.run);
     // Timers are read from the index, which a commit brings up to date.
-    snapshots.hurry();
+    commits.hurry();
   }
 
   codeOf(task: Task): HandlerCode<unknown> {

@@ -9,10 +9,10 @@ import type { Store } from '../../store/store.js';
 import type { Kinds } from '../kinds/kind.js';
 import type { Executor } from '../tasks/executor.js';
 import { NO_TASKS } from '../tasks/task.js';
+import type { Commits } from './commits.js';
 import type { Events } from './events.js';
 import type { Run } from './run.js';
 import type { RunStates } from './run-states.js';
-import type { Snapshots } from './snapshots.js';
 import type { Stragglers } from './stragglers.js';
 import type { Supervisor } from './supervisor.js';
 import type { Transitions } from './transitions.js';
@@ -24,7 +24,7 @@ interface Parts {
   readonly states: RunStates;
   readonly supervisor: Supervisor;
   readonly transitions: Transitions;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly executor: Executor;
   readonly events: Events;
   readonly stragglers: Stragglers;
@@ -45,7 +45,7 @@ export class Binder {
     const program = reason === undefined ? registry.get(record.workflow, record.version) : undefined;
     if (program && registry.isBehind(record)) {
       registry.follow(record);
-      this.parts.snapshots.markDirty(run);
+      this.parts.commits.markDirty(run);
     }
     if (program !== run.program) {
       supervisor.release(run);
@@ -65,12 +65,12 @@ export class Binder {
 
   /** An equal list under another key is no change. */
   #followList(run: Run): void {
-    const { registry, states, snapshots } = this.parts;
+    const { registry, states, commits } = this.parts;
     const { record } = run;
     const key = registry.newListOf(record);
     if (key === undefined || !isSameList(states.of(run), record.itemsKey as string, key)) return;
     record.itemsKey = key;
-    snapshots.markDirty(run);
+    commits.markDirty(run);
   }
 
   #block(run: Run, reason: string): void {
@@ -90,7 +90,7 @@ export class Binder {
 
   /** It stays blocked until it has counted what it missed, so that a crash meanwhile makes it count again. */
   *#unblock(run: Run, program: Program): Work {
-    const { kinds, supervisor, transitions, snapshots, events } = this.parts;
+    const { kinds, supervisor, transitions, commits, events } = this.parts;
     const { record } = run;
     const step = program.steps.get(record.step as string) as never;
     const wasListening = record.phase === 'waiting' || record.kind === 'script';
@@ -102,7 +102,7 @@ export class Binder {
     transitions.touch(run);
     run.movesAsOf(record.updatedAt);
     // Its timers come back with the next commit.
-    snapshots.hurry();
+    commits.hurry();
     run.isDue = true;
     if (counted) transitions.send(run, counted);
     if (record.phase !== '') return;

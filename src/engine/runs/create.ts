@@ -15,10 +15,10 @@ import { NO_LIMITS } from '../../state/measure.js';
 import { blankRecord, type RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { Commits } from './commits.js';
 import type { Events } from './events.js';
 import { Run } from './run.js';
 import type { RunStates } from './run-states.js';
-import type { Snapshots } from './snapshots.js';
 import type { Supervisor } from './supervisor.js';
 import type { Taps } from './taps.js';
 import type { Transitions } from './transitions.js';
@@ -52,7 +52,7 @@ interface Parts {
   readonly states: RunStates;
   readonly supervisor: Supervisor;
   readonly transitions: Transitions;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly events: Events;
   readonly taps: Taps;
 }
@@ -75,7 +75,7 @@ export class RunFactory {
 
   /** `input` has been checked against the limits. A run whose code has gone since it was promised is blocked. */
   create(origin: Origin, chosenId: string | undefined, input: Layer): string {
-    const { store, registry, environment, runs, states, supervisor, transitions, snapshots, events, taps } =
+    const { store, registry, environment, runs, states, supervisor, transitions, commits, events, taps } =
       this.parts;
     const { workflow, version, literals, refusal } = origin;
     const program = refusal ? undefined : registry.get(workflow, version);
@@ -122,7 +122,7 @@ export class RunFactory {
       store.literals.put(id, literals);
       for (const named of allIds(literals)) store.references.add(named, id);
     }
-    if (origin.deadlineMs !== undefined) snapshots.hurry();
+    if (origin.deadlineMs !== undefined) commits.hurry();
     events.record(run, 'started');
     for (const tap of taps.all) tap.started?.(run);
     if (refusal) this.#fail(run, refusal);

@@ -7,8 +7,8 @@ import { copyOut } from '../../state/copy.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
 import { harmless } from '../warnings.js';
+import type { Commits } from './commits.js';
 import type { Run } from './run.js';
-import type { Snapshots } from './snapshots.js';
 
 type Listener = (event: never) => unknown;
 
@@ -34,7 +34,7 @@ export class Events {
 
   constructor(
     private readonly store: Store,
-    private readonly snapshots: Snapshots,
+    private readonly commits: Commits,
     private readonly environment: Environment,
     private readonly decoder: Decoder,
   ) {}
@@ -52,7 +52,7 @@ export class Events {
   }
 
   record(run: Run, type: RunEventType, details?: EventDetails): void {
-    const { store, snapshots, environment } = this;
+    const { store, commits, environment } = this;
     const step = details?.step ?? run.record.step;
     const at = environment.now();
     const error = details?.error;
@@ -67,13 +67,13 @@ export class Events {
       details?.signal,
       details?.call,
     );
-    snapshots.markDirty(run);
+    commits.markDirty(run);
     if (this.#held ? this.#held.length < MAX_HELD_EVENTS : this.#listeners.get(type)?.length)
       this.#announce(run, type, at, details);
   }
 
   #announce(run: Run, type: RunEventType, at: number, details: EventDetails | undefined): void {
-    const { store, snapshots } = this;
+    const { store, commits } = this;
     const { id, workflow } = run.record;
     const { step = run.record.step, error } = details ?? {};
     const event: RunEvent = { type, id, workflow, at: new Date(at) };
@@ -86,7 +86,7 @@ export class Events {
     if (run.record.signalsBuffered > 0 && isFinished(type as RunStatus))
       event.unconsumedSignals = store.mailboxes.countsOf(run.record);
     if (error) event.error = copyOut(error, this.decoder);
-    snapshots.afterSave(() => (this.#held ? this.#held.push(event) : this.#emit(type, event)));
+    commits.afterSave(() => (this.#held ? this.#held.push(event) : this.#emit(type, event)));
   }
 
   release(): void {

@@ -70,22 +70,22 @@ export class ReplayRoom {
   }
 
   /** Waits for room. Gives a function to call, once, when the replay is over. */
-  *enter(run: Run, sizeBytes: number, snapshots: Commits): Work<() => void> {
+  *enter(run: Run, sizeBytes: number, commits: Commits): Work<() => void> {
     const isSmall = sizeBytes <= this.maxBytes / SMALL_REPLAYS;
     const line = run.record.tickets.length > 0 ? this.#queued : isSmall ? this.#small : this.#large;
     if (!line.takeAtOnce(sizeBytes)) {
       const ownBytes = WAITER_BYTES + run.heldBytes;
       this.#waitingBytes += ownBytes;
-      snapshots.hurry();
+      commits.hurry();
       yield (resume) => line.wait(sizeBytes, resume);
       this.#waitingBytes -= ownBytes;
     }
     this.activeBytes += sizeBytes;
     return () => {
       this.activeBytes -= sizeBytes;
-      if (line.hasWaiters) snapshots.hurry();
+      if (line.hasWaiters) commits.hurry();
       // Until its run is saved, the script cannot leave memory.
-      snapshots.afterSave(() => line.giveBack(sizeBytes));
+      commits.afterSave(() => line.giveBack(sizeBytes));
     };
   }
 }

@@ -5,8 +5,8 @@ import type { Layer } from '../../state/layers.js';
 import type { State } from '../../state/state.js';
 import type { RunRecord } from '../../store/run-record.js';
 import { resultOf } from '../../views/result.js';
+import type { Commits } from './commits.js';
 import type { Run } from './run.js';
-import type { Snapshots } from './snapshots.js';
 import type { WorkingSet } from './working-set.js';
 
 export interface Watcher {
@@ -22,7 +22,7 @@ export class Results {
 
   constructor(
     private readonly runs: WorkingSet,
-    private readonly snapshots: Snapshots,
+    private readonly commits: Commits,
   ) {}
 
   watch(record: RunRecord, watcher: Watcher): void {
@@ -40,7 +40,7 @@ export class Results {
     const watchers = this.#watchers.get(id);
     if (watchers === undefined || this.runs.expected.has(id) || this.runs.peekSound(id)) return;
     this.#watchers.delete(id);
-    for (const { reject } of watchers) this.snapshots.whenSaved(() => reject(unknownRun(id)));
+    for (const { reject } of watchers) this.commits.whenSaved(() => reject(unknownRun(id)));
   }
 
   /** False if it was not waiting for the run to finish. */
@@ -52,7 +52,7 @@ export class Results {
   }
 
   announce({ record, state }: Run): void {
-    if (this.hasRemoteWatchers) this.snapshots.hurry();
+    if (this.hasRemoteWatchers) this.commits.hurry();
     const watchers = this.#watchers.get(record.id);
     if (watchers === undefined) return;
     this.#watchers.delete(record.id);
@@ -62,7 +62,7 @@ export class Results {
   // The outcome is read now: by the time it is on disk, a failed run may have been retried.
   #tell(record: RunRecord, watcher: Watcher, state?: Layer): void {
     const result = this.#resultOf(record, state);
-    this.snapshots.whenSaved(() =>
+    this.commits.whenSaved(() =>
       result instanceof WaitstateError ? watcher.reject(result) : watcher.resolve(result),
     );
   }

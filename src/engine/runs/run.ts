@@ -59,7 +59,7 @@ export class Run {
   /** It is dirty, but the store has had its record since it last changed. */
   isStaged = false;
   isSaving = false;
-  /** How much of its state the next snapshot has been charged with. */
+  /** How much of its state the next commit has been charged with. */
   unsavedBytes = 0;
   /** All that have waited for it, while that is known and they are few. Else they are found in the store. */
   waiters: readonly string[] | undefined = undefined;

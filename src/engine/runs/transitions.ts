@@ -13,10 +13,10 @@ import type { Undo } from '../../store/undos.js';
 import type { Environment } from '../environment.js';
 import type { Executor } from '../tasks/executor.js';
 import type { Attempt } from '../tasks/task.js';
+import type { Commits } from './commits.js';
 import type { Events } from './events.js';
 import type { Results } from './results.js';
 import { hasUndo, type Interruption, type Run } from './run.js';
-import type { Snapshots } from './snapshots.js';
 import type { Supervisor } from './supervisor.js';
 import type { Taps } from './taps.js';
 
@@ -26,7 +26,7 @@ interface Parts {
   readonly store: Store;
   readonly environment: Environment;
   readonly supervisor: Supervisor;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly executor: Executor;
   readonly events: Events;
   readonly results: Results;
@@ -95,7 +95,7 @@ export class Transitions {
 
   touch(run: Run): void {
     run.record.updatedAt = this.parts.environment.now();
-    this.parts.snapshots.markDirty(run);
+    this.parts.commits.markDirty(run);
   }
 
   /** Has the run's need met again, though it has not moved. */
@@ -117,7 +117,7 @@ export class Transitions {
     // One undo follows another in the same phase.
     const hasMoved = isNewStep || phase !== record.phase || context.undos < before.undos;
     // Timers are read from the index, which a commit brings up to date.
-    if (context.wakeAt !== before.wakeAt) this.parts.snapshots.hurry();
+    if (context.wakeAt !== before.wakeAt) this.parts.commits.hurry();
     record.context = context;
     this.touch(run);
     if (!hasMoved) return;

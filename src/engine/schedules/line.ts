@@ -5,14 +5,14 @@ import { ROOM, type Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { ScheduleRow } from '../../store/schedules.js';
 import type { Store } from '../../store/store.js';
+import type { Commits } from '../runs/commits.js';
 import type { Results } from '../runs/results.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { Schedule } from './options.js';
 import { Starter, type StarterParts } from './starter.js';
 
 export interface LineParts extends StarterParts {
   readonly store: Store;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly results: Results;
 }
 
@@ -102,7 +102,7 @@ export class Line {
   }
 
   *#take(at: number): Work {
-    const { store, scheduler, snapshots, results } = this.parts;
+    const { store, scheduler, commits, results } = this.parts;
     const { schedule, starter, row } = this;
     const { name } = schedule;
     const isNew = !store.schedules.hasStarted(name, at);
@@ -125,7 +125,7 @@ export class Line {
     } else if (isNew) row.skipped++;
     if (owedId !== undefined) results.settleExpected(owedId);
     this.save();
-    snapshots.hurry();
+    commits.hurry();
   }
 
   /** False if the tick is not the first of the schedule's own. */

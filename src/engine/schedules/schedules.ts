@@ -115,7 +115,7 @@ export class Schedules implements Source {
   }
 
   *#look(line: Line): Work {
-    const { environment, runs, catchUp, snapshots } = this.parts;
+    const { environment, runs, catchUp, commits } = this.parts;
     const { row } = line;
     // Its last run may lack only a notice or a timer to have finished.
     if (row.runningId !== undefined && line.schedule.overlap === 'skip')
@@ -125,7 +125,7 @@ export class Schedules implements Source {
     if (!row.isPaused) this.#collect(line, now);
     line.save();
     line.wake();
-    snapshots.hurry();
+    commits.hurry();
     this.#looking.delete(line);
     this.#stir();
   }

@@ -2,15 +2,15 @@ import type { StreamHost } from '../../client/stream.js';
 import { WaitstateError } from '../../contract/errors.js';
 import { isFinished } from '../../contract/statuses.js';
 import { ANY_COMMIT, type StreamPage, type StreamView } from '../../views/stream.js';
+import type { Commits } from '../runs/commits.js';
 import type { Run } from '../runs/run.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
 interface Parts {
   readonly runs: WorkingSet;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
 }
 
 interface Read {
@@ -26,7 +26,7 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
   readonly #reads = new Set<Read>();
   /** By the sequence numbers of the runs that they wait to hear of. */
   readonly #parked = new Map<number, Set<Read>>();
-  /** The runs with news in the snapshot of that number. */
+  /** The runs with news in the commit of that number. */
   readonly #touched = new Map<number, Set<number>>();
   #refusal: WaitstateError | undefined;
 
@@ -40,9 +40,9 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
     return () => this.#forget(read);
   }
 
-  /** The next snapshot has something for the readers of this run. */
+  /** The next commit has something for the readers of this run. */
   touch(sequence: number): void {
-    const number = this.parts.snapshots.begunCount + 1;
+    const number = this.parts.commits.begunCount + 1;
     const touched = this.#touched.get(number);
     if (touched) touched.add(sequence);
     else this.#touched.set(number, new Set([sequence]));
@@ -50,7 +50,7 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
 
   /** Call after each commit, with the runs that it held. */
   saved(runs: readonly Run[]): void {
-    const number = this.parts.snapshots.begunCount;
+    const number = this.parts.commits.begunCount;
     const touched = this.#touched.get(number);
     this.#touched.delete(number);
     if (this.#parked.size === 0) return;
@@ -82,8 +82,8 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
   #look(read: Read): void {
     if (!this.#reads.has(read)) return;
     try {
-      const { runs, snapshots } = this.parts;
-      snapshots.stage();
+      const { runs, commits } = this.parts;
+      commits.stage();
       const page = read.view.next(runs.store, runs.decoder);
       if (page.awaits) this.#park(read, page.awaits);
       else this.#answer(read, () => read.resolve(page));
@@ -94,7 +94,7 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
 
   /** Once what it has seen is on disk. */
   #answer(read: Read, settle: () => void): void {
-    this.parts.snapshots.whenSaved(() => {
+    this.parts.commits.whenSaved(() => {
       if (this.#reads.delete(read)) settle();
     });
   }

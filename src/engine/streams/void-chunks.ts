@@ -1,7 +1,7 @@
 import type { Work } from '../../rules/work.js';
 import type { Store } from '../../store/store.js';
 import type { StreamHead, StreamOwner } from '../../store/streams.js';
-import type { Snapshots } from '../runs/snapshots.js';
+import type { Commits } from '../runs/commits.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
@@ -9,7 +9,7 @@ interface Parts {
   readonly store: Store;
   readonly scheduler: Scheduler;
   readonly runs: WorkingSet;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
 }
 
 /**
@@ -28,11 +28,11 @@ export class VoidChunks {
   }
 
   *#sweep(owner: StreamOwner): Work {
-    const { runs, snapshots } = this.parts;
+    const { runs, commits } = this.parts;
     for (let span = this.#due.get(owner.sequence); span; span = this.#due.get(owner.sequence)) {
       this.#due.set(owner.sequence, undefined);
       // Until then a crash would bring them back to life.
-      yield (resume) => snapshots.whenSaved(resume);
+      yield (resume) => commits.whenSaved(resume);
       yield* runs.damaged.unlessMetIn(this.#pass(owner, span.from, span.to));
     }
     this.#due.delete(owner.sequence);

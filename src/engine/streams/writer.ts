@@ -7,8 +7,8 @@ import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { StreamEntry, StreamHead } from '../../store/streams.js';
+import type { Commits } from '../runs/commits.js';
 import type { Run } from '../runs/run.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 import type { StreamReaders } from './readers.js';
@@ -25,7 +25,7 @@ interface Parts {
   readonly registry: Registry;
   readonly scheduler: Scheduler;
   readonly runs: WorkingSet;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly readers: StreamReaders;
 }
 
@@ -37,9 +37,9 @@ export function sourceName(
   return hash('sha256', JSON.stringify([id, alias, pass, role]), 'base64url').slice(0, 16);
 }
 
-/** Puts what handlers emit into the next snapshot. Their runs are in memory, since they hold claims. */
+/** Puts what handlers emit into the next commit. Their runs are in memory, since they hold claims. */
 export class StreamWriter {
-  /** What the producers share that wait for the same snapshot. */
+  /** What the producers share that wait for the same commit. */
   readonly #holds = new Map<number, { readonly saved: Promise<void>; release(): void }>();
   readonly #voidChunks: VoidChunks;
 
@@ -53,7 +53,7 @@ export class StreamWriter {
 
   /** Throws a `StepFailure` for a chunk that it refuses. Resolves when there is room for more. */
   emit(run: Run, step: string, name: string, data: unknown): Promise<void> {
-    const { store, registry, snapshots } = this.parts;
+    const { store, registry, commits } = this.parts;
     const { record } = run;
     const { limits } = run.program ?? registry;
     const { values, sizeBytes } = admitObject('the emitted chunk', { data }, limits);
@@ -70,9 +70,9 @@ export class StreamWriter {
     store.streams.putSource(record.id, name, source);
     if (!record.hasEmitted) {
       record.hasEmitted = true;
-      snapshots.markDirty(run);
+      commits.markDirty(run);
     }
-    return snapshots.rows < MAX_UNSAVED.rows && snapshots.rowBytes < MAX_UNSAVED.bytes ? ROOM : this.#hold();
+    return commits.rows < MAX_UNSAVED.rows && commits.rowBytes < MAX_UNSAVED.bytes ? ROOM : this.#hold();
   }
 
   /** Voids what the handler emitted when it last ran, if anything. */
@@ -106,19 +106,19 @@ export class StreamWriter {
     }
   }
 
-  /** For an engine that has stopped: no snapshot will come. */
+  /** For an engine that has stopped: no commit will come. */
   releaseAll(): void {
     for (const { release } of this.#holds.values()) release();
   }
 
   #append(record: RunRecord, head: StreamHead, entry: StreamEntry): number {
-    const { store, scheduler, snapshots, readers } = this.parts;
+    const { store, scheduler, commits, readers } = this.parts;
     const position = ++store.head.sequence;
     store.streams.append(record, head, position, entry);
     readers.touch(record.sequence);
     for (const feed of head.feeds) readers.touch(feed);
     // A reader may be waiting in another process, where nobody can see it.
-    snapshots.hurry();
+    commits.hurry();
     scheduler.wake();
     return position;
   }
@@ -146,8 +146,8 @@ export class StreamWriter {
   }
 
   #hold(): Promise<void> {
-    const { snapshots } = this.parts;
-    const number = snapshots.begunCount;
+    const { commits } = this.parts;
+    const number = commits.begunCount;
     const known = this.#holds.get(number);
     if (known) return known.saved;
     let release!: () => void;
@@ -158,7 +158,7 @@ export class StreamWriter {
       };
     });
     this.#holds.set(number, { saved, release });
-    snapshots.whenSaved(release);
+    commits.whenSaved(release);
     return saved;
   }
 }

@@ -5,8 +5,8 @@ import { packRun } from '../../store/run-packing.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { Commits } from '../runs/commits.js';
 import type { DamagedRuns } from '../runs/damaged-runs.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 import { type PruneTarget, Pruning } from './prune.js';
@@ -23,7 +23,7 @@ interface Parts {
   readonly environment: Environment;
   readonly scheduler: Scheduler;
   readonly runs: WorkingSet;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly sweeps: Sweeps;
 }
 
@@ -45,7 +45,7 @@ export class Retention implements PruneTarget {
   *prune(finishedBy: number): Work<number> {
     // A run would stay while its last step's rows are being deleted, and only saved runs are found.
     yield* this.parts.sweeps.afterCleanUps();
-    yield (resume) => this.parts.snapshots.whenSaved(resume);
+    yield (resume) => this.parts.commits.whenSaved(resume);
     const pruning = new Pruning(this, finishedBy);
     yield* pruning.run();
     return pruning.pruned;

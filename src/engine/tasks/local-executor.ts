@@ -3,8 +3,8 @@ import { TURN, type Work } from '../../rules/work.js';
 import { priorityIn, type ReadyRun, rankOf } from '../../store/ready.js';
 import type { Ticket } from '../../store/run-record.js';
 import type { Environment } from '../environment.js';
+import type { Commits } from '../runs/commits.js';
 import type { Run } from '../runs/run.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { Taps } from '../runs/taps.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Job, Scheduler } from '../scheduler.js';
@@ -31,7 +31,7 @@ interface Parts {
   readonly runsAhead: boolean;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly runs: WorkingSet;
   readonly queues: Queues;
   readonly slots: Slots;
@@ -55,7 +55,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   #onEmpty: (() => void) | undefined;
 
   constructor(private readonly parts: Parts) {
-    this.#tickets = new Tickets(parts.runs.store, parts.queues, parts.snapshots);
+    this.#tickets = new Tickets(parts.runs.store, parts.queues, parts.commits);
     this.#lastEarlierArrival = parts.runs.store.head.sequence;
   }
 
@@ -217,16 +217,16 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   #claim(run: Run, source: TaskSource, queue: Queue, key: string, ticket?: Ticket): void {
-    const { slots, snapshots, scheduler } = this.parts;
+    const { slots, commits, scheduler } = this.parts;
     const attempt = new LocalAttempt(this, run, source, source.take(), queue, key);
     slots.take(attempt);
     queue.claim(key);
     run.record.hasClaim = true;
     run.record.arrival = undefined;
-    snapshots.markDirty(run);
+    commits.markDirty(run);
     const start = (): void => this.#start(attempt);
     if (this.#mayRunAhead(attempt, ticket)) scheduler.result(start);
-    else snapshots.whenSaved(start);
+    else commits.whenSaved(start);
   }
 
   #mayRunAhead(
@@ -345,12 +345,12 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   #release(attempt: LocalAttempt): void {
-    const { slots, snapshots } = this.parts;
+    const { slots, commits } = this.parts;
     const { run, queue, key } = attempt;
     slots.giveBack(attempt);
     queue.release(key, attempt.startedAt !== undefined);
     run.record.hasClaim = run.attempts.length > 0;
-    snapshots.markDirty(run);
+    commits.markDirty(run);
     if (slots.holders.length === 0) this.#onEmpty?.();
   }
 }

@@ -3,8 +3,8 @@ import { quote } from '../../contract/text.js';
 import { crashLoop, isSuspect, turnMs } from '../../rules/crashes.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { Commits } from '../runs/commits.js';
 import type { Run } from '../runs/run.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { Transitions } from '../runs/transitions.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Job, Scheduler } from '../scheduler.js';
@@ -13,7 +13,7 @@ interface Parts {
   readonly store: Store;
   readonly environment: Environment;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly transitions: Transitions;
   readonly runs: WorkingSet;
 }
@@ -67,7 +67,7 @@ export class Suspects {
     this.#line.push({ run, lastTurn: suspicion.turn });
     suspicion.isWaiting = true;
     record.arrival ??= record.tickets[0]?.arrival;
-    this.parts.snapshots.markDirty(run);
+    this.parts.commits.markDirty(run);
     return true;
   }
 
@@ -79,7 +79,7 @@ export class Suspects {
   }
 
   #begin(run: Run): void {
-    const { store, scheduler, snapshots, transitions } = this.parts;
+    const { store, scheduler, commits, transitions } = this.parts;
     const { suspicion } = run.record;
     this.#waiting.delete(run);
     // A call or a timer has moved it on meanwhile.
@@ -93,7 +93,7 @@ export class Suspects {
       turn.cancelAlarm = scheduler.after(lengthMs, () => this.#end(turn));
       this.#warn(run, lengthMs);
     }
-    snapshots.markDirty(run);
+    commits.markDirty(run);
     transitions.advance(run);
   }
 

@@ -1,8 +1,8 @@
 import { digestOf, type ReadyRun, UNNAMED } from '../../store/ready.js';
 import type { Ticket } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
+import type { Commits } from '../runs/commits.js';
 import type { Run } from '../runs/run.js';
-import type { Snapshots } from '../runs/snapshots.js';
 import type { Queues } from './queues.js';
 import type { TaskSource } from './task.js';
 
@@ -59,7 +59,7 @@ export class Tickets {
   constructor(
     private readonly store: Store,
     private readonly queues: Queues,
-    private readonly snapshots: Snapshots,
+    private readonly commits: Commits,
   ) {}
 
   set(run: Run, line: Line, count: number): void {
@@ -69,7 +69,7 @@ export class Tickets {
     if (ticket === undefined) this.#enter(run, line, count);
     else if (count === 0) queues.leave(run.record, ticket);
     else queues.recount(ticket, count);
-    this.snapshots.markDirty(run);
+    this.commits.markDirty(run);
   }
 
   /** A task has been claimed that had no need of a ticket. */

@@ -32,7 +32,7 @@ export class Ledger {
   ) {
     this.progress = run.record.script as ScriptProgress;
     this.open =
-      openCalls.get(run) ?? new OpenCalls(parts.store, run.record, () => parts.snapshots.markDirty(run));
+      openCalls.get(run) ?? new OpenCalls(parts.store, run.record, () => parts.commits.markDirty(run));
     openCalls.set(run, this.open);
   }
 

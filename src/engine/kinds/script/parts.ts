@@ -3,8 +3,8 @@ import type { Task } from '../../../rules/handlers.js';
 import type { Registry } from '../../../rules/registry.js';
 import type { Call } from '../../../rules/script/made-call.js';
 import type { Store } from '../../../store/store.js';
+import type { Commits } from '../../runs/commits.js';
 import type { Run } from '../../runs/run.js';
-import type { Snapshots } from '../../runs/snapshots.js';
 import type { Supervisor } from '../../runs/supervisor.js';
 import type { Scheduler } from '../../scheduler.js';
 import type { Sweeps } from '../../sweeps/sweeps.js';
@@ -15,7 +15,7 @@ export interface ScriptParts extends StepParts, WaitParts {
   readonly store: Store;
   readonly registry: Registry;
   readonly scheduler: Scheduler;
-  readonly snapshots: Snapshots;
+  readonly commits: Commits;
   readonly supervisor: Supervisor;
   readonly sweeps: Sweeps;
   /** Its script has parked, though a branch of it may still be busy with something other than a call. */

@@ -88,7 +88,7 @@ function* replayTo(parts: ScriptParts, id: string, key: string): Work<Call | und
 
 /** Code that has yet to come to rest here may kill the process, and the next engine may get the same command. */
 function* counting(parts: ScriptParts, run: Run, program: Program, replay: Work): Work {
-  const { runs, snapshots, transitions, maxRecoveries } = parts;
+  const { runs, commits, transitions, maxRecoveries } = parts;
   const { id, workflow, step } = run.record;
   const { progress } = new Ledger(parts, run);
   const ids = counted.get(program) ?? new Set();
@@ -97,14 +97,14 @@ function* counting(parts: ScriptParts, run: Run, program: Program, replay: Work)
     return transitions.failStep(run, tooManyCrashes(progress.replays).at(workflow, step as string));
   counted.set(program, ids.add(id));
   progress.replays++;
-  snapshots.markDirty(run);
+  commits.markDirty(run);
   try {
-    yield (resume) => snapshots.whenSaved(resume);
+    yield (resume) => commits.whenSaved(resume);
     yield* replay;
   } finally {
     ids.delete(id);
     const present = runs.load(id);
     if (present?.record.script) present.record.script.replays = 0;
-    if (present) snapshots.markDirty(present);
+    if (present) commits.markDirty(present);
   }
 }

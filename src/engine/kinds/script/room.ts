@@ -12,7 +12,7 @@ export const NO_ROOM = (): void => {};
 
 /** Waits until a script may be given all the outcomes of the visit that began at that place. Gives what frees the room. */
 export function* roomForReplay(
-  { store, runs, snapshots }: ScriptParts,
+  { store, runs, commits }: ScriptParts,
   run: Run,
   from: number,
 ): Work<() => void> {
@@ -22,7 +22,7 @@ export function* roomForReplay(
     if (rowBytes > 0) sizeBytes += BYTES_PER_ROW + rowBytes;
     yield;
   }
-  return sizeBytes === 0 ? NO_ROOM : yield* runs.replays.enter(run, sizeBytes + run.sizeBytes, snapshots);
+  return sizeBytes === 0 ? NO_ROOM : yield* runs.replays.enter(run, sizeBytes + run.sizeBytes, commits);
 }
 
 /** A script may await something else on the way, such as a file, and take the rest of its outcomes after that. */

@@ -76,7 +76,7 @@ export class UndoSearch {
 
   /** Claimed on disk first, like a handler, since the script may kill the process. */
   *#begin(makesSteps: boolean): Work {
-    const { snapshots, transitions, maxRecoveries } = this.parts;
+    const { commits, transitions, maxRecoveries } = this.parts;
     const { run } = this;
     const { record } = run;
     const progress = record.script as ScriptProgress;
@@ -88,7 +88,7 @@ export class UndoSearch {
       progress.replays++;
       record.hasClaim = true;
       transitions.touch(run);
-      yield (resume) => snapshots.whenSaved(resume);
+      yield (resume) => commits.whenSaved(resume);
       yield* this.#dry.replay.startPast(record, this.path);
       yield* this.#search(makesSteps);
     } finally {

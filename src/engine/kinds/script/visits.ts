@@ -80,7 +80,7 @@ export class ScriptVisits {
 
   /** Undefined if a sweep has to finish first. */
   *#revive(visit: Visit<ScriptStep>): Work<LiveScript | undefined> {
-    const { snapshots, sweeps, transitions, maxRecoveries } = this.parts;
+    const { commits, sweeps, transitions, maxRecoveries } = this.parts;
     const { run } = visit;
     const { record } = run;
     const isReplay = record.script?.visit === visitOf(record);
@@ -102,7 +102,7 @@ export class ScriptVisits {
       progress.replays++;
       progress.isAdrift = false;
       transitions.touch(run);
-      yield (resume) => snapshots.whenSaved(resume);
+      yield (resume) => commits.whenSaved(resume);
     }
     const live = new LiveScript(
       this.parts,

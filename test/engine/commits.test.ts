@@ -28,7 +28,7 @@ async function runFirstStep(options) {
   return { engine, saved };
 }
 
-describe('snapshots', () => {
+describe('commits', () => {
   test('by default a step is saved before the next starts, without waiting for the interval', async () => {
     const { saved } = await runFirstStep({ snapshotInterval: '1 hour' });
     expect(saved).toEqual(['first']);

@@ -30,7 +30,7 @@ interface Parts {
 }
 
 /** Saves everything that changed in one transaction, and only then lets its effects show. */
-export class Snapshots implements Saving, Unsaved {
+export class Commits implements Saving, Unsaved {
   readonly unsaved: Unsaved = this;
   stateBytes = 0;
   /** How many have begun. */
@@ -39,10 +39,10 @@ export class Snapshots implements Saving, Unsaved {
   onSaved: (runs: readonly Run[]) => void = () => {};
   #dirty: Run[] = [];
   #unstaged: Run[] = [];
-  /** Waiting for the next snapshot, and for the one being written. */
+  /** Waiting for the next commit, and for the one being written. */
   #waiting: Callback[] = [];
   #committing: Callback[] | undefined;
-  /** Those whose snapshot is on disk. */
+  /** Those whose commit is on disk. */
   readonly #released = new Denque<Callback>();
   #isDue = false;
   #isStageDue = false;
@@ -97,7 +97,7 @@ export class Snapshots implements Saving, Unsaved {
     this.#dirty.push(run);
   }
 
-  /** Calls back once all changes so far are on disk, and brings that snapshot forward. */
+  /** Calls back once all changes so far are on disk, and brings that commit forward. */
   whenSaved(callback: Callback): void {
     if (this.#hasChanges()) this.hurry();
     this.#isStageDue = true;
@@ -141,7 +141,7 @@ export class Snapshots implements Saving, Unsaved {
     this.#isDue = true;
   }
 
-  /** Starts a snapshot if one is due, or else the timer for one. */
+  /** Starts a commit if one is due, or else the timer for one. */
   consider(): void {
     const { environment, scheduler, runs, intervalMs } = this.parts;
     runs.trim();
