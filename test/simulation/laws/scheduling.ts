@@ -3,7 +3,8 @@ import { digestOf, UNNAMED } from '../../../src/store/ready.js';
 import type { RunRecord } from '../../../src/store/run-record.js';
 import { keyOf } from '../conduct.js';
 import { childPath } from '../course.js';
-import type { Law } from './change.js';
+import type { World } from '../world.js';
+import type { Change, Law } from './change.js';
 
 /** A task that was only queued has not been interrupted, whatever happened to the process. */
 export const onlyClaimsAreInterrupted: Law = ({ world, before, run }) => {
@@ -19,9 +20,26 @@ export const onlyClaimsAreInterrupted: Law = ({ world, before, run }) => {
   assert.ok(before?.record.hasClaim, 'it counts a recovery, though it had no claim');
 };
 
+/** By path: the lowest arrival that a run's place in line can have, and the store's count when the run was last saved. */
+const places = new WeakMap<World, Map<string, { place: number | undefined; savedAt: number }>>();
+
+/** The place that the run had kept from its last handler, if its last commit came between two. Parking gives it up. */
+function keptPlace({ world, run: { path, record } }: Change): number | undefined {
+  const known = places.get(world) ?? new Map();
+  const { place: kept, savedAt = record.sequence } = known.get(path) ?? {};
+  const isParked = !['running', 'compensating'].includes(record.status) || record.phase === 'backoff';
+  // One that was claimed with no ticket took its place since it was last saved.
+  const place =
+    record.tickets[0]?.arrival ?? (isParked ? undefined : (kept ?? (record.hasClaim ? savedAt : undefined)));
+  places.set(world, known.set(path, { place, savedAt: world.history.store.head.sequence }));
+  return kept;
+}
+
 /** No task is claimed while one that should go first waits under the same key. */
-export const nothingIsOvertaken: Law = ({ world, before, run, changed, earlier }) => {
+export const nothingIsOvertaken: Law = (change) => {
+  const { world, before, run, changed, earlier } = change;
   const { record, current } = run;
+  const kept = keptPlace(change);
   if (!record.hasClaim || before?.record.hasClaim || record.status !== 'running') return;
   // The disk does not say in which of its queues a script has claimed.
   if (record.kind === 'script') return;
@@ -30,7 +48,7 @@ export const nothingIsOvertaken: Law = ({ world, before, run, changed, earlier }
   if (known.some(({ record: one }) => (one.tickets.length > 0 || one.hasClaim) && one.recoveries > 1)) return;
   const { queue = UNNAMED, queueKey } = current?.step.policy ?? {};
   const key = queueKey ? digestOf(keyOf(run.state)) : UNNAMED;
-  const arrival = before?.record.tickets[0]?.arrival ?? before?.record.arrival ?? Infinity;
+  const arrival = before?.record.tickets[0]?.arrival ?? before?.record.arrival ?? kept ?? Infinity;
   for (const { id, record: other } of world.history.kept.values()) {
     const ticket = other.tickets.find((one) => one.queue === queue && one.key === key);
     if (changed.has(id) || ticket === undefined) continue;
