@@ -6,6 +6,7 @@ import { Encoded } from './encoded.js';
 const LENGTH = 16;
 // Longer text is replaced by its digest, so that a large value is never spelled out whole.
 const MAX_TEXT = 16 * 1024;
+const MAX_REMEMBERED_KEYS = 100;
 
 /**
  * A short digest of a value that is state, as `admit` or the store gives it. The order of an object's keys, and of a
@@ -49,10 +50,25 @@ function spellObject(value: object): string {
     if (types.isSet(value)) return spellList('S', Array.from(value, spell).sort(), String);
     if (types.isMap(value)) return spellList('M', Array.from(value, spell).sort(), String);
   }
-  return spellList('{', Object.keys(value).sort(), (key) => {
+  let text = '{';
+  for (const [key, spelled] of keysOf(value)) {
     const member = (value as Record<string, unknown>)[key];
-    return member === undefined ? '' : spellText(key) + spell(member);
-  });
+    if (member !== undefined) text = shortened(text + spelled + spell(member));
+  }
+  return `${text}]`;
+}
+
+let lastKeys: readonly string[] = [];
+let lastSorted: readonly (readonly [key: string, spelled: string])[] = [];
+
+/** In order. The objects of a long list mostly have the same ones. */
+function keysOf(value: object): typeof lastSorted {
+  const keys = Object.keys(value);
+  if (keys.length === lastKeys.length && keys.every((key, index) => key === lastKeys[index]))
+    return lastSorted;
+  const sorted = keys.toSorted().map((key) => [key, spellText(key)] as const);
+  if (keys.length <= MAX_REMEMBERED_KEYS) [lastKeys, lastSorted] = [keys, sorted];
+  return sorted;
 }
 
 function spellList<Member>(
@@ -61,12 +77,11 @@ function spellList<Member>(
   spellMember: (member: Member) => string,
 ): string {
   let text = type;
-  for (const member of members) {
-    text += spellMember(member);
-    if (text.length > MAX_TEXT) text = `#${digest(text)}`;
-  }
+  for (const member of members) text = shortened(text + spellMember(member));
   return `${text}]`;
 }
+
+const shortened = (text: string): string => (text.length > MAX_TEXT ? `#${digest(text)}` : text);
 
 function digest(data: string | Uint8Array): string {
   return hash('sha256', data, 'base64url');

@@ -18,7 +18,7 @@ export interface Layout<Value> {
   /** Its first rows are asked for again and again. It has one owner. */
   readonly isQueue?: boolean;
   /**
-   * Its values are small, and mostly change again or go before they are written. So they are kept as they are given,
+   * Its values are mostly read, changed again or deleted before they are written. So they are kept as they are given,
    * and whoever changes one has to put it again. Any other value is encoded once, as it is put.
    */
   readonly isFleeting?: boolean | undefined;
@@ -133,13 +133,14 @@ export class Family<Value> {
     return row !== undefined && Buffer.compare(row, this.#encode(rowKey, value)) === 0;
   }
 
-  put(owner: string, key: Key, value: Value): void {
-    this.#set(this.#changeOf(owner, key, undefined), this.#toHold(owner, key, value));
+  /** A fleeting value that may be large needs its `sizeBytes`, to count towards the budgets. */
+  put(owner: string, key: Key, value: Value, sizeBytes?: number): void {
+    this.#set(this.#changeOf(owner, key, undefined), this.#toHold(owner, key, value), sizeBytes);
   }
 
   /** For a key that has no row. If it is deleted before the next snapshot, it never reaches the tables. */
-  add(owner: string, key: Key, value: Value): void {
-    this.#set(this.#changeOf(owner, key, false), this.#toHold(owner, key, value));
+  add(owner: string, key: Key, value: Value, sizeBytes?: number): void {
+    this.#set(this.#changeOf(owner, key, false), this.#toHold(owner, key, value), sizeBytes);
   }
 
   delete(owner: string, key: Key): void {
@@ -270,7 +271,7 @@ export class Family<Value> {
     return change;
   }
 
-  #set(change: Change<Held>, value: Held): void {
+  #set(change: Change<Held>, value: Held, sizeBytes = 0): void {
     const { pending, unsaved } = this.common;
 
     change.value = value;
@@ -278,7 +279,7 @@ export class Family<Value> {
     if (!change.isUnsaved) unsaved.rows++;
     change.isUnsaved = true;
     if (this.layout.derive) return;
-    const bytes = this.#holdsValues ? 0 : ((value as Uint8Array | undefined)?.length ?? 0);
+    const bytes = this.#holdsValues ? sizeBytes : ((value as Uint8Array | undefined)?.length ?? 0);
     pending.bytes += bytes;
     unsaved.bytes += bytes;
     if (change.isPending) return;

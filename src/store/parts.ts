@@ -38,8 +38,8 @@ export class Part<Value> {
     return this.#family.holds(id, keyOf(index), value);
   }
 
-  put(id: string, value: Value, index?: number): void {
-    this.#family.put(id, keyOf(index), value);
+  put(id: string, value: Value, index?: number, sizeBytes?: number): void {
+    this.#family.put(id, keyOf(index), value, sizeBytes);
   }
 
   delete(id: string, index?: number): void {

@@ -141,7 +141,7 @@ export class Store {
     this.inherited = new InheritedStates(rows);
     this.states = new States(rows, this.inherited);
     this.literals = new Part(rows, 'literals');
-    this.items = new Part(rows, 'item');
+    this.items = new Part(rows, 'item', FLEETING);
     this.branches = new Part(rows, 'branches');
     this.awaited = new Part(rows, 'awaited');
     this.prompts = new Part(rows, 'prompt');

@@ -59,7 +59,7 @@ export class Streams {
     });
     this.#heads = new Part(rows, 'stream', { isFleeting: true });
     this.#sources = rows.family({ ...ofRuns('source'), isFleeting: true });
-    this.#entries = rows.family(ofRuns('emitted'));
+    this.#entries = rows.family({ ...ofRuns('emitted'), isFleeting: true });
     this.#feeds = rows.family({ name: 'feed', prefixOf: (feed) => `feed/${feed}/`, isFleeting: true });
   }
 
@@ -80,7 +80,7 @@ export class Streams {
   }
 
   append(owner: StreamOwner, head: StreamHead, position: number, entry: StreamEntry): void {
-    this.#entries.add(owner.id, sortable(position), entry);
+    this.#entries.add(owner.id, sortable(position), entry, entry[4]);
     this.list(owner, head, position);
     head.count++;
     this.putHead(owner.id, head);

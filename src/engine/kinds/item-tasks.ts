@@ -179,7 +179,7 @@ export class ItemTasks implements TaskSource {
     const { run } = this.visit;
     const { id, context } = run.record;
     this.#heardOf(role as number);
-    store.items.put(id, ['succeeded', output, (context.tally as Tally).succeeded], role as number);
+    store.items.put(id, ['succeeded', output, (context.tally as Tally).succeeded], role as number, sizeBytes);
     this.#close(role as number);
     if (this.#fits(sizeBytes)) this.#count('completed');
   }
@@ -211,7 +211,7 @@ export class ItemTasks implements TaskSource {
       this.refresh();
       return;
     }
-    store.items.put(id, ['failed', error, (context.tally as Tally).failed], index);
+    store.items.put(id, ['failed', error, (context.tally as Tally).failed], index, sizeOf({ error }));
     this.#close(index);
     this.#count('failed');
     // A failure that does not decide the step is part of its result.

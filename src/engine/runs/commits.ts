@@ -15,7 +15,7 @@ const SHARE_OF_BATCH_TO_OVERLAP = 1 / 8;
 // These bound what a reader and a recovery must do, and how long a snapshot holds up the event loop.
 const JOURNAL_BUDGET = { intervals: 10, batchesOfRows: 96, bytesPerBatchedRow: 16_384 };
 // A snapshot costs about as much for each row as writing so many bytes a second time would.
-const BYTES_WORTH_A_ROW = 4096;
+const BYTES_WORTH_A_ROW = 2048;
 const SMALLEST_SNAPSHOT_ROWS = 4;
 
 interface Parts {
@@ -39,6 +39,8 @@ export class Commits implements Saving, Unsaved {
   onSaved: (runs: readonly Run[]) => void = () => {};
   #dirty: Run[] = [];
   #unstaged: Run[] = [];
+  /** Those that have changed again since they were staged, and so may well go on changing. */
+  #changing: Run[] = [];
   /** Waiting for the next commit, and for the one being written. */
   #waiting: Callback[] = [];
   #committing: Callback[] | undefined;
@@ -90,7 +92,8 @@ export class Commits implements Saving, Unsaved {
       this.stateBytes += sizeBytes - run.unsavedBytes;
       run.unsavedBytes = sizeBytes;
     }
-    if (run.isStaged || !run.isDirty) this.#unstaged.push(run);
+    if (run.isStaged) this.#changing.push(run);
+    else if (!run.isDirty) this.#unstaged.push(run);
     run.isStaged = false;
     if (run.isDirty) return;
     run.isDirty = true;
@@ -119,7 +122,9 @@ export class Commits implements Saving, Unsaved {
 
   /** A run that waits for the commit will hardly change before it, and is still in the processor's cache. */
   betweenJobs(): void {
-    if (this.#isStageDue) this.stage();
+    if (!this.#isStageDue) return;
+    this.#isStageDue = false;
+    this.#stageAll(this.#unstaged);
   }
 
   nextSaved(): Job | undefined {
@@ -130,11 +135,8 @@ export class Commits implements Saving, Unsaved {
   /** Brings the store's records up to date, for a read that goes by its indexes. Call it from a job of its own. */
   stage(): void {
     this.#isStageDue = false;
-    for (const run of this.#unstaged) {
-      run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
-      run.isStaged = true;
-    }
-    this.#unstaged = [];
+    this.#stageAll(this.#unstaged);
+    this.#stageAll(this.#changing);
   }
 
   hurry(): void {
@@ -153,6 +155,14 @@ export class Commits implements Saving, Unsaved {
 
   get #groupSize(): number {
     return Math.ceil(this.parts.environment.batchSize * SHARE_OF_BATCH_TO_OVERLAP);
+  }
+
+  #stageAll(runs: Run[]): void {
+    for (const run of runs) {
+      run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
+      run.isStaged = true;
+    }
+    runs.length = 0;
   }
 
   #hasChanges(): boolean {
