@@ -44,8 +44,8 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
     const isLate = other && (other.record.finishedAsOf ?? other.record.updatedAt) > endsAt;
     if (other?.record.status === 'completed' && other.record.finishOrder < lastOrder && !isLate)
       assert.ok(id in results, `${id} completed earlier, but is not in the result`);
-    // Nobody else waits for a run's own children.
-    if (other && step.cancelRemaining && !step.ids)
+    // Nobody else waits for a run's own children. One that settled by failing was not left, and may be retried.
+    if (other && step.cancelRemaining && !step.ids && !(id in results))
       mustStop(world, other, visit.leftAt, `${id} was left running`);
   }
 }

@@ -42,8 +42,11 @@ export const cancelsAreAskedFor: Law = (change) => {
       callsWithIt(waiter, stay).some(({ cancelRemaining }) => cancelRemaining),
     ),
   );
+  // With no undos of its own, a run that compensates on failure has only its child to stop.
+  const hasUndone = (other: SavedRun) =>
+    other.count('compensating') > 0 || (other.spec.compensateOnFailure && other.count('failed') > 0);
   const undone = others.some(
-    (other) => other.count('compensating') > 0 && deedsOf(world, other).some(({ child }) => child === run),
+    (other) => hasUndone(other) && deedsOf(world, other).some(({ child }) => child === run),
   );
   const wasAskedFor = world.cancelled.has(run.id) || cascaded || leftOver || leftByCall;
   assert.ok(wasAskedFor || undone, 'nobody cancelled it');
