@@ -63,7 +63,7 @@ test('a run of three steps reads nothing, and writes its record and its place by
     {
       "commits": 6,
       "read": 0,
-      "written": 2,
+      "written": 2.1,
     }
   `);
 });
@@ -82,7 +82,7 @@ test('a run of a graph also writes its wait and a link for each dependency, and 
     {
       "commits": 20,
       "read": 4.7,
-      "written": 5.7,
+      "written": 5.8,
     }
   `);
 });

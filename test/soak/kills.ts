@@ -56,8 +56,9 @@ class Ledger {
       assert(run, `run ${id} was acknowledged or had a handler started, and is lost`);
       this.learn(id, store.states.of(run).values);
     }
+    const groups = store.census.groups();
     await database.close();
-    return store.census.groups();
+    return groups;
   }
 }
 
