@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
 import { packRun, unpackRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
+import { OUTCOME_KEYS } from '../../src/store/script-calls.js';
 import type { Sabotage } from './host.js';
 import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';
 import { SAGAS, simulate, WORKFLOWS } from './simulate.js';
@@ -162,6 +163,11 @@ test.each([
   ],
   ['a timer that is not saved, by the audit', neverWriting('timer/'), /lacks its timer/],
   ['a timer that is not saved, by its effects', unaudited(neverWriting('timer/')), /is stuck: .* backoff/],
+  [
+    'a journal that a restart drops',
+    { ...unaudited(forgetting('journal/')), needsJournal: true },
+    /is not on disk/,
+  ],
   ['a timer that never fires', forgettingTimers, /is stuck/],
   ['an idempotency key that two runs share', repeatingIds, /has its idempotency key/],
   [
@@ -248,7 +254,7 @@ test.each([
   ],
   [
     'a replay that misses a saved call',
-    misreadingParts('call', (outcome) => ({ ...outcome, ending: undefined })),
+    misreadingParts('call', (outcome) => outcome.with(OUTCOME_KEYS.indexOf('ending'), undefined)),
     /a saved call ran again/,
     SCRIPTS,
   ],

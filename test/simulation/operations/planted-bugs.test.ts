@@ -34,7 +34,10 @@ const losingThePast: Sabotage = {
             ? unpackRun(key.slice('run/'.length), decodeRow(key, row))
             : undefined;
         if (run?.sentBack)
-          changed.set(key, encodeRow(key, packRun({ ...run, timeline: run.timeline.slice(1) })));
+          changed.set(
+            key,
+            encodeRow(key, packRun({ ...run, timeline: run.timeline.replace(/^,\[.*?\](?=,\[)/, '') })),
+          );
       }
       return inner.commit(changed);
     },
