@@ -2,10 +2,11 @@
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { workflow } from 'waitstate';
-import { buildCommit, buildPath, FIRST_RELEASE } from '../../bench/harness/build.js';
+import { buildCommit, buildPath } from '../../bench/harness/build.js';
 import { codeOf, eventually, failure, listening, parked, until } from '../support/until.js';
 import { site } from './support.js';
 
+const FIRST_RELEASE = 'c14ceda';
 const SECOND_RELEASE = '073c7d6';
 const LARGE = 'x'.repeat(200_000);
 
