@@ -60,13 +60,23 @@ export class Timers implements Source {
   #isNewerNext = false;
   #lateInARow = 0;
   #seenChanges: number | undefined = 0;
+  /** Set while the cursors are out of date: no timer is earlier. */
+  #bound: number | undefined;
   #alarm: { readonly at: number; readonly cancel: () => void } | undefined;
 
   constructor(private readonly parts: Parts) {
     this.#oldest = new TimerCursor(parts.store.runs, 0);
   }
 
+  /** Reading the index brings all indexes up to date, so a busy engine does that only once a timer may be due. */
   get nextAt(): number {
+    const { store, environment, commits } = this.parts;
+    if (this.#bound !== undefined) {
+      if (this.#bound > environment.now() && !commits.isSettled) return this.#bound;
+      this.#bound = undefined;
+      this.#oldest = new TimerCursor(store.runs, 0);
+      this.#newer &&= new TimerCursor(store.runs, this.#newer.from);
+    }
     return this.#oldest.first?.at ?? Infinity;
   }
 
@@ -74,15 +84,18 @@ export class Timers implements Source {
   refresh(): void {
     const { runs } = this.parts.store;
     if (runs.timerChanges === this.#seenChanges) return;
+    const known =
+      this.#seenChanges === undefined ? -Infinity : (this.#bound ?? this.#oldest.first?.at ?? Infinity);
+    this.#bound = Math.min(known, runs.earliestNewTimer);
     this.#seenChanges = runs.timerChanges;
-    this.#oldest = new TimerCursor(runs, 0);
-    this.#newer &&= new TimerCursor(runs, this.#newer.from);
+    runs.earliestNewTimer = Infinity;
   }
 
   next(): Job | undefined {
     const { environment, scheduler, earliestCommand } = this.parts;
     const now = environment.now();
-    if (this.nextAt > now) return void this.#arm(this.#oldest.first?.at);
+    const { nextAt } = this;
+    if (nextAt > now) return void this.#arm(nextAt === Infinity ? undefined : nextAt);
     const cursor = this.#nextCursor(now);
     const timer = cursor.first as Timer;
     // What came before a timer counts, however late the engine gets to it.

@@ -75,8 +75,8 @@ export class Watchers {
         chunks: [],
         chunkCount: 0,
         recent,
-        timeline: '',
-        timelineLength: 0,
+        timeline: [],
+
         timelinePages: 0,
       }),
       inherited,

@@ -4,6 +4,8 @@ import { orderOf } from './keys.js';
 export type Key = string | number;
 
 const FEW = 6;
+// Rows that nobody reads in order any more are not kept in order.
+const MAX_UNREAD_EDITS = 256;
 
 /** A row as it is in memory, which overrides the disk until a snapshot has written it. */
 export class Change<Value> {
@@ -15,6 +17,8 @@ export class Change<Value> {
   isJournaled = false;
   /** The next snapshot has to hold it. */
   isUnsaved = false;
+  /** While its owner has few. */
+  next: Change<Value> | undefined = undefined;
   #order: string | undefined;
 
   constructor(
@@ -29,61 +33,89 @@ export class Change<Value> {
   }
 }
 
-/** The changed rows of one owner. They are kept in order only from when that is first asked for. */
+/** The changed rows of one kind and one owner. They are in order only while that is asked for. */
 export class ChangedRows<Value> {
+  size = 0;
   /** No row has this key or a lower one. Without it, a queue would pass all its deleted rows at each look. */
   clearedTo: Change<Value> | undefined = undefined;
   /** Most owners have a row or two, which need no map. */
-  #few: Change<Value>[] | undefined;
+  #first: Change<Value> | undefined;
   #byKey: Map<Key, Change<Value>> | undefined;
   #sorted: Change<Value>[] | undefined;
-
-  get size(): number {
-    return this.#byKey?.size ?? this.#few?.length ?? 0;
-  }
+  #unreadEdits = 0;
 
   get(key: Key): Change<Value> | undefined {
-    if (this.#few === undefined) return this.#byKey?.get(key);
-    for (const change of this.#few) if (change.key === key) return change;
-    return undefined;
+    if (this.#byKey) return this.#byKey.get(key);
+    let change = this.#first;
+    while (change !== undefined && change.key !== key) change = change.next;
+    return change;
   }
 
-  all(): readonly Change<Value>[] {
-    return this.#few ?? [...(this.#byKey?.values() ?? [])];
+  forEach(visit: (change: Change<Value>) => void): void {
+    if (this.#byKey) this.#byKey.forEach(visit);
+    else for (let change = this.#first; change; change = change.next) visit(change);
   }
 
   inOrder(): readonly Change<Value>[] {
-    if (this.size === 1) return this.all();
-    this.#sorted ??= this.all().toSorted((a, b) => (a.order < b.order ? -1 : 1));
+    this.#unreadEdits = 0;
+    this.#sorted ??= this.#all().sort((a, b) => (a.order < b.order ? -1 : 1));
     return this.#sorted;
   }
 
   /** How many sort before it. */
   placeOf(order: string): number {
-    const sorted = this.inOrder();
-    return countWhile(sorted.length, (index) => (sorted[index] as Change<Value>).order < order);
+    return placeIn(this.inOrder(), order);
   }
 
   add(change: Change<Value>): void {
-    this.#sorted?.splice(this.placeOf(change.order), 0, change);
-    if (this.#byKey) this.#byKey.set(change.key, change);
-    else this.#keep(this.#few ? this.#few.concat(change) : [change]);
+    const sorted = this.#toKeepSorted();
+    sorted?.splice(placeIn(sorted, change.order), 0, change);
+    this.#link(change);
   }
 
   remove(change: Change<Value>): void {
-    this.#sorted?.splice(this.placeOf(change.order), 1);
+    const sorted = this.#toKeepSorted();
+    sorted?.splice(placeIn(sorted, change.order), 1);
+    this.size--;
     if (this.#byKey) this.#byKey.delete(change.key);
-    else this.#few = this.#few?.filter((other) => other !== change);
+    else if (this.#first === change) this.#first = change.next;
+    else for (let one = this.#first; one; one = one.next) if (one.next === change) one.next = change.next;
   }
 
   forgetSaved(): void {
+    const unsaved = this.#all().filter(({ isUnsaved }) => isUnsaved);
     this.#sorted = this.#sorted?.filter(({ isUnsaved }) => isUnsaved);
-    this.#keep(this.all().filter(({ isUnsaved }) => isUnsaved));
+    this.#first = this.#byKey = undefined;
+    this.size = 0;
+    for (const change of unsaved) this.#link(change);
   }
 
-  #keep(changes: Change<Value>[]): void {
-    const isFew = changes.length <= FEW;
-    this.#few = isFew ? changes : undefined;
-    this.#byKey = isFew ? undefined : new Map(changes.map((change) => [change.key, change]));
+  #all(): Change<Value>[] {
+    const all: Change<Value>[] = [];
+    this.forEach((change) => void all.push(change));
+    return all;
   }
+
+  #link(change: Change<Value>): void {
+    if (++this.size > FEW && this.#byKey === undefined) {
+      const few = this.#all();
+      this.#first = undefined;
+      this.#byKey = new Map();
+      for (const one of few) this.#byKey.set(one.key, one);
+    }
+    change.next = this.#first;
+    if (this.#byKey) this.#byKey.set(change.key, change);
+    else this.#first = change;
+  }
+
+  #toKeepSorted(): Change<Value>[] | undefined {
+    if (this.#sorted && ++this.#unreadEdits > MAX_UNREAD_EDITS + this.size / 2) this.#sorted = undefined;
+    return this.#sorted;
+  }
+}
+
+function placeIn<Value>(sorted: readonly Change<Value>[], order: string): number {
+  // Most new rows come last.
+  if (sorted.length === 0 || (sorted[sorted.length - 1] as Change<Value>).order < order) return sorted.length;
+  return countWhile(sorted.length, (index) => (sorted[index] as Change<Value>).order < order);
 }

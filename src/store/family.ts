@@ -2,8 +2,9 @@ import { WaitstateError } from '../contract/errors.js';
 import { warnOfBadEntry } from './bad-rows.js';
 import { Change, ChangedRows, type Key } from './changes.js';
 import { badRow, decodeRow, encodeRow } from './codec.js';
-import type { Database } from './database.js';
 import { successor } from './keys.js';
+import type { Common, RowKind } from './owners.js';
+import { OwnedRows } from './owners.js';
 import { type DiskReader, inPages, mergedPage, type Range, ReadAhead, type Row } from './scans.js';
 
 /** How the rows of one kind are kept. A row's key is its owner's prefix, followed by its own key. */
@@ -22,25 +23,9 @@ export interface Layout<Value> {
    * and whoever changes one has to put it again. Any other value is encoded once, as it is put.
    */
   readonly isFleeting?: boolean | undefined;
-  /** Called before a change from the journal is applied. */
-  readonly beforeReplay?: (key: Key) => void;
+
   readonly pack?: ((value: Value) => unknown) | undefined;
   readonly unpack?: ((stored: never) => Value) | undefined;
-}
-
-/** What the families of one store have in common. */
-export interface Common {
-  readonly database: Database;
-  /** The runs that have been made since the last snapshot began. */
-  readonly newRuns: ReadonlySet<string>;
-  /** What the next commit has to hold, and what the next snapshot has to. */
-  readonly pending: Amount;
-  readonly unsaved: Amount;
-}
-
-export interface Amount {
-  rows: number;
-  bytes: number;
 }
 
 class StoredRow<Value> implements Row<Value> {
@@ -59,17 +44,18 @@ class StoredRow<Value> implements Row<Value> {
 const rowKeyOf = (prefix: string, key: Key): string =>
   typeof key === 'number' ? `${prefix}/${key}` : prefix + key;
 
+export const NOBODY = '';
+
 const NO_ROWS: DiskReader<never> = () => [];
 
 /** A value itself, if it is fleeting or derived. Otherwise its row. */
 type Held = unknown;
 
 /** The rows of one kind: those on disk, and over them those that have changed since the last snapshot. */
-export class Family<Value> {
-  #owners = new Map<string, ChangedRows<Held>>();
+export class Family<Value> implements RowKind {
+  readonly #unowned = new ChangedRows<Held>();
   #pending: Change<Held>[] = [];
   readonly #holdsValues: boolean;
-  #hasUnsaved = false;
   readonly #readAhead: ReadAhead<Value> | undefined;
 
   constructor(
@@ -82,7 +68,7 @@ export class Family<Value> {
 
   /** Undefined unless it is in memory. */
   changed(owner: string, key: Key): Change<Held> | undefined {
-    return this.#owners.get(owner)?.get(key);
+    return this.#rowsOf(owner)?.get(key);
   }
 
   /** `blamed` is the run whose damage a bad row is, if the key names none. */
@@ -144,23 +130,20 @@ export class Family<Value> {
   }
 
   delete(owner: string, key: Key): void {
-    const change =
-      this.changed(owner, key) ?? (this.#isNew(owner) ? undefined : this.#changeOf(owner, key, true));
-    if (change === undefined) return;
+    if (this.#isNew(owner) && this.changed(owner, key) === undefined) return;
+    const change = this.#changeOf(owner, key, true);
     this.#set(change, undefined);
     if (change.mayBeOnDisk) return;
-    const changed = this.#owners.get(owner) as ChangedRows<Held>;
-    changed.remove(change);
+    this.#rowsOf(owner)?.remove(change);
     this.common.unsaved.rows--;
-    if (changed.size === 0) this.#owners.delete(owner);
   }
 
   /** In the order of their keys, which must be text. */
   page(owner: string, range: Range, limit: number): readonly Row<Value>[] {
     this.layout.derive?.();
-    const changed = this.#owners.get(owner);
+    const changed = this.#rowsOf(owner);
     const disk = this.#isNew(owner) ? NO_ROWS : (this.#readAhead?.page ?? this.#diskOf(owner));
-    if (changed === undefined) return disk(range, limit);
+    if (!changed?.size) return disk(range, limit);
     const rowOf = (key: string, held: Held): Row<Value> =>
       this.#holdsValues
         ? { key, value: held as Value }
@@ -199,12 +182,13 @@ export class Family<Value> {
   takeChanges(): unknown[] | undefined {
     if (this.#pending.length === 0) return undefined;
     const changes: unknown[] = [];
+    const pack = this.#holdsValues ? this.layout.pack : undefined;
     for (const change of this.#pending) {
       const { owner, key, value } = change;
       change.isPending = false;
       if (value === undefined && !change.isJournaled && !change.mayBeOnDisk) continue;
       change.isJournaled = true;
-      changes.push(owner, key, value);
+      changes.push(owner, key, pack && value !== undefined ? pack(value as Value) : value);
     }
     this.#pending = [];
     return changes.length > 0 ? changes : undefined;
@@ -214,54 +198,60 @@ export class Family<Value> {
   apply(changes: readonly unknown[]): void {
     for (let place = 0; place < changes.length; place += 3) {
       const [owner, key, stored] = [changes[place] as string, changes[place + 1] as Key, changes[place + 2]];
-      this.layout.beforeReplay?.(key);
+
       if (stored === undefined) this.delete(owner, key);
       else
         this.#set(
           this.#changeOf(owner, key, undefined),
-          this.#holdsValues ? stored : Buffer.from(stored as Uint8Array),
+          this.#holdsValues ? this.unpack(stored) : Buffer.from(stored as Uint8Array),
         );
     }
     for (const change of this.#pending) Object.assign(change, { isPending: false, isJournaled: true });
     this.#pending = [];
   }
 
-  /** Its changes stay in memory until `snapshotEnded`, since the disk has yet to show them. */
+  /** The rows that have no owner. */
   snapshotInto(writes: Map<string, Uint8Array | undefined>): void {
-    if (!this.#hasUnsaved) return;
-    for (const [owner, changed] of this.#owners) {
-      const prefix = this.layout.prefixOf(owner);
-      for (const change of changed.all()) {
-        const rowKey = rowKeyOf(prefix, change.key);
-        writes.set(rowKey, this.#rowOf(rowKey, change.value));
-        change.isPending = change.isUnsaved = false;
-        change.mayBeOnDisk = true;
-      }
-    }
+    if (this.#unowned.size > 0) this.snapshotOf(NOBODY, this.#unowned, writes);
     this.#pending = [];
-    this.#hasUnsaved = false;
+  }
+
+  snapshotOf(owner: string, rows: ChangedRows<Held>, writes: Map<string, Uint8Array | undefined>): void {
+    const prefix = this.layout.prefixOf(owner);
+    rows.forEach((change) => {
+      if (!change.isUnsaved) return;
+      const rowKey = rowKeyOf(prefix, change.key);
+      writes.set(rowKey, this.#rowOf(rowKey, change.value));
+      change.isPending = change.isUnsaved = false;
+      change.mayBeOnDisk = true;
+    });
   }
 
   snapshotEnded(): void {
-    if (this.#owners.size === 0) return;
+    if (this.#unowned.size === 0) return;
     this.#readAhead?.forget();
-    if (!this.#hasUnsaved) this.#owners = new Map();
-    for (const [owner, changed] of this.#owners) {
-      changed.forgetSaved();
-      if (changed.size === 0) this.#owners.delete(owner);
-    }
+    this.#unowned.forgetSaved();
   }
 
   #isNew(owner: string): boolean {
-    return this.layout.belongsToRuns === true && this.common.newRuns.has(owner);
+    return this.layout.belongsToRuns === true && this.common.owners.get(owner)?.isNew === true;
+  }
+
+  #rowsOf(owner: string): ChangedRows<Held> | undefined {
+    return owner === NOBODY ? this.#unowned : this.common.owners.get(owner)?.rowsOf(this);
+  }
+
+  #rowsToChange(name: string): ChangedRows<Held> {
+    if (name === NOBODY) return this.#unowned;
+    const owner = this.common.owners.touch(name);
+    const known = owner.rowsOf(this);
+    if (known) return known;
+    owner.rows = new OwnedRows(this, owner.rows);
+    return owner.rows;
   }
 
   #changeOf(owner: string, key: Key, mayBeOnDisk: boolean | undefined): Change<Held> {
-    let changed = this.#owners.get(owner);
-    if (changed === undefined) {
-      changed = new ChangedRows();
-      this.#owners.set(owner, changed);
-    }
+    const changed = this.#rowsToChange(owner);
     let change = changed.get(key);
     if (change === undefined) {
       change = new Change<Held>(owner, key, mayBeOnDisk ?? !this.#isNew(owner));
@@ -275,7 +265,7 @@ export class Family<Value> {
     const { pending, unsaved } = this.common;
 
     change.value = value;
-    this.#hasUnsaved = true;
+
     if (!change.isUnsaved) unsaved.rows++;
     change.isUnsaved = true;
     if (this.layout.derive) return;

@@ -1,23 +1,25 @@
 import type { Work } from '../rules/work.js';
+import { appended, withLast } from './lists.js';
 import { Part } from './parts.js';
 import { PastValues } from './past-values.js';
 import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
 import type { StoredVisit } from './visit.js';
+import { visitWith } from './visit.js';
 
 const PAGE_VISITS = 32;
 
 /** Each run's visits, oldest first: the newest in its record, the rest in pages. Each holds what it takes to revert it. */
 export class History {
   readonly values: PastValues;
-  readonly #pages: Part<StoredVisit[]>;
+  readonly #pages: Part<readonly StoredVisit[]>;
 
   constructor(rows: Rows) {
     this.values = new PastValues(rows);
     this.#pages = new Part(rows, 'history');
   }
 
-  of(run: RunRecord): StoredVisit[] {
+  of(run: RunRecord): readonly StoredVisit[] {
     if (run.historyPages === 0) return run.visits;
     const pages = Array.from({ length: run.historyPages }, (_, page) => this.#pages.require(run.id, page));
     return [...pages.flat(), ...run.visits];
@@ -32,31 +34,45 @@ export class History {
   /** The step's earlier visit makes way, so that a loop does not pile them up. */
   begin(run: RunRecord, step: string, tick: number, now: number): void {
     if (run.context.pass > 0) this.#forget(run, step);
-    if (run.visits.length >= PAGE_VISITS) this.#pages.put(run.id, run.visits.splice(0), run.historyPages++);
+    const isFull = run.visits.length >= PAGE_VISITS;
+    if (isFull) this.#pages.put(run.id, run.visits, run.historyPages++);
+    const { startedChildren } = run;
     const visit: StoredVisit = [step, tick - run.sequence, now - run.createdAt];
-    if (run.startedChildren > 0) visit[7] = { startedChildren: run.startedChildren };
-    run.visits.push(visit);
+    run.visits = appended(
+      isFull ? [] : run.visits,
+      startedChildren > 0 ? visitWith(visit, 7, { startedChildren }) : visit,
+    );
+  }
+
+  /** For the last visit. */
+  amend(run: RunRecord, visit: StoredVisit): void {
+    run.visits = withLast(run.visits, visit);
   }
 
   end(run: RunRecord, attempts: number, now: number): void {
     const visit = this.current(run);
     if (visit === undefined) return;
-    visit[3] = Math.max(0, now - run.createdAt - visit[2]);
-    visit[4] = attempts;
+    const durationMs = Math.max(0, now - run.createdAt - visit[2]);
+    this.amend(
+      run,
+      visit.length > 6
+        ? [visit[0], visit[1], visit[2], durationMs, attempts, visit[5], visit[6], visit[7]]
+        : [visit[0], visit[1], visit[2], durationMs, attempts, visit[5]],
+    );
   }
 
   /** For a retry, which goes on with the visit that failed. */
-  resume({ visits }: RunRecord, step: string): void {
-    const last = visits.at(-1);
-    if (last?.[0] === step) last[3] = undefined;
+  resume(run: RunRecord, step: string): void {
+    const last = run.visits.at(-1);
+    if (last?.[0] === step) this.amend(run, visitWith(last, 3, undefined));
   }
 
   /** Drops the visit at that index and all after it. `change` may amend the last that is left. */
-  cut(run: RunRecord, index: number, change?: (last: StoredVisit) => void): void {
-    const visits = this.of(run);
+  cut(run: RunRecord, index: number, change?: (last: StoredVisit) => StoredVisit): void {
+    const visits = [...this.of(run)];
     for (const visit of visits.splice(index)) this.#deleteValues(run, visit);
     const last = visits.at(-1);
-    if (last) change?.(last);
+    if (last && change) visits[visits.length - 1] = change(last);
     this.#save(run, visits);
   }
 
@@ -70,14 +86,17 @@ export class History {
   }
 
   #forget(run: RunRecord, step: string): void {
-    const visits = run.visits.some(([name], index) => name === step && index > 0) ? run.visits : this.of(run);
+    const isRecent = run.historyPages === 0 || run.visits.some(([name], index) => name === step && index > 0);
+    const visits = [...(isRecent ? run.visits : this.of(run))];
     const index = visits.findLastIndex(([name]) => name === step);
     if (index < 0) return;
     const [gone] = visits.splice(index, 1) as [StoredVisit];
     const before = visits[index - 1];
-    if (before) before[6] = this.values.join(run, before[6], [gone[5], gone[6]]);
+    if (before)
+      visits[index - 1] = visitWith(before, 6, this.values.join(run, before[6], [gone[5], gone[6]]));
     else this.#deleteValues(run, gone);
-    if (visits !== run.visits) this.#save(run, visits);
+    if (isRecent) run.visits = visits;
+    else this.#save(run, visits);
   }
 
   #save(run: RunRecord, visits: StoredVisit[]): void {

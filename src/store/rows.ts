@@ -1,12 +1,24 @@
 import type { Database } from './database.js';
-import { type Amount, type Common, Family, type Layout } from './family.js';
+import { Family, type Layout } from './family.js';
+import type { Amount, Common } from './owners.js';
+import { type Owner, Owners } from './owners.js';
 
 /** The changes of one commit, by family. */
 export type RowChanges = (readonly [family: string, changes: readonly unknown[]])[];
 
+/** What the journal calls runs' records. */
+export const RECORDS = 'run';
+
+/** They are saved with the families, in a way of their own. */
+export interface Records extends Pick<Family<never>, 'takeChanges' | 'apply'> {
+  snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void;
+}
+
 /** The families of rows that are saved together. */
 export class Rows implements Common {
-  newRuns = new Set<string>();
+  readonly owners = new Owners();
+  /** Set by the store that has them. */
+  records: Records | undefined;
   readonly pending: Amount = { rows: 0, bytes: 0 };
   readonly unsaved: Amount = { rows: 0, bytes: 0 };
   readonly #families = new Map<string, Family<never>>();
@@ -23,6 +35,8 @@ export class Rows implements Common {
   takeChanges(): RowChanges {
     const all: RowChanges = [];
     if (this.pending.rows === 0) return all;
+    const records = this.records?.takeChanges();
+    if (records) all.push([RECORDS, records]);
     for (const [name, family] of this.#families) {
       const changes = family.takeChanges();
       if (changes) all.push([name, changes]);
@@ -32,19 +46,25 @@ export class Rows implements Common {
   }
 
   apply(all: RowChanges): void {
-    for (const [name, changes] of all) (this.#families.get(name) as Family<never>).apply(changes);
+    for (const [name, changes] of all)
+      ((name === RECORDS ? this.records : this.#families.get(name)) as Records).apply(changes);
     this.pending.rows = this.pending.bytes = 0;
   }
 
   snapshotInto(writes: Map<string, Uint8Array | undefined>): void {
     for (const family of this.#families.values()) family.snapshotInto(writes);
 
-    this.newRuns = new Set();
+    this.records?.takeChanges();
+    for (const owner of this.owners.takeUnsaved()) {
+      if (owner.record?.isUnsaved) this.records?.snapshotOf(owner, writes);
+      for (let { rows } = owner; rows; rows = rows.next) rows.kind.snapshotOf(owner.name, rows, writes);
+    }
     this.pending.rows = this.pending.bytes = this.unsaved.rows = this.unsaved.bytes = 0;
   }
 
   snapshotEnded(): void {
     for (const family of this.#families.values()) family.snapshotEnded();
+    this.owners.snapshotEnded();
   }
 
   /** For rows that have no journal. */

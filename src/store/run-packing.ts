@@ -1,49 +1,96 @@
 import type { Tally } from '../../machines/tally.js';
 import { packProgress, unpackProgress } from '../rules/script/progress.js';
+import type { State } from '../state/state.js';
+import type { Tail } from './lists.js';
+import { tailOf, withTail } from './lists.js';
 import { blankRecord, NO_TICKETS, type RunRecord, type Ticket } from './run-record.js';
 
-const ALWAYS_STORED = 16;
+const ALWAYS_STORED = 15;
 const TICKET_FIELDS = 5;
 const NONE: readonly never[] = [];
 
 /** Positions and numbers are the format. What every run has comes first, and then the rest, each after its number. */
 export function packRun(run: RunRecord): unknown[] {
-  const row = [
+  const row = rowOf(
+    run,
     run.workflow,
     run.sequence,
     run.createdAt,
+    packState(run.recent.values),
+    run.timeline,
+    run.visits,
+  );
+  addOrigin(row, run);
+  addRare(row, run);
+  return row;
+}
+
+/** The parts of a record that the journal has had, and need not have again. */
+export type Journaled = Pick<RunRecord, 'recent' | 'timeline' | 'visits'>;
+
+/** A row without the run's origin, without its state unless that is new, and with only the tails of its lists. */
+export function packChange(run: RunRecord, { recent, timeline, visits }: Journaled): unknown[] {
+  const state = run.recent === recent ? 0 : packState(run.recent.values);
+  const row = rowOf(run, 0, 0, 0, state, tailOf(run.timeline, timeline), tailOf(run.visits, visits));
+  addRare(row, run);
+  return row;
+}
+
+export function unpackChange(before: RunRecord, change: readonly unknown[]): RunRecord {
+  const row = [before.workflow, before.sequence, before.createdAt, ...change.slice(3)];
+  row[8] ||= packState(before.recent.values);
+  row[13] = withTail(before.timeline, row[13] as Tail);
+  row[14] = withTail(before.visits, row[14] as Tail);
+  addOrigin(row, before);
+  return unpackRun(before.id, row);
+}
+
+function rowOf(
+  run: RunRecord,
+  workflow: unknown,
+  sequence: number,
+  createdAt: number,
+  state: unknown,
+  timeline: unknown,
+  visits: unknown,
+): unknown[] {
+  return [
+    workflow,
+    sequence,
+    createdAt,
     run.updatedAt - run.createdAt,
     run.status,
     run.step,
     run.kind,
     run.phase,
-    run.recent.values,
+    state,
     run.recent.sizeBytes,
     run.transitions,
     run.finishOrder,
     run.hasClaim,
-    run.timeline,
-    run.timelineLength,
-    run.visits,
+    timeline,
+    visits,
   ];
-  addRare(row, run);
-  return row;
+}
+
+/** What a run is made with, and keeps. */
+function addOrigin(row: unknown[], run: RunRecord): void {
+  if (run.version !== 1) row.push(0, run.version);
+  if (run.nonce !== run.id) row.push(1, run.nonce);
+  if (run.inputDigest !== undefined) row.push(2, run.inputDigest);
+  if (run.parentId !== undefined) row.push(3, run.parentId);
+  if (run.tags !== undefined) row.push(5, run.tags);
+  if (run.trace !== undefined) row.push(6, run.trace);
+  if (run.priority) row.push(7, run.priority);
+  if (run.forkedFrom !== undefined) row.push(9, run.forkedFrom);
+  if (run.cancelsWithParent) row.push(10, run.cancelsWithParent);
 }
 
 function addRare(row: unknown[], run: RunRecord): void {
   const { context, items, suspicion, script } = run;
   const { tally } = context;
-  if (run.version !== 1) row.push(0, run.version);
-  if (run.nonce !== run.id) row.push(1, run.nonce);
-  if (run.inputDigest !== undefined) row.push(2, run.inputDigest);
-  if (run.parentId !== undefined) row.push(3, run.parentId);
   if (run.inherited !== undefined) row.push(4, run.inherited);
-  if (run.tags !== undefined) row.push(5, run.tags);
-  if (run.trace !== undefined) row.push(6, run.trace);
-  if (run.priority) row.push(7, run.priority);
   if (run.hasLiterals) row.push(8, run.hasLiterals);
-  if (run.forkedFrom !== undefined) row.push(9, run.forkedFrom);
-  if (run.cancelsWithParent) row.push(10, run.cancelsWithParent);
   if (run.edition) row.push(11, run.edition);
   if (run.aliases !== undefined) row.push(12, run.aliases);
   if (run.codecs !== undefined) row.push(13, run.codecs);
@@ -109,13 +156,12 @@ export function unpackRun(id: string, row: readonly unknown[]): RunRecord {
   run.step = at(5);
   run.kind = at(6);
   run.phase = at(7);
-  run.recent = { values: at(8), sizeBytes: at(9) };
+  run.recent = { values: unpackState(at(8)), sizeBytes: at(9) };
   run.transitions = at(10);
   run.finishOrder = at(11);
   run.hasClaim = at(12);
   run.timeline = at(13);
-  run.timelineLength = at(14);
-  run.visits = at(15);
+  run.visits = at(14);
   run.context = {
     attempt: stored(48, 1),
     wakeAt: stored(47),
@@ -195,6 +241,23 @@ const PLAIN_RARE: Readonly<Record<number, keyof RunRecord>> = {
   56: 'finishedAsOf',
   57: 'seenOrder',
 };
+
+/** Keys and values in turn, so that a patch holds only the keys that have changed. */
+function packState(values: State): unknown[] {
+  const keys = Object.keys(values);
+  const flat = new Array<unknown>(2 * keys.length);
+  for (let index = 0; index < keys.length; index++) {
+    flat[2 * index] = keys[index];
+    flat[2 * index + 1] = values[keys[index] as string];
+  }
+  return flat;
+}
+
+function unpackState(flat: readonly unknown[]): State {
+  const values: Record<string, unknown> = {};
+  for (let place = 0; place < flat.length; place += 2) values[flat[place] as string] = flat[place + 1];
+  return values;
+}
 
 function unpackTally([total, needed, succeeded, failed, settles]: readonly number[]): Tally | undefined {
   if (total === undefined) return undefined;

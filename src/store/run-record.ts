@@ -108,7 +108,7 @@ export interface RunRecord extends WithTimeline {
   /** The number of the declared wait that it is at, or failed at. */
   openWait: number | undefined;
   /** The newest of its history. Older visits are in `historyPages` parts. */
-  visits: StoredVisit[];
+  visits: readonly StoredVisit[];
   historyPages: number;
   pastCount: number;
   taken: TakenWindow | undefined;
@@ -144,7 +144,7 @@ export function canIdle(run: RunRecord): boolean {
 export const NO_CHUNKS: readonly number[] = [];
 export const NO_TICKETS: readonly Ticket[] = [];
 
-const NO_GROUPS: RunRecord['groups'] = [];
+const NONE: readonly never[] = [];
 
 type Identity = Pick<RunRecord, 'id' | 'nonce' | 'workflow' | 'version' | 'sequence' | 'createdAt'>;
 
@@ -172,7 +172,7 @@ export function blankRecord({ id, nonce, workflow, version, sequence, createdAt 
     pinnedChunks: 0,
     recent: EMPTY_LAYER,
     hasLiterals: false,
-    groups: NO_GROUPS,
+    groups: NONE,
     itemCount: 0,
     itemsKey: undefined,
     seenOrder: 0,
@@ -183,8 +183,7 @@ export function blankRecord({ id, nonce, workflow, version, sequence, createdAt 
     startedChildren: 0,
     recoveries: 0,
     suspicion: undefined,
-    timeline: '',
-    timelineLength: 0,
+    timeline: NONE,
     timelinePages: 0,
     priority: 0,
     signalsReceived: 0,
@@ -209,7 +208,7 @@ export function blankRecord({ id, nonce, workflow, version, sequence, createdAt 
     tags: undefined,
     waitCount: 0,
     openWait: undefined,
-    visits: [],
+    visits: NONE,
     historyPages: 0,
     pastCount: 0,
     taken: undefined,

@@ -1,22 +1,19 @@
 import { isFinished } from '../contract/statuses.js';
 import { isRunDamage } from '../rules/refusals.js';
-import { timerOf } from '../rules/time.js';
 import { Census, type CensusGroup } from './census.js';
 import type { Family } from './family.js';
+import type { IndexEntry } from './index-entry.js';
+import { indexEntryOf, isListedAs } from './index-entry.js';
 import { sortable } from './keys.js';
+
+import { type HeldRecord, RecordRows } from './record-rows.js';
 import type { Relative } from './relation.js';
 import type { Rows } from './rows.js';
-import { packRun, unpackRun } from './run-packing.js';
 import { canIdle, type RunRecord } from './run-record.js';
 import type { Row } from './scans.js';
 import type { ScriptCalls } from './script-calls.js';
-import { finishTimeOf, gatesOf, type SearchEntry, SearchIndex } from './search-index.js';
+import { SearchIndex } from './search-index.js';
 import { Table } from './table.js';
-
-/** Where the indexes list a run. */
-export interface IndexEntry extends CensusGroup, SearchEntry {
-  readonly timerAt: number | undefined;
-}
 
 /** One stretch of the index by status. */
 export type StatusRange = Pick<CensusGroup, 'status' | 'workflow' | 'isIdle'>;
@@ -25,14 +22,6 @@ export interface Timer {
   readonly id: string;
   readonly at: number;
 }
-
-/** A run whose indexes are behind its record. A reader works out where it belongs only when that matters. */
-interface Move {
-  readonly from: IndexEntry | undefined;
-  to: IndexEntry | undefined | 'unknown';
-}
-
-const NOBODY = '';
 
 export const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
 
@@ -46,46 +35,6 @@ const relativeIn = ({ key, value }: Row<string>): Relative => ({
   sequence: Number.parseInt(key, 16),
 });
 
-export function indexEntryOf(run: RunRecord): IndexEntry {
-  const { id, sequence, createdAt, tags, workflow, version, status, isIdle } = run;
-  const hasEnded = isFinished(status);
-  return {
-    id,
-    sequence,
-    createdAt,
-    tags,
-    workflow,
-    version,
-    status,
-    isIdle,
-    step: hasEnded ? undefined : run.step,
-    kind: hasEnded ? undefined : run.kind,
-    queue: run.tickets[0]?.queue,
-    // A finished run may be retried or rerun.
-    edition: run.edition,
-    codecs: hasEnded ? undefined : run.codecs,
-    timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
-    finishedAt: finishTimeOf(run),
-    gates: gatesOf(run),
-  };
-}
-
-/** For a run that is under way, whose entry mostly stays as it is from one commit to the next. */
-function isListedAs(run: RunRecord, entry: IndexEntry): boolean {
-  return (
-    run.step === entry.step &&
-    run.status === entry.status &&
-    run.status === 'running' &&
-    run.kind === entry.kind &&
-    run.isIdle === entry.isIdle &&
-    run.tickets[0]?.queue === entry.queue &&
-    run.edition === entry.edition &&
-    run.codecs === entry.codecs &&
-    timerOf(run) === entry.timerAt &&
-    gatesOf(run) === entry.gates
-  );
-}
-
 /**
  * Run records, and the indexes that follow from them: by status, by timer, for searches, and the census. Those are
  * brought up to date only when they are read or written, so a short run is listed once.
@@ -93,13 +42,15 @@ function isListedAs(run: RunRecord, entry: IndexEntry): boolean {
 export class RunTable {
   /** Goes up with each change to a run's timer. */
   timerChanges = 0;
+  /** Of the timers that have been set since this was last reset. */
+  earliestNewTimer = Infinity;
   readonly census: Census;
   readonly search: SearchIndex;
-  readonly #records: Family<unknown[]>;
+  readonly #records: RecordRows;
   readonly #byStatus: Family<string>;
   readonly #timers: Table<string>;
   readonly #watchers = new Set<(run: RunRecord) => void>();
-  #moves = new Map<string, Move>();
+  #moved: HeldRecord[] = [];
 
   constructor(
     private readonly rows: Rows,
@@ -111,26 +62,25 @@ export class RunTable {
     this.search = new SearchIndex(rows, calls, head, derive);
     this.#byStatus = rows.family({ name: 'status', prefixOf: (range) => `status/${range}\0`, derive });
     this.#timers = new Table(rows, 'timer', { derive, isQueue: true });
-    this.#records = rows.family({
-      name: 'run',
-      prefixOf: () => 'run/',
-      beforeReplay: (id) => this.#noteReplay(id as string),
+    this.#records = new RecordRows(rows, {
+      replaying: (held) =>
+        this.#move(held, held.hasMoved ? undefined : this.#entryIfSound(held.id), 'unknown'),
     });
+    rows.records = this.#records;
   }
 
   get(id: string): RunRecord | undefined {
-    const row = this.#records.get(NOBODY, id);
-    return row && unpackRun(id, row);
+    return this.#records.get(id);
   }
 
   /** For an id that an index or another run vouches for. */
   require(id: string): RunRecord {
-    return unpackRun(id, this.#records.require(NOBODY, id));
+    return this.#records.require(id);
   }
 
   /** Call first for an id that no run has, so that its rows are not looked for on disk. */
   reserve(id: string): void {
-    this.rows.newRuns.add(id);
+    this.rows.owners.touch(id).isNew = true;
   }
 
   /** `before` is what the last call gave, or `indexEntryOf` the record as it was read. A new run has none. */
@@ -138,18 +88,22 @@ export class RunTable {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    if (before) this.#records.put(NOBODY, run.id, packRun(run));
-    else this.#records.add(NOBODY, run.id, packRun(run));
+    const held = this.#records.hold(run.id, before !== undefined);
+    this.#records.put(held, run, isFinished(run.status));
     if (before && isListedAs(run, before)) return before;
     const after = indexEntryOf(run);
-    if (after.timerAt !== before?.timerAt) this.timerChanges++;
-    this.#move(run.id, before, after);
+    if (after.timerAt !== before?.timerAt) {
+      this.timerChanges++;
+      this.earliestNewTimer = Math.min(this.earliestNewTimer, after.timerAt ?? Infinity);
+    }
+    this.#move(held, before, after);
     return after;
   }
 
   delete(run: RunRecord): void {
-    this.#records.delete(NOBODY, run.id);
-    this.#move(run.id, indexEntryOf(run), undefined);
+    const held = this.#records.hold(run.id, true);
+    this.#records.delete(held);
+    this.#move(held, indexEntryOf(run), undefined);
   }
 
   /** Tells of each run that is about to be saved, until the function that it gives is called. */
@@ -192,10 +146,13 @@ export class RunTable {
 
   /** Brings the indexes up to date. */
   readonly index = (): void => {
-    if (this.#moves.size === 0) return;
-    const moves = this.#moves;
-    this.#moves = new Map();
-    for (const [id, { from, to }] of moves) {
+    if (this.#moved.length === 0) return;
+    const moved = this.#moved;
+    this.#moved = [];
+    for (const held of moved) {
+      const { id, from, entry: to } = held;
+      held.hasMoved = false;
+      held.from = held.entry = undefined;
       const after = to === 'unknown' ? this.#entryIfSound(id) : to;
       // An id may have passed to a new run.
       const isSameRun = from?.sequence === after?.sequence;
@@ -204,14 +161,12 @@ export class RunTable {
     }
   };
 
-  #move(id: string, from: IndexEntry | undefined, to: Move['to']): void {
-    const move = this.#moves.get(id);
-    if (move) move.to = to;
-    else this.#moves.set(id, { from, to });
-  }
-
-  #noteReplay(id: string): void {
-    this.#move(id, this.#moves.has(id) ? undefined : this.#entryIfSound(id), 'unknown');
+  #move(held: HeldRecord, from: IndexEntry | undefined, to: HeldRecord['entry']): void {
+    held.entry = to;
+    if (held.hasMoved) return;
+    held.hasMoved = true;
+    held.from = from;
+    this.#moved.push(held);
   }
 
   #entryIfSound(id: string): IndexEntry | undefined {

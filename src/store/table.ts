@@ -1,11 +1,10 @@
 import type { Family, Layout } from './family.js';
+import { NOBODY } from './family.js';
 import { successor } from './keys.js';
 import type { Rows } from './rows.js';
 import type { Range, Row } from './scans.js';
 
 type Options<Value> = Pick<Layout<Value>, 'derive' | 'isQueue' | 'isFleeting'>;
-
-const NOBODY = '';
 
 /** Rows of one kind under keys of the caller's choosing. */
 export class Table<Value> {

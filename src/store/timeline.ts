@@ -1,4 +1,5 @@
 import { RUN_EVENT_TYPES, type RunEventType } from '../contract/events.js';
+import { appended } from './lists.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
 
@@ -23,12 +24,8 @@ export type StoredEntry = readonly [typeIndex: number, sinceCreationMs: number, 
 export interface WithTimeline {
   readonly id: string;
   readonly createdAt: number;
-  /**
-   * The newest entries, as JSON with a comma before each, and how many they are. A record is encoded at every commit,
-   * and one string costs far less than their values. Older ones are in `timelinePages` parts.
-   */
-  timeline: string;
-  timelineLength: number;
+  /** The newest entries. Older ones are in `timelinePages` parts. */
+  timeline: readonly StoredEntry[];
   timelinePages: number;
 }
 
@@ -43,7 +40,7 @@ const KEPT_PAGES = KEPT_ENTRIES / PAGE_ENTRIES;
 
 /** Each run's last 1,000 events: a few in its record, the rest in a ring of pages. */
 export class Timelines {
-  readonly #pages: Part<string>;
+  readonly #pages: Part<readonly StoredEntry[]>;
 
   constructor(rows: Rows) {
     this.#pages = new Part(rows, 'timeline');
@@ -63,11 +60,10 @@ export class Timelines {
     const since = at - run.createdAt;
     const entry: StoredEntry =
       error || signal || call ? [index, since, step, attempt, error, signal, call] : [index, since, step];
-    run.timeline += textOf(entry);
-    if (++run.timelineLength < PAGE_ENTRIES) return;
+    run.timeline = appended(run.timeline, entry);
+    if (run.timeline.length < PAGE_ENTRIES) return;
     this.#pages.put(run.id, run.timeline, run.timelinePages++ % KEPT_PAGES);
-    run.timeline = '';
-    run.timelineLength = 0;
+    run.timeline = [];
   }
 
   read(run: WithTimeline): TimelineEntry[] {
@@ -76,22 +72,18 @@ export class Timelines {
 
   readAll(run: WithTimeline): TimelineEntry<EntryType>[] {
     const older = keptPages(run).map((page) => this.#pages.require(run.id, page % KEPT_PAGES));
-    return (JSON.parse(`[${(older.join('') + run.timeline).slice(1)}]`) as StoredEntry[])
+    return [...older.flat(), ...run.timeline]
       .slice(-KEPT_ENTRIES)
       .map(([index, since, ...details]) => [
         RUN_EVENT_TYPES[index] ?? 'refused',
         run.createdAt + since,
-        ...(details.map((detail) => detail ?? undefined) as Details),
+        ...details,
       ]);
   }
 
   delete(run: WithTimeline): void {
     for (const page of keptPages(run)) this.#pages.delete(run.id, page % KEPT_PAGES);
   }
-}
-
-export function textOf(entry: StoredEntry): string {
-  return `,${JSON.stringify(entry)}`;
 }
 
 function keptPages({ timelinePages }: WithTimeline): number[] {

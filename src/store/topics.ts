@@ -10,20 +10,15 @@ export const runTopic = (id: string): number => crc32(id);
 /** What the runs below the one with this sequence number emit. */
 export const feedTopic = (sequence: number): number => crc32(sortable(sequence));
 
-// The same rows twice: by family, with the place of the run or feed in each change, and by key.
-const NAMED_AT = new Map([
-  ['run', 1],
-  ['stream', 0],
-  ['emitted', 0],
-  ['feed', 0],
-]);
+// The same rows twice: by family, where each change begins with the run or feed, and by key.
+const FAMILIES = new Set(['run', 'stream', 'emitted', 'feed']);
 const NAME_IN_KEY = /^(?:run\/(.*)|part\/([^\0]*)\0(?:stream|emitted)|feed\/([^/]*))/s;
 
 export function topicsOfEntry(rows: RowChanges): number[] {
   const names = new Set<string>();
   for (const [family, changes] of rows) {
-    const first = NAMED_AT.get(family) ?? changes.length;
-    for (let place = first; place < changes.length; place += 3) names.add(changes[place] as string);
+    if (!FAMILIES.has(family)) continue;
+    for (let place = 0; place < changes.length; place += 3) names.add(changes[place] as string);
   }
   return Array.from(names, runTopic);
 }

@@ -48,6 +48,9 @@ export const WAIT_KEYS = keysOf<Wait>({
   faults: 0,
 });
 
+// About what an id takes.
+const ID_BYTES = 40;
+
 const END_PLACE = WAIT_KEYS.indexOf('end');
 
 export const END_KEYS = keysOf<WaitEnd>({
@@ -88,7 +91,7 @@ export class Waits {
       name: 'wait',
       prefixOf: (id) => `part/${id}\0wait`,
       belongsToRuns: true,
-
+      isFleeting: true,
       pack: packWait,
       unpack: unpackWait,
     });
@@ -120,7 +123,7 @@ export class Waits {
 
   /** Under its number. */
   put(id: string, wait: Wait): void {
-    this.#waits.put(id, wait.number, wait);
+    this.#waits.put(id, wait.number, wait, ID_BYTES * (wait.allIds ?? wait.ids).length);
   }
 
   /** One may come twice. */

@@ -11,7 +11,7 @@ export function runsIn(writes: Writes, store: Store, known: Iterable<string>): S
     if (key.startsWith('run/')) ids.add(key.slice('run/'.length));
     if (!key.startsWith(JOURNAL) || row === undefined) continue;
     const [, runs = []] = (decodeRow(key, row) as JournalEntry)[3].find(([family]) => family === 'run') ?? [];
-    for (let place = 1; place < runs.length; place += 3) ids.add(runs[place] as string);
+    for (let place = 0; place < runs.length; place += 3) ids.add(runs[place] as string);
   }
   return ids;
 }

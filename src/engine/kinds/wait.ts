@@ -56,8 +56,8 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         states.applyResult(visit, gathered.patch);
         run.record.openWait = undefined;
         run.wait = undefined;
-        if (run.isSuspected) store.suspects.delete(run.record.id);
-        run.isSuspected = false;
+        if (run.suspectedAt !== undefined) store.suspects.delete(run.record.id);
+        run.suspectedAt = undefined;
         if (gathered.remaining.length > 0)
           peers.cancel(run.record.id, gathered.remaining, { unlessAwaited: true });
         transitions.completeStep(run);

@@ -124,7 +124,10 @@ export class Commits implements Saving, Unsaved {
   betweenJobs(): void {
     if (!this.#isStageDue) return;
     this.#isStageDue = false;
-    this.#stageAll(this.#unstaged);
+    for (let run = this.#unstaged.pop(); run; run = this.#unstaged.pop()) {
+      if (run.isHeld) this.#changing.push(run);
+      else this.#stage(run);
+    }
   }
 
   nextSaved(): Job | undefined {
@@ -158,11 +161,13 @@ export class Commits implements Saving, Unsaved {
   }
 
   #stageAll(runs: Run[]): void {
-    for (const run of runs) {
-      run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
-      run.isStaged = true;
-    }
+    for (const run of runs) this.#stage(run);
     runs.length = 0;
+  }
+
+  #stage(run: Run): void {
+    run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
+    run.isStaged = true;
   }
 
   #hasChanges(): boolean {

@@ -86,6 +86,7 @@ export class Events {
     if (run.record.signalsBuffered > 0 && isFinished(type as RunStatus))
       event.unconsumedSignals = store.mailboxes.countsOf(run.record);
     if (error) event.error = copyOut(error, this.decoder);
+    if (this.#held === undefined) commits.hurry();
     commits.afterSave(() => (this.#held ? this.#held.push(event) : this.#emit(type, event)));
   }
 

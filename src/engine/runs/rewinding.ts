@@ -13,7 +13,7 @@ import { NO_LIMITS } from '../../state/measure.js';
 import type { State } from '../../state/state.js';
 import type { DiscardIntent } from '../../store/intents.js';
 import type { RunRecord } from '../../store/run-record.js';
-import { type StoredVisit, tickOf } from '../../store/visit.js';
+import { type StoredVisit, tickOf, visitWith } from '../../store/visit.js';
 import { type Pin, pinKey } from '../../store/waits.js';
 import { usesOf } from '../../views/downstream.js';
 import { ownStateAt } from '../../views/history.js';
@@ -83,9 +83,8 @@ export function sendBack(
   // So that going back farther still finds the values from before the patch.
   store.history.cut(record, index, (last) => {
     const { values } = store.history;
-    last[6] = values.join(record, last[6], [
-      values.note(record, before, patch.values, program.definition.keepsHistory),
-    ]);
+    const replaced = values.note(record, before, patch.values, program.definition.keepsHistory);
+    return visitWith(last, 6, values.join(record, last[6], [replaced]));
   });
   if (input) dropInherited(parts, record);
   states.replace(run, own);
@@ -240,12 +239,12 @@ function keepCalls(
   kept: NonNullable<WayBack['calls']>,
   patch: Layer,
 ): DiscardIntent['calls'] {
-  const visit = parts.store.history.current(record) as StoredVisit;
+  const { history } = parts.store;
   const passes = old[7]?.calls?.passes ?? [];
   const start = openVisit(parts.store, record, kept.to - kept.from, passes);
-  visit[1] = old[1];
-  visit[2] = old[2];
-  visit[7] = { ...old[7], calls: visit[7]?.calls };
+  const visit = history.current(record) as StoredVisit;
+  const details = { ...old[7], calls: visit[7]?.calls };
+  history.amend(record, [visit[0], old[1], old[2], visit[3], visit[4], visit[5], visit[6], details]);
   const step = originalName(record.aliases, record.step as string);
   return {
     step,

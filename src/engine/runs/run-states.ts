@@ -9,7 +9,7 @@ import { NO_LIMITS, type ValueLimits } from '../../state/measure.js';
 import { type View, viewOf } from '../../state/views.js';
 import type { History } from '../../store/history.js';
 import type { States } from '../../store/states.js';
-import { tickOf } from '../../store/visit.js';
+import { tickOf, visitWith } from '../../store/visit.js';
 import type { Run, Visit } from './run.js';
 
 // A record is rewritten at every change, so more state than this moves to rows of its own.
@@ -68,12 +68,13 @@ export class RunStates {
     if (visit && patch.sizeBytes > 0) {
       const own =
         record.inherited === undefined ? this.of(run) : this.stored.ownOf(record, record, run.chunks);
-      visit[5] = this.history.values.note(
+      const replaced = this.history.values.note(
         record,
         own.values,
         patch.values,
         program?.definition.keepsHistory ?? true,
       );
+      this.history.amend(record, visitWith(visit, 5, replaced));
     }
     if (record.merged)
       record.merged = afterWriting(record.merged, visit ? tickOf(record, visit) : 0, patch.values);

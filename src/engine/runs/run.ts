@@ -3,8 +3,8 @@ import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { Step } from '../../definition/definition.js';
 import type { Program } from '../../rules/registry.js';
 import type { Layer } from '../../state/layers.js';
+import type { IndexEntry } from '../../store/index-entry.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { IndexEntry } from '../../store/run-table.js';
 import type { Chunk } from '../../store/states.js';
 import type { Wait } from '../../store/waits.js';
 import type { Job } from '../scheduler.js';
@@ -65,8 +65,8 @@ export class Run {
   waiters: readonly string[] | undefined = undefined;
   /** The declared wait that it is at, once that has been read, unless it is wide. */
   wait: Wait | undefined = undefined;
-  /** The store has it among the runs that may be in a deadlock. */
-  isSuspected = false;
+  /** When it was listed among the runs that may be in a deadlock, by the clock that never jumps. */
+  suspectedAt: number | undefined = undefined;
   /** Its record has been on disk. */
   isStored: boolean;
   /** It was read from the store, and not made by this engine just now. */

@@ -50,14 +50,14 @@ export class Deadlocks {
     const isWaiting = waitsForRuns(record) && record.context.wakeAt === undefined;
     if (!isWaiting || !this.parts.notices.isAwaited(record.id)) return;
     this.#mark(record.id);
-    run.isSuspected = true;
+    run.suspectedAt = this.parts.environment.elapsed();
     this.#schedule(this.#delayMs);
   }
 
   // Saved with the run, so that a crash before the search does not hide the deadlock.
   #mark(id: string): void {
     this.parts.store.suspects.put(id, null);
-    this.#searched.delete(id);
+    if (this.#searched.size > 0) this.#searched.delete(id);
     this.#hasMore = true;
   }
 
@@ -85,15 +85,21 @@ export class Deadlocks {
   }
 
   *#readSuspects(): Work<string[]> {
-    const { store, environment } = this.parts;
+    const { store, environment, runs } = this.parts;
     const suspects: string[] = [];
+    const latest = environment.elapsed() - DELAY_MS;
     for (const key of store.suspects.keys()) {
+      yield;
+      // Most waits end before long, and need no search.
+      if ((runs.get(key)?.suspectedAt ?? latest) > latest) {
+        this.#hasMore = true;
+        continue;
+      }
       this.#searched.add(key);
       if (suspects.push(key) >= BATCHES_PER_SEARCH * environment.batchSize) {
         this.#hasMore = true;
         break;
       }
-      yield;
     }
     return suspects;
   }

@@ -5,7 +5,7 @@ import { newProgress } from '../../rules/script/progress.js';
 import type { State } from '../../state/state.js';
 import { packRun, unpackTickets } from '../run-packing.js';
 import { blankRecord, isAwake, type RunRecord } from '../run-record.js';
-import { type StoredEntry, textOf } from '../timeline.js';
+import type { StoredEntry } from '../timeline.js';
 import type { StoredVisit } from '../visit.js';
 
 const ALWAYS_STORED = 14;
@@ -157,8 +157,7 @@ export function readOldRecord(id: string, row: readonly unknown[]): RunRecord {
     recent: { values: at[9] as State, sizeBytes: at[10] as number },
     transitions,
     visits,
-    timeline: (at[11] as StoredEntry[]).map(textOf).join(''),
-    timelineLength: (at[11] as StoredEntry[]).length,
+    timeline: at[11] as StoredEntry[],
     chunks,
     chunkCount,
     pinnedChunks,

@@ -8,11 +8,9 @@ import { fromList } from '../parts.js';
 import { packRun } from '../run-packing.js';
 import type { RunRecord } from '../run-record.js';
 import { HEAD_KEY, type Head } from '../store.js';
-import { type StoredEntry, textOf } from '../timeline.js';
 import { END_KEYS, packWait, type Wait, type WaitEnd } from '../waits.js';
 import { isOldRecord, readOldRecord } from './records.js';
 
-const TIMELINE_PAGES = 50;
 const DEPENDENCY_KEYS = [
   ...(['ids', 'names', 'mode', 'quorum', 'awaitsMissing', 'missing', 'order', 'number', 'endsAt'] as const),
   ...(['groupKey', 'allIds', 'faults'] as const),
@@ -65,13 +63,7 @@ export class Conversion {
     return row && isOldRecord(row) ? readOldRecord(id, row) : undefined;
   }
 
-  /** With the pages of its timeline. */
   save(run: RunRecord): void {
-    for (let page = 0; page < Math.min(run.timelinePages, TIMELINE_PAGES); page++) {
-      const key = `part/${run.id}\0timeline/${page}`;
-      const entries = this.read(key) as StoredEntry[] | undefined;
-      if (entries) this.put(key, entries.map(textOf).join(''));
-    }
     this.put(`run/${run.id}`, packRun(run));
   }
 

@@ -36,7 +36,10 @@ const losingThePast: Sabotage = {
         if (run?.sentBack)
           changed.set(
             key,
-            encodeRow(key, packRun({ ...run, timeline: run.timeline.replace(/^,\[.*?\](?=,\[)/, '') })),
+            encodeRow(
+              key,
+              packRun({ ...run, timeline: run.timeline.slice(run.timeline.length > 1 ? 1 : 0) }),
+            ),
           );
       }
       return inner.commit(changed);

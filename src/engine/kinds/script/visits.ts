@@ -9,6 +9,7 @@ import { newProgress, type ScriptProgress } from '../../../rules/script/progress
 import type { Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
 import type { Store } from '../../../store/store.js';
+import { visitWith } from '../../../store/visit.js';
 import type { Run, Visit } from '../../runs/run.js';
 import { Ledger } from './ledger.js';
 import { LiveScript } from './live-script.js';
@@ -234,7 +235,8 @@ export function openVisit(
     divergence: undefined,
   });
   const entry = history.current(record);
-  if (entry) entry[7] = { ...entry[7], calls: { from, passes: [...passes, record.context.pass] } };
+  const calls = { from, passes: [...passes, record.context.pass] };
+  if (entry) history.amend(record, visitWith(entry, 7, { ...entry[7], calls }));
   return from;
 }
 

@@ -1,0 +1,93 @@
+import { ChangedRows } from './changes.js';
+import type { Database } from './database.js';
+
+/** What the families of one store have in common. */
+export interface Common {
+  readonly database: Database;
+  readonly owners: Owners;
+  /** What the next commit has to hold, and what the next snapshot has to. */
+  readonly pending: Amount;
+  readonly unsaved: Amount;
+}
+
+export interface Amount {
+  rows: number;
+  bytes: number;
+}
+
+/** A kind of row, as far as its owners know it. */
+export interface RowKind {
+  snapshotOf(owner: string, rows: ChangedRows<unknown>, writes: Map<string, Uint8Array | undefined>): void;
+}
+
+export class OwnedRows extends ChangedRows<unknown> {
+  constructor(
+    readonly kind: RowKind,
+    public next: OwnedRows | undefined,
+  ) {
+    super();
+  }
+}
+
+/** All that has changed under one name, which is mostly a run's id. */
+export class Owner {
+  /** It is a run that no snapshot has held, so none of its own rows is on disk. */
+  isNew = false;
+  /** The next snapshot has to look at it. */
+  isUnsaved = false;
+  /** Only `RunTable` knows what is in it. */
+  record: { readonly isUnsaved: boolean } | undefined = undefined;
+  rows: OwnedRows | undefined = undefined;
+
+  constructor(readonly name: string) {}
+
+  rowsOf(kind: RowKind): OwnedRows | undefined {
+    let { rows } = this;
+    while (rows !== undefined && rows.kind !== kind) rows = rows.next;
+    return rows;
+  }
+}
+
+/** One map for every kind of row, since a job mostly touches several rows of one run. */
+export class Owners {
+  #byName = new Map<string, Owner>();
+  #unsaved: Owner[] = [];
+  #last: Owner | undefined;
+
+  get(name: string): Owner | undefined {
+    if (this.#last !== undefined && this.#last.name === name) return this.#last;
+    const owner = this.#byName.get(name);
+    if (owner !== undefined) this.#last = owner;
+    return owner;
+  }
+
+  /** For one that is about to change. */
+  touch(name: string): Owner {
+    let owner = this.get(name);
+    if (owner === undefined) {
+      owner = this.#last = new Owner(name);
+      this.#byName.set(name, owner);
+    }
+    if (!owner.isUnsaved) this.#unsaved.push(owner);
+    owner.isUnsaved = true;
+    return owner;
+  }
+
+  /** For a snapshot. Their changes stay in memory until it has ended, since the disk has yet to show them. */
+  takeUnsaved(): readonly Owner[] {
+    const unsaved = this.#unsaved;
+    this.#unsaved = [];
+    for (const owner of unsaved) owner.isNew = owner.isUnsaved = false;
+    return unsaved;
+  }
+
+  snapshotEnded(): void {
+    this.#byName = new Map();
+    this.#last = undefined;
+    for (const owner of this.#unsaved) {
+      this.#byName.set(owner.name, owner);
+      if (!owner.record?.isUnsaved) owner.record = undefined;
+      for (let { rows } = owner; rows; rows = rows.next) rows.forgetSaved();
+    }
+  }
+}
