@@ -155,7 +155,8 @@ export class Backlog {
     const refusalOfOne = (entry: DispatchCommand): WaitstateError | undefined => {
       const { workflow, version } = entry;
       const id = entry.id as string;
-      const owner = fresh.get(id) ?? store.runs.get(id) ?? this.#ids.ownerOf(store, id);
+      const owner =
+        fresh.get(id) ?? store.states.ownerOfId(store.runs.get(id)) ?? this.#ids.ownerOf(store, id);
       if (owner) return conflictOver(id, owner, claimantOf(entry));
       if (!this.withNewIds.has(entry)) fresh.set(id, claimantOf(entry));
       // A definition may come with the next deploy, but a bare name that is new is most likely mistyped.

@@ -257,8 +257,8 @@ export class Scheduler {
       if (!job) return false;
       this.#wasRoundEmpty = false;
       this.#jobSteps = 0;
-      const work = job instanceof Ongoing ? job : job();
-      if (work) this.#current = work instanceof Ongoing ? work : new Ongoing(work);
+      const work = typeof job === 'function' ? job() : undefined;
+      this.#current = typeof job === 'function' ? (work ? new Ongoing(work) : undefined) : job;
     }
     this.#turnSteps++;
     if (this.#current) this.#resume(this.#current);

@@ -14,6 +14,7 @@ interface Owner {
 
 export interface Clock {
   now(): number;
+  elapsed(): number;
   /** Goes by a clock that never jumps. Gives a function that cancels. */
   after(delayMs: number, callback: () => void): () => void;
 }
@@ -134,19 +135,14 @@ export abstract class Invocation<Value> {
   invoke(code: HandlerCode<Value>, timeoutMs: number | undefined): void {
     this.startedAt = this.clock.now();
     this.#timesOutAt = this.startedAt + (timeoutMs ?? Infinity);
-    // Set first, so that the time which the handler takes before its first await counts.
-    if (timeoutMs !== undefined)
-      this.#cancelTimeout = this.clock.after(timeoutMs, () => this.#timeOut(timeoutMs));
+    const calledAt = timeoutMs === undefined ? 0 : this.clock.elapsed();
     let returned: unknown;
     try {
       returned = isolated(() =>
         code.invoke(new Context(this, this.owner, this.identity) as Context & ItemContext),
       );
       if (typeof (returned as PromiseLike<unknown> | undefined)?.then === 'function') {
-        Promise.resolve(returned).then(
-          (value) => this.#returned(code, value),
-          (thrown) => this.threw(thrown),
-        );
+        this.#await(code, returned, timeoutMs, calledAt);
         return;
       }
     } catch (thrown) {
@@ -154,6 +150,18 @@ export abstract class Invocation<Value> {
       return;
     }
     this.#returned(code, returned);
+  }
+
+  /** No timer could have interrupted the handler so far, but the time that it took counts. */
+  #await(code: HandlerCode<Value>, returned: unknown, timeoutMs: number | undefined, calledAt: number): void {
+    if (timeoutMs !== undefined && !this.hasEnded) {
+      const leftMs = Math.max(0, calledAt + timeoutMs - this.clock.elapsed());
+      this.#cancelTimeout = this.clock.after(leftMs, () => this.#timeOut(timeoutMs));
+    }
+    Promise.resolve(returned).then(
+      (value) => this.#returned(code, value),
+      (thrown) => this.threw(thrown),
+    );
   }
 
   protected threw(thrown: unknown): void {

@@ -3,6 +3,7 @@ import { quote } from '../contract/text.js';
 import { BUILT_IN_CODECS, type Codecs, UNIVERSAL_CODECS } from './codecs.js';
 import { copyIn } from './copy.js';
 import { Encoded } from './encoded.js';
+import { isNegativeZero, isOrdinaryKey, isOrdinaryText } from './ordinary.js';
 import { withoutStandIn } from './stand-ins.js';
 import { isPlainObject, type State } from './state.js';
 
@@ -86,6 +87,8 @@ class Walk implements Findings {
   codecs: Set<string> | undefined;
   /** It copies as it goes, until the value turns out to be large or more than JSON. */
   isCopying: boolean;
+  /** So far. */
+  #isOrdinary = true;
   #deepest = 0;
   #depth = 0;
   readonly #ancestors = new Array<object>(SHALLOW);
@@ -102,13 +105,16 @@ class Walk implements Findings {
   /** Gives the copy, while it is copying. */
   visit(value: unknown): unknown {
     if (typeof value === 'string') {
-      this.#add(SCALAR_BYTES + byteLengthOf(value));
+      const sizeBytes = byteLengthOf(value);
+      if (sizeBytes > value.length && !isOrdinaryText(value)) this.#isOrdinary = false;
+      this.#add(SCALAR_BYTES + sizeBytes);
       return value;
     }
     this.#add(SCALAR_BYTES);
     if (typeof value === 'object' && value !== null)
       return this.#depth <= SHALLOW ? this.#visitShallow(value) : this.#visitObject(value);
-    if (typeof value === 'bigint') this.#add(value.toString(16).length >> 1);
+    if (isNegativeZero(value)) this.#isOrdinary = false;
+    else if (typeof value === 'bigint') this.#add(value.toString(16).length >> 1);
     else if (typeof value === 'function' || typeof value === 'symbol') this.#refuse(`a ${typeof value}`);
     return value;
   }
@@ -119,6 +125,7 @@ class Walk implements Findings {
     const known = this.isForeign ? undefined : measured.get(value);
     if (known && level + known.depth <= this.limits.maxDepth + 1) {
       this.#deepest = Math.max(this.#deepest, level + known.depth);
+      this.#isOrdinary &&= known.isOrdinary;
       return this.#add(known.sizeBytes);
     }
     const { sizeBytes: before } = this;
@@ -127,7 +134,7 @@ class Walk implements Findings {
     const own = this.isForeign ? this.isCopying && (copy as object) : value;
     // The depth may be that of an earlier neighbour, which at worst costs another walk.
     if (own && sizeBytes >= LARGE_BYTES && !this.codecs)
-      measured.set(own, { sizeBytes, depth: this.#deepest - level });
+      measured.set(own, { sizeBytes, depth: this.#deepest - level, isOrdinary: this.#isOrdinary });
     return copy;
   }
 
@@ -135,7 +142,7 @@ class Walk implements Findings {
     const prototype = Object.getPrototypeOf(value);
     if (prototype === Array.prototype && Array.isArray(value)) return this.#visitArray(value);
     if (prototype === Object.prototype || isPlainObject(value)) return this.#visitPlain(value as State);
-    this.isCopying = false;
+    this.isCopying = this.#isOrdinary = false;
     return this.#visitInstance(withoutStandIn(value), prototype);
   }
 
@@ -158,7 +165,9 @@ class Walk implements Findings {
       if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
       this.#path[level] = key;
       if (key === '__proto__') this.#refuse('a "__proto__" key');
-      this.#add(byteLengthOf(key));
+      const keyBytes = byteLengthOf(key);
+      if (keyBytes > key.length ? !isOrdinaryKey(key) : key === '__keys__') this.#isOrdinary = false;
+      this.#add(keyBytes);
       const member = this.visit(object[key]);
       if (copy && this.isCopying) copy[key] = member;
     }
@@ -246,7 +255,15 @@ class Walk implements Findings {
   }
 }
 
-const measured = new WeakMap<object, { readonly sizeBytes: number; readonly depth: number }>();
+const measured = new WeakMap<
+  object,
+  { readonly sizeBytes: number; readonly depth: number; readonly isOrdinary: boolean }
+>();
+
+/** For a large value that has been measured, which spares its encoding another look at all of it. */
+export function isKnownOrdinary(value: object): boolean {
+  return measured.get(value)?.isOrdinary === true;
+}
 
 /** A call into Node costs more than a look at a few characters. */
 function byteLengthOf(text: string): number {

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { CheckedForCall } from '../rules/signals.js';
 import type { Work } from '../rules/work.js';
+import { sizeOf } from '../state/measure.js';
 import { sortable } from './keys.js';
 import { Links } from './links.js';
 import { Part } from './parts.js';
@@ -47,7 +48,7 @@ export class Mailboxes {
   constructor(rows: Rows) {
     this.envelopes = new Links(rows, 'mail', { belongsToRuns: true });
     this.receipts = new Links(rows, 'receipt', { belongsToRuns: true });
-    this.#data = new Part(rows, 'signal');
+    this.#data = new Part(rows, 'signal', { isFleeting: true });
   }
 
   put(run: RunRecord, name: string, contents: Contents): number {
@@ -69,7 +70,12 @@ export class Mailboxes {
   }
 
   replace({ id }: RunRecord, number: number, { data, isChecked, forCall }: Contents): void {
-    this.#data.put(id, { data, isChecked, ...(forCall && { forCall }) }, number);
+    this.#data.put(
+      id,
+      { data, isChecked, ...(forCall && { forCall }) },
+      number,
+      sizeOf(data) * (forCall ? 2 : 1),
+    );
   }
 
   /** How many it holds of each name. */

@@ -2,11 +2,13 @@ import { types } from 'node:util';
 // Installed under a name of its own, because msgpackr's extensions belong to the module, and applications add theirs.
 import { addExtension, Packr, RESERVE_START_SPACE, Unpackr } from 'msgpackr-private';
 import { Encoded } from '../state/encoded.js';
+import { isKnownOrdinary } from '../state/measure.js';
+import { isNegativeZero, isOrdinaryKey, isOrdinaryText } from '../state/ordinary.js';
 import { isPlainObject } from '../state/state.js';
 
 const ENCODED_TYPE = 0x57;
 const ESCAPED_TYPE = 0x75;
-const BOM = 0xfeff;
+const LONG_LIST = 32;
 
 /** Stands for a value that msgpackr would change: text as UTF-16LE, an object as its entries, and `-0` as null. */
 class Escaped {
@@ -44,21 +46,20 @@ export function readValue(bytes: Uint8Array, start: number): unknown {
   return unpackr.unpack(bytes.subarray(start));
 }
 
-/** UTF-8 has no lone surrogates, and without its addon msgpackr drops a leading BOM. */
-const isSafeText = (text: string): boolean => text.charCodeAt(0) !== BOM && text.isWellFormed();
-
-/** A `Packr` keeps `__keys__` among the keys that it has seen, so one such object would corrupt all later rows. */
-const isSafeKey = (key: string): boolean => key !== '__keys__' && key !== '__proto__' && isSafeText(key);
-
 /** A quick look, which nearly every row passes. */
 function isSafe(value: unknown): boolean {
-  if (typeof value === 'string') return isSafeText(value);
-  if (typeof value !== 'object' || value === null) return value !== 0 || 1 / value > 0;
+  if (typeof value === 'string') return isOrdinaryText(value);
+  if (typeof value !== 'object' || value === null) return !isNegativeZero(value);
   if (Array.isArray(value)) {
+    if (value.length >= LONG_LIST && isKnownOrdinary(value)) return true;
     for (let index = 0; index < value.length; index++) {
       const member: unknown = value[index];
       if (
-        typeof member === 'number' ? member === 0 && 1 / member < 0 : member !== undefined && !isSafe(member)
+        typeof member === 'string'
+          ? !isOrdinaryText(member)
+          : typeof member === 'object'
+            ? !isSafe(member)
+            : isNegativeZero(member)
       )
         return false;
     }
@@ -67,14 +68,14 @@ function isSafe(value: unknown): boolean {
   if (Object.getPrototypeOf(value) !== Object.prototype)
     return value instanceof Uint8Array || escaped(value) === value;
   for (const key in value)
-    if (!isSafeKey(key) || !isSafe((value as Record<string, unknown>)[key])) return false;
+    if (!isOrdinaryKey(key) || !isSafe((value as Record<string, unknown>)[key])) return false;
   return true;
 }
 
 /** Objects and arrays are copied only where something in them has to be escaped. */
 function escaped(value: unknown): unknown {
   if (typeof value === 'string')
-    return isSafeText(value) ? value : new Escaped(Buffer.from(value, 'utf16le'));
+    return isOrdinaryText(value) ? value : new Escaped(Buffer.from(value, 'utf16le'));
   if (typeof value !== 'object' || value === null) return Object.is(value, -0) ? new Escaped(null) : value;
   if (Array.isArray(value)) return escapedList(value);
   if (Object.getPrototypeOf(value) === Object.prototype) return escapedObject(value);
@@ -101,7 +102,7 @@ function escapedObject(given: object): unknown {
   const object = given as Record<string, unknown>;
   let copy = object;
   for (const key of Object.keys(object)) {
-    if (!isSafeKey(key)) return new Escaped(escapedList(Object.entries(object)));
+    if (!isOrdinaryKey(key)) return new Escaped(escapedList(Object.entries(object)));
     const member = escaped(object[key]);
     if (Object.is(member, object[key])) continue;
     if (copy === object) copy = { ...object };

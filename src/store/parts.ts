@@ -2,23 +2,18 @@ import type { Key } from './changes.js';
 import type { Family, Layout } from './family.js';
 import type { Rows } from './rows.js';
 
-interface Options<Value> extends Pick<Layout<Value>, 'isFleeting'> {
-  /** With these a value is stored as a list, in this order, which is several times quicker to write and to read. */
-  readonly keys?: readonly (keyof Value)[];
-}
+type Options<Value> = Pick<Layout<Value>, 'isFleeting' | 'pack' | 'unpack'>;
 
 /** One kind of row that belongs to a run and is written apart from its record. A run has one, or numbers them. */
 export class Part<Value> {
   readonly #family: Family<Value>;
 
-  constructor(rows: Rows, name: string, { keys, isFleeting }: Options<Value> = {}) {
+  constructor(rows: Rows, name: string, options?: Options<Value>) {
     this.#family = rows.family({
       name,
       prefixOf: (id) => `part/${id}\0${name}`,
       belongsToRuns: true,
-      isFleeting,
-      pack: keys && ((value) => toList(value, keys)),
-      unpack: keys && ((stored: readonly unknown[]) => fromList(stored, keys)),
+      ...options,
     });
   }
 

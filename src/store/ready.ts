@@ -64,9 +64,19 @@ export class ReadyIndex {
   }
 }
 
+// Keys and tags repeat.
+const REMEMBERED = { count: 1024, length: 100 };
+const digests = new Map<string, string>();
+
 /** A name or a key may be any text, of any length, so rows are filed under this. */
 export function digestOf(text: string): string {
-  return hash('sha256', Buffer.from(text, 'utf16le'), 'base64url').slice(0, 22);
+  const known = digests.get(text);
+  if (known) return known;
+  const digest = hash('sha256', Buffer.from(text, 'utf16le'), 'base64url').slice(0, 22);
+  if (digests.size >= REMEMBERED.count) digests.clear();
+
+  if (text.length <= REMEMBERED.length) digests.set(text, digest);
+  return digest;
 }
 
 export function prefixOf(queue: string): string {

@@ -120,8 +120,8 @@ export interface RunRecord extends WithTimeline {
   hasBoundChildren: boolean;
   /** A bit for each kind of gate among its script's open calls, as of when it was saved. */
   scriptGates: number;
-  /** Of the input that it was dispatched with, before any schema. */
-  readonly inputDigest: string | undefined;
+  /** Of the input that it was dispatched with, before any schema. For a large one, the chunks that hold it. */
+  inputDigest: string | readonly number[] | undefined;
   merged: MergedKeys | undefined;
   /** It is trying its listed undos again, and `onCancel` is not among them. */
   hasHadOnCancel: boolean;

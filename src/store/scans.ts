@@ -77,34 +77,42 @@ export function mergedPage<Value, Held>(
   return rows;
 }
 
-/** For a table that is read forwards again and again, between snapshots: one stretch of its rows on disk. */
+const AHEAD = { stretches: 256, firstRows: 4, maxRows: 64 };
+
+interface Stretch<Value> {
+  readonly after: string;
+  readonly rows: readonly Row<Value>[];
+  /** How many were asked for. */
+  readonly size: number;
+}
+
+/** For a table that is read forwards again and again, between snapshots: stretches of its rows on disk. */
 export class ReadAhead<Value> {
-  #after: string | undefined;
-  #rows: readonly Row<Value>[] | undefined;
-  #size = 0;
+  /** By where their ranges end. */
+  readonly #stretches = new Map<string | undefined, Stretch<Value>>();
 
   constructor(private readonly read: DiskReader<Value>) {}
 
   forget(): void {
-    this.#rows = undefined;
+    this.#stretches.clear();
   }
 
   /** Keys must be ASCII. */
   readonly page: DiskReader<Value> = (range, limit) => {
     if (range.reverse) return this.read(range, limit);
-    const { after, before } = range;
-    let rows = (after ?? '') >= (this.#after ?? '') ? this.#rows : undefined;
-    const placeOf = (isBefore: (key: string) => boolean): number =>
-      countWhile(rows?.length ?? 0, (index) => isBefore(rows?.[index]?.key as string));
-    let first = after === undefined ? 0 : placeOf((key) => key <= after);
-    if (rows === undefined || (first + limit > rows.length && rows.length === this.#size)) {
-      const goesOn = rows !== undefined && after !== undefined && after <= (rows.at(-1)?.key as string);
-      this.#size = Math.max(limit, goesOn ? Math.min(this.#size * 4, 256) : 2);
-      this.#after = after;
-      this.#rows = rows = this.read({ after }, this.#size);
-      first = 0;
+    const { after = '', before } = range;
+    const known = this.#stretches.get(before);
+    let size: number = AHEAD.firstRows;
+    if (known && after >= known.after) {
+      const { rows } = known;
+      const first = countWhile(rows.length, (index) => (rows[index] as Row<Value>).key <= after);
+      if (first + limit <= rows.length || rows.length < known.size) return rows.slice(first, first + limit);
+      size = Math.min(known.size * 4, AHEAD.maxRows);
     }
-    const end = before === undefined ? rows.length : placeOf((key) => key < before);
-    return rows.slice(first, Math.min(end, first + limit));
+    size = Math.max(size, limit);
+    const rows = this.read(range, size);
+    if (this.#stretches.size >= AHEAD.stretches) this.forget();
+    this.#stretches.set(before, { after, rows, size });
+    return rows.slice(0, limit);
   };
 }

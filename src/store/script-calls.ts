@@ -1,7 +1,7 @@
 import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
 import { sortable } from './keys.js';
 import { Links } from './links.js';
-import { keysOf, Part } from './parts.js';
+import { fromList, keysOf, Part } from './parts.js';
 import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
 
@@ -22,6 +22,27 @@ export const OUTCOME_KEYS = keysOf<CallOutcome>({
   isDetour: 0,
 });
 
+const ENDING_PLACE = OUTCOME_KEYS.indexOf('ending');
+
+/** A list, which is several times quicker to write and to read. So is an ending that has only a value. */
+function packOutcome(outcome: CallOutcome): unknown[] {
+  const { name, occurrence, method, startedAt, after, from, endedAt, attempts, hasUndo, ending } = outcome;
+  const { signature, lineage, reopened, isDetour } = outcome;
+  const stored = ending && 'value' in ending && !ending.signal ? [ending.value, ending.sizeBytes] : ending;
+  const list = [name, occurrence, method, startedAt, after, from, endedAt, attempts, hasUndo, stored];
+  return (signature ?? lineage ?? reopened ?? isDetour)
+    ? [...list, signature, lineage, reopened, isDetour]
+    : list;
+}
+
+function unpackOutcome(list: readonly unknown[]): CallOutcome {
+  const outcome = fromList(list, OUTCOME_KEYS);
+  const ending = list[ENDING_PLACE];
+  return Array.isArray(ending)
+    ? Object.assign(outcome, { ending: { value: ending[0], sizeBytes: ending[1] } })
+    : outcome;
+}
+
 /** The calls of runs' scripts. */
 export class ScriptCalls {
   /** By place. */
@@ -36,7 +57,7 @@ export class ScriptCalls {
   readonly #open: Part<OpenCall>;
 
   constructor(rows: Rows) {
-    this.outcomes = new Part(rows, 'call', { keys: OUTCOME_KEYS });
+    this.outcomes = new Part(rows, 'call', { pack: packOutcome, unpack: unpackOutcome });
     this.visits = new Part(rows, 'visits');
     this.numbers = new Links(rows, 'open', { belongsToRuns: true });
     this.#open = new Part(rows, 'openCall');

@@ -34,7 +34,7 @@ export function finishTimeOf({ status, updatedAt }: RunRecord): number | undefin
 export function gatesOf(run: RunRecord): readonly string[] {
   const { kind, status, scriptGates } = run;
   if ((kind !== 'gate' && kind !== 'script') || status === 'blocked' || isFinished(status)) return NONE;
-  if (kind === 'script') return GATES.filter((_, bit) => scriptGates & (1 << bit));
+  if (kind === 'script') return scriptGates === 0 ? NONE : GATES.filter((_, bit) => scriptGates & (1 << bit));
   return needAt(run) === 'awaitAnswer' ? [declaredGateName(run)] : NONE;
 }
 

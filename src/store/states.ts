@@ -1,4 +1,6 @@
+import type { Owner } from '../rules/taken-ids.js';
 import { groupLayers, splitValues } from '../state/chunks.js';
+import { fingerprint } from '../state/fingerprint.js';
 import { holdsAt } from '../state/identical.js';
 import { EMPTY_LAYER, type Layer, mergeLayers, overlay } from '../state/layers.js';
 import { sizeOf } from '../state/measure.js';
@@ -55,6 +57,17 @@ export class States {
   pin(run: RunRecord): OwnState {
     run.pinnedChunks = run.chunkCount;
     return { chunks: run.chunks, recent: run.recent };
+  }
+
+  /** What a dispatch that names the run's id is compared with. */
+  ownerOfId(run: RunRecord): Owner;
+  ownerOfId(run: RunRecord | undefined): Owner | undefined;
+  ownerOfId(run: RunRecord | undefined): Owner | undefined {
+    if (run === undefined) return undefined;
+    const { workflow, inputDigest } = run;
+    return typeof inputDigest === 'object'
+      ? new LargeInput(this, run, inputDigest)
+      : { workflow, inputDigest };
   }
 
   /** Moves the record's `recent` keys into its chunks, and gives the chunks that it then has. */
@@ -152,6 +165,22 @@ export class States {
     });
     for (const number of free) this.deleteChunk(run.id, number);
     return chunks;
+  }
+}
+
+class LargeInput implements Owner {
+  readonly workflow: string;
+
+  constructor(
+    private readonly states: States,
+    private readonly run: RunRecord,
+    private readonly chunks: readonly number[],
+  ) {
+    this.workflow = run.workflow;
+  }
+
+  get inputDigest(): string {
+    return fingerprint(this.states.ownOf(this.run, { chunks: this.chunks, recent: EMPTY_LAYER }).values);
   }
 }
 

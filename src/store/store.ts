@@ -143,7 +143,7 @@ export class Store {
     this.literals = new Part(rows, 'literals');
     this.items = new Part(rows, 'item', FLEETING);
     this.branches = new Part(rows, 'branches');
-    this.awaited = new Part(rows, 'awaited');
+    this.awaited = new Part(rows, 'awaited', FLEETING);
     this.prompts = new Part(rows, 'prompt');
     this.undos = new Part(rows, 'undo');
     this.undoErrors = new Part(rows, 'undoError');

@@ -9,7 +9,7 @@ import type { Row } from './scans.js';
 export interface StreamHead {
   /** The sequence numbers of the topmost runs in its line of descent, which may end with itself. */
   readonly feeds: readonly number[];
-  /** Of its entries that are in the store. */
+  /** Of its rows of entries. */
   count: number;
   /** Of the chunks that are not void. */
   sizeBytes: number;
@@ -24,9 +24,19 @@ export interface StreamSource {
   sizeBytes: number;
 }
 
-/** A chunk has its data and size. A reset has the position of the first chunk that it voids. */
+/**
+ * A chunk has its data and size. It may share its row with the `earlier` ones of its handler whose positions lead up to
+ * its own, and then the size is of them all. A reset has the position of the first chunk that it voids.
+ */
 export type StreamEntry =
-  | readonly [type: 'data', step: string, source: string, data: unknown, sizeBytes: number]
+  | readonly [
+      type: 'data',
+      step: string,
+      source: string,
+      data: unknown,
+      sizeBytes: number,
+      earlier?: unknown[],
+    ]
   | readonly [type: 'reset', step: string, source: string, first: number];
 
 export interface StreamOwner {
@@ -38,6 +48,8 @@ export interface Positioned<Value> {
   readonly position: number;
   readonly value: Value;
 }
+
+const ROW = { chunks: 64, bytes: 4096 };
 
 /** The feeds that list a run's entries. Its own lists only those of the runs below it. */
 export function feedsAbove({ feeds }: StreamHead, { sequence }: StreamOwner): number[] {
@@ -80,7 +92,12 @@ export class Streams {
   }
 
   append(owner: StreamOwner, head: StreamHead, position: number, entry: StreamEntry): void {
-    this.#entries.add(owner.id, sortable(position), entry, entry[4]);
+    this.#entries.add(
+      owner.id,
+      sortable(position),
+      this.#withEarlier(owner, head, position, entry),
+      entry[4],
+    );
     this.list(owner, head, position);
     head.count++;
     this.putHead(owner.id, head);
@@ -125,6 +142,22 @@ export class Streams {
     for (const position of this.positions(id)) yield this.#deleteEntry(owner, head, position);
     for (const source of this.sourceNames(id)) yield this.#sources.delete(id, source);
     this.#heads.delete(id);
+  }
+
+  /** Takes in the row before it, if no commit has had that. */
+  #withEarlier(owner: StreamOwner, head: StreamHead, position: number, entry: StreamEntry): StreamEntry {
+    const change = this.#entries.changed(owner.id, sortable(position - 1));
+    const last =
+      change?.isPending && !change.isJournaled ? (change.value as StreamEntry | undefined) : undefined;
+    if (entry[0] !== 'data' || last?.[0] !== 'data' || last[1] !== entry[1] || last[2] !== entry[2])
+      return entry;
+    const sizeBytes = last[4] + entry[4];
+    const earlier = last[5] ?? [];
+    if (earlier.length + 1 >= ROW.chunks || sizeBytes > ROW.bytes) return entry;
+    this.#deleteEntry(owner, head, position - 1);
+    head.count--;
+    earlier.push(last[3]);
+    return ['data', entry[1], entry[2], entry[3], sizeBytes, earlier];
   }
 
   #deleteEntry(owner: StreamOwner, head: StreamHead, position: number): void {

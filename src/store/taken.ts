@@ -1,4 +1,5 @@
 import type { Work } from '../rules/work.js';
+import { sizeOf } from '../state/measure.js';
 import type { Contents, Envelope } from './mailboxes.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
@@ -21,12 +22,12 @@ export class TakenMessages {
   readonly #parts: Part<TakenMessage>;
 
   constructor(rows: Rows) {
-    this.#parts = new Part(rows, 'taken');
+    this.#parts = new Part(rows, 'taken', { isFleeting: true });
   }
 
   add(run: RunRecord, message: TakenMessage): void {
     const [first, next, lostTick] = run.taken ?? NONE;
-    this.#parts.put(run.id, message, next);
+    this.#parts.put(run.id, message, next, sizeOf(message.signal?.data));
     run.taken = [first, next + 1, lostTick];
     if (next - first < MAX_TAKEN) return;
     run.taken = [first + 1, next + 1, Math.max(lostTick, this.#parts.require(run.id, first).tick)];

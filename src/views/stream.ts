@@ -15,6 +15,9 @@ export const ANY_COMMIT = 0;
 // A page is all that a slow reader holds.
 const PAGE = { firstRows: 4, maxRows: 64, maxBytes: 16 * 1024 };
 
+// For chunks that share a row.
+const EVENT_BYTES = 128;
+
 export interface StreamPage {
   readonly events: StreamEvent[];
   readonly isLast?: boolean;
@@ -106,16 +109,22 @@ export class StreamView {
     for (const { id, position, entry: own } of candidates) {
       if (count === limit || bytes >= PAGE.maxBytes) break;
       count++;
+      const after = this.#position;
       this.#position = position;
       const entry = own ?? (isWanted(id) ? store.streams.entry(id, position) : undefined);
       if (entry === undefined) continue;
       const [type, step, source] = entry;
-      const origin = { cursor: cursorOf(position), id, step, source };
+
       if (type === 'data') {
-        bytes += entry[4];
+        const earlier = entry[5] ?? [];
+        bytes += entry[4] + EVENT_BYTES * earlier.length;
         if (position < voidBefore(source, id)) continue;
-        events.push({ type, ...origin, data: copyOut(entry[3], decoder) });
-      } else if (this.#mayHaveHad(entry[3], position)) events.push({ type, ...origin });
+        for (let at = Math.max(after + 1, position - earlier.length); at <= position; at++) {
+          const data = at === position ? entry[3] : earlier[earlier.length - (position - at)];
+          events.push({ type, cursor: cursorOf(at), id, step, source, data: copyOut(data, decoder) });
+        }
+      } else if (this.#mayHaveHad(entry[3], position))
+        events.push({ type, cursor: cursorOf(position), id, step, source });
       else continue;
       this.#given = position;
     }

@@ -123,7 +123,7 @@ function* claimFresh(
     try {
       const claimant = claimantOf(sent);
       const twin = claim.ids.get(id);
-      const owner = twin ?? runs.expected.ownerOf(id) ?? runs.peek(id);
+      const owner = twin ?? runs.expected.ownerOf(id) ?? runs.store.states.ownerOfId(runs.peek(id));
       const conflict = owner && conflictOver(id, owner, claimant);
       if (conflict) throw conflict;
       // Of the entries that share an id, the strictest judges a run that overtakes the call.

@@ -11,6 +11,9 @@ import type { WorkingSet } from '../runs/working-set.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
 import { checked, Postponed } from './checked.js';
 
+// A digest costs as much as storing the input, and is seldom wanted. So a large input is kept instead.
+const MAX_DIGESTED_BYTES = 16 * 1024;
+
 interface Parts {
   readonly registry: Registry;
   readonly runs: WorkingSet;
@@ -28,7 +31,8 @@ export function* dispatch(
     yield (resume) => sweeps.afterAll(id, resume, 'erase');
   if (id !== undefined && runs.expected.has(id)) yield runs.expected.until(id);
   const existing = id === undefined ? undefined : runs.peek(id);
-  const conflict = existing && conflictOver(existing.id, existing, claimantOf(sent));
+  const conflict =
+    existing && conflictOver(existing.id, runs.store.states.ownerOfId(existing), claimantOf(sent));
   if (conflict) throw conflict;
   if (existing) return existing.id;
   const command = withCheckedInput(registry, sent);
@@ -37,8 +41,10 @@ export function* dispatch(
   const { definition } = programFor(registry, command);
   const { version, deadlineMs } = definition;
   const literals = command.literals ?? literalIdsOf(definition);
+  const keepsInput = command.inputDigest === undefined && command.input.sizeBytes > MAX_DIGESTED_BYTES;
+  const inputDigest = keepsInput ? undefined : inputDigestOf(command);
   return factory.create(
-    { workflow, version, deadlineMs, literals, priority, tags, trace, inputDigest: inputDigestOf(command) },
+    { workflow, version, deadlineMs, literals, priority, tags, trace, inputDigest, keepsInput },
     id,
     command.input,
   );

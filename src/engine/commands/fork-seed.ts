@@ -58,7 +58,7 @@ export function seedOf(
       priority,
       tags,
       fork,
-      inputDigest: original.inputDigest,
+      inputDigest: store.states.ownerOfId(original).inputDigest,
     },
     state: adopt(state.values, NO_LIMITS),
     groups: original.groups.filter(({ step }) => !discarded.has(step)),

@@ -40,6 +40,8 @@ export interface Origin {
   readonly inherited?: string | undefined;
   readonly trace?: RunTrace | undefined;
   readonly inputDigest?: string | undefined;
+  /** In place of a digest. The input must be large enough to be stored in chunks. */
+  readonly keepsInput?: boolean;
   /** The run is to fail with this, and never begin. */
   readonly refusal?: RunError;
 }
@@ -97,7 +99,7 @@ export class RunFactory {
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
     runs.add(run);
-    if (chosenId !== undefined && origin.parentId === undefined) runs.expected.arrived(id, record);
+
     if (record.parentId !== undefined) store.children.add(record.parentId, record);
     const { inherited } = record;
     const shared =
@@ -111,6 +113,9 @@ export class RunFactory {
       // It is made all the same, and fails when it reads its state, so that its parent hears of the damage.
       record.recent = input;
     }
+    if (origin.keepsInput) record.inputDigest = store.states.pin(record).chunks;
+    if (chosenId !== undefined && origin.parentId === undefined && !runs.expected.isEmpty)
+      runs.expected.arrived(id, store.states.ownerOfId(record));
     if (first)
       store.history.begin(
         record,

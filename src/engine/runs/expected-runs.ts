@@ -19,6 +19,10 @@ export class ExpectedRuns {
   readonly #sealed = new Set<Claim>();
   readonly #waiting = new Map<string, (() => void)[]>();
 
+  get isEmpty(): boolean {
+    return this.#open.size + this.#sealed.size + this.#waiting.size === 0;
+  }
+
   open(): Claim {
     const claim = { ids: new Map() };
     this.#open.add(claim);

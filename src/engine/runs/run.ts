@@ -55,6 +55,10 @@ export class Run {
   sharedBytes = 0;
   /** What it counts for among the runs that have claims. */
   claimedBytes = 0;
+  /** Its place among the runs at rest, and what it counts for there. */
+  restingBytes = 0;
+  older: Run | undefined = undefined;
+  newer: Run | undefined = undefined;
   isDirty = false;
   /** It is dirty, but the store has had its record since it last changed. */
   isStaged = false;

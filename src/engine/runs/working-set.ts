@@ -12,6 +12,7 @@ import type { RunSource } from '../../views/source.js';
 import { DamagedRuns } from './damaged-runs.js';
 import { ExpectedRuns } from './expected-runs.js';
 import { ReplayRoom } from './replay-room.js';
+import { RestingRuns } from './resting-runs.js';
 import { Run } from './run.js';
 
 // About what its record and its actor take.
@@ -30,9 +31,8 @@ export class WorkingSet implements RunSource {
   /** Replays take their room from the runs at rest. */
   readonly replays: ReplayRoom;
   readonly #runs = new Map<string, Run>();
-  /** Oldest first, with their sizes. One that has become busy since is skipped, and comes back when it rests. */
-  readonly #resting = new Map<Run, number>();
-  #restingBytes = 0;
+  /** One that has become busy since is skipped, and comes back when it rests. */
+  readonly #resting = new RestingRuns();
   /** The runs that the last crash interrupted, until they are read, and how many there were. */
   readonly #crash = { ids: new Set<string>(), runs: 0, suspects: 0 };
 
@@ -120,10 +120,7 @@ export class WorkingSet implements RunSource {
     // It has parked, and so gives up its place in line.
     if (run.record.tickets.length === 0) run.allowance = 0;
     if (run.isDirty || run.isSaving) return;
-    this.#wake(run);
-    const sizeBytes = RUN_OVERHEAD_BYTES + run.heldBytes;
-    this.#resting.set(run, sizeBytes);
-    this.#restingBytes += sizeBytes;
+    this.#resting.add(run, RUN_OVERHEAD_BYTES + run.heldBytes);
   }
 
   /** Call from a job of its own: any other may be using the run. */
@@ -150,11 +147,11 @@ export class WorkingSet implements RunSource {
   trim(): void {
     const { count } = this.limits;
     const sizeBytes = Math.max(0, this.limits.sizeBytes - this.replays.activeBytes);
-    if (this.#resting.size <= count && this.#restingBytes <= sizeBytes) return;
-    for (const run of this.#resting.keys()) {
+    const resting = this.#resting;
+    while (resting.count > count || resting.sizeBytes > sizeBytes) {
+      const run = resting.oldest as Run;
       if (isAtRest(run)) this.#drop(run);
-      else this.#wake(run);
-      if (this.#resting.size <= count && this.#restingBytes <= sizeBytes) return;
+      else resting.delete(run);
     }
   }
 
@@ -175,15 +172,8 @@ export class WorkingSet implements RunSource {
     record.recoveries++;
   }
 
-  #wake(run: Run): void {
-    const sizeBytes = this.#resting.get(run);
-    if (sizeBytes === undefined) return;
-    this.#restingBytes -= sizeBytes;
-    this.#resting.delete(run);
-  }
-
   #drop(run: Run): void {
-    this.#wake(run);
+    this.#resting.delete(run);
     this.#runs.delete(run.record.id);
     run.dropResident();
     this.release(run);

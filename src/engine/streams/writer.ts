@@ -100,7 +100,9 @@ export class StreamWriter {
     for (const name of store.streams.sourceNames(id)) {
       const first = store.streams.source(id, name)?.first ?? 0;
       const entry =
-        first > from && first <= to && !spared.has(name) ? store.streams.entry(id, first) : undefined;
+        first > from && first <= to && !spared.has(name)
+          ? store.streams.entriesAfter(id, first - 1, 1)[0]?.value
+          : undefined;
       if (entry) this.reset({ record: runs.require(id) }, entry[1], name);
       yield;
     }

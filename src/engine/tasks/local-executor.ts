@@ -79,6 +79,10 @@ export class LocalExecutor implements Executor, AttemptOwner {
     return this.parts.environment.now();
   }
 
+  elapsed(): number {
+    return this.parts.environment.elapsed();
+  }
+
   after(delayMs: number, callback: () => void): () => void {
     return this.parts.scheduler.after(delayMs, () => void callback());
   }

@@ -9,6 +9,8 @@ export const NO_TASKS: readonly TaskSource[] = [];
 export interface TaskSource {
   readonly queue: string | undefined;
   readonly key: string | undefined;
+  /** For the executor to remember where they queue. */
+  line?: { readonly queue: string; readonly key: string };
   /** How many of them may run at once. */
   readonly concurrency: number;
   /** How many could be taken now. */

@@ -14,14 +14,11 @@ export const UNNAMED_LINE: Line = { queue: UNNAMED, key: UNNAMED };
 /** How many handlers a run may start from one place in line. */
 const MOST_IN_A_ROW = 100;
 
-const keyedLines = new WeakMap<TaskSource, Line>();
-
 export function lineOf(source: TaskSource): Line {
   const { queue = UNNAMED, key } = source;
-  if (key === undefined) return queue === UNNAMED ? UNNAMED_LINE : { queue, key: UNNAMED };
-  const line = keyedLines.get(source) ?? { queue, key: digestOf(key) };
-  keyedLines.set(source, line);
-  return line;
+  if (key === undefined && queue === UNNAMED) return UNNAMED_LINE;
+  source.line ??= { queue, key: key === undefined ? UNNAMED : digestOf(key) };
+  return source.line;
 }
 
 export function ticketIn({ record }: Run, { queue, key }: Line): Ticket | undefined {

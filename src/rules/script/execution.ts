@@ -33,9 +33,8 @@ const NO_CALLS: Call[] = [];
 const isWork = ({ method }: Call): boolean =>
   method === 'step' || method === 'runWorkflow' || method.startsWith('start');
 
-/** A call that nobody awaits is no unhandled rejection. */
 function reject(call: Call, error: unknown): void {
-  Promise.prototype.then.call(call.promise, undefined, NOTHING);
+  call.promise.markHandled();
   call.reject(error);
 }
 
@@ -85,10 +84,15 @@ export class Execution {
 
   /** Read it a turn after the script has ended: only then has Node told which rejections were handled. */
   get ending(): ScriptEnding | undefined {
-    if (this.#ending === undefined || 'failure' in this.#ending) return this.#ending;
+    return this.#ending === undefined || 'failure' in this.#ending
+      ? this.#ending
+      : (this.#lostFailure() ?? this.#ending);
+  }
+
+  #lostFailure(): ScriptEnding | undefined {
     const isOwed = (error: unknown): boolean => this.#failures.get(error as object)?.isOwed === true;
     const lost = [...this.#unhandled.values()].find(isOwed);
-    return lost === undefined ? this.#ending : this.#failureBy(lost);
+    return lost === undefined ? undefined : this.#failureBy(lost);
   }
 
   hasMade({ name, occurrence }: CallId): boolean {
@@ -119,19 +123,21 @@ export class Execution {
   }
 
   settle(call: Call, place: number, ending: Ending): void {
-    const { id, program } = this.host;
     this.#lastPlace = place;
     this.#open.delete(call);
+    try {
+      if ('value' in ending) call.resolve(copyOut(ending.value, this.host.program.limits.codecs));
+      else this.#fail(call, place, ending);
+    } catch (thrown) {
+      this.#reject(call, thrown as Error);
+    }
+  }
+
+  #fail(call: Call, place: number, ending: Exclude<Ending, { value: unknown }>): void {
+    const { id, program } = this.host;
     let rejection: object;
-    if (!('value' in ending) && isWork(call)) this.#failedWork.push(call);
-    if ('value' in ending) {
-      try {
-        call.resolve(copyOut(ending.value, program.limits.codecs));
-        return;
-      } catch (thrown) {
-        rejection = thrown as Error;
-      }
-    } else if ('error' in ending) {
+    if (isWork(call)) this.#failedWork.push(call);
+    if ('error' in ending) {
       rejection = errorFor(id, copyOut(ending.error, program.limits.codecs.lenient), this.#where(call));
       this.#lastFailure = place;
       this.#failures.set(rejection, { place, error: ending.error, isOwed: isWork(call) });
@@ -140,6 +146,10 @@ export class Execution {
         id,
         call: call.name,
       });
+    this.#reject(call, rejection);
+  }
+
+  #reject(call: Call, rejection: object): void {
     rejectAlone(contain(rejection, this.#unhandled), this.host.defer, () => reject(call, rejection));
   }
 

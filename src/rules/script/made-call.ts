@@ -11,14 +11,24 @@ export function withinCall<Result>(call: Call, handler: () => Result): Result {
 
 /** Knows whether anyone has awaited it. What is chained to it is an ordinary promise. */
 export class CallPromise extends Promise<unknown> {
-  static override readonly [Symbol.species] = Promise;
   isAwaited = false;
 
-  // biome-ignore lint/suspicious/noThenProperty: it is a promise
-  override then: Promise<unknown>['then'] = (onValue, onError) => {
-    this.isAwaited = true;
-    return super.then(onValue, onError);
-  };
+  // `await`, `then` and `Promise.all` each ask for it. A `then` of its own would slow down every promise in the process.
+  static {
+    Object.defineProperty(CallPromise.prototype, 'constructor', {
+      get(this: CallPromise) {
+        this.isAwaited = true;
+        return Promise;
+      },
+    });
+  }
+
+  /** So that it is no unhandled rejection if nobody awaits it. */
+  markHandled(): void {
+    const { isAwaited } = this;
+    this.catch(() => {});
+    this.isAwaited = isAwaited;
+  }
 }
 
 /** A call that the script has made, and has yet to hear the end of. */

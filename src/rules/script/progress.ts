@@ -75,8 +75,17 @@ const FIELDS = Object.keys(newProgress()) as (keyof ScriptProgress)[];
 
 /** Without the usual values at its end. */
 export function packProgress(progress: ScriptProgress): unknown[] {
-  const values = Object.values(progress);
-  while (values.length > 0 && values.at(-1) === USUAL[values.length - 1]) values.pop();
+  // In this form the compiler reads each field directly.
+  let length = 0;
+  let place = 0;
+  for (const field in progress)
+    if (progress[field as keyof ScriptProgress] !== USUAL[place++]) length = place;
+  const values = new Array<unknown>(length);
+  place = 0;
+  for (const field in progress) {
+    if (place === length) break;
+    values[place++] = progress[field as keyof ScriptProgress];
+  }
   return values;
 }
 
