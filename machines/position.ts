@@ -20,7 +20,15 @@ export interface Position {
   readonly context: RunContext;
 }
 
-export function positionOf({ machine, value, context }: SnapshotFrom<WorkflowMachine>): Position {
+/** A snapshot that is shared by many runs may say where it is. */
+export type Located = SnapshotFrom<WorkflowMachine> & {
+  readonly place?: Omit<Position, 'context'> | undefined;
+};
+
+export function positionOf(snapshot: Located): Position {
+  const { place, context } = snapshot;
+  if (place) return { kind: place.kind, step: place.step, phase: place.phase, context };
+  const { machine, value } = snapshot;
   if (typeof value === 'string') return { kind: undefined, step: undefined, phase: value, context };
   let key = '';
   for (key in value) break;

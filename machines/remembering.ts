@@ -1,5 +1,6 @@
 import type { Snapshot, SnapshotFrom } from 'xstate';
 import { isCompensation } from './compensation.js';
+import type { Located } from './position.js';
 import { type Position, positionOf, snapshotAt } from './position.js';
 import { FRESH_CONTEXT, type RunContext, type RunMachineEvent } from './run.js';
 import { counting, type Tally } from './tally.js';
@@ -21,8 +22,8 @@ interface Lesson {
   readonly to: MachineSnapshot;
 }
 
-interface State {
-  readonly snapshot: MachineSnapshot;
+interface State extends Omit<Position, 'context'> {
+  snapshot: MachineSnapshot;
   readonly lessons: Map<number, Lesson>;
 }
 
@@ -77,22 +78,21 @@ class Memory {
   #learn(state: State, key: number, context: RunContext, real: RunMachineEvent, scope: Scope): Lesson {
     const [from, event] = [likenessOf(context), likenessOfEvent(real)];
     const inert = { ...scope, defer() {}, actionExecutor() {} };
-    const lesson = {
-      from,
-      event,
-      to: this.machine.transition(withContext(state.snapshot, from), event, inert),
-    };
+    const to = this.machine.transition(withContext(state.snapshot, from), event, inert);
+    const lesson = { from, event, to: { ...to, place: this.#stateOf(to) } as Located as Located };
     state.lessons.set(key, lesson);
     return lesson;
   }
 
   /** Undefined outside the steps. */
   #stateOf(snapshot: MachineSnapshot): State | undefined {
-    const { step, phase } = positionOf(snapshot);
+    if ((snapshot as Located).place) return (snapshot as Located).place as State;
+    const { kind, step, phase } = positionOf(snapshot);
     if (step === undefined) return undefined;
     const known = this.#states.get(step)?.get(phase);
     if (known) return known;
-    const state = { snapshot: withContext(snapshot, FRESH_CONTEXT), lessons: new Map() };
+    const state: State = { kind, step, phase, snapshot, lessons: new Map() };
+    state.snapshot = { ...snapshot, place: state, context: FRESH_CONTEXT } as Located;
     this.#states.set(step, (this.#states.get(step) ?? new Map()).set(phase, state));
     return state;
   }

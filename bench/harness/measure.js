@@ -1,5 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 
+// Engines live in long-running processes, so the figures should not be those of code that is yet to be compiled.
+export const WARM_UP_MS = 2000;
+
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 
 /** By nearest rank. */

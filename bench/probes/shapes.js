@@ -3,18 +3,19 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { graphOf } from '../harness/graph.js';
 import { aboveParents, increment, modelCall, stateOf } from '../harness/handlers.js';
-import { concurrently, events, median, range, timed } from '../harness/measure.js';
+import { concurrently, events, median, range, timed, WARM_UP_MS } from '../harness/measure.js';
 import { openEngine, workflow } from '../harness/product.js';
 
 const ROUNDS = 3;
 
 const writtenBytes = () => Number(/^write_bytes: (\d+)/m.exec(readFileSync('/proc/self/io', 'utf8'))[1]);
 
-/** `work` is given the engine, a size and a name for its ids. The first round only warms up. */
+/** `work` is given the engine, a size and a name for its ids. Halves of it warm the engine up first. */
 function shape(definition, work, options = {}) {
   return async ({ directory, count }) => {
     const engine = await openEngine({ path: directory, workflows: [definition], ...options });
-    await work(engine, Math.ceil(count / 2), 'warm');
+    for (let round = 0, warmAt = performance.now() + WARM_UP_MS; performance.now() < warmAt; round++)
+      await work(engine, Math.ceil(count / 2), `warm${round}`);
     const before = process.platform === 'linux' ? writtenBytes() : undefined;
     const times = [];
     for (const round of range(ROUNDS))

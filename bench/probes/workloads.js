@@ -1,10 +1,8 @@
 import assert from 'node:assert/strict';
 import { graphOf } from '../harness/graph.js';
 import { AGENT_CALLS, digest, handoff, modelCall } from '../harness/handlers.js';
-import { concurrently, median, percentile, range, timed, watchHeap } from '../harness/measure.js';
+import { concurrently, median, percentile, range, timed, WARM_UP_MS, watchHeap } from '../harness/measure.js';
 
-// Engines live in long-running processes, so the figures should not be those of code that is yet to be compiled.
-const WARM_UP_MS = 2000;
 const REPEAT_MS = 2000;
 
 /** Opens an engine of engines/, warms it up with fifths of the work, and measures. */

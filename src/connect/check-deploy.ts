@@ -128,7 +128,7 @@ class DeployCheck {
     const openKeys = new Set(open.map(callKey));
     // Only a handler or a message could take it past a new call.
     const isDone = (): boolean =>
-      replay.unmade().next().done === true || [...replay.unsaved.keys()].some((key) => !openKeys.has(key));
+      replay.unmade().next().done === true || replay.unsaved.values().some(({ key }) => !openKeys.has(key));
     const finish = async (): Promise<void> => {
       try {
         for (const pause of dry.goOn(isDone))

@@ -77,8 +77,8 @@ export class Calls {
     else this.#onApplied = callback;
   }
 
-  /** The job is given the time of the call. */
-  run<Result>(
+  /** The job is given the time of the call. `then` spares its caller a second promise. */
+  run<Result, Last = Result>(
     job: (at: number) => Work<Result>,
     {
       at = this.parts.environment.now(),
@@ -86,8 +86,10 @@ export class Calls {
       sizeBytes = 0,
       hasBegun = false,
     }: CallOptions = {},
-  ): Promise<Result> {
-    return new Promise((resolve, reject) => {
+    then?: (result: Result) => Last | Promise<Last>,
+  ): Promise<Last> {
+    return new Promise((settle, reject) => {
+      const resolve = (result: Result): void => settle(then ? then(result) : (result as unknown as Last));
       if (hasBegun) this.#calls.add(sizeBytes);
       else this.#calls.admit(sizeBytes);
       this.#pending.add(reject);
@@ -200,19 +202,20 @@ export class Calls {
   ): Work {
     const backlog = isIndependent ? undefined : this.parts.backlog();
     if (backlog) yield backlog;
-    let settle: () => void;
+    let result: Result;
+    let refusal: WaitstateError | undefined;
     try {
-      const result = yield* job(at);
-      settle = () => resolve(result);
+      result = yield* job(at);
     } catch (error) {
       if (!isRefusal(error)) throw error;
       this.parts.runs.damaged.report(error);
-      settle = () => reject(error);
+      refusal = error;
     }
     this.parts.commits.whenSaved(() => {
       this.#calls.remove(sizeBytes);
       this.#pending.delete(reject);
-      settle();
+      if (refusal) reject(refusal);
+      else resolve(result);
     });
     if (--this.#unappliedCount === 0) this.#onApplied?.();
   }

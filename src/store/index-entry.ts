@@ -27,7 +27,7 @@ export function indexEntryOf(run: RunRecord): IndexEntry {
     // A finished run may be retried or rerun.
     edition: run.edition,
     codecs: hasEnded ? undefined : run.codecs,
-    timerAt: hasEnded || status === 'blocked' ? undefined : timerOf(run),
+    timerAt: listedTimerOf(run),
     finishedAt: finishTimeOf(run),
     gates: gatesOf(run),
   };
@@ -47,4 +47,22 @@ export function isListedAs(run: RunRecord, entry: IndexEntry): boolean {
     timerOf(run) === entry.timerAt &&
     gatesOf(run) === entry.gates
   );
+}
+
+/** Goes with a run that is in memory, so that its record need not be read again to take it out of the indexes. */
+export class Listing {
+  /** Undefined for a new run. It may be behind, while the store holds a change to the record. */
+  entry: IndexEntry | undefined;
+  /** As of when the record was last put. */
+  timerAt: number | undefined;
+
+  /** With a record that has just been read. */
+  constructor(stored?: RunRecord) {
+    this.entry = stored && indexEntryOf(stored);
+    this.timerAt = this.entry?.timerAt;
+  }
+}
+
+export function listedTimerOf(run: RunRecord): number | undefined {
+  return isFinished(run.status) || run.status === 'blocked' ? undefined : timerOf(run);
 }

@@ -49,14 +49,6 @@ export function keysOf<Value>(keys: Record<keyof Value, 0>): (keyof Value)[] {
   return Object.keys(keys) as (keyof Value)[];
 }
 
-export function toList<Value>(value: Value, keys: readonly (keyof Value)[]): unknown[] {
-  let length = keys.length;
-  while (length > 0 && value[keys[length - 1] as keyof Value] === undefined) length--;
-  const list = new Array<unknown>(length);
-  for (let index = 0; index < length; index++) list[index] = value[keys[index] as keyof Value];
-  return list;
-}
-
 export function fromList<Value>(list: readonly unknown[], keys: readonly (keyof Value)[]): Value {
   const value = {} as Value;
   for (let index = 0; index < keys.length; index++) value[keys[index] as keyof Value] = list[index] as never;

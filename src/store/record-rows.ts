@@ -1,5 +1,5 @@
 import { badRow, decodeRow, encodeRow } from './codec.js';
-import type { IndexEntry } from './index-entry.js';
+import type { IndexEntry, Listing } from './index-entry.js';
 import { readValue, writeValue } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
 import type { Records } from './rows.js';
@@ -18,14 +18,16 @@ export class HeldRecord implements Journaled {
   timeline!: Journaled['timeline'];
   visits!: Journaled['visits'];
   isUnsaved = false;
-  /** The indexes are behind it, and list it at `from`. */
+  /** The indexes may be behind it. */
   hasMoved = false;
-  from: IndexEntry | undefined = undefined;
-  /** Where it belongs. A reader works that out only when it matters. */
-  entry: IndexEntry | undefined | 'unknown' = undefined;
+  /** Where a finished run belongs, so that its row need not be decoded. */
+  finalEntry: IndexEntry | undefined = undefined;
+  listing: Listing | undefined = undefined;
 
   constructor(
     readonly id: string,
+    /** Where the indexes list it. */
+    public listed: IndexEntry | undefined,
     public mayBeOnDisk: boolean,
   ) {}
 
@@ -42,8 +44,8 @@ export class HeldRecord implements Journaled {
 }
 
 interface Listener {
-  /** A change from the journal is about to be applied. */
-  replaying(held: HeldRecord): void;
+  /** A change from the journal is about to be applied. It `isFirst` since the snapshot. */
+  replaying(held: HeldRecord, isFirst: boolean): void;
 }
 
 /**
@@ -72,9 +74,9 @@ export class RecordRows implements Records {
   }
 
   /** For a record that is about to change. */
-  hold(id: string, mayBeOnDisk: boolean): HeldRecord {
+  hold(id: string, listed: IndexEntry | undefined, mayBeOnDisk = listed !== undefined): HeldRecord {
     const owner = this.common.owners.touch(id);
-    owner.record ??= new HeldRecord(id, mayBeOnDisk);
+    owner.record ??= new HeldRecord(id, listed, mayBeOnDisk);
     const held = owner.record as HeldRecord;
     if (!held.isUnsaved) this.common.unsaved.rows++;
     held.isUnsaved = true;
@@ -110,9 +112,9 @@ export class RecordRows implements Records {
         Uint8Array | undefined,
       ];
       const isKnown = this.#heldOf(id) !== undefined;
-      const held = this.hold(id, true);
+      const held = this.hold(id, undefined, true);
       if (!isKnown) held.row = this.common.database.get(keyOf(id));
-      this.listener.replaying(held);
+      this.listener.replaying(held, !isKnown);
       if (isWhole) held.letGo();
       else held.follow(unpackChange(this.require(id), readValue(bytes as Uint8Array, 0) as unknown[]));
       held.row = isWhole && bytes ? Buffer.from(bytes) : undefined;
@@ -138,6 +140,6 @@ export class RecordRows implements Records {
     this.#pending.push(id, isWhole, bytes);
     pending.rows++;
     pending.bytes += bytes?.length ?? 0;
-    unsaved.bytes += bytes?.length ?? 0;
+    if (isWhole) unsaved.bytes += bytes?.length ?? 0;
   }
 }

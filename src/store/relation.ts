@@ -9,7 +9,13 @@ export interface Relative {
 
 const SEQUENCE_LENGTH = sortable(0).length;
 
-const entryOf = ({ id, sequence }: Relative): string => sortable(sequence) + id;
+// A run is mostly listed under several ids in a row.
+let last = { id: '', sequence: -1, entry: '' };
+
+function entryOf({ id, sequence }: Relative): string {
+  if (sequence !== last.sequence || id !== last.id) last = { id, sequence, entry: sortable(sequence) + id };
+  return last.entry;
+}
 
 const relativeOf = (entry: string): Relative => ({
   id: entry.slice(SEQUENCE_LENGTH),

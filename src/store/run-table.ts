@@ -3,7 +3,7 @@ import { isRunDamage } from '../rules/refusals.js';
 import { Census, type CensusGroup } from './census.js';
 import type { Family } from './family.js';
 import type { IndexEntry } from './index-entry.js';
-import { indexEntryOf, isListedAs } from './index-entry.js';
+import { indexEntryOf, isListedAs, type Listing, listedTimerOf } from './index-entry.js';
 import { sortable } from './keys.js';
 
 import { type HeldRecord, RecordRows } from './record-rows.js';
@@ -63,8 +63,10 @@ export class RunTable {
     this.#byStatus = rows.family({ name: 'status', prefixOf: (range) => `status/${range}\0`, derive });
     this.#timers = new Table(rows, 'timer', { derive, isQueue: true });
     this.#records = new RecordRows(rows, {
-      replaying: (held) =>
-        this.#move(held, held.hasMoved ? undefined : this.#entryIfSound(held.id), 'unknown'),
+      replaying: (held, isFirst) => {
+        if (isFirst) held.listed = this.#entryIfSound(held.id);
+        this.#move(held, undefined);
+      },
     });
     rows.records = this.#records;
   }
@@ -83,27 +85,28 @@ export class RunTable {
     this.rows.owners.touch(id).isNew = true;
   }
 
-  /** `before` is what the last call gave, or `indexEntryOf` the record as it was read. A new run has none. */
-  put(run: RunRecord, before: IndexEntry | undefined): IndexEntry {
+  /** The store may go on looking at the record, so it has to be put again after each change. */
+  put(run: RunRecord, listing: Listing): void {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    const held = this.#records.hold(run.id, before !== undefined);
-    this.#records.put(held, run, isFinished(run.status));
-    if (before && isListedAs(run, before)) return before;
-    const after = indexEntryOf(run);
-    if (after.timerAt !== before?.timerAt) {
-      this.timerChanges++;
-      this.earliestNewTimer = Math.min(this.earliestNewTimer, after.timerAt ?? Infinity);
-    }
-    this.#move(held, before, after);
-    return after;
+    const held = this.#records.hold(run.id, listing.entry);
+    const isLast = isFinished(run.status);
+    this.#records.put(held, run, isLast);
+    held.listing = listing;
+    this.#move(held, isLast ? indexEntryOf(run) : undefined);
+    const timerAt = listedTimerOf(run);
+    if (timerAt === listing.timerAt) return;
+    listing.timerAt = timerAt;
+    this.timerChanges++;
+    this.earliestNewTimer = Math.min(this.earliestNewTimer, timerAt ?? Infinity);
   }
 
   delete(run: RunRecord): void {
-    const held = this.#records.hold(run.id, true);
+    const held = this.#records.hold(run.id, indexEntryOf(run));
     this.#records.delete(held);
-    this.#move(held, indexEntryOf(run), undefined);
+    held.listing = undefined;
+    this.#move(held, undefined);
   }
 
   /** Tells of each run that is about to be saved, until the function that it gives is called. */
@@ -150,10 +153,13 @@ export class RunTable {
     const moved = this.#moved;
     this.#moved = [];
     for (const held of moved) {
-      const { id, from, entry: to } = held;
+      const { id, listed: from, run, listing } = held;
       held.hasMoved = false;
-      held.from = held.entry = undefined;
-      const after = to === 'unknown' ? this.#entryIfSound(id) : to;
+      const isSame = run !== undefined && from?.sequence === run.sequence && isListedAs(run, from);
+      const after = isSame ? from : (held.finalEntry ?? (run ? indexEntryOf(run) : this.#entryIfSound(id)));
+      held.listed = after;
+      if (listing) listing.entry = after;
+      if (isSame) continue;
       // An id may have passed to a new run.
       const isSameRun = from?.sequence === after?.sequence;
       if (!isSameRun) this.#relist(from, undefined);
@@ -161,12 +167,10 @@ export class RunTable {
     }
   };
 
-  #move(held: HeldRecord, from: IndexEntry | undefined, to: HeldRecord['entry']): void {
-    held.entry = to;
-    if (held.hasMoved) return;
+  #move(held: HeldRecord, finalEntry: IndexEntry | undefined): void {
+    held.finalEntry = finalEntry;
+    if (!held.hasMoved) this.#moved.push(held);
     held.hasMoved = true;
-    held.from = from;
-    this.#moved.push(held);
   }
 
   #entryIfSound(id: string): IndexEntry | undefined {

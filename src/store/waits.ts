@@ -2,7 +2,7 @@ import type { Dependencies, ListedDependencies } from '../rules/dependencies.js'
 import type { OpenCall } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
 import type { Family } from './family.js';
-import { fromList, keysOf, Part, toList } from './parts.js';
+import { fromList, keysOf, Part } from './parts.js';
 import { Relation } from './relation.js';
 import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
@@ -168,9 +168,21 @@ export function newWait(
 }
 
 export function packWait(wait: Wait): unknown[] {
-  const list = toList(wait, WAIT_KEYS);
-  if (wait.end) list[END_PLACE] = toList(wait.end, END_KEYS);
-  return list;
+  const { end, quorum, endsAt, names, groupKey, allIds, faults } = wait;
+  const ended = end && [
+    end.tick,
+    end.step,
+    end.call,
+    end.order,
+    end.isMet,
+    end.hasWinners,
+    end.isChild,
+    end.firstChild,
+    end.used,
+  ];
+  const list = [wait.number, wait.ids, wait.mode, wait.order, wait.missing, wait.awaitsMissing, ended];
+  const isPlain = (quorum ?? endsAt ?? names ?? groupKey ?? allIds ?? faults) === undefined;
+  return isPlain ? list : [...list, quorum, endsAt, names, groupKey, allIds, faults];
 }
 
 function unpackWait(list: readonly unknown[]): Wait {

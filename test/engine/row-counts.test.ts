@@ -61,7 +61,7 @@ test('a run of three steps reads nothing, and writes its record and its place by
   const cost = await costOf(500, (engine, value) => engine.dispatch(steps, { value }));
   expect(cost).toMatchInlineSnapshot(`
     {
-      "commits": 6,
+      "commits": 7,
       "read": 0,
       "written": 2.1,
     }
@@ -80,7 +80,7 @@ test('a run of a graph also writes its wait and a link for each dependency, and 
   );
   expect(cost).toMatchInlineSnapshot(`
     {
-      "commits": 20,
+      "commits": 21,
       "read": 4.7,
       "written": 5.8,
     }
@@ -91,9 +91,9 @@ test('a script of 50 calls writes a row for each, and reads none of them', async
   const cost = await costOf(100, (engine) => engine.dispatch(agent));
   expect(cost).toMatchInlineSnapshot(`
     {
-      "commits": 102,
-      "read": 2.1,
-      "written": 58.2,
+      "commits": 104,
+      "read": 1,
+      "written": 55.1,
     }
   `);
 });

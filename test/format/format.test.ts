@@ -12,6 +12,8 @@ import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
 import { snapshotOf } from '../../src/store/overlay.js';
+import { packRun } from '../../src/store/run-packing.js';
+import { blankRecord } from '../../src/store/run-record.js';
 import { END_KEYS, WAIT_KEYS } from '../../src/store/waits.js';
 import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
@@ -141,17 +143,29 @@ test('format.md numbers every field of a run record, and names every kind with i
     ).flatMap(([, numbers, names]) =>
       numbers.split(', ').map((number, index) => [Number(number), names.match(/\w+/g)[index]]),
     );
-  const usual = /const row = \[([^\]]*)\]/.exec(packing)[1].trim().split('\n');
-  expect(rowsIn('The run record')).toEqual(
-    usual.map((line, position) => [position, /^\s*run(?:\.recent)?\.(\w+)/.exec(line)[1]]),
+  // Each field holds a number of its own, which shows where it is packed.
+  const usual = rowsIn('The run record') as [number, string][];
+  const fields = Object.fromEntries(usual.map(([position, name]) => [name, 100 + position]));
+  const recent = { values: { key: fields.values }, sizeBytes: fields.sizeBytes };
+  const updatedAt = fields.createdAt + fields.updatedAt;
+  const record = {
+    ...blankRecord({ id: 'a', nonce: 'a', version: 1 } as never),
+    ...fields,
+    recent,
+    updatedAt,
+  };
+  expect(packRun(record).map((value) => (Array.isArray(value) ? value[1] : value))).toEqual(
+    usual.map((_, position) => 100 + position),
   );
   const rare = packing.matchAll(/if \((?:run\.|context\.)?(\w+)[^)]*\)\s+row\.push\((\d+),/g);
-  expect(rowsIn('Rare fields')).toEqual(Array.from(rare, ([, name, number]) => [Number(number), name]));
+  expect(rowsIn('Rare fields')).toEqual(
+    Array.from(rare, ([, name, number]) => [Number(number), name] as const).sort((a, b) => a[0] - b[0]),
+  );
   expect(rowsIn('Rare fields')).toHaveLength(packing.split('row.push(').length - 1);
   for (const keys of [WAIT_KEYS, END_KEYS]) expect(page).toContain(`[${keys.join(', ')}]`);
   const progress = /^### A script's progress$([\s\S]*?)^## /m.exec(page)[1];
-  const fields = Array.from(progress.matchAll(/^\| (`[^|]*)\|/gm)).flatMap(([, cell]) => cell.match(/\w+/g));
-  expect(fields).toEqual(Object.keys(newProgress()));
+  const names = Array.from(progress.matchAll(/^\| (`[^|]*)\|/gm)).flatMap(([, cell]) => cell.match(/\w+/g));
+  expect(names).toEqual(Object.keys(newProgress()));
 
   const section = /^## Kinds and phases$([\s\S]*?)^## /m.exec(page)[1];
   const namesIn = (cell: string) => cell.match(/\w+/g);

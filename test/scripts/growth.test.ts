@@ -103,14 +103,18 @@ test('a step with a key of its own does not look at the key of every other', asy
     );
   });
   const { engine } = await simulate({ queues: { a: { concurrency: 10 } } });
-  // The line of each key is remembered in a WeakMap.
-  const { get } = WeakMap.prototype;
+  // Each source of tasks is asked for the line that it remembers.
   let lookUps = 0;
-  WeakMap.prototype.get = function (key) {
-    lookUps++;
-    return get.call(this, key);
-  };
-  await engine.result(await engine.dispatch(flow)).finally(() => Object.assign(WeakMap.prototype, { get }));
+  Object.defineProperty(Object.prototype, 'line', {
+    configurable: true,
+    get: () => undefined,
+    set(line) {
+      Object.defineProperty(this, 'line', { get: () => ++lookUps && line });
+    },
+  });
+  await engine
+    .result(await engine.dispatch(flow))
+    .finally(() => Reflect.deleteProperty(Object.prototype, 'line'));
   expect(lookUps).toBeGreaterThan(size);
   expect(lookUps).toBeLessThan(200 * size);
 });

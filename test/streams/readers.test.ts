@@ -82,7 +82,11 @@ test('a reader that a prune overtakes is told, though the id is used again', asy
 });
 
 test('a long stream is pruned over several commits, each sound, through a crash', async () => {
-  const parent = workflow('parent').runWorkflow(talker);
+  // Too large to share rows.
+  const wordy = workflow('wordy').step('speak', (_, { emit }) => {
+    for (let index = 0; index < 600; index++) emit('word '.repeat(500));
+  });
+  const parent = workflow('parent').runWorkflow(wordy);
   const sim = new Simulation();
   sim.clock.batchSize = 16;
   const engine = await sim.open(parent);

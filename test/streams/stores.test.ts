@@ -105,7 +105,12 @@ test.each([['backup'], ['backup', '--compact'], ['salvage']])(
 );
 
 test.each([
-  ['a chunk', /^part\/(?!run\0).*\0emitted/, 'counts 2 entries', ALL.slice(0, 1)],
+  [
+    'a chunk',
+    /^part\/(?!run\0).*\0emitted/,
+    'counts 1 entries in its stream, but the store holds 0',
+    ALL.slice(0, 1),
+  ],
   ['a head', /^part\/run\0stream/, 'lacks the head', ALL.slice(1)],
   ['a source', /^part\/run\0source/, 'lacks the record', ALL.slice(1)],
   ['a row of a feed', /^feed\//, 'does not list', ALL],

@@ -57,11 +57,11 @@ export class Submissions {
       isIndependent: isDispatch && command.id === undefined,
       sizeBytes: inputBytesOf(command),
     };
-    return calls
-      .run((at) => (isDispatch ? apply(command, at) : this.#begin(command, submission)), options)
-      .then((outcome) =>
-        outcome instanceof Postponed ? this.#afterSchema(outcome, submission, options) : outcome,
-      );
+    return calls.run(
+      (at) => (isDispatch ? apply(command, at) : this.#begin(command, submission)),
+      options,
+      (outcome) => (outcome instanceof Postponed ? this.#afterSchema(outcome, submission, options) : outcome),
+    );
   }
 
   async #afterSchema(first: Postponed, submission: Submission, options: CallOptions): Promise<unknown> {

@@ -56,7 +56,10 @@ export function* gatherResults(
   const results = new WaitResults(step, dependencies, limits);
   const use = new WaitUse(waiter);
   const add = (record: RunRecord): void => {
-    const own = store.states.ownOf(record, record, runs.get(record.id)?.chunks);
+    const own =
+      record.chunks.length === 0
+        ? record.recent
+        : store.states.ownOf(record, record, runs.get(record.id)?.chunks);
     const ownKeysOnly = results.takesOwnKeys && record.parentId === id && record.sequence > sequence;
     use.add(record.id, record);
     results.add(record.id, ownKeysOnly ? own : store.states.of(record, own));

@@ -166,7 +166,7 @@ export class Commits implements Saving, Unsaved {
   }
 
   #stage(run: Run): void {
-    run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
+    this.parts.store.runs.put(run.record, run.listing);
     run.isStaged = true;
   }
 
@@ -216,7 +216,7 @@ export class Commits implements Saving, Unsaved {
       head.closed ||
       now - this.#journalSince >= JOURNAL_BUDGET.intervals * intervalMs ||
       unsaved.rows >= JOURNAL_BUDGET.batchesOfRows * batchSize ||
-      Math.max(journal.sizeBytes, unsaved.bytes) >= JOURNAL_BUDGET.bytesPerBatchedRow * batchSize ||
+      Math.max(journal.sizeBytes / 2, unsaved.bytes) >= JOURNAL_BUDGET.bytesPerBatchedRow * batchSize ||
       pending.bytes >= BYTES_WORTH_A_ROW * (unsaved.rows + SMALLEST_SNAPSHOT_ROWS)
     );
   }

@@ -1,7 +1,9 @@
 import type { Outcome, Subscriptions } from '../../../machines/supervisor.js';
 import type { Fault } from '../../rules/dependencies.js';
+import { LeanMap } from '../../rules/lean-map.js';
 import { dueAt } from '../../rules/time.js';
 import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
+import { appended } from '../../store/lists.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -25,7 +27,7 @@ interface Parts {
  * nor two wake-ups side by side repeat one.
  */
 export class Notices implements Subscriptions {
-  readonly #byRun = new Map<string, Notice[]>();
+  readonly #byRun = new LeanMap<string, Notice[]>();
   /** In order. Those that have been delivered are cleared out now and then. */
   #ordered: Notice[] = [];
   #count = 0;
@@ -122,6 +124,7 @@ export class Notices implements Subscriptions {
 
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
   faultSeenBy({ seenOrder }: Pick<RunRecord, 'seenOrder'>, id: string): Fault | undefined {
+    if (this.#count === 0) return undefined;
     return this.#of(id).find((notice) => endsCountedFault(notice, seenOrder))?.fault;
   }
 
@@ -144,7 +147,7 @@ export class Notices implements Subscriptions {
   readonly #isPending = (notice: Notice): boolean => this.#of(notice.id).includes(notice);
 
   #add(notice: Notice, waiters: readonly string[] | undefined): void {
-    this.#byRun.set(notice.id, this.#of(notice.id).concat(notice));
+    this.#byRun.set(notice.id, appended(this.#of(notice.id), notice));
     this.#ordered.push(notice);
     this.#count++;
     this.parts.wakeUp(notice, waiters);

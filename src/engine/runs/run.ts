@@ -3,7 +3,8 @@ import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { Step } from '../../definition/definition.js';
 import type { Program } from '../../rules/registry.js';
 import type { Layer } from '../../state/layers.js';
-import type { IndexEntry } from '../../store/index-entry.js';
+import type { Listing } from '../../store/index-entry.js';
+import { appended } from '../../store/lists.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Chunk } from '../../store/states.js';
 import type { Wait } from '../../store/waits.js';
@@ -32,6 +33,8 @@ export class Run {
   /** What its present phase has for the executor. */
   tasks: readonly TaskSource[] = NO_TASKS;
   resident: Resident | undefined = undefined;
+  /** Only its script's ledger knows what is in it. */
+  openCalls: object | undefined = undefined;
   readonly attempts: Attempt[] = [];
   /** All layers of the state, merged when first needed. */
   state: Layer | undefined = undefined;
@@ -84,10 +87,9 @@ export class Run {
     public program: Program | undefined,
     /** The registry's, when `program` was last found to be right. */
     public revision: number | undefined,
-    /** Undefined until it is first saved. */
-    public indexEntry: IndexEntry | undefined,
+    readonly listing: Listing,
   ) {
-    this.isStored = indexEntry !== undefined;
+    this.isStored = listing.entry !== undefined;
     this.wasLoaded = this.isStored;
     this.movedAsOf = record.updatedAt;
   }
@@ -134,7 +136,7 @@ export class Run {
 
   noteWaiter(id: string): void {
     this.waiters =
-      this.waiters && this.waiters.length < MAX_KNOWN_WAITERS ? this.waiters.concat(id) : undefined;
+      this.waiters && this.waiters.length < MAX_KNOWN_WAITERS ? appended(this.waiters, id) : undefined;
   }
 }
 

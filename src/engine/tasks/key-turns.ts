@@ -18,6 +18,7 @@ export interface KeyTurn {
  */
 export class KeyTurns {
   #first: string | undefined;
+  #last = { key: '', row: '' };
 
   constructor(
     private readonly index: ReadyIndex,
@@ -37,10 +38,8 @@ export class KeyTurns {
     for (let turn = this.#first, passed = 0; turn !== undefined && passed < MOST_PASSED_OVER; ) {
       const key = this.index.turns.require(this.prefix + turn);
       const line = this.#lineOf(key) as KeyLine;
-      if (!this.hasRoom(key)) {
-        this.#leave(line);
-        this.index.lines.put(this.prefix + key, { head: line.head, turn: undefined });
-      } else if (fits(key, line.head)) return { key, rank: line.head, turn };
+      if (!this.hasRoom(key)) this.#standAside(key, line);
+      else if (fits(key, line.head)) return { key, rank: line.head, turn };
       else passed++;
       turn = this.index.turns.next(this.prefix, turn);
     }
@@ -59,14 +58,16 @@ export class KeyTurns {
     if (head !== undefined) this.#moveHead(key, line, head);
     else {
       this.#leave(line);
-      this.index.lines.delete(this.prefix + key);
+      this.index.lines.delete(this.#rowOf(key));
     }
   }
 
   /** The key has had its turn. */
   served(key: string): void {
     const line = this.#lineOf(key);
-    if (line) this.#goToBack(key, line, line.head);
+    if (line === undefined) return;
+    if (this.hasRoom(key)) this.#goToBack(key, line, line.head);
+    else this.#standAside(key, line);
   }
 
   /** The key may have room again. */
@@ -84,12 +85,12 @@ export class KeyTurns {
   }
 
   #lineOf(key: string): KeyLine | undefined {
-    return this.index.lines.get(this.prefix + key);
+    return this.index.lines.get(this.#rowOf(key));
   }
 
   #moveHead(key: string, line: KeyLine | undefined, head: string): void {
     const keepsTurn = line?.turn !== undefined && priorityIn(line.turn) === priorityIn(head);
-    if (keepsTurn) this.index.lines.put(this.prefix + key, { head, turn: line.turn });
+    if (keepsTurn) this.index.lines.put(this.#rowOf(key), { head, turn: line.turn });
     else this.#goToBack(key, line, head);
   }
 
@@ -97,8 +98,20 @@ export class KeyTurns {
     if (line) this.#leave(line);
     const turn = priorityIn(head) + sortable(this.nextNumber());
     this.index.turns.add(this.prefix + turn, key);
-    this.index.lines.put(this.prefix + key, { head, turn });
+    this.index.lines.put(this.#rowOf(key), { head, turn });
     if (this.#first === undefined || turn < this.#first) this.#first = turn;
+  }
+
+  #standAside(key: string, line: KeyLine): void {
+    if (line.turn === undefined) return;
+    this.#leave(line);
+    this.index.lines.put(this.#rowOf(key), { head: line.head, turn: undefined });
+  }
+
+  /** One key is asked about many times in a row, and a new string would be hashed each time. */
+  #rowOf(key: string): string {
+    if (key !== this.#last.key) this.#last = { key, row: this.prefix + key };
+    return this.#last.row;
   }
 
   #leave({ turn }: KeyLine): void {

@@ -7,6 +7,8 @@ interface Usage {
   unstarted: number;
 }
 
+const UNUSED: Readonly<Usage> = { claimed: 0, unstarted: 0 };
+
 /** Holds each key to a concurrency and a rate. A key with nothing claimed takes no memory. */
 export class Limiter {
   readonly #usage = new Map<string, Usage>();
@@ -22,7 +24,7 @@ export class Limiter {
   hasRoom(key: string): boolean {
     if (this.#isUnlimited) return true;
     const { concurrency, rateLimit } = this.limit;
-    const { claimed = 0, unstarted = 0 } = this.#usage.get(key) ?? {};
+    const { claimed, unstarted } = this.#usage.get(key) ?? UNUSED;
     return claimed < concurrency && (!rateLimit || this.window.countOf(key) + unstarted < rateLimit.limit);
   }
 

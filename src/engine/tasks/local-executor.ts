@@ -105,9 +105,12 @@ export class LocalExecutor implements Executor, AttemptOwner {
     if (count === known?.count) return;
     const line = lineOf(source);
     const queue = queues.of(line.queue);
-    for (; count > 0 && !ticketIn(run, line) && this.#mayClaimAtOnce(run, queue, line.key); count--) {
+    for (; count > 0 && !ticketIn(run, line); count--) {
+      const standing = this.#standingOf(run, queue, line.key);
+      if (standing === 'behind') break;
       this.#claim(run, source, queue, line.key);
       this.#tickets.pass(run);
+      if (standing === 'ahead') queue.served(line.key);
     }
     this.#tickets.set(run, line, count);
   }
@@ -175,12 +178,20 @@ export class LocalExecutor implements Executor, AttemptOwner {
   readonly #fits = (ready: ReadyRun): boolean =>
     this.parts.slots.fits(ready[1], (this.parts.runs.get(ready[0])?.attempts.length ?? 0) > 0);
 
-  #mayClaimAtOnce(run: Run, queue: Queue, key: string): boolean {
+  /** Unless its task is `behind`, a ticket would be used as soon as it was given. */
+  #standingOf(run: Run, queue: Queue, key: string): 'alone' | 'ahead' | 'behind' {
     const { scheduler, slots } = this.parts;
-    if (!scheduler.mayClaim || !slots.hasFree || !queue.admits(key)) return false;
-    if (!slots.fits(run.heldBytes, run.attempts.length > 0)) return false;
+    const { priority, arrival } = run.record;
+    if (!scheduler.mayClaim || !slots.hasFree || !slots.fits(run.heldBytes, run.attempts.length > 0))
+      return 'behind';
+    const isAdmitted = queue.admits(key);
+    const keepsPlace = run.allowance > 0 && arrival === undefined;
+    if (!isAdmitted && !keepsPlace) return 'behind';
     const best = this.#best();
-    return best === undefined || priorityIn(rankOf(run.record.priority, 0)) < priorityIn(best.rank);
+    if (isAdmitted && (best === undefined || priorityIn(rankOf(priority, 0)) < priorityIn(best.rank)))
+      return 'alone';
+    const isNext = keepsPlace && best?.queue === queue && best.key === key;
+    return isNext && rankOf(priority, run.place) < best.place ? 'ahead' : 'behind';
   }
 
   /** Its queue stands still meanwhile, so that nothing overtakes it. */

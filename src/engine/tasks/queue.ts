@@ -16,6 +16,7 @@ import { KeyHolds } from './key-holds.js';
 import { KeyTurns } from './key-turns.js';
 import { Limiter } from './limiter.js';
 import { type Limit, type QueueSettings, UNLIMITED } from './limits.js';
+import { LineFront } from './line-front.js';
 import { RateWindow } from './rate-window.js';
 
 /** The run that is next in a queue. Lower ranks go first. */
@@ -47,8 +48,8 @@ export class Queue {
   readonly #prefix: string;
   readonly #perKey: Limiter;
   readonly #holds: KeyHolds;
-  /** The rank of the first task that has no key. */
-  #first: string | undefined;
+  /** Of the tasks that have no key. */
+  readonly #front: LineFront;
   /** The store's count when a task was last taken, and one with no key. */
   #servedAt = 0;
   #unkeyedServedAt = 0;
@@ -90,7 +91,7 @@ export class Queue {
       () => ++store.head.sequence,
       (key) => this.#hasRoomFor(key),
     );
-    this.#first = index.tasks.next(`${prefix}/`);
+    this.#front = new LineFront(index.tasks, `${prefix}/`);
     this.#watchHold();
     this.#save();
   }
@@ -99,7 +100,7 @@ export class Queue {
   head(fits: (run: ReadyRun) => boolean): Head | undefined {
     if (this.summary.queued === 0 || this.isLoading || !this.#isOpen()) return undefined;
     const keyed = this.keys.first((key, rank) => fits(this.#runAt(key, rank)));
-    const first = this.#first;
+    const { first } = this.#front;
     const isUnkeyed =
       first !== undefined &&
       (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn) &&
@@ -134,7 +135,7 @@ export class Queue {
     store.ready.tasks.add(`${this.#prefix}${key}/${rank}`, run);
     store.ready.arrivals.add(this.#prefix + sortable(arrival), since);
     if (key !== UNNAMED) this.keys.listed(key, rank);
-    else if (this.#first === undefined || rank < this.#first) this.#first = rank;
+    else this.#front.listed(rank);
     this.count(count);
   }
 
@@ -144,7 +145,7 @@ export class Queue {
     arrivals.delete(this.#prefix + rank.slice(priorityIn(rank).length));
     this.#lastHead = undefined;
     if (key !== UNNAMED) this.keys.unlisted(key, rank);
-    else if (rank === this.#first) this.#first = tasks.next(`${this.#prefix}/`, rank);
+    else this.#front.unlisted(rank);
     this.count(-count);
   }
 

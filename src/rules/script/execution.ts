@@ -2,10 +2,14 @@ import { type RunError, type RunErrorCode, WaitstateError } from '../../contract
 import { show } from '../../contract/text.js';
 import type { HandlerStep, ScriptStep } from '../../definition/definition.js';
 import { copyOut } from '../../state/copy.js';
+import { areIdentical } from '../../state/identical.js';
 import type { Layer } from '../../state/layers.js';
+import type { State } from '../../state/state.js';
+import { isPlainObject } from '../../state/state.js';
 import type { View } from '../../state/views.js';
 import { errorFor, placeOf, StepFailure } from '../failure.js';
 import { isolated } from '../isolation.js';
+import { LeanMap } from '../lean-map.js';
 import type { Program } from '../registry.js';
 import { admitObject, asRejection } from '../values.js';
 import { type CallRequest, optionOf, readCall } from './arguments.js';
@@ -33,9 +37,22 @@ const NO_CALLS: Call[] = [];
 const isWork = ({ method }: Call): boolean =>
   method === 'step' || method === 'runWorkflow' || method.startsWith('start');
 
+/** They hold nothing of the script's that could change, or keep its data in memory. */
+function arePlainOptions(options: unknown): options is State | undefined {
+  if (options === undefined) return true;
+  const isScalar = (value: unknown): boolean => typeof value === 'number' || typeof value === 'string';
+  return isPlainObject(options) && !('args' in options) && Object.values(options).every(isScalar);
+}
+
 function reject(call: Call, error: unknown): void {
   call.promise.markHandled();
   call.reject(error);
+}
+
+interface Failure {
+  readonly place?: number;
+  readonly error: RunError;
+  readonly isOwed?: boolean;
 }
 
 export type ScriptEnding =
@@ -69,15 +86,15 @@ export class Execution {
   #controller: AbortController | undefined;
   #isAborted = false;
   readonly #occurrences = new Map<string, number>();
-  readonly #plainSteps = new Map<string, HandlerStep>();
-  readonly #failures = new WeakMap<
-    object,
-    { readonly place?: number; readonly error: RunError; readonly isOwed?: boolean }
+  readonly #plainSteps = new Map<
+    string,
+    { readonly options: State | undefined; readonly step: HandlerStep }
   >();
+  #failures: WeakMap<object, Failure> | undefined;
   #lastFailure: number | undefined;
   /** Steps and starts that have not succeeded. Each had better be awaited by the end, as had those that are open. */
   readonly #failedWork: Call[] = [];
-  readonly #open = new Set<Call>();
+  readonly #open = new LeanMap<Call, Call>();
   readonly #unhandled: Unhandled = new Map();
 
   constructor(private readonly host: ScriptHost) {}
@@ -90,7 +107,7 @@ export class Execution {
   }
 
   #lostFailure(): ScriptEnding | undefined {
-    const isOwed = (error: unknown): boolean => this.#failures.get(error as object)?.isOwed === true;
+    const isOwed = (error: unknown): boolean => this.#failures?.get(error as object)?.isOwed === true;
     const lost = [...this.#unhandled.values()].find(isOwed);
     return lost === undefined ? undefined : this.#failureBy(lost);
   }
@@ -140,7 +157,7 @@ export class Execution {
     if ('error' in ending) {
       rejection = errorFor(id, copyOut(ending.error, program.limits.codecs.lenient), this.#where(call));
       this.#lastFailure = place;
-      this.#failures.set(rejection, { place, error: ending.error, isOwed: isWork(call) });
+      this.#noteFailure(rejection, { place, error: ending.error, isOwed: isWork(call) });
     } else
       rejection = new WaitstateError('aborted', `${this.#where(call)}: its signal was aborted.`, {
         id,
@@ -168,10 +185,9 @@ export class Execution {
     if (this.#state !== 'ended') this.#state = 'aborted';
     this.#isAborted = true;
     if (this.#controller) this.#signal();
-    const open = Array.from(
-      this.#open,
-      (call) => [call, contain(this.#abortError(call.name), this.#unhandled)] as const,
-    );
+    const open = this.#open
+      .values()
+      .map((call) => [call, contain(this.#abortError(call.name), this.#unhandled)] as const);
     if (open[0])
       rejectAlone(open[0][1], setImmediate, () => {
         for (const [call, error] of open) reject(call, error);
@@ -189,17 +205,11 @@ export class Execution {
   }
 
   #runObject(): object {
-    const calls = CALL_METHODS.map((method) => [
-      method,
-      (name: unknown, ...args: unknown[]) => this.#call(method, name, args),
-    ]);
-    const signal = { enumerable: true, get: (): AbortSignal => this.#signal() };
-    const patched = (name: unknown): Promise<unknown> => this.#patched(name);
-    return Object.defineProperty(
-      { id: this.host.id, ...Object.fromEntries(calls), patched },
-      'signal',
-      signal,
-    );
+    const run: Record<string, unknown> = { id: this.host.id };
+    for (const method of CALL_METHODS)
+      run[method] = (name: unknown, ...args: unknown[]) => this.#call(method, name, args);
+    run.patched = (name: unknown): Promise<unknown> => this.#patched(name);
+    return Object.defineProperty(run, 'signal', { enumerable: true, get: (): AbortSignal => this.#signal() });
   }
 
   #patched(name: unknown): Promise<unknown> {
@@ -259,7 +269,7 @@ export class Execution {
       resolve,
       reject,
     };
-    this.#open.add(call);
+    this.#open.set(call, call);
     if (this.#made.length > 0) this.#made.push(call);
     else {
       this.#made = [call];
@@ -268,16 +278,25 @@ export class Execution {
     return promise;
   }
 
-  /** A loop makes the same few steps again and again, and one with no options differs only in its handler. */
+  /** A loop makes the same few steps again and again, which mostly differ only in their handlers. */
   #read(method: CallMethod, call: CallId, args: readonly unknown[]): CallRequest {
     const { name } = call;
-    const [handler, options] = args;
-    const isPlain = method === 'step' && typeof handler === 'function' && options === undefined;
+    const handler = args[0];
+    const options = args[1];
+    const isPlain = method === 'step' && typeof handler === 'function' && arePlainOptions(options);
     const known = isPlain ? this.#plainSteps.get(name) : undefined;
-    if (known) return { kind: 'step', queueKey: undefined, step: { ...known, handler: handler as never } };
+    if (known && areIdentical(known.options, options))
+      return {
+        kind: 'step',
+        queueKey: known.options?.queueKey as string | undefined,
+        step: { ...known.step, handler: handler as never },
+      };
     const request = readCall(method, { program: this.host.program, name, args, where: this.#where(call) });
     if (isPlain && request.kind === 'step' && this.#plainSteps.size < MAX_PLAIN_STEPS)
-      this.#plainSteps.set(name, { ...request.step, handler: NOTHING });
+      this.#plainSteps.set(name, {
+        options: options && { ...options },
+        step: { ...request.step, handler: NOTHING },
+      });
     return request;
   }
 
@@ -317,7 +336,7 @@ export class Execution {
     if (refusal instanceof WaitstateError) {
       const { code, message, path } = refusal;
       const named = { ...(typeof name === 'string' && { call: name.toWellFormed() }), ...(path && { path }) };
-      this.#failures.set(contain(refusal, this.#unhandled), {
+      this.#noteFailure(contain(refusal, this.#unhandled), {
         isOwed: true,
         error: { code: code as RunErrorCode, message, step: this.host.step.name, ...named },
       });
@@ -341,7 +360,7 @@ export class Execution {
   }
 
   #returned(returned: unknown): void {
-    const forgotten = [...this.#failedWork, ...this.#open].find(
+    const forgotten = [...this.#failedWork, ...this.#open.values()].find(
       (call) => isWork(call) && !call.promise.isAwaited,
     );
     try {
@@ -360,10 +379,10 @@ export class Execution {
   /** The failed calls that an error leads to are to blame for it. */
   #failureBy(thrown: unknown): ScriptEnding {
     const blamed = [...errorsBehind(thrown)].flatMap(
-      (error) => this.#failures.get(error as object)?.place ?? [],
+      (error) => this.#failures?.get(error as object)?.place ?? [],
     );
     return {
-      failure: this.#failures.get(thrown as object)?.error ?? StepFailure.fromThrown(thrown),
+      failure: this.#failures?.get(thrown as object)?.error ?? StepFailure.fromThrown(thrown),
       blamed: blamed.length > 0 || this.#lastFailure === undefined ? blamed : [this.#lastFailure],
     };
   }
@@ -374,6 +393,10 @@ export class Execution {
     this.#state = state;
     this.#ending = ending;
     this.host.changed();
+  }
+
+  #noteFailure(error: object, failure: Failure): void {
+    this.#failures = (this.#failures ?? new WeakMap<object, Failure>()).set(error, failure);
   }
 
   #where(call?: CallId): string {

@@ -4,6 +4,7 @@ import { ownedRows } from '../audit/owned-rows.js';
 import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
 import { encodeRow } from '../codec.js';
+import { Listing } from '../index-entry.js';
 import type { RunRecord } from '../run-record.js';
 import type { Copy } from './copy.js';
 import { copyStream } from './copy-stream.js';
@@ -35,7 +36,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
       sequence: Math.max(run.sequence, run.arrival ?? 0),
       order: Math.max(run.finishOrder, run.seenOrder),
     });
-    copy.store.runs.put(run, undefined);
+    copy.store.runs.put(run, new Listing());
     count++;
     if (copy.isFull) await copy.flush();
   }
@@ -60,7 +61,7 @@ function* copyOwnRows(
     if (rewritten.has(key)) continue;
     if (!copy.take(key) && purpose !== undefined) {
       // Only a timeline or a link, or the run would be lost.
-      copy.take(key, encodeRow(key, isTimelinePage(key) ? '' : null));
+      copy.take(key, encodeRow(key, isTimelinePage(key) ? [] : null));
       if (isTimelinePage(key)) note('has lost a page of its timeline');
     }
     yield;

@@ -19,8 +19,6 @@ import type { Run } from '../../runs/run.js';
 import { OpenCalls } from './open-calls.js';
 import type { CallTask, ScriptParts } from './parts.js';
 
-const openCalls = new WeakMap<Run, OpenCalls>();
-
 /** Writes what becomes of one run's calls, and keeps its machine up to date with them. */
 export class Ledger {
   readonly progress: ScriptProgress;
@@ -31,9 +29,8 @@ export class Ledger {
     private readonly run: Run,
   ) {
     this.progress = run.record.script as ScriptProgress;
-    this.open =
-      openCalls.get(run) ?? new OpenCalls(parts.store, run.record, () => parts.commits.markDirty(run));
-    openCalls.set(run, this.open);
+    run.openCalls ??= new OpenCalls(parts.store, run.record, () => parts.commits.markDirty(run));
+    this.open = run.openCalls as OpenCalls;
   }
 
   /** The fields that every row of a call has. */

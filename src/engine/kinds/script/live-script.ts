@@ -3,6 +3,7 @@ import type { RunStatus } from '../../../contract/statuses.js';
 import { quote } from '../../../contract/text.js';
 import type { ScriptStep } from '../../../definition/definition.js';
 import { StepFailure } from '../../../rules/failure.js';
+import { LeanMap } from '../../../rules/lean-map.js';
 import type { Program, Registry } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
 import { callKey, describeCall, type Ending, type OpenCall } from '../../../rules/script/calls.js';
@@ -35,11 +36,14 @@ export class LiveScript implements Resident, StepCallOwner {
   readonly #unbegun = new Denque<Call>();
   readonly #sources: StepSources;
   /** Steps that are running, queued or between attempts, oldest first. */
-  readonly #steps = new Set<Call>();
+  readonly #steps = new LeanMap<Call, Call>();
   /** The waits that it has begun. One that is decided has its place in the replay, and is `isPlaced`. */
-  readonly #begunWaits = new Map<Call, { isPlaced: boolean; readonly unlisten: (() => void) | undefined }>();
+  readonly #begunWaits = new LeanMap<
+    Call,
+    { isPlaced: boolean; readonly unlisten: (() => void) | undefined }
+  >();
   /** Those of them that have a `signal`, and the gates that nobody has been told of. */
-  readonly #abortable = new Set<Call>();
+  readonly #abortable = new LeanMap<Call, Call>();
   readonly #newGates: OpenCall[] = [];
   readonly #onRest: (() => void)[] = [];
   readonly #mark: string;
@@ -209,7 +213,7 @@ export class LiveScript implements Resident, StepCallOwner {
     if (open === undefined) this.run.quietSince = undefined;
     if (refusal) this.#end(call, { error: this.ledger.errorOf(call, refusal) });
     else {
-      this.#steps.add(call);
+      this.#steps.set(call, call);
       if (open?.wakeAt === undefined) this.#sources.add(call, request);
     }
   }
@@ -220,7 +224,7 @@ export class LiveScript implements Resident, StepCallOwner {
     // First, so that the next pass of a loop may wait for the same signal.
     if (!this.#unbegun.isEmpty() && this.#abortsSeen !== this.withdrawals.abortCount) {
       this.#abortsSeen = this.withdrawals.abortCount;
-      for (const call of this.#abortable) this.#withdrawIfAborted(call);
+      for (const call of this.#abortable.values()) this.#withdrawIfAborted(call);
     }
     let skipped = 0;
     for (let call = this.#unbegun.peekFront(); call; call = this.#unbegun.peekAt(skipped)) {
@@ -280,7 +284,7 @@ export class LiveScript implements Resident, StepCallOwner {
     const signal = call.request?.signal;
     const unlisten = signal && this.withdrawals.listen(signal, this.run, call.key, open.number);
     this.#begunWaits.set(call, { isPlaced: false, unlisten });
-    if (signal) this.#abortable.add(call);
+    if (signal) this.#abortable.set(call, call);
     this.#withdrawIfAborted(call);
     this.#place(call, open);
   }
@@ -375,7 +379,7 @@ export class LiveScript implements Resident, StepCallOwner {
 
   #offer(): void {
     const { run, ledger } = this;
-    const oldest = this.#steps.values().next().value;
+    const oldest = this.#steps.oldest;
     for (const { name, gate, decision } of this.#newGates.length > 0 ? this.#newGates.splice(0) : [])
       if (!decision) this.parts.events.record(run, 'waiting', { call: name, gateId: gate?.id });
     ledger.progress.current = oldest?.key;

@@ -1,6 +1,7 @@
 import TinyQueue from 'tinyqueue';
 import { cannotBeMet, counting, isMet } from '../../../../machines/tally.js';
 import { linkedDependencies } from '../../../rules/dependencies.js';
+import { LeanMap } from '../../../rules/lean-map.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
 import { type CallId, callKey, isWaiting, type OpenCall, type Verdict } from '../../../rules/script/calls.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
@@ -33,7 +34,7 @@ export class OpenCalls {
   /** Those that have been decided since this was last emptied. */
   readonly decided: OpenCall[] = [];
   /** Oldest first. */
-  readonly #byKey = new Map<string, OpenCall>();
+  readonly #byKey = new LeanMap<string, OpenCall>();
   readonly #runWaits = new Set<OpenCall>();
   /** Made only once there are several waits for runs, since it takes reading all of their lists. */
   #byDependency: Map<string, Set<OpenCall>> | undefined;
@@ -60,7 +61,8 @@ export class OpenCalls {
   }
 
   get oldestWait(): OpenCall | undefined {
-    return firstWaiting(this.#byKey.values());
+    const { oldest } = this.#byKey;
+    return oldest && isWaiting(oldest) ? oldest : firstWaiting(this.#byKey);
   }
 
   get waitsOnlyForRuns(): boolean {
@@ -68,7 +70,7 @@ export class OpenCalls {
   }
 
   all(): OpenCall[] {
-    return [...this.#byKey.values()];
+    return this.#byKey.values();
   }
 
   get(id: CallId): OpenCall | undefined {

@@ -1,5 +1,6 @@
 import TinyQueue from 'tinyqueue';
 import { quote } from '../../../contract/text.js';
+import { LeanMap } from '../../../rules/lean-map.js';
 import {
   type CallOutcome,
   callKey,
@@ -20,6 +21,16 @@ import type { Environment } from '../../environment.js';
 
 // What a script is taken to keep of each call, besides its value.
 const BYTES_PER_CALL = 64;
+
+const NO_CALLS: readonly Call[] = [];
+
+/** How the calls on a past path compare with their rows. */
+interface PastMatches {
+  readonly keys: WeakMap<Call, string>;
+  /** The places of the outcomes that those calls had followed. */
+  readonly followed: Set<number | undefined>;
+  readonly altered: WeakSet<Call>;
+}
 
 export interface ReplayParts {
   readonly store: Store;
@@ -46,7 +57,7 @@ export interface PastPath {
 export class Replay {
   readonly execution: Execution;
   /** The calls that it has made and that have no outcome, by key, oldest first. */
-  readonly unsaved = new Map<string, Call>();
+  readonly unsaved = new LeanMap<string, Call>();
   /** What `run.patched` has decided since this was last emptied. */
   readonly newPatches: { readonly name: string; readonly after: number; readonly value: boolean }[] = [];
   /** Why the run is to be blocked, if a call is not the one that was saved under its name and number. */
@@ -56,18 +67,14 @@ export class Replay {
   /** Of the values that it has been given, and so may hold. */
   sizeBytes = 0;
   readonly #saved = new SavedCalls();
-  /** The rows that calls have been matched with, on a past path. */
-  readonly #matches = new WeakMap<Call, string>();
-  /** The places of the outcomes that those calls had followed. */
-  readonly #followed = new Set<number | undefined>();
-  readonly #altered = new WeakSet<Call>();
+  #past: PastMatches | undefined;
   readonly #ready = new TinyQueue<Ready>([], (a, b) => a.place - b.place);
   /** The calls that it has made and that have been sorted, until they are taken. */
-  #made: Call[] = [];
+  #made: readonly Call[] = NO_CALLS;
   /** The script has been given something, and must have a turn before it is looked at. */
   #turn: Pause | typeof TURN | undefined;
   #earlier: EarlierCalls | undefined;
-  #isPast = false;
+
   /** The key of a step that was open, and may have no row. Undefined once the script has made it. */
   #expected: string | undefined;
   #wasBehind = false;
@@ -77,8 +84,14 @@ export class Replay {
     private readonly parts: ReplayParts,
     private readonly host: Omit<ScriptHost, 'defer' | 'isSaved' | 'isPatched'>,
   ) {
+    const { id, program, step, view, changed, missed } = host;
     this.execution = new Execution({
-      ...host,
+      id,
+      program,
+      step,
+      view,
+      changed,
+      missed,
       defer: (turn) => {
         parts.environment.defer(turn);
         // A turn that others share may come before this one.
@@ -109,23 +122,23 @@ export class Replay {
 
   /** Whether it has yet to come as far as the script had. On a past path, whether that was so when the path ended. */
   get isBehind(): boolean {
-    if (this.#isPast) return this.#wasBehind;
+    if (this.#past) return this.#wasBehind;
     return this.#saved.lacksNewest && (this.#wasBehind || !this.#hasMadeExpected);
   }
 
   /** On a past path, the key under which the call was made then. Undefined if it was not. */
   pastKeyOf(call: Call): string | undefined {
-    return this.#matches.get(call);
+    return this.#past?.keys.get(call);
   }
 
   /** On a past path, whether a deploy has given the call other work than it had then. */
   isAltered(call: Call): boolean {
-    return this.#altered.has(call);
+    return this.#past?.altered.has(call) === true;
   }
 
   /** On a past path, whether the script has made what followed the call without making the call, so that it is gone. */
   hasSkipped(key: string): boolean {
-    return this.#followed.has(this.#saved.placeOf(key));
+    return this.#past?.followed.has(this.#saved.placeOf(key)) === true;
   }
 
   /** Reads the rows of the run's present visit, and starts the script. */
@@ -163,7 +176,7 @@ export class Replay {
       this.#expected = progress.current;
       this.#wasBehind = progress.isBehind;
     }
-    this.#isPast = true;
+    this.#past = { keys: new WeakMap(), followed: new Set(), altered: new WeakSet() };
     this.#turn = TURN;
     this.execution.start();
   }
@@ -184,7 +197,7 @@ export class Replay {
 
   takeMade(): readonly Call[] {
     const made = this.#made;
-    if (made.length > 0) this.#made = [];
+    this.#made = NO_CALLS;
     return made;
   }
 
@@ -211,14 +224,15 @@ export class Replay {
   }
 
   #sort(call: Call): void {
-    const saved = this.#isPast ? this.#saved.takeLike(call) : this.#saved.take(call.key);
+    const past = this.#past;
+    const saved = past ? this.#saved.takeLike(call) : this.#saved.take(call.key);
     const isExpected = this.#expected !== undefined && this.#expected === call.key;
     if (isExpected) this.#expected = undefined;
     this.#hasMadeExpected ||= isExpected;
-    if (this.#isPast) {
-      if (saved || isExpected) this.#matches.set(call, callKey(saved?.call ?? call));
-      if (saved) this.#followed.add(saved.call.after);
-      if (saved && differenceOf(saved.call, call)) this.#altered.add(call);
+    if (past) {
+      if (saved || isExpected) past.keys.set(call, callKey(saved?.call ?? call));
+      if (saved) past.followed.add(saved.call.after);
+      if (saved && differenceOf(saved.call, call)) past.altered.add(call);
     } else this.#check(call, saved);
     const lineage = saved ? saved.call.lineage : this.#earlier?.lineageOf(call);
     if (lineage === 'diverged') this.diverged ??= call;

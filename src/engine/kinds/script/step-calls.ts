@@ -5,6 +5,7 @@ import type { HandlerStep } from '../../../definition/definition.js';
 import { retryTime, type Setback } from '../../../rules/attempts.js';
 import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
 import type { HandlerIdentity } from '../../../rules/identity.js';
+import { LeanMap } from '../../../rules/lean-map.js';
 import type { Program } from '../../../rules/registry.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
 import { callRole, type Ending } from '../../../rules/script/calls.js';
@@ -47,9 +48,13 @@ export function codeOfCall(call: Call, options: HandlerStep, { limits }: Program
   };
 }
 
+function nameOf(queue = '', key: string | undefined = undefined): string {
+  return key === undefined ? queue && `${queue.length}:${queue}` : `${queue.length}:${queue}:${key}`;
+}
+
 /** A script's steps, by queue and key. */
 export class StepSources {
-  readonly #sources = new Map<string, StepCalls>();
+  readonly #sources = new LeanMap<string, StepCalls>();
 
   constructor(
     private readonly parts: ScriptParts,
@@ -57,7 +62,7 @@ export class StepSources {
   ) {}
 
   add(call: Call, { step, queueKey }: StepRequest): void {
-    const name = (step.queue ?? queueKey) === undefined ? '' : JSON.stringify([step.queue, queueKey]);
+    const name = nameOf(step.queue, queueKey);
     let source = this.#sources.get(name);
     if (source === undefined) {
       source = new StepCalls(this.parts, this.owner, step.queue, queueKey);
@@ -69,24 +74,20 @@ export class StepSources {
   inUse(): readonly TaskSource[] {
     const { tasks } = this.owner.run;
     // Most scripts have one source, from their first call to their last.
-    if (
-      this.#sources.size === 1 &&
-      tasks.length === 1 &&
-      tasks[0] === this.#sources.get('') &&
-      tasks[0]?.readyCount
-    )
-      return tasks;
+    const only = this.#sources.size === 1 ? this.#sources.oldest : undefined;
+    if (only?.readyCount) return tasks.length === 1 && tasks[0] === only ? tasks : [only];
     const running = new Set(sourcesOf(this.owner.run.attempts));
     const sources: TaskSource[] = [];
-    for (const [name, source] of this.#sources) {
-      if (source.readyCount === 0 && !running.has(source)) this.#sources.delete(name);
+    for (const source of this.#sources) {
+      if (source.readyCount === 0 && !running.has(source))
+        this.#sources.delete(nameOf(source.queue, source.key));
       else if (sources.push(source) === MAX_SOURCES) break;
     }
     return sources;
   }
 
   clear(): void {
-    for (const source of this.#sources.values()) source.clear();
+    for (const source of this.#sources) source.clear();
   }
 }
 

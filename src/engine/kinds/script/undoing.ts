@@ -116,7 +116,7 @@ export class UndoSearch {
     // Past a call that is gone lies only the rest of the script, which a cancelled run must not do.
     const isAhead = (key: string): boolean => !found.has(key) && !replay.hasSkipped(key);
     const nextDetour = (): Call | undefined =>
-      [...wanted].some(isAhead) ? [...replay.unsaved.values()].find(isNewStep) : undefined;
+      [...wanted].some(isAhead) ? replay.unsaved.values().find(isNewStep) : undefined;
     yield* this.#dry.goOn(
       () => ![...wanted].some(isAhead) || nextDetour() !== undefined,
       (call, ending) => {
