@@ -183,11 +183,11 @@ export class Calls {
     });
   }
 
-  #afterBacklog(isAffected: true | (() => boolean), job: () => void): void {
+  #afterBacklog(isAffected: () => boolean, job: () => void): void {
     const { scheduler, backlog } = this.parts;
     scheduler.call(() => {
       const pause = backlog();
-      if (pause && (isAffected === true || isAffected())) pause(() => scheduler.followUp(job));
+      if (pause && isAffected()) pause(() => scheduler.followUp(job));
       else job();
     });
   }

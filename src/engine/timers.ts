@@ -80,7 +80,7 @@ export class Timers implements Source {
     return this.#oldest.first?.at ?? Infinity;
   }
 
-  /** Call after each commit, which brings the index up to date. */
+  /** Call after each commit, which has put every record that had changed. */
   refresh(): void {
     const { runs } = this.parts.store;
     if (runs.timerChanges === this.#seenChanges) return;

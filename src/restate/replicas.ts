@@ -6,7 +6,7 @@ import type { Run } from '../engine/runs/run.js';
 import type { WorkingSet } from '../engine/runs/working-set.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
 import { isWaitingFor } from '../store/awaited-runs.js';
-import { Listing } from '../store/index-entry.js';
+import { indexEntryOf } from '../store/index-entry.js';
 import { unpackRun } from '../store/run-packing.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
@@ -176,6 +176,6 @@ export class Replicas {
   }
 
   #put(record: RunRecord): void {
-    this.parts.store.runs.put(record, new Listing(record));
+    this.parts.store.runs.put(record, indexEntryOf(record));
   }
 }

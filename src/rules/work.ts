@@ -8,7 +8,7 @@ export const ROOM = Symbol('room');
 export const TURN = Symbol('turn');
 
 /**
- * Work that may be long. Wherever it yields, other work may change runs and a snapshot may be taken. So what
+ * Work that may be long. Wherever it yields, other work may change runs and a commit may begin. So what
  * it has written by then must be safe to save, and what it has read may be out of date afterwards.
  */
 // biome-ignore lint/suspicious/noConfusingVoidType: most yields have no value

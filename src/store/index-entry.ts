@@ -9,36 +9,59 @@ export interface IndexEntry extends CensusGroup, SearchEntry {
   readonly timerAt: number | undefined;
 }
 
-export function indexEntryOf(run: RunRecord): IndexEntry {
-  const { id, sequence, createdAt, tags, workflow, version, status, isIdle } = run;
-  const hasEnded = isFinished(status);
-  return {
-    id,
-    sequence,
-    createdAt,
-    tags,
-    workflow,
-    version,
-    status,
-    isIdle,
-    step: hasEnded ? undefined : run.step,
-    kind: hasEnded ? undefined : run.kind,
-    queue: run.tickets[0]?.queue,
-    // A finished run may be retried or rerun.
-    edition: run.edition,
-    codecs: hasEnded ? undefined : run.codecs,
-    timerAt: listedTimerOf(run),
-    finishedAt: finishTimeOf(run),
-    gates: gatesOf(run),
-  };
+class Entry implements IndexEntry {
+  readonly id: string;
+  readonly sequence: number;
+  readonly createdAt: number;
+  readonly tags: IndexEntry['tags'];
+  readonly workflow: string;
+  readonly version: number;
+  status!: IndexEntry['status'];
+  isIdle!: boolean;
+  step: string | undefined;
+  kind: IndexEntry['kind'];
+  queue: string | undefined;
+  edition!: number;
+  codecs: string | undefined;
+  timerAt: number | undefined;
+  finishedAt: number | undefined;
+  gates!: readonly string[];
+
+  constructor(run: RunRecord) {
+    this.id = run.id;
+    this.sequence = run.sequence;
+    this.createdAt = run.createdAt;
+    this.tags = run.tags;
+    this.workflow = run.workflow;
+    this.version = run.version;
+  }
 }
 
-/** For a run that is under way, whose entry mostly stays as it is from one commit to the next. */
+/** With an earlier one of the same run, it changes that. */
+export function indexEntryOf(run: RunRecord, earlier?: IndexEntry): IndexEntry {
+  const entry = (earlier as Entry | undefined) ?? new Entry(run);
+  const hasEnded = isFinished(run.status);
+  entry.status = run.status;
+  entry.isIdle = run.isIdle;
+  entry.step = hasEnded ? undefined : run.step;
+  entry.kind = hasEnded ? undefined : run.kind;
+  entry.queue = run.tickets[0]?.queue;
+  // A finished run may be retried or rerun.
+  entry.edition = run.edition;
+  entry.codecs = hasEnded ? undefined : run.codecs;
+  entry.timerAt = hasEnded || run.status === 'blocked' ? undefined : timerOf(run);
+  entry.finishedAt = finishTimeOf(run);
+  entry.gates = gatesOf(run);
+  return entry;
+}
+
+/** For an unfinished run, whose entry mostly stays as it is from one commit to the next. */
 export function isListedAs(run: RunRecord, entry: IndexEntry): boolean {
   return (
     run.step === entry.step &&
     run.status === entry.status &&
-    run.status === 'running' &&
+    run.status !== 'blocked' &&
+    entry.finishedAt === undefined &&
     run.kind === entry.kind &&
     run.isIdle === entry.isIdle &&
     run.tickets[0]?.queue === entry.queue &&
@@ -47,22 +70,4 @@ export function isListedAs(run: RunRecord, entry: IndexEntry): boolean {
     timerOf(run) === entry.timerAt &&
     gatesOf(run) === entry.gates
   );
-}
-
-/** Goes with a run that is in memory, so that its record need not be read again to take it out of the indexes. */
-export class Listing {
-  /** Undefined for a new run. It may be behind, while the store holds a change to the record. */
-  entry: IndexEntry | undefined;
-  /** As of when the record was last put. */
-  timerAt: number | undefined;
-
-  /** With a record that has just been read. */
-  constructor(stored?: RunRecord) {
-    this.entry = stored && indexEntryOf(stored);
-    this.timerAt = this.entry?.timerAt;
-  }
-}
-
-export function listedTimerOf(run: RunRecord): number | undefined {
-  return isFinished(run.status) || run.status === 'blocked' ? undefined : timerOf(run);
 }

@@ -1,5 +1,5 @@
 import { badRow, decodeRow, encodeRow } from './codec.js';
-import type { IndexEntry, Listing } from './index-entry.js';
+import type { IndexEntry } from './index-entry.js';
 import { readValue, writeValue } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
 import type { Records } from './rows.js';
@@ -18,16 +18,15 @@ export class HeldRecord implements Journaled {
   timeline!: Journaled['timeline'];
   visits!: Journaled['visits'];
   isUnsaved = false;
-  /** The indexes may be behind it. */
+  /** Where it belongs. A reader works that out only when it matters. */
+  entry: IndexEntry | undefined = undefined;
+  /** The indexes are behind, and list it at `from`. */
   hasMoved = false;
-  /** Where a finished run belongs, so that its row need not be decoded. */
-  finalEntry: IndexEntry | undefined = undefined;
-  listing: Listing | undefined = undefined;
+  from: IndexEntry | undefined = undefined;
 
   constructor(
     readonly id: string,
-    /** Where the indexes list it. */
-    public listed: IndexEntry | undefined,
+
     public mayBeOnDisk: boolean,
   ) {}
 
@@ -44,8 +43,8 @@ export class HeldRecord implements Journaled {
 }
 
 interface Listener {
-  /** A change from the journal is about to be applied. It `isFirst` since the snapshot. */
-  replaying(held: HeldRecord, isFirst: boolean): void;
+  /** A change from the journal is about to be applied. */
+  replaying(held: HeldRecord): void;
 }
 
 /**
@@ -62,7 +61,7 @@ export class RecordRows implements Records {
   ) {}
 
   get(id: string): RunRecord | undefined {
-    const held = this.#heldOf(id);
+    const held = this.heldOf(id);
     const row = held ? held.row : this.common.database.get(keyOf(id));
     return row ? unpackRun(id, decodeRow(keyOf(id), row) as unknown[]) : held?.run;
   }
@@ -74,9 +73,9 @@ export class RecordRows implements Records {
   }
 
   /** For a record that is about to change. */
-  hold(id: string, listed: IndexEntry | undefined, mayBeOnDisk = listed !== undefined): HeldRecord {
+  hold(id: string, mayBeOnDisk: boolean): HeldRecord {
     const owner = this.common.owners.touch(id);
-    owner.record ??= new HeldRecord(id, listed, mayBeOnDisk);
+    owner.record ??= new HeldRecord(id, mayBeOnDisk);
     const held = owner.record as HeldRecord;
     if (!held.isUnsaved) this.common.unsaved.rows++;
     held.isUnsaved = true;
@@ -111,13 +110,21 @@ export class RecordRows implements Records {
         boolean,
         Uint8Array | undefined,
       ];
-      const isKnown = this.#heldOf(id) !== undefined;
-      const held = this.hold(id, undefined, true);
+      const isKnown = this.heldOf(id) !== undefined;
+      const held = this.hold(id, true);
       if (!isKnown) held.row = this.common.database.get(keyOf(id));
-      this.listener.replaying(held, !isKnown);
+      this.listener.replaying(held);
       if (isWhole) held.letGo();
       else held.follow(unpackChange(this.require(id), readValue(bytes as Uint8Array, 0) as unknown[]));
       held.row = isWhole && bytes ? Buffer.from(bytes) : undefined;
+    }
+  }
+
+  /** Those whose rows the next snapshot will make from their runs as they are then. */
+  *live(): Generator<HeldRecord, void> {
+    for (const { record } of this.common.owners.unsaved) {
+      const held = record as HeldRecord | undefined;
+      if (held?.run && held.row === undefined) yield held;
     }
   }
 
@@ -131,7 +138,7 @@ export class RecordRows implements Records {
     held.mayBeOnDisk = true;
   }
 
-  #heldOf(id: string): HeldRecord | undefined {
+  heldOf(id: string): HeldRecord | undefined {
     return this.common.owners.get(id)?.record as HeldRecord | undefined;
   }
 

@@ -80,7 +80,7 @@ function addOrigin(row: unknown[], run: RunRecord): void {
   if (run.inputDigest !== undefined) row.push(2, run.inputDigest);
   if (run.parentId !== undefined) row.push(3, run.parentId);
   if (run.tags !== undefined) row.push(5, run.tags);
-  if (run.trace !== undefined) row.push(6, run.trace);
+
   if (run.priority) row.push(7, run.priority);
   if (run.forkedFrom !== undefined) row.push(9, run.forkedFrom);
   if (run.cancelsWithParent) row.push(10, run.cancelsWithParent);
@@ -90,6 +90,7 @@ function addRare(row: unknown[], run: RunRecord): void {
   const { context, items, suspicion, script } = run;
   const { tally } = context;
   if (run.inherited !== undefined) row.push(4, run.inherited);
+  if (run.trace !== undefined) row.push(6, run.trace);
   if (run.hasLiterals) row.push(8, run.hasLiterals);
   if (run.edition) row.push(11, run.edition);
   if (run.aliases !== undefined) row.push(12, run.aliases);
@@ -242,7 +243,7 @@ const PLAIN_RARE: Readonly<Record<number, keyof RunRecord>> = {
   57: 'seenOrder',
 };
 
-/** Keys and values in turn, so that a patch holds only the keys that have changed. */
+/** Keys and values in turn, since an object's shape would be spelt out in every row. */
 function packState(values: State): unknown[] {
   const keys = Object.keys(values);
   const flat = new Array<unknown>(2 * keys.length);

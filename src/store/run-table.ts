@@ -3,7 +3,7 @@ import { isRunDamage } from '../rules/refusals.js';
 import { Census, type CensusGroup } from './census.js';
 import type { Family } from './family.js';
 import type { IndexEntry } from './index-entry.js';
-import { indexEntryOf, isListedAs, type Listing, listedTimerOf } from './index-entry.js';
+import { indexEntryOf, isListedAs } from './index-entry.js';
 import { sortable } from './keys.js';
 
 import { type HeldRecord, RecordRows } from './record-rows.js';
@@ -63,9 +63,9 @@ export class RunTable {
     this.#byStatus = rows.family({ name: 'status', prefixOf: (range) => `status/${range}\0`, derive });
     this.#timers = new Table(rows, 'timer', { derive, isQueue: true });
     this.#records = new RecordRows(rows, {
-      replaying: (held, isFirst) => {
-        if (isFirst) held.listed = this.#entryIfSound(held.id);
-        this.#move(held, undefined);
+      replaying: (held) => {
+        if (!held.hasMoved) this.#move(held, this.#entryIfSound(held.id));
+        held.entry = undefined;
       },
     });
     rows.records = this.#records;
@@ -85,28 +85,38 @@ export class RunTable {
     this.rows.owners.touch(id).isNew = true;
   }
 
-  /** The store may go on looking at the record, so it has to be put again after each change. */
-  put(run: RunRecord, listing: Listing): void {
+  /** For a record that has just been read, and may be put. */
+  entryOf(run: RunRecord): IndexEntry {
+    const held = this.#records.heldOf(run.id);
+    if (held?.run !== run) return indexEntryOf(run);
+    held.entry ??= indexEntryOf(run);
+    return held.entry;
+  }
+
+  /** `entry` is what the last call gave, or `entryOf`, and is brought up to date. A new run has none. */
+  put(run: RunRecord, entry: IndexEntry | undefined): IndexEntry {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    const held = this.#records.hold(run.id, listing.entry);
-    const isLast = isFinished(run.status);
-    this.#records.put(held, run, isLast);
-    held.listing = listing;
-    this.#move(held, isLast ? indexEntryOf(run) : undefined);
-    const timerAt = listedTimerOf(run);
-    if (timerAt === listing.timerAt) return;
-    listing.timerAt = timerAt;
-    this.timerChanges++;
-    this.earliestNewTimer = Math.min(this.earliestNewTimer, timerAt ?? Infinity);
+    const held = this.#records.hold(run.id, entry !== undefined);
+    this.#records.put(held, run, isFinished(run.status));
+    return this.#place(held, run, entry);
   }
 
   delete(run: RunRecord): void {
-    const held = this.#records.hold(run.id, indexEntryOf(run));
+    const held = this.#records.hold(run.id, true);
     this.#records.delete(held);
-    held.listing = undefined;
-    this.#move(held, undefined);
+    if (!held.hasMoved) this.#move(held, held.entry ?? indexEntryOf(run));
+    held.entry = undefined;
+  }
+
+  /** Call before each snapshot. A job that has paused may have changed a record since it was put. */
+  settle(): void {
+    for (const held of this.#records.live()) {
+      const run = held.run as RunRecord;
+      run.isIdle = canIdle(run);
+      if (held.entry) this.#place(held, run, held.entry);
+    }
   }
 
   /** Tells of each run that is about to be saved, until the function that it gives is called. */
@@ -153,13 +163,10 @@ export class RunTable {
     const moved = this.#moved;
     this.#moved = [];
     for (const held of moved) {
-      const { id, listed: from, run, listing } = held;
+      const { from } = held;
+      const after = held.entry ?? this.#entryIfSound(held.id);
+      held.from = undefined;
       held.hasMoved = false;
-      const isSame = run !== undefined && from?.sequence === run.sequence && isListedAs(run, from);
-      const after = isSame ? from : (held.finalEntry ?? (run ? indexEntryOf(run) : this.#entryIfSound(id)));
-      held.listed = after;
-      if (listing) listing.entry = after;
-      if (isSame) continue;
       // An id may have passed to a new run.
       const isSameRun = from?.sequence === after?.sequence;
       if (!isSameRun) this.#relist(from, undefined);
@@ -167,10 +174,22 @@ export class RunTable {
     }
   };
 
-  #move(held: HeldRecord, finalEntry: IndexEntry | undefined): void {
-    held.finalEntry = finalEntry;
-    if (!held.hasMoved) this.#moved.push(held);
+  #place(held: HeldRecord, run: RunRecord, entry: IndexEntry | undefined): IndexEntry {
+    const timerAt = entry?.timerAt;
+    const isSame = entry !== undefined && isListedAs(run, entry);
+    if (!isSame && !held.hasMoved) this.#move(held, entry && { ...entry });
+    held.entry = isSame ? entry : indexEntryOf(run, entry);
+    if (held.entry.timerAt !== timerAt) {
+      this.timerChanges++;
+      this.earliestNewTimer = Math.min(this.earliestNewTimer, held.entry.timerAt ?? Infinity);
+    }
+    return held.entry;
+  }
+
+  #move(held: HeldRecord, from: IndexEntry | undefined): void {
+    held.from = from;
     held.hasMoved = true;
+    this.#moved.push(held);
   }
 
   #entryIfSound(id: string): IndexEntry | undefined {

@@ -71,7 +71,7 @@ export function storedHead(database: Database): StoredHead {
 
 /**
  * Every table: the last snapshot, and in memory what has changed since. Reads see all of it, committed or not. Only
- * a record, with its indexes, is as of when it was last put.
+ * a record, with its indexes, may be as of when it was last put.
  */
 export class Store {
   readonly head: Head;
@@ -232,6 +232,7 @@ export class Store {
   takeSnapshot(): Map<string, Uint8Array | undefined> {
     const writes = new Map<string, Uint8Array | undefined>();
 
+    this.runs.settle();
     this.census.flush();
     this.search.times.flush();
     this.#rows.snapshotInto(writes);

@@ -1,7 +1,6 @@
 import type { Dependencies, ListedDependencies } from '../rules/dependencies.js';
 import type { OpenCall } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
-import type { Family } from './family.js';
 import { fromList, keysOf, Part } from './parts.js';
 import { Relation } from './relation.js';
 import type { Rows } from './rows.js';
@@ -82,19 +81,12 @@ export class Waits {
   readonly pins: Part<ReadonlyMap<string, Pin>>;
   /** From a dependency to the runs that wait or waited for it, each with the number of its last wait that did. */
   readonly dependents: Relation<number>;
-  readonly #waits: Family<Wait>;
+  readonly #waits: Part<Wait>;
 
   constructor(rows: Rows) {
     this.pins = new Part(rows, 'pins');
     this.dependents = new Relation(rows, 'dependent');
-    this.#waits = rows.family({
-      name: 'wait',
-      prefixOf: (id) => `part/${id}\0wait`,
-      belongsToRuns: true,
-      isFleeting: true,
-      pack: packWait,
-      unpack: unpackWait,
-    });
+    this.#waits = new Part(rows, 'wait', { isFleeting: true, pack: packWait, unpack: unpackWait });
   }
 
   get(id: string, number: number): Wait | undefined {
@@ -123,7 +115,7 @@ export class Waits {
 
   /** Under its number. */
   put(id: string, wait: Wait): void {
-    this.#waits.put(id, wait.number, wait, ID_BYTES * (wait.allIds ?? wait.ids).length);
+    this.#waits.put(id, wait, wait.number, ID_BYTES * (wait.allIds ?? wait.ids).length);
   }
 
   /** One may come twice. */

@@ -82,11 +82,11 @@ test('a reader that a prune overtakes is told, though the id is used again', asy
 });
 
 test('a long stream is pruned over several commits, each sound, through a crash', async () => {
-  // Too large to share rows.
-  const wordy = workflow('wordy').step('speak', (_, { emit }) => {
-    for (let index = 0; index < 600; index++) emit('word '.repeat(500));
-  });
-  const parent = workflow('parent').runWorkflow(wordy);
+  // They take turns, so that no two chunks share a row.
+  const speak = async (_, { emit }) => {
+    for (let index = 0; index < 300; index++) await emit(index);
+  };
+  const parent = workflow('parent').runWorkflow(workflow('talkers').parallel({ one: speak, other: speak }));
   const sim = new Simulation();
   sim.clock.batchSize = 16;
   const engine = await sim.open(parent);

@@ -41,7 +41,10 @@ export function* dispatch(
   const { definition } = programFor(registry, command);
   const { version, deadlineMs } = definition;
   const literals = command.literals ?? literalIdsOf(definition);
-  const keepsInput = command.inputDigest === undefined && command.input.sizeBytes > MAX_DIGESTED_BYTES;
+  const keepsInput =
+    definition.keepsHistory &&
+    command.inputDigest === undefined &&
+    command.input.sizeBytes > MAX_DIGESTED_BYTES;
   const inputDigest = keepsInput ? undefined : inputDigestOf(command);
   return factory.create(
     { workflow, version, deadlineMs, literals, priority, tags, trace, inputDigest, keepsInput },

@@ -166,7 +166,7 @@ export class Commits implements Saving, Unsaved {
   }
 
   #stage(run: Run): void {
-    this.parts.store.runs.put(run.record, run.listing);
+    run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
     run.isStaged = true;
   }
 

@@ -12,7 +12,6 @@ import { timeAfter } from '../../rules/time.js';
 import type { RunTrace } from '../../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
-import { Listing } from '../../store/index-entry.js';
 import { blankRecord, type RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -95,7 +94,7 @@ export class RunFactory {
       first,
       environment.now(),
     );
-    const run = new Run(record, program, (program ?? refusal) && registry.revision, new Listing());
+    const run = new Run(record, program, (program ?? refusal) && registry.revision, undefined);
     store.runs.reserve(id);
     // Nobody can be waiting for an id that has only just been made up.
     if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;

@@ -86,7 +86,8 @@ export class Events {
     if (run.record.signalsBuffered > 0 && isFinished(type as RunStatus))
       event.unconsumedSignals = store.mailboxes.countsOf(run.record);
     if (error) event.error = copyOut(error, this.decoder);
-    if (this.#held === undefined) commits.hurry();
+    // As for a caller of `result`.
+    if (this.#held === undefined && isFinished(type as RunStatus)) commits.hurry();
     commits.afterSave(() => (this.#held ? this.#held.push(event) : this.#emit(type, event)));
   }
 

@@ -8,7 +8,7 @@ import { adopt, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS, type ValueLimits } from '../../state/measure.js';
 import { type View, viewOf } from '../../state/views.js';
 import type { History } from '../../store/history.js';
-import type { States } from '../../store/states.js';
+import type { Chunk, States } from '../../store/states.js';
 import { tickOf, visitWith } from '../../store/visit.js';
 import type { Run, Visit } from './run.js';
 
@@ -104,12 +104,19 @@ export class RunStates {
     run.state = state;
     this.noteCodecs(run, patch);
     record.recent = isAllRecent ? run.state : overlay(record.recent, patch);
-    if (record.recent.sizeBytes <= MAX_RECENT_BYTES) return;
+    const mustForget = run.program?.definition.keepsHistory === false && hidesAny(patch, run.chunks);
+    if (record.recent.sizeBytes <= MAX_RECENT_BYTES && !mustForget) return;
 
     // Sizes only add up, even where keys were overwritten, so it may be small after all.
     if (patch.sizeBytes <= MAX_RECENT_BYTES) record.recent = adopt(record.recent.values, NO_LIMITS);
-    if (record.recent.sizeBytes > MAX_RECENT_BYTES) run.chunks = this.stored.fold(record, run.chunks ?? []);
+    if (record.recent.sizeBytes > MAX_RECENT_BYTES || mustForget)
+      run.chunks = this.stored.fold(record, run.chunks ?? []);
     run.state = undefined;
     this.of(run);
   }
+}
+
+/** Whether a value that the patch overwrites would stay in its chunk. */
+function hidesAny({ values }: Layer, chunks: readonly Chunk[] = []): boolean {
+  return chunks.some((chunk) => Object.keys(values).some((key) => Object.hasOwn(chunk.values, key)));
 }

@@ -3,7 +3,7 @@ import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { Step } from '../../definition/definition.js';
 import type { Program } from '../../rules/registry.js';
 import type { Layer } from '../../state/layers.js';
-import type { Listing } from '../../store/index-entry.js';
+import type { IndexEntry } from '../../store/index-entry.js';
 import { appended } from '../../store/lists.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Chunk } from '../../store/states.js';
@@ -87,9 +87,10 @@ export class Run {
     public program: Program | undefined,
     /** The registry's, when `program` was last found to be right. */
     public revision: number | undefined,
-    readonly listing: Listing,
+    /** Undefined until it is first saved. */
+    public indexEntry: IndexEntry | undefined,
   ) {
-    this.isStored = listing.entry !== undefined;
+    this.isStored = indexEntry !== undefined;
     this.wasLoaded = this.isStored;
     this.movedAsOf = record.updatedAt;
   }

@@ -4,7 +4,6 @@ import type { Registry } from '../../rules/registry.js';
 import type { Work } from '../../rules/work.js';
 import type { Decoder } from '../../state/codecs.js';
 import { unfinishedBranchesOf } from '../../store/branches.js';
-import { Listing } from '../../store/index-entry.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { StatusRange } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
@@ -88,7 +87,12 @@ export class WorkingSet implements RunSource {
       isFinished(record.status) ||
       (reason === record.blockedReason && !(canRun && registry.isBehind(record)));
     const program = canRun ? registry.get(record.workflow, record.version) : undefined;
-    const run = new Run(record, program, isSettled ? registry.revision : undefined, new Listing(record));
+    const run = new Run(
+      record,
+      program,
+      isSettled ? registry.revision : undefined,
+      this.store.runs.entryOf(record),
+    );
     if (this.#crash.ids.delete(record.id)) this.#blame(record);
     if (record.hasClaim) this.#noteInterruption(record);
     this.add(run);

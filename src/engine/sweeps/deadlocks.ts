@@ -50,7 +50,7 @@ export class Deadlocks {
     const isWaiting = waitsForRuns(record) && record.context.wakeAt === undefined;
     if (!isWaiting || !this.parts.notices.isAwaited(record.id)) return;
     this.#mark(record.id);
-    run.suspectedAt = this.parts.environment.elapsed();
+    run.suspectedAt ??= this.parts.environment.elapsed();
     this.#schedule(this.#delayMs);
   }
 
@@ -61,6 +61,12 @@ export class Deadlocks {
     this.#hasMore = true;
   }
 
+  #clear(id: string): void {
+    const run = this.parts.runs.get(id);
+    if (run) run.suspectedAt = undefined;
+    this.parts.store.suspects.delete(id);
+  }
+
   #schedule(delayMs: number): void {
     const { scheduler } = this.parts;
     if (this.#isScheduled) return;
@@ -69,7 +75,6 @@ export class Deadlocks {
   }
 
   *#search(): Work {
-    const { store } = this.parts;
     this.#hasMore = false;
 
     const suspects = yield* this.#readSuspects();
@@ -77,7 +82,7 @@ export class Deadlocks {
     // Those failures may not free the rest.
     for (const id of cycles.length > 0 ? stuck : []) yield this.#mark(id);
     for (const cycle of cycles) yield* this.#break(cycle[0] as string);
-    for (const id of this.#searched) yield store.suspects.delete(id);
+    for (const id of this.#searched) yield this.#clear(id);
     this.#searched = new Set();
     this.#isScheduled = false;
     this.#delayMs = Math.max(DELAY_MS, Math.round(cost * DELAY_MS_PER_LINK));

@@ -4,7 +4,6 @@ import { ownedRows } from '../audit/owned-rows.js';
 import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
 import { encodeRow } from '../codec.js';
-import { Listing } from '../index-entry.js';
 import type { RunRecord } from '../run-record.js';
 import type { Copy } from './copy.js';
 import { copyStream } from './copy-stream.js';
@@ -30,13 +29,17 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
     for (const _ of copyOwnRows(copy, run, mended, note)) if (copy.isFull) await copy.flush();
     for (const _ of relink(copy, run)) if (copy.isFull) await copy.flush();
     for (const _ of copyStream(copy, run, note)) if (copy.isFull) await copy.flush();
+    if (lacksInput(copy, run)) {
+      run.inputDigest = undefined;
+      note('has lost its first input, so a dispatch with its id is accepted whatever the input');
+    }
     leaveQueue(run);
     if (run.inherited !== undefined) copy.inherit(run.inherited, run.id);
     copy.cover({
       sequence: Math.max(run.sequence, run.arrival ?? 0),
       order: Math.max(run.finishOrder, run.seenOrder),
     });
-    copy.store.runs.put(run, new Listing());
+    copy.store.runs.put(run, undefined);
     count++;
     if (copy.isFull) await copy.flush();
   }
@@ -66,6 +69,12 @@ function* copyOwnRows(
     }
     yield;
   }
+}
+
+function lacksInput({ source }: Copy, { id, inputDigest }: RunRecord): boolean {
+  const isLost = (number: number): boolean =>
+    source.database.get(`part/${id}\0bulk${number === 0 ? '' : `/${number}`}`) === undefined;
+  return typeof inputDigest === 'object' && inputDigest.some(isLost);
 }
 
 /** Nothing tells whether a link is lost, so each is made again from the run's waits. */
