@@ -88,6 +88,7 @@ export function assemble(
           queues,
           slots,
           runsAhead: settings.durability === 'periodic',
+          advance: (run) => core.transitions.advance(run),
           prepare: (id) => prepare(parts, id),
           nextSuspect: () => suspects.next(),
         });

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { sortable } from './keys.js';
 import type { Rows } from './rows.js';
-import { Table } from './table.js';
+import { Table, under } from './table.js';
 
 /** What the index says of a run that has tasks to start, so that it can be passed over without being read. */
 export type ReadyRun = readonly [id: string, stateBytes: number];
@@ -26,6 +26,12 @@ export interface QueueSummary {
 
 /** Of the tasks that name no queue, and of those that have no key. */
 export const UNNAMED = '';
+
+/** The key, in the unnamed queue, of the scripts that wait on disk for room to be replayed. No digest is as short. */
+export const REPLAYS = 'replays';
+
+// Runs that keep their places come first, though they have only just been queued again.
+const LOOKED_AT_ARRIVALS = 2048;
 
 const PRIORITY_LENGTH = 16;
 const QUEUE = { isQueue: true, isFleeting: true };
@@ -58,9 +64,8 @@ export class ReadyIndex {
   }
 
   oldestQueuedAt(queue: string): number | undefined {
-    const prefix = prefixOf(queue);
-    const arrival = this.arrivals.next(prefix);
-    return arrival === undefined ? undefined : this.arrivals.require(prefix + arrival);
+    const first = this.arrivals.page(under(prefixOf(queue)), LOOKED_AT_ARRIVALS);
+    return first.length === 0 ? undefined : Math.min(...first.map(({ value }) => value));
   }
 }
 

@@ -11,6 +11,7 @@ import type { ScriptProgress } from '../rules/script/progress.js';
 import type { MergedKeys } from '../rules/timeouts.js';
 import type { RunTrace } from '../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../state/layers.js';
+import { REPLAYS } from './ready.js';
 import type { WithTimeline } from './timeline.js';
 import type { StoredVisit } from './visit.js';
 
@@ -137,7 +138,7 @@ export const wasRefused = ({ status, step }: RunRecord): boolean => status === '
 /** A queue or a timer will bring it back, so an engine that opens need not read it. */
 export function canIdle(run: RunRecord): boolean {
   if (run.hasClaim || !isAwake(run)) return false;
-  if (run.kind === 'script' && run.script?.isBusy) return false;
+  if (run.kind === 'script' && run.script?.isBusy) return run.tickets.some(({ key }) => key === REPLAYS);
   return (run.tickets[0] ?? run.context.wakeAt ?? run.items?.retryAt) !== undefined;
 }
 

@@ -266,11 +266,13 @@ describe('bad pages', () => {
 
   test('the rows of a leaf whose header is bad are kept', async () => {
     const { examine, original, pageBytes } = await lab();
+    const PAGE_HEADER_BYTES = 24;
     const bytes = Buffer.from(original);
     for (const { index } of bytes.toString('latin1').matchAll(/run\/note 25/g)) {
       const page = index - (index % pageBytes);
-      // The key may also stand in a branch, between two leaves.
-      if (bytes[page + 18] === 2) bytes[page] = 255;
+      // The key may also stand in a branch, or linger in the unused middle of a leaf that has been split.
+      const isInUse = index - page >= PAGE_HEADER_BYTES + bytes.readUInt16LE(page + 22);
+      if (bytes[page + 18] === 2 && isInUse) bytes[page] = 255;
     }
     expect(await examine(bytes)).toMatchObject({ copiedRuns: 40, counts: { damage: 1 } });
   });

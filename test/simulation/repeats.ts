@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
 import type { RunRecord } from '../../src/store/run-record.js';
 import type { SavedRun } from './saved-run.js';
 import type { World } from './world.js';
@@ -17,20 +18,20 @@ export class Repeats {
   readonly #counts = new Map<string, number>();
   /** The paths of the runs that had a claim on disk at some crash, and their records at the last. */
   readonly #interrupted = new Set<string>();
-  #claimed = new Set<RunRecord>();
+  #claimed: RunRecord[] = [];
 
   constructor(private readonly world: World) {}
 
   crashed(): void {
     const runs = [...this.world.history.kept.values()].filter(({ record }) => record.hasClaim);
     for (const { path } of runs) this.#interrupted.add(path);
-    this.#claimed = new Set(runs.map(({ record }) => record));
+    this.#claimed = runs.map(({ record }) => record);
     this.#life++;
   }
 
-  /** The record is as a crash left it. */
+  /** The record is as a crash left it, though a snapshot may have written it again. */
   wasClaimed(record: RunRecord): boolean {
-    return this.#claimed.has(record);
+    return this.#claimed.some((left) => isDeepStrictEqual(left, record));
   }
 
   wasInterrupted({ path }: SavedRun): boolean {

@@ -124,10 +124,11 @@ export class Commits implements Saving, Unsaved {
   betweenJobs(): void {
     if (!this.#isStageDue) return;
     this.#isStageDue = false;
-    for (let run = this.#unstaged.pop(); run; run = this.#unstaged.pop()) {
+    for (const run of this.#unstaged) {
       if (run.isHeld) this.#changing.push(run);
       else this.#stage(run);
     }
+    this.#unstaged.length = 0;
   }
 
   nextSaved(): Job | undefined {

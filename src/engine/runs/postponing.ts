@@ -4,6 +4,7 @@ import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Scheduler } from '../scheduler.js';
 import type { LocalExecutor } from '../tasks/local-executor.js';
+import { REPLAYS_LINE, UNNAMED_LINE } from '../tasks/tickets.js';
 import type { CatchUp } from './catch-up.js';
 import type { Run } from './run.js';
 import type { Transitions } from './transitions.js';
@@ -30,7 +31,8 @@ export function postpones(parts: Parts, run: Run): boolean {
     resident.mustGiveWay = false;
     return takeTurn(parts, run);
   }
-  const isCrowded = scheduler.isCrowded || (!resident && runs.replays.isCrowded && needsReplay(record));
+  const lacksRoom = !resident && runs.replays.isCrowded && needsReplay(record);
+  const isCrowded = scheduler.isCrowded || lacksRoom;
   if (!isNewPass && !isCrowded) return false;
   const need = needAt(record);
   const startsRuns = need === 'startChildren' || need === 'startChild' || (need === 'runScript' && !resident);
@@ -39,7 +41,7 @@ export function postpones(parts: Parts, run: Run): boolean {
   if (!mayMultiply || record.tickets.length > 0 || record.context.isPaused) return false;
   if (!isCrowded) return takeTurn(parts, run);
   run.isDue = false;
-  executor.shelve(run);
+  executor.shelve(run, lacksRoom ? REPLAYS_LINE : UNNAMED_LINE);
   return true;
 }
 

@@ -4,9 +4,9 @@ import type { Run } from './run.js';
 
 // A replay is small if so many like it fit in the room.
 const SMALL_REPLAYS = 512;
-// About what a run takes while it waits here, besides its state, and how much all of them may.
+// About what a run takes while it waits here, besides its state. All of them may take half as much as the room.
 const WAITER_BYTES = 4096;
-const CROWD_BYTES = 16 * 1024 * 1024;
+const SMALLEST_CROWD = 16;
 
 interface Commits {
   hurry(): void;
@@ -66,7 +66,7 @@ export class ReplayRoom {
 
   /** So many are waiting in memory that more should wait on disk. */
   get isCrowded(): boolean {
-    return this.#waitingBytes >= CROWD_BYTES;
+    return this.#waitingBytes >= Math.max(this.maxBytes / 2, SMALLEST_CROWD * WAITER_BYTES);
   }
 
   /** Waits for room. Gives a function to call, once, when the replay is over. */

@@ -1,6 +1,6 @@
 import type { Ending } from '../../rules/invocation.js';
 import { TURN, type Work } from '../../rules/work.js';
-import { priorityIn, type ReadyRun, rankOf } from '../../store/ready.js';
+import { priorityIn, REPLAYS, type ReadyRun, rankOf } from '../../store/ready.js';
 import type { Ticket } from '../../store/run-record.js';
 import type { Environment } from '../environment.js';
 import type { Commits } from '../runs/commits.js';
@@ -15,7 +15,7 @@ import type { Head, Queue } from './queue.js';
 import type { Queues } from './queues.js';
 import type { Slots } from './slots.js';
 import type { Attempt, TaskSource } from './task.js';
-import { type Line, lineOf, sourceIn, Tickets, ticketIn, ticketsBySource, UNNAMED_LINE } from './tickets.js';
+import { type Line, lineOf, REPLAYS_LINE, sourceIn, Tickets, ticketIn, ticketsBySource } from './tickets.js';
 
 const CLOSING = 'The engine is closing.';
 const SLOW_LOAD_MS = 2;
@@ -37,6 +37,7 @@ interface Parts {
   readonly slots: Slots;
   readonly taps: Taps;
   readonly streams: StreamWriter;
+  advance(run: Run): void;
   /** Brings a run into memory, and has its need met. */
   prepare(id: string): Work<Run | undefined>;
   /** The job that gives a suspect its turn, if one is due. */
@@ -116,8 +117,8 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   /** Lets a run that has no task wait on disk, as if it had one, until there is a slot for it. */
-  shelve(run: Run): void {
-    this.#tickets.set(run, UNNAMED_LINE, 1);
+  shelve(run: Run, line: Line): void {
+    this.#tickets.set(run, line, 1);
   }
 
   withdraw(run: Run): void {
@@ -141,6 +142,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     const turn = this.parts.nextSuspect();
     if (turn) return turn;
     const head = this.#best();
+    if (head?.key === REPLAYS) return () => this.#unshelve(head);
     return head && (this.#claimOf(head) ?? (() => this.#load(head)));
   }
 
@@ -175,8 +177,10 @@ export class LocalExecutor implements Executor, AttemptOwner {
     return this.parts.slots.hasFree ? this.parts.queues.best(this.#fits) : undefined;
   }
 
-  readonly #fits = (ready: ReadyRun): boolean =>
-    this.parts.slots.fits(ready[1], (this.parts.runs.get(ready[0])?.attempts.length ?? 0) > 0);
+  readonly #fits = (ready: ReadyRun, key: string): boolean =>
+    key === REPLAYS
+      ? !this.parts.runs.replays.isCrowded
+      : this.parts.slots.fits(ready[1], (this.parts.runs.get(ready[0])?.attempts.length ?? 0) > 0);
 
   /** Unless its task is `behind`, a ticket would be used as soon as it was given. */
   #standingOf(run: Run, queue: Queue, key: string): 'alone' | 'ahead' | 'behind' {
@@ -192,6 +196,16 @@ export class LocalExecutor implements Executor, AttemptOwner {
       return 'alone';
     const isNext = keepsPlace && best?.queue === queue && best.key === key;
     return isNext && rankOf(priority, run.place) < best.place ? 'ahead' : 'behind';
+  }
+
+  /** Its replay waits for room in memory from here on, and holds up no task. */
+  #unshelve(head: Head): void {
+    const { runs, queues, advance } = this.parts;
+    const run = runs.damaged.unlessMet(() => runs.load(head.run[0]));
+    if (run) this.#tickets.set(run, REPLAYS_LINE, 0);
+    else queues.dropHead(head);
+    head.queue.served(head.key);
+    if (run) advance(run);
   }
 
   /** Its queue stands still meanwhile, so that nothing overtakes it. */

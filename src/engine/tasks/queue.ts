@@ -97,14 +97,14 @@ export class Queue {
   }
 
   /** Undefined if none of its tasks may start now. A key whose first task does not fit is passed over. */
-  head(fits: (run: ReadyRun) => boolean): Head | undefined {
+  head(fits: (run: ReadyRun, key: string) => boolean): Head | undefined {
     if (this.summary.queued === 0 || this.isLoading || !this.#isOpen()) return undefined;
-    const keyed = this.keys.first((key, rank) => fits(this.#runAt(key, rank)));
+    const keyed = this.keys.first((key, rank) => fits(this.#runAt(key, rank), key));
     const { first } = this.#front;
     const isUnkeyed =
       first !== undefined &&
       (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn) &&
-      fits(this.#runAt(UNNAMED, first));
+      fits(this.#runAt(UNNAMED, first), UNNAMED);
     const next = isUnkeyed ? { key: UNNAMED, rank: first } : keyed;
     if (next === undefined) return undefined;
     const { key, rank } = next;

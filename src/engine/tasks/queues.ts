@@ -34,7 +34,7 @@ export class Queues {
   }
 
   /** The next to be claimed, of the heads that pass the test: by priority, then in order of arrival. */
-  best(mayStart: (run: ReadyRun) => boolean): Head | undefined {
+  best(mayStart: (run: ReadyRun, key: string) => boolean): Head | undefined {
     if (this.queuedCount === 0) return undefined;
     let best: Head | undefined;
     for (const queue of this.#queues.values()) {

@@ -1,4 +1,4 @@
-import { digestOf, type ReadyRun, UNNAMED } from '../../store/ready.js';
+import { digestOf, REPLAYS, type ReadyRun, UNNAMED } from '../../store/ready.js';
 import type { Ticket } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Commits } from '../runs/commits.js';
@@ -10,6 +10,8 @@ import type { TaskSource } from './task.js';
 export type Line = Pick<Ticket, 'queue' | 'key'>;
 
 export const UNNAMED_LINE: Line = { queue: UNNAMED, key: UNNAMED };
+
+export const REPLAYS_LINE: Line = { queue: UNNAMED, key: REPLAYS };
 
 /** How many handlers a run may start from one place in line. */
 const MOST_IN_A_ROW = 100;
