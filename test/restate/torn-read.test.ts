@@ -10,13 +10,13 @@ test('a read that fails on shards which no longer fit is answered, not left for 
   expect(await stored.view(read, (error) => error)).toBeInstanceOf(TypeError);
 });
 
-test('so is one that fails to upgrade a run, because a turn has converted some of its shards meanwhile', async () => {
-  // A record of format 2, with one page of its timeline.
+test('so is one that fails to upgrade a run, because a shard does not fit its record', async () => {
+  // A record of format 2.
   const record = ['flow', 1, 1, 0, 0, 'completed', null, null, 'completed', {}, 0, [], [1, []], 1, 26, 1];
   const shardOf = (key, value) => new Map([[key, encodeRow(key, value)]]);
   const state = {
-    run: { index: { inline: new Map([['main', shardOf('run/a', record)]]), apart: new Set(['timeline-0']) } },
-    'shard/timeline-0': shardOf('part/a\0timeline/0', 'text, as format 3 has it'),
+    run: { index: { inline: new Map([['main', shardOf('run/a', record)]]), apart: new Set(['dependencies']) } },
+    'shard/dependencies': shardOf('part/a\0dependencies', 'no list'),
   };
   const stored = await StoredRun.read({ key: 'run:a', get: async (key) => state[key] });
   expect(

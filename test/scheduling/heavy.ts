@@ -66,8 +66,9 @@ async function growth(engine, dispatch) {
     globalThis.gc();
     return process.memoryUsage().heapUsed;
   }
-  const before = await heapAfter(count / 2);
-  return { bytesPerRun: ((await heapAfter(count)) - before) / count };
+  const heaps = [await heapAfter(count / 2), await heapAfter(count), await heapAfter(count)];
+  // A leak shows in each round, and code that the runtime compiles meanwhile in one.
+  return { bytesPerRun: Math.min(heaps[1] - heaps[0], heaps[2] - heaps[1]) / count };
 }
 
 const JOBS = {

@@ -1,5 +1,6 @@
 import Denque from 'denque';
 import type { Work } from '../../rules/work.js';
+import { REPLAYS } from '../../store/ready.js';
 import type { Run } from './run.js';
 
 // A replay is small if so many like it fit in the room.
@@ -72,7 +73,8 @@ export class ReplayRoom {
   /** Waits for room. Gives a function to call, once, when the replay is over. */
   *enter(run: Run, sizeBytes: number, commits: Commits): Work<() => void> {
     const isSmall = sizeBytes <= this.maxBytes / SMALL_REPLAYS;
-    const line = run.record.tickets.length > 0 ? this.#queued : isSmall ? this.#small : this.#large;
+    const isQueued = run.record.tickets.some(({ key }) => key !== REPLAYS);
+    const line = isQueued ? this.#queued : isSmall ? this.#small : this.#large;
     if (!line.takeAtOnce(sizeBytes)) {
       const ownBytes = WAITER_BYTES + run.heldBytes;
       this.#waitingBytes += ownBytes;
