@@ -53,6 +53,8 @@ interface Ports<Tasks extends Executor> {
   readonly voidChunks: DiscardParts['voidChunks'];
   /** For the sweeps that reach a run's children, where those are not in the store. */
   adaptPerformers?(performers: Performers): Performers;
+  /** For a host whose commits share threads with them. */
+  hasRunningHandlers?(): boolean;
   postpones(run: Run): boolean;
   suspect(run: Run): void;
   /** For a host that keeps parked scripts in memory. */
@@ -104,6 +106,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     environment,
     intervalMs: ground.snapshotIntervalMs,
     hasJournal: ground.hasJournal,
+    hasRunningHandlers: () => ports.hasRunningHandlers?.() ?? false,
     fail,
   });
   const events = new Events(store, commits, environment, ground.decoder);

@@ -62,7 +62,7 @@ export class WaitResults {
     const entries = this.#entries;
     const named = this.dependencies.names?.filter(([, id]) => entries.has(id));
     if (resultKey !== undefined && single) return this.#adopt({ [resultKey]: entries.values().next().value });
-    const results: State = Object.fromEntries(named?.map(([name, id]) => [name, entries.get(id)]) ?? entries);
+    const results = tableOf(named?.map(([name, id]) => [name, entries.get(id)] as const) ?? entries);
     return this.#adopt(resultKey === undefined ? results : { [resultKey]: results });
   }
 
@@ -107,4 +107,11 @@ export class WaitResults {
     const advice = `${byKey}The option "select" stores only what you need.`;
     return new StepFailure('limit_exceeded', `${problem} ${cause} ${advice}`, path ? { path } : {});
   }
+}
+
+/** Like `Object.fromEntries`, which would make a new hidden class for each id. */
+function tableOf(entries: Iterable<readonly [string, unknown]>): State {
+  const table: Record<string, unknown> = Object.create(null);
+  for (const [key, value] of entries) table[key] = value;
+  return Object.setPrototypeOf(table, Object.prototype);
 }

@@ -70,8 +70,8 @@ export abstract class CheckedDatabase implements Database {
     this.lmdb.refresh();
   }
 
-  async commit(writes: Writes): Promise<void> {
-    await this.lmdb.commit(writes);
+  async commit(writes: Writes, amidHandlers?: boolean): Promise<void> {
+    await this.lmdb.commit(writes, amidHandlers);
     // Writing to a deleted file succeeds, and is lost.
     if (this.isDeleted) throw new Error(`${DATA_FILE} was deleted or replaced while it was open`);
     // There LMDB flushes the drive for a commit's pages, but not for the header that makes them count.

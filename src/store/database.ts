@@ -15,8 +15,8 @@ export interface Database {
   readonly damagedIndexes?: Iterable<string>;
   get(key: string): Uint8Array | undefined;
   scan(range: KeyRange): { key: string; value: Uint8Array }[];
-  /** All or nothing, and on disk when it resolves. One at a time. */
-  commit(writes: Writes): Promise<void>;
+  /** All or nothing, and on disk when it resolves. One at a time. `amidHandlers` may be using the threads that it needs. */
+  commit(writes: Writes, amidHandlers?: boolean): Promise<void>;
   /** Copies the last commit into a new or empty directory. A compact copy has no free pages. */
   backup(directory: string, options?: { readonly compact: boolean }): Promise<void>;
   /** Calls back, until it closes, when another process may have written. A simulation has no such thing. */

@@ -7,6 +7,7 @@ import type { Database, KeyRange, Writes } from './database.js';
 import { hasCode, MAX_READERS, PRIVATE_FILE, reserveReadersFile } from './files.js';
 import { lmdb } from './native.js';
 import { type TableLocks, tableLocks } from './table-locks.js';
+import { hasFreeThread, isProbing, POOL_PATIENCE_MS } from './thread-pool.js';
 
 // lmdb's own key encoding gives control characters a meaning, and they separate the fields of our keys.
 const UTF8_KEYS = {
@@ -39,11 +40,14 @@ function openRoot(directory: string, readOnly: boolean): RootDatabase<Uint8Array
     encoding: 'binary',
     keyEncoder: UTF8_KEYS,
     ...{ permissionsMode: PRIVATE_FILE },
+    // Otherwise a small batch is begun only in the next turn of the event loop, behind all that this one starts.
+    ...{ txnStartThreshold: 1, batchStartThreshold: -1 },
   });
 }
 
 export class LmdbDatabase implements Database {
   #closing: Promise<void> | undefined;
+  #wasSlow = false;
 
   constructor(
     private readonly root: RootDatabase<Uint8Array, string>,
@@ -69,19 +73,24 @@ export class LmdbDatabase implements Database {
     }
   }
 
-  commit(writes: Writes): Promise<void> {
-    return this.locks.commit(() => this.#write(writes));
+  async commit(writes: Writes, amidHandlers = false): Promise<void> {
+    const startedAt = performance.now();
+    const isPoolInDoubt = amidHandlers || this.#wasSlow || isProbing();
+    const mustBlock = isPoolInDoubt && !(await hasFreeThread());
+    await this.locks.commit(() => this.#write(writes, mustBlock));
+    this.#wasSlow = performance.now() - startedAt > POOL_PATIENCE_MS;
   }
 
-  async #write(writes: Writes): Promise<void> {
+  async #write(writes: Writes, mustBlock: boolean): Promise<void> {
+    // Nothing in here may throw: a batch would commit the writes before it.
+    const write = (): void => {
+      for (const [key, value] of writes) {
+        if (value === undefined) this.root.remove(key);
+        else this.root.put(key, value);
+      }
+    };
     try {
-      // Nothing in here may throw: lmdb would commit the writes before it.
-      await this.root.batch(() => {
-        for (const [key, value] of writes) {
-          if (value === undefined) this.root.remove(key);
-          else this.root.put(key, value);
-        }
-      });
+      await (mustBlock ? this.root.transactionSync(write) : this.root.batch(write));
     } catch (error) {
       // The real cause is a second promise, which would otherwise be an unhandled rejection.
       const { commitError } = error as { commitError?: Promise<never> };

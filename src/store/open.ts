@@ -119,9 +119,9 @@ class OwnedDatabase extends CheckedDatabase {
     });
   }
 
-  override async commit(writes: Writes): Promise<void> {
+  override async commit(writes: Writes, amidHandlers?: boolean): Promise<void> {
     if (this.hasVisitor) this.#news?.describe(this, writes);
-    await super.commit(writes);
+    await super.commit(writes, amidHandlers);
     if (this.hasVisitor) this.#news?.announce();
   }
 

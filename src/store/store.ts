@@ -215,16 +215,16 @@ export class Store {
   }
 
   /** Saves all changes as one entry of the journal. */
-  commit(): Promise<void> {
+  commit(amidHandlers = false): Promise<void> {
     const { sequence, order, closed } = this.head;
     const writes = new Map<string, Uint8Array | undefined>();
     this.journal.append([sequence, order, closed, this.#rows.takeChanges()], writes);
-    return this.#write(writes);
+    return this.#write(writes, amidHandlers);
   }
 
   /** Saves all changes in their tables, with those of the journal, whose entries it deletes. */
-  async snapshot(): Promise<void> {
-    await this.#write(this.takeSnapshot());
+  async snapshot(amidHandlers = false): Promise<void> {
+    await this.#write(this.takeSnapshot(), amidHandlers);
     this.#rows.snapshotEnded();
   }
 
@@ -241,13 +241,13 @@ export class Store {
     return writes;
   }
 
-  async #write(writes: Map<string, Uint8Array | undefined>): Promise<void> {
+  async #write(writes: Map<string, Uint8Array | undefined>, amidHandlers: boolean): Promise<void> {
     const hasShared = this.#sharedRows.pending.rows > 0;
     this.calls.withNewGates.clear();
     this.#wasClosed = this.head.closed;
     if (hasShared) this.#sharedRows.snapshotInto(writes);
     this.disk.addTo(writes);
-    await this.database.commit(writes);
+    await this.database.commit(writes, amidHandlers);
     this.disk.committed(writes);
     if (hasShared) this.#sharedRows.snapshotEnded();
   }

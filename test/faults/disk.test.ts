@@ -8,7 +8,7 @@ import { testEngine } from '../support/engines.js';
 import { tempDirectory } from '../support/stores.js';
 import { codeOf, rejection } from '../support/until.js';
 import { bytesOf, dataPath, largeStore, note, smallStore } from './stores.js';
-import { runOrSkip, runScript } from './tools.js';
+import { namedPipe, runOrSkip, runScript } from './tools.js';
 
 const NOBODY = 65_534;
 
@@ -56,6 +56,13 @@ describe('a failed write stops the engine and keeps the last snapshot', () => {
   test('on a full disk', async (context) => {
     const { path, remount } = smallDisk(context);
     const report = await write({ path });
+    remount('size=16m');
+    await expectCleanStop(path, report, /No space left|disk is full/);
+  });
+
+  test('on a full disk, while handlers fill the thread pool', async (context) => {
+    const { path, remount } = smallDisk(context);
+    const report = await write({ path, pipe: namedPipe(context) });
     remount('size=16m');
     await expectCleanStop(path, report, /No space left|disk is full/);
   });

@@ -1,7 +1,9 @@
 import { execFile, spawnSync } from 'node:child_process';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import type { TestContext } from 'vitest';
 import { bundled } from '../support/scripts.js';
+import { tempDirectory } from '../support/stores.js';
 
 /** Runs a command that the test cannot do without, and skips the test, saying why, if it fails here. */
 export function runOrSkip({ skip }: TestContext, command: string, ...args: string[]): void {
@@ -17,4 +19,10 @@ export async function runScript(script: URL, argument: object, straceOptions?: s
   const [command, ...args] = straceOptions ? ['strace', '-f', '-qq', ...straceOptions, ...node] : node;
   const options = { cwd: new URL('../..', import.meta.url), timeout: 110_000 };
   return (await promisify(execFile)(command, args, options)).stdout;
+}
+
+export function namedPipe(context: TestContext): string {
+  const path = join(tempDirectory(), 'pipe');
+  runOrSkip(context, 'mkfifo', path);
+  return path;
 }

@@ -1,9 +1,11 @@
 // Dispatches runs until the store fails, in a process under some restriction, and reports what it saw.
 import { execFileSync } from 'node:child_process';
+import { open, openSync } from 'node:fs';
 import { openEngine, workflow } from 'waitstate';
 
-const { path, uid, maxFileBytes } = JSON.parse(process.argv[2]);
-const parked = workflow('parked').step('hang', () => new Promise(() => {}));
+const { path, uid, maxFileBytes, pipe } = JSON.parse(process.argv[2]);
+// Opening a named pipe holds a thread of libuv's pool until its other end is opened.
+const parked = workflow('parked').step('hang', () => new Promise(() => pipe && open(pipe, () => {})));
 const codeOf = (call) =>
   call.then(
     () => 'resolved',
@@ -25,6 +27,7 @@ async function write(engine) {
       later: await codeOf(engine.status('first')),
     });
   }
+  if (pipe) openSync(pipe, 'r+');
   return { ...report, close: await codeOf(engine.close({ timeout: 0 })) };
 }
 

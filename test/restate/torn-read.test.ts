@@ -15,7 +15,9 @@ test('so is one that fails to upgrade a run, because a shard does not fit its re
   const record = ['flow', 1, 1, 0, 0, 'completed', null, null, 'completed', {}, 0, [], [1, []], 1, 26, 1];
   const shardOf = (key, value) => new Map([[key, encodeRow(key, value)]]);
   const state = {
-    run: { index: { inline: new Map([['main', shardOf('run/a', record)]]), apart: new Set(['dependencies']) } },
+    run: {
+      index: { inline: new Map([['main', shardOf('run/a', record)]]), apart: new Set(['dependencies']) },
+    },
     'shard/dependencies': shardOf('part/a\0dependencies', 'no list'),
   };
   const stored = await StoredRun.read({ key: 'run:a', get: async (key) => state[key] });

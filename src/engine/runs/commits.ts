@@ -26,6 +26,7 @@ interface Parts {
   readonly intervalMs: number;
   /** Without one, each commit is a snapshot. */
   readonly hasJournal: boolean;
+  hasRunningHandlers(): boolean;
   fail(error: unknown): void;
 }
 
@@ -196,7 +197,8 @@ export class Commits implements Saving, Unsaved {
     this.#committingSince = this.#changedAt;
     this.#changedAt = undefined;
     if (store.journal.isEmpty) this.#journalSince = startedAt;
-    (this.#isSnapshotDue(startedAt) ? store.snapshot() : store.commit()).then(() => {
+    const amidHandlers = this.parts.hasRunningHandlers();
+    (this.#isSnapshotDue(startedAt) ? store.snapshot(amidHandlers) : store.commit(amidHandlers)).then(() => {
       const durationMs = Math.round(environment.elapsed() - startedAt);
       this.#last = { count: this.#last.count + 1, at: environment.now(), durationMs };
       this.#committingSince = undefined;

@@ -31,6 +31,10 @@ export class Slots {
     return this.holders.length + this.#reserved < this.parts.concurrency;
   }
 
+  get hasStarted(): boolean {
+    return this.holders.length > this.#unstarted;
+  }
+
   get hasReserved(): boolean {
     return this.#reserved > 0;
   }
