@@ -4,6 +4,7 @@ import { startEngine } from '../../src/engine/engine.js';
 import type { Environment } from '../../src/engine/environment.js';
 import { readSettings, registryOf } from '../../src/engine/settings.js';
 import type { Database, Writes } from '../../src/store/database.js';
+import { Onlooker } from './onlooker.js';
 import type { Surroundings } from './surroundings.js';
 
 export interface Crash {
@@ -17,6 +18,8 @@ export interface Crash {
 export interface Sabotage {
   database?(database: Database): Database;
   environment?(environment: Environment): Environment;
+  /** The disk as another process sees it. */
+  onlooker?(database: Database): Database;
   readonly options?: Partial<EngineOptions>;
   readonly needsJournal?: boolean;
   /** How long each signal and answer takes to reach the engine. */
@@ -36,6 +39,8 @@ export interface Setup {
 }
 
 const MAX_TURNS = 100_000;
+// So that it has both single commits and several to catch up with.
+const LOOKS = { of: 7, at: [1, 2] };
 
 /** The process that runs a trial's engines, and dies at the commits that the plan names. */
 export abstract class Host<World extends Surroundings = Surroundings> {
@@ -46,6 +51,7 @@ export abstract class Host<World extends Surroundings = Surroundings> {
   readonly sweepsAt: string[][] = [];
   /** Tells the open engine that another process has written. */
   protected ring: (() => void) | undefined;
+  readonly #onlooker: Onlooker;
   #turns = 0;
 
   constructor(
@@ -53,7 +59,10 @@ export abstract class Host<World extends Surroundings = Surroundings> {
     readonly setup: Setup,
     private readonly plan: readonly Crash[],
     protected readonly sabotage: Sabotage,
-  ) {}
+  ) {
+    const disk = world.disk.open();
+    this.#onlooker = new Onlooker(disk, sabotage.onlooker?.(disk));
+  }
 
   abstract run(): Promise<void>;
   /** A commit begins. Gives what to call if it reaches the disk. */
@@ -121,9 +130,15 @@ export abstract class Host<World extends Surroundings = Surroundings> {
       }
       // Until its first crash, a trial repeats the commits of the one without any.
       if (this.plan.length === 0 || fate) this.audit();
+      if (fate || (this.plan.length === 0 && LOOKS.at.includes(this.commits % LOOKS.of))) this.#look();
       if (fate) this.#crash();
       else world.clock.after(world.random.pick([0, 0, 1, 3]), acknowledge);
     });
+  }
+
+  #look(): void {
+    // A bug that is planted in the engine's store would only be found twice.
+    if (!this.sabotage.database) this.world.check('another process', () => this.#onlooker.look());
   }
 
   #crash(): void {

@@ -130,6 +130,11 @@ const voided =
   (undo) =>
     fates.includes(undo.fate?.is) ? { ...undo, fate: { is: 'void' } } : undo;
 
+/** Another process never notices a snapshot, and so waits for entries of the journal that are gone. */
+const missingSnapshots: Sabotage = {
+  onlooker: (inner) => ({ ...inner, get: (key) => (key === 'head' ? undefined : inner.get(key)) }),
+};
+
 const SCRIPTS = /"workingSet":1.*"kind":"script"/;
 
 /**
@@ -271,6 +276,7 @@ test.each([
     /sleeps through the timer of/,
     SCRIPTS,
   ],
+  ['a reader that misses a snapshot', missingSnapshots, /^another process: /],
   [
     "a script's wait that misses a finish",
     { ...misreadingParts('openCall', deafened), skipsAudit: false },
