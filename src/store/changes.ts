@@ -4,6 +4,7 @@ import { orderOf } from './keys.js';
 export type Key = string | number;
 
 const FEW = 6;
+const MAX_CLEARED = 8;
 // Rows that nobody reads in order any more are not kept in order.
 const MAX_UNREAD_EDITS = 256;
 
@@ -36,8 +37,8 @@ export class Change<Value> {
 /** The changed rows of one kind and one owner. They are in order only while that is asked for. */
 export class ChangedRows<Value> {
   size = 0;
-  /** No row has this key or a lower one. Without it, a queue would pass all its deleted rows at each look. */
-  clearedTo: Change<Value> | undefined = undefined;
+  /** By the order at which each starts: stretches that hold no row, up to and with a deleted one. */
+  #cleared: Map<string, Change<Value>> | undefined;
   /** Most owners have a row or two, which need no map. */
   #first: Change<Value> | undefined;
   #byKey: Map<Key, Change<Value>> | undefined;
@@ -60,6 +61,23 @@ export class ChangedRows<Value> {
     this.#unreadEdits = 0;
     this.#sorted ??= this.#all().sort((a, b) => (a.order < b.order ? -1 : 1));
     return this.#sorted;
+  }
+
+  clearedTo(start: string): Change<Value> | undefined {
+    return this.#cleared?.get(start);
+  }
+
+  /** Without this, a queue would pass all its deleted rows at each look. */
+  noteCleared(start: string, last: Change<Value>): void {
+    if (this.#cleared === undefined || this.#cleared.size > MAX_CLEARED) this.#cleared = new Map();
+    this.#cleared.set(start, last);
+  }
+
+  /** Call before a row changes. */
+  touch(change: Change<Value>): void {
+    if (this.#cleared === undefined) return;
+    for (const [start, last] of this.#cleared)
+      if (change.order <= last.order && change.order >= start) this.#cleared.delete(start);
   }
 
   /** How many sort before it. */

@@ -148,7 +148,7 @@ export class Family<Value> implements RowKind {
       this.#holdsValues
         ? { key, value: held as Value }
         : new StoredRow(key, this.layout.prefixOf(owner), held as Uint8Array, this);
-    return mergedPage(disk, changed, rowOf, range, limit);
+    return mergedPage(disk, changed, rowOf, range, limit, !this.common.isShared);
   }
 
   /** The same, but bad rows are warned of and left out, and do not count towards the limit. */
@@ -257,7 +257,7 @@ export class Family<Value> implements RowKind {
       change = new Change<Held>(owner, key, mayBeOnDisk ?? !this.#isNew(owner));
       changed.add(change);
     }
-    if (changed.clearedTo && change.order <= changed.clearedTo.order) changed.clearedTo = undefined;
+    changed.touch(change);
     return change;
   }
 

@@ -4,6 +4,8 @@ import type { Database } from './database.js';
 /** What the families of one store have in common. */
 export interface Common {
   readonly database: Database;
+  /** Other processes write these rows too. */
+  readonly isShared: boolean;
   readonly owners: Owners;
   /** What the next commit has to hold, and what the next snapshot has to. */
   readonly pending: Amount;

@@ -23,7 +23,10 @@ export class Rows implements Common {
   readonly unsaved: Amount = { rows: 0, bytes: 0 };
   readonly #families = new Map<string, Family<never>>();
 
-  constructor(readonly database: Database) {}
+  constructor(
+    readonly database: Database,
+    readonly isShared = false,
+  ) {}
 
   /** The same name gives the same family. */
   family<Value>(layout: Layout<Value>): Family<Value> {

@@ -1,5 +1,5 @@
 import { countWhile } from '../rules/search.js';
-import type { ChangedRows } from './changes.js';
+import type { Change, ChangedRows } from './changes.js';
 import { orderOf } from './keys.js';
 
 /** Keys are what follows their owner's prefix. */
@@ -21,6 +21,7 @@ export type DiskReader<Value> = (range: Range, limit: number) => readonly Row<Va
 // Pages grow, because many scans stop after a row or two.
 const FIRST_PAGE_ROWS = 16;
 const MAX_PAGE_ROWS = 1024;
+const LONG_STRETCH = 32;
 
 const beyond = (range: Range, key: string): Range =>
   range.reverse ? { ...range, before: key } : { ...range, after: key };
@@ -36,20 +37,27 @@ export function* inPages<Value>(read: DiskReader<Value>, whole: Range): Generato
   }
 }
 
-/** The rows on disk, with those in memory laid over them. */
+/** The rows on disk, with those in memory laid over them. `isSoleWriter` if no row reaches the disk but through those. */
 export function mergedPage<Value, Held>(
   read: DiskReader<Value>,
   changed: ChangedRows<Held>,
   rowOf: (key: string, held: Held) => Row<Value>,
   asked: Range & { readonly from?: string },
   limit: number,
+  isSoleWriter = false,
 ): Row<Value>[] {
   const { reverse = false } = asked;
-  const isFromStart = !reverse && asked.after === undefined && asked.from === undefined;
-  const range =
-    isFromStart && changed.clearedTo ? { ...asked, after: changed.clearedTo.key as string } : asked;
+  const startOf = ({ after }: Range): string =>
+    orderOf(after === undefined ? (asked.from ?? '') : `${after}\0`);
+  const start = startOf(asked);
+  const cleared = reverse ? undefined : changed.clearedTo(start);
+  const range = cleared ? { ...asked, after: cleared.key as string } : asked;
   const changes = changed.inOrder();
-  const first = changed.placeOf(orderOf(range.after === undefined ? (asked.from ?? '') : `${range.after}\0`));
+  const first = changed.placeOf(cleared ? startOf(range) : start);
+  // A stretch is remembered where looks are likely to begin again.
+  const clearedFrom =
+    reverse || !isSoleWriter ? Infinity : cleared || start === '' ? first : first + LONG_STRETCH;
+  let lastCleared: Change<Held> | undefined;
   const end = range.before === undefined ? changes.length : changed.placeOf(orderOf(range.before));
   const rows: Row<Value>[] = [];
   let size = limit;
@@ -72,8 +80,9 @@ export function mergedPage<Value, Held>(
     if (row?.key === change.key) next++;
     place += reverse ? -1 : 1;
     if (change.value !== undefined) rows.push(rowOf(change.key as string, change.value));
-    else if (isFromStart && rows.length === 0) changed.clearedTo = change;
+    else if (rows.length === 0 && place > clearedFrom) lastCleared = change;
   }
+  if (lastCleared) changed.noteCleared(start, lastCleared);
   return rows;
 }
 

@@ -129,7 +129,7 @@ export class Store {
     const rows = new Rows(this.disk);
     const { sequence, order, closed, journal } = storedHead(database);
     this.#rows = rows;
-    this.#sharedRows = new Rows(database);
+    this.#sharedRows = new Rows(database, true);
     this.head = { sequence, order, closed };
     this.journal = new Journal(database, journal);
     this.calls = new ScriptCalls(rows);
