@@ -30,7 +30,7 @@ const besideLastRelease =
   };
 
 function parkAndWake(size) {
-  const count = size(100_000);
+  const count = size(50_000);
   const on = (isAlone, commit) => ['bursts/waiters', { count, isAlone }, { commit }];
   const each = ({ park, wake }, key) => ((park[key] + wake[key]) * 1000) / count;
   const most = ({ park, wake }, key) => Math.max(park[key], wake[key]);
@@ -82,6 +82,26 @@ const shape = (probe, title, full, unit, least) => (size) => {
   };
 };
 
+/** Work on runs that are only on disk, and that it touches once. */
+const cold = (probe, titles) => (size) => {
+  const count = size(60_000);
+  const on = (commit) => [`bursts/${probe}`, { count }, { commit }];
+  return {
+    probes: { [`${probe}-current`]: on(), [`${probe}-last`]: on(LAST_RELEASE) },
+    rows: (current, last) =>
+      Object.entries(titles).flatMap(([phase, title]) => [
+        row(`${figure(count)} ${title}`, current[phase].ms / 1000, 's'),
+        row(
+          `  speed against the last release's ${figure(last[phase].ms / 1000, 's')}`,
+          last[phase].ms / current[phase].ms,
+          'x',
+          atLeast(1),
+        ),
+        row(`  longest stall, beside its ${figure(last[phase].stallMs, 'ms')}`, current[phase].stallMs, 'ms'),
+      ]),
+  };
+};
+
 export const release = {
   rounds: 3,
   cases: {
@@ -102,5 +122,10 @@ export const release = {
     'release-large-states': shape('largeStates', 'Three steps on 100 KB of state', 400, 'runs/s', 1.3),
     'release-growing-list': shape('growingList', 'Steps that each add 10 KB to a list', 100, 'steps/s', 1.3),
     'release-one-at-a-time': shape('oneAtATime', 'Empty jobs at a concurrency of 1', 1000, 'runs/s', 1),
+    'release-backlog': cold('queued', { drain: 'queued runs are reopened and drained' }),
+    'release-deploy': cold('blocked', {
+      block: 'parked runs are reopened and blocked',
+      unblock: 'are unblocked',
+    }),
   },
 };

@@ -34,9 +34,13 @@ export async function withDirectory(use) {
 
 /**
  * Calls a probe, named `file/export`, in a fresh process with an empty directory, and gives its figures.
- * With `commit`, the process loads the package as it was then.
+ * With `commit`, the process loads the package as it was then, and so do those that it starts.
  */
-export function isolate(probe, parameters, { nodeOptions = [], timeoutMs, heapMb, commit } = {}) {
+export function isolate(
+  probe,
+  parameters,
+  { nodeOptions = [], timeoutMs, heapMb, commit = process.env.WAITSTATE_BENCH_COMMIT } = {},
+) {
   if (commit) buildCommit(commit);
   const flags = heapMb ? [...nodeOptions, `--max-old-space-size=${heapMb}`] : nodeOptions;
   return withDirectory(async (directory) => {

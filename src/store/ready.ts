@@ -24,6 +24,9 @@ export interface QueueSummary {
   hold: { readonly since: number; readonly until: number } | undefined;
 }
 
+/** When a run was queued. In a list, if it has kept an earlier place. */
+export type Arrival = number | readonly [number];
+
 /** Of the tasks that name no queue, and of those that have no key. */
 export const UNNAMED = '';
 
@@ -42,7 +45,7 @@ export class ReadyIndex {
   /** By key and rank. */
   readonly tasks: Table<ReadyRun>;
   /** By arrival: when it was queued. */
-  readonly arrivals: Table<number>;
+  readonly arrivals: Table<Arrival>;
   readonly lines: Table<KeyLine>;
   /** By rank: the keys that may have a task started. */
   readonly turns: Table<string>;
@@ -64,8 +67,15 @@ export class ReadyIndex {
   }
 
   oldestQueuedAt(queue: string): number | undefined {
-    const first = this.arrivals.page(under(prefixOf(queue)), LOOKED_AT_ARRIVALS);
-    return first.length === 0 ? undefined : Math.min(...first.map(({ value }) => value));
+    let oldest: number | undefined;
+    let left = LOOKED_AT_ARRIVALS;
+    for (const { value } of this.arrivals.all(under(prefixOf(queue)))) {
+      const isNewcomer = typeof value === 'number';
+      oldest = Math.min(oldest ?? Infinity, isNewcomer ? value : value[0]);
+      // All that are behind a newcomer were queued after it.
+      if (isNewcomer || --left === 0) break;
+    }
+    return oldest;
   }
 }
 

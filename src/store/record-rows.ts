@@ -6,6 +6,9 @@ import type { Records } from './rows.js';
 import { type Journaled, packChange, packRun, unpackChange, unpackRun } from './run-packing.js';
 import type { RunRecord } from './run-record.js';
 
+// A run that is listed already will leave one row of an index for another.
+const ROWS_OF_A_MOVE = 3;
+
 const keyOf = (id: string): string => `run/${id}`;
 
 /** A record that has changed since the last snapshot. With neither a row nor a run it is deleted. */
@@ -77,7 +80,7 @@ export class RecordRows implements Records {
     const owner = this.common.owners.touch(id);
     owner.record ??= new HeldRecord(id, mayBeOnDisk);
     const held = owner.record as HeldRecord;
-    if (!held.isUnsaved) this.common.unsaved.rows++;
+    if (!held.isUnsaved) this.common.unsaved.rows += held.mayBeOnDisk ? ROWS_OF_A_MOVE : 1;
     held.isUnsaved = true;
     return held;
   }

@@ -16,6 +16,8 @@ import { Run } from './run.js';
 
 // About what its record and its actor take.
 const RUN_OVERHEAD_BYTES = 3072;
+// The same for a parked script, with its closures and promises.
+const RESIDENT_OVERHEAD_BYTES = 10_240;
 
 export interface RestingLimits {
   readonly count: number;
@@ -124,14 +126,14 @@ export class WorkingSet implements RunSource {
     // It has parked, and so gives up its place in line.
     if (run.record.tickets.length === 0) run.allowance = 0;
     if (run.isDirty || run.isSaving) return;
-    this.#resting.add(run, RUN_OVERHEAD_BYTES + run.heldBytes);
+    this.#resting.add(run, RUN_OVERHEAD_BYTES + (run.resident ? RESIDENT_OVERHEAD_BYTES : 0) + run.heldBytes);
   }
 
   /** Call from a job of its own: any other may be using the run. */
   saved(run: Run): void {
     const { status, finishedAsOf } = run.record;
     const isOver = isFinished(status) && isAtRest(run);
-    if (isOver && finishedAsOf === undefined) {
+    if (isOver ? finishedAsOf === undefined : status === 'blocked' && isAtRest(run)) {
       this.#drop(run);
       return;
     }

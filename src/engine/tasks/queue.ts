@@ -1,5 +1,6 @@
 import { sortable } from '../../store/keys.js';
 import {
+  type Arrival,
   prefixOf,
   priorityIn,
   type QueueSummary,
@@ -129,7 +130,7 @@ export class Queue {
     return isPaused || hold !== undefined || (key !== UNNAMED && this.#holds.has(key));
   }
 
-  list({ priority }: RunRecord, { key, arrival, count }: Ticket, run: ReadyRun, since: number): void {
+  list({ priority }: RunRecord, { key, arrival, count }: Ticket, run: ReadyRun, since: Arrival): void {
     const { store } = this.parts;
     const rank = rankOf(priority, arrival);
     store.ready.tasks.add(`${this.#prefix}${key}/${rank}`, run);

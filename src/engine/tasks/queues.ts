@@ -50,7 +50,7 @@ export class Queues {
       ? undefined
       : record.arrival;
     const arrival = kept ?? ++this.parts.store.head.sequence;
-    const since = kept === undefined ? this.parts.environment.now() : record.updatedAt;
+    const since = kept === undefined ? this.parts.environment.now() : ([record.updatedAt] as const);
     const ticket = { queue, key, arrival, count, allowance };
     record.arrival = undefined;
     record.tickets = [...record.tickets, ticket];
