@@ -1,13 +1,18 @@
 import { dispatchesIn } from '../client/requests.js';
 import { type Claimant, claimantOf, type Owner } from '../rules/taken-ids.js';
-import type { Request } from '../store/inbox.js';
+import type { Inbox, Request } from '../store/inbox.js';
 import type { Store } from '../store/store.js';
+
+// Of the time, so that a burst of dispatches stays linear.
+const SHARE_FOR_FULL_LOOKS = 0.1;
 
 /** The ids that dispatches have taken while there is no engine to apply them. The first to ask for one gets it. */
 export class QueuedIds {
   /** Each with the key of its row in the inbox, or with its request while that is on its way there. */
   readonly #owners = new Map<string, { readonly owner: Owner; readonly place: string | Request }>();
+  readonly #readKeys = new Set<string>();
   #lastKey = '';
+  #nextFullLookAt = 0;
 
   constructor(private readonly unwritten: ReadonlySet<Request>) {}
 
@@ -16,15 +21,14 @@ export class QueuedIds {
     const { inbox } = store;
     // Once an engine has emptied the inbox, its places begin again.
     if (this.#lastKey !== '' && !inbox.has(this.#lastKey)) this.forget();
-    for (const key of inbox.keys({ after: this.#lastKey || undefined })) {
+    // A slow sender's row may come to lie before those that have been read.
+    const startedAt = performance.now();
+    const isFull = startedAt >= this.#nextFullLookAt;
+    for (const key of inbox.keys({ after: isFull ? undefined : this.#lastKey || undefined })) {
       this.#lastKey = key;
-      for (const command of dispatchesIn(inbox.getIfSound(key))) {
-        const id = command.id as string;
-        const place = this.#owners.get(id)?.place;
-        if (typeof place !== 'string' || !inbox.has(place))
-          this.#owners.set(id, { owner: claimantOf(command), place: key });
-      }
+      if (!this.#readKeys.has(key)) this.#read(inbox, key);
     }
+    if (isFull) this.#nextFullLookAt = startedAt + (performance.now() - startedAt) / SHARE_FOR_FULL_LOOKS;
   }
 
   ownerOf({ inbox }: Store, id: string): Owner | undefined {
@@ -41,6 +45,17 @@ export class QueuedIds {
 
   forget(): void {
     this.#owners.clear();
+    this.#readKeys.clear();
     this.#lastKey = '';
+  }
+
+  #read(inbox: Inbox, key: string): void {
+    this.#readKeys.add(key);
+    for (const command of dispatchesIn(inbox.getIfSound(key))) {
+      const id = command.id as string;
+      const place = this.#owners.get(id)?.place;
+      if (typeof place !== 'string' || key < place || !inbox.has(place))
+        this.#owners.set(id, { owner: claimantOf(command), place: key });
+    }
   }
 }

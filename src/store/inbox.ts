@@ -2,7 +2,7 @@ import { type ErrorCode, WaitstateError } from '../contract/errors.js';
 import type { Command } from '../rules/commands.js';
 import { sortable } from './keys.js';
 import type { Rows } from './rows.js';
-import type { Row } from './scans.js';
+import type { Range, Row } from './scans.js';
 import { Table } from './table.js';
 
 /** What another process asks of the owner. */
@@ -43,7 +43,7 @@ export class Inbox {
   }
 
   /** Requests, oldest first unless reversed. They are not decoded, so that a damaged one can be dropped. */
-  keys(order: { reverse?: boolean; after?: string | undefined } = {}): Generator<string, void> {
+  keys(order: Range = {}): Generator<string, void> {
     return this.#requests.keys(order);
   }
 

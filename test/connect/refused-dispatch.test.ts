@@ -1,9 +1,10 @@
-import { beforeEach, expect, test, vi } from 'vitest';
-import { workflow } from 'waitstate';
+import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { connect, workflow } from 'waitstate';
 import { z } from 'zod';
 import { readStore } from '../../src/connect/reader.js';
 import { auditStore } from '../../src/store/audit.js';
 import { Inbox, requestKey } from '../../src/store/inbox.js';
+import { openSharedDatabase } from '../../src/store/open.js';
 import { Rows } from '../../src/store/rows.js';
 import { runViewOf } from '../../src/ui/run-view.js';
 import { waitstate } from '../cli/support.js';
@@ -189,4 +190,32 @@ test("a queued signal does not overtake another sender's dispatch, whose schema 
   await waitstate('--store', path, 'signal', 'a', 'paid', '--data', '5');
   const reopened = await reopen();
   await until(reopened, 'a', { status: 'completed', state: { paid: 5 } });
+});
+
+test('one that is refused to its caller leaves no run, though its place in the inbox was once in a backlog', async () => {
+  const { path, connection, reopen } = await stopped();
+  for (const to of ['x', 'y', 'z']) await connection.dispatch(mail, { to }, { id: to });
+  const engine = await reopen();
+  await engine.result('z');
+  const newcomer = await connect({ path });
+  onTestFinished(() => newcomer.close());
+  expect(await codeOf(newcomer.dispatch(mail, { to: 1 }, { id: 'a' }))).toBe('invalid_input');
+  expect(await engine.status('a')).toBeUndefined();
+  expect(await newcomer.result(await newcomer.dispatch(mail, { to: 'x' }, { id: 'a' }))).toMatchObject({
+    sent: 'x',
+  });
+});
+
+test("a slow sender's id is known to be taken, though its row lies before those that were read", async () => {
+  const { path, connection } = await stopped();
+  for (const to of ['x', 'y', 'z']) await connection.dispatch(mail, { to }, { id: to });
+  const database = await openSharedDatabase(path, { readOnly: false });
+  onTestFinished(() => database.close());
+  const rows = new Rows(database);
+  new Inbox(rows).put(requestKey(1, 'slow'), request('a', 'first'));
+  await rows.commit();
+  // Long after the last look, however slow that was.
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + 1e6);
+  onTestFinished(() => clock.mockRestore());
+  expect(await codeOf(connection.dispatch(waiter, { on: 'x' }, { id: 'a' }))).toBe('id_conflict');
 });

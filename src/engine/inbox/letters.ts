@@ -25,7 +25,7 @@ export interface Letter {
 /** The oldest requests in the inbox, a page at a time. */
 export class Letters {
   #page: Letter[] = [];
-  readonly #lastOfBacklog: string;
+  #lastOfBacklog: string;
   #hasRung = true;
   #hasMore = false;
   #readAt = -Infinity;
@@ -64,6 +64,9 @@ export class Letters {
 
   remove(letter: Letter): void {
     this.#page.splice(this.#page.indexOf(letter), 1);
+    // Senders go on from the last row that is left, so its place will be used again.
+    if (letter.key === this.#lastOfBacklog)
+      [this.#lastOfBacklog = ''] = this.inbox.keys({ reverse: true, before: letter.key });
   }
 
   #firstOf(holdsUpSender: (letter: Letter) => boolean): Letter | undefined {
