@@ -6,6 +6,7 @@ import { plannedRerun } from '../../../../src/connect/queued.js';
 import { sourceOf } from '../../../../src/connect/reader.js';
 import { isRefusal } from '../../../../src/rules/refusals.js';
 import { NO_LIMITS } from '../../../../src/state/measure.js';
+import { wasRefused } from '../../../../src/store/run-record.js';
 import { Store } from '../../../../src/store/store.js';
 import type { Untyped } from '../../kinds/kind.js';
 import type { Surroundings } from '../../surroundings.js';
@@ -187,6 +188,7 @@ export const PLANNERS: Record<Move['type'], Planner> = {
         .add('sent back', reached, 0),
       refusals: [
         ...(run.record.wasCompensated ? ['compensated'] : []),
+        ...(wasRefused(run.record) ? ['no_history'] : []),
         ...(reached.some(mayBeDoomed) ? ['wait_unsatisfiable'] : []),
       ],
       isAnsweredEarly: true,
