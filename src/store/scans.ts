@@ -55,8 +55,8 @@ export function mergedPage<Value, Held>(
   const changes = changed.inOrder();
   const first = changed.placeOf(cleared ? startOf(range) : start);
   // A stretch is remembered where looks are likely to begin again.
-  const clearedFrom =
-    reverse || !isSoleWriter ? Infinity : cleared || start === '' ? first : first + LONG_STRETCH;
+  const shortestStretch = cleared || start === '' ? 0 : LONG_STRETCH;
+  const clearedFrom = isSoleWriter && !reverse ? first + shortestStretch : Infinity;
   let lastCleared: Change<Held> | undefined;
   const end = range.before === undefined ? changes.length : changed.placeOf(orderOf(range.before));
   const rows: Row<Value>[] = [];

@@ -1,5 +1,5 @@
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { connect, workflow } from 'waitstate';
+import { workflow } from 'waitstate';
 import { z } from 'zod';
 import { readStore } from '../../src/connect/reader.js';
 import { auditStore } from '../../src/store/audit.js';
@@ -193,12 +193,11 @@ test("a queued signal does not overtake another sender's dispatch, whose schema 
 });
 
 test('one that is refused to its caller leaves no run, though its place in the inbox was once in a backlog', async () => {
-  const { path, connection, reopen } = await stopped();
+  const { connection, reopen, another } = await stopped();
   for (const to of ['x', 'y', 'z']) await connection.dispatch(mail, { to }, { id: to });
   const engine = await reopen();
   await engine.result('z');
-  const newcomer = await connect({ path });
-  onTestFinished(() => newcomer.close());
+  const newcomer = await another();
   expect(await codeOf(newcomer.dispatch(mail, { to: 1 }, { id: 'a' }))).toBe('invalid_input');
   expect(await engine.status('a')).toBeUndefined();
   expect(await newcomer.result(await newcomer.dispatch(mail, { to: 'x' }, { id: 'a' }))).toMatchObject({

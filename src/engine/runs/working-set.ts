@@ -133,7 +133,9 @@ export class WorkingSet implements RunSource {
   saved(run: Run): void {
     const { status, finishedAsOf } = run.record;
     const isOver = isFinished(status) && isAtRest(run);
-    if (isOver ? finishedAsOf === undefined : status === 'blocked' && isAtRest(run)) {
+    // Nothing moves a blocked run until a deploy, which reads it from the store.
+    const isBlocked = status === 'blocked' && isAtRest(run);
+    if (isBlocked || (isOver && finishedAsOf === undefined)) {
       this.#drop(run);
       return;
     }
