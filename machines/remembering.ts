@@ -66,6 +66,9 @@ class Memory {
   }
 
   readonly #transition: WorkflowMachine['transition'] = (snapshot, event, scope) => {
+    // A run has no children to stop.
+    if ((event.type as string) === 'xstate.stop')
+      return { ...snapshot, status: 'stopped' } as MachineSnapshot;
     const key = keyOf(snapshot.context, event);
     const state = key === undefined ? undefined : this.#stateOf(snapshot);
     if (key === undefined || state === undefined) return this.machine.transition(snapshot, event, scope);

@@ -16,5 +16,6 @@ export function toId(value: unknown): string | undefined {
   const id = Number.isSafeInteger(value) || typeof value === 'bigint' ? String(value) : value;
   if (typeof id !== 'string' || id === '' || id.length > MAX_ID_BYTES) return undefined;
   // A lone surrogate has no UTF-8 form, so two such ids would share a key in the store.
-  return /[\p{Cc}\p{Cs}]/u.test(id) || Buffer.byteLength(id) > MAX_ID_BYTES ? undefined : id;
+  if (/[\p{Cc}\p{Cs}]/u.test(id)) return undefined;
+  return 3 * id.length > MAX_ID_BYTES && Buffer.byteLength(id) > MAX_ID_BYTES ? undefined : id;
 }

@@ -28,13 +28,16 @@ export function readOptions<R extends Rules>(
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw new WaitstateError(code, `${where}: options must be an object, but got ${show(options)}.`);
   }
-  for (const [key, value] of Object.entries(options)) {
+  for (const key of Object.keys(options)) {
+    const value: unknown = Reflect.get(options, key);
     const rule = Object.hasOwn(rules, key) ? rules[key] : undefined;
     if (rule === undefined) {
       const known = Object.keys(rules).join(', ');
       throw new WaitstateError(code, `${where}: unknown option ${quote(key)}. The options are: ${known}.`);
     }
-    if (value !== undefined) parsed[key] = readValue(value, rule, `${where}: option ${quote(key)}`, code);
+    if (value === undefined) continue;
+    const read = rule.objection?.(value) === undefined ? rule.parse(value) : undefined;
+    parsed[key] = read ?? readValue(value, rule, `${where}: option ${quote(key)}`, code);
   }
   return parsed as ParsedOptions<R>;
 }

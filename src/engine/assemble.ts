@@ -125,10 +125,11 @@ export function assemble(
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
   const clocks = { next: () => schedules.next() ?? timers.next() };
   scheduler.connect(core.commits, { inbox, timers: clocks, claims: core.executor });
-  core.commits.onSaved = (runs) => {
+  core.commits.onSaved = () => {
     timers.refresh();
-    readers.saved(runs);
+    readers.saved();
   };
+  core.commits.onFinished = ({ record }) => readers.finished(record.sequence);
   database.onVisit?.(() => inbox.ring());
 
   for (const make of settings.taps) core.taps.add(make(parts));

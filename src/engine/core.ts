@@ -93,19 +93,26 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const { store, registry, environment, scheduler, maxRecoveries, fail } = ground;
   const { postpones, suspect, earlierCalls, parked = () => {} } = ports;
   const taps = new Taps();
-  const runs = new WorkingSet(store, ground.decoder, registry, ground.resting, (run) => {
-    supervisor.release(run);
-    for (const tap of taps.all) tap.released?.(run);
-  });
+  const runs = new WorkingSet(
+    store,
+    ground.decoder,
+    registry,
+    ground.resting,
+    (run) => supervisor.release(run),
+    (run) => {
+      for (const tap of taps.all) tap.released?.(run);
+    },
+  );
   runs.hasAllRuns = ports.hasAllRuns;
   const states = new RunStates(store.states, store.history, registry.limits.codecs);
-  const commits = new Commits({
+  const commits: Commits = new Commits({
     store,
     runs,
     scheduler,
     environment,
     intervalMs: ground.snapshotIntervalMs,
     hasJournal: ground.hasJournal,
+    saveNotices: (): void => notices.save(),
     hasRunningHandlers: () => ports.hasRunningHandlers?.() ?? false,
     fail,
   });
@@ -116,7 +123,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     runs,
     environment,
     wakeUp: (notice, waiters) =>
-      scheduleWakeUp({ store, scheduler, runs, notices, catchUp, taps }, notice, waiters),
+      scheduleWakeUp({ store, scheduler, runs, notices, catchUp, commits, taps }, notice, waiters),
   });
   const supervisor = new Supervisor(notices, taps, fail);
   const executor = ports.executorFor({ runs, commits, taps });

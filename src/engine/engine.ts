@@ -238,7 +238,7 @@ class EmbeddedEngine extends CommandClient {
     const { store, environment, slots, queues, commits } = this.#parts;
     const handlers = { running: slots.holders.length, waiting: queues.queuedCount };
     return {
-      ...statsOf(store, { now: environment.now(), hasOwner: true }),
+      ...statsOf(store, { now: environment.now(), hasOwner: true }, commits.unsavedMoves()),
       handlers,
       snapshots: commits.stats(),
     };

@@ -18,8 +18,10 @@ export interface Saving {
   readonly isReady: boolean;
   /** As much waits for the next commit as has yet to take its step, given so many results that have come in. */
   isHalfway(results: number): boolean;
-  /** The next callback whose commit has ended. */
+  /** Of the callbacks whose commit has ended. */
+  readonly savedCount: number;
   nextSaved(): Job | undefined;
+
   betweenJobs(): void;
   hurry(): void;
   /** Called when no job is in the middle of a step, and none has a follow-up. */
@@ -69,6 +71,8 @@ const CALLS_BUDGET_FACTOR = 16;
 const FOLLOW_UP_BUDGET_FACTOR = 4;
 // The tasks that a lane may make within two commits, however saturated the engine is.
 const SURE_SHARE_OF_BATCH = 1 / 8;
+const HANDFUL_OF_BATCH = 1 / 32;
+const SMALLEST_HANDFUL = 4;
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
@@ -85,6 +89,10 @@ class Ongoing {
 }
 
 type Entry = Job | Ongoing;
+
+/** A callback that is no job may give anything. */
+const ongoing = (work: ReturnType<Job>): Ongoing | undefined =>
+  typeof work === 'object' && 'next' in work ? new Ongoing(work) : undefined;
 
 interface Arrival {
   readonly at: number;
@@ -110,9 +118,10 @@ export class Scheduler {
   #sources: Sources | undefined;
   /** The jobs that go on after the next turn of the event loop. */
   #turning: Ongoing[] = [];
-  #round: Generator<Entry, void> | undefined;
-  /** How many results the round has yet to take, before its lanes. */
-  #resultsLeft = 0;
+  #round: Generator<Entry | typeof TURN, void> | undefined;
+  /** Tells whether the slice has held the event loop long enough. One that breaks for a turn goes on after it. */
+  #isSliceOver: (() => boolean) | undefined;
+  #followUpCount = 0;
   #current: Ongoing | undefined;
   #firstLane = 0;
   #jobSteps = 0;
@@ -174,6 +183,7 @@ export class Scheduler {
   /** Runs after the current job, ahead of everything else. */
   followUp(job: Entry): void {
     this.#followUps.push(job);
+    this.#followUpCount++;
     this.wake();
   }
 
@@ -231,19 +241,22 @@ export class Scheduler {
   }
 
   readonly #runSlice = (): void => {
-    const isOver = this.environment.startSlice();
+    const isOver = this.#isSliceOver ?? this.environment.startSlice();
+    this.#isSliceOver = undefined;
     try {
       while (this.#phase !== 'stopped') {
-        if (!this.#step() && !this.#endRound()) {
+        const stepped = this.#step();
+        if (!stepped && !this.#endRound()) {
           this.#isAwake = false;
           return;
         }
-        if (isOver()) {
+        if (stepped === TURN) this.#isSliceOver = isOver;
+        else if (isOver()) {
           this.#isOverdue = true;
           this.#setAside();
-          this.environment.defer(this.#runSlice);
-          return;
-        }
+        } else continue;
+        this.environment.defer(this.#runSlice);
+        return;
       }
     } catch (error) {
       this.fail(error);
@@ -251,34 +264,68 @@ export class Scheduler {
   };
 
   /** False at the end of a round. */
-  #step(): boolean {
+  #step(): boolean | typeof TURN {
     if (this.#current === undefined) {
       const job = this.#followUps.shift() ?? this.#nextJob();
-      if (!job) return false;
+      if (!job || job === TURN) return job ?? false;
       this.#wasRoundEmpty = false;
       this.#jobSteps = 0;
-      const work = typeof job === 'function' ? job() : undefined;
-      this.#current = typeof job === 'function' ? (work ? new Ongoing(work) : undefined) : job;
+      this.#current = typeof job === 'function' ? ongoing(job()) : job;
     }
     this.#turnSteps++;
     if (this.#current) this.#resume(this.#current);
     return true;
   }
 
-  #nextJob(): Entry | undefined {
-    if (this.#round === undefined) {
-      this.#round = this.#jobsOfLanes();
-      this.#resultsLeft = this.#results.length;
-    }
+  #nextJob(): Entry | typeof TURN | undefined {
     this.#saving.betweenJobs();
     // With a commit begun halfway, the disk works on one half of the runs while the other half takes its step.
     if (this.#saving.isHalfway(this.#results.length)) this.#considerCommit();
-    const saved = this.#saving.nextSaved();
-    if (saved) return saved;
-    const result = this.#resultsLeft-- > 0 ? this.#results.shift() : undefined;
-    if (result) return result.job;
-    this.#resultsLeft = 0;
+    this.#round ??= this.#jobsOfRound();
     return this.#round.next().value ?? undefined;
+  }
+
+  *#jobsOfRound(): Generator<Entry | typeof TURN, void> {
+    const lanes = this.#lanes;
+    yield* this.#resultsSoFar();
+    if (this.#saving.savedCount > 0) yield* this.#handOut(this.#saving.savedCount);
+    for (let index = this.#firstLane, end = index + lanes.length; index < end; index++) {
+      yield* this.#turnOf(lanes[index % lanes.length] as Lane);
+      // Whoever uses up the budget is last when there is room again.
+      if (this.#turnSteps > 0) this.#firstLane = (index + 1) % lanes.length;
+    }
+  }
+
+  *#resultsSoFar(): Generator<Entry, void> {
+    for (let left = this.#results.length; left > 0 && !this.#results.isEmpty(); left--)
+      yield (this.#results.shift() as Arrival).job;
+  }
+
+  /**
+   * What a commit has released goes to user code a handful at a time, and what comes back at once is taken before the next.
+   * So a run goes through all of its step while it is in the processor's cache, which is twice as quick.
+   */
+  *#handOut(count: number): Generator<Entry | typeof TURN, void> {
+    const handful = Math.max(SMALLEST_HANDFUL, this.environment.batchSize * HANDFUL_OF_BATCH);
+    for (let left = count, handed = 0; left > 0; left--) {
+      const followUpCount = this.#followUpCount;
+      yield this.#saving.nextSaved() as Job;
+      if (followUpCount !== this.#followUpCount || ++handed < handful || left === 1) continue;
+      handed = 0;
+      yield TURN;
+      yield* this.#resultsSoFar();
+      if (!this.#calls.isEmpty()) yield* this.#turnOf(this.#lanes[0] as Lane);
+    }
+  }
+
+  *#turnOf(lane: Lane): Generator<Entry, void> {
+    this.#turnSteps = 0;
+    for (let job = this.#nextIn(lane); job; job = this.#nextIn(lane)) {
+      const before = this.#taskCount;
+      yield job;
+      lane.tasks += Math.max(0, this.#taskCount - before);
+    }
+    for (let job = this.#newSweeps.shift(); job; job = this.#newSweeps.shift()) this.#sweeps.push(job);
   }
 
   #resume(job: Ongoing): void {
@@ -331,22 +378,6 @@ export class Scheduler {
     if (this.#saving.isReady)
       for (const lane of this.#lanes) Object.assign(lane, { tasks: 0, earlierTasks: lane.tasks });
     this.#saving.consider();
-  }
-
-  *#jobsOfLanes(): Generator<Entry, void> {
-    const lanes = this.#lanes;
-    for (let index = this.#firstLane, end = index + lanes.length; index < end; index++) {
-      const lane = lanes[index % lanes.length] as Lane;
-      this.#turnSteps = 0;
-      for (let job = this.#nextIn(lane); job; job = this.#nextIn(lane)) {
-        const before = this.#taskCount;
-        yield job;
-        lane.tasks += Math.max(0, this.#taskCount - before);
-      }
-      for (let job = this.#newSweeps.shift(); job; job = this.#newSweeps.shift()) this.#sweeps.push(job);
-      // Whoever uses up the budget is last when there is room again.
-      if (this.#turnSteps > 0) this.#firstLane = (index + 1) % lanes.length;
-    }
   }
 
   get #taskCount(): number {

@@ -11,6 +11,7 @@ import type { Registry } from '../rules/registry.js';
 import { describeThrown } from '../rules/thrown.js';
 import { drain } from '../rules/work.js';
 import { VERBATIM } from '../state/codecs.js';
+import { pageOf } from '../store/paged-family.js';
 import type { RunRecord } from '../store/run-record.js';
 import { Store } from '../store/store.js';
 import { historyOf } from '../views/history.js';
@@ -72,8 +73,8 @@ function outlinedParts({ calls }: Store, run: RunRecord): string[] {
     ...Array.from(calls.openOf(run), ({ runs }) => runs?.number ?? []),
   ].flat();
   return [
-    ...waits.map((number) => `wait/${number}`),
-    ...(run.script?.blamed ?? []).map((place) => `call/${place}`),
+    ...waits.flatMap((number) => (number === run.lastWait?.number ? [] : `wait/${number}`)),
+    ...(run.script?.blamed ?? []).map((place) => `calls/${pageOf(place)}`),
   ];
 }
 

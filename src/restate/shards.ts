@@ -206,10 +206,11 @@ export class Shards implements Database {
       return index === undefined ? `${part}` : `${part}-${Math.floor(Number(index) / ROWS_PER_SHARD)}`;
     }
     if (table === 'started') return `started-${Math.floor(Number(owner) / ROWS_PER_SHARD)}`;
+    if (table === 'value') return `value-${Math.floor(Number.parseInt(owner, 16) / ROWS_PER_SHARD)}`;
     if (table === 'receipt') return `receipt-${bucketOf(rest)}`;
     if (table === 'watchers' || table === 'watching') return `${table}-${owner}`;
     const isOwn = table === 'run' && owner === this.id;
-    return !isOwn && ['run', 'part', 'dependent', 'inherited', 'heirs'].includes(table)
+    return !isOwn && ['run', 'part', 'dependent', 'dependents', 'inherited', 'heirs'].includes(table)
       ? peerShard(owner)
       : MAIN;
   }

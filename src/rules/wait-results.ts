@@ -5,6 +5,7 @@ import { copyOut } from '../state/copy.js';
 import { adopt, type Layer } from '../state/layers.js';
 import { Refusal, sizeOf, type ValueLimits } from '../state/measure.js';
 import { isPlainObject, isPrivateKey, publicState, type State } from '../state/state.js';
+import { closeTable, openTable } from '../state/tables.js';
 import type { Dependencies } from './dependencies.js';
 import { StepFailure, select } from './failure.js';
 import { admitObject, refusal } from './values.js';
@@ -62,7 +63,7 @@ export class WaitResults {
     const entries = this.#entries;
     const named = this.dependencies.names?.filter(([, id]) => entries.has(id));
     if (resultKey !== undefined && single) return this.#adopt({ [resultKey]: entries.values().next().value });
-    const results = tableOf(named?.map(([name, id]) => [name, entries.get(id)] as const) ?? entries);
+    const results = tableOf(named ? new Map(named.map(([name, id]) => [name, entries.get(id)])) : entries);
     return this.#adopt(resultKey === undefined ? results : { [resultKey]: results });
   }
 
@@ -110,8 +111,10 @@ export class WaitResults {
 }
 
 /** Like `Object.fromEntries`, which would make a new hidden class for each id. */
-function tableOf(entries: Iterable<readonly [string, unknown]>): State {
-  const table: Record<string, unknown> = Object.create(null);
+function tableOf(entries: ReadonlyMap<string, unknown>): State {
+  // An empty table sends V8 into a loop of compiling whatever goes through its keys.
+  if (entries.size === 0) return {};
+  const table: Record<string, unknown> = openTable();
   for (const [key, value] of entries) table[key] = value;
-  return Object.setPrototypeOf(table, Object.prototype);
+  return closeTable(table);
 }

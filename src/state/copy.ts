@@ -2,6 +2,7 @@ import { types } from 'node:util';
 import type { Decoder } from './codecs.js';
 import { Encoded } from './encoded.js';
 import { withoutStandIn } from './stand-ins.js';
+import { closeTable, looksLikeId, openTable } from './tables.js';
 
 /** Gives the copy of an object that is not plain, or `AS_USUAL`. */
 type Conversion = (value: object) => unknown;
@@ -63,9 +64,11 @@ function copyObject(value: object, convert: Conversion): unknown {
     if (types.isSet(collection)) return new Set(copyArray([...collection], convert));
     if (types.isMap(collection)) return new Map(copyArray([...collection], convert) as [unknown, unknown][]);
   }
-  const copied: Record<string, unknown> = {};
-  for (const key of Object.keys(value)) copied[key] = copy((value as Record<string, unknown>)[key], convert);
-  return copied;
+  const keys = Object.keys(value);
+  const isById = looksLikeId(keys[0]);
+  const copied: Record<string, unknown> = isById ? openTable() : {};
+  for (const key of keys) copied[key] = copy((value as Record<string, unknown>)[key], convert);
+  return isById ? closeTable(copied) : copied;
 }
 
 // Unlike `map`, this fills holes with undefined, as the store does.

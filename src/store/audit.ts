@@ -1,5 +1,6 @@
 import { quote } from '../contract/text.js';
 import { auditBatches } from './audit/batches.js';
+import { LinkAudit } from './audit/links.js';
 import { OWNED_TABLES } from './audit/owned-rows.js';
 import { auditRates, QueueAudit } from './audit/queues.js';
 import { RunAudit } from './audit/runs.js';
@@ -9,6 +10,7 @@ import { StreamAudit } from './audit/streams.js';
 import { SavedSweeps } from './audit/sweeps.js';
 import { TimeAudit } from './audit/times.js';
 import { auditPlans, CensusAudit, HeirAudit } from './audit/totals.js';
+import { auditValues } from './audit/values.js';
 import { WaitAudit } from './audit/waits.js';
 import { problemOf } from './codec.js';
 import type { Database } from './database.js';
@@ -42,6 +44,7 @@ export function* auditStore(stored: Database): Generator<string, void> {
   // Decoding the records is most of the work, so all of these share one pass.
   const audits = [
     new RunAudit(database, store, sweeps, ownedRows),
+    new LinkAudit(database, store, sweeps),
     new WaitAudit(database, store),
     new TimeAudit(database, store),
     new CensusAudit(store),
@@ -53,6 +56,7 @@ export function* auditStore(stored: Database): Generator<string, void> {
     for (const audit of audits)
       for (const problem of audit.add(run)) yield `Run ${quote(run.id)} ${problem}.`;
   for (const audit of audits) yield* audit.end();
+  yield* auditValues(database);
   yield* auditPlans(store);
   yield* sweeps.problems(database);
   yield* auditBatches(database, store);

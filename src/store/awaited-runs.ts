@@ -15,10 +15,10 @@ export function waitsForRuns(run: RunRecord): boolean {
 export function dependencyListsOf({ waits, calls }: Store, run: RunRecord): Dependencies[] {
   const declared = waits.declaredOf(run);
   if (declared) return [declared];
-  const open = [...calls.openOf(run)].flatMap((call) => waits.ofCall(run.id, call) ?? []);
+  const open = [...calls.openOf(run)].flatMap((call) => waits.ofCall(run, call) ?? []);
   // A call that has failed keeps no list, but its error names the runs at fault.
   const blamed = (run.script?.blamed ?? []).flatMap((place): Dependencies[] => {
-    const ending = calls.outcomes.get(run.id, place)?.ending;
+    const ending = calls.outcomes.inBrief(run.id, place)?.ending;
     const error = ending && 'error' in ending ? ending.error : undefined;
     const ids = error?.cycle?.slice(1, 2) ?? error?.dependencies?.map(({ id }) => id);
     return ids
@@ -48,14 +48,14 @@ export function awaitedIds(store: Store, run: RunRecord): readonly string[] {
 export function isWaitingFor(store: Store, run: RunRecord, dependency: string): boolean {
   if (run.openWait === undefined && !run.script?.awaitedRuns) return false;
   const { waits } = store;
-  const last = waits.dependents.valueAt(dependency, run);
+  const last = waits.dependents.lastWaitOf(dependency, run);
   if (last !== undefined && last === run.openWait) return true;
   if (last === undefined && !waits.dependents.has(dependency, run)) return false;
   const open = openWaitsOf(store, run);
   if (open.numbers.has(last as number)) return true;
   // A later wait may have listed it too, and its link may be damaged.
   if (last !== undefined && open.first >= (last ?? -1)) return false;
-  open.listed ??= new Set([...open.numbers].flatMap((one) => linkedDependencies(waits.require(run.id, one))));
+  open.listed ??= new Set([...open.numbers].flatMap((one) => linkedDependencies(waits.require(run, one))));
   return open.listed.has(dependency);
 }
 

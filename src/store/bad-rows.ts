@@ -2,7 +2,7 @@ import { quote } from '../contract/text.js';
 
 const MAX_WARNINGS = 1000;
 const RUN_ID = /^(?:run|part|mail|receipt)\/([^\0]+)/u;
-const RUN_DATA = /^(?:run|part|mail|inherited)\//u;
+const RUN_DATA = /^(?:run|part|mail|inherited|value)\//u;
 const SCHEDULE_ENTRY = /^(?:schedule|ticked|owed|promised)\//u;
 const RUN_ENTRY = /^(?:namer|suspect|parked|receipt|open|heirs|dependent|times|match)\//u;
 

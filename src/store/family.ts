@@ -41,7 +41,7 @@ class StoredRow<Value> implements Row<Value> {
   }
 }
 
-const rowKeyOf = (prefix: string, key: Key): string =>
+const joined = (prefix: string, key: Key): string =>
   typeof key === 'number' ? `${prefix}/${key}` : prefix + key;
 
 export const NOBODY = '';
@@ -59,7 +59,7 @@ export class Family<Value> implements RowKind {
   readonly #readAhead: ReadAhead<Value> | undefined;
 
   constructor(
-    private readonly common: Common,
+    protected readonly common: Common,
     private readonly layout: Layout<Value>,
   ) {
     this.#holdsValues = layout.isFleeting === true || layout.derive !== undefined;
@@ -75,16 +75,26 @@ export class Family<Value> implements RowKind {
   get(owner: string, key: Key, blamed?: string): Value | undefined {
     this.layout.derive?.();
     const change = this.changed(owner, key);
-    if (change ? this.#holdsValues : this.#isNew(owner)) return change?.value as Value | undefined;
-    const rowKey = rowKeyOf(this.layout.prefixOf(owner), key);
-    const row = change ? (change.value as Uint8Array | undefined) : this.common.database.get(rowKey);
+    if (change === undefined) return this.#isNew(owner) ? undefined : this.stored(owner, key, blamed);
+    if (this.#holdsValues || change.value === undefined) return change.value as Value | undefined;
+    return this.unpack(decodeRow(this.rowKeyOf(owner, key), change.value as Uint8Array, blamed));
+  }
+
+  /** As the last snapshot left it. */
+  protected stored(owner: string, key: Key, blamed?: string): Value | undefined {
+    const rowKey = this.rowKeyOf(owner, key);
+    const row = this.common.database.get(rowKey);
     return row && this.unpack(decodeRow(rowKey, row, blamed));
+  }
+
+  protected rowKeyOf(owner: string, key: Key): string {
+    return joined(this.layout.prefixOf(owner), key);
   }
 
   /** For a row that another row says is there. */
   require(owner: string, key: Key, blamed?: string): Value {
     const value = this.get(owner, key, blamed);
-    if (value === undefined) throw badRow(rowKeyOf(this.layout.prefixOf(owner), key), 'is missing', blamed);
+    if (value === undefined) throw badRow(this.rowKeyOf(owner, key), 'is missing', blamed);
     return value;
   }
 
@@ -93,7 +103,7 @@ export class Family<Value> implements RowKind {
     try {
       return this.get(owner, key);
     } catch (error) {
-      return warnIfBad(rowKeyOf(this.layout.prefixOf(owner), key), error);
+      return warnIfBad(this.rowKeyOf(owner, key), error);
     }
   }
 
@@ -101,19 +111,12 @@ export class Family<Value> implements RowKind {
     this.layout.derive?.();
     const change = this.changed(owner, key);
     if (change || this.#isNew(owner)) return change?.value !== undefined;
-    return this.common.database.get(rowKeyOf(this.layout.prefixOf(owner), key)) !== undefined;
-  }
-
-  /** The length of its row, which is not decoded. Zero if it has none. */
-  sizeOf(owner: string, key: Key): number {
-    const rowKey = rowKeyOf(this.layout.prefixOf(owner), key);
-    const change = this.changed(owner, key);
-    return (change ? this.#rowOf(rowKey, change.value) : this.common.database.get(rowKey))?.length ?? 0;
+    return this.common.database.get(this.rowKeyOf(owner, key)) !== undefined;
   }
 
   /** Whether the row has this very value. */
   holds(owner: string, key: Key, value: Value): boolean {
-    const rowKey = rowKeyOf(this.layout.prefixOf(owner), key);
+    const rowKey = this.rowKeyOf(owner, key);
     const change = this.changed(owner, key);
     const row = change ? this.#rowOf(rowKey, change.value) : this.common.database.get(rowKey);
     return row !== undefined && Buffer.compare(row, this.#encode(rowKey, value)) === 0;
@@ -220,7 +223,7 @@ export class Family<Value> implements RowKind {
     const prefix = this.layout.prefixOf(owner);
     rows.forEach((change) => {
       if (!change.isUnsaved) return;
-      const rowKey = rowKeyOf(prefix, change.key);
+      const rowKey = joined(prefix, change.key);
       writes.set(rowKey, this.#rowOf(rowKey, change.value));
       change.isPending = change.isUnsaved = false;
       change.mayBeOnDisk = true;
@@ -279,7 +282,7 @@ export class Family<Value> implements RowKind {
   }
 
   #toHold(owner: string, key: Key, value: Value): Held {
-    return this.#holdsValues ? value : this.#encode(rowKeyOf(this.layout.prefixOf(owner), key), value);
+    return this.#holdsValues ? value : this.#encode(this.rowKeyOf(owner, key), value);
   }
 
   #rowOf(rowKey: string, held: Held): Uint8Array | undefined {

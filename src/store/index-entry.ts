@@ -26,6 +26,7 @@ class Entry implements IndexEntry {
   timerAt: number | undefined;
   finishedAt: number | undefined;
   gates!: readonly string[];
+  held = undefined;
 
   constructor(run: RunRecord) {
     this.id = run.id;

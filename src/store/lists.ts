@@ -13,20 +13,3 @@ export function withLast<Member>(list: readonly Member[], member: Member): Membe
   copy[list.length - 1] = member;
   return copy;
 }
-
-/** How many members stay, and then those that follow them. Zero if the list is as it was. */
-export type Tail = readonly unknown[] | 0;
-
-export function tailOf(list: readonly unknown[], before: readonly unknown[]): Tail {
-  if (list === before) return 0;
-  let kept = 0;
-  while (kept < list.length && kept < before.length && list[kept] === before[kept]) kept++;
-  const tail = new Array<unknown>(1 + list.length - kept);
-  tail[0] = kept;
-  for (let index = kept; index < list.length; index++) tail[1 + index - kept] = list[index];
-  return tail;
-}
-
-export function withTail(before: readonly unknown[], tail: Tail): readonly unknown[] {
-  return tail === 0 ? before : [...before.slice(0, tail[0] as number), ...tail.slice(1)];
-}

@@ -25,10 +25,6 @@ export class Part<Value> {
     return this.#family.require(id, keyOf(index));
   }
 
-  sizeOf(id: string, index?: number): number {
-    return this.#family.sizeOf(id, keyOf(index));
-  }
-
   holds(id: string, value: Value, index?: number): boolean {
     return this.#family.holds(id, keyOf(index), value);
   }

@@ -1,9 +1,11 @@
 import { badRow, decodeRow, encodeRow } from './codec.js';
 import type { IndexEntry } from './index-entry.js';
-import { readValue, writeValue } from './messagepack.js';
+import { readValues, ValueLog } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
-import type { Records } from './rows.js';
-import { type Journaled, packChange, packRun, unpackChange, unpackRun } from './run-packing.js';
+import type { Records, Section } from './rows.js';
+import type { RunChange } from './run-changes.js';
+import { applyChange, changeBetween, isWhole } from './run-changes.js';
+import { type Packed, packRun, type RunRow, unpackRun } from './run-packing.js';
 import type { RunRecord } from './run-record.js';
 
 // A run that is listed already will leave one row of an index for another.
@@ -11,15 +13,13 @@ const ROWS_OF_A_MOVE = 3;
 
 const keyOf = (id: string): string => `run/${id}`;
 
-/** A record that has changed since the last snapshot. With neither a row nor a run it is deleted. */
-export class HeldRecord implements Journaled {
-  /** Undefined once the run has changed again. */
-  row: Uint8Array | undefined = undefined;
-  /** The record itself, while the journal can take a change to it. It may be ahead of the journal. */
-  run: RunRecord | undefined = undefined;
-  recent!: Journaled['recent'];
-  timeline!: Journaled['timeline'];
-  visits!: Journaled['visits'];
+/** A record that has changed since the last snapshot, as it was last put. With neither bytes nor a row it is deleted. */
+export class HeldRecord {
+  /** Once its run has finished. They serve the journal and the snapshot, and hold on to nothing. */
+  bytes: Uint8Array | undefined = undefined;
+  row: RunRow | undefined = undefined;
+  recent: RunRecord['recent'] | undefined = undefined;
+  lastWait: RunRecord['lastWait'] = undefined;
   isUnsaved = false;
   /** Where it belongs. A reader works that out only when it matters. */
   entry: IndexEntry | undefined = undefined;
@@ -29,34 +29,34 @@ export class HeldRecord implements Journaled {
 
   constructor(
     readonly id: string,
-
     public mayBeOnDisk: boolean,
   ) {}
 
-  follow(run: RunRecord): void {
-    this.run = run;
-    this.recent = run.recent;
-    this.timeline = run.timeline;
-    this.visits = run.visits;
-  }
-
-  letGo(): void {
-    this.run = this.recent = this.timeline = this.visits = undefined as never;
+  keep(stored: Uint8Array | RunRow | undefined): void {
+    this.row = Array.isArray(stored) ? stored : undefined;
+    this.bytes = this.row ? undefined : (stored as Uint8Array | undefined);
+    this.recent = this.lastWait = undefined;
   }
 }
+
+/** The record's bytes, its row, a change to that, or nothing for a deletion. */
+export type RecordChange = readonly [id: string, stored: Uint8Array | RunRow | RunChange | undefined];
+
+/** For what `takeChanges` gave. */
+export const recordChangesIn = ([log]: readonly unknown[]): RecordChange[] =>
+  readValues(log as Uint8Array) as RecordChange[];
 
 interface Listener {
   /** A change from the journal is about to be applied. */
   replaying(held: HeldRecord): void;
 }
 
-/**
- * Runs' records. The journal has one whole when it first changes after a snapshot, and when its run finishes. In
- * between it has only what may have changed. A row that was encoded for the journal serves the snapshot too.
- */
-export class RecordRows implements Records {
-  /** For each change an id, whether it is whole, and its bytes. */
-  #pending: unknown[] = [];
+/** Runs' records. The journal has one whole when it first changes after a snapshot, and when its run finishes. In between it has changes. */
+export class RecordRows implements Records, Section {
+  readonly #pending = new ValueLog();
+
+  /** Of the records that have changed since the last snapshot: how many there are, and how many of their runs are unfinished. */
+  readonly counts = { all: 0, unfinished: 0 };
 
   constructor(
     private readonly common: Common,
@@ -64,9 +64,10 @@ export class RecordRows implements Records {
   ) {}
 
   get(id: string): RunRecord | undefined {
-    const held = this.heldOf(id);
-    const row = held ? held.row : this.common.database.get(keyOf(id));
-    return row ? unpackRun(id, decodeRow(keyOf(id), row) as unknown[]) : held?.run;
+    const held = this.#heldOf(id);
+    const bytes = held ? held.bytes : this.common.database.get(keyOf(id));
+    const row = bytes ? (decodeRow(keyOf(id), bytes) as RunRow) : held?.row;
+    return row && unpackRun(id, row);
   }
 
   require(id: string): RunRecord {
@@ -75,81 +76,88 @@ export class RecordRows implements Records {
     return run;
   }
 
+  /** For an id that others wait for. If no run has it, it is not looked for again. */
+  getAwaited(id: string): RunRecord | undefined {
+    const run = this.get(id);
+    if (run === undefined) this.hold(id, false);
+    return run;
+  }
+
   /** For a record that is about to change. */
   hold(id: string, mayBeOnDisk: boolean): HeldRecord {
     const owner = this.common.owners.touch(id);
     owner.record ??= new HeldRecord(id, mayBeOnDisk);
-    const held = owner.record as HeldRecord;
-    if (!held.isUnsaved) this.common.unsaved.rows += held.mayBeOnDisk ? ROWS_OF_A_MOVE : 1;
-    held.isUnsaved = true;
-    return held;
+    return owner.record as HeldRecord;
   }
 
   put(held: HeldRecord, run: RunRecord, isLast: boolean): void {
-    const isWhole = isLast || held.run !== run;
-    const bytes = isWhole ? encodeRow(keyOf(run.id), packRun(run)) : writeValue(packChange(run, held), 0);
-    held.row = isWhole ? bytes : undefined;
-    if (isLast) held.letGo();
-    else held.follow(run);
-    this.#note(held.id, isWhole, bytes);
+    const before = held.isUnsaved ? held.row : undefined;
+    const row = packRun(run, held.row && (held as Packed));
+    this.counts.unfinished += Number(!isLast) - Number(before !== undefined);
+    if (isLast) {
+      const bytes = encodeRow(keyOf(run.id), row);
+      held.keep(bytes);
+      this.#note(held, bytes, true);
+      return;
+    }
+    // An id may have passed to a new run.
+    const change = before !== undefined && before[1] === run.sequence ? changeBetween(before, row) : row;
+    this.#note(held, change, change === row);
+    held.bytes = undefined;
+    held.row = row;
+    held.recent = run.recent;
+    held.lastWait = run.lastWait;
   }
 
   delete(held: HeldRecord): void {
-    held.row = undefined;
-    held.letGo();
-    this.#note(held.id, true, undefined);
+    held.keep(undefined);
+    this.#note(held, undefined, false);
   }
 
   takeChanges(): unknown[] | undefined {
-    const changes = this.#pending;
-    this.#pending = [];
-    return changes.length > 0 ? changes : undefined;
+    const log = this.#pending.take();
+    return log.length > 0 ? [log] : undefined;
   }
 
   apply(changes: readonly unknown[]): void {
-    for (let place = 0; place < changes.length; place += 3) {
-      const [id, isWhole, bytes] = changes.slice(place, place + 3) as [
-        string,
-        boolean,
-        Uint8Array | undefined,
-      ];
-      const isKnown = this.heldOf(id) !== undefined;
+    for (const [id, stored] of recordChangesIn(changes)) {
+      const isKnown = this.#heldOf(id) !== undefined;
       const held = this.hold(id, true);
-      if (!isKnown) held.row = this.common.database.get(keyOf(id));
+      if (!isKnown) held.keep(this.common.database.get(keyOf(id)));
+      this.#count(held);
       this.listener.replaying(held);
-      if (isWhole) held.letGo();
-      else held.follow(unpackChange(this.require(id), readValue(bytes as Uint8Array, 0) as unknown[]));
-      held.row = isWhole && bytes ? Buffer.from(bytes) : undefined;
-    }
-  }
-
-  /** Those whose rows the next snapshot will make from their runs as they are then. */
-  *live(): Generator<HeldRecord, void> {
-    for (const { record } of this.common.owners.unsaved) {
-      const held = record as HeldRecord | undefined;
-      if (held?.run && held.row === undefined) yield held;
+      if (!Array.isArray(stored)) held.keep(stored && Buffer.from(stored as Uint8Array));
+      else held.keep(isWhole(stored) ? stored : applyChange(held.row as RunRow, stored));
     }
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
     const held = owner.record as HeldRecord;
     const key = keyOf(held.id);
-    held.row ??= held.run && encodeRow(key, packRun(held.run));
-    if (held.row || held.mayBeOnDisk) writes.set(key, held.row);
-    held.letGo();
+    const bytes = held.bytes ?? (held.row && encodeRow(key, held.row));
+    if (bytes || held.mayBeOnDisk) writes.set(key, bytes);
     held.isUnsaved = false;
     held.mayBeOnDisk = true;
+    this.counts.all = this.counts.unfinished = 0;
   }
 
-  heldOf(id: string): HeldRecord | undefined {
+  #heldOf(id: string): HeldRecord | undefined {
     return this.common.owners.get(id)?.record as HeldRecord | undefined;
   }
 
-  #note(id: string, isWhole: boolean, bytes: Uint8Array | undefined): void {
+  #count(held: HeldRecord): void {
+    if (held.isUnsaved) return;
+    this.common.unsaved.rows += held.mayBeOnDisk ? ROWS_OF_A_MOVE : 1;
+    this.counts.all++;
+    held.isUnsaved = true;
+  }
+
+  #note(held: HeldRecord, stored: RecordChange[1], isRow: boolean): void {
     const { pending, unsaved } = this.common;
-    this.#pending.push(id, isWhole, bytes);
+    const sizeBytes = this.#pending.add([held.id, stored]);
+    if (isRow) unsaved.bytes += sizeBytes;
+    this.#count(held);
     pending.rows++;
-    pending.bytes += bytes?.length ?? 0;
-    if (isWhole) unsaved.bytes += bytes?.length ?? 0;
+    pending.bytes += sizeBytes;
   }
 }

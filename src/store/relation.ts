@@ -17,7 +17,7 @@ function entryOf({ id, sequence }: Relative): string {
   return last.entry;
 }
 
-const relativeOf = (entry: string): Relative => ({
+export const relativeOf = (entry: string): Relative => ({
   id: entry.slice(SEQUENCE_LENGTH),
   sequence: Number.parseInt(entry.slice(0, SEQUENCE_LENGTH), 16),
 });

@@ -9,8 +9,11 @@ export type RowChanges = (readonly [family: string, changes: readonly unknown[]]
 /** What the journal calls runs' records. */
 export const RECORDS = 'run';
 
+/** What has a place in the journal's entries. */
+export type Section = Pick<Family<never>, 'takeChanges' | 'apply'>;
+
 /** They are saved with the families, in a way of their own. */
-export interface Records extends Pick<Family<never>, 'takeChanges' | 'apply'> {
+export interface Records {
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void;
 }
 
@@ -21,6 +24,7 @@ export class Rows implements Common {
   records: Records | undefined;
   readonly pending: Amount = { rows: 0, bytes: 0 };
   readonly unsaved: Amount = { rows: 0, bytes: 0 };
+  readonly #sections = new Map<string, Section>();
   readonly #families = new Map<string, Family<never>>();
 
   constructor(
@@ -29,19 +33,23 @@ export class Rows implements Common {
   ) {}
 
   /** The same name gives the same family. */
-  family<Value>(layout: Layout<Value>): Family<Value> {
-    const family = this.#families.get(layout.name) ?? new Family(this, layout);
+  family<Value>(layout: Layout<Value>, Kind: typeof Family<Value> = Family): Family<Value> {
+    const family = this.#families.get(layout.name) ?? new Kind(this, layout);
     this.#families.set(layout.name, family as Family<never>);
+    if (!layout.derive) this.#sections.set(layout.name, family);
     return family as Family<Value>;
+  }
+
+  /** For changes that are no family's rows. */
+  journal(name: string, section: Section): void {
+    this.#sections.set(name, section);
   }
 
   takeChanges(): RowChanges {
     const all: RowChanges = [];
     if (this.pending.rows === 0) return all;
-    const records = this.records?.takeChanges();
-    if (records) all.push([RECORDS, records]);
-    for (const [name, family] of this.#families) {
-      const changes = family.takeChanges();
+    for (const [name, section] of this.#sections) {
+      const changes = section.takeChanges();
       if (changes) all.push([name, changes]);
     }
     this.pending.rows = this.pending.bytes = 0;
@@ -49,15 +57,14 @@ export class Rows implements Common {
   }
 
   apply(all: RowChanges): void {
-    for (const [name, changes] of all)
-      ((name === RECORDS ? this.records : this.#families.get(name)) as Records).apply(changes);
+    for (const [name, changes] of all) (this.#sections.get(name) as Section).apply(changes);
     this.pending.rows = this.pending.bytes = 0;
   }
 
   snapshotInto(writes: Map<string, Uint8Array | undefined>): void {
     for (const family of this.#families.values()) family.snapshotInto(writes);
 
-    this.records?.takeChanges();
+    for (const section of this.#sections.values()) if (!(section instanceof Family)) section.takeChanges();
     for (const owner of this.owners.takeUnsaved()) {
       if (owner.record?.isUnsaved) this.records?.snapshotOf(owner, writes);
       for (let { rows } = owner; rows; rows = rows.next) rows.kind.snapshotOf(owner.name, rows, writes);

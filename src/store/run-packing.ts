@@ -1,274 +1,257 @@
-import type { Tally } from '../../machines/tally.js';
-import { packProgress, unpackProgress } from '../rules/script/progress.js';
+import { FRESH_CONTEXT } from '../../machines/run.js';
+import { newProgress, type ScriptProgress } from '../rules/script/progress.js';
 import type { State } from '../state/state.js';
-import type { Tail } from './lists.js';
-import { tailOf, withTail } from './lists.js';
+import { closeTable, isTable, openTable } from '../state/tables.js';
 import { blankRecord, NO_TICKETS, type RunRecord, type Ticket } from './run-record.js';
+import { packWait, unpackWait } from './wait.js';
 
-const ALWAYS_STORED = 15;
+/** A record as it is stored: what it is made with, four lists, and then its other fields, each after its number. */
+export type RunRow = readonly unknown[];
+
+export const FIRST_LIST = 3;
+export const FIRST_FIELD = 7;
+const [STATE, WAIT] = [3, 6];
 const TICKET_FIELDS = 5;
 const NONE: readonly never[] = [];
 
-/** Positions and numbers are the format. What every run has comes first, and then the rest, each after its number. */
-export function packRun(run: RunRecord): unknown[] {
-  const row = rowOf(
-    run,
-    run.workflow,
-    run.sequence,
-    run.createdAt,
-    packState(run.recent.values),
-    run.timeline,
-    run.visits,
-  );
-  addOrigin(row, run);
-  addRare(row, run);
+/** By their numbers, which are the format. A name with a dot belongs to that member of the record. */
+export const FIELDS: readonly string[] = `
+  updatedAt status step kind phase recent.sizeBytes transitions finishOrder hasClaim nonce
+  version inputDigest parentId inherited tags trace priority hasLiterals forkedFrom cancelsWithParent
+  edition aliases codecs groups startedChildren hasBoundChildren hasEmitted hasReceipts sentBack merged
+  error blockedReason wasCompensated hasHadOnCancel undoErrors historyPages chunks chunkCount pinnedChunks pastCount
+  waitCount gateCount scriptGates signalsReceived signalsBuffered taken stepHasUndo timelinePages itemCount itemsKey
+  openWait recoveries suspicion mayHaveActed isIdle arrival tickets items finishedAsOf seenOrder
+  context.deadlineAt context.wakeAt context.attempt context.pass context.repeats context.undos context.isPaused
+  tally.total tally.needed tally.succeeded tally.failed tally.settles
+  script.places script.visit script.current script.mark script.isBusy script.from script.opened script.openCount
+  script.parkedAs script.waitsOnlyForRuns script.awaitedRuns script.undosBefore script.actingSteps script.isAdrift
+  script.replays script.blamed script.conflict script.retries script.retriedAt script.divergence script.detoursFrom
+  script.isBehind`
+  .trim()
+  .split(/\s+/);
+
+const MEMBERS = FIELDS.map((path) => path.slice(0, Math.max(0, path.indexOf('.'))));
+const NAMES = FIELDS.map((path) => path.slice(path.indexOf('.') + 1));
+
+/** The parts of a record that a row was made from. */
+export interface Packed extends Pick<RunRecord, 'recent' | 'lastWait'> {
+  readonly row: RunRow;
+}
+
+// Rows are put together here, so that each is allocated once, at its final length.
+const draft: unknown[] = new Array(FIRST_FIELD + 2 * FIELDS.length).fill(undefined);
+let length = 0;
+
+function add(number: number, value: unknown): void {
+  draft[length++] = number;
+  draft[length++] = value;
+}
+
+/** A list that has not changed since the `earlier` row is the very same. Fields with their usual values are left out. */
+export function packRun(run: RunRecord, earlier?: Packed): RunRow {
+  const { recent, lastWait } = run;
+  length = FIRST_FIELD;
+  addProgress(run);
+  addOrigin(run);
+  addCounts(run);
+  addContext(run);
+  if (run.script) addScript(run.script);
+  const row = draft.slice(0, length);
+  row[0] = run.workflow;
+  row[1] = run.sequence;
+  row[2] = run.createdAt;
+  row[STATE] = earlier?.recent === recent ? earlier.row[STATE] : packState(recent.values);
+  row[4] = run.timeline;
+  row[5] = run.visits;
+  row[WAIT] =
+    lastWait === undefined ? NONE : earlier?.lastWait === lastWait ? earlier.row[WAIT] : packWait(lastWait);
   return row;
 }
 
-/** The parts of a record that the journal has had, and need not have again. */
-export type Journaled = Pick<RunRecord, 'recent' | 'timeline' | 'visits'>;
-
-/** A row without the run's origin, without its state unless that is new, and with only the tails of its lists. */
-export function packChange(run: RunRecord, { recent, timeline, visits }: Journaled): unknown[] {
-  const state = run.recent === recent ? 0 : packState(run.recent.values);
-  const row = rowOf(run, 0, 0, 0, state, tailOf(run.timeline, timeline), tailOf(run.visits, visits));
-  addRare(row, run);
-  return row;
+function addProgress(run: RunRecord): void {
+  if (run.updatedAt !== run.createdAt) add(0, run.updatedAt - run.createdAt);
+  if (run.status !== 'running') add(1, run.status);
+  if (run.step !== undefined) add(2, run.step);
+  if (run.kind !== undefined) add(3, run.kind);
+  if (run.phase !== 'running') add(4, run.phase);
+  if (run.recent.sizeBytes) add(5, run.recent.sizeBytes);
+  if (run.transitions !== 1) add(6, run.transitions);
+  if (run.finishOrder) add(7, run.finishOrder);
+  if (run.hasClaim) add(8, true);
 }
 
-export function unpackChange(before: RunRecord, change: readonly unknown[]): RunRecord {
-  const row = [before.workflow, before.sequence, before.createdAt, ...change.slice(3)];
-  row[8] ||= packState(before.recent.values);
-  row[13] = withTail(before.timeline, row[13] as Tail);
-  row[14] = withTail(before.visits, row[14] as Tail);
-  addOrigin(row, before);
-  return unpackRun(before.id, row);
+function addOrigin(run: RunRecord): void {
+  if (run.nonce !== run.id) add(9, run.nonce);
+  if (run.version !== 1) add(10, run.version);
+  if (run.inputDigest !== undefined) add(11, run.inputDigest);
+  if (run.parentId !== undefined) add(12, run.parentId);
+  if (run.inherited !== undefined) add(13, run.inherited);
+  if (run.tags !== undefined) add(14, run.tags);
+  if (run.trace !== undefined) add(15, run.trace);
+  if (run.priority) add(16, run.priority);
+  if (run.hasLiterals) add(17, true);
+  if (run.forkedFrom !== undefined) add(18, run.forkedFrom);
+  if (run.cancelsWithParent) add(19, true);
+  if (run.edition) add(20, run.edition);
+  if (run.aliases !== undefined) add(21, run.aliases);
+  if (run.codecs !== undefined) add(22, run.codecs);
 }
 
-function rowOf(
-  run: RunRecord,
-  workflow: unknown,
-  sequence: number,
-  createdAt: number,
-  state: unknown,
-  timeline: unknown,
-  visits: unknown,
-): unknown[] {
-  return [
-    workflow,
-    sequence,
-    createdAt,
-    run.updatedAt - run.createdAt,
-    run.status,
-    run.step,
-    run.kind,
-    run.phase,
-    state,
-    run.recent.sizeBytes,
-    run.transitions,
-    run.finishOrder,
-    run.hasClaim,
-    timeline,
-    visits,
-  ];
+function addCounts(run: RunRecord): void {
+  const { suspicion, items } = run;
+  if (run.groups.length > 0) add(23, run.groups);
+  if (run.startedChildren) add(24, run.startedChildren);
+  if (run.hasBoundChildren) add(25, true);
+  if (run.hasEmitted) add(26, true);
+  if (run.hasReceipts) add(27, true);
+  if (run.sentBack !== undefined) add(28, run.sentBack);
+  if (run.merged !== undefined) add(29, run.merged);
+  if (run.error !== undefined) add(30, run.error);
+  if (run.blockedReason !== undefined) add(31, run.blockedReason);
+  if (run.wasCompensated) add(32, true);
+  if (run.hasHadOnCancel) add(33, true);
+  if (run.undoErrors) add(34, run.undoErrors);
+  if (run.historyPages) add(35, run.historyPages);
+  if (run.chunks.length > 0) add(36, run.chunks);
+  if (run.chunkCount) add(37, run.chunkCount);
+  if (run.pinnedChunks) add(38, run.pinnedChunks);
+  if (run.pastCount) add(39, run.pastCount);
+  if (run.waitCount) add(40, run.waitCount);
+  if (run.gateCount) add(41, run.gateCount);
+  if (run.scriptGates) add(42, run.scriptGates);
+  if (run.signalsReceived) add(43, run.signalsReceived);
+  if (run.signalsBuffered) add(44, run.signalsBuffered);
+  if (run.taken !== undefined) add(45, run.taken);
+  if (run.stepHasUndo) add(46, true);
+  if (run.timelinePages) add(47, run.timelinePages);
+  if (run.itemCount) add(48, run.itemCount);
+  if (run.itemsKey !== undefined) add(49, run.itemsKey);
+  if (run.openWait !== undefined) add(50, run.openWait);
+  if (run.recoveries) add(51, run.recoveries);
+  if (suspicion) add(52, [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting]);
+  if (run.mayHaveActed) add(53, true);
+  if (run.isIdle) add(54, true);
+  if (run.arrival !== undefined) add(55, run.arrival);
+  if (run.tickets.length > 0) add(56, packTickets(run.tickets));
+  if (items) add(57, [items.ended, items.unbegun, items.sizeBytes, items.retryAt]);
+  if (run.finishedAsOf !== undefined) add(58, run.finishedAsOf);
+  if (run.seenOrder) add(59, run.seenOrder);
 }
 
-/** What a run is made with, and keeps. */
-function addOrigin(row: unknown[], run: RunRecord): void {
-  if (run.version !== 1) row.push(0, run.version);
-  if (run.nonce !== run.id) row.push(1, run.nonce);
-  if (run.inputDigest !== undefined) row.push(2, run.inputDigest);
-  if (run.parentId !== undefined) row.push(3, run.parentId);
-  if (run.tags !== undefined) row.push(5, run.tags);
-
-  if (run.priority) row.push(7, run.priority);
-  if (run.forkedFrom !== undefined) row.push(9, run.forkedFrom);
-  if (run.cancelsWithParent) row.push(10, run.cancelsWithParent);
-}
-
-function addRare(row: unknown[], run: RunRecord): void {
-  const { context, items, suspicion, script } = run;
+function addContext({ context }: RunRecord): void {
   const { tally } = context;
-  if (run.inherited !== undefined) row.push(4, run.inherited);
-  if (run.trace !== undefined) row.push(6, run.trace);
-  if (run.hasLiterals) row.push(8, run.hasLiterals);
-  if (run.edition) row.push(11, run.edition);
-  if (run.aliases !== undefined) row.push(12, run.aliases);
-  if (run.codecs !== undefined) row.push(13, run.codecs);
-  if (context.deadlineAt !== undefined) row.push(14, context.deadlineAt);
-  if (run.groups.length > 0) row.push(15, run.groups);
-  if (run.startedChildren) row.push(16, run.startedChildren);
-  if (run.hasBoundChildren) row.push(17, run.hasBoundChildren);
-  if (run.hasEmitted) row.push(18, run.hasEmitted);
-  if (run.hasReceipts) row.push(19, run.hasReceipts);
-  if (run.sentBack !== undefined) row.push(20, run.sentBack);
-  if (run.merged !== undefined) row.push(21, run.merged);
-  if (run.error !== undefined) row.push(22, run.error);
-  if (run.blockedReason !== undefined) row.push(23, run.blockedReason);
-  if (run.wasCompensated) row.push(24, run.wasCompensated);
-  if (run.hasHadOnCancel) row.push(25, run.hasHadOnCancel);
-  if (run.undoErrors) row.push(26, run.undoErrors);
-  if (run.historyPages) row.push(27, run.historyPages);
-  if (run.chunks.length > 0) row.push(28, run.chunks);
-  if (run.chunkCount) row.push(29, run.chunkCount);
-  if (run.pinnedChunks) row.push(30, run.pinnedChunks);
-  if (run.pastCount) row.push(31, run.pastCount);
-  if (run.waitCount) row.push(32, run.waitCount);
-  if (run.gateCount) row.push(33, run.gateCount);
-  if (run.scriptGates) row.push(34, run.scriptGates);
-  if (run.signalsReceived) row.push(35, run.signalsReceived);
-  if (run.signalsBuffered) row.push(36, run.signalsBuffered);
-  if (run.taken !== undefined) row.push(37, run.taken);
-  if (context.pass) row.push(38, context.pass);
-  if (context.repeats.length > 0) row.push(39, context.repeats);
-  if (context.undos) row.push(40, context.undos);
-  if (context.isPaused) row.push(41, context.isPaused);
-  if (run.stepHasUndo) row.push(42, run.stepHasUndo);
-  if (run.timelinePages) row.push(43, run.timelinePages);
-  if (run.itemCount) row.push(44, run.itemCount);
-  if (run.itemsKey !== undefined) row.push(45, run.itemsKey);
-  if (run.openWait !== undefined) row.push(46, run.openWait);
-  if (context.wakeAt !== undefined) row.push(47, context.wakeAt);
-  if (context.attempt !== 1) row.push(48, context.attempt);
-  if (run.recoveries) row.push(49, run.recoveries);
-  if (suspicion)
-    row.push(50, [suspicion.crashes, suspicion.loneCrashes, suspicion.turn, suspicion.isWaiting]);
-  if (run.mayHaveActed) row.push(51, run.mayHaveActed);
-  if (run.isIdle) row.push(52, run.isIdle);
-  if (run.arrival !== undefined) row.push(53, run.arrival);
-  if (run.tickets.length > 0) row.push(54, packTickets(run.tickets));
-  if (items) row.push(55, [items.ended, items.unbegun, items.sizeBytes, items.retryAt]);
-  if (run.finishedAsOf !== undefined) row.push(56, run.finishedAsOf);
-  if (run.seenOrder) row.push(57, run.seenOrder);
-  if (tally) row.push(58, [tally.total, tally.needed, tally.succeeded, tally.failed, tally.settles === true]);
-  if (script) row.push(59, packProgress(script));
+  if (context.deadlineAt !== undefined) add(60, context.deadlineAt);
+  if (context.wakeAt !== undefined) add(61, context.wakeAt);
+  if (context.attempt !== 1) add(62, context.attempt);
+  if (context.pass) add(63, context.pass);
+  if (context.repeats.length > 0) add(64, context.repeats);
+  if (context.undos) add(65, context.undos);
+  if (context.isPaused) add(66, true);
+  if (tally === undefined) return;
+  add(67, tally.total);
+  add(68, tally.needed);
+  if (tally.succeeded) add(69, tally.succeeded);
+  if (tally.failed) add(70, tally.failed);
+  if (tally.settles) add(71, true);
 }
 
-export function unpackRun(id: string, row: readonly unknown[]): RunRecord {
-  const [workflow, sequence, createdAt] = row as [string, number, number];
-  const at = <Value>(position: number): Value => row[position] as Value;
-  const rare: unknown[] = [];
-  for (let place = ALWAYS_STORED; place < row.length; place += 2) rare[at<number>(place)] = row[place + 1];
-  const stored = <Value>(number: number, absent?: Value): Value => (rare[number] ?? absent) as Value;
+function addScript(script: ScriptProgress): void {
+  add(72, script.places);
+  if (script.visit !== undefined) add(73, script.visit);
+  if (script.current !== undefined) add(74, script.current);
+  if (script.mark !== undefined) add(75, script.mark);
+  if (script.isBusy) add(76, true);
+  if (script.from) add(77, script.from);
+  if (script.opened) add(78, script.opened);
+  if (script.openCount) add(79, script.openCount);
+  if (script.parkedAs !== undefined) add(80, script.parkedAs);
+  if (script.waitsOnlyForRuns) add(81, true);
+  if (script.awaitedRuns) add(82, script.awaitedRuns);
+  if (script.undosBefore) add(83, script.undosBefore);
+  if (script.actingSteps) add(84, script.actingSteps);
+  if (script.isAdrift) add(85, true);
+  if (script.replays) add(86, script.replays);
+  if (script.blamed !== undefined) add(87, script.blamed);
+  if (script.conflict !== undefined) add(88, script.conflict);
+  if (script.retries) add(89, script.retries);
+  if (script.retriedAt !== undefined) add(90, script.retriedAt);
+  if (script.divergence !== undefined) add(91, script.divergence);
+  if (script.detoursFrom !== undefined) add(92, script.detoursFrom);
+  if (script.isBehind) add(93, true);
+}
 
-  const run = blankRecord({ id, nonce: stored(1, id), workflow, version: stored(0, 1), sequence, createdAt });
-  run.updatedAt = createdAt + at<number>(3);
-  run.status = at(4);
-  run.step = at(5);
-  run.kind = at(6);
-  run.phase = at(7);
-  run.recent = { values: unpackState(at(8)), sizeBytes: at(9) };
-  run.transitions = at(10);
-  run.finishOrder = at(11);
-  run.hasClaim = at(12);
-  run.timeline = at(13);
-  run.visits = at(14);
-  run.context = {
-    attempt: stored(48, 1),
-    wakeAt: stored(47),
-    tally: unpackTally(stored(58, NONE)),
-    deadlineAt: stored(14),
-    isPaused: stored(41, false),
-    pass: stored(38, 0),
-    repeats: stored(39, NONE),
-    undos: stored(40, 0),
-  };
-  for (let place = ALWAYS_STORED; place < row.length; place += 2) {
-    const name = PLAIN_RARE[at<number>(place)];
-    if (name) run[name] = at(place + 1) as never;
-  }
-  const [suspicion, items, script] = [50, 55, 59].map((number) => stored<never[] | undefined>(number));
-  run.suspicion =
-    suspicion &&
-    ({
-      crashes: suspicion[0],
-      loneCrashes: suspicion[1],
-      turn: suspicion[2],
-      isWaiting: suspicion[3],
-    } as never);
-  run.tickets = unpackTickets(stored(54, NONE));
-  run.items =
-    items && ({ ended: items[0], unbegun: items[1], sizeBytes: items[2], retryAt: items[3] } as never);
-  run.script = script && unpackProgress(script);
+export function unpackRun(id: string, row: RunRow): RunRecord {
+  const [workflow, sequence, createdAt] = row as [string, number, number];
+  const run = blankRecord({ id, nonce: id, workflow, version: 1, sequence, createdAt });
+  const wait = row[WAIT] as unknown[];
+  run.phase = 'running';
+  run.recent = { values: unpackState(row[STATE] as unknown[]), sizeBytes: 0 };
+  run.timeline = row[4] as never;
+  run.visits = row[5] as never;
+  run.lastWait = wait.length > 0 ? unpackWait(wait) : undefined;
+  for (let place = FIRST_FIELD; place < row.length; place += 2)
+    setField(run, row[place] as number, row[place + 1] as never);
   return run;
 }
 
-/** The rare fields that are stored as they are. */
-const PLAIN_RARE: Readonly<Record<number, keyof RunRecord>> = {
-  2: 'inputDigest',
-  3: 'parentId',
-  4: 'inherited',
-  5: 'tags',
-  6: 'trace',
-  7: 'priority',
-  8: 'hasLiterals',
-  9: 'forkedFrom',
-  10: 'cancelsWithParent',
-  11: 'edition',
-  12: 'aliases',
-  13: 'codecs',
-  15: 'groups',
-  16: 'startedChildren',
-  17: 'hasBoundChildren',
-  18: 'hasEmitted',
-  19: 'hasReceipts',
-  20: 'sentBack',
-  21: 'merged',
-  22: 'error',
-  23: 'blockedReason',
-  24: 'wasCompensated',
-  25: 'hasHadOnCancel',
-  26: 'undoErrors',
-  27: 'historyPages',
-  28: 'chunks',
-  29: 'chunkCount',
-  30: 'pinnedChunks',
-  31: 'pastCount',
-  32: 'waitCount',
-  33: 'gateCount',
-  34: 'scriptGates',
-  35: 'signalsReceived',
-  36: 'signalsBuffered',
-  37: 'taken',
-  42: 'stepHasUndo',
-  43: 'timelinePages',
-  44: 'itemCount',
-  45: 'itemsKey',
-  46: 'openWait',
-  49: 'recoveries',
-  51: 'mayHaveActed',
-  52: 'isIdle',
-  53: 'arrival',
-  56: 'finishedAsOf',
-  57: 'seenOrder',
-};
+function setField(run: RunRecord, number: number, value: never): void {
+  const name = NAMES[number];
+  if (name === 'updatedAt') run.updatedAt += value;
+  else if (name === 'tickets') run.tickets = unpackTickets(value);
+  else if (name === 'suspicion')
+    run.suspicion = { crashes: value[0], loneCrashes: value[1], turn: value[2], isWaiting: value[3] };
+  else if (name === 'items')
+    run.items = { ended: value[0], unbegun: value[1], sizeBytes: value[2], retryAt: value[3] };
+  else if (name !== undefined) (memberOf(run, MEMBERS[number]) as Record<string, unknown>)[name] = value;
+}
 
-/** Keys and values in turn, since an object's shape would be spelt out in every row. */
-function packState(values: State): unknown[] {
+/** For a record that is being unpacked, whose members nobody else has yet. */
+function memberOf(run: RunRecord, member: string | undefined): object {
+  if (member === '') return run;
+  if (member === 'recent') return run.recent;
+  if (member === 'script') {
+    run.script ??= newProgress();
+    return run.script;
+  }
+  if (run.context === FRESH_CONTEXT) run.context = { ...FRESH_CONTEXT };
+  if (member === 'context') return run.context;
+  const context: { tally: object | undefined } = run.context;
+  context.tally ??= { total: 0, needed: 0, succeeded: 0, failed: 0 };
+  return context.tally;
+}
+
+/**
+ * Keys and values in turn, since an object's shape would be spelt out in every row. So are those of a table by ids,
+ * whose shape never comes again. Its key stands in a list, to tell that.
+ */
+function packState(values: State, mayHaveTables = true): unknown[] {
   const keys = Object.keys(values);
   const flat = new Array<unknown>(2 * keys.length);
   for (let index = 0; index < keys.length; index++) {
-    flat[2 * index] = keys[index];
-    flat[2 * index + 1] = values[keys[index] as string];
+    const key = keys[index] as string;
+    const value = values[key];
+    const isFlat = mayHaveTables && isTable(value);
+    flat[2 * index] = isFlat ? [key] : key;
+    flat[2 * index + 1] = isFlat ? packState(value, false) : value;
   }
   return flat;
 }
 
-function unpackState(flat: readonly unknown[]): State {
-  const values: Record<string, unknown> = {};
-  for (let place = 0; place < flat.length; place += 2) values[flat[place] as string] = flat[place + 1];
+function unpackState(flat: readonly unknown[], values: Record<string, unknown> = {}): State {
+  for (let place = 0; place < flat.length; place += 2) {
+    const [key, value] = [flat[place] as string | [string], flat[place + 1]];
+    if (typeof key === 'string') values[key] = value;
+    else values[key[0]] = closeTable(unpackState(value as unknown[], openTable()));
+  }
   return values;
 }
 
-function unpackTally([total, needed, succeeded, failed, settles]: readonly number[]): Tally | undefined {
-  if (total === undefined) return undefined;
-  return (
-    settles ? { total, needed, succeeded, failed, settles } : { total, needed, succeeded, failed }
-  ) as Tally;
-}
-
 function packTickets(tickets: readonly Ticket[]): readonly unknown[] {
-  return tickets.flatMap((one) => [one.queue, one.key, one.arrival, one.count, one.allowance]);
+  const flat: unknown[] = [];
+  for (const { queue, key, arrival, count, allowance } of tickets)
+    flat.push(queue, key, arrival, count, allowance);
+  return flat;
 }
 
 export function unpackTickets(flat: readonly unknown[]): readonly Ticket[] {

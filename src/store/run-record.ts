@@ -14,6 +14,7 @@ import { EMPTY_LAYER, type Layer } from '../state/layers.js';
 import { REPLAYS } from './ready.js';
 import type { WithTimeline } from './timeline.js';
 import type { StoredVisit } from './visit.js';
+import type { Wait } from './wait.js';
 
 /** A run's place in a queue, for the tasks that it has ready. */
 export interface Ticket {
@@ -106,6 +107,8 @@ export interface RunRecord extends WithTimeline {
   readonly tags: Tags | undefined;
   /** How many waits for runs it has begun. Each is remembered. */
   waitCount: number;
+  /** The last of them, unless that is wide. Any other is a part. */
+  lastWait: Wait | undefined;
   /** The number of the declared wait that it is at, or failed at. */
   openWait: number | undefined;
   /** The newest of its history. Older visits are in `historyPages` parts. */
@@ -208,6 +211,7 @@ export function blankRecord({ id, nonce, workflow, version, sequence, createdAt 
     script: undefined,
     tags: undefined,
     waitCount: 0,
+    lastWait: undefined,
     openWait: undefined,
     visits: NONE,
     historyPages: 0,

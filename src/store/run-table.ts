@@ -5,10 +5,10 @@ import type { Family } from './family.js';
 import type { IndexEntry } from './index-entry.js';
 import { indexEntryOf, isListedAs } from './index-entry.js';
 import { sortable } from './keys.js';
-
 import { type HeldRecord, RecordRows } from './record-rows.js';
 import type { Relative } from './relation.js';
 import type { Rows } from './rows.js';
+import { RECORDS } from './rows.js';
 import { canIdle, type RunRecord } from './run-record.js';
 import type { Row } from './scans.js';
 import type { ScriptCalls } from './script-calls.js';
@@ -23,7 +23,12 @@ export interface Timer {
   readonly at: number;
 }
 
+/** Where a run in memory is listed, and the way to what the store holds of it. */
+export type Listing = IndexEntry & { held?: HeldRecord | undefined };
+
 export const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
+
+const UNFINISHED_AT_LULL = 1 / 16;
 
 const rangeName = ({ status, workflow, isIdle }: StatusRange): string =>
   `${status}${isIdle ? '-idle' : ''}/${workflow}`;
@@ -69,10 +74,21 @@ export class RunTable {
       },
     });
     rows.records = this.#records;
+    rows.journal(RECORDS, this.#records);
   }
 
   get(id: string): RunRecord | undefined {
     return this.#records.get(id);
+  }
+
+  getAwaited(id: string): RunRecord | undefined {
+    return this.#records.getAwaited(id);
+  }
+
+  /** Nearly every run that has changed since the last snapshot has finished, so one now would write few of them twice. */
+  get isAtLull(): boolean {
+    const { all, unfinished } = this.#records.counts;
+    return unfinished <= all * UNFINISHED_AT_LULL;
   }
 
   /** For an id that an index or another run vouches for. */
@@ -85,22 +101,16 @@ export class RunTable {
     this.rows.owners.touch(id).isNew = true;
   }
 
-  /** For a record that has just been read, and may be put. */
-  entryOf(run: RunRecord): IndexEntry {
-    const held = this.#records.heldOf(run.id);
-    if (held?.run !== run) return indexEntryOf(run);
-    held.entry ??= indexEntryOf(run);
-    return held.entry;
-  }
-
-  /** `entry` is what the last call gave, or `entryOf`, and is brought up to date. A new run has none. */
-  put(run: RunRecord, entry: IndexEntry | undefined): IndexEntry {
+  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. */
+  put(run: RunRecord, entry: Listing | undefined): Listing {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    const held = this.#records.hold(run.id, entry !== undefined);
+    const held = entry?.held?.isUnsaved ? entry.held : this.#records.hold(run.id, entry !== undefined);
     this.#records.put(held, run, isFinished(run.status));
-    return this.#place(held, run, entry);
+    const listing: Listing = this.#place(held, run, entry);
+    listing.held = held;
+    return listing;
   }
 
   delete(run: RunRecord): void {
@@ -108,15 +118,6 @@ export class RunTable {
     this.#records.delete(held);
     if (!held.hasMoved) this.#move(held, held.entry ?? indexEntryOf(run));
     held.entry = undefined;
-  }
-
-  /** Call before each snapshot. A job that has paused may have changed a record since it was put. */
-  settle(): void {
-    for (const held of this.#records.live()) {
-      const run = held.run as RunRecord;
-      run.isIdle = canIdle(run);
-      if (held.entry) this.#place(held, run, held.entry);
-    }
   }
 
   /** Tells of each run that is about to be saved, until the function that it gives is called. */

@@ -77,7 +77,7 @@ function rebuild({ file, source, findings, onProgress }: Job, staging: string): 
 
     onProgress('Checking runs');
     const store = new Store(scratch);
-    const losses = new Losses({ database: scratch, store, damage }, findings);
+    const losses = new Losses({ database: scratch, store, damage }, findings, Boolean(isOld));
     await losses.find();
 
     return withLmdb(staging, async (database) => {

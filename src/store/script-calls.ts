@@ -1,52 +1,15 @@
 import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
 import { sortable } from './keys.js';
+import type { LargeValues } from './large-values.js';
 import { Links } from './links.js';
-import { fromList, keysOf, Part } from './parts.js';
+import { Outcomes } from './outcomes.js';
+import { Part } from './parts.js';
 import type { Rows } from './rows.js';
 import type { RunRecord } from './run-record.js';
 
-export const OUTCOME_KEYS = keysOf<CallOutcome>({
-  name: 0,
-  occurrence: 0,
-  method: 0,
-  startedAt: 0,
-  after: 0,
-  from: 0,
-  endedAt: 0,
-  attempts: 0,
-  hasUndo: 0,
-  ending: 0,
-  signature: 0,
-  lineage: 0,
-  reopened: 0,
-  isDetour: 0,
-});
-
-const ENDING_PLACE = OUTCOME_KEYS.indexOf('ending');
-
-/** A list, which is several times quicker to write and to read. So is an ending that has only a value. */
-function packOutcome(outcome: CallOutcome): unknown[] {
-  const { name, occurrence, method, startedAt, after, from, endedAt, attempts, hasUndo, ending } = outcome;
-  const { signature, lineage, reopened, isDetour } = outcome;
-  const stored = ending && 'value' in ending && !ending.signal ? [ending.value, ending.sizeBytes] : ending;
-  const list = [name, occurrence, method, startedAt, after, from, endedAt, attempts, hasUndo, stored];
-  return (signature ?? lineage ?? reopened ?? isDetour)
-    ? [...list, signature, lineage, reopened, isDetour]
-    : list;
-}
-
-function unpackOutcome(list: readonly unknown[]): CallOutcome {
-  const outcome = fromList(list, OUTCOME_KEYS);
-  const ending = list[ENDING_PLACE];
-  return Array.isArray(ending)
-    ? Object.assign(outcome, { ending: { value: ending[0], sizeBytes: ending[1] } })
-    : outcome;
-}
-
 /** The calls of runs' scripts. */
 export class ScriptCalls {
-  /** By place. */
-  readonly outcomes: Part<CallOutcome>;
+  readonly outcomes: Outcomes;
 
   /** By step, the places of its last visit, if no undo needs them. */
   readonly visits: Part<ReadonlyMap<string, Places>>;
@@ -56,8 +19,8 @@ export class ScriptCalls {
   readonly withNewGates = new Set<string>();
   readonly #open: Part<OpenCall>;
 
-  constructor(rows: Rows) {
-    this.outcomes = new Part(rows, 'call', { pack: packOutcome, unpack: unpackOutcome });
+  constructor(rows: Rows, values: LargeValues) {
+    this.outcomes = new Outcomes(rows, values);
     this.visits = new Part(rows, 'visits');
     this.numbers = new Links(rows, 'open', { belongsToRuns: true });
     this.#open = new Part(rows, 'openCall');
@@ -112,26 +75,17 @@ export class ScriptCalls {
       // If a retry makes it again, that is under the key which it had.
       lineage: { ...lineage, pass: lineage?.pass ?? pass },
     };
-    this.outcomes.put(to, copy, place + offset);
+    this.outcomes.put(to, place + offset, copy);
   }
 
-  /** The length of the row at each place of the visit that began at that one. */
-  *sizesOf({ id, script }: RunRecord, from: number): Generator<number, void> {
-    for (let place = from; place < (script?.places ?? 0); place++) {
-      // Only the rows tell where an earlier visit ends.
-      if (from !== script?.from && (this.outcomes.get(id, place)?.from ?? from) !== from) return;
-      yield this.outcomes.sizeOf(id, place);
-    }
-  }
-
-  /** The outcomes of the visit that began at that place, in order. Undefined stands for a place that has none. */
+  /** The outcomes of the visit that began at that place, in order and in brief. Undefined stands for a place that has none. */
   *outcomesOf(
     { id, script }: RunRecord,
     from: number,
     start: number = from,
   ): Generator<[place: number, outcome: CallOutcome | undefined], void> {
     for (let place = start; place < (script?.places ?? 0); place++) {
-      const outcome = this.outcomes.get(id, place);
+      const outcome = this.outcomes.inBrief(id, place);
       if (outcome && outcome.from !== from) return;
       yield [place, outcome];
     }

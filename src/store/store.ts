@@ -14,6 +14,7 @@ import { InheritedStates } from './inherited.js';
 import { Intents } from './intents.js';
 import { Journal } from './journal.js';
 import { sortable } from './keys.js';
+import { LargeValues } from './large-values.js';
 import { Links } from './links.js';
 import { Mailboxes } from './mailboxes.js';
 import { Mended } from './mending/mended.js';
@@ -115,6 +116,7 @@ export class Store {
   readonly search: SearchIndex;
   /** From the number of a bulk call's sweep to the runs that it has yet to reach. */
   readonly matches: Relation;
+  readonly values: LargeValues;
   readonly journal: Journal;
   /** The last snapshot. */
   readonly disk: Mended;
@@ -132,7 +134,8 @@ export class Store {
     this.#sharedRows = new Rows(database, true);
     this.head = { sequence, order, closed };
     this.journal = new Journal(database, journal);
-    this.calls = new ScriptCalls(rows);
+    this.values = new LargeValues(rows, this.head);
+    this.calls = new ScriptCalls(rows, this.values);
     this.runs = new RunTable(rows, this.calls, this.head);
     this.census = this.runs.census;
     this.search = this.runs.search;
@@ -200,9 +203,8 @@ export class Store {
     if (this.parked.has(id)) this.parked.delete(id);
   }
 
-  /** One that has been read from here may be put again. */
-  putNotice(notice: Notice): void {
-    this.#notices.put(sortable(notice.order), notice);
+  addNotice(notice: Notice): void {
+    this.#notices.add(sortable(notice.order), notice);
   }
 
   deleteNotice(notice: Notice): void {
@@ -217,7 +219,7 @@ export class Store {
   /** Saves all changes as one entry of the journal. */
   commit(amidHandlers = false): Promise<void> {
     const { sequence, order, closed } = this.head;
-    const writes = new Map<string, Uint8Array | undefined>();
+    const writes = this.values.take();
     this.journal.append([sequence, order, closed, this.#rows.takeChanges()], writes);
     return this.#write(writes, amidHandlers);
   }
@@ -230,9 +232,8 @@ export class Store {
 
   /** The rows that a snapshot writes. */
   takeSnapshot(): Map<string, Uint8Array | undefined> {
-    const writes = new Map<string, Uint8Array | undefined>();
+    const writes = this.values.take();
 
-    this.runs.settle();
     this.census.flush();
     this.search.times.flush();
     this.#rows.snapshotInto(writes);
@@ -249,6 +250,7 @@ export class Store {
     this.disk.addTo(writes);
     await this.database.commit(writes, amidHandlers);
     this.disk.committed(writes);
+    this.values.committed();
     if (hasShared) this.#sharedRows.snapshotEnded();
   }
 

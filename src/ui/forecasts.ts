@@ -91,7 +91,7 @@ function losesWait(
   if (run === undefined || !isCancellable(run)) return false;
   const calls = store.calls
     .waitsOf(run)
-    .filter((call) => store.waits.ofCall(id, call)?.ids.includes(dependency));
+    .filter((call) => store.waits.ofCall(run, call)?.ids.includes(dependency));
   const waits =
     run.kind === 'script'
       ? calls.map(({ number, runs }) => [number, runs?.tally] as const)

@@ -95,7 +95,7 @@ function waitOf(
   const calls = store.calls.waitsOf(run);
   const call = calls.find(({ runs }) => runs?.tally);
   const dependencies = call
-    ? store.waits.ofCall(run.id, call)
+    ? store.waits.ofCall(run, call)
     : need === 'awaitDependencies'
       ? store.waits.declaredOf(run)
       : undefined;

@@ -3,7 +3,7 @@ import type { Work } from '../rules/work.js';
 import { dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
-import type { WaitEnd } from '../store/waits.js';
+import type { WaitEnd } from '../store/wait.js';
 import type { RunSource } from './source.js';
 
 /** A wait that has ended, with the runs whose outcomes it took or lacked. */
@@ -19,11 +19,11 @@ const FEW_LINKS = 16;
 export function usesOf({ waits }: Store, run: RunRecord): Use[] {
   const uses = new Map<string, Use>();
   for (let number = 0; number < run.waitCount; number++) {
-    const end = waits.get(run.id, number)?.end;
+    const end = waits.get(run, number)?.end;
     const isRetried =
       !end?.isMet && end?.call === undefined && (run.status !== 'failed' || number < run.waitCount - 1);
     if (end === undefined || isRetried) continue;
-    const used = end.used ?? (waits.listOf(run.id, number) as readonly string[]);
+    const used = end.used ?? (waits.listOf(run, number) as readonly string[]);
     uses.set(`${end.tick} ${end.call}`, { ...end, number, used });
   }
   return [...uses.values()];
@@ -40,7 +40,7 @@ export function usedBy(store: Store, run: RunRecord): readonly string[] {
 /** The runs that a failed run failed because of. */
 export function blamedBy(store: Store, run: RunRecord): readonly string[] {
   if (run.status !== 'failed') return [];
-  const blamed = run.script?.blamed?.map((place) => store.calls.outcomes.get(run.id, place));
+  const blamed = run.script?.blamed?.map((place) => store.calls.outcomes.inBrief(run.id, place));
   const keys = new Set(blamed?.map((outcome) => outcome && callKey(outcome)));
   const lacked = usesOf(store, run).filter(
     ({ isMet, call }) => !isMet && (call === undefined || keys.has(call)),

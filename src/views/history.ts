@@ -1,6 +1,8 @@
 import type { HistoryCall, HistoryEntry } from '../contract/rerun.js';
 import { presentName } from '../rules/identity.js';
 import { unknownRun } from '../rules/refusals.js';
+import type { Ending } from '../rules/script/calls.js';
+import { isLeftOut } from '../rules/script/saved-calls.js';
 import type { Work } from '../rules/work.js';
 import { copyOut } from '../state/copy.js';
 import { isPrivateKey, type State } from '../state/state.js';
@@ -90,10 +92,15 @@ function* callsOf(
   const calls: HistoryCall[] = [];
   let sizeBytes = 0;
   for (const [place, outcome] of store.calls.outcomesOf(run, from, cursor?.[1])) {
-    yield;
-    if (!outcome?.ending || outcome.method === 'patched') continue;
+    if (!outcome?.ending || outcome.method === 'patched') {
+      yield;
+      continue;
+    }
     if (calls.length === limit || sizeBytes > MAX_PAGE_BYTES) return { calls, cursor: `${from}-${place}` };
-    const { name, occurrence, method, startedAt, endedAt, attempts, ending } = outcome;
+    const { name, occurrence, method, startedAt, endedAt, attempts } = outcome;
+    const ending = isLeftOut(outcome.ending)
+      ? (store.calls.outcomes.get(run.id, place)?.ending as Ending)
+      : outcome.ending;
     const call = {
       name,
       occurrence,
@@ -109,6 +116,7 @@ function* callsOf(
       calls.push(
         'error' in ending ? { ...call, error: copyOut(ending.error, decoder) } : { ...call, withdrawn: true },
       );
+    yield;
   }
   return { calls };
 }

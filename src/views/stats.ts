@@ -1,18 +1,31 @@
 import type { RunCounts, StoreStats } from '../contract/insight.js';
-import { RUN_STATUSES } from '../contract/statuses.js';
+import { RUN_STATUSES, type RunStatus } from '../contract/statuses.js';
 import type { Store } from '../store/store.js';
 import type { Circumstances } from './reasons.js';
 
-/** Reads the census, so its cost does not follow the number of runs. */
-export function statsOf(store: Store, circumstances: Circumstances): StoreStats {
+export type StatusMove = readonly [workflow: string, from: RunStatus | undefined, to: RunStatus];
+
+/** Reads the census, so its cost does not follow the number of runs. It counts them as they were before `unsaved`. */
+export function statsOf(
+  store: Store,
+  circumstances: Circumstances,
+  unsaved: readonly StatusMove[] = [],
+): StoreStats {
   const { census, plans } = store;
   const runs = noRuns();
   const byName = new Map(plans.all().map(({ name }) => [name, noRuns()]));
-  for (const { workflow, status, count } of census.groups()) {
+  const add = (workflow: string, status: RunStatus, count: number): void => {
     const own = byName.get(workflow) ?? noRuns();
     byName.set(workflow, own);
-    own[status] += count;
-    runs[status] += count;
+    // A run may have been pruned since it moved.
+    const change = Math.max(count, -own[status]);
+    own[status] += change;
+    runs[status] += change;
+  };
+  for (const { workflow, status, count } of census.groups()) add(workflow, status, count);
+  for (const [workflow, from, to] of unsaved.toReversed()) {
+    add(workflow, to, -1);
+    if (from) add(workflow, from, 1);
   }
   const workflows = Array.from(byName, ([name, own]) => ({ name, runs: own }));
   return { runs, workflows, queues: queuesOf(store, circumstances) };

@@ -11,7 +11,7 @@ import { copyOut } from '../state/copy.js';
 import { isPrivateKey, publicState, valueAt } from '../state/state.js';
 import type { RunRecord } from '../store/run-record.js';
 import { finishTimeOf } from '../store/search-index.js';
-import type { Wait } from '../store/waits.js';
+import type { Wait } from '../store/wait.js';
 import { shownError } from './error.js';
 import type { RunSource } from './source.js';
 import { sortDependencies, sortSignals } from './waits.js';
@@ -84,7 +84,7 @@ function* scriptWaitsOf(source: RunSource, run: RunRecord): Work<WaitFields & Pi
   // Read at once, since the run may move on while a wide wait is sorted.
   const open = source.store.calls.waitsOf(run).map((call) => ({
     call,
-    listed: source.store.waits.ofCall(run.id, call),
+    listed: source.store.waits.ofCall(run, call),
   }));
   const waits: OpenWait[] = [];
   let oldest: WaitFields | undefined;

@@ -279,7 +279,7 @@ test('holds only a few large runs in memory at once', async () => {
 
 test('lists damaged runs, and checks the others', async () => {
   const { path } = await parkedScripts(4, (run) => pay(run, 1));
-  await spoilRows(path, 'run/run 0', 'part/run 1\0call/1');
+  await spoilRows(path, 'run/run 0', 'part/run 1\0calls/0');
   const flow = think('flow', (run) => pay(run, run.id === 'run 2' ? 2 : 1));
   const damage = expect.stringContaining('checksum');
   expect(await checkDeploy({ path, workflows: [flow] })).toEqual([

@@ -149,7 +149,7 @@ test('a bad envelope fails the run that reads its mail', async () => {
 });
 
 test.each([
-  ['dependent/', ['good', 'bad'], (engine, id) => engine.dispatch(waiter, { on: 'source' }, { id })],
+  ['dependents/', ['good', 'bad'], (engine, id) => engine.dispatch(waiter, { on: 'source' }, { id })],
   ['timer/', ['good', 'bad'], (engine, id) => engine.dispatch(sleeper, {}, { id })],
   ['status/completed/', ['good', 'bad'], finish()],
 ])('a bad entry under %j is warned of, and every run goes on', async (row, completed, prepare) => {

@@ -68,7 +68,7 @@ test('a run of three steps reads nothing, and writes its record and its place by
   `);
 });
 
-test('a run of a graph also writes its wait and a link for each dependency, and looks for ids that others chose', async () => {
+test('a run of a graph also writes the list of its dependents, and looks for ids that others chose', async () => {
   const WIDTH = 50;
   const parentsOf = (index: number) =>
     index < WIDTH
@@ -81,19 +81,19 @@ test('a run of a graph also writes its wait and a link for each dependency, and 
   expect(cost).toMatchInlineSnapshot(`
     {
       "commits": 21,
-      "read": 4.7,
-      "written": 5.8,
+      "read": 2,
+      "written": 3,
     }
   `);
 });
 
-test('a script of 50 calls writes a row for each, and reads none of them', async () => {
+test('a script of 50 calls looks for and writes a row for every 16', async () => {
   const cost = await costOf(100, (engine) => engine.dispatch(agent));
   expect(cost).toMatchInlineSnapshot(`
     {
-      "commits": 104,
-      "read": 1,
-      "written": 55.1,
+      "commits": 103,
+      "read": 5,
+      "written": 9.1,
     }
   `);
 });

@@ -70,7 +70,7 @@ async function damageLab() {
           .slice(0, 1)
           .map(() =>
             expect.stringMatching(
-              /^(run|part|mail|inherited|status|timer|namer|suspect|receipt|heirs|child|dependent|tag|gate|times|match|census|queue)\//,
+              /^(run|part|mail|inherited|status|timer|namer|suspect|receipt|heirs|child|dependents?|value|tag|gate|times|match|census|queue)\//,
             ),
           ),
       );

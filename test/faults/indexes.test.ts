@@ -51,6 +51,8 @@ async function story({ sim, starts }, engine) {
   const found = [];
   for (const filter of [{}, { tags: { a: 'b' } }, { parentId: 'parent' }, { waitType: 'approval' }])
     found.push((await engine.list(filter)).runs.map(({ workflow }) => workflow));
+  const [child] = (await engine.list({ parentId: 'parent' })).runs;
+  found.push((await engine.list({ dependsOn: child.id })).runs.map(({ id }) => id));
   const stream = engine.stream('parent', { descendants: true });
   const { data } = (await stream.next()).value;
   await stream.return();

@@ -105,7 +105,7 @@ describe('damage', () => {
     { createdAfter: new Date(0) },
   ];
   const answersOf = (client) => Promise.all(FILTERS.map((filter) => idsOf(client, filter)));
-  const isIndexRow = (key: string) => /^(tag|child|dependent|gate|times)\//.test(key);
+  const isIndexRow = (key: string) => /^(tag|child|dependents?|gate|times)\//.test(key);
   const spoiled = (row) => Buffer.from(row).fill(0, 0, 4);
 
   async function fill(engine) {
@@ -121,7 +121,7 @@ describe('damage', () => {
   test.each([
     ['tag/', 'by tag'],
     ['child/', 'by parent'],
-    ['dependent/', 'by dependency'],
+    ['dependents/', 'by dependency'],
     ['gate/', 'by gate'],
     ['times/', 'by time'],
   ])('verify finds a missing or stray row under %s', async (prefix, index) => {

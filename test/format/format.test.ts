@@ -6,15 +6,15 @@ import { COMPENSATION_NEEDS } from '../../machines/compensation.js';
 import { STEP_CHARTS } from '../../machines/steps/index.js';
 import { isFinished, RUN_STATUSES } from '../../src/contract/statuses.js';
 import { CALL_METHODS } from '../../src/rules/script/calls.js';
-import { newProgress } from '../../src/rules/script/progress.js';
+
 import { allRuns, rowsUnder } from '../../src/store/audit/scan.js';
 import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
 import { snapshotOf } from '../../src/store/overlay.js';
-import { packRun } from '../../src/store/run-packing.js';
+import { FIELDS, FIRST_FIELD, packRun } from '../../src/store/run-packing.js';
 import { blankRecord } from '../../src/store/run-record.js';
-import { END_KEYS, WAIT_KEYS } from '../../src/store/waits.js';
+import { END_KEYS } from '../../src/store/wait.js';
 import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
 import { tempDirectory } from '../support/stores.js';
@@ -134,38 +134,28 @@ test('format.md has the keys of the store, and the store has all but the short-l
 });
 
 test('format.md numbers every field of a run record, and names every kind with its phases', () => {
-  const packing = readFileSync(new URL('../../src/store/run-packing.ts', import.meta.url), 'utf8');
   const rowsIn = (heading: string) =>
     Array.from(
-      new RegExp(`^#+ ${heading}$([^]*?)^#`, 'm')
-        .exec(page)[1]
-        .matchAll(/^\| (\d+(?:, \d+)*) +\|([^|]*)\|/gm),
-    ).flatMap(([, numbers, names]) =>
-      numbers.split(', ').map((number, index) => [Number(number), names.match(/\w+/g)[index]]),
+      new RegExp(`^#+ ${heading}$([^]*?)^#`, 'm').exec(page)[1].matchAll(/^\| (\d+) +\| `([^`]*)`/gm),
+      ([, number, name]) => [Number(number), name] as const,
     );
-  // Each field holds a number of its own, which shows where it is packed.
-  const usual = rowsIn('The run record') as [number, string][];
-  const fields = Object.fromEntries(usual.map(([position, name]) => [name, 100 + position]));
-  const recent = { values: { key: fields.values }, sizeBytes: fields.sizeBytes };
-  const updatedAt = fields.createdAt + fields.updatedAt;
+  // Each member holds a number of its own, which shows where it is packed.
+  const members = Object.fromEntries(
+    rowsIn('The run record').map(([position, name]) => [name, 100 + position]),
+  );
   const record = {
     ...blankRecord({ id: 'a', nonce: 'a', version: 1 } as never),
-    ...fields,
-    recent,
-    updatedAt,
+    ...members,
+    recent: { values: { key: members.recent }, sizeBytes: 0 },
+    lastWait: { number: members.lastWait, missing: [] },
   };
-  expect(packRun(record).map((value) => (Array.isArray(value) ? value[1] : value))).toEqual(
-    usual.map((_, position) => 100 + position),
-  );
-  const rare = packing.matchAll(/if \((?:run\.|context\.)?(\w+)[^)]*\)\s+row\.push\((\d+),/g);
-  expect(rowsIn('Rare fields')).toEqual(
-    Array.from(rare, ([, name, number]) => [Number(number), name] as const).sort((a, b) => a[0] - b[0]),
-  );
-  expect(rowsIn('Rare fields')).toHaveLength(packing.split('row.push(').length - 1);
-  for (const keys of [WAIT_KEYS, END_KEYS]) expect(page).toContain(`[${keys.join(', ')}]`);
-  const progress = /^### A script's progress$([\s\S]*?)^## /m.exec(page)[1];
-  const names = Array.from(progress.matchAll(/^\| (`[^|]*)\|/gm)).flatMap(([, cell]) => cell.match(/\w+/g));
-  expect(names).toEqual(Object.keys(newProgress()));
+  expect(
+    packRun(record)
+      .slice(0, FIRST_FIELD)
+      .map((value) => [value].flat().find(Number.isInteger)),
+  ).toEqual(Array.from({ length: FIRST_FIELD }, (_, position) => 100 + position));
+  expect(rowsIn('Fields')).toEqual([...FIELDS.entries()]);
+  expect(page).toContain(`[${END_KEYS.join(', ')}]`);
 
   const section = /^## Kinds and phases$([\s\S]*?)^## /m.exec(page)[1];
   const namesIn = (cell: string) => cell.match(/\w+/g);

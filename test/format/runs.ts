@@ -246,6 +246,32 @@ const SINCE_FORMAT_2: StoredRun[] = [
   },
 ];
 
+const crowd = Array.from({ length: 17 }, (_, n) => `wait/crowd-${n}`);
+
+const SINCE_FORMAT_3: StoredRun[] = [
+  {
+    id: 'large/waiting',
+    status: 'waiting_for_signal',
+    finish: answerGates,
+    outcome: { text: 'old'.repeat(100) },
+  },
+  // More dependents than one row lists, and more dependencies than a record holds.
+  ...crowd.map(
+    (id): StoredRun => ({
+      id,
+      input: { ids: ['large/waiting'] },
+      status: 'waiting_for_workflows',
+      outcome: { results: { 'large/waiting': { first: 'old', text: 'old'.repeat(100) } } },
+    }),
+  ),
+  {
+    id: 'race/wide',
+    input: { ids: ['large/waiting', ...crowd, ...SINCE_FORMAT_1.slice(0, 16).map(({ id }) => id)] },
+    status: 'completed',
+    outcome: { first: 'old' },
+  },
+];
+
 /** The process that wrote the store died while this one's children were being started. */
 export const FAN_OUT: StoredRun = {
   id: 'heirs/starting',
@@ -255,5 +281,6 @@ export const FAN_OUT: StoredRun = {
 };
 
 export function runsOf(format: number): StoredRun[] {
-  return format === 1 ? SINCE_FORMAT_1 : [...SINCE_FORMAT_1, ...SINCE_FORMAT_2, FAN_OUT];
+  if (format === 1) return SINCE_FORMAT_1;
+  return [...SINCE_FORMAT_1, ...SINCE_FORMAT_2, ...(format > 2 ? SINCE_FORMAT_3 : []), FAN_OUT];
 }

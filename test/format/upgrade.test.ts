@@ -112,7 +112,7 @@ describe.each([1, 2])('a store of format %i', (format) => {
     const rows = await storedRows(format);
     const disk = await upgraded(rows);
     const converted = /^(format|head|run|census|sweep|timeline|dependent|openCall)$/;
-    const retired = /^(waiter|start|dependencies|waited|used|openRuns)$/;
+    const retired = /^(waiter|start|dependencies|waited|used|openRuns|call)$/;
     for (const [key, row] of rows) {
       if (retired.test(tableOf(key))) expect(disk.rows.has(key), key).toBe(false);
       else if (!converted.test(tableOf(key))) expect(row.equals(disk.rows.get(key)), key).toBe(true);
@@ -226,6 +226,21 @@ describe.each([1, 2])('a store of format %i', (format) => {
     await finishAt(format, path);
   });
 });
+
+test.each([1, 2048])(
+  'a saved call that an upgrade in batches of %i cannot read is not made again',
+  async (batchRows) => {
+    const rows = await storedRows(2);
+    const key = [...rows.keys()].filter((one) => one.startsWith('part/script/waiting\0call/'))[1];
+    const disk = await upgraded(new Map(rows).set(key, Buffer.from(rows.get(key)).fill(0, 0, 4)), batchRows);
+    const sim = new Simulation({ queues: QUEUES });
+    sim.disk.apply(disk.rows);
+    const engine = await sim.open(...workflowsOf('new').workflows);
+    await engine.signal('script/waiting', 'go', { n: 2 }).catch(() => {});
+    await sim.idle();
+    expect(await codeOf(engine.result('script/waiting'))).toBe('store_corrupt');
+  },
+);
 
 test('an upgrade that takes long tells how far it has come', async () => {
   const sim = new Simulation({ queues: QUEUES });

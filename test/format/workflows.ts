@@ -139,6 +139,11 @@ export function workflowsOf(era: Era) {
       await run.step('seat', () => ({ seat: 2, era }), { compensate: undo(`undos ${how}`, 'pass') });
       await run.waitForApproval('keep');
     }),
+    base('large').script('read', async (_, run) => {
+      const text = await run.step('fetch', () => era.repeat(100));
+      await run.waitForApproval('keep');
+      return { text };
+    }),
     saga('failing'),
     saga('cancelling'),
     base('blocked').waitForInput(),

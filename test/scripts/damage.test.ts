@@ -1,3 +1,5 @@
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { auditStore } from '../../src/store/audit.js';
@@ -8,7 +10,7 @@ import { allRows, spoilRows } from '../faults/stores.js';
 import { testEngine } from '../support/engines.js';
 import { Simulation, simulate } from '../support/simulation.js';
 import { tempDirectory } from '../support/stores.js';
-import { failure, listening, parked } from '../support/until.js';
+import { failure, listening, parked, until } from '../support/until.js';
 import { gatherWarnings } from '../support/warnings.js';
 
 const HOUR = 3_600_000;
@@ -16,9 +18,11 @@ const review = workflow('review').waitForApproval();
 
 describe('a bad row of a script', () => {
   const gatherer = workflow('gatherer', { compensateOnFailure: true }).script('think', async (_, run) => {
-    await run.step('book', () => 1, { compensate() {} });
+    await run.step('book', () => 'x'.repeat(1000), { compensate() {} });
     await Promise.race([
       run.waitForWorkflow('source', 'source'),
+      // With this one, the first is no longer in the record.
+      run.waitForWorkflow('unborn', 'unborn', { ifMissing: 'wait' }),
       run.delay('nap', '1h'),
       run.waitForSignal('go'),
       run.waitForApproval('ask', {
@@ -61,8 +65,9 @@ describe('a bad row of a script', () => {
   }
 
   describe.each(Object.keys(WAKINGS))('met by %s', (waking) => {
-    test.each(['call', 'openCall', 'wait'])('under %s harms no other run', async (part) => {
-      const { sim, engine, warnings, statusOf, end } = await woken(`part/bad\0${part}/`, waking);
+    const rows = [...['calls', 'openCall', 'wait'].map((part) => `part/bad\0${part}/`), 'value/'];
+    test.each(rows)('under %j harms no other run', async (row) => {
+      const { sim, engine, warnings, statusOf, end } = await woken(row, waking);
       expect(statusOf('good')).toBe(end);
       expect(statusOf('bad')).not.toBe('compensating');
       await sim.advance(2 * HOUR);
@@ -77,13 +82,16 @@ describe('a bad row of a script', () => {
     });
   });
 
-  test('that an undo needs makes that undo give up, and say why', async () => {
-    const { engine } = await woken('part/bad\0call/', 'a cancel');
-    expect(await engine.status('bad')).toMatchObject({
-      status: 'cancelled',
-      compensationErrors: [{ code: 'store_corrupt', call: 'book' }],
-    });
-  });
+  test.each(['part/bad\0calls/', 'value/'])(
+    'under %j, which an undo needs, makes that undo give up, and say why',
+    async (row) => {
+      const { engine } = await woken(row, 'a cancel');
+      expect(await engine.status('bad')).toMatchObject({
+        status: 'cancelled',
+        compensationErrors: [{ code: 'store_corrupt', call: 'book' }],
+      });
+    },
+  );
 });
 
 describe('in a store on disk', () => {
@@ -180,13 +188,45 @@ describe('in a store on disk', () => {
     expect(await engine.result('any', { timeout: '10s' })).toEqual({ found: ['a'] });
   });
 
-  test.each(['call/1', 'openCall/0', 'wait/0'])('a script that lacks %s is listed as lost', async (part) => {
-    const path = await waitingStore();
-    await spoilRows(path, `part/all\0${part}`);
-    const { engine, lost } = await salvaged(path);
-    expect(lost).toEqual(['all']);
-    await engine.approve('a');
-    expect(await engine.result('any')).toEqual({ found: ['a'] });
+  test.each(['\0calls/0', '\0openCall/0', '\0wait/0', 'value/'])(
+    'a script that lacks %j is listed as lost',
+    async (part) => {
+      const path = await waitingStore();
+      const wide = workflow('wide').script('think', async (_, run) => {
+        await run.step('first', () => 'x'.repeat(1000));
+        const ids = Array.from({ length: 40 }, (_, index) => `unborn ${index}`);
+        await run.waitForWorkflows('many', ids, { ifMissing: 'wait' });
+      });
+      const first = await testEngine({ path, workflows });
+      await parked(first, await first.dispatch(wide, {}, { id: 'wide' }));
+      await first.close();
+      const isIt = ({ key }) => key.startsWith(part === 'value/' ? part : `part/wide${part}`);
+      await spoilRows(path, (await editing(path, (lmdb) => allRows(lmdb).find(isIt))).key);
+      const { engine, lost } = await salvaged(path);
+      expect(lost).toEqual(['wide']);
+      await engine.approve('a');
+      expect(await engine.result('any')).toEqual({ found: ['a'] });
+    },
+  );
+
+  test('a script is listed as lost though the journal has later outcomes of its bad page', async () => {
+    const twice = workflow('twice').script('think', async (_, run) => {
+      await run.step('pay', () => 1);
+      await run.waitForApproval('first');
+      await run.delay('nap', '1h');
+    });
+    const [path, crashed] = [tempDirectory(), tempDirectory()];
+    const first = await testEngine({ path, workflows: [twice] });
+    await listening(first, await first.dispatch(twice, {}, { id: 'twice' }));
+    await first.close();
+    const second = await testEngine({ path, workflows: [twice], snapshotInterval: '1m' });
+    await second.approve('twice');
+    await until(second, 'twice', 'sleeping');
+    copyFileSync(join(path, 'data.mdb'), join(crashed, 'data.mdb'));
+    const isEntry = ({ key }) => key.startsWith('journal/');
+    expect(await editing(crashed, (lmdb) => allRows(lmdb).some(isEntry))).toBe(true);
+    await spoilRows(crashed, 'part/twice\0calls/0');
+    expect((await salvaged(crashed, [twice])).lost).toEqual(['twice']);
   });
 
   test('a start that is made again leaves alone the siblings of a lost child', async () => {

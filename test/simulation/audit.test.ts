@@ -91,7 +91,7 @@ test.each([
   ['part/undoing\0undo/', /^Run "undoing" lacks what it needs to undo a step\.$/],
   ['part/undoing\0undoError/', /^Run "undoing" lacks the error of an undo that gave up\.$/],
   ['suspect/', /^Run "knot" is in a deadlock, but no run is marked for the search that would end it\.$/],
-  ['dependent/late', /^Run "early" lacks its entry in the index by dependency\.$/],
+  ['dependents/late', /^Run "early" lacks its entry in the index by dependency\.$/],
   ['namer/done', /^Run "parent" lacks the link that keeps "done" from being pruned\.$/],
   ['status/', /^Run "parent" lacks its entry in the index by status\.$/],
   ['part/parent\0bulk', /^Run "parent" lacks its state\.$/],
@@ -102,6 +102,7 @@ test.each([
 
 test.each([
   ['dependent/nobody\x00000000000000ffparent', 0, 'does not account for it'],
+  ['dependents/nobody', ['parent', 255, 0], 'does not account for it'],
   ['timer/00000000000001/done', 'done', 'does not account for it'],
   ['part/done\0item/0', ['succeeded', 1, 0], 'does not account for it'],
   ['part/parent\0branches', ['one'], 'does not account for it'],

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
 import { packRun, unpackRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
-import { OUTCOME_KEYS } from '../../src/store/script-calls.js';
+
 import type { Sabotage } from './host.js';
 import { acknowledgingEarly, EVERYTHING, forgetting, neverWriting, only, unaudited } from './sabotage.js';
 import { SAGAS, simulate, WORKFLOWS } from './simulate.js';
@@ -158,12 +158,12 @@ test.each([
   ['a commit that is not atomic, by its effects', unaudited(committingInHalves), /is stuck/],
   [
     'a dropped waiter link, by the audit',
-    neverWriting('dependent/'),
+    neverWriting('dependents/'),
     /lacks its entry in the index by dependency/,
   ],
   [
     'a dropped waiter link, by its effects',
-    unaudited(neverWriting('dependent/')),
+    unaudited(neverWriting('dependents/')),
     /stuck: waiting_for_workflows/,
   ],
   ['a timer that is not saved, by the audit', neverWriting('timer/'), /lacks its timer/],
@@ -259,11 +259,16 @@ test.each([
   ],
   [
     'a replay that misses a saved call',
-    misreadingParts('call', (outcome) => outcome.with(OUTCOME_KEYS.indexOf('ending'), undefined)),
+    misreadingParts('calls', (page) => page.map((outcome) => outcome?.with(7, undefined))),
     /a saved call ran again/,
     SCRIPTS,
   ],
-  ['a replay in another order', swapping('call', 1), /did not see what its calls saved/, SCRIPTS],
+  [
+    'a replay in another order',
+    misreadingParts('calls', (page) => (page[1] && page[2] ? page.with(1, page[2]).with(2, page[1]) : page)),
+    /did not see what its calls saved/,
+    SCRIPTS,
+  ],
   [
     "a script's undos in another order",
     swapping('undo'),

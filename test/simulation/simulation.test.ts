@@ -80,7 +80,7 @@ test('all work that happened is undone, through crashes at some commits of many 
     await simulate(seed, { family: SAGAS, counts, sample: crashes ? 2 : 0 });
   }
   expect(lacking()).toEqual([]);
-});
+}, 600_000);
 
 test('a child is cancelled though crashes cut short the opening of its wait', () =>
   simulate(347, { family: SAGAS, counts: {}, sample: 6 }));

@@ -1,6 +1,7 @@
 import { decodeRow } from '../../src/store/codec.js';
 import type { Writes } from '../../src/store/database.js';
 import { JOURNAL, type JournalEntry } from '../../src/store/journal.js';
+import { recordChangesIn } from '../../src/store/record-rows.js';
 import type { Store } from '../../src/store/store.js';
 
 /** The ids of the runs whose records a commit writes or deletes, in the journal or in their table. */
@@ -10,8 +11,8 @@ export function runsIn(writes: Writes, store: Store, known: Iterable<string>): S
   for (const [key, row] of writes) {
     if (key.startsWith('run/')) ids.add(key.slice('run/'.length));
     if (!key.startsWith(JOURNAL) || row === undefined) continue;
-    const [, runs = []] = (decodeRow(key, row) as JournalEntry)[3].find(([family]) => family === 'run') ?? [];
-    for (let place = 0; place < runs.length; place += 3) ids.add(runs[place] as string);
+    const changes = (decodeRow(key, row) as JournalEntry)[3].find(([family]) => family === 'run')?.[1];
+    for (const [id] of changes ? recordChangesIn(changes) : []) ids.add(id);
   }
   return ids;
 }

@@ -4,7 +4,8 @@ import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import { tickOf } from '../../store/visit.js';
-import { type Pin, pinKey, type WaitEnd } from '../../store/waits.js';
+import type { WaitEnd } from '../../store/wait.js';
+import { type Pin, pinKey } from '../../store/waits.js';
 import type { Run } from '../runs/run.js';
 import type { WorkingSet } from '../runs/working-set.js';
 
@@ -30,7 +31,7 @@ function pinOf({ waits }: Store, run: Run, call: string | undefined): Pin | unde
 export function pinnedChild(store: Store, run: Run, call?: string): string | undefined {
   const pin = pinOf(store, run, call);
   return pin?.childPass === run.record.context.pass
-    ? store.waits.listOf(run.record.id, pin.list)?.[0]
+    ? store.waits.listOf(run.record, pin.list)?.[0]
     : undefined;
 }
 
@@ -42,7 +43,7 @@ export function* withPinnedWinners(
   call?: string,
 ): Work<ListedDependencies> {
   const { list = 0, winners } = pinOf(store, run, call) ?? {};
-  const before = winners && store.waits.listOf(run.record.id, list);
+  const before = winners && store.waits.listOf(run.record, list);
   if (
     !winners ||
     before?.length !== listed.ids.length ||
@@ -101,6 +102,6 @@ export class WaitUse {
       isMet: how.isMet,
       isChild: how.isChild,
     };
-    waits.put(waiter.id, { ...dependencies, end });
+    waits.put(waiter, { ...dependencies, end });
   }
 }

@@ -10,10 +10,11 @@ import {
 } from '../../rules/dependencies.js';
 import { dueAt, limitAfter } from '../../rules/time.js';
 import type { Work } from '../../rules/work.js';
+import { MANY } from '../../store/dependents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
-import { newWait } from '../../store/waits.js';
-import { declaredWaitOf, isWide, saveWait } from '../runs/open-waits.js';
+import type { Wait } from '../../store/wait.js';
+import { isWide } from '../runs/open-waits.js';
 import type { Run, Visit } from '../runs/run.js';
 import type { Kind, PhaseOf } from './kind.js';
 import { withPinnedWinners } from './remembered-waits.js';
@@ -55,7 +56,7 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
         states.applyResult(visit, gathered.patch);
         run.record.openWait = undefined;
-        run.wait = undefined;
+
         if (run.suspectedAt !== undefined) store.suspects.delete(run.record.id);
         run.suspectedAt = undefined;
         if (gathered.remaining.length > 0)
@@ -74,8 +75,12 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
 
     *recount({ run }) {
       const { context } = run.record;
-      const dependencies = { ...declaredWaitOf(store, run), endsAt: dueAt(context), faults: undefined };
-      saveWait(store, run, dependencies);
+      const dependencies = {
+        ...(store.waits.declaredOf(run.record) as Wait),
+        endsAt: dueAt(context),
+        faults: undefined,
+      };
+      store.waits.put(run.record, dependencies);
       const tally = yield* recountWait(parts, dependencies);
       run.record.seenOrder = store.head.order;
       suspect(run);
@@ -90,7 +95,7 @@ function decided(store: Store, { run, step }: Visit<WaitStep>): DecidedWait {
   return {
     waiter: record,
     step,
-    dependencies: declaredWaitOf(store, run),
+    dependencies: store.waits.declaredOf(run.record) as Wait,
     tally: context.tally,
     seenOrder,
   };
@@ -127,31 +132,29 @@ export function* linkAndCount(
   endsAt: number | undefined,
 ): Work<{ tally: Tally; mayBeInCycle: boolean }> {
   const { store, runs, environment, transitions } = parts;
-  const { id } = run.record;
-  const wait = newWait(listed, run.record.waitCount++, order, endsAt);
-  transitions.touch(run);
   // First, so that it accounts for every link that a crash may leave.
-  saveWait(store, run, wait);
+  const wait = store.waits.begin(run.record, listed, order, endsAt);
+  transitions.touch(run);
   let { awaitsMissing } = listed;
   let missing: Set<string> | undefined;
   // The last run of a cycle to park finds the next one at a wait, unless that one got there during a long count.
   let mayBeInCycle = isWide(wait, environment);
   const tally = yield* tallyOf(parts, wait, (dependency) => {
     const live = runs.get(dependency);
-    const record = live?.record ?? store.runs.get(dependency);
+    const record = live?.record ?? store.runs.getAwaited(dependency);
     if (record === undefined && runs.expected.has(dependency)) awaitsMissing = true;
     else if (record === undefined && !listed.awaitsMissing) missing = (missing ?? new Set()).add(dependency);
     if (missing?.has(dependency)) return 'failed';
-    live?.noteWaiter(id);
+    const dependents = store.waits.dependents.add(dependency, run.record, wait.number);
+    if (live) live.dependents = dependents;
     // A run that many wait for stays in memory.
-    if (live && live.waiters === undefined) runs.rest(live);
-    store.waits.dependents.add(dependency, run.record, wait.number);
+    if (live && dependents === MANY) runs.rest(live);
     mayBeInCycle ||=
       record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
     return countOf(record, wait);
   });
   if (missing || awaitsMissing !== listed.awaitsMissing)
-    saveWait(store, run, { ...wait, awaitsMissing, missing: [...(missing ?? [])] });
+    store.waits.put(run.record, { ...wait, awaitsMissing, missing: [...(missing ?? [])] });
   return { tally, mayBeInCycle };
 }
 

@@ -132,7 +132,7 @@ export class CatchUp {
       transitions.advance(run);
       return;
     }
-    for (const notice of notices.dueTo(run)) {
+    for (const notice of notices.dueTo(record)) {
       if (!isListening(record, notice)) return;
       record.seenOrder = notice.order;
       run.movesAsOf(notice.at);

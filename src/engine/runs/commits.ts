@@ -1,10 +1,12 @@
 import Denque from 'denque';
 import type { EngineStats } from '../../contract/insight.js';
 import type { Store } from '../../store/store.js';
+import type { StatusMove } from '../../views/stats.js';
 import type { Unsaved } from '../budget.js';
 import type { Environment } from '../environment.js';
 import type { Job, Saving, Scheduler } from '../scheduler.js';
 import type { Run } from './run.js';
+import { NOT_YET } from './run.js';
 import type { WorkingSet } from './working-set.js';
 
 type Callback = () => void;
@@ -17,6 +19,8 @@ const JOURNAL_BUDGET = { intervals: 10, batchesOfRows: 96, bytesPerBatchedRow: 1
 // A snapshot costs about as much for each row as writing so many bytes a second time would.
 const BYTES_WORTH_A_ROW = 2048;
 const SMALLEST_SNAPSHOT_ROWS = 4;
+// A run that changes more often within one commit is encoded once more, at its end.
+const MOST_STAGINGS = 4;
 
 interface Parts {
   readonly store: Store;
@@ -27,6 +31,7 @@ interface Parts {
   /** Without one, each commit is a snapshot. */
   readonly hasJournal: boolean;
   hasRunningHandlers(): boolean;
+  saveNotices(): void;
   fail(error: unknown): void;
 }
 
@@ -36,19 +41,23 @@ export class Commits implements Saving, Unsaved {
   stateBytes = 0;
   /** How many have begun. */
   begunCount = 0;
-  /** Called after each commit, with the runs that it held. */
-  onSaved: (runs: readonly Run[]) => void = () => {};
-  #dirty: Run[] = [];
-  #unstaged: Run[] = [];
-  /** Those that have changed again since they were staged, and so may well go on changing. */
+  /** Of the runs that have changed since the last one began. */
+  runs = 0;
+  /** The finishes up to this one are on disk. */
+  savedOrder: number;
+  onSaved: () => void = () => {};
+  /** Called with each run whose finish the next commit holds. */
+  onFinished: (run: Run) => void = () => {};
+  #justChanged: Run[] = [];
   #changing: Run[] = [];
+  #moves: StatusMove[] = [];
+  #committingMoves: StatusMove[] = [];
   /** Waiting for the next commit, and for the one being written. */
   #waiting: Callback[] = [];
   #committing: Callback[] | undefined;
   /** Those whose commit is on disk. */
   readonly #released = new Denque<Callback>();
   #isDue = false;
-  #isStageDue = false;
   #cancelInterval: Callback | undefined;
   /** When the first change was seen, of those waiting and of those being written. */
   #changedAt: number | undefined;
@@ -57,10 +66,10 @@ export class Commits implements Saving, Unsaved {
   #journalSince = -Infinity;
   #last = { count: 0, at: 0, durationMs: 0 };
 
-  constructor(private readonly parts: Parts) {}
+  #committingOrder = 0;
 
-  get runs(): number {
-    return this.#dirty.length;
+  constructor(private readonly parts: Parts) {
+    this.savedOrder = parts.store.head.order;
   }
 
   get rows(): number {
@@ -68,7 +77,8 @@ export class Commits implements Saving, Unsaved {
   }
 
   get rowBytes(): number {
-    return this.parts.store.pending.bytes;
+    const { pending, values } = this.parts.store;
+    return pending.bytes + values.pendingBytes;
   }
 
   get isReady(): boolean {
@@ -87,24 +97,57 @@ export class Commits implements Saving, Unsaved {
     return { count, lastAt: new Date(at), lastDurationMs: durationMs, lagMs };
   }
 
+  /** Changes of status that the store's records show, and the disk does not. */
+  unsavedMoves(): StatusMove[] {
+    return this.#committingMoves.concat(this.#moves);
+  }
+
+  isDirty(run: Run): boolean {
+    return run.lastCommit > this.begunCount;
+  }
+
+  /** Whether the run has ever been on disk. */
+  isStored({ firstCommit }: Run): boolean {
+    return firstCommit !== NOT_YET && firstCommit <= this.parts.runs.savedCommit;
+  }
+
   markDirty(run: Run): void {
     const { sizeBytes } = run;
+    if (run.lastCommit <= this.begunCount) {
+      run.lastCommit = this.begunCount + 1;
+      if (run.firstCommit === NOT_YET) run.firstCommit = run.lastCommit;
+      run.unsavedBytes = run.stagings = 0;
+      this.runs++;
+    }
     if (sizeBytes > run.unsavedBytes) {
       this.stateBytes += sizeBytes - run.unsavedBytes;
       run.unsavedBytes = sizeBytes;
     }
-    if (run.isStaged) this.#changing.push(run);
-    else if (!run.isDirty) this.#unstaged.push(run);
-    run.isStaged = false;
-    if (run.isDirty) return;
-    run.isDirty = true;
-    this.#dirty.push(run);
+    run.isUnstaged = true;
+    if (run.isStagedSoon) return;
+    run.isStagedSoon = true;
+    this.#justChanged.push(run);
+  }
+
+  /** What has just changed is still in the processor's cache, and costs several times more to encode later. */
+  betweenJobs(): void {
+    const changed = this.#justChanged;
+    if (changed.length === 0) return;
+    this.#justChanged = [];
+    for (const run of changed) {
+      run.isStagedSoon = false;
+      if (!run.isHeld && run.stagings++ < MOST_STAGINGS) this.#stage(run);
+      else if (!run.isStagedLast) {
+        run.isStagedLast = true;
+        this.#changing.push(run);
+      }
+    }
   }
 
   /** Calls back once all changes so far are on disk, and brings that commit forward. */
   whenSaved(callback: Callback): void {
     if (this.#hasChanges()) this.hurry();
-    this.#isStageDue = true;
+
     this.afterSave(callback);
   }
 
@@ -121,27 +164,21 @@ export class Commits implements Saving, Unsaved {
     return this.#waiting.length >= left && left >= this.#groupSize && this.isReady;
   }
 
-  /** A run that waits for the commit will hardly change before it, and is still in the processor's cache. */
-  betweenJobs(): void {
-    if (!this.#isStageDue) return;
-    this.#isStageDue = false;
-    for (const run of this.#unstaged) {
-      if (run.isHeld) this.#changing.push(run);
-      else this.#stage(run);
-    }
-    this.#unstaged.length = 0;
+  get savedCount(): number {
+    return this.#released.length;
   }
 
   nextSaved(): Job | undefined {
-    const callback = this.#released.shift();
-    return callback && (() => void callback());
+    return this.#released.shift();
   }
 
   /** Brings the store's records up to date, for a read that goes by its indexes. Call it from a job of its own. */
   stage(): void {
-    this.#isStageDue = false;
-    this.#stageAll(this.#unstaged);
-    this.#stageAll(this.#changing);
+    this.betweenJobs();
+    for (const run of this.#changing.splice(0)) {
+      run.isStagedLast = false;
+      if (run.isUnstaged) this.#stage(run);
+    }
   }
 
   hurry(): void {
@@ -162,37 +199,34 @@ export class Commits implements Saving, Unsaved {
     return Math.ceil(this.parts.environment.batchSize * SHARE_OF_BATCH_TO_OVERLAP);
   }
 
-  #stageAll(runs: Run[]): void {
-    for (const run of runs) this.#stage(run);
-    runs.length = 0;
-  }
-
   #stage(run: Run): void {
-    run.indexEntry = this.parts.store.runs.put(run.record, run.indexEntry);
-    run.isStaged = true;
+    const { store, runs } = this.parts;
+    const { workflow, status } = run.record;
+    if (run.indexEntry?.status !== status) this.#moves.push([workflow, run.indexEntry?.status, status]);
+    run.indexEntry = store.runs.put(run.record, run.indexEntry);
+    run.isUnstaged = false;
+    if (run.record.finishOrder > 0) this.onFinished(run);
+    runs.staged(run);
   }
 
   #hasChanges(): boolean {
-    return this.#dirty.length > 0 || this.parts.store.hasChanges;
+    return this.runs > 0 || this.parts.store.hasChanges;
   }
 
   #write(): void {
     const { store, scheduler, environment, fail } = this.parts;
     const startedAt = environment.elapsed();
-    const runs = this.#dirty;
     this.stage();
-    for (const run of runs) {
-      run.isDirty = run.isStaged = false;
-      run.isSaving = true;
-      run.unsavedBytes = 0;
-    }
+    this.parts.saveNotices();
     this.#cancelInterval?.();
     this.#cancelInterval = undefined;
     this.begunCount++;
-    this.#dirty = [];
-    this.stateBytes = 0;
+    this.#committingOrder = store.head.order;
+    this.runs = this.stateBytes = 0;
     this.#committing = this.#waiting;
     this.#waiting = [];
+    this.#committingMoves = this.#moves;
+    this.#moves = [];
     this.#isDue = false;
     this.#committingSince = this.#changedAt;
     this.#changedAt = undefined;
@@ -202,7 +236,8 @@ export class Commits implements Saving, Unsaved {
       const durationMs = Math.round(environment.elapsed() - startedAt);
       this.#last = { count: this.#last.count + 1, at: environment.now(), durationMs };
       this.#committingSince = undefined;
-      scheduler.result(() => this.#finish(runs));
+      this.#committingMoves = [];
+      scheduler.result(() => this.#finish());
     }, fail);
   }
 
@@ -213,27 +248,24 @@ export class Commits implements Saving, Unsaved {
       intervalMs,
       hasJournal,
     } = this.parts;
-    const { pending, unsaved, journal, head } = store;
+    const { pending, unsaved, journal, head, runs } = store;
     return (
       !hasJournal ||
       head.closed ||
       now - this.#journalSince >= JOURNAL_BUDGET.intervals * intervalMs ||
-      unsaved.rows >= JOURNAL_BUDGET.batchesOfRows * batchSize ||
+      unsaved.rows * (runs.isAtLull ? 2 : 1) >= JOURNAL_BUDGET.batchesOfRows * batchSize ||
       Math.max(journal.sizeBytes / 2, unsaved.bytes) >= JOURNAL_BUDGET.bytesPerBatchedRow * batchSize ||
       pending.bytes >= BYTES_WORTH_A_ROW * (unsaved.rows + SMALLEST_SNAPSHOT_ROWS)
     );
   }
 
-  #finish(saved: readonly Run[]): void {
+  #finish(): void {
     const { runs } = this.parts;
-    for (const run of saved) {
-      run.isSaving = false;
-      run.isStored = true;
-      runs.saved(run);
-    }
+    runs.savedCommit = this.begunCount;
+    this.savedOrder = this.#committingOrder;
     runs.trim();
     for (const callback of this.#committing ?? []) this.#released.push(callback);
     this.#committing = undefined;
-    this.onSaved(saved);
+    this.onSaved();
   }
 }

@@ -12,6 +12,7 @@ import { timeAfter } from '../../rules/time.js';
 import type { RunTrace } from '../../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
+import { NO_LINKS } from '../../store/dependents.js';
 import { blankRecord, type RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
@@ -59,8 +60,6 @@ interface Parts {
   readonly taps: Taps;
 }
 
-const NO_WAITERS: readonly string[] = [];
-
 export class RunFactory {
   #standIn: WorkflowMachine | undefined;
 
@@ -97,7 +96,7 @@ export class RunFactory {
     const run = new Run(record, program, (program ?? refusal) && registry.revision, undefined);
     store.runs.reserve(id);
     // Nobody can be waiting for an id that has only just been made up.
-    if (chosenId === undefined || origin.parentId !== undefined) run.waiters = NO_WAITERS;
+    if (chosenId === undefined || origin.parentId !== undefined) run.dependents = NO_LINKS;
     runs.add(run);
 
     if (record.parentId !== undefined) store.children.add(record.parentId, record);

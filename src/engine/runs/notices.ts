@@ -1,14 +1,17 @@
 import type { Outcome, Subscriptions } from '../../../machines/supervisor.js';
 import type { Fault } from '../../rules/dependencies.js';
 import { LeanMap } from '../../rules/lean-map.js';
+import { countWhile } from '../../rules/search.js';
 import { dueAt } from '../../rules/time.js';
 import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
+import type { Listed } from '../../store/dependents.js';
+import { MANY } from '../../store/dependents.js';
 import { appended } from '../../store/lists.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
-import { counts, declaredWaitOf } from './open-waits.js';
-import { MAX_KNOWN_WAITERS, type Run } from './run.js';
+import { counts } from './open-waits.js';
+import type { Run } from './run.js';
 import type { WorkingSet } from './working-set.js';
 
 const NONE: readonly Notice[] = [];
@@ -17,12 +20,12 @@ interface Parts {
   readonly store: Store;
   readonly runs: WorkingSet;
   readonly environment: Environment;
-  /** Visits each of the waiters, which are given if they are known, and then calls `delivered`. */
-  wakeUp(notice: Notice, waiters: readonly string[] | undefined): void;
+  /** Visits each of the waiters, and then calls `delivered`. */
+  wakeUp(notice: Notice, waiters: Listed): void;
 }
 
 /**
- * The outcomes that some waiters have yet to hear. A notice that outlasts the job which caused it is saved with
+ * The outcomes that some waiters have yet to hear. One that is still on its way at a commit is saved with
  * that, and deleted after its last delivery. Each waiter hears its notices in order and remembers the last, so neither a crash
  * nor two wake-ups side by side repeat one.
  */
@@ -31,6 +34,8 @@ export class Notices implements Subscriptions {
   /** In order. Those that have been delivered are cleared out now and then. */
   #ordered: Notice[] = [];
   #count = 0;
+  /** Those up to this one are in the store. */
+  #savedOrder = 0;
 
   readonly #watchers = new Set<(id: string, outcome: Outcome) => void>();
 
@@ -38,7 +43,19 @@ export class Notices implements Subscriptions {
 
   /** Takes up the saved ones. */
   restore(): void {
-    for (const notice of this.parts.store.notices()) this.#add(notice, undefined);
+    for (const notice of this.parts.store.notices()) {
+      this.#savedOrder = notice.order;
+      this.#add(notice, MANY);
+    }
+  }
+
+  /** Call before each commit. */
+  save(): void {
+    const ordered = this.#ordered;
+    const first = countWhile(ordered.length, (index) => (ordered[index] as Notice).order <= this.#savedOrder);
+    for (const notice of ordered.slice(first))
+      if (this.#isPending(notice)) this.parts.store.addNotice(notice);
+    this.#savedOrder = this.parts.store.head.order;
   }
 
   get arePending(): boolean {
@@ -47,18 +64,18 @@ export class Notices implements Subscriptions {
 
   isAwaited(id: string): boolean {
     const run = this.parts.runs.get(id);
-    const waiters = run?.waiters ?? this.#fewWaitersOf(id);
-    if (run) run.waiters = waiters;
-    return waiters === undefined || waiters.length > 0;
+    const dependents = run?.dependents ?? this.parts.store.waits.dependents.listOf(id);
+    if (run) run.dependents = dependents;
+    return dependents.length > 0;
   }
 
   post(id: string, outcome: Outcome): void {
-    const { record, movedAsOf, waiters } = this.parts.runs.get(id) as Run;
-    this.announce(record, outcome, Math.min(movedAsOf, this.parts.environment.now()), waiters);
+    const { record, movedAsOf, dependents } = this.parts.runs.get(id) as Run;
+    this.announce(record, outcome, Math.min(movedAsOf, this.parts.environment.now()), dependents);
   }
 
   /** For a retry or a rerun, the record must still hold how it had finished. */
-  announce(record: RunRecord, outcome: Outcome, at: number, waiters?: readonly string[]): void {
+  announce(record: RunRecord, outcome: Outcome, at: number, waiters: Listed = MANY): void {
     const { store } = this.parts;
     const { id, step, error, finishOrder } = record;
     const order = ++store.head.order;
@@ -76,6 +93,7 @@ export class Notices implements Subscriptions {
 
   delivered(notice: Notice): void {
     const all = this.#of(notice.id);
+    if (notice.order <= this.#savedOrder) this.parts.store.deleteNotice(notice);
     if (all.length > 1)
       this.#byRun.set(
         notice.id,
@@ -93,8 +111,7 @@ export class Notices implements Subscriptions {
   }
 
   /** Those that the waiter has yet to hear, oldest first. */
-  dueTo(run: Run): readonly Notice[] {
-    const { record: waiter } = run;
+  dueTo(waiter: RunRecord): readonly Notice[] {
     if (this.#count === 0 || !waitsForRuns(waiter)) return NONE;
     const { store } = this.parts;
     const ordered = this.#ordered;
@@ -108,13 +125,11 @@ export class Notices implements Subscriptions {
       first--;
     // Either list may be long, so this goes through the shorter.
     const isShorter = first === 0 || (ordered[first - 1] as Notice).order <= waiter.seenOrder;
-    const candidates = isShorter
-      ? ordered
-      : this.#about(waiter.kind === 'script' ? awaitedIds(store, waiter) : declaredWaitOf(store, run).ids);
+    const candidates = isShorter ? ordered : this.#about(awaitedIds(store, waiter));
     let due = NONE;
     for (let index = isShorter ? first : 0; index < candidates.length; index++) {
       const notice = candidates[index] as Notice;
-      if (!isListening(waiter, notice) || !counts(store, run, notice.id) || !this.#isPending(notice))
+      if (!isListening(waiter, notice) || !counts(store, waiter, notice.id) || !this.#isPending(notice))
         continue;
       if (due === NONE) due = [notice];
       else (due as Notice[]).push(notice);
@@ -126,12 +141,6 @@ export class Notices implements Subscriptions {
   faultSeenBy({ seenOrder }: Pick<RunRecord, 'seenOrder'>, id: string): Fault | undefined {
     if (this.#count === 0) return undefined;
     return this.#of(id).find((notice) => endsCountedFault(notice, seenOrder))?.fault;
-  }
-
-  /** Undefined if they are too many to keep with the run. */
-  #fewWaitersOf(id: string): string[] | undefined {
-    const waiters = this.parts.store.waits.dependents.oldest(id, MAX_KNOWN_WAITERS + 1);
-    return waiters.length > MAX_KNOWN_WAITERS ? undefined : waiters.map((waiter) => waiter.id);
   }
 
   #about(ids: readonly string[]): Notice[] {
@@ -146,7 +155,7 @@ export class Notices implements Subscriptions {
 
   readonly #isPending = (notice: Notice): boolean => this.#of(notice.id).includes(notice);
 
-  #add(notice: Notice, waiters: readonly string[] | undefined): void {
+  #add(notice: Notice, waiters: Listed): void {
     this.#byRun.set(notice.id, appended(this.#of(notice.id), notice));
     this.#ordered.push(notice);
     this.#count++;

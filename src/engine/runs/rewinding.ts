@@ -155,14 +155,14 @@ function forgetWaits({ store }: ScriptParts, record: RunRecord, way: WayBack, ti
       ...(use.hasWinners && { winners: use.used }),
       ...(keepsChild && { childPass: context.pass + 1 }),
     };
-    if (keepsChild) kept.push(...waits.require(id, use.number).ids);
+    if (keepsChild) kept.push(...waits.require(record, use.number).ids);
     if (keepsChild || pin.winners) pinned.set(pinKey(use.step, use.call), pin);
     else pinned.delete(pinKey(use.step, use.call));
   }
   for (let number = 0; number < record.waitCount; number++) {
-    const wait = waits.get(id, number);
+    const wait = waits.get(record, number);
     if (wait?.end && (way.tick === undefined || isDiscarded(wait.end, tick, way.calls)))
-      waits.put(id, { ...wait, end: undefined });
+      waits.put(record, { ...wait, end: undefined });
   }
   if (pinned.size > 0) pins.put(id, pinned);
   else pins.delete(id);

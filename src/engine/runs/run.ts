@@ -3,15 +3,15 @@ import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { Step } from '../../definition/definition.js';
 import type { Program } from '../../rules/registry.js';
 import type { Layer } from '../../state/layers.js';
+import type { Listed } from '../../store/dependents.js';
 import type { IndexEntry } from '../../store/index-entry.js';
-import { appended } from '../../store/lists.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Chunk } from '../../store/states.js';
-import type { Wait } from '../../store/waits.js';
 import type { Job } from '../scheduler.js';
 import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
-export const MAX_KNOWN_WAITERS = 8;
+/** No commit has this number. */
+export const NOT_YET = -1;
 
 /** What a step keeps in memory between its needs, and can make again: a script's execution. */
 export interface Resident {
@@ -62,20 +62,23 @@ export class Run {
   restingBytes = 0;
   older: Run | undefined = undefined;
   newer: Run | undefined = undefined;
-  isDirty = false;
-  /** It is dirty, but the store has had its record since it last changed. */
-  isStaged = false;
-  isSaving = false;
+  isRecent = false;
+  /** The number of the commit that holds its last change, and of the one that holds its first. */
+  lastCommit = 0;
+  firstCommit: number;
+  /** It has changed since the store last had its record, which the store gets after this job, or else for the commit. */
+  isUnstaged = false;
+  isStagedSoon = false;
+  isStagedLast = false;
+  /** How often the store has had it for the next commit. */
+  stagings = 0;
   /** How much of its state the next commit has been charged with. */
   unsavedBytes = 0;
-  /** All that have waited for it, while that is known and they are few. Else they are found in the store. */
-  waiters: readonly string[] | undefined = undefined;
-  /** The declared wait that it is at, once that has been read, unless it is wide. */
-  wait: Wait | undefined = undefined;
+  /** The runs that have waited for it, once that has been read. Some may have been pruned since. */
+  dependents: Listed | undefined = undefined;
   /** When it was listed among the runs that may be in a deadlock, by the clock that never jumps. */
   suspectedAt: number | undefined = undefined;
-  /** Its record has been on disk. */
-  isStored: boolean;
+
   /** It was read from the store, and not made by this engine just now. */
   readonly wasLoaded: boolean;
   /** The time of the result, call or timer that last moved it, which may be well before the engine got to it. */
@@ -90,8 +93,8 @@ export class Run {
     /** Undefined until it is first saved. */
     public indexEntry: IndexEntry | undefined,
   ) {
-    this.isStored = indexEntry !== undefined;
-    this.wasLoaded = this.isStored;
+    this.wasLoaded = indexEntry !== undefined;
+    this.firstCommit = this.wasLoaded ? 0 : NOT_YET;
     this.movedAsOf = record.updatedAt;
   }
 
@@ -133,11 +136,6 @@ export class Run {
 
   movesAsOf(time: number): void {
     this.movedAsOf = Math.max(this.movedAsOf, time);
-  }
-
-  noteWaiter(id: string): void {
-    this.waiters =
-      this.waiters && this.waiters.length < MAX_KNOWN_WAITERS ? appended(this.waiters, id) : undefined;
   }
 }
 

@@ -1,9 +1,11 @@
+import Denque from 'denque';
 import { isFinished } from '../../contract/statuses.js';
 import { afterCrash, isSuspect, wasRunning } from '../../rules/crashes.js';
 import type { Registry } from '../../rules/registry.js';
 import type { Work } from '../../rules/work.js';
 import type { Decoder } from '../../state/codecs.js';
 import { unfinishedBranchesOf } from '../../store/branches.js';
+import { indexEntryOf } from '../../store/index-entry.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { StatusRange } from '../../store/run-table.js';
 import type { Store } from '../../store/store.js';
@@ -19,6 +21,8 @@ const RUN_OVERHEAD_BYTES = 3072;
 // The same for a parked script, with its closures and promises.
 const RESIDENT_OVERHEAD_BYTES = 10_240;
 
+const MAX_FINISHED = 2048;
+
 export interface RestingLimits {
   readonly count: number;
   readonly sizeBytes: number;
@@ -27,6 +31,8 @@ export interface RestingLimits {
 /** The runs in memory: all that are busy or unsaved, and of those at rest, the ones that were touched last. */
 export class WorkingSet implements RunSource {
   hasAllRuns = true;
+  /** The number of the last commit that is on disk. */
+  savedCommit = 0;
   readonly damaged = new DamagedRuns();
   readonly expected = new ExpectedRuns();
   /** Replays take their room from the runs at rest. */
@@ -34,6 +40,8 @@ export class WorkingSet implements RunSource {
   readonly #runs = new Map<string, Run>();
   /** One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new RestingRuns();
+  /** The runs that finished last, of those that have waiters. */
+  readonly #finished = new Denque<string>();
   /** The runs that the last crash interrupted, until they are read, and how many there were. */
   readonly #crash = { ids: new Set<string>(), runs: 0, suspects: 0 };
 
@@ -42,7 +50,8 @@ export class WorkingSet implements RunSource {
     readonly decoder: Decoder,
     private readonly registry: Registry,
     private readonly limits: RestingLimits,
-    private readonly release: (run: Run) => void,
+    private readonly releaseActor: (run: Run) => void,
+    private readonly left: (run: Run) => void,
   ) {
     this.replays = new ReplayRoom(limits.sizeBytes);
   }
@@ -89,12 +98,7 @@ export class WorkingSet implements RunSource {
       isFinished(record.status) ||
       (reason === record.blockedReason && !(canRun && registry.isBehind(record)));
     const program = canRun ? registry.get(record.workflow, record.version) : undefined;
-    const run = new Run(
-      record,
-      program,
-      isSettled ? registry.revision : undefined,
-      this.store.runs.entryOf(record),
-    );
+    const run = new Run(record, program, isSettled ? registry.revision : undefined, indexEntryOf(record));
     if (this.#crash.ids.delete(record.id)) this.#blame(record);
     if (record.hasClaim) this.#noteInterruption(record);
     this.add(run);
@@ -125,29 +129,35 @@ export class WorkingSet implements RunSource {
     if (!isIdle(run)) return;
     // It has parked, and so gives up its place in line.
     if (run.record.tickets.length === 0) run.allowance = 0;
-    if (run.isDirty || run.isSaving) return;
+    // A new one is quicker to make than an old one is to keep.
+    this.releaseActor(run);
+    // It comes back here once the store has it, if it is to stay.
+    if (run.isUnstaged && run.record.finishOrder > 0) return;
     this.#resting.add(run, RUN_OVERHEAD_BYTES + (run.resident ? RESIDENT_OVERHEAD_BYTES : 0) + run.heldBytes);
   }
 
-  /** Call from a job of its own: any other may be using the run. */
-  saved(run: Run): void {
+  /** The store has its record. Call from a job of its own: any other may be using the run. */
+  staged(run: Run): void {
     const { status, finishedAsOf } = run.record;
-    const isOver = isFinished(status) && isAtRest(run);
     // Nothing moves a blocked run until a deploy, which reads it from the store.
-    const isBlocked = status === 'blocked' && isAtRest(run);
-    if (isBlocked || (isOver && finishedAsOf === undefined)) {
+    if ((!isFinished(status) && status !== 'blocked') || !isIdle(run)) return;
+    if (finishedAsOf === undefined) {
       this.#drop(run);
       return;
     }
-    // Its waiters are about to read its result, so only its actor goes.
-    if (isOver) this.release(run);
+    // Its waiters are about to read its result.
     this.rest(run);
+    const oldest =
+      this.#finished.push(run.record.id) > MAX_FINISHED
+        ? this.get(this.#finished.shift() as string)
+        : undefined;
+    if (oldest && oldest.record.finishOrder > 0 && this.#isAtRest(oldest)) this.#drop(oldest);
   }
 
   /** False if the run is busy or unsaved, and so stays in memory. */
   unload(id: string): boolean {
     const run = this.#runs.get(id);
-    if (run && isAtRest(run)) this.#drop(run);
+    if (run && this.#isAtRest(run)) this.#drop(run);
     return !this.#runs.has(id);
   }
 
@@ -157,8 +167,9 @@ export class WorkingSet implements RunSource {
     const sizeBytes = Math.max(0, this.limits.sizeBytes - this.replays.activeBytes);
     const resting = this.#resting;
     while (resting.count > count || resting.sizeBytes > sizeBytes) {
-      const run = resting.oldest as Run;
-      if (isAtRest(run)) this.#drop(run);
+      const run = resting.next;
+      if (this.#isAtRest(run)) this.#drop(run);
+      else if (isIdle(run)) return;
       else resting.delete(run);
     }
   }
@@ -180,18 +191,19 @@ export class WorkingSet implements RunSource {
     record.recoveries++;
   }
 
+  #isAtRest(run: Run): boolean {
+    return run.lastCommit <= this.savedCommit && isIdle(run);
+  }
+
   #drop(run: Run): void {
     this.#resting.delete(run);
     this.#runs.delete(run.record.id);
     run.dropResident();
-    this.release(run);
+    this.releaseActor(run);
+    this.left(run);
   }
 }
 
 function isIdle(run: Run): boolean {
   return run.attempts.length === 0 && !run.isDue && !run.isHeld && !run.resident?.mustStay;
-}
-
-function isAtRest(run: Run): boolean {
-  return !run.isDirty && !run.isSaving && isIdle(run);
 }

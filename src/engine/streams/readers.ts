@@ -1,9 +1,7 @@
 import type { StreamHost } from '../../client/stream.js';
 import { WaitstateError } from '../../contract/errors.js';
-import { isFinished } from '../../contract/statuses.js';
 import { ANY_COMMIT, type StreamPage, type StreamView } from '../../views/stream.js';
 import type { Commits } from '../runs/commits.js';
-import type { Run } from '../runs/run.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 
@@ -48,15 +46,19 @@ export class StreamReaders implements Pick<StreamHost, 'read'> {
     else this.#touched.set(number, new Set([sequence]));
   }
 
-  /** Call after each commit, with the runs that it held. */
-  saved(runs: readonly Run[]): void {
+  /** A reader that looks later sees that for itself. */
+  finished(sequence: number): void {
+    if (this.#parked.has(sequence)) this.touch(sequence);
+  }
+
+  /** Call after each commit. */
+  saved(): void {
     const number = this.parts.commits.begunCount;
     const touched = this.#touched.get(number);
     this.#touched.delete(number);
     if (this.#parked.size === 0) return;
     this.#wake(ANY_COMMIT);
     for (const sequence of touched ?? []) this.#wake(sequence);
-    for (const { record } of runs) if (isFinished(record.status)) this.#wake(record.sequence);
   }
 
   rejectAll(error: WaitstateError): void {

@@ -69,7 +69,7 @@ function* isAwaited({ store, runs, notices, catchUp }: BulkParts, id: string): W
   for (const { id: waiter } of store.waits.dependents.of(id)) {
     let record = runs.peek(waiter);
     // What it has yet to hear may end its wait.
-    if (record && notices.arePending && waitsForRuns(record) && notices.dueTo(runs.admit(record)).length > 0)
+    if (record && notices.arePending && waitsForRuns(record) && notices.dueTo(record).length > 0)
       record = (yield* catchUp.load(waiter))?.record;
 
     const isWaiting = record && (waitsForRuns(record) || needAt(record) === 'countDependencies');

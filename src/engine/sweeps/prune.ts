@@ -10,7 +10,7 @@ import type { DamagedRuns } from '../runs/damaged-runs.js';
 export interface PruneTarget extends Pick<RunSource, 'store' | 'peek'> {
   now(): number;
   /** False if something is under way for the run, so that its rows must stay as they are. */
-  isFree(id: string): boolean;
+  isFree(id: string, finishOrder?: number): boolean;
   /** Deletes all their records at once, and then their other rows. */
   erase(records: readonly RunRecord[]): Work;
   /** A run that cannot be read stays, and so does any that it may need. */
@@ -49,7 +49,7 @@ export class Pruning {
     const watcher = (id: string): void => {
       this.#hasNewHolder ||= this.#places.has(id);
     };
-    const watches = [waits.dependents.links.watch(watcher), references.watch(watcher)];
+    const watches = [waits.dependents.watch(watcher), references.watch(watcher)];
     try {
       for (const record of this.#candidates()) {
         if (record && !(yield* this.target.damaged.unlessMetIn(this.#pruneWithHolders(record))))
@@ -125,9 +125,12 @@ export class Pruning {
     this.#hasNewHolder = false;
   }
 
-  #mayGo({ id, status, updatedAt }: RunRecord): boolean {
+  #mayGo({ id, status, updatedAt, finishOrder }: RunRecord): boolean {
     return (
-      isFinished(status) && updatedAt <= this.finishedBy && !this.#held.has(id) && this.target.isFree(id)
+      isFinished(status) &&
+      updatedAt <= this.finishedBy &&
+      !this.#held.has(id) &&
+      this.target.isFree(id, finishOrder)
     );
   }
 }

@@ -64,8 +64,10 @@ export class Retention implements PruneTarget {
     return this.parts.runs.peek(id);
   }
 
-  isFree(id: string): boolean {
-    return !this.parts.sweeps.hasAny(id) && this.parts.runs.unload(id);
+  isFree(id: string, finishOrder = 0): boolean {
+    const { sweeps, runs, commits } = this.parts;
+    // A run leaves memory before its finish is on disk.
+    return !sweeps.hasAny(id) && finishOrder <= commits.savedOrder && runs.unload(id);
   }
 
   *erase(records: readonly RunRecord[]): Work {

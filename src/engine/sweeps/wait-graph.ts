@@ -10,7 +10,7 @@ import {
 import { type Dependencies, linkedDependencies } from '../../rules/dependencies.js';
 import type { Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { Wait } from '../../store/waits.js';
+import type { Wait } from '../../store/wait.js';
 import type { WorkingSet } from '../runs/working-set.js';
 
 /** Searches from the suspects. Adds to `settled` each run that it takes to be no way out. */
@@ -26,7 +26,7 @@ export function* searchWaits(
   const parkedScript = (record: RunRecord): ParkedRun => {
     const nodes = store.calls.waitsOf(record).map((call) => {
       const { number, runs: wait } = call;
-      const listed = store.waits.ofCall(record.id, call) as Wait;
+      const listed = store.waits.ofCall(record, call) as Wait;
       const node = `${record.id}\0${number}`;
       // Its run, not the call, is to be the start of a cycle.
       calls.set(node, {

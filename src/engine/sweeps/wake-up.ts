@@ -1,12 +1,14 @@
 import { isFinished } from '../../contract/statuses.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import { isWaitingFor } from '../../store/awaited-runs.js';
+import type { LinkList, Listed } from '../../store/dependents.js';
+import { LINK_FIELDS, MANY } from '../../store/dependents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
 import { dependentsOf } from '../../views/downstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
+import type { Commits } from '../runs/commits.js';
 import { endsCountedFault, isListening, type Notices } from '../runs/notices.js';
-import { saveWait } from '../runs/open-waits.js';
 import type { Taps } from '../runs/taps.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
@@ -20,34 +22,38 @@ interface Parts {
   readonly runs: WorkingSet;
   readonly notices: Notices;
   readonly catchUp: CatchUp;
+  readonly commits: Commits;
   readonly taps: Taps;
 }
 
-/** A few waiters that are in memory hear at once. Otherwise the notice is saved, and a sweep takes it round. */
-export function scheduleWakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): void {
-  parts.scheduler.followUp(() => {
-    if (known && notice.fault === undefined && tellAtOnce(parts, notice, known))
+/** A few waiters that are in memory hear in the next round, each of all that has finished by then. Otherwise a sweep takes it round. */
+export function scheduleWakeUp(parts: Parts, notice: Notice, known: Listed): void {
+  parts.scheduler.result(() => {
+    if (known !== MANY && notice.fault === undefined && tellAtOnce(parts, notice, known))
       return parts.notices.delivered(notice);
-    parts.store.putNotice(notice);
-    parts.scheduler.sweep(() => wakeUp(parts, notice, known));
-  });
+
+    parts.scheduler.sweep(() => wakeUp(parts, notice));
+  }, notice.at);
 }
 
 /** False unless all have heard. */
 function tellAtOnce(
-  { scheduler, runs, catchUp, taps }: Parts,
+  { scheduler, runs, catchUp, commits, taps }: Parts,
   notice: Notice,
-  waiters: readonly string[],
+  waiters: LinkList,
 ): boolean {
   // An observer sees each waiter go on before the next hears, whether or not they are in memory.
-  if (waiters.length > 1 && taps.all.length > 0) return false;
+  if (waiters.length > LINK_FIELDS && taps.all.length > 0) return false;
   const { mayFollowUp } = scheduler;
   try {
-    for (const id of waiters) {
-      const run = runs.get(id);
+    for (let place = 0; place < waiters.length; place += LINK_FIELDS) {
+      const run = runs.get(waiters[place] as string);
       if (run === undefined) return false;
       // To tell a waiter that is unsaved anyway adds nothing to the next commit.
-      if (isListening(run.record, notice) && !((mayFollowUp || run.isDirty) && catchUp.notifyAtOnce(run)))
+      if (
+        isListening(run.record, notice) &&
+        !((mayFollowUp || commits.isDirty(run)) && catchUp.notifyAtOnce(run))
+      )
         return false;
     }
     return true;
@@ -58,10 +64,10 @@ function tellAtOnce(
 }
 
 /** Takes a notice to each waiter that has yet to hear it. The notice is its saved intent. */
-function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefined): Work {
+function* wakeUp(parts: Parts, notice: Notice): Work {
   const { store, runs, notices, catchUp } = parts;
   let hasWoken = false;
-  for (const id of known ?? dependentsOf(store, notice.id)) {
+  for (const id of dependentsOf(store, notice.id)) {
     // Between two waiters, so that the last one's commit can take the notice with it.
     yield hasWoken ? ROOM : undefined;
     const record = runs.peekSound(id);
@@ -72,7 +78,7 @@ function* wakeUp(parts: Parts, notice: Notice, known: readonly string[] | undefi
     if (hasMissed(runs.get(id)?.record ?? record, notice))
       yield* runs.damaged.unlessMetIn(keepFault(parts, id, notice));
   }
-  store.deleteNotice(notice);
+
   notices.delivered(notice);
 }
 
@@ -81,7 +87,7 @@ function hasMissed({ status, context, seenOrder }: RunRecord, notice: Notice): b
   return endsCountedFault(notice, seenOrder) && context.tally !== undefined && !isFinished(status);
 }
 
-function* keepFault({ store, catchUp }: Parts, id: string, notice: Notice): Work {
+function* keepFault({ store, catchUp, commits }: Parts, id: string, notice: Notice): Work {
   const run = yield* catchUp.load(id);
   const dependencies = run && store.waits.declaredOf(run.record);
   if (
@@ -93,5 +99,6 @@ function* keepFault({ store, catchUp }: Parts, id: string, notice: Notice): Work
   )
     return;
   const others = dependencies.faults?.filter((fault) => fault.id !== notice.id) ?? [];
-  saveWait(store, run, { ...dependencies, faults: [...others, notice.fault] });
+  store.waits.put(run.record, { ...dependencies, faults: [...others, notice.fault] });
+  commits.markDirty(run);
 }

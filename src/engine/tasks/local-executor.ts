@@ -258,14 +258,17 @@ export class LocalExecutor implements Executor, AttemptOwner {
     else commits.whenSaved(start);
   }
 
-  #mayRunAhead(
-    { run: { isStored, record }, source, task }: LocalAttempt,
-    ticket: Ticket | undefined,
-  ): boolean {
+  #mayRunAhead({ run, source, task }: LocalAttempt, ticket: Ticket | undefined): boolean {
+    const { record } = run;
     // Only the saved claim of a script's step tells that it may have to be undone.
     if (task.isCompensable) return false;
     // An undo never does: a crash could otherwise bring back the run that it undid.
-    if (!this.parts.runsAhead || !isStored || record.status === 'compensating' || record.suspicion)
+    if (
+      !this.parts.runsAhead ||
+      !this.parts.commits.isStored(run) ||
+      record.status === 'compensating' ||
+      record.suspicion
+    )
       return false;
     // The disk says that this task is only queued. That must not hide an effect to undo, or a crash after each open.
     return ticket === undefined || (!source.isCompensable && ticket.arrival > this.#lastEarlierArrival);

@@ -42,7 +42,6 @@ export interface ScriptProgress {
   isBehind: boolean;
 }
 
-/** The order of its keys is the format.  Those that most scripts use come first. */
 export function newProgress(): ScriptProgress {
   return {
     visit: undefined,
@@ -68,30 +67,4 @@ export function newProgress(): ScriptProgress {
     detoursFrom: undefined,
     isBehind: false,
   };
-}
-
-const USUAL = Object.values(newProgress());
-const FIELDS = Object.keys(newProgress()) as (keyof ScriptProgress)[];
-
-/** Without the usual values at its end. */
-export function packProgress(progress: ScriptProgress): unknown[] {
-  // In this form the compiler reads each field directly.
-  let length = 0;
-  let place = 0;
-  for (const field in progress)
-    if (progress[field as keyof ScriptProgress] !== USUAL[place++]) length = place;
-  const values = new Array<unknown>(length);
-  place = 0;
-  for (const field in progress) {
-    if (place === length) break;
-    values[place++] = progress[field as keyof ScriptProgress];
-  }
-  return values;
-}
-
-export function unpackProgress(values: readonly unknown[]): ScriptProgress {
-  const progress = newProgress();
-  for (const [index, value] of values.entries())
-    progress[FIELDS[index] as keyof ScriptProgress] = value as never;
-  return progress;
 }

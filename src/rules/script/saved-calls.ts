@@ -8,19 +8,10 @@ export interface SavedCall {
   readonly ended?: { readonly place: number; readonly ending: Ending } | undefined;
 }
 
-// A value up to this size takes no more than the rest of its row.
-const SMALL_VALUE_BYTES = 256;
 const LEFT_OUT = Symbol('left out');
 
-/** What a replay keeps of a row until the script is given its outcome. A large value is read again then. */
-export function inBrief(outcome: CallOutcome): CallOutcome {
-  const { ending, reopened } = outcome;
-  const kept = ending ?? reopened?.ending;
-  if (!kept || !('value' in kept) || (kept.sizeBytes <= SMALL_VALUE_BYTES && kept.signal?.data === undefined))
-    return outcome;
-  const brief = { value: LEFT_OUT, sizeBytes: kept.sizeBytes };
-  return { ...outcome, ending: ending && brief, reopened: reopened && { ...reopened, ending: brief } };
-}
+/** What a replay keeps of a large value until the script is given it. It is read then. */
+export const leftOut = (sizeBytes: number): Ending => ({ value: LEFT_OUT, sizeBytes });
 
 export function isLeftOut(ending: Ending): boolean {
   return 'value' in ending && ending.value === LEFT_OUT;

@@ -1,9 +1,9 @@
 import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
-import { linkedDependencies } from '../../rules/dependencies.js';
 import { allIds } from '../../rules/literal-ids.js';
 import type { OpenCall } from '../../rules/script/calls.js';
 import { sortable } from '../keys.js';
+import { PAGE_PLACES } from '../paged-family.js';
 import { prefixOf, rankOf } from '../ready.js';
 import type { RunRecord } from '../run-record.js';
 import { gatesOf, tagName } from '../search-index.js';
@@ -17,7 +17,6 @@ export interface OwnedRow {
 }
 
 const KEPT_TIMELINE_PAGES = 50;
-const NARROW_WAIT = 64;
 
 const beforeSeparator = (rest: string): string => rest.slice(0, rest.indexOf('\0'));
 const afterSeparator = (rest: string): string => rest.slice(rest.indexOf('\0') + 1);
@@ -36,7 +35,7 @@ export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => u
   'receipt/': beforeSeparator,
   'open/': beforeSeparator,
   'child/': relativeIn,
-  'dependent/': relativeIn,
+
   'tag/': relativeIn,
   'gate/': relativeIn,
 };
@@ -102,42 +101,24 @@ export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, vo
     yield { key: `receipt/${id}\0${receipt}` };
   for (const key of streamKeys(store, run)) yield { key };
 
-  yield* searchRows(store, run);
+  yield* searchRows(run);
   for (let number = 0; number < run.waitCount; number++)
-    yield { key: part(`wait/${number}`), purpose: 'the list of runs that it waited for' };
+    if (number !== run.lastWait?.number)
+      yield { key: part(`wait/${number}`), purpose: 'the list of runs that it waited for' };
   yield* historyRows(store, run);
   if (run.gateCount > 0) yield { key: part('prompt') };
   if (status !== 'completed' && status !== 'cancelled') yield* stepRows(run);
   if (run.script) yield* scriptRows(store, run, run.script.places);
 }
 
-function* searchRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
-  const entry = (table: string, name: string, index: string, isNeeded = true): OwnedRow => ({
+function* searchRows(run: RunRecord): Generator<OwnedRow, void> {
+  const entry = (table: string, name: string, index: string): OwnedRow => ({
     key: `${table}/${name}\0${sortable(run.sequence)}${run.id}`,
-    purpose: isNeeded ? `its entry in the index by ${index}` : undefined,
+    purpose: `its entry in the index by ${index}`,
   });
   if (run.parentId !== undefined) yield entry('child', run.parentId, 'parent');
   for (const [key, value] of Object.entries(run.tags ?? {})) yield entry('tag', tagName(key, value), 'tag');
   for (const name of gatesOf(run)) yield entry('gate', name, 'gate');
-  if (run.waitCount === 0) return;
-  const linked = new Set(surelyLinked(store, run));
-  for (const dependency of new Set(store.waits.dependenciesOf(run)))
-    yield entry('dependent', dependency, 'dependency', linked.has(dependency));
-}
-
-/** An earlier wait does not tell which ids were missing, nor whether a crash cut its count short, as it may a wide one's. */
-function* surelyLinked(store: Store, run: RunRecord): Generator<string, void> {
-  const { id, waitCount } = run;
-  const open = [hasCounted(run) ? run.openWait : undefined];
-  for (const { runs } of openCallsOf(store, run)) if (runs?.tally) open.push(runs.number);
-  for (const number of open) if (number !== undefined) yield* linkedDependencies(store.waits.get(id, number));
-  const mayBeCounting = new Set(run.status === 'completed' ? [] : store.waits.listOf(id, waitCount - 1));
-  for (let number = 0; number < waitCount; number++) {
-    const listed = store.waits.listOf(id, number) ?? [];
-    for (const dependency of listed.length <= NARROW_WAIT ? listed : [])
-      if (!mayBeCounting.has(dependency) && (store.runs.get(dependency)?.sequence ?? Infinity) < run.sequence)
-        yield dependency;
-  }
 }
 
 /** Found without their index, which may be damaged. */
@@ -152,7 +133,11 @@ function* scriptRows(store: Store, run: RunRecord, places: number): Generator<Ow
   const { id } = run;
   yield { key: partKey(id, 'visits') };
   // A wait that is decided has a place before it has an outcome, and may be withdrawn without one.
-  for (let place = 0; place < places; place++) yield { key: partKey(id, `call/${place}`) };
+  for (let page = 0; page * PAGE_PLACES < places; page++) yield { key: partKey(id, `calls/${page}`) };
+  for (let place = 0; place < places; place++) {
+    const number = store.calls.outcomes.largeValueOf(id, place);
+    if (number !== undefined) yield { key: `value/${sortable(number)}`, purpose: 'the value of a call' };
+  }
 
   for (const { number, name } of openCallsOf(store, run)) {
     yield { key: `open/${id}\0${sortable(number)}`, purpose: `the entry of its open call ${quote(name)}` };

@@ -4,7 +4,7 @@ import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
 import { canIdle, type RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
-import { OWNED_TABLES, openCallsOf, ownedRows } from './owned-rows.js';
+import { isOwned, OWNED_TABLES, openCallsOf, ownedRows } from './owned-rows.js';
 import { type Audit, rowsUnder } from './scan.js';
 import type { SavedSweeps } from './sweeps.js';
 
@@ -23,8 +23,9 @@ export class RunAudit implements Audit {
   *add(run: RunRecord): Problems {
     const { database, store } = this;
     for (const { key, purpose } of ownedRows(store, run)) {
-      if (database.get(key) !== undefined) this.unclaimed--;
-      else if (purpose !== undefined) yield `lacks ${purpose}`;
+      const isThere = database.get(key) !== undefined;
+      if (isThere && isOwned(key)) this.unclaimed--;
+      if (!isThere && purpose !== undefined) yield `lacks ${purpose}`;
     }
     yield* recordProblems(database, store, run);
     yield* countProblems(store, run);

@@ -9,7 +9,8 @@ import { rowsUnder } from './scan.js';
 export class SavedSweeps {
   readonly #all: readonly (readonly [number: number, intent: Intent])[];
   readonly #erasing = new Set<string>();
-  readonly #cleaning = new Map<string, { keys: Set<string>; itemCount: number }>();
+  /** By run: how many of its items. */
+  readonly #cleaning = new Map<string, number>();
   readonly #heirs = new Map<string, number>();
 
   constructor(store: Store) {
@@ -19,14 +20,7 @@ export class SavedSweeps {
       if (intent.kind === 'fanOut' && intent.inherited !== undefined)
         this.#heirs.set(intent.inherited, this.heirsOf(intent.inherited) + 1);
       if (intent.kind !== 'cleanUp') continue;
-      const { keys, itemCount } = this.#cleaning.get(intent.id) ?? {
-        keys: new Set<string>(),
-        itemCount: 0,
-      };
-
-      const [from, to] = intent.calls ?? [0, 0];
-      for (let place = from; place < to; place++) keys.add(`part/${intent.id}\0call/${place}`);
-      this.#cleaning.set(intent.id, { keys, itemCount: Math.max(itemCount, intent.itemCount) });
+      this.#cleaning.set(intent.id, Math.max(this.#cleaning.get(intent.id) ?? 0, intent.itemCount));
     }
   }
 
@@ -37,9 +31,9 @@ export class SavedSweeps {
 
   willDelete(id: string, key: string): boolean {
     if (this.#erasing.has(id)) return !/^(status|timer|ready|child|tag|gate)\//u.test(key);
-    const { keys, itemCount = 0 } = this.#cleaning.get(id) ?? {};
+
     const items = `part/${id}\0item/`;
-    return keys?.has(key) || (key.startsWith(items) && Number(key.slice(items.length)) < itemCount);
+    return key.startsWith(items) && Number(key.slice(items.length)) < (this.#cleaning.get(id) ?? 0);
   }
 
   /** Each fan-out has the pages that it has yet to read, and there are no others. Each match has its bulk call. */

@@ -42,7 +42,7 @@ export class WaitAudit implements Audit {
   *add(run: RunRecord): Problems {
     if (run.status === 'completed' || run.status === 'cancelled') return;
     yield* this.#addCalls(run);
-    const dependencies = run.openWait === undefined ? undefined : this.store.waits.get(run.id, run.openWait);
+    const dependencies = run.openWait === undefined ? undefined : this.store.waits.get(run, run.openWait);
     if (dependencies === undefined || !hasCounted(run)) return;
     const tally = run.phase === 'waiting' && run.status !== 'blocked' ? run.context.tally : undefined;
     const stuck = yield* this.#check({
@@ -75,7 +75,7 @@ export class WaitAudit implements Audit {
     let hasWayOut = false;
     let order = 0;
     for (const call of openCallsOf(this.store, run)) {
-      const dependencies = call.runs?.tally && this.store.waits.get(id, call.runs.number);
+      const dependencies = call.runs?.tally && this.store.waits.get(run, call.runs.number);
       if (dependencies === undefined) continue;
       const stuck = yield* this.#check({
         what: `dependencies in call ${quote(call.name)}`,

@@ -1,7 +1,11 @@
-import { isRunDamage } from '../../rules/refusals.js';
+import { linkedDependencies } from '../../rules/dependencies.js';
+import { isRunDamage, unlessDamaged } from '../../rules/refusals.js';
 import { soundRowsUnder } from '../audit/scan.js';
 import { Census, type CensusCount } from '../census.js';
+import { matchesChecksum } from '../codec.js';
 import type { Database } from '../database.js';
+import type { Listed } from '../dependents.js';
+import { MANY, NO_LINKS, withLink } from '../dependents.js';
 import { indexEntryOf } from '../index-entry.js';
 import { sortable, successor } from '../keys.js';
 import { type KeyLine, prefixOf, type QueueSummary, rankOf, UNNAMED } from '../ready.js';
@@ -11,6 +15,7 @@ import type { RunRecord, Ticket } from '../run-record.js';
 import { statusPrefix, timerKey } from '../run-table.js';
 import { gatesOf, tagName } from '../search-index.js';
 import { feedsAbove, Streams } from '../streams.js';
+import { Waits } from '../waits.js';
 import { rateRows } from './rates.js';
 
 /** The value is asked for only if the row is lacking. */
@@ -28,6 +33,7 @@ export const INDEXES: ReadonlyMap<string, Rebuild> = new Map<string, Rebuild>([
   ['child/', links('child', ({ parentId }) => (parentId === undefined ? [] : [parentId]))],
   ['tag/', links('tag', ({ tags = {} }) => Object.entries(tags).map((tag) => tagName(...tag)))],
   ['gate/', links('gate', gatesOf)],
+  ['dependents/', dependentRows],
   ['census/', censusRows],
   ['feed/', feedRows],
   ['ready/', ofEachTicket((run, ticket) => [readyKey(run, ticket), () => [run.id, run.recent.sizeBytes]])],
@@ -73,6 +79,24 @@ function readyKey({ priority }: RunRecord, { queue, key, arrival }: Ticket): str
 
 function arrivalKey({ queue, arrival }: Ticket): string {
   return `arrival/${prefixOf(queue)}${sortable(arrival)}`;
+}
+
+/** Only the lists that are lacking are gathered. */
+function* dependentRows(disk: Database): Generator<IndexRow, void> {
+  const waits = new Waits(new Rows(disk));
+  const lists = new Map<string, Listed>();
+  const add = (id: string, run: RunRecord, number: number): void => {
+    const key = `dependents/${id}`;
+    const row = disk.get(key);
+    if (row && matchesChecksum(key, row)) return;
+    const crowd = { from: `dependent/${id}\0`, to: `dependent/${id}\x01`, reverse: false, limit: 1 };
+    const list = lists.get(key) ?? (disk.scan(crowd).length > 0 ? MANY : NO_LINKS);
+    lists.set(key, list === MANY ? MANY : withLink(list, run, number));
+  };
+  for (const run of soundRuns(disk))
+    for (let number = 0; number < run.waitCount; number++)
+      for (const id of linkedDependencies(unlessDamaged(() => waits.get(run, number)))) add(id, run, number);
+  for (const [key, list] of lists) yield [key, () => list];
 }
 
 function* censusRows(disk: Database): Generator<IndexRow, void> {

@@ -59,7 +59,7 @@ function* copyOwnRows(
     // It writes these too.
     if (table === 'tag' || table === 'gate') continue;
     if (isStreamRow(key)) continue;
-    if (table === 'dependent') continue;
+    if (table === 'value') copy.cover({ sequence: Number.parseInt(key.slice('value/'.length), 16) });
 
     if (rewritten.has(key)) continue;
     if (!copy.take(key) && purpose !== undefined) {
@@ -80,8 +80,8 @@ function lacksInput({ source }: Copy, { id, inputDigest }: RunRecord): boolean {
 /** Nothing tells whether a link is lost, so each is made again from the run's waits. */
 function* relink({ source, store }: Copy, run: RunRecord): Generator<void, void> {
   for (let number = 0; number < run.waitCount; number++)
-    for (const id of linkedDependencies(source.store.waits.get(run.id, number)))
-      yield store.waits.dependents.add(id, run, number);
+    for (const id of linkedDependencies(source.store.waits.get(run, number)))
+      yield void store.waits.dependents.add(id, run, number);
 }
 
 /** Without a ticket it is not idle, so the next engine reads it at open, and gives it its place back. */

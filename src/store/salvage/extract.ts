@@ -24,11 +24,11 @@ export interface Damage {
 /** In the scratch store, followed by the id that a damaged record bears. */
 export const BAD_RECORDS = '~bad/';
 
-/** The same, followed by the key of a damaged outcome of a script's call. */
+/** The same, followed by the key of a damaged row of a script's outcomes. */
 export const BAD_OUTCOMES = '~badCall/';
 
 const RUNS = 'run/';
-const OUTCOME = /^part\/.*\0call\/\d+$/su;
+const OUTCOME = /^part\/.*\0calls?\/\d+$/su;
 // Longer than any id, and short enough for LMDB.
 const MAX_BAD_KEY_LENGTH = 600;
 const LEAVES_PER_BATCH = 256;

@@ -6,6 +6,7 @@ import { countProblems } from '../audit/runs.js';
 import { allRuns, rowsUnder } from '../audit/scan.js';
 import { decodeRow } from '../codec.js';
 import { sortable, successor } from '../keys.js';
+import { outcomePageKey } from '../outcomes.js';
 import { Rows } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import { statusPrefix } from '../run-table.js';
@@ -28,6 +29,8 @@ export class Losses {
   constructor(
     private readonly source: Source,
     private readonly findings: Findings,
+    /** It was in an earlier format, which has a row for each outcome. */
+    private readonly wasOld: boolean,
   ) {
     this.#rows = new Rows(source.database);
     this.#marks = new Table(this.#rows, '~lost');
@@ -91,7 +94,8 @@ export class Losses {
     if (damage.gaps.touches(`run/${run.id}`) && !has(statusPrefix(run) + sortable(run.sequence)))
       yield 'was found on a stray page, and may be out of date';
     for (const { key, purpose } of ownedRows(store, run))
-      if (purpose && key.startsWith('part/') && !isTimelinePage(key) && !has(key)) yield `lacks ${purpose}`;
+      if (purpose && /^(part|value)\//u.test(key) && !isTimelinePage(key) && !has(key))
+        yield `lacks ${purpose}`;
     if (run.inherited !== undefined && !this.#hasRowAt(`inherited/${run.inherited}`))
       yield 'lacks the state it shares with its siblings';
     for (let index = 0; index < run.context.undos; index++)
@@ -108,12 +112,15 @@ export class Losses {
     const { id, status, script, context } = run;
     if (script === undefined || status === 'completed' || status === 'cancelled') return false;
     const decided = new Set(Array.from(openCallsOf(store, run), ({ decision }) => decision?.place));
+    const isDamaged = (key: string): boolean =>
+      damage.gaps.touches(key) || database.get(BAD_OUTCOMES + key) !== undefined;
     // An undo needs the outcomes of its own visit.
     const first = context.undos > 0 ? 0 : script.visit === undefined ? script.places : script.from;
     for (let place = first; place < script.places; place++) {
-      const key = `part/${id}\0call/${place}`;
-      if (decided.has(place) || database.get(key) !== undefined) continue;
-      if (damage.gaps.touches(key) || database.get(BAD_OUTCOMES + key) !== undefined) return true;
+      // Its page may have been made anew, by the journal or an upgrade.
+      if (decided.has(place) || store.calls.outcomes.has(id, place)) continue;
+      if (isDamaged(outcomePageKey(id, place)) || (this.wasOld && isDamaged(`part/${id}\0call/${place}`)))
+        return true;
     }
     return false;
   }

@@ -62,7 +62,7 @@ function mendDeclaredWait(
   if (dependencies === undefined) return false;
   const { relisted, isBehind } = reviewed({ dependencies, tally: context.tally, seenOrder });
   if (relisted) {
-    copy.store.waits.put(id, relisted);
+    copy.store.waits.put(run, relisted);
     rewritten.add(`part/${id}\0wait/${relisted.number}`);
   }
   const mustCount = relisted !== undefined || (isBehind && phase === 'waiting');
@@ -84,10 +84,10 @@ function mendCalls(
   for (const call of openCallsOf(store, run)) {
     const { runs, number, decision } = call;
     if (runs === undefined) continue;
-    const dependencies = store.waits.require(id, runs.number);
+    const dependencies = store.waits.require(run, runs.number);
     const { relisted, isBehind } = reviewed({ dependencies, ...runs });
     if (relisted) {
-      copy.store.waits.put(id, relisted);
+      copy.store.waits.put(run, relisted);
       rewritten.add(`part/${id}\0wait/${runs.number}`);
     }
     if (relisted && (decision?.as === 'met' || decision?.as === 'unmet')) {

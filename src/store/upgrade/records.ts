@@ -127,7 +127,7 @@ const LONGEST_QUOTED = 300;
 
 const HANDLER_PHASES = ['running', 'settling', 'undoing', 'onCancel'];
 
-/** Formats 1 and 2 have a time at position 4, and format 3 a status. */
+/** Formats 1 and 2 have a time at position 4, and format 3 a list. */
 export const isOldRecord = (row: readonly unknown[]): boolean => typeof row[4] === 'number';
 
 /** For a record of any format that stands alone, without its waits. */

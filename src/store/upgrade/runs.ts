@@ -1,20 +1,38 @@
 import { type Dependencies, linkedDependencies } from '../../rules/dependencies.js';
-import type { OpenCall } from '../../rules/script/calls.js';
+import type { CallOutcome, OpenCall } from '../../rules/script/calls.js';
 import { warnOfBadEntry } from '../bad-rows.js';
 import { encodeRow, soundValue } from '../codec.js';
 import type { Database, Writes } from '../database.js';
+import { MANY } from '../dependents.js';
 import { sortable } from '../keys.js';
+import { outcomePageKey } from '../outcomes.js';
 import { fromList } from '../parts.js';
+import { Patched } from '../patched.js';
 import { packRun } from '../run-packing.js';
 import type { RunRecord } from '../run-record.js';
-import { HEAD_KEY, type Head } from '../store.js';
-import { END_KEYS, packWait, type Wait, type WaitEnd } from '../waits.js';
+import { HEAD_KEY, type Head, Store } from '../store.js';
+import type { Wait, WaitEnd } from '../wait.js';
+import { END_KEYS, packWait } from '../wait.js';
 import { isOldRecord, readOldRecord } from './records.js';
 
 const DEPENDENCY_KEYS = [
   ...(['ids', 'names', 'mode', 'quorum', 'awaitsMissing', 'missing', 'order', 'number', 'endsAt'] as const),
   ...(['groupKey', 'allIds', 'faults'] as const),
 ];
+
+const OUTCOME_KEY = /^part\/([^\0]*)\0call\/(\d+)$/u;
+const OUTCOME_KEYS = [
+  'name',
+  'occurrence',
+  'method',
+  'startedAt',
+  'after',
+  'from',
+  'endedAt',
+  'attempts',
+  'hasUndo',
+  'ending',
+] as const;
 
 /** Converts runs, and gathers the rows that change. A row that cannot be read stays, so its run stays damaged. */
 export class Conversion {
@@ -23,8 +41,12 @@ export class Conversion {
 
   constructor(private readonly database: Pick<Database, 'get'>) {}
 
+  rowAt(key: string): Uint8Array | undefined {
+    return this.database.get(key);
+  }
+
   read(key: string): unknown {
-    const row = this.database.get(key);
+    const row = this.rowAt(key);
     return row && soundValue(key, row);
   }
 
@@ -116,6 +138,11 @@ export class Conversion {
     this.put(`${table}/${id}\0${sortable(run.sequence)}${run.id}`, value);
   }
 
+  /** For a row of `dependent`, which earlier formats have for every link. */
+  noteCrowd(key: string): void {
+    this.put(`dependents/${key.slice('dependent/'.length, key.indexOf('\0'))}`, MANY);
+  }
+
   #take({ id }: RunRecord, name: string): unknown {
     const key = `part/${id}\0${name}`;
     const value = this.read(key);
@@ -126,16 +153,35 @@ export class Conversion {
   }
 }
 
+/** Earlier formats have a row for each. One that cannot be read spoils its page, or the script would make the call again. */
+export function convertOutcome(conversion: Conversion, { calls }: Store, key: string): void {
+  const [, id, place] = OUTCOME_KEY.exec(key) ?? [];
+  if (id === undefined) return;
+  const row = conversion.rowAt(key) as Uint8Array;
+  const stored = conversion.read(key);
+  conversion.put(key, undefined);
+  conversion.sizeBytes += row.length;
+  if (Array.isArray(stored))
+    calls.outcomes.add(id, Number(place), fromList<CallOutcome>(stored, OUTCOME_KEYS));
+  else conversion.condemn(outcomePageKey(id, Number(place)), row);
+}
+
 /** For the store of one run, with its copies of others. `keys` are those of all its rows. */
-export function upgradeLoneRun(database: Pick<Database, 'get'>, id: string, keys: Iterable<string>): Writes {
+export function upgradeLoneRun(database: Database, id: string, keys: Iterable<string>): Writes {
   const conversion = new Conversion(database);
-  for (const key of keys) {
+  const head = conversion.read(HEAD_KEY) as Head | undefined;
+  const patched = new Patched(database);
+  if (head) patched.patch(HEAD_KEY, encodeRow(HEAD_KEY, { journal: 0, ...head }));
+  const store = new Store(patched);
+  const all = [...keys];
+  for (const key of all) {
     if (key.startsWith('waiter/')) conversion.put(key, undefined);
+    convertOutcome(conversion, store, key);
     const run = key.startsWith('run/') ? conversion.oldRun(key.slice('run/'.length)) : undefined;
     if (run?.id === id) conversion.convertWaits(run);
     if (run) conversion.save(run);
   }
-  const head = conversion.read(HEAD_KEY) as Head | undefined;
-  if (head) conversion.put(HEAD_KEY, { journal: 0, ...head });
-  return conversion.writes;
+  for (const key of [...all, ...conversion.writes.keys()])
+    if (key.startsWith('dependent/')) conversion.noteCrowd(key);
+  return new Map([...store.takeSnapshot(), ...conversion.writes]);
 }

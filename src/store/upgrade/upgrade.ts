@@ -10,7 +10,7 @@ import { prefixOf, UNNAMED } from '../ready.js';
 import { packRun } from '../run-packing.js';
 import { HEAD_KEY, type Head, Store } from '../store.js';
 import { isOldRecord, readOldRecord } from './records.js';
-import { Conversion } from './runs.js';
+import { Conversion, convertOutcome } from './runs.js';
 
 export interface UpgradeProgress {
   readonly convertedRuns: number;
@@ -40,6 +40,8 @@ const TABLES: readonly (readonly [prefix: string, convert: (batch: Batch, key: s
   ['start/', convertStart],
   ['run/', convertRun],
   ['sweep/', convertIntent],
+  ['part/', ({ conversion, store }, key) => convertOutcome(conversion, store, key)],
+  ['dependent/', ({ conversion }, key) => conversion.noteCrowd(key)],
   ['waiter/', ({ conversion }, key) => conversion.put(key, undefined)],
 ];
 

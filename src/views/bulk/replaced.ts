@@ -71,13 +71,13 @@ function* fatesByWaits(
   const isKept = new Map<string, boolean | undefined>();
   const repeated = new Set(waits?.map(({ number }) => number));
   for (let number = 0; tick !== undefined && number < run.waitCount; number++) {
-    const end = store.waits.get(run.id, number)?.end;
+    const end = store.waits.get(run, number)?.end;
     let fate: boolean | undefined;
     // A rerun deletes the ends of the waits that it takes back. The last wait may only be open.
     if (end === undefined) fate = run.sentBack && number < run.waitCount - 1 ? false : undefined;
     else if (!isDiscarded(end, tick, calls)) fate = true;
     else if (end.isChild) fate = repeated.has(number);
-    for (const id of store.waits.listOf(run.id, number) ?? []) yield void isKept.set(id, fate);
+    for (const id of store.waits.listOf(run, number) ?? []) yield void isKept.set(id, fate);
   }
   return isKept;
 }

@@ -95,12 +95,12 @@ const narrow = (json: string) => new RegExp(`"batchSize":1,.*${json}`);
 test.each<Bug>([
   {
     bug: 'a link to a dependent that is not saved, by the audit',
-    sabotage: { ...neverWriting('dependent/'), skipsAudit: false },
+    sabotage: { ...neverWriting('dependents/'), skipsAudit: false },
     symptom: /^audit: /,
   },
   {
     bug: 'a link to a dependent that is not saved, by its effects',
-    sabotage: neverWriting('dependent/'),
+    sabotage: neverWriting('dependents/'),
     symptom: /holds the old result/,
     needs: new RegExp(`^(?!.*"isBroken":true).*${alone('rerun')}`),
   },
@@ -154,7 +154,7 @@ test.each<Bug>([
   },
   {
     bug: 'a waiter that is never woken',
-    sabotage: neverWriting('dependent/'),
+    sabotage: neverWriting('dependents/'),
     symptom: /^at rest: .* is stuck/,
     needs: /"workingSet":1/,
   },

@@ -46,7 +46,7 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       for (const call of open.all()) {
         const isUnmet = call.decision?.as === 'unmet';
         if ((call.decision && !isUnmet) || !call.runs?.tally) continue;
-        const tally = yield* recountWait(parts, store.waits.require(run.record.id, call.runs.number));
+        const tally = yield* recountWait(parts, store.waits.require(run.record, call.runs.number));
         if (isUnmet && cannotBeMet(tally)) continue;
         // The runs at fault were retried while it could not hear, and the script has yet to be told of them.
         if (isUnmet) open.undecide(call);
@@ -76,7 +76,7 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       const children = ledger.open
         .all()
         .filter(({ method }) => method === 'runWorkflow')
-        .flatMap((call) => store.waits.ofCall(run.record.id, call)?.ids ?? []);
+        .flatMap((call) => store.waits.ofCall(run.record, call)?.ids ?? []);
       // The steps that have begun are settled before anything is undone.
       ledger.cutShort(({ step }) => run.program !== undefined && step?.mayHaveActed === true);
       return children;

@@ -82,7 +82,7 @@ export class Ledger {
       reopened: fields.reopened,
       isDetour: fields.isDetour,
     };
-    store.calls.outcomes.put(record.id, outcome, place);
+    store.calls.outcomes.add(record.id, place, outcome);
   }
 
   /** What finds the call again, and what its keys derive from. */
@@ -126,7 +126,7 @@ export class Ledger {
   /** For a `runWorkflow` that is over, or is about to be, without its child having completed. One that failed may yet be retried. */
   leaveChild(call: OpenCall): void {
     const { store, undos } = this.parts;
-    const id = call.method === 'runWorkflow' && store.waits.ofCall(this.run.record.id, call)?.ids[0];
+    const id = call.method === 'runWorkflow' && store.waits.ofCall(this.run.record, call)?.ids[0];
     if (id && (call.hasUndo || call.decision?.as !== 'unmet'))
       undos.push(this.run, {
         ...this.undoOf(call),

@@ -216,8 +216,9 @@ export class OpenCalls {
         runs.seenOrder = order;
         this.judge(call);
       } else if (fault && endsCountedFault(notice, runs.seenOrder)) {
-        const listed = this.store.waits.require(this.record.id, runs.number);
-        this.store.waits.put(this.record.id, { ...listed, faults: [...(listed.faults ?? []), fault] });
+        const listed = this.store.waits.require(this.record, runs.number);
+        this.store.waits.put(this.record, { ...listed, faults: [...(listed.faults ?? []), fault] });
+        this.recordChanged();
       }
     }
     return this.decided.length > before;
@@ -225,7 +226,8 @@ export class OpenCalls {
 
   waitsFor(id: string): Iterable<OpenCall> {
     const [only] = this.#runWaits;
-    const last = this.#runWaits.size === 1 ? this.store.waits.dependents.valueAt(id, this.record) : undefined;
+    const last =
+      this.#runWaits.size === 1 ? this.store.waits.dependents.lastWaitOf(id, this.record) : undefined;
     if (only?.runs && typeof last === 'number' && last <= only.runs.number)
       return last === only.runs.number ? [only] : [];
     return this.#dependencyIndex().get(id) ?? [];
@@ -325,6 +327,6 @@ export class OpenCalls {
   }
 
   #dependenciesOf(call: OpenCall): string[] {
-    return linkedDependencies(this.store.waits.ofCall(this.record.id, call));
+    return linkedDependencies(this.store.waits.ofCall(this.record, call));
   }
 }

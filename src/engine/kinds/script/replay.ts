@@ -12,7 +12,7 @@ import { EarlierCalls } from '../../../rules/script/earlier-calls.js';
 import { Execution, type ScriptHost } from '../../../rules/script/execution.js';
 import type { Call } from '../../../rules/script/made-call.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
-import { inBrief, isLeftOut, type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
+import { isLeftOut, type SavedCall, SavedCalls } from '../../../rules/script/saved-calls.js';
 import { differenceOf } from '../../../rules/script/signatures.js';
 import { type Pause, TURN, type Work } from '../../../rules/work.js';
 import type { RunRecord } from '../../../store/run-record.js';
@@ -145,8 +145,7 @@ export class Replay {
   *start(record: RunRecord, open: Iterable<OpenCall>): Work {
     const { from, retries, retriedAt, current, isBehind } = record.script as ScriptProgress;
     const earlier: [number, CallOutcome][] = [];
-    for (const [place, row] of this.parts.store.calls.outcomesOf(record, from)) {
-      const outcome = row && inBrief(row);
+    for (const [place, outcome] of this.parts.store.calls.outcomesOf(record, from)) {
       if (outcome?.ending) this.#saved.add(outcome, { place, ending: outcome.ending });
       if (outcome && place < (retriedAt ?? 0)) earlier.push([place, outcome]);
       yield;
@@ -162,15 +161,14 @@ export class Replay {
   *startPast(record: RunRecord, { from, retries }: PastPath): Work {
     const { calls } = this.parts.store;
     const progress = record.script as ScriptProgress;
-    const add = (place: number, row: CallOutcome | undefined): void => {
-      const outcome = row && inBrief(row);
+    const add = (place: number, outcome: CallOutcome | undefined): void => {
       if (outcome?.from !== from || (!outcome.ending && (outcome.reopened?.retries ?? -1) < retries)) return;
       const ending = outcome.ending ?? outcome.reopened?.ending;
       this.#saved.add(outcome, ending && { place, ending });
     };
     for (const [place, outcome] of calls.outcomesOf(record, from)) yield add(place, outcome);
     for (let place = progress.detoursFrom ?? Infinity; place < progress.places; place++)
-      yield add(place, calls.outcomes.get(record.id, place));
+      yield add(place, calls.outcomes.inBrief(record.id, place));
     if (progress.from === from) {
       for (const call of calls.openOf(record)) this.#saved.add(call);
       this.#expected = progress.current;

@@ -1,4 +1,5 @@
 import type { Work } from '../../../rules/work.js';
+import { sizeOf } from '../../../state/measure.js';
 import type { Run } from '../../runs/run.js';
 import type { LiveScript } from './live-script.js';
 import type { ScriptParts } from './parts.js';
@@ -18,8 +19,10 @@ export function* roomForReplay(
 ): Work<() => void> {
   if (runs.replays.maxBytes === Infinity) return NO_ROOM;
   let sizeBytes = 0;
-  for (const rowBytes of store.calls.sizesOf(run.record, from)) {
-    if (rowBytes > 0) sizeBytes += BYTES_PER_ROW + rowBytes;
+  for (const [, outcome] of store.calls.outcomesOf(run.record, from)) {
+    const ending = outcome?.ending;
+    if (outcome)
+      sizeBytes += BYTES_PER_ROW + (ending && 'value' in ending ? ending.sizeBytes : sizeOf(ending));
     yield;
   }
   return sizeBytes === 0 ? NO_ROOM : yield* runs.replays.enter(run, sizeBytes + run.sizeBytes, commits);

@@ -51,9 +51,11 @@ export class UndoSearch {
       else yield* this.#search(makesSteps);
     } catch (error) {
       if (error instanceof StepFailure) this.failure = error;
-      else if (this.parts.runs.damaged.report(error))
+      else if (this.parts.runs.damaged.report(error)) {
         this.failure = new StepFailure('store_corrupt', (error as Error).message);
-      else throw error;
+        // Such a call may have an output that has not been read, and must not be undone as if it had none.
+        for (const [key, { ending }] of this.found) if (ending === undefined) this.found.delete(key);
+      } else throw error;
     }
     if (!this.detour) this.stop();
   }
@@ -131,7 +133,7 @@ export class UndoSearch {
 /** So that `compensate` makes them again. */
 export function forgetFailedDetours({ calls }: Store, { id, script }: RunRecord): void {
   for (let place = script?.detoursFrom ?? Infinity; place < (script?.places ?? 0); place++) {
-    const outcome = calls.outcomes.get(id, place);
+    const outcome = calls.outcomes.inBrief(id, place);
     if (outcome?.isDetour && outcome.ending && 'error' in outcome.ending) calls.outcomes.delete(id, place);
   }
 }

@@ -3,6 +3,7 @@ import { crashLoop } from '../../../rules/crashes.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { originalName } from '../../../rules/identity.js';
 import type { Program } from '../../../rules/registry.js';
+import type { CallOutcome, Ending } from '../../../rules/script/calls.js';
 import { type CallId, callKey, describeCall } from '../../../rules/script/calls.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
 import { newProgress, type ScriptProgress } from '../../../rules/script/progress.js';
@@ -158,10 +159,11 @@ export class ScriptVisits {
     const first = [...blamed].reduce((least, place) => Math.min(least, place), Infinity);
     new Ledger(this.parts, run).cutShort();
     transitions.touch(run);
-    for (const [place, outcome] of store.calls.outcomesOf(record, progress.from)) {
+    for (const [place, brief] of store.calls.outcomesOf(record, progress.from)) {
       yield;
-      if (!outcome?.ending || outcome.method === 'patched' || !(blamed.has(place) || outcome.after >= first))
+      if (!brief?.ending || brief.method === 'patched' || !(blamed.has(place) || brief.after >= first))
         continue;
+      const outcome = store.calls.outcomes.get(record.id, place) as CallOutcome & { ending: Ending };
       const { ending, name } = outcome;
       if ('value' in ending && ending.signal) {
         const { number, data } = { data: ending.value, ...ending.signal };
@@ -169,11 +171,11 @@ export class ScriptVisits {
           'data' in ending.signal ? { call: callKey(outcome), output: ending.value } : undefined;
         store.mailboxes.putBack(record, { name, number }, { data, isChecked: false, forCall });
       }
-      store.calls.outcomes.put(
-        record.id,
-        { ...outcome, ending: undefined, reopened: { retries: progress.retries, ending } },
-        place,
-      );
+      store.calls.outcomes.put(record.id, place, {
+        ...outcome,
+        ending: undefined,
+        reopened: { retries: progress.retries, ending },
+      });
       transitions.touch(run);
     }
     Object.assign(progress, {

@@ -17,7 +17,7 @@ import type { Work } from '../../../rules/work.js';
 import { EMPTY_LAYER, type Layer } from '../../../state/layers.js';
 import { sizeOf } from '../../../state/measure.js';
 import type { Contents } from '../../../store/mailboxes.js';
-import type { Wait } from '../../../store/waits.js';
+import type { Wait } from '../../../store/wait.js';
 import { checkHeld, consumeSignal } from '../../runs/messages.js';
 import type { Run } from '../../runs/run.js';
 import { checkStarted, childProgram } from '../children.js';
@@ -232,7 +232,7 @@ export class WaitCalls {
     const { parts } = this;
     const { record: waiter } = this.run;
     const { decision, runs } = open;
-    const dependencies = parts.store.waits.ofCall(waiter.id, open) as Wait;
+    const dependencies = parts.store.waits.ofCall(waiter, open) as Wait;
     const wait = {
       waiter,
       step,

@@ -1,0 +1,173 @@
+import { readValues, ValueLog } from './messagepack.js';
+import { Relation, type Relative } from './relation.js';
+import type { Rows, Section } from './rows.js';
+import { Table } from './table.js';
+
+/** Stands in place of the list of a run that has many dependents. Each of them has a row. */
+export const MANY = 'many';
+const MAX_LISTED = 16;
+export const LINK_FIELDS = 3;
+
+/** For each dependent, oldest first: its id, its sequence number, and the number of its last wait for the run. */
+export type LinkList = readonly (string | number | null)[];
+
+export type Listed = LinkList | typeof MANY;
+
+/** A dependent, the number of its wait, and the ids that it is linked to, or no longer is. */
+type Linking = [id: string, sequence: number, number: number, ...ids: string[]];
+
+const REMOVED = -1;
+export const NO_LINKS: LinkList = [];
+
+/** From an id to the runs that wait or waited for it. Most have a few, which share one row. */
+export class Dependents implements Section {
+  readonly #lists: Table<Listed>;
+  readonly #crowds: Relation<number>;
+  readonly #watchers = new Set<(id: string) => void>();
+
+  readonly #log = new ValueLog();
+  /** The last entry for the journal, which may yet gain ids. */
+  #entry: Linking | undefined;
+
+  constructor(private readonly rows: Rows) {
+    // The journal has links, from which these rows follow.
+    const derive = (): void => {};
+    this.#lists = new Table(rows, 'dependents', { derive });
+    this.#crowds = new Relation(rows, 'dependent', derive);
+    rows.journal('links', this);
+  }
+
+  listOf(id: string): Listed {
+    return this.#lists.get(id) ?? NO_LINKS;
+  }
+
+  /** Gives the list as it is then. */
+  add(id: string, dependent: Relative, number: number): Listed {
+    if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(id);
+    this.#note(id, dependent, number);
+    const list = this.listOf(id);
+    if (list !== MANY && (list.length < MAX_LISTED * LINK_FIELDS || placeIn(list, dependent) >= 0)) {
+      const longer = withLink(list, dependent, number);
+      this.#lists.put(id, longer);
+      return longer;
+    }
+    if (list !== MANY) {
+      for (const link of linksIn(list)) this.#crowds.add(id, link, link.number as number);
+      this.#lists.put(id, MANY);
+    }
+    this.#crowds.add(id, dependent, number);
+    return MANY;
+  }
+
+  remove(id: string, dependent: Relative): void {
+    this.#note(id, dependent, REMOVED);
+    const list = this.listOf(id);
+    if (list === MANY) {
+      this.#crowds.remove(id, dependent);
+      if (this.#crowds.oldest(id, 1).length === 0) this.#lists.delete(id);
+      return;
+    }
+    const place = placeIn(list, dependent);
+    if (place < 0) return;
+    if (list.length === LINK_FIELDS) this.#lists.delete(id);
+    else this.#lists.put(id, list.toSpliced(place, LINK_FIELDS));
+  }
+
+  has(id: string, dependent: Relative): boolean {
+    const list = this.listOf(id);
+    return list === MANY ? this.#crowds.has(id, dependent) : placeIn(list, dependent) >= 0;
+  }
+
+  /** Undefined if there is no such link, or if its row is bad. Null if an upgrade found that the wait had ended. */
+  lastWaitOf(id: string, dependent: Relative): number | null | undefined {
+    const list = this.listOf(id);
+    if (list === MANY) return this.#crowds.valueAt(id, dependent);
+    const place = placeIn(list, dependent);
+    return place < 0 ? undefined : (list[place + 2] as number);
+  }
+
+  /** Oldest first, each whose link stands at the moment it is yielded. */
+  *of(id: string): Generator<Relative, void> {
+    for (let after = 0; ; ) {
+      const list = this.listOf(id);
+      if (list === MANY) return yield* this.#crowds.of(id, after);
+      const place = placeAfter(list, after);
+      if (place === list.length) return;
+      after = list[place + 1] as number;
+      yield { id: list[place] as string, sequence: after };
+    }
+  }
+
+  /** Of those that were created before that number. */
+  newest(id: string, before: number, limit: number): Relative[] {
+    const list = this.listOf(id);
+    if (list === MANY) return this.#crowds.newest(id, before, limit);
+    return linksIn(list.slice(0, placeAfter(list, before - 1)))
+      .reverse()
+      .slice(0, limit);
+  }
+
+  /** Tells of each id that gains a link, until the function that it gives is called. */
+  watch(watcher: (id: string) => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  takeChanges(): unknown[] | undefined {
+    if (this.#entry === undefined) return undefined;
+    this.#log.add(this.#entry);
+    this.#entry = undefined;
+    return [this.#log.take()];
+  }
+
+  apply([log]: readonly unknown[]): void {
+    for (const [id, sequence, number, ...ids] of readValues(log as Uint8Array) as Linking[]) {
+      for (const dependency of ids) {
+        if (number === REMOVED) this.remove(dependency, { id, sequence });
+        else this.add(dependency, { id, sequence }, number);
+      }
+    }
+    this.takeChanges();
+  }
+
+  #note(dependency: string, { id, sequence }: Relative, number: number): void {
+    const entry = this.#entry;
+    this.rows.pending.rows++;
+    if (entry?.[1] === sequence && entry[2] === number) {
+      entry.push(dependency);
+      return;
+    }
+    if (entry) this.#log.add(entry);
+    this.#entry = [id, sequence, number, dependency];
+  }
+}
+
+export function linksIn(list: LinkList): (Relative & { readonly number: number | null })[] {
+  return Array.from({ length: list.length / LINK_FIELDS }, (_, index) => {
+    const [id, sequence, number] = list.slice(index * LINK_FIELDS) as [string, number, number];
+    return { id, sequence, number };
+  });
+}
+
+export function withLink(list: LinkList, { id, sequence }: Relative, number: number): LinkList {
+  if (list.length === 0) return [id, sequence, number];
+  const place = placeAfter(list, sequence - 1);
+  return list.toSpliced(
+    place,
+    place < list.length && list[place + 1] === sequence ? LINK_FIELDS : 0,
+    id,
+    sequence,
+    number,
+  );
+}
+
+function placeAfter(list: LinkList, sequence: number): number {
+  let place = list.length;
+  while (place > 0 && (list[place - 2] as number) > sequence) place -= LINK_FIELDS;
+  return place;
+}
+
+function placeIn(list: LinkList, { sequence }: Relative): number {
+  const place = placeAfter(list, sequence) - LINK_FIELDS;
+  return place >= 0 && list[place + 1] === sequence ? place : -1;
+}

@@ -1,0 +1,182 @@
+import type { CallOutcome, Ending } from '../rules/script/calls.js';
+import { leftOut } from '../rules/script/saved-calls.js';
+import { sizeOf } from '../state/measure.js';
+import type { Family } from './family.js';
+import type { LargeValues } from './large-values.js';
+import { PagedFamily, pageOf } from './paged-family.js';
+import type { Rows } from './rows.js';
+
+/** The number of its large value, a list of a small one, or any other ending as it is. */
+type StoredEnding = number | readonly [value: unknown] | Ending | undefined;
+
+export type StoredOutcome = readonly [
+  name: string,
+  occurrence: number,
+  startedAt: number,
+  durationMs: number,
+  after: number,
+  from: number,
+  sizeBytes: number,
+  ending: StoredEnding,
+  method?: CallOutcome['method'],
+  attempts?: number,
+  hasUndo?: boolean,
+  signature?: CallOutcome['signature'],
+  lineage?: CallOutcome['lineage'],
+  /** Set if a retry has reopened it, or it was cut short. Then the ending is the one that it had. */
+  retries?: number,
+  isDetour?: boolean,
+];
+
+// A value up to this size takes no more than the rest of its outcome.
+const SMALL_VALUE_BYTES = 256;
+// About what the rest takes.
+const OUTCOME_BYTES = 48;
+
+export const outcomePageKey = (id: string, place: number): string => `part/${id}\0calls/${pageOf(place)}`;
+
+/** How the calls of runs' scripts ended, by place. */
+export class Outcomes {
+  readonly #pages: Family<StoredOutcome>;
+
+  constructor(
+    rows: Rows,
+    private readonly values: LargeValues,
+  ) {
+    const layout = {
+      name: 'calls',
+      prefixOf: (id: string) => `part/${id}\0calls`,
+      belongsToRuns: true,
+      isFleeting: true,
+    };
+    this.#pages = rows.family<StoredOutcome>(layout, PagedFamily);
+  }
+
+  get(id: string, place: number): CallOutcome | undefined {
+    const stored = this.#pages.get(id, place);
+    return stored && unpack(stored, (number) => this.values.require(number, id) as StoredEnding);
+  }
+
+  /** With a large value left out, unless that is the ids of the children that the call started. */
+  inBrief(id: string, place: number): CallOutcome | undefined {
+    const stored = this.#pages.get(id, place);
+    return stored?.[8]?.startsWith('start')
+      ? this.get(id, place)
+      : stored && unpack(stored, () => leftOut(stored[6]));
+  }
+
+  has(id: string, place: number): boolean {
+    return this.#pages.get(id, place) !== undefined;
+  }
+
+  /** The number of the outcome's large value, if it has one. */
+  largeValueOf(id: string, place: number): number | undefined {
+    const ending = this.#pages.get(id, place)?.[7];
+    return typeof ending === 'number' ? ending : undefined;
+  }
+
+  /** For a place that has none. */
+  add(id: string, place: number, outcome: CallOutcome): void {
+    const stored = this.#pack(outcome);
+    const ending = stored[7];
+    const isUsual = typeof ending !== 'object' || Array.isArray(ending);
+    const sizeBytes = typeof ending === 'number' ? 0 : isUsual ? stored[6] : sizeOf(ending);
+    this.#pages.add(
+      id,
+      place,
+      stored,
+      OUTCOME_BYTES + sizeBytes + (outcome.signature?.inputs?.length ?? 0) * OUTCOME_BYTES,
+    );
+  }
+
+  put(id: string, place: number, outcome: CallOutcome): void {
+    this.delete(id, place);
+    this.add(id, place, outcome);
+  }
+
+  delete(id: string, place: number): void {
+    const stored = this.#pages.get(id, place);
+    if (typeof stored?.[7] === 'number') this.values.delete(stored[7]);
+    if (stored) this.#pages.delete(id, place);
+  }
+
+  #pack(outcome: CallOutcome): StoredOutcome {
+    const {
+      name,
+      occurrence,
+      startedAt,
+      after,
+      from,
+      method,
+      attempts,
+      hasUndo,
+      signature,
+      lineage,
+      reopened,
+      isDetour,
+    } = outcome;
+    const ending = outcome.ending ?? reopened?.ending;
+    const durationMs = outcome.endedAt - startedAt;
+    const valued = ending && 'value' in ending ? ending : undefined;
+    const sizeBytes = valued?.sizeBytes ?? 0;
+    let stored: StoredEnding = valued && !valued.signal ? [valued.value] : ending;
+    if (sizeBytes > SMALL_VALUE_BYTES || valued?.signal?.data !== undefined) stored = this.values.add(stored);
+    return method === 'step' && attempts === 1 && !hasUndo && !(signature ?? lineage ?? reopened ?? isDetour)
+      ? [name, occurrence, startedAt, durationMs, after, from, sizeBytes, stored]
+      : [
+          name,
+          occurrence,
+          startedAt,
+          durationMs,
+          after,
+          from,
+          sizeBytes,
+          stored,
+          method,
+          attempts,
+          hasUndo,
+          signature,
+          lineage,
+          reopened?.retries,
+          isDetour,
+        ];
+  }
+}
+
+function unpack(stored: StoredOutcome, readLarge: (number: number) => StoredEnding): CallOutcome {
+  const [
+    name,
+    occurrence,
+    startedAt,
+    durationMs,
+    after,
+    from,
+    sizeBytes,
+    kept,
+    method = 'step',
+    attempts = 1,
+    hasUndo = false,
+    signature,
+    lineage,
+    retries,
+    isDetour,
+  ] = stored;
+  const read = typeof kept === 'number' ? readLarge(kept) : kept;
+  const ending = Array.isArray(read) ? { value: read[0], sizeBytes } : (read as Ending | undefined);
+  return {
+    name,
+    occurrence,
+    method,
+    startedAt,
+    after,
+    from,
+    endedAt: startedAt + durationMs,
+    attempts,
+    hasUndo,
+    ending: retries === undefined ? ending : undefined,
+    signature,
+    lineage,
+    reopened: retries === undefined ? undefined : { retries, ending },
+    isDetour,
+  };
+}
