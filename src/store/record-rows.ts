@@ -12,10 +12,12 @@ import type { RunRecord } from './run-record.js';
 const ROWS_OF_A_MOVE = 3;
 
 const keyOf = (id: string): string => `run/${id}`;
+const rowIn = (id: string, bytes: Uint8Array | undefined): RunRow | undefined =>
+  bytes && (decodeRow(keyOf(id), bytes) as RunRow);
 
 /** A record that has changed since the last snapshot, as it was last put. With neither bytes nor a row it is deleted. */
 export class HeldRecord {
-  /** Once its run has finished. They serve the journal and the snapshot, and hold on to nothing. */
+  /** Of a run that may not change before the next snapshot. They serve the journal and the snapshot, and hold on to nothing. */
   bytes: Uint8Array | undefined = undefined;
   row: RunRow | undefined = undefined;
   recent: RunRecord['recent'] | undefined = undefined;
@@ -65,8 +67,8 @@ export class RecordRows implements Records, Section {
 
   get(id: string): RunRecord | undefined {
     const held = this.#heldOf(id);
-    const bytes = held ? held.bytes : this.common.database.get(keyOf(id));
-    const row = bytes ? (decodeRow(keyOf(id), bytes) as RunRow) : held?.row;
+    const row = held?.row ?? rowIn(id, held ? held.bytes : this.common.database.get(keyOf(id)));
+
     return row && unpackRun(id, row);
   }
 
@@ -90,20 +92,17 @@ export class RecordRows implements Records, Section {
     return owner.record as HeldRecord;
   }
 
+  /** With `isLast` the run will not move by itself. */
   put(held: HeldRecord, run: RunRecord, isLast: boolean): void {
     const before = held.isUnsaved ? held.row : undefined;
     const row = packRun(run, held.row && (held as Packed));
     this.counts.unfinished += Number(!isLast) - Number(before !== undefined);
-    if (isLast) {
-      const bytes = encodeRow(keyOf(run.id), row);
-      held.keep(bytes);
-      this.#note(held, bytes, true);
-      return;
-    }
     // An id may have passed to a new run.
-    const change = before !== undefined && before[1] === run.sequence ? changeBetween(before, row) : row;
-    this.#note(held, change, change === row);
-    held.bytes = undefined;
+    const isChange = !isLast && before?.[1] === run.sequence;
+    const bytes = isLast || (run.isIdle && !isChange) ? encodeRow(keyOf(run.id), row) : undefined;
+    this.#note(held, bytes ?? (isChange ? changeBetween(before, row) : row), !isChange);
+    held.keep(bytes);
+    if (isLast) return;
     held.row = row;
     held.recent = run.recent;
     held.lastWait = run.lastWait;
@@ -127,7 +126,10 @@ export class RecordRows implements Records, Section {
       this.#count(held);
       this.listener.replaying(held);
       if (!Array.isArray(stored)) held.keep(stored && Buffer.from(stored as Uint8Array));
-      else held.keep(isWhole(stored) ? stored : applyChange(held.row as RunRow, stored));
+      else
+        held.keep(
+          isWhole(stored) ? stored : applyChange(held.row ?? (rowIn(id, held.bytes) as RunRow), stored),
+        );
     }
   }
 

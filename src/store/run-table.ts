@@ -107,7 +107,7 @@ export class RunTable {
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
     const held = entry?.held?.isUnsaved ? entry.held : this.#records.hold(run.id, entry !== undefined);
-    this.#records.put(held, run, isFinished(run.status));
+    this.#records.put(held, run, isFinished(run.status) || run.status === 'blocked');
     const listing: Listing = this.#place(held, run, entry);
     listing.held = held;
     return listing;
