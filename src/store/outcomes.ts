@@ -121,25 +121,12 @@ export class Outcomes {
     const sizeBytes = valued?.sizeBytes ?? 0;
     let stored: StoredEnding = valued && !valued.signal ? [valued.value] : ending;
     if (sizeBytes > SMALL_VALUE_BYTES || valued?.signal?.data !== undefined) stored = this.values.add(stored);
-    return method === 'step' && attempts === 1 && !hasUndo && !(signature ?? lineage ?? reopened ?? isDetour)
-      ? [name, occurrence, startedAt, durationMs, after, from, sizeBytes, stored]
-      : [
-          name,
-          occurrence,
-          startedAt,
-          durationMs,
-          after,
-          from,
-          sizeBytes,
-          stored,
-          method,
-          attempts,
-          hasUndo,
-          signature,
-          lineage,
-          reopened?.retries,
-          isDetour,
-        ];
+    const usual = [name, occurrence, startedAt, durationMs, after, from, sizeBytes, stored] as const;
+    const isPlain =
+      method === 'step' && attempts === 1 && !hasUndo && !(signature ?? lineage ?? reopened ?? isDetour);
+    return isPlain
+      ? usual
+      : [...usual, method, attempts, hasUndo, signature, lineage, reopened?.retries, isDetour];
   }
 }
 

@@ -17,7 +17,7 @@ export const nodeKey = (level: number, number: number): string => `${level}/${so
 export const nodeAt = (level: number, sequence: number): number =>
   Math.floor(sequence / SLOTS ** (level + 1));
 
-export function spanOfSlot(slot: readonly number[]): Span {
+function spanOfSlot(slot: readonly number[]): Span {
   return slot.length > 2 ? slot : slot.flatMap((time) => [time, time]);
 }
 

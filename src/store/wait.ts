@@ -61,25 +61,20 @@ export function packWait(wait: Wait): unknown[] {
   const isPlain =
     missing.length === 0 && (quorum ?? endsAt ?? names ?? groupKey ?? allIds ?? faults) === undefined;
   const rare = isPlain ? undefined : [missing, quorum, endsAt, names, groupKey, allIds, faults];
-  if (end === undefined) return [number, ids, mode, order, awaitsMissing, rare];
-  const { tick, step, call, isMet, hasWinners, isChild, firstChild, used } = end;
-  return [
-    number,
-    ids,
-    mode,
-    order,
-    awaitsMissing,
-    rare,
-    tick,
-    step,
-    call,
-    end.order,
-    isMet,
-    hasWinners,
-    isChild,
-    firstChild,
-    used,
-  ];
+  const row: unknown[] = [number, ids, mode, order, awaitsMissing, rare];
+  if (end)
+    row.push(
+      end.tick,
+      end.step,
+      end.call,
+      end.order,
+      end.isMet,
+      end.hasWinners,
+      end.isChild,
+      end.firstChild,
+      end.used,
+    );
+  return row;
 }
 
 export function unpackWait(list: readonly unknown[]): Wait {

@@ -38,7 +38,7 @@ export function usedBy(store: Store, run: RunRecord): readonly string[] {
 }
 
 /** The runs that a failed run failed because of. */
-export function blamedBy(store: Store, run: RunRecord): readonly string[] {
+function blamedBy(store: Store, run: RunRecord): readonly string[] {
   if (run.status !== 'failed') return [];
   const blamed = run.script?.blamed?.map((place) => store.calls.outcomes.inBrief(run.id, place));
   const keys = new Set(blamed?.map((outcome) => outcome && callKey(outcome)));

@@ -12,7 +12,7 @@ import { QUEUED, WAITING } from './steer.js';
 
 const MAX_VALUE_LENGTH = 80;
 
-export const START_OPTIONS = {
+const START_OPTIONS = {
   from: { value: 'step', help: 'The step to go back to. Default: the first.' },
   call: { value: 'name', help: 'With --from a script: keep the calls before this one.' },
   occurrence: { value: 'n', help: 'With --call: which call of that name. Default 1.' },

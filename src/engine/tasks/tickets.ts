@@ -46,7 +46,7 @@ export function ticketsBySource({ tasks, record }: Run): Map<TaskSource, Ticket>
   return tickets;
 }
 
-export function readyRunOf(run: Run): ReadyRun {
+function readyRunOf(run: Run): ReadyRun {
   return [run.record.id, run.heldBytes];
 }
 

@@ -268,7 +268,9 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     const { filter, matches } = chooseFilter(situation, isFailed) ?? {};
     if (!matches) return undefined;
     if (world.random.chance(0.7)) outside.broken.clear();
-    const due = matches.filter((run) => isFailed(run) && !run.record.wasCompensated);
+    const due = matches.filter(
+      (run) => isFailed(run) && !run.record.wasCompensated && !wasRefused(run.record),
+    );
     const reached = (run: Saved) => (isWide ? graph.reach([run]).filter(isFailed) : [run]);
     const effect = new Effect(graph);
     // A rerun of its parent may have discarded the step that started it.
