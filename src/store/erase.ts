@@ -1,13 +1,17 @@
 import { allIds } from '../rules/literal-ids.js';
 import type { Work } from '../rules/work.js';
 import type { CleanUpIntent } from './intents.js';
+import { PAGE_PLACES, pageOf } from './paged-family.js';
 import type { RunRecord } from './run-record.js';
 import type { Store } from './store.js';
 
 export function* deleteStepRows(store: Store, { id, itemCount, calls }: CleanUpIntent): Work {
   for (let index = 0; index < itemCount; index++) yield store.items.delete(id, index);
-  for (let place = calls?.[0] ?? 0; place < (calls?.[1] ?? 0); place++)
-    yield store.calls.outcomes.delete(id, place);
+  for (let place = calls?.[0] ?? 0; place < (calls?.[1] ?? 0); place++) {
+    store.calls.outcomes.delete(id, place);
+    // A bad page goes only if all of it does at once.
+    if (pageOf(place + 1) > pageOf(place)) yield;
+  }
 }
 
 /** Leaves the run's other rows to `eraseRows`. */
@@ -23,7 +27,8 @@ export function* eraseRows(store: Store, record: RunRecord): Work {
   yield* deleteStepRows(store, { kind: 'cleanUp', id, itemCount });
   for (const part of [store.branches, store.awaited]) part.delete(id);
   if (record.gateCount > 0) store.prompts.delete(id);
-  if (record.script) yield* eraseCalls(store, record, record.script.places);
+  if (record.script)
+    yield* eraseCalls(store, record, Math.ceil(record.script.places / PAGE_PLACES) * PAGE_PLACES);
   if (record.hasLiterals) {
     for (const named of allIds(store.literals.get(id) ?? new Map())) yield store.references.remove(named, id);
     store.literals.delete(id);

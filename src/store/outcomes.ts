@@ -1,3 +1,4 @@
+import { unlessDamaged } from '../rules/refusals.js';
 import type { CallOutcome, Ending } from '../rules/script/calls.js';
 import { leftOut } from '../rules/script/saved-calls.js';
 import { sizeOf } from '../state/measure.js';
@@ -35,6 +36,10 @@ const OUTCOME_BYTES = 48;
 
 export const outcomePageKey = (id: string, place: number): string => `part/${id}\0calls/${pageOf(place)}`;
 
+/** The number of the outcome's large value, if it has one. */
+export const largeValueIn = (stored: StoredOutcome | undefined): number | undefined =>
+  typeof stored?.[7] === 'number' ? stored[7] : undefined;
+
 /** How the calls of runs' scripts ended, by place. */
 export class Outcomes {
   readonly #pages: Family<StoredOutcome>;
@@ -69,10 +74,8 @@ export class Outcomes {
     return this.#pages.get(id, place) !== undefined;
   }
 
-  /** The number of the outcome's large value, if it has one. */
   largeValueOf(id: string, place: number): number | undefined {
-    const ending = this.#pages.get(id, place)?.[7];
-    return typeof ending === 'number' ? ending : undefined;
+    return largeValueIn(this.#pages.get(id, place));
   }
 
   /** For a place that has none. */
@@ -95,9 +98,10 @@ export class Outcomes {
   }
 
   delete(id: string, place: number): void {
-    const stored = this.#pages.get(id, place);
+    const remove = (): void => this.#pages.delete(id, place);
+    const stored = unlessDamaged(() => this.#pages.get(id, place), remove);
     if (typeof stored?.[7] === 'number') this.values.delete(stored[7]);
-    if (stored) this.#pages.delete(id, place);
+    if (stored) remove();
   }
 
   #pack(outcome: CallOutcome): StoredOutcome {

@@ -63,10 +63,6 @@ export class Owners {
     return owner;
   }
 
-  get unsaved(): readonly Owner[] {
-    return this.#unsaved;
-  }
-
   /** For one that is about to change. */
   touch(name: string): Owner {
     let owner = this.get(name);

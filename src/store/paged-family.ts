@@ -1,4 +1,4 @@
-import type { ChangedRows, Key } from './changes.js';
+import type { Change, ChangedRows, Key } from './changes.js';
 import { decodeRow, encodeRow, soundValue } from './codec.js';
 import { Family } from './family.js';
 
@@ -28,32 +28,27 @@ export class PagedFamily<Value> extends Family<Value> {
     rows: ChangedRows<unknown>,
     writes: Map<string, Uint8Array | undefined>,
   ): void {
-    const pages = new Map<number, unknown[] | undefined>();
+    const changes = new Map<number, Change<unknown>[]>();
     rows.forEach((change) => {
       if (!change.isUnsaved) return;
-      const place = change.key as number;
-      const number = pageOf(place);
-      if (!pages.has(number)) pages.set(number, this.#pageToChange(owner, number));
-      const page = pages.get(number);
-      if (page) page[place % PAGE_PLACES] = change.value;
+      const number = pageOf(change.key as number);
+      if (!changes.get(number)?.push(change)) changes.set(number, [change]);
       change.isPending = change.isUnsaved = false;
       change.mayBeOnDisk = true;
     });
-    for (const [number, page] of pages) {
+    for (const [number, changed] of changes) {
       const rowKey = this.rowKeyOf(owner, number);
-      while (page?.length && page.at(-1) === undefined) page.pop();
-      if (page) writes.set(rowKey, page.length > 0 ? encodeRow(rowKey, page) : undefined);
+      const row = changed.length < PAGE_PLACES ? this.common.database.get(rowKey) : undefined;
+      const page = row ? (soundValue(rowKey, row) as unknown[] | undefined) : [];
+      // A bad row stays until all of it has changed, since a new one would hide what it has lost.
+      if (page === undefined) continue;
+      for (const { key, value } of changed) page[(key as number) % PAGE_PLACES] = value;
+      while (page.length > 0 && page.at(-1) === undefined) page.pop();
+      writes.set(rowKey, page.length > 0 ? encodeRow(rowKey, page) : undefined);
     }
   }
 
   override snapshotEnded(): void {
     this.#last = undefined;
-  }
-
-  /** Undefined for a bad row. That stays as it is, since a new one would hide what it has lost. */
-  #pageToChange(owner: string, number: number): unknown[] | undefined {
-    const rowKey = this.rowKeyOf(owner, number);
-    const row = this.common.database.get(rowKey);
-    return row ? (soundValue(rowKey, row) as unknown[] | undefined) : [];
   }
 }

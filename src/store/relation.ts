@@ -24,40 +24,40 @@ export const relativeOf = (entry: string): Relative => ({
 
 /** From a run's id, or another name, to runs in their order of creation. A row belongs to the run that it lists, and goes with it. */
 export class Relation<Value = null> {
-  readonly links: Links<Value>;
+  readonly #links: Links<Value>;
 
   constructor(rows: Rows, name: string, derive?: () => void) {
-    this.links = new Links(rows, name, { derive });
+    this.#links = new Links(rows, name, { derive });
   }
 
   add(id: string, relative: Relative, value?: Value): void {
-    this.links.add(id, entryOf(relative), value);
+    this.#links.add(id, entryOf(relative), value);
   }
 
   remove(id: string, relative: Relative): void {
-    this.links.remove(id, entryOf(relative));
+    this.#links.remove(id, entryOf(relative));
   }
 
   has(id: string, relative: Relative): boolean {
-    return this.links.has(id, entryOf(relative));
+    return this.#links.has(id, entryOf(relative));
   }
 
   valueAt(id: string, relative: Relative): Value | null | undefined {
-    return this.links.valueAt(id, entryOf(relative));
+    return this.#links.valueAt(id, entryOf(relative));
   }
 
   /** Those that were created after that number, oldest first unless reversed. */
   *of(id: string, after = 0, { reverse = false } = {}): Generator<Relative, void> {
     const range = after === 0 ? { reverse } : { after: sortable(after + 1), reverse };
-    for (const entry of this.links.holdersOf(id, range)) yield relativeOf(entry);
+    for (const entry of this.#links.holdersOf(id, range)) yield relativeOf(entry);
   }
 
   oldest(id: string, limit: number): Relative[] {
-    return this.links.page(id, {}, limit).map(relativeOf);
+    return this.#links.page(id, {}, limit).map(relativeOf);
   }
 
   /** Of those that were created before that number. */
   newest(id: string, before: number, limit: number): Relative[] {
-    return this.links.page(id, { before: sortable(before), reverse: true }, limit).map(relativeOf);
+    return this.#links.page(id, { before: sortable(before), reverse: true }, limit).map(relativeOf);
   }
 }

@@ -87,12 +87,12 @@ test('a run of a graph also writes the list of its dependents, and looks for ids
   `);
 });
 
-test('a script of 50 calls looks for and writes a row for every 16', async () => {
+test('a script of 50 calls writes a row for every 16, and looks only for those that they do not fill', async () => {
   const cost = await costOf(100, (engine) => engine.dispatch(agent));
   expect(cost).toMatchInlineSnapshot(`
     {
       "commits": 103,
-      "read": 5,
+      "read": 3,
       "written": 9.1,
     }
   `);

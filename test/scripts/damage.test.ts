@@ -229,6 +229,20 @@ describe('in a store on disk', () => {
     expect((await salvaged(crashed, [twice])).lost).toEqual(['twice']);
   });
 
+  test('a completed script is kept though the large output of a call is lost', async () => {
+    const job = workflow('job').script('think', async (_, run) => ({
+      length: (await run.step('read', () => 'x'.repeat(1000))).length + (await run.step('add', () => 1)),
+    }));
+    const path = tempDirectory();
+    const first = await testEngine({ path, workflows: [job] });
+    await first.result(await first.dispatch(job, {}, { id: 'job' }));
+    await first.close();
+    const isValue = ({ key }) => key.startsWith('value/');
+    await spoilRows(path, (await editing(path, (lmdb) => allRows(lmdb).find(isValue))).key);
+    const { engine, lost } = await salvaged(path, [job]);
+    expect([lost, await engine.result('job')]).toEqual([[], { length: 1001 }]);
+  });
+
   test('a start that is made again leaves alone the siblings of a lost child', async () => {
     const worked = [];
     const child = workflow('child').step('work', ({ name }) => void worked.push(name));
@@ -264,6 +278,32 @@ describe('in a store on disk', () => {
       expect(await engine.result('any')).toEqual({ found: ['a'] });
     }
   });
+});
+
+test.each([0, 1])('a script whose page %i is bad is pruned whole, and its id serves again', async (page) => {
+  gatherWarnings();
+  const job = workflow('job').script('think', async (_, run) => {
+    let sum = 0;
+    for (let call = 0; call < 20; call++) sum += await run.step('add', () => 1);
+    await run.waitForApproval('keep');
+    return { sum };
+  });
+  const sim = new Simulation();
+  const finish = async () => {
+    await (await sim.open(job)).dispatch(job, {}, { id: 'job' });
+    await sim.idle();
+    const engine = await sim.open(job);
+    await engine.approve('job');
+    expect(await engine.result('job')).toEqual({ sum: 20 });
+    await sim.idle();
+  };
+  await finish();
+  const key = `part/job\0calls/${page}`;
+  sim.disk.apply(new Map([[key, Buffer.from(sim.rows.get(key)).fill(0, 0, 4)]]));
+  expect(await (await sim.open(job)).prune({ olderThan: 0 })).toEqual({ pruned: 1 });
+  await sim.idle();
+  expect(sim.keys('part/')).toEqual([]);
+  await finish();
 });
 
 test('the audit finds a deadlock of scripts that is not marked for a search', async () => {

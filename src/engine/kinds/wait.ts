@@ -56,7 +56,6 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
         states.applyResult(visit, gathered.patch);
         run.record.openWait = undefined;
-
         if (run.suspectedAt !== undefined) store.suspects.delete(run.record.id);
         run.suspectedAt = undefined;
         if (gathered.remaining.length > 0)

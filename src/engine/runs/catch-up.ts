@@ -174,7 +174,7 @@ function isPostponed({ isDue, record }: Run): boolean {
   return isDue || (record.tickets.length > 0 && !runsHandlers(needAt(record)));
 }
 
-/** Goes by the run's own record, since the index lags behind memory by a commit. */
+/** Goes by the run's own record, since the index lags behind memory. */
 function timerIn({ program, record }: Run): number {
   return (program && !isFinished(record.status) ? timerOf(record) : undefined) ?? Infinity;
 }

@@ -1,12 +1,12 @@
 import Denque from 'denque';
 import type { EngineStats } from '../../contract/insight.js';
-import type { Store } from '../../store/store.js';
+import type { Head, Store } from '../../store/store.js';
 import type { StatusMove } from '../../views/stats.js';
 import type { Unsaved } from '../budget.js';
 import type { Environment } from '../environment.js';
 import type { Job, Saving, Scheduler } from '../scheduler.js';
 import type { Run } from './run.js';
-import { NOT_YET } from './run.js';
+
 import type { WorkingSet } from './working-set.js';
 
 type Callback = () => void;
@@ -43,8 +43,8 @@ export class Commits implements Saving, Unsaved {
   begunCount = 0;
   /** Of the runs that have changed since the last one began. */
   runs = 0;
-  /** The finishes up to this one are on disk. */
-  savedOrder: number;
+  /** The store's counters as they are on disk. */
+  saved: Readonly<Head>;
   onSaved: () => void = () => {};
   /** Called with each run whose finish the next commit holds. */
   onFinished: (run: Run) => void = () => {};
@@ -66,10 +66,8 @@ export class Commits implements Saving, Unsaved {
   #journalSince = -Infinity;
   #last = { count: 0, at: 0, durationMs: 0 };
 
-  #committingOrder = 0;
-
   constructor(private readonly parts: Parts) {
-    this.savedOrder = parts.store.head.order;
+    this.saved = { ...parts.store.head };
   }
 
   get rows(): number {
@@ -107,15 +105,15 @@ export class Commits implements Saving, Unsaved {
   }
 
   /** Whether the run has ever been on disk. */
-  isStored({ firstCommit }: Run): boolean {
-    return firstCommit !== NOT_YET && firstCommit <= this.parts.runs.savedCommit;
+  isStored({ record }: Run): boolean {
+    return record.sequence <= this.saved.sequence;
   }
 
   markDirty(run: Run): void {
     const { sizeBytes } = run;
     if (run.lastCommit <= this.begunCount) {
       run.lastCommit = this.begunCount + 1;
-      if (run.firstCommit === NOT_YET) run.firstCommit = run.lastCommit;
+
       run.unsavedBytes = run.stagings = 0;
       this.runs++;
     }
@@ -221,7 +219,7 @@ export class Commits implements Saving, Unsaved {
     this.#cancelInterval?.();
     this.#cancelInterval = undefined;
     this.begunCount++;
-    this.#committingOrder = store.head.order;
+    const head = { ...store.head };
     this.runs = this.stateBytes = 0;
     this.#committing = this.#waiting;
     this.#waiting = [];
@@ -237,7 +235,7 @@ export class Commits implements Saving, Unsaved {
       this.#last = { count: this.#last.count + 1, at: environment.now(), durationMs };
       this.#committingSince = undefined;
       this.#committingMoves = [];
-      scheduler.result(() => this.#finish());
+      scheduler.result(() => this.#finish(head));
     }, fail);
   }
 
@@ -259,10 +257,10 @@ export class Commits implements Saving, Unsaved {
     );
   }
 
-  #finish(): void {
+  #finish(head: Head): void {
     const { runs } = this.parts;
     runs.savedCommit = this.begunCount;
-    this.savedOrder = this.#committingOrder;
+    this.saved = head;
     runs.trim();
     for (const callback of this.#committing ?? []) this.#released.push(callback);
     this.#committing = undefined;

@@ -10,9 +10,6 @@ import type { Chunk } from '../../store/states.js';
 import type { Job } from '../scheduler.js';
 import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
-/** No commit has this number. */
-export const NOT_YET = -1;
-
 /** What a step keeps in memory between its needs, and can make again: a script's execution. */
 export interface Resident {
   readonly sizeBytes: number;
@@ -63,9 +60,9 @@ export class Run {
   older: Run | undefined = undefined;
   newer: Run | undefined = undefined;
   isRecent = false;
-  /** The number of the commit that holds its last change, and of the one that holds its first. */
+  /** The number of the commit that holds its last change. */
   lastCommit = 0;
-  firstCommit: number;
+
   /** It has changed since the store last had its record, which the store gets after this job, or else for the commit. */
   isUnstaged = false;
   isStagedSoon = false;
@@ -94,7 +91,7 @@ export class Run {
     public indexEntry: IndexEntry | undefined,
   ) {
     this.wasLoaded = indexEntry !== undefined;
-    this.firstCommit = this.wasLoaded ? 0 : NOT_YET;
+
     this.movedAsOf = record.updatedAt;
   }
 

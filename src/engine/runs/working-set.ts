@@ -28,7 +28,7 @@ export interface RestingLimits {
   readonly sizeBytes: number;
 }
 
-/** The runs in memory: all that are busy or unsaved, and of those at rest, the ones that were touched last. */
+/** The runs in memory: all that are busy, the unsaved ones that can still move, and of those at rest, the ones that were touched last. */
 export class WorkingSet implements RunSource {
   hasAllRuns = true;
   /** The number of the last commit that is on disk. */
@@ -79,7 +79,7 @@ export class WorkingSet implements RunSource {
     return this.#runs.get(id)?.record ?? this.store.runs.require(id);
   }
 
-  /** Brings a run into memory. It may leave again whenever the caller yields, unless it is held or has changed. */
+  /** Brings a run into memory. It may leave again whenever the caller yields, unless it is held, or has changed and is neither finished nor blocked. */
   load(id: string): Run | undefined {
     const known = this.#runs.get(id);
     if (known) return known;
@@ -154,7 +154,7 @@ export class WorkingSet implements RunSource {
     if (oldest && oldest.record.finishOrder > 0 && this.#isAtRest(oldest)) this.#drop(oldest);
   }
 
-  /** False if the run is busy or unsaved, and so stays in memory. */
+  /** False if the run has to stay in memory. */
   unload(id: string): boolean {
     const run = this.#runs.get(id);
     if (run && this.#isAtRest(run)) this.#drop(run);

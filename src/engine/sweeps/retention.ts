@@ -67,7 +67,7 @@ export class Retention implements PruneTarget {
   isFree(id: string, finishOrder = 0): boolean {
     const { sweeps, runs, commits } = this.parts;
     // A run leaves memory before its finish is on disk.
-    return !sweeps.hasAny(id) && finishOrder <= commits.savedOrder && runs.unload(id);
+    return !sweeps.hasAny(id) && finishOrder <= commits.saved.order && runs.unload(id);
   }
 
   *erase(records: readonly RunRecord[]): Work {

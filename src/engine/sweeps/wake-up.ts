@@ -63,7 +63,7 @@ function tellAtOnce(
   }
 }
 
-/** Takes a notice to each waiter that has yet to hear it. The notice is its saved intent. */
+/** Takes a notice to each waiter that has yet to hear it. A commit that comes first saves the notice, as its intent. */
 function* wakeUp(parts: Parts, notice: Notice): Work {
   const { store, runs, notices, catchUp } = parts;
   let hasWoken = false;

@@ -29,13 +29,11 @@ export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => u
   'timer/': (_, value) => String(value()),
   'ready/': (_, value) => String((value() as unknown[] | null)?.[0]),
   'part/': beforeSeparator,
-
   'namer/': afterSeparator,
   'mail/': beforeSeparator,
   'receipt/': beforeSeparator,
   'open/': beforeSeparator,
   'child/': relativeIn,
-
   'tag/': relativeIn,
   'gate/': relativeIn,
 };

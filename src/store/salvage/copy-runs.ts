@@ -3,13 +3,18 @@ import { linkedDependencies } from '../../rules/dependencies.js';
 import { ownedRows } from '../audit/owned-rows.js';
 import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
-import { encodeRow } from '../codec.js';
+import { decodeRow, encodeRow } from '../codec.js';
+import { valueKey } from '../large-values.js';
+import type { StoredOutcome } from '../outcomes.js';
+import { largeValueIn } from '../outcomes.js';
 import type { RunRecord } from '../run-record.js';
 import type { Copy } from './copy.js';
 import { copyStream } from './copy-stream.js';
 import type { Findings } from './findings.js';
 import { isTimelinePage, type Losses } from './losses.js';
 import { type Mended, mendWaits } from './waits.js';
+
+const OUTCOME_PAGE = /^part\/.*\0calls\/\d+$/su;
 
 /** Saves each sound run as an engine would, which builds the indexes. Gives their number. */
 export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): Promise<number> {
@@ -62,13 +67,26 @@ function* copyOwnRows(
     if (table === 'value') copy.cover({ sequence: Number.parseInt(key.slice('value/'.length), 16) });
 
     if (rewritten.has(key)) continue;
-    if (!copy.take(key) && purpose !== undefined) {
+    if (OUTCOME_PAGE.test(key)) copyOutcomes(copy, key);
+    else if (!copy.take(key) && purpose !== undefined && table !== 'value') {
       // Only a timeline or a link, or the run would be lost.
       copy.take(key, encodeRow(key, isTimelinePage(key) ? [] : null));
       if (isTimelinePage(key)) note('has lost a page of its timeline');
     }
     yield;
   }
+}
+
+/** Without those whose values are lost. The run does not need them, or it would be lost too. */
+function copyOutcomes(copy: Copy, key: string): void {
+  const { database } = copy.source;
+  const row = database.get(key);
+  const isLost = (number: number | undefined): boolean =>
+    number !== undefined && !database.get(valueKey(number));
+  const page = (row ? (decodeRow(key, row) as (StoredOutcome | undefined)[]) : []).map((stored) =>
+    isLost(largeValueIn(stored)) ? undefined : stored,
+  );
+  if (page.some(Boolean)) copy.take(key, encodeRow(key, page));
 }
 
 function lacksInput({ source }: Copy, { id, inputDigest }: RunRecord): boolean {

@@ -6,6 +6,7 @@ import { countProblems } from '../audit/runs.js';
 import { allRuns, rowsUnder } from '../audit/scan.js';
 import { decodeRow } from '../codec.js';
 import { sortable, successor } from '../keys.js';
+import { valueKey } from '../large-values.js';
 import { outcomePageKey } from '../outcomes.js';
 import { Rows } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
@@ -94,8 +95,7 @@ export class Losses {
     if (damage.gaps.touches(`run/${run.id}`) && !has(statusPrefix(run) + sortable(run.sequence)))
       yield 'was found on a stray page, and may be out of date';
     for (const { key, purpose } of ownedRows(store, run))
-      if (purpose && /^(part|value)\//u.test(key) && !isTimelinePage(key) && !has(key))
-        yield `lacks ${purpose}`;
+      if (purpose && key.startsWith('part/') && !isTimelinePage(key) && !has(key)) yield `lacks ${purpose}`;
     if (run.inherited !== undefined && !this.#hasRowAt(`inherited/${run.inherited}`))
       yield 'lacks the state it shares with its siblings';
     for (let index = 0; index < run.context.undos; index++)
@@ -117,6 +117,8 @@ export class Losses {
     // An undo needs the outcomes of its own visit.
     const first = context.undos > 0 ? 0 : script.visit === undefined ? script.places : script.from;
     for (let place = first; place < script.places; place++) {
+      const large = store.calls.outcomes.largeValueOf(id, place);
+      if (large !== undefined && database.get(valueKey(large)) === undefined) return true;
       // Its page may have been made anew, by the journal or an upgrade.
       if (decided.has(place) || store.calls.outcomes.has(id, place)) continue;
       if (isDamaged(outcomePageKey(id, place)) || (this.wasOld && isDamaged(`part/${id}\0call/${place}`)))
