@@ -51,7 +51,6 @@ export class Commits implements Saving, Unsaved {
   #justChanged: Run[] = [];
   #changing: Run[] = [];
   #moves: StatusMove[] = [];
-  #committingMoves: StatusMove[] = [];
   /** Waiting for the next commit, and for the one being written. */
   #waiting: Callback[] = [];
   #committing: Callback[] | undefined;
@@ -95,9 +94,9 @@ export class Commits implements Saving, Unsaved {
     return { count, lastAt: new Date(at), lastDurationMs: durationMs, lagMs };
   }
 
-  /** Changes of status that the store's records show, and the disk does not. */
-  unsavedMoves(): StatusMove[] {
-    return this.#committingMoves.concat(this.#moves);
+  /** Those that no commit has begun to save. A connection may see a commit before the engine hears of its end. */
+  unsavedMoves(): readonly StatusMove[] {
+    return this.#moves;
   }
 
   isDirty(run: Run): boolean {
@@ -113,7 +112,6 @@ export class Commits implements Saving, Unsaved {
     const { sizeBytes } = run;
     if (run.lastCommit <= this.begunCount) {
       run.lastCommit = this.begunCount + 1;
-
       run.unsavedBytes = run.stagings = 0;
       this.runs++;
     }
@@ -145,7 +143,6 @@ export class Commits implements Saving, Unsaved {
   /** Calls back once all changes so far are on disk, and brings that commit forward. */
   whenSaved(callback: Callback): void {
     if (this.#hasChanges()) this.hurry();
-
     this.afterSave(callback);
   }
 
@@ -223,7 +220,6 @@ export class Commits implements Saving, Unsaved {
     this.runs = this.stateBytes = 0;
     this.#committing = this.#waiting;
     this.#waiting = [];
-    this.#committingMoves = this.#moves;
     this.#moves = [];
     this.#isDue = false;
     this.#committingSince = this.#changedAt;
@@ -234,7 +230,6 @@ export class Commits implements Saving, Unsaved {
       const durationMs = Math.round(environment.elapsed() - startedAt);
       this.#last = { count: this.#last.count + 1, at: environment.now(), durationMs };
       this.#committingSince = undefined;
-      this.#committingMoves = [];
       scheduler.result(() => this.#finish(head));
     }, fail);
   }
