@@ -54,7 +54,12 @@ class Memory {
       this.#stateOf(snapshot);
       return snapshot;
     };
-    this.logic = Object.assign(Object.create(machine), { restoreSnapshot, transition: this.#transition });
+    // A run has no children to start.
+    this.logic = Object.assign(Object.create(machine), {
+      restoreSnapshot,
+      transition: this.#transition,
+      start: undefined,
+    });
   }
 
   at({ kind, step, phase, context }: Position): MachineSnapshot | undefined {

@@ -17,9 +17,10 @@ export function emptyTally(mode: Mode, total: number, quorum: number | undefined
 }
 
 export function counting(tally: Tally, outcome: Outcome): Tally {
-  if (outcome === 'completed' || outcome === 'reopened')
-    return { ...tally, succeeded: tally.succeeded + (outcome === 'reopened' ? -1 : 1) };
-  return { ...tally, failed: tally.failed + (outcome === 'retried' ? -1 : 1) };
+  const counted = { ...tally };
+  if (outcome === 'completed' || outcome === 'reopened') counted.succeeded += outcome === 'reopened' ? -1 : 1;
+  else counted.failed += outcome === 'retried' ? -1 : 1;
+  return counted;
 }
 
 export function isMet({ needed, succeeded, failed, settles }: Tally): boolean {

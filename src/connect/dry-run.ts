@@ -1,7 +1,8 @@
 import { bulkCallOf } from '../client/bulk-call.js';
 import type { BulkResult } from '../contract/finding.js';
 import type { BulkCommand } from '../rules/commands.js';
-import { instantly, type Work } from '../rules/work.js';
+import type { Work } from '../rules/work.js';
+import { instantly } from '../rules/work.js';
 import type { Store } from '../store/store.js';
 import { DryRun } from '../views/bulk/plan.js';
 import type { Reading } from '../views/finding/page.js';

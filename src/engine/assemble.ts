@@ -110,7 +110,6 @@ export function assemble(
   const suspects: Suspects = new Suspects(parts, maxRecoveries);
   const schedules = new Schedules(parts, settings.schedules);
   const apply = (command: Command, at: number, letter?: string): Execution => {
-    if (command.type === 'dispatch') return dispatch(parts, command);
     if ('filter' in command) return executeBulk(parts, command, at, letter);
     if ('schedule' in command) return schedules.apply(command, at);
     if (command.type === 'dispatchMany') return dispatchMany(parts, command);
@@ -121,7 +120,12 @@ export function assemble(
   const timers: Timers = new Timers({ ...parts, earliestCommand: (timerAt) => inbox.earliestAt(timerAt) });
   const inbox = new InboxReader({ ...parts, database, retention, apply, nextTimerAt: () => timers.nextAt });
   const calls = new Calls({ ...parts, backlog: () => inbox.backlog() }, settings);
-  const submissions = new Submissions({ ...parts, calls, apply });
+  const submissions = new Submissions({
+    ...parts,
+    calls,
+    apply,
+    dispatch: (command) => dispatch(parts, command),
+  });
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
   const clocks = { next: () => schedules.next() ?? timers.next() };
   scheduler.connect(core.commits, { inbox, timers: clocks, claims: core.executor });
@@ -129,6 +133,7 @@ export function assemble(
     timers.refresh();
     readers.saved();
   };
+  core.commits.beforeSnapshot = () => deadlocks.save();
   core.commits.onFinished = ({ record }) => readers.finished(record.sequence);
   database.onVisit?.(() => inbox.ring());
 

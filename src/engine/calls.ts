@@ -3,7 +3,10 @@ import type { PendingLimits } from '../contract/api.js';
 import { WaitstateError } from '../contract/errors.js';
 import { isFinished } from '../contract/statuses.js';
 import { aborted, isRefusal, timedOut, unknownRun } from '../rules/refusals.js';
-import type { Pause, Work } from '../rules/work.js';
+import type { Member } from '../rules/roster.js';
+import { Roster } from '../rules/roster.js';
+import type { Pause, Soon, Work } from '../rules/work.js';
+import { andThen, isWork, pausing } from '../rules/work.js';
 import type { State } from '../state/state.js';
 import type { Environment } from './environment.js';
 import type { CatchUp } from './runs/catch-up.js';
@@ -14,7 +17,20 @@ import type { WorkingSet } from './runs/working-set.js';
 import type { Scheduler } from './scheduler.js';
 import type { Sweeps } from './sweeps/sweeps.js';
 
-type Reject = (error: WaitstateError) => void;
+/** A call that has yet to settle. */
+interface Pending extends Member {
+  reject(error: WaitstateError): void;
+}
+
+class Performed<Result> implements Pending {
+  place: number | undefined = undefined;
+
+  constructor(
+    readonly sizeBytes: number,
+    readonly resolve: (result: Result) => void,
+    readonly reject: Pending['reject'],
+  ) {}
+}
 
 interface Parts {
   readonly environment: Environment;
@@ -41,7 +57,7 @@ export interface CallOptions {
 
 /** Turns calls into jobs, and settles each one once what it did or saw is on disk. */
 export class Calls {
-  readonly #pending = new Set<Reject>();
+  readonly #pending = new Roster<Pending>();
   readonly #calls: PendingCalls;
   /** Counted apart, or they could keep out the very call that ends their runs. */
   readonly #results: PendingCalls;
@@ -67,8 +83,10 @@ export class Calls {
   }
 
   rejectPending(error: WaitstateError): void {
-    for (const reject of [...this.#pending]) reject(copyOf(error));
-    this.#pending.clear();
+    for (const call of [...this.#pending.members]) {
+      call.reject(copyOf(error));
+      this.#pending.delete(call);
+    }
   }
 
   /** Calls back when every call so far has only its commit left to wait for. */
@@ -79,7 +97,7 @@ export class Calls {
 
   /** The job is given the time of the call. `then` spares its caller a second promise. */
   run<Result, Last = Result>(
-    job: (at: number) => Work<Result>,
+    job: (at: number) => Soon<Result>,
     {
       at = this.parts.environment.now(),
       isIndependent = false,
@@ -89,12 +107,13 @@ export class Calls {
     then?: (result: Result) => Last | Promise<Last>,
   ): Promise<Last> {
     return new Promise((settle, reject) => {
-      const resolve = (result: Result): void => settle(then ? then(result) : (result as unknown as Last));
+      const resolve = then
+        ? (result: Result): void => settle(then(result))
+        : (settle as (result: unknown) => void);
       if (hasBegun) this.#calls.add(sizeBytes);
       else this.#calls.admit(sizeBytes);
-      this.#pending.add(reject);
-      this.#unappliedCount++;
-      this.parts.scheduler.call(() => this.#perform(job, at, isIndependent, sizeBytes, resolve, reject), at);
+      const call = this.#begin(new Performed(sizeBytes, resolve, reject));
+      this.parts.scheduler.call(() => this.#perform(call, job, at, isIndependent), at);
     });
   }
 
@@ -102,11 +121,12 @@ export class Calls {
   async unlessStopped<Value>(awaited: Promise<Value>, sizeBytes = 0): Promise<Value> {
     if (this.parts.scheduler.phase === 'stopped') this.checkOpen();
     return new Promise((resolve, reject) => {
+      const call = { place: undefined, reject };
       this.#calls.add(sizeBytes);
-      this.#pending.add(reject);
+      this.#pending.add(call);
       void awaited.then(resolve, reject).finally(() => {
         this.#calls.remove(sizeBytes);
-        this.#pending.delete(reject);
+        this.#pending.delete(call);
       });
     });
   }
@@ -115,9 +135,8 @@ export class Calls {
   open(restore: Work): Promise<void> {
     return new Promise((resolve, reject) => {
       this.#calls.add(0);
-      this.#pending.add(reject);
-      this.#unappliedCount++;
-      this.parts.scheduler.sweep(() => this.#perform(() => restore, 0, true, 0, resolve, reject));
+      const call = this.#begin(new Performed<void>(0, resolve, reject));
+      this.parts.scheduler.sweep(() => this.#perform(call, () => restore, 0, true));
     });
   }
 
@@ -128,25 +147,29 @@ export class Calls {
       const settling =
         <Value>(settle: (value: Value) => void) =>
         (value: Value): void => {
-          if (this.#pending.delete(watcher.reject)) this.#results.remove();
+          if (this.#pending.delete(watcher)) this.#results.remove();
           results.unwatch(id, watcher);
           cancelTimeout?.();
           signal?.removeEventListener('abort', abort);
           settle(value);
         };
-      const watcher: Watcher = { resolve: settling(resolve), reject: settling(reject) };
+      const watcher: Watcher & Pending = {
+        place: undefined,
+        resolve: settling(resolve),
+        reject: settling(reject),
+      };
       const abort = (): void => watcher.reject(aborted(id, signal?.reason));
       if (signal?.aborted) return abort();
       this.#results.admit();
       signal?.addEventListener('abort', abort);
-      this.#pending.add(watcher.reject);
+      this.#pending.add(watcher);
       // Not the time when its turn comes, or it would fire a timer ahead of the calls that were made before that.
       const calledAt = environment.now();
       const endsAt = timeout === undefined ? 0 : environment.elapsed() + timeout;
       // A queued command may be about to start the run, or to bring it back.
       const mayChange = (): boolean => isFinished(runs.peekSound(id)?.status ?? 'failed');
       const watch = (): void => {
-        if (!this.#pending.has(watcher.reject)) return;
+        if (watcher.place === undefined) return;
         const record = runs.peek(id);
         if (record === undefined && !runs.expected.has(id) && !runs.store.schedules.isPromised(id)) {
           commits.whenSaved(() => watcher.reject(unknownRun(id)));
@@ -192,30 +215,47 @@ export class Calls {
     });
   }
 
-  *#perform<Result>(
-    job: (at: number) => Work<Result>,
+  #begin<Result>(call: Performed<Result>): Performed<Result> {
+    this.#pending.add(call);
+    this.#unappliedCount++;
+    return call;
+  }
+
+  #perform<Result>(
+    call: Performed<Result>,
+    job: (at: number) => Soon<Result>,
     at: number,
     isIndependent: boolean,
-    sizeBytes: number,
-    resolve: (result: Result) => void,
-    reject: Reject,
-  ): Work {
+  ): Soon {
     const backlog = isIndependent ? undefined : this.parts.backlog();
-    if (backlog) yield backlog;
-    let result: Result;
-    let refusal: WaitstateError | undefined;
     try {
-      result = yield* job(at);
+      const result = backlog ? andThen(pausing(backlog), () => job(at)) : job(at);
+      return isWork(result) ? this.#finish(call, result) : this.#answer(call, result);
     } catch (error) {
-      if (!isRefusal(error)) throw error;
-      this.parts.runs.damaged.report(error);
-      refusal = error;
+      this.#refuse(call, error);
     }
+  }
+
+  *#finish<Result>(call: Performed<Result>, work: Work<Result>): Work {
+    try {
+      this.#answer(call, yield* work);
+    } catch (error) {
+      this.#refuse(call, error);
+    }
+  }
+
+  #refuse<Result>(call: Performed<Result>, error: unknown): void {
+    if (!isRefusal(error)) throw error;
+    this.parts.runs.damaged.report(error);
+    this.#answer(call, undefined as Result, error);
+  }
+
+  #answer<Result>(call: Performed<Result>, result: Result, refusal?: WaitstateError): void {
     this.parts.commits.whenSaved(() => {
-      this.#calls.remove(sizeBytes);
-      this.#pending.delete(reject);
-      if (refusal) reject(refusal);
-      else resolve(result);
+      this.#calls.remove(call.sizeBytes);
+      this.#pending.delete(call);
+      if (refusal) call.reject(refusal);
+      else call.resolve(result);
     });
     if (--this.#unappliedCount === 0) this.#onApplied?.();
   }

@@ -112,11 +112,11 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     environment,
     intervalMs: ground.snapshotIntervalMs,
     hasJournal: ground.hasJournal,
-    saveNotices: (): void => notices.save(),
+    notices: (): Notices => notices,
     hasRunningHandlers: () => ports.hasRunningHandlers?.() ?? false,
     fail,
   });
-  const events = new Events(store, commits, environment, ground.decoder);
+  const events = new Events(store, commits, environment, scheduler, ground.decoder);
   const results = new Results(runs, commits);
   const notices: Notices = new Notices({
     store,
@@ -129,7 +129,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
   const executor = ports.executorFor({ runs, commits, taps });
   const transitions: Transitions = new Transitions({
     store,
-    environment,
+    scheduler,
     supervisor,
     commits,
     executor,
@@ -158,7 +158,7 @@ export function assembleCore<Tasks extends Executor>(ground: Ground, ports: Port
     transitions,
   };
 
-  const factory = new RunFactory({ ...moving, taps });
+  const factory = new RunFactory({ ...moving, scheduler, taps });
   const sweeps: Sweeps = new Sweeps(store, scheduler, runs.damaged, () => performers);
   const peers = ports.peersFor({ runs, factory, sweeps });
   const leftovers = new Leftovers(store, sweeps, environment.batchSize);

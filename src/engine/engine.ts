@@ -24,7 +24,8 @@ import { unknownWorkflow } from '../rules/refusals.js';
 import type { Program, Registry } from '../rules/registry.js';
 import type { RunTrace } from '../rules/trace.js';
 import { admitInput } from '../rules/values.js';
-import { awaiting, instantly, type Work } from '../rules/work.js';
+import type { Soon } from '../rules/work.js';
+import { asWork, awaiting } from '../rules/work.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
@@ -88,7 +89,7 @@ export async function startEngine(
         if (schedules.length === 0) return;
         await parts.schedules.prepare(schedules);
         parts.calls.checkOpen();
-        await parts.calls.run(() => instantly(() => parts.schedules.declare(schedules)), { hasBegun: true });
+        await parts.calls.run(() => parts.schedules.declare(schedules), { hasBegun: true });
       },
     };
   } catch (error) {
@@ -134,7 +135,7 @@ class EmbeddedEngine extends CommandClient {
 
   async schedules(): Promise<ScheduleSummary[]> {
     this.checkOpen();
-    return this.#parts.calls.run(() => instantly(() => schedulesOf(this.#parts.store)));
+    return this.#parts.calls.run(() => schedulesOf(this.#parts.store));
   }
 
   #trace(): RunTrace | undefined {
@@ -203,7 +204,7 @@ class EmbeddedEngine extends CommandClient {
   async timeline(id: unknown): Promise<TimelineEvent[]> {
     this.checkOpen();
     const runId = readId(id, 'timeline');
-    return this.#read(runId, () => instantly(() => timelineOf(this.#parts.runs, runId)));
+    return this.#read(runId, () => timelineOf(this.#parts.runs, runId));
   }
 
   async history(id: unknown, options?: unknown): Promise<HistoryEntry[]> {
@@ -227,7 +228,7 @@ class EmbeddedEngine extends CommandClient {
     // The calls made before this one come first.
     const prepare: StreamHost['prepare'] = (runId) => {
       this.checkOpen();
-      return this.#read(runId, () => instantly(() => {}));
+      return this.#read(runId, () => {});
     };
     return openStream({ prepare, read: readers.read.bind(readers) }, id, options);
   }
@@ -251,7 +252,7 @@ class EmbeddedEngine extends CommandClient {
 
   async snapshot(): Promise<void> {
     this.checkOpen();
-    return this.#parts.calls.run(() => instantly(() => {}));
+    return this.#parts.calls.run(() => {});
   }
 
   async backup(directory: unknown): Promise<void> {
@@ -306,11 +307,11 @@ class EmbeddedEngine extends CommandClient {
     return definition;
   }
 
-  #read<Result>(id: string, view: () => Work<Result>): Promise<Result> {
+  #read<Result>(id: string, view: () => Soon<Result>): Promise<Result> {
     const { calls, catchUp } = this.#parts;
     return calls.run(function* (at) {
       yield* catchUp.refresh(id, at);
-      return yield* view();
+      return yield* asWork(view());
     });
   }
 }

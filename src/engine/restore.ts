@@ -36,6 +36,7 @@ const isBusy = ({ status, isIdle }: CensusGroup): boolean =>
 /** Takes up where the last commit left off, and reads only the runs that were in the middle of something. */
 export function* restore(parts: Parts): Work {
   const { store, registry, environment, scheduler, runs, commits, transitions, queues } = parts;
+  parts.deadlocks.recover();
   const ranges = statusRanges(store, isBusy);
   for (const range of ranges) yield* checkListed(store, range);
   if (!store.head.closed) yield* runs.noteCrash(ranges);

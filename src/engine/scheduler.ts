@@ -73,6 +73,7 @@ const FOLLOW_UP_BUDGET_FACTOR = 4;
 const SURE_SHARE_OF_BATCH = 1 / 8;
 const HANDFUL_OF_BATCH = 1 / 32;
 const SMALLEST_HANDFUL = 4;
+const [BETWEEN_STEPS, UNREAD] = [-Infinity, Infinity];
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
@@ -132,6 +133,7 @@ export class Scheduler {
   /** The next commit has waited a turn for claims, which would otherwise need one of their own. */
   #hasWaited = false;
   #isAwake = false;
+  #now = BETWEEN_STEPS;
 
   constructor(
     private readonly environment: Environment,
@@ -163,6 +165,13 @@ export class Scheduler {
     this.#phase = phase;
     if (phase === 'stopped') for (const cancel of this.#alarms) cancel();
     this.wake();
+  }
+
+  /** The time of this step of the present job. Asking the clock again and again would be a fair part of a short one. */
+  get now(): number {
+    if (this.#now === BETWEEN_STEPS) return this.environment.now();
+    if (this.#now === UNREAD) this.#now = this.environment.now();
+    return this.#now;
   }
 
   /** When the oldest result or call came in that has yet to be looked at. */
@@ -245,7 +254,9 @@ export class Scheduler {
     this.#isSliceOver = undefined;
     try {
       while (this.#phase !== 'stopped') {
+        this.#now = UNREAD;
         const stepped = this.#step();
+        this.#now = BETWEEN_STEPS;
         if (!stepped && !this.#endRound()) {
           this.#isAwake = false;
           return;
@@ -288,7 +299,11 @@ export class Scheduler {
   *#jobsOfRound(): Generator<Entry | typeof TURN, void> {
     const lanes = this.#lanes;
     yield* this.#resultsSoFar();
-    if (this.#saving.savedCount > 0) yield* this.#handOut(this.#saving.savedCount);
+    if (this.#saving.savedCount > 0) {
+      yield* this.#handOut(this.#saving.savedCount);
+      // Such as wake-ups, whose notices a commit would have to save.
+      yield* this.#resultsSoFar();
+    }
     for (let index = this.#firstLane, end = index + lanes.length; index < end; index++) {
       yield* this.#turnOf(lanes[index % lanes.length] as Lane);
       // Whoever uses up the budget is last when there is room again.

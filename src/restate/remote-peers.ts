@@ -1,6 +1,7 @@
 import type { Children, Peers } from '../engine/runs/peers.js';
 import type { Run } from '../engine/runs/run.js';
 import type { ListedDependencies } from '../rules/dependencies.js';
+import type { Soon } from '../rules/work.js';
 import { drain, instantly, type Work } from '../rules/work.js';
 import type { StartedChildren } from './children.js';
 import type { Effects } from './ledger.js';
@@ -38,8 +39,8 @@ export class RemotePeers implements Peers {
     });
   }
 
-  fetch(waiter: Run, read: Work<ListedDependencies>, call?: string): Work<ListedDependencies | undefined> {
-    return instantly(() => this.replicas().fetch(waiter, () => drain(read), call));
+  fetch(waiter: Run, read: () => Soon<ListedDependencies>, call?: string): ListedDependencies | undefined {
+    return this.replicas().fetch(waiter, () => drain(read()), call);
   }
 
   cancel(waiter: string, to: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {

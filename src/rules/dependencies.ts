@@ -12,7 +12,8 @@ import { type Aliases, childId, originalName } from './identity.js';
 import { idsAt, type LiteralIds } from './literal-ids.js';
 import { checkWidth, readKey, readQuorum } from './reading.js';
 import { isInstance } from './thrown.js';
-import type { Work } from './work.js';
+import type { Soon, Work } from './work.js';
+import { andThen } from './work.js';
 
 /** A dependency that cannot complete, with what is known of why. */
 export interface Fault extends FaultyDependency {
@@ -87,18 +88,35 @@ interface Listed extends Pick<Dependencies, 'names'> {
   readonly ids: Iterable<string>;
 }
 
-export function* readDependencies(step: WaitStep, run: WaitingRun): Work<ListedDependencies> {
+export function readDependencies(step: WaitStep, run: WaitingRun): Soon<ListedDependencies> {
   const { ids, names } = listDependencies(step, run);
+  if (Array.isArray(ids) && ids.length <= IDS_PER_STEP)
+    return listed(step, run, ids.every(isFirst) ? ids.slice() : ids.filter(isFirst), names);
+  return andThen(distinctOf(ids), (distinct) => listed(step, run, distinct, names));
+}
+
+const isFirst = (id: string, index: number, ids: readonly string[]): boolean => ids.indexOf(id) === index;
+
+function* distinctOf(ids: Iterable<string>): Work<string[]> {
   const distinct = new Set<string>();
   let count = 0;
   for (const id of ids) {
     distinct.add(id);
     if (++count % IDS_PER_STEP === 0) yield;
   }
-  checkWidth('the wait', distinct.size, run.limits);
+  return [...distinct];
+}
+
+function listed(
+  step: WaitStep,
+  run: WaitingRun,
+  ids: readonly string[],
+  names: Listed['names'],
+): ListedDependencies {
+  checkWidth('the wait', ids.length, run.limits);
   const quorum = readQuorum(step.quorum, run.view);
   return {
-    ids: [...distinct],
+    ids,
     names,
     mode: step.mode,
     quorum,

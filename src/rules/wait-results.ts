@@ -16,7 +16,8 @@ const WHAT = `the wait's result`;
 export class WaitResults {
   /** True when results go into the top level, where a child's stale inherited keys would do harm. */
   readonly #merges: boolean;
-  readonly #entries = new Map<string, unknown>();
+  readonly #entries = openTable();
+  #isEmpty = true;
   #sizeBytes = 0;
   #isMeasured = false;
 
@@ -48,7 +49,7 @@ export class WaitResults {
         'invalid_state',
         `without "resultKey", "select" must return an object, but gave ${show(result)}.`,
       );
-    for (const [key, value] of Object.entries(result ?? {})) this.#entries.set(key, value);
+    for (const [key, value] of Object.entries(result ?? {})) this.#put(key, value);
   }
 
   /** Only a settled wait has an entry for a dependency that did not complete. */
@@ -61,10 +62,16 @@ export class WaitResults {
     const { resultKey } = this.step;
     const single = this.step.kind === 'child' || this.step.single;
     const entries = this.#entries;
-    const named = this.dependencies.names?.filter(([, id]) => entries.has(id));
-    if (resultKey !== undefined && single) return this.#adopt({ [resultKey]: entries.values().next().value });
-    const results = tableOf(named ? new Map(named.map(([name, id]) => [name, entries.get(id)])) : entries);
-    return this.#adopt(resultKey === undefined ? results : { [resultKey]: results });
+    const { names } = this.dependencies;
+    if (resultKey !== undefined && single) return this.#adopt(keyed(resultKey, Object.values(entries)[0]));
+    // An empty table sends V8 into a loop of compiling whatever goes through its keys.
+    const results = this.#isEmpty ? {} : closeTable(names ? byName(entries, names) : entries);
+    return this.#adopt(resultKey === undefined ? results : keyed(resultKey, results));
+  }
+
+  #put(key: string, entry: unknown): void {
+    this.#entries[key] = entry;
+    this.#isEmpty = false;
   }
 
   #select(result: State): unknown {
@@ -77,12 +84,12 @@ export class WaitResults {
 
   /** `mostBytes` spares measuring each entry, until they may be too large together. */
   #set(id: string, entry: unknown, mostBytes = sizeOf(entry)): void {
-    this.#entries.set(id, entry);
+    this.#put(id, entry);
     // Refuse while gathering: all of a wide wait's results may not fit in memory.
     this.#sizeBytes += this.#isMeasured ? sizeOf(entry) : mostBytes;
     if (this.#sizeBytes > this.limits.maxStateBytes && !this.#isMeasured) {
       this.#isMeasured = true;
-      this.#sizeBytes = [...this.#entries.values()].reduce((sum: number, one) => sum + sizeOf(one), 0);
+      this.#sizeBytes = Object.values(this.#entries).reduce((sum: number, one) => sum + sizeOf(one), 0);
     }
     if (this.#sizeBytes > this.limits.maxStateBytes) throw this.#pastLimit('maxStateBytes');
   }
@@ -110,11 +117,15 @@ export class WaitResults {
   }
 }
 
-/** Like `Object.fromEntries`, which would make a new hidden class for each id. */
-function tableOf(entries: ReadonlyMap<string, unknown>): State {
-  // An empty table sends V8 into a loop of compiling whatever goes through its keys.
-  if (entries.size === 0) return {};
-  const table: Record<string, unknown> = openTable();
-  for (const [key, value] of entries) table[key] = value;
-  return closeTable(table);
+function byName(entries: State, names: NonNullable<Dependencies['names']>): State {
+  const table = openTable();
+  for (const [name, id] of names) if (id in entries) table[name] = entries[id];
+  return table;
+}
+
+/** A computed key in a literal goes through V8's runtime each time. */
+function keyed(key: string, value: unknown): State {
+  const values: Record<string, unknown> = {};
+  values[key] = value;
+  return values;
 }

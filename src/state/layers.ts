@@ -1,3 +1,4 @@
+import type { Findings } from './measure.js';
 import { inspectAndCopy, inspectValue, type ValueLimits } from './measure.js';
 import { EMPTY_STATE, type State } from './state.js';
 
@@ -8,20 +9,27 @@ export interface Layer {
   readonly sizeBytes: number;
   /** The codecs that it takes to read them. Only a patch or an input tells. */
   readonly codecs?: ReadonlySet<string>;
+  /** True if nothing in them has to be escaped, which spares their encoding a look. It is not stored. */
+  readonly [IS_ORDINARY]?: boolean;
 }
+
+export const IS_ORDINARY = Symbol('is ordinary');
 
 export const EMPTY_LAYER: Layer = { values: EMPTY_STATE, sizeBytes: 0 };
 
 /** Takes in an object from user code. Throws a `Refusal`, or whatever one of its getters throws. */
 export function admit(values: State, limits: ValueLimits): Layer {
-  const { copy, sizeBytes, codecs } = inspectAndCopy(values, limits);
-  return codecs ? { values: copy, sizeBytes, codecs } : { values: copy, sizeBytes };
+  const findings = inspectAndCopy(values, limits);
+  return layerOf(findings.copy, findings);
 }
 
 /** For values that are already state somewhere, and so need no copy. */
 export function adopt(values: State, limits: ValueLimits): Layer {
-  const { sizeBytes, codecs } = inspectValue(values, limits);
-  return codecs ? { values, sizeBytes, codecs } : { values, sizeBytes };
+  return layerOf(values, inspectValue(values, limits));
+}
+
+function layerOf(values: State, { sizeBytes, codecs, isOrdinary }: Findings): Layer {
+  return codecs ? { values, sizeBytes, codecs } : { values, sizeBytes, [IS_ORDINARY]: isOrdinary };
 }
 
 export function overlay(below: Layer, above: Layer): Layer {
@@ -30,6 +38,7 @@ export function overlay(below: Layer, above: Layer): Layer {
   return {
     values: Object.assign({}, below.values, above.values),
     sizeBytes: below.sizeBytes + above.sizeBytes,
+    [IS_ORDINARY]: below[IS_ORDINARY] === true && above[IS_ORDINARY] === true,
   };
 }
 

@@ -16,6 +16,7 @@ export interface ValueLimits {
 
 export interface Findings {
   readonly sizeBytes: number;
+  readonly isOrdinary: boolean;
   /** What codecs made of the objects that needed one. */
   readonly encodings: ReadonlyMap<object, Encoded> | undefined;
   /** The names of the codecs in it, but for those that every process has. */
@@ -62,8 +63,15 @@ export function inspectAndCopy<Value>(
 ): Findings & { readonly copy: Value } {
   const walk = new Walk(limits, true);
   const copied = walk.visit(value) as Value;
-  const { sizeBytes, encodings, codecs } = walk;
-  return { sizeBytes, encodings, codecs, copy: walk.isCopying ? copied : copyIn(value, encodings) };
+  const { sizeBytes, isOrdinary, encodings, codecs } = walk;
+  // What is copied later is read again, and a getter may give something else.
+  return {
+    sizeBytes,
+    isOrdinary: isOrdinary && walk.isCopying,
+    encodings,
+    codecs,
+    copy: walk.isCopying ? copied : copyIn(value, encodings),
+  };
 }
 
 /** For a value that is state already. */
@@ -87,8 +95,7 @@ class Walk implements Findings {
   codecs: Set<string> | undefined;
   /** It copies as it goes, until the value turns out to be large or more than JSON. */
   isCopying: boolean;
-  /** So far. */
-  #isOrdinary = true;
+  isOrdinary = true;
   #deepest = 0;
   #depth = 0;
   readonly #ancestors = new Array<object>(SHALLOW);
@@ -106,14 +113,14 @@ class Walk implements Findings {
   visit(value: unknown): unknown {
     if (typeof value === 'string') {
       const sizeBytes = byteLengthOf(value);
-      if (sizeBytes > value.length && !isOrdinaryText(value)) this.#isOrdinary = false;
+      if (sizeBytes > value.length && !isOrdinaryText(value)) this.isOrdinary = false;
       this.#add(SCALAR_BYTES + sizeBytes);
       return value;
     }
     this.#add(SCALAR_BYTES);
     if (typeof value === 'object' && value !== null)
       return this.#depth <= SHALLOW ? this.#visitShallow(value) : this.#visitObject(value);
-    if (isNegativeZero(value)) this.#isOrdinary = false;
+    if (isNegativeZero(value)) this.isOrdinary = false;
     else if (typeof value === 'bigint') this.#add(value.toString(16).length >> 1);
     else if (typeof value === 'function' || typeof value === 'symbol') this.#refuse(`a ${typeof value}`);
     return value;
@@ -125,7 +132,7 @@ class Walk implements Findings {
     const known = this.isForeign ? undefined : measured.get(value);
     if (known && level + known.depth <= this.limits.maxDepth + 1) {
       this.#deepest = Math.max(this.#deepest, level + known.depth);
-      this.#isOrdinary &&= known.isOrdinary;
+      this.isOrdinary &&= known.isOrdinary;
       return this.#add(known.sizeBytes);
     }
     const { sizeBytes: before } = this;
@@ -134,7 +141,7 @@ class Walk implements Findings {
     const own = this.isForeign ? this.isCopying && (copy as object) : value;
     // The depth may be that of an earlier neighbour, which at worst costs another walk.
     if (own && sizeBytes >= LARGE_BYTES && !this.codecs)
-      measured.set(own, { sizeBytes, depth: this.#deepest - level, isOrdinary: this.#isOrdinary });
+      measured.set(own, { sizeBytes, depth: this.#deepest - level, isOrdinary: this.isOrdinary });
     return copy;
   }
 
@@ -142,7 +149,7 @@ class Walk implements Findings {
     const prototype = Object.getPrototypeOf(value);
     if (prototype === Array.prototype && Array.isArray(value)) return this.#visitArray(value);
     if (prototype === Object.prototype || isPlainObject(value)) return this.#visitPlain(value as State);
-    this.isCopying = this.#isOrdinary = false;
+    this.isCopying = this.isOrdinary = false;
     return this.#visitInstance(withoutStandIn(value), prototype);
   }
 
@@ -166,7 +173,7 @@ class Walk implements Findings {
       this.#path[level] = key;
       if (key === '__proto__') this.#refuse('a "__proto__" key');
       const keyBytes = byteLengthOf(key);
-      if (keyBytes > key.length ? !isOrdinaryKey(key) : key === '__keys__') this.#isOrdinary = false;
+      if (keyBytes > key.length ? !isOrdinaryKey(key) : key === '__keys__') this.isOrdinary = false;
       this.#add(keyBytes);
       const member = this.visit(object[key]);
       if (copy && this.isCopying) copy[key] = member;

@@ -40,6 +40,8 @@ export function dependencyListsOf({ waits, calls }: Store, run: RunRecord): Depe
 }
 
 export function awaitedIds(store: Store, run: RunRecord): readonly string[] {
+  const declared = store.waits.declaredOf(run);
+  if (declared) return declared.ids;
   const lists = dependencyListsOf(store, run);
   return lists.length === 1 ? (lists[0] as Dependencies).ids : [...new Set(lists.flatMap(({ ids }) => ids))];
 }

@@ -4,13 +4,17 @@ import { quote } from '../contract/text.js';
 import { ownerOf } from './bad-rows.js';
 import { readValue, writeValue } from './messagepack.js';
 
-const CHECKSUM_BYTES = 4;
+export const CHECKSUM_BYTES = 4;
 export const BAD_CHECKSUM = 'does not match its checksum';
 const UNDECODABLE = 'cannot be decoded';
 
 /** A row is a CRC-32 of its key and body, then the body in MessagePack. */
 export function encodeRow(key: string, value: unknown): Uint8Array {
-  const row = writeValue(value, CHECKSUM_BYTES);
+  return sealed(key, writeValue(value, CHECKSUM_BYTES));
+}
+
+/** For a body that follows the room for its checksum. */
+export function sealed(key: string, row: Buffer): Uint8Array {
   row.writeUInt32LE(crc32(row.subarray(CHECKSUM_BYTES), crc32(key)));
   return row;
 }

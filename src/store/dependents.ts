@@ -1,7 +1,8 @@
+import { decodeRow, encodeRow } from './codec.js';
 import { readValues, ValueLog } from './messagepack.js';
+import type { Owner } from './owners.js';
 import { Relation, type Relative } from './relation.js';
 import type { Rows, Section } from './rows.js';
-import { Table } from './table.js';
 
 /** Stands in place of the list of a run that has many dependents. Each of them has a row. */
 export const MANY = 'many';
@@ -16,12 +17,13 @@ export type Listed = LinkList | typeof MANY;
 /** A dependent, the number of its wait, and the ids that it is linked to, or no longer is. */
 type Linking = [id: string, sequence: number, number: number, ...ids: string[]];
 
+const keyOf = (id: string): string => `dependents/${id}`;
+
 const REMOVED = -1;
 export const NO_LINKS: LinkList = [];
 
 /** From an id to the runs that wait or waited for it. Most have a few, which share one row. */
 export class Dependents implements Section {
-  readonly #lists: Table<Listed>;
   readonly #crowds: Relation<number>;
   readonly #watchers = new Set<(id: string) => void>();
 
@@ -31,14 +33,18 @@ export class Dependents implements Section {
 
   constructor(private readonly rows: Rows) {
     // The journal has links, from which these rows follow.
-    const derive = (): void => {};
-    this.#lists = new Table(rows, 'dependents', { derive });
-    this.#crowds = new Relation(rows, 'dependent', derive);
+    this.#crowds = new Relation(rows, 'dependent', () => {});
     rows.journal('links', this);
+    rows.dependents = this;
   }
 
   listOf(id: string): Listed {
-    return this.#lists.get(id) ?? NO_LINKS;
+    const owner = this.rows.owners.get(id);
+    if (owner?.dependents) return owner.dependents;
+    const row = this.rows.database.get(keyOf(id));
+    const list = row ? (decodeRow(keyOf(id), row) as Listed) : NO_LINKS;
+    if (owner) owner.dependents = list;
+    return list;
   }
 
   /** Gives the list as it is then. */
@@ -48,12 +54,12 @@ export class Dependents implements Section {
     const list = this.listOf(id);
     if (list !== MANY && (list.length < MAX_LISTED * LINK_FIELDS || placeIn(list, dependent) >= 0)) {
       const longer = withLink(list, dependent, number);
-      this.#lists.put(id, longer);
+      this.#put(id, longer);
       return longer;
     }
     if (list !== MANY) {
       for (const link of linksIn(list)) this.#crowds.add(id, link, link.number as number);
-      this.#lists.put(id, MANY);
+      this.#put(id, MANY);
     }
     this.#crowds.add(id, dependent, number);
     return MANY;
@@ -64,13 +70,12 @@ export class Dependents implements Section {
     const list = this.listOf(id);
     if (list === MANY) {
       this.#crowds.remove(id, dependent);
-      if (this.#crowds.oldest(id, 1).length === 0) this.#lists.delete(id);
+      if (this.#crowds.oldest(id, 1).length === 0) this.#put(id, NO_LINKS);
       return;
     }
     const place = placeIn(list, dependent);
     if (place < 0) return;
-    if (list.length === LINK_FIELDS) this.#lists.delete(id);
-    else this.#lists.put(id, list.toSpliced(place, LINK_FIELDS));
+    this.#put(id, list.toSpliced(place, LINK_FIELDS));
   }
 
   has(id: string, dependent: Relative): boolean {
@@ -128,6 +133,19 @@ export class Dependents implements Section {
       }
     }
     this.takeChanges();
+  }
+
+  snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
+    const key = keyOf(owner.name);
+    writes.set(key, owner.dependents?.length ? encodeRow(key, owner.dependents) : undefined);
+    owner.hasUnsavedDependents = false;
+  }
+
+  #put(id: string, list: Listed): void {
+    const owner = this.rows.owners.touch(id);
+    if (!owner.hasUnsavedDependents) this.rows.unsaved.rows++;
+    owner.hasUnsavedDependents = true;
+    owner.dependents = list;
   }
 
   #note(dependency: string, { id, sequence }: Relative, number: number): void {

@@ -43,6 +43,11 @@ export function writeValue(value: unknown, reservedBytes: number): Buffer {
   return packr.pack(isSafe(value) ? value : escaped(value), RESERVE_START_SPACE | reservedBytes);
 }
 
+/** For a list of which one member is known to need no escaping. */
+export function writeList(list: readonly unknown[], ordinary: number): Buffer {
+  return areSafe(list, ordinary) ? packr.pack(list) : writeValue(list, 0);
+}
+
 export function readValue(bytes: Uint8Array, start: number): unknown {
   return unpackr.unpack(bytes.subarray(start));
 }
@@ -79,25 +84,24 @@ export function readValues(log: Uint8Array): unknown[] {
 function isSafe(value: unknown): boolean {
   if (typeof value === 'string') return isOrdinaryText(value);
   if (typeof value !== 'object' || value === null) return !isNegativeZero(value);
-  if (Array.isArray(value)) {
-    if (value.length >= LONG_LIST && isKnownOrdinary(value)) return true;
-    for (let index = 0; index < value.length; index++) {
-      const member: unknown = value[index];
-      if (
-        typeof member === 'string'
-          ? !isOrdinaryText(member)
-          : typeof member === 'object'
-            ? !isSafe(member)
-            : isNegativeZero(member)
-      )
-        return false;
-    }
-    return true;
-  }
+  if (Array.isArray(value))
+    return (value.length >= LONG_LIST && isKnownOrdinary(value)) || areSafe(value, -1);
   if (Object.getPrototypeOf(value) !== Object.prototype)
     return value instanceof Uint8Array || escaped(value) === value;
   for (const key in value)
     if (!isOrdinaryKey(key) || !isSafe((value as Record<string, unknown>)[key])) return false;
+  return true;
+}
+
+function areSafe(list: readonly unknown[], skipped: number): boolean {
+  for (let index = 0; index < list.length; index++) {
+    const member = list[index];
+    if (typeof member === 'number') {
+      if (isNegativeZero(member)) return false;
+    } else if (typeof member === 'string') {
+      if (!isOrdinaryText(member)) return false;
+    } else if (typeof member === 'object' && index !== skipped && !isSafe(member)) return false;
+  }
   return true;
 }
 

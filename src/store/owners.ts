@@ -31,15 +31,21 @@ export class OwnedRows extends ChangedRows<unknown> {
   }
 }
 
-/** All that has changed under one name, which is mostly a run's id. */
+/** All that is in memory under one name, which is mostly a run's id. */
 export class Owner {
   /** It is a run that no snapshot has held, so none of its own rows is on disk. */
   isNew = false;
   /** The next snapshot has to look at it. */
   isUnsaved = false;
+  isSaving = false;
   /** Only `RunTable` knows what is in it. */
   record: { readonly isUnsaved: boolean } | undefined = undefined;
   rows: OwnedRows | undefined = undefined;
+  /** The runs that have waited for it, once that has been read. Some may have been pruned since. */
+  dependents: readonly (string | number | null)[] | 'many' | undefined = undefined;
+  hasUnsavedDependents = false;
+  /** The run, while a host has it in memory. */
+  live: object | undefined = undefined;
 
   constructor(readonly name: string) {}
 
@@ -50,10 +56,12 @@ export class Owner {
   }
 }
 
-/** One map for every kind of row, since a job mostly touches several rows of one run. */
+/** One map for the runs in memory and for every kind of row, since a job mostly touches several of one run. */
 export class Owners {
-  #byName = new Map<string, Owner>();
+  readonly #byName = new Map<string, Owner>();
   #unsaved: Owner[] = [];
+  /** Those of the snapshot that is being written. */
+  #saving: Owner[] | undefined;
   #last: Owner | undefined;
 
   get(name: string): Owner | undefined {
@@ -63,33 +71,55 @@ export class Owners {
     return owner;
   }
 
-  /** For one that is about to change. */
-  touch(name: string): Owner {
+  all(): Iterable<Owner> {
+    return this.#byName.values();
+  }
+
+  /** The caller changes it, or gives it a run. */
+  open(name: string): Owner {
     let owner = this.get(name);
     if (owner === undefined) {
       owner = this.#last = new Owner(name);
       this.#byName.set(name, owner);
     }
+    return owner;
+  }
+
+  /** For one that is about to change. */
+  touch(name: string): Owner {
+    const owner = this.open(name);
     if (!owner.isUnsaved) this.#unsaved.push(owner);
     owner.isUnsaved = true;
     return owner;
+  }
+
+  /** Forgets it, unless it has a run or holds something that the disk does not show yet. */
+  release(owner: Owner): void {
+    if (owner.live !== undefined || owner.isUnsaved || owner.isSaving) return;
+    this.#byName.delete(owner.name);
+    if (this.#last === owner) this.#last = undefined;
   }
 
   /** For a snapshot. Their changes stay in memory until it has ended, since the disk has yet to show them. */
   takeUnsaved(): readonly Owner[] {
     const unsaved = this.#unsaved;
     this.#unsaved = [];
-    for (const owner of unsaved) owner.isNew = owner.isUnsaved = false;
+    this.#saving = unsaved;
+    for (const owner of unsaved) {
+      owner.isNew = owner.isUnsaved = false;
+      owner.isSaving = true;
+    }
     return unsaved;
   }
 
   snapshotEnded(): void {
-    this.#byName = new Map();
-    this.#last = undefined;
-    for (const owner of this.#unsaved) {
-      this.#byName.set(owner.name, owner);
+    for (const owner of this.#saving ?? []) {
+      owner.isSaving = false;
       if (!owner.record?.isUnsaved) owner.record = undefined;
+      if (!owner.isUnsaved) owner.rows = undefined;
       for (let { rows } = owner; rows; rows = rows.next) rows.forgetSaved();
+      this.release(owner);
     }
+    this.#saving = undefined;
   }
 }

@@ -1,27 +1,32 @@
-import { badRow, decodeRow, encodeRow } from './codec.js';
+import { IS_ORDINARY } from '../state/layers.js';
+import { badRow, decodeRow } from './codec.js';
 import type { IndexEntry } from './index-entry.js';
-import { readValues, ValueLog } from './messagepack.js';
+import { writeList } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
+import { NO_PIECE, RecordLog } from './record-log.js';
 import type { Records, Section } from './rows.js';
-import type { RunChange } from './run-changes.js';
-import { applyChange, changeBetween, isWhole } from './run-changes.js';
-import { type Packed, packRun, type RunRow, unpackRun } from './run-packing.js';
+import type { StoredRun } from './run-changes.js';
+import { readRun, Written } from './run-changes.js';
+import { STATE } from './run-packing.js';
 import type { RunRecord } from './run-record.js';
 
 // A run that is listed already will leave one row of an index for another.
 const ROWS_OF_A_MOVE = 3;
+// Past these a record is written whole again, so that its row stays quick to read.
+const MAX_CHANGES = 7;
+const MAX_CHANGE_BYTES = 1024;
 
 const keyOf = (id: string): string => `run/${id}`;
-const rowIn = (id: string, bytes: Uint8Array | undefined): RunRow | undefined =>
-  bytes && (decodeRow(keyOf(id), bytes) as RunRow);
 
-/** A record that has changed since the last snapshot, as it was last put. With neither bytes nor a row it is deleted. */
+/** A record that has changed since the last snapshot, as it was last put. With neither a piece nor a row it is deleted. */
 export class HeldRecord {
-  /** Of a run that may not change before the next snapshot. They serve the journal and the snapshot, and hold on to nothing. */
-  bytes: Uint8Array | undefined = undefined;
-  row: RunRow | undefined = undefined;
-  recent: RunRecord['recent'] | undefined = undefined;
-  lastWait: RunRecord['lastWait'] = undefined;
+  lastPiece = NO_PIECE;
+  /** While a snapshot is writing it. */
+  row: Uint8Array | undefined = undefined;
+  /** While its next piece may be a change, and how many more of those, and how many bytes, there may be. */
+  written: Written | undefined = undefined;
+  changesLeft = 0;
+  bytesLeft = 0;
   isUnsaved = false;
   /** Where it belongs. A reader works that out only when it matters. */
   entry: IndexEntry | undefined = undefined;
@@ -33,29 +38,22 @@ export class HeldRecord {
     readonly id: string,
     public mayBeOnDisk: boolean,
   ) {}
-
-  keep(stored: Uint8Array | RunRow | undefined): void {
-    this.row = Array.isArray(stored) ? stored : undefined;
-    this.bytes = this.row ? undefined : (stored as Uint8Array | undefined);
-    this.recent = this.lastWait = undefined;
-  }
 }
 
-/** The record's bytes, its row, a change to that, or nothing for a deletion. */
-export type RecordChange = readonly [id: string, stored: Uint8Array | RunRow | RunChange | undefined];
-
 /** For what `takeChanges` gave. */
-export const recordChangesIn = ([log]: readonly unknown[]): RecordChange[] =>
-  readValues(log as Uint8Array) as RecordChange[];
+export const changedIdsIn = (changes: readonly unknown[]): string[] =>
+  changes.filter((member) => typeof member === 'string');
 
 interface Listener {
   /** A change from the journal is about to be applied. */
   replaying(held: HeldRecord): void;
 }
 
-/** Runs' records. The journal has one whole when it first changes after a snapshot, and when its run finishes. In between it has changes. */
+/** Runs' records. One is written whole when it first changes after a snapshot, and then as changes. */
 export class RecordRows implements Records, Section {
-  readonly #pending = new ValueLog();
+  readonly #log = new RecordLog();
+  /** An id and a length for each piece that the next commit holds. That of a change is negative, and that of a deletion zero. */
+  #pending: (string | number)[] = [];
 
   /** Of the records that have changed since the last snapshot: how many there are, and how many of their runs are unfinished. */
   readonly counts = { all: 0, unfinished: 0 };
@@ -67,9 +65,9 @@ export class RecordRows implements Records, Section {
 
   get(id: string): RunRecord | undefined {
     const held = this.#heldOf(id);
-    const row = held?.row ?? rowIn(id, held ? held.bytes : this.common.database.get(keyOf(id)));
-
-    return row && unpackRun(id, row);
+    const key = keyOf(id);
+    const row = held ? this.#rowOf(key, held) : this.common.database.get(key);
+    return row && readRun(id, decodeRow(key, row) as StoredRun);
   }
 
   require(id: string): RunRecord {
@@ -92,54 +90,61 @@ export class RecordRows implements Records, Section {
     return owner.record as HeldRecord;
   }
 
-  /** With `isLast` the run will not move by itself. */
-  put(held: HeldRecord, run: RunRecord, isLast: boolean): void {
-    const before = held.isUnsaved ? held.row : undefined;
-    const row = packRun(run, held.row && (held as Packed));
-    this.counts.unfinished += Number(!isLast) - Number(before !== undefined);
-    // An id may have passed to a new run.
-    const isChange = !isLast && before?.[1] === run.sequence;
-    const bytes = isLast || (run.isIdle && !isChange) ? encodeRow(keyOf(run.id), row) : undefined;
-    this.#note(held, bytes ?? (isChange ? changeBetween(before, row) : row), !isChange);
-    held.keep(bytes);
-    if (isLast) return;
-    held.row = row;
-    held.recent = run.recent;
-    held.lastWait = run.lastWait;
+  /** With `isLast` the run will not move by itself. With `forgets` its row must not hold what it has replaced. */
+  put(held: HeldRecord, run: RunRecord, isLast: boolean, forgets: boolean): void {
+    const written = held.written ?? new Written();
+    const isChange = held.written !== undefined && held.changesLeft-- > 0 && held.bytesLeft > 0 && !forgets;
+    const ordinary = run.recent[IS_ORDINARY] ? (isChange ? 0 : STATE) : -1;
+    const piece = writeList(isChange ? written.change(run) : written.whole(run), ordinary);
+    if (isChange) held.bytesLeft -= piece.length;
+    else {
+      held.changesLeft = MAX_CHANGES;
+      held.bytesLeft = Math.max(MAX_CHANGE_BYTES, piece.length);
+    }
+    this.#setWritten(held, isLast ? undefined : written);
+    this.#note(held, piece, isChange);
   }
 
   delete(held: HeldRecord): void {
-    held.keep(undefined);
+    this.#setWritten(held, undefined);
     this.#note(held, undefined, false);
   }
 
   takeChanges(): unknown[] | undefined {
-    const log = this.#pending.take();
-    return log.length > 0 ? [log] : undefined;
+    if (this.#pending.length === 0) return undefined;
+    const changes: unknown[] = this.#pending;
+    this.#pending = [];
+    changes.push(this.#log.take());
+    return changes;
   }
 
   apply(changes: readonly unknown[]): void {
-    for (const [id, stored] of recordChangesIn(changes)) {
+    const bytes = changes.at(-1) as Uint8Array;
+    for (let place = 0, end = 0; place < changes.length - 1; place += 2) {
+      const [id, length] = [changes[place] as string, changes[place + 1] as number];
       const isKnown = this.#heldOf(id) !== undefined;
       const held = this.hold(id, true);
-      if (!isKnown) held.keep(this.common.database.get(keyOf(id)));
-      this.#count(held);
+      if (!isKnown) held.row = this.common.database.get(keyOf(id));
       this.listener.replaying(held);
-      if (!Array.isArray(stored)) held.keep(stored && Buffer.from(stored as Uint8Array));
-      else
-        held.keep(
-          isWhole(stored) ? stored : applyChange(held.row ?? (rowIn(id, held.bytes) as RunRow), stored),
-        );
+      end += Math.abs(length);
+      this.#keep(held, length === 0 ? undefined : bytes.subarray(end - Math.abs(length), end), length < 0);
     }
+    this.#log.take();
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
     const held = owner.record as HeldRecord;
     const key = keyOf(held.id);
-    const bytes = held.bytes ?? (held.row && encodeRow(key, held.row));
-    if (bytes || held.mayBeOnDisk) writes.set(key, bytes);
+    held.row = this.#rowOf(key, held);
+    if (held.row || held.mayBeOnDisk) writes.set(key, held.row);
+    held.lastPiece = NO_PIECE;
+    held.written = undefined;
     held.isUnsaved = false;
     held.mayBeOnDisk = true;
+  }
+
+  snapshotTaken(): void {
+    this.#log.clear();
     this.counts.all = this.counts.unfinished = 0;
   }
 
@@ -147,19 +152,31 @@ export class RecordRows implements Records, Section {
     return this.common.owners.get(id)?.record as HeldRecord | undefined;
   }
 
-  #count(held: HeldRecord): void {
+  #rowOf(key: string, { lastPiece, row }: HeldRecord): Uint8Array | undefined {
+    return lastPiece === NO_PIECE ? row : this.#log.rowOf(key, lastPiece);
+  }
+
+  #setWritten(held: HeldRecord, written: Written | undefined): void {
+    this.counts.unfinished += Number(written !== undefined) - Number(held.written !== undefined);
+    held.written = written;
+  }
+
+  #note(held: HeldRecord, piece: Uint8Array | undefined, isChange: boolean): void {
+    const { pending, unsaved } = this.common;
+    const length = piece?.length ?? 0;
+    this.#keep(held, piece, isChange);
+    this.#pending.push(held.id, isChange ? -length : length);
+    if (!isChange) unsaved.bytes += length;
+    pending.rows++;
+    pending.bytes += length;
+  }
+
+  #keep(held: HeldRecord, piece: Uint8Array | undefined, isChange: boolean): void {
+    held.lastPiece = piece ? this.#log.add(piece, isChange ? held.lastPiece : NO_PIECE) : NO_PIECE;
+    held.row = undefined;
     if (held.isUnsaved) return;
     this.common.unsaved.rows += held.mayBeOnDisk ? ROWS_OF_A_MOVE : 1;
     this.counts.all++;
     held.isUnsaved = true;
-  }
-
-  #note(held: HeldRecord, stored: RecordChange[1], isRow: boolean): void {
-    const { pending, unsaved } = this.common;
-    const sizeBytes = this.#pending.add([held.id, stored]);
-    if (isRow) unsaved.bytes += sizeBytes;
-    this.#count(held);
-    pending.rows++;
-    pending.bytes += sizeBytes;
   }
 }

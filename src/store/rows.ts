@@ -15,6 +15,7 @@ export type Section = Pick<Family<never>, 'takeChanges' | 'apply'>;
 /** They are saved with the families, in a way of their own. */
 export interface Records {
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void;
+  snapshotTaken(): void;
 }
 
 /** The families of rows that are saved together. */
@@ -22,6 +23,7 @@ export class Rows implements Common {
   readonly owners = new Owners();
   /** Set by the store that has them. */
   records: Records | undefined;
+  dependents: Pick<Records, 'snapshotOf'> | undefined;
   readonly pending: Amount = { rows: 0, bytes: 0 };
   readonly unsaved: Amount = { rows: 0, bytes: 0 };
   readonly #sections = new Map<string, Section>();
@@ -67,8 +69,10 @@ export class Rows implements Common {
     for (const section of this.#sections.values()) if (!(section instanceof Family)) section.takeChanges();
     for (const owner of this.owners.takeUnsaved()) {
       if (owner.record?.isUnsaved) this.records?.snapshotOf(owner, writes);
+      if (owner.hasUnsavedDependents) this.dependents?.snapshotOf(owner, writes);
       for (let { rows } = owner; rows; rows = rows.next) rows.kind.snapshotOf(owner.name, rows, writes);
     }
+    this.records?.snapshotTaken();
     this.pending.rows = this.pending.bytes = this.unsaved.rows = this.unsaved.bytes = 0;
   }
 

@@ -1,45 +1,85 @@
-import { FIELDS, FIRST_FIELD, FIRST_LIST, type RunRow } from './run-packing.js';
+import type { State } from '../state/state.js';
+import { EMPTY_STATE } from '../state/state.js';
+import {
+  FIELDS,
+  FIRST_FIELD,
+  FIRST_LIST,
+  packFields,
+  packRun,
+  packState,
+  type RunRow,
+  unpackRun,
+} from './run-packing.js';
+import type { RunRecord } from './run-record.js';
+import type { Wait } from './wait.js';
+import { packWait } from './wait.js';
 
 /** From one row of a run to the next: a tail for each of its lists, and then the fields that differ, each after its number. */
 export type RunChange = readonly unknown[];
+
+/** A row alone, or a list of a row and the changes to it. */
+export type StoredRun = RunRow | readonly [RunRow, ...RunChange[]];
 
 /** How many members stay, and then those that follow them. Zero if the list is as it was. */
 type Tail = readonly unknown[] | 0;
 
 const LISTS = FIRST_FIELD - FIRST_LIST;
 const NO_FIELD = 1 << 20;
+const NONE: readonly never[] = [];
 
 const draft: unknown[] = new Array(LISTS + 2 * FIELDS.length).fill(undefined);
 
-export const isWhole = (stored: RunRow | RunChange): boolean => typeof stored[0] === 'string';
+/** A record as it was last written. It shares the record's members, which are replaced and never mutated, but for the timeline. */
+export class Written {
+  #fields: readonly unknown[] = NONE;
+  #values: State = EMPTY_STATE;
+  #timeline: readonly unknown[] = NONE;
+  #timelineLength = 0;
+  #visits: readonly unknown[] = NONE;
+  #wait: Wait | undefined = undefined;
 
-/** A field that is back at its usual value is undefined. */
-export function changeBetween(before: RunRow, after: RunRow): RunChange {
-  let length = LISTS;
-  for (let old = FIRST_FIELD, next = FIRST_FIELD; old < before.length || next < after.length; ) {
-    const was = numberAt(before, old);
-    const is = numberAt(after, next);
-    if (was !== is || after[next + 1] !== before[old + 1]) {
-      draft[length++] = Math.min(was, is);
-      draft[length++] = was < is ? undefined : after[next + 1];
-    }
-    if (was <= is) old += 2;
-    if (is <= was) next += 2;
+  whole(run: RunRecord): RunRow {
+    this.#take(run, packFields(run));
+    return packRun(run, this.#fields);
   }
-  const change = draft.slice(0, length);
-  for (let list = 0; list < LISTS; list++) change[list] = tailAt(FIRST_LIST + list, before, after);
-  return change;
+
+  /** A field that is back at its usual value is undefined. */
+  change(run: RunRecord): RunChange {
+    const { recent, timeline, visits, lastWait } = run;
+    const fields = packFields(run);
+    const change = draft.slice(0, draftDifference(this.#fields, fields));
+    change[0] = recent.values === this.#values ? 0 : tailOfState(this.#values, recent.values);
+    const kept = timeline === this.#timeline ? this.#timelineLength : 0;
+    change[1] = kept === this.#timelineLength && kept === timeline.length ? 0 : tailFrom(kept, timeline);
+    change[2] = visits === this.#visits ? 0 : tailBetween(this.#visits, visits);
+    change[3] = lastWait === this.#wait ? 0 : tailBetween(listOf(this.#wait), listOf(lastWait));
+    this.#take(run, fields);
+    return change;
+  }
+
+  #take({ recent, timeline, visits, lastWait }: RunRecord, fields: readonly unknown[]): void {
+    this.#fields = fields;
+    this.#values = recent.values;
+    this.#timeline = timeline;
+    this.#timelineLength = timeline.length;
+    this.#visits = visits;
+    this.#wait = lastWait;
+  }
+}
+
+export function readRun(id: string, stored: StoredRun): RunRecord {
+  return unpackRun(id, Array.isArray(stored[0]) ? (stored as RunRow[]).reduce(applyChange) : stored);
 }
 
 /** All that a reader or a recovery does with a change. It needs no workflow's code, and knows no field. */
-export function applyChange(before: RunRow, change: RunChange): RunRow {
+function applyChange(before: RunRow, change: RunChange): RunRow {
   const row = before.slice(0, FIRST_FIELD);
   for (let list = 0; list < LISTS; list++) {
     const tail = change[list] as Tail;
-    if (tail !== 0)
-      row[FIRST_LIST + list] = (row[FIRST_LIST + list] as unknown[])
-        .slice(0, tail[0] as number)
-        .concat(tail.slice(1));
+    if (tail === 0) continue;
+    const members = row[FIRST_LIST + list] as unknown[];
+    members.length = tail[0] as number;
+    for (let index = 1; index < tail.length; index++) members.push(tail[index]);
   }
   for (let old = FIRST_FIELD, next = LISTS; old < before.length || next < change.length; ) {
     const was = numberAt(before, old);
@@ -52,17 +92,46 @@ export function applyChange(before: RunRow, change: RunChange): RunRow {
   return row;
 }
 
+/** Gives the draft's length. */
+function draftDifference(before: readonly unknown[], after: readonly unknown[]): number {
+  let length = LISTS;
+  for (let old = 0, next = 0; old < before.length || next < after.length; ) {
+    const was = numberAt(before, old);
+    const is = numberAt(after, next);
+    if (was !== is || after[next + 1] !== before[old + 1]) {
+      draft[length++] = Math.min(was, is);
+      draft[length++] = was < is ? undefined : after[next + 1];
+    }
+    if (was <= is) old += 2;
+    if (is <= was) next += 2;
+  }
+  return length;
+}
+
 const numberAt = (pairs: readonly unknown[], place: number): number =>
   place < pairs.length ? (pairs[place] as number) : NO_FIELD;
 
-function tailAt(position: number, before: RunRow, after: RunRow): Tail {
-  const old = before[position] as readonly unknown[];
-  const list = after[position] as readonly unknown[];
-  if (list === old) return 0;
+const listOf = (wait: Wait | undefined): readonly unknown[] => (wait ? packWait(wait) : NONE);
+
+function tailOfState(before: State, after: State): Tail {
+  const keys = Object.keys(after);
+  let kept = 0;
+  for (const key in before) {
+    if (key !== keys[kept] || !Object.is(before[key], after[key])) break;
+    kept++;
+  }
+  return tailFrom(2 * kept, packState(after, keys.slice(kept)), 0);
+}
+
+function tailBetween(old: readonly unknown[], list: readonly unknown[]): Tail {
   let kept = 0;
   while (kept < list.length && kept < old.length && Object.is(list[kept], old[kept])) kept++;
-  const tail = new Array<unknown>(1 + list.length - kept);
+  return tailFrom(kept, list);
+}
+
+function tailFrom(kept: number, list: readonly unknown[], start = kept): Tail {
+  const tail = new Array<unknown>(1 + list.length - start);
   tail[0] = kept;
-  for (let index = kept; index < list.length; index++) tail[1 + index - kept] = list[index];
+  for (let index = start; index < list.length; index++) tail[1 + index - start] = list[index];
   return tail;
 }

@@ -2,7 +2,7 @@ import { FRESH_CONTEXT } from '../../machines/run.js';
 import { newProgress, type ScriptProgress } from '../rules/script/progress.js';
 import type { State } from '../state/state.js';
 import { closeTable, isTable, openTable } from '../state/tables.js';
-import { blankRecord, NO_TICKETS, type RunRecord, type Ticket } from './run-record.js';
+import { NO_TICKETS, RunRecord, type Ticket } from './run-record.js';
 import { packWait, unpackWait } from './wait.js';
 
 /** A record as it is stored: what it is made with, four lists, and then its other fields, each after its number. */
@@ -10,7 +10,8 @@ export type RunRow = readonly unknown[];
 
 export const FIRST_LIST = 3;
 export const FIRST_FIELD = 7;
-const [STATE, WAIT] = [3, 6];
+export const STATE = 3;
+const WAIT = 6;
 const TICKET_FIELDS = 5;
 const NONE: readonly never[] = [];
 
@@ -34,13 +35,8 @@ export const FIELDS: readonly string[] = `
 const MEMBERS = FIELDS.map((path) => path.slice(0, Math.max(0, path.indexOf('.'))));
 const NAMES = FIELDS.map((path) => path.slice(path.indexOf('.') + 1));
 
-/** The parts of a record that a row was made from. */
-export interface Packed extends Pick<RunRecord, 'recent' | 'lastWait'> {
-  readonly row: RunRow;
-}
-
-// Rows are put together here, so that each is allocated once, at its final length.
-const draft: unknown[] = new Array(FIRST_FIELD + 2 * FIELDS.length).fill(undefined);
+// Fields are put together here, so that their list is allocated once, at its final length.
+const draft: unknown[] = new Array(2 * FIELDS.length).fill(undefined);
 let length = 0;
 
 function add(number: number, value: unknown): void {
@@ -48,25 +44,29 @@ function add(number: number, value: unknown): void {
   draft[length++] = value;
 }
 
-/** A list that has not changed since the `earlier` row is the very same. Fields with their usual values are left out. */
-export function packRun(run: RunRecord, earlier?: Packed): RunRow {
-  const { recent, lastWait } = run;
-  length = FIRST_FIELD;
+export function packRun(run: RunRecord, fields: readonly unknown[] = packFields(run)): RunRow {
+  const { workflow, sequence, createdAt, recent, timeline, visits, lastWait } = run;
+  const row = new Array<unknown>(FIRST_FIELD + fields.length);
+  row[0] = workflow;
+  row[1] = sequence;
+  row[2] = createdAt;
+  row[STATE] = packState(recent.values);
+  row[4] = timeline;
+  row[5] = visits;
+  row[WAIT] = lastWait ? packWait(lastWait) : NONE;
+  for (let place = 0; place < fields.length; place++) row[FIRST_FIELD + place] = fields[place];
+  return row;
+}
+
+/** Each after its number. Those that have their usual values are left out. */
+export function packFields(run: RunRecord): readonly unknown[] {
+  length = 0;
   addProgress(run);
   addOrigin(run);
   addCounts(run);
   addContext(run);
   if (run.script) addScript(run.script);
-  const row = draft.slice(0, length);
-  row[0] = run.workflow;
-  row[1] = run.sequence;
-  row[2] = run.createdAt;
-  row[STATE] = earlier?.recent === recent ? earlier.row[STATE] : packState(recent.values);
-  row[4] = run.timeline;
-  row[5] = run.visits;
-  row[WAIT] =
-    lastWait === undefined ? NONE : earlier?.lastWait === lastWait ? earlier.row[WAIT] : packWait(lastWait);
-  return row;
+  return draft.slice(0, length);
 }
 
 function addProgress(run: RunRecord): void {
@@ -183,7 +183,7 @@ function addScript(script: ScriptProgress): void {
 
 export function unpackRun(id: string, row: RunRow): RunRecord {
   const [workflow, sequence, createdAt] = row as [string, number, number];
-  const run = blankRecord({ id, nonce: id, workflow, version: 1, sequence, createdAt });
+  const run = new RunRecord({ id, nonce: id, workflow, version: 1, sequence, createdAt });
   const wait = row[WAIT] as unknown[];
   run.phase = 'running';
   run.recent = { values: unpackState(row[STATE] as unknown[]), sizeBytes: 0 };
@@ -225,15 +225,14 @@ function memberOf(run: RunRecord, member: string | undefined): object {
  * Keys and values in turn, since an object's shape would be spelt out in every row. So are those of a table by ids,
  * whose shape never comes again. Its key stands in a list, to tell that.
  */
-function packState(values: State, mayHaveTables = true): unknown[] {
-  const keys = Object.keys(values);
+export function packState(values: State, keys = Object.keys(values), mayHaveTables = true): unknown[] {
   const flat = new Array<unknown>(2 * keys.length);
   for (let index = 0; index < keys.length; index++) {
     const key = keys[index] as string;
     const value = values[key];
     const isFlat = mayHaveTables && isTable(value);
     flat[2 * index] = isFlat ? [key] : key;
-    flat[2 * index + 1] = isFlat ? packState(value, false) : value;
+    flat[2 * index + 1] = isFlat ? packState(value, Object.keys(value), false) : value;
   }
   return flat;
 }

@@ -5,6 +5,7 @@ import type { Family } from './family.js';
 import type { IndexEntry } from './index-entry.js';
 import { indexEntryOf, isListedAs } from './index-entry.js';
 import { sortable } from './keys.js';
+import type { Owner } from './owners.js';
 import { type HeldRecord, RecordRows } from './record-rows.js';
 import type { Relative } from './relation.js';
 import type { Rows } from './rows.js';
@@ -85,6 +86,11 @@ export class RunTable {
     return this.#records.getAwaited(id);
   }
 
+  /** False if it is known to have finished, without a read. */
+  mayWait(id: string): boolean {
+    return (this.rows.owners.get(id)?.record as HeldRecord | undefined)?.entry?.finishedAt === undefined;
+  }
+
   /** Nearly every run that has changed since the last snapshot has finished, so one now would write few of them twice. */
   get isAtLull(): boolean {
     const { all, unfinished } = this.#records.counts;
@@ -97,17 +103,19 @@ export class RunTable {
   }
 
   /** Call first for an id that no run has, so that its rows are not looked for on disk. */
-  reserve(id: string): void {
-    this.rows.owners.touch(id).isNew = true;
+  reserve(id: string): Owner {
+    const owner = this.rows.owners.touch(id);
+    owner.isNew = true;
+    return owner;
   }
 
-  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. */
-  put(run: RunRecord, entry: Listing | undefined): Listing {
+  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. Unless it `forgets`, it is the record that was put last. */
+  put(run: RunRecord, entry: Listing | undefined, forgets = true): Listing {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
     const held = entry?.held?.isUnsaved ? entry.held : this.#records.hold(run.id, entry !== undefined);
-    this.#records.put(held, run, isFinished(run.status) || run.status === 'blocked');
+    this.#records.put(held, run, isFinished(run.status) || run.status === 'blocked', forgets);
     const listing: Listing = this.#place(held, run, entry);
     listing.held = held;
     return listing;

@@ -18,7 +18,7 @@ import { LargeValues } from './large-values.js';
 import { Links } from './links.js';
 import { Mailboxes } from './mailboxes.js';
 import { Mended } from './mending/mended.js';
-import type { Amount } from './owners.js';
+import type { Amount, Owners } from './owners.js';
 import { Part } from './parts.js';
 import { Plans } from './plans.js';
 import { ReadyIndex } from './ready.js';
@@ -76,6 +76,7 @@ export function storedHead(database: Database): StoredHead {
  */
 export class Store {
   readonly head: Head;
+  readonly owners: Owners;
   readonly census: Census;
   readonly runs: RunTable;
   readonly timelines: Timelines;
@@ -131,6 +132,7 @@ export class Store {
     const rows = new Rows(this.disk);
     const { sequence, order, closed, journal } = storedHead(database);
     this.#rows = rows;
+    this.owners = rows.owners;
     this.#sharedRows = new Rows(database, true);
     this.head = { sequence, order, closed };
     this.journal = new Journal(database, journal);

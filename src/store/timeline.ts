@@ -1,5 +1,4 @@
 import { RUN_EVENT_TYPES, type RunEventType } from '../contract/events.js';
-import { appended } from './lists.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
 
@@ -17,15 +16,18 @@ type EntryType = RunEventType | 'refused';
 
 export type TimelineEntry<Type = RunEventType> = readonly [type: Type, at: number, ...details: Details];
 
-/** Small numbers, because the newest entries are written again with the record. */
-export type StoredEntry = readonly [typeIndex: number, sinceCreationMs: number, ...details: Details];
+/** As formats 1 and 2 have it, whose pages stay as they are. */
+export type NestedEntry = readonly [typeIndex: number, sinceCreationMs: number, ...details: Details];
+
+/** Entries end to end, each as its type's index, the time since the run's creation, a step, and a call or all other details. */
+export type StoredEntries = unknown[];
 
 /** The fields of a run's record that hold its timeline. */
 export interface WithTimeline {
   readonly id: string;
   readonly createdAt: number;
   /** The newest entries. Older ones are in `timelinePages` parts. */
-  timeline: readonly StoredEntry[];
+  timeline: StoredEntries;
   timelinePages: number;
 }
 
@@ -34,13 +36,14 @@ const TYPE_INDEXES = new Map<EntryType, number>(RUN_EVENT_TYPES.map((type, index
   -1,
 );
 
+const ENTRY_FIELDS = 4;
 const KEPT_ENTRIES = 1000;
 const PAGE_ENTRIES = 20;
 const KEPT_PAGES = KEPT_ENTRIES / PAGE_ENTRIES;
 
 /** Each run's last 1,000 events: a few in its record, the rest in a ring of pages. */
 export class Timelines {
-  readonly #pages: Part<readonly StoredEntry[]>;
+  readonly #pages: Part<StoredEntries>;
 
   constructor(rows: Rows) {
     this.#pages = new Part(rows, 'timeline');
@@ -58,10 +61,11 @@ export class Timelines {
   ): void {
     const index = TYPE_INDEXES.get(type) as number;
     const since = at - run.createdAt;
-    const entry: StoredEntry =
-      error || signal || call ? [index, since, step, attempt, error, signal, call] : [index, since, step];
-    run.timeline = appended(run.timeline, entry);
-    if (run.timeline.length < PAGE_ENTRIES) return;
+    const details = error || signal ? [attempt, error, signal, call] : call;
+    // An empty one is shared.
+    if (run.timeline.length === 0) run.timeline = [index, since, step, details];
+    else run.timeline.push(index, since, step, details);
+    if (run.timeline.length < PAGE_ENTRIES * ENTRY_FIELDS) return;
     this.#pages.put(run.id, run.timeline, run.timelinePages++ % KEPT_PAGES);
     run.timeline = [];
   }
@@ -72,7 +76,8 @@ export class Timelines {
 
   readAll(run: WithTimeline): TimelineEntry<EntryType>[] {
     const older = keptPages(run).map((page) => this.#pages.require(run.id, page % KEPT_PAGES));
-    return [...older.flat(), ...run.timeline]
+    return [...older, run.timeline]
+      .flatMap(nested)
       .slice(-KEPT_ENTRIES)
       .map(([index, since, ...details]) => [
         RUN_EVENT_TYPES[index] ?? 'refused',
@@ -84,6 +89,23 @@ export class Timelines {
   delete(run: WithTimeline): void {
     for (const page of keptPages(run)) this.#pages.delete(run.id, page % KEPT_PAGES);
   }
+}
+
+export function flattened(entries: readonly NestedEntry[]): StoredEntries {
+  return entries.flatMap(([index, since, step, ...details]) => [index, since, step, details]);
+}
+
+function nested(entries: StoredEntries): NestedEntry[] {
+  if (Array.isArray(entries[0])) return entries as NestedEntry[];
+  return Array.from({ length: entries.length / ENTRY_FIELDS }, (_, number) => {
+    const [index, since, step, details = []] = entries.slice(
+      number * ENTRY_FIELDS,
+      (number + 1) * ENTRY_FIELDS,
+    );
+    const others =
+      typeof details === 'string' ? [undefined, undefined, undefined, details] : (details as unknown[]);
+    return [index, since, step, ...others] as unknown as NestedEntry;
+  });
 }
 
 function keptPages({ timelinePages }: WithTimeline): number[] {

@@ -2,7 +2,7 @@ import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { NonRetryableError, workflow } from 'waitstate';
 import { z } from 'zod';
 import { decodeRow } from '../../src/store/codec.js';
-import { unpackRun } from '../../src/store/run-packing.js';
+import { readRun } from '../../src/store/run-changes.js';
 import { Simulation } from '../support/simulation.js';
 
 const noop = () => {};
@@ -30,7 +30,7 @@ describe('a wait that was decided, then blocked while its failed dependency was 
     await engine.dispatch(broken, {}, { id: 'flaky' });
     await Promise.all(others.map((id) => engine.dispatch(done, {}, { id })));
     await sim.idle();
-    const phaseOnDisk = () => unpackRun('run', decodeRow('run/run', sim.rows.get('run/run'))).phase;
+    const phaseOnDisk = () => readRun('run', decodeRow('run/run', sim.rows.get('run/run'))).phase;
     sim.onCommit = () => phaseOnDisk() === 'counting' || sim.crash();
     void engine.dispatch(waiter, {}, { id: 'run' });
     await sim.idle();

@@ -80,7 +80,7 @@ test('a run of a graph also writes the list of its dependents, and looks for ids
   );
   expect(cost).toMatchInlineSnapshot(`
     {
-      "commits": 21,
+      "commits": 20,
       "read": 2,
       "written": 3,
     }

@@ -13,7 +13,7 @@ import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
 import { snapshotOf } from '../../src/store/overlay.js';
 import { FIELDS, FIRST_FIELD, packRun } from '../../src/store/run-packing.js';
-import { blankRecord } from '../../src/store/run-record.js';
+import { RunRecord } from '../../src/store/run-record.js';
 import { END_KEYS } from '../../src/store/wait.js';
 import { collect } from '../streams/support.js';
 import { ManualClock } from '../support/manual-clock.js';
@@ -144,7 +144,7 @@ test('format.md numbers every field of a run record, and names every kind with i
     rowsIn('The run record').map(([position, name]) => [name, 100 + position]),
   );
   const record = {
-    ...blankRecord({ id: 'a', nonce: 'a', version: 1 } as never),
+    ...new RunRecord({ id: 'a', nonce: 'a', version: 1 } as never),
     ...members,
     recent: { values: { key: members.recent }, sizeBytes: 0 },
     lastWait: { number: members.lastWait, missing: [] },

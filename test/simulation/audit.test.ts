@@ -2,7 +2,8 @@ import { beforeEach, expect, test } from 'vitest';
 import { workflow } from '../../src/index.js';
 import { auditStore } from '../../src/store/audit.js';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
-import { packRun, unpackRun } from '../../src/store/run-packing.js';
+import { readRun } from '../../src/store/run-changes.js';
+import { packRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 import { Simulation } from '../support/simulation.js';
 import { Disk } from './disk.js';
@@ -61,7 +62,7 @@ const row = (key: string, value: unknown): [string, Uint8Array] => [key, encodeR
 const decoded = (key: string) => decodeRow(key, sound.get(key) as Uint8Array);
 
 function recordWith(id: string, change: (record: RunRecord) => object) {
-  const record = unpackRun(id, decoded(`run/${id}`) as unknown[]);
+  const record = readRun(id, decoded(`run/${id}`) as unknown[]);
   return row(`run/${id}`, packRun({ ...record, ...change(record) }));
 }
 

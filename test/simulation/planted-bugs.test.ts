@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
-import { packRun, unpackRun } from '../../src/store/run-packing.js';
+import { readRun } from '../../src/store/run-changes.js';
+import { packRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
 
 import type { Sabotage } from './host.js';
@@ -86,7 +87,7 @@ const misreading = (change: (record: RunRecord) => object): Sabotage => ({
     get(key) {
       const row = inner.get(key);
       if (!row || !key.startsWith('run/')) return row;
-      const record = unpackRun(key.slice('run/'.length), decodeRow(key, row) as unknown[]);
+      const record = readRun(key.slice('run/'.length), decodeRow(key, row) as unknown[]);
       const changed = change(record);
       return encodeRow(key, packRun({ ...record, ...changed, context: { ...record.context, ...changed } }));
     },

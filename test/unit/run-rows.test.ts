@@ -2,9 +2,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { emptyTally } from '../../machines/tally.js';
 import { newProgress } from '../../src/rules/script/progress.js';
-import { applyChange, changeBetween } from '../../src/store/run-changes.js';
+import { readRun, Written } from '../../src/store/run-changes.js';
 import { FIELDS, FIRST_FIELD, packRun, unpackRun } from '../../src/store/run-packing.js';
-import { blankRecord } from '../../src/store/run-record.js';
+import { RunRecord } from '../../src/store/run-record.js';
+import { unpackWait } from '../../src/store/wait.js';
 
 const SHAPED = {
   suspicion: (n) => ({ crashes: n, loneCrashes: n + 1, turn: n + 2, isWaiting: true }),
@@ -16,7 +17,7 @@ const SHAPED = {
 };
 
 function blank() {
-  const run = blankRecord({ id: 'a', nonce: 'a', workflow: 'w', version: 1, sequence: 1, createdAt: 10 });
+  const run = new RunRecord({ id: 'a', nonce: 'a', workflow: 'w', version: 1, sequence: 1, createdAt: 10 });
   const context = { ...run.context, tally: { ...emptyTally('all', 2), settles: false } };
   return { ...run, phase: 'running', recent: { ...run.recent }, context, script: newProgress() };
 }
@@ -64,26 +65,35 @@ test('every member of a record has a place in its row', () => {
   );
 });
 
-test('a change leads from any row of a run to any other', () => {
+test('changes lead from any record of a run through any others', () => {
   const small = fc.constantFrom(0, -0, 2, 3, 'text', undefined, null);
-  const row = fc
-    .record({
-      fields: fc.array(fc.tuple(fc.constantFrom(...FIELDS), fc.integer({ min: 2, max: 4 })), {
-        size: 'medium',
-      }),
-      values: fc.dictionary(fc.constantFrom('a', 'b', 'c'), small),
-      timeline: fc.array(small, { maxLength: 3 }),
-      visits: fc.array(small, { maxLength: 3 }),
-    })
-    .map(({ fields, values, timeline, visits }) => {
-      const run = { ...blank(), recent: { values, sizeBytes: 0 }, timeline, visits };
-      for (const [path, n] of fields) set(run, path, n);
-      return packRun(run);
-    });
+  const wait = (number: number, order: number) => unpackWait([number, ['b'], 'all', order, false]);
+  const edit = fc.record({
+    fields: fc.array(fc.tuple(fc.constantFrom(...FIELDS), fc.integer({ min: 2, max: 4 })), {
+      size: 'medium',
+    }),
+    values: fc.dictionary(fc.constantFrom('a', 'b', 'c', '1'), fc.oneof(small, fc.constant({ id1: 1 })), {
+      noNullPrototype: true,
+    }),
+    entries: fc.array(small, { maxLength: 3 }),
+    keepsTimeline: fc.boolean(),
+    visits: fc.array(small, { maxLength: 3 }),
+    lastWait: fc.constantFrom(undefined, wait(0, 1), wait(0, 2), wait(1, 2)),
+  });
   fc.assert(
-    fc.property(row, row, (before, after) => {
-      expect(applyChange(before, changeBetween(before, after))).toStrictEqual(after);
-      expect(changeBetween(after, after)).toEqual([0, 0, 0, 0]);
+    fc.property(fc.array(edit, { minLength: 1, maxLength: 5 }), (edits) => {
+      const written = new Written();
+      const pieces = [];
+      let timeline = [];
+      for (const { fields, values, entries, keepsTimeline, visits, lastWait } of edits) {
+        if (!keepsTimeline) timeline = [];
+        timeline.push(...entries);
+        const run = { ...blank(), recent: { values, sizeBytes: 0 }, timeline, visits, lastWait };
+        for (const [path, n] of fields) set(run, path, n);
+        pieces.push(structuredClone(pieces.length > 0 ? written.change(run) : written.whole(run)));
+        expect(packRun(readRun('a', structuredClone(pieces)))).toEqual(packRun(run));
+        expect(written.change(run).slice(0, 4)).toEqual([0, 0, 0, 0]);
+      }
     }),
     { seed: 1, numRuns: 500 },
   );

@@ -5,7 +5,8 @@ import { unknownWorkflow } from '../../rules/refusals.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { claimantOf, conflictOver, inputDigestOf } from '../../rules/taken-ids.js';
 import { admitObject } from '../../rules/values.js';
-import type { Work } from '../../rules/work.js';
+import type { Pause, Soon } from '../../rules/work.js';
+import { andThen, pausing } from '../../rules/work.js';
 import type { RunFactory } from '../runs/create.js';
 import type { WorkingSet } from '../runs/working-set.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
@@ -21,15 +22,11 @@ interface Parts {
   readonly sweeps: Sweeps;
 }
 
-export function* dispatch(
-  { registry, runs, factory, sweeps }: Parts,
-  sent: DispatchCommand,
-): Work<string | Postponed> {
+export function dispatch(parts: Parts, sent: DispatchCommand): Soon<string | Postponed> {
+  const { registry, runs, factory } = parts;
   const { workflow, id, priority, tags, trace } = sent;
-  // The rows of a pruned run with this id are still being deleted.
-  while (id !== undefined && sweeps.hasAny(id, 'erase'))
-    yield (resume) => sweeps.afterAll(id, resume, 'erase');
-  if (id !== undefined && runs.expected.has(id)) yield runs.expected.until(id);
+  const obstacle = id === undefined ? undefined : obstacleTo(parts, id);
+  if (obstacle) return andThen(pausing(obstacle), () => dispatch(parts, sent));
   const existing = id === undefined ? undefined : runs.peek(id);
   const conflict =
     existing && conflictOver(existing.id, runs.store.states.ownerOfId(existing), claimantOf(sent));
@@ -51,6 +48,12 @@ export function* dispatch(
     id,
     command.input,
   );
+}
+
+function obstacleTo({ runs, sweeps }: Parts, id: string): Pause | undefined {
+  // The rows of a pruned run with this id are still being deleted.
+  if (sweeps.hasAny(id, 'erase')) return (resume) => sweeps.afterAll(id, resume, 'erase');
+  return runs.expected.has(id) ? runs.expected.until(id) : undefined;
 }
 
 export function withCheckedInput(registry: Registry, sent: DispatchCommand): DispatchCommand | Postponed {

@@ -5,6 +5,7 @@ import { type ListedDependencies, readDependencies } from '../../rules/dependenc
 import { StepFailure } from '../../rules/failure.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import type { Work } from '../../rules/work.js';
+import { asWork } from '../../rules/work.js';
 import { viewsOf } from '../../state/views.js';
 import { dependencyListsOf } from '../../store/awaited-runs.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -69,7 +70,7 @@ function* waitsAhead({ store, registry }: Parts, record: RunRecord): Work<Listed
     definition.steps.findIndex(({ name }) => name === record.step) + 1,
   )) {
     try {
-      if (step.kind === 'wait') waits.push(yield* readDependencies(step, waiting));
+      if (step.kind === 'wait') waits.push(yield* asWork(readDependencies(step, waiting)));
     } catch (failure) {
       if (!(failure instanceof StepFailure)) throw failure;
     }

@@ -1,6 +1,7 @@
 import type { RunCommand } from '../../rules/commands.js';
 import { unknownRun } from '../../rules/refusals.js';
 import type { Work } from '../../rules/work.js';
+import { asWork } from '../../rules/work.js';
 import { Ledger } from '../kinds/script/ledger.js';
 import { mayHaveChanged } from '../kinds/script/present-code.js';
 import type { CatchUp } from '../runs/catch-up.js';
@@ -34,7 +35,7 @@ export type Execution = Work<string | object | Postponed | undefined>;
  * not yield once it has changed anything, so its caller's next writes share its commit.
  */
 export function* execute(parts: Parts, command: RunCommand, at: number): Execution {
-  if (command.type === 'dispatch') return yield* dispatch(parts, command);
+  if (command.type === 'dispatch') return yield* asWork(dispatch(parts, command));
   // An answer that comes after a timeout does not beat it, even if the timer has yet to fire.
   let run = yield* parts.catchUp.load(command.id, at);
   // A message is judged by the code that is here, which may wait for it, or have a schema for it.

@@ -1,7 +1,7 @@
 import { inputBytesOf } from '../../client/pending-calls.js';
 import type { RerunResult } from '../../contract/rerun.js';
-import type { Command, SignalCommand } from '../../rules/commands.js';
-import type { Pause, Work } from '../../rules/work.js';
+import type { Command, DispatchCommand, SignalCommand } from '../../rules/commands.js';
+import type { Pause, Soon, Work } from '../../rules/work.js';
 import { rerunResultOf } from '../../views/single-rerun.js';
 import type { CallOptions, Calls } from '../calls.js';
 import type { Environment } from '../environment.js';
@@ -20,6 +20,7 @@ interface Parts {
   readonly runs: WorkingSet;
   readonly sweeps: Sweeps;
   apply(command: Command, at: number): Execution;
+  dispatch(command: DispatchCommand): Soon<string | Postponed>;
 }
 
 /** A command to a run, which is waiting for its schema or for a signal ahead of it. */
@@ -49,7 +50,7 @@ export class Submissions {
   constructor(private readonly parts: Parts) {}
 
   submit(command: Command): Promise<unknown> {
-    const { environment, calls, apply } = this.parts;
+    const { environment, calls, dispatch } = this.parts;
     const submission: Submission = { at: environment.now() };
     const isDispatch = command.type === 'dispatch';
     const options = {
@@ -58,7 +59,7 @@ export class Submissions {
       sizeBytes: inputBytesOf(command),
     };
     return calls.run(
-      (at) => (isDispatch ? apply(command, at) : this.#begin(command, submission)),
+      (): Soon<Outcome> => (isDispatch ? dispatch(command) : this.#begin(command, submission)),
       options,
       (outcome) => (outcome instanceof Postponed ? this.#afterSchema(outcome, submission, options) : outcome),
     );

@@ -13,7 +13,8 @@ import { readItems } from '../../rules/reading.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { countWhile } from '../../rules/search.js';
 import { adoptObject, refusal } from '../../rules/values.js';
-import { instantly, type Work } from '../../rules/work.js';
+import type { Work } from '../../rules/work.js';
+import { asWork } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import { sizeOf, tooLarge } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -123,12 +124,7 @@ function* startChild(parts: Parts, visit: Visit<ChildStep>): Work {
     quorum: undefined,
     awaitsMissing: false,
   };
-  yield* subscribe(
-    parts,
-    run,
-    instantly(() => listed),
-    step.timeoutMs,
-  );
+  yield* asWork(subscribe(parts, run, () => listed, step.timeoutMs));
 }
 
 function* start(

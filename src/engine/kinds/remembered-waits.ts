@@ -102,6 +102,9 @@ export class WaitUse {
       isMet: how.isMet,
       isChild: how.isChild,
     };
-    waits.put(waiter, { ...dependencies, end });
+    // Every wait has the key already, so the copy keeps its shape.
+    const ended: Dependencies & { end?: WaitEnd } = { ...dependencies };
+    ended.end = end;
+    waits.put(waiter, ended);
   }
 }

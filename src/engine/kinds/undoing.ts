@@ -9,7 +9,8 @@ import { compensateOf, RESULT_KEY } from '../../rules/script/arguments.js';
 import { callKey, callRole, slotOf } from '../../rules/script/calls.js';
 import type { Call } from '../../rules/script/made-call.js';
 import { WaitResults } from '../../rules/wait-results.js';
-import { instantly, type Work } from '../../rules/work.js';
+import type { Work } from '../../rules/work.js';
+import { asWork } from '../../rules/work.js';
 import { copyOut } from '../../state/copy.js';
 import { adopt, type Layer, overlay } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
@@ -149,15 +150,7 @@ export class Undoing {
       quorum: undefined,
       awaitsMissing: false,
     } as const;
-    if (
-      hasUndo &&
-      !(yield* peers.fetch(
-        this.#run,
-        instantly(() => only),
-        id,
-      ))
-    )
-      return;
+    if (hasUndo && !(yield* asWork(peers.fetch(this.#run, () => only, id)))) return;
     const child = hasUndo ? runs.peekSound(id) : undefined;
     if (child?.status !== 'completed') return this.#replace(entry, VOID);
     const found = yield* this.#find(entry);

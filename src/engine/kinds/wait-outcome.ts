@@ -4,7 +4,7 @@ import { type Dependencies, type Fault, isInTime } from '../../rules/dependencie
 import type { StepFailure } from '../../rules/failure.js';
 import { unsatisfiable, waitTimedOut } from '../../rules/wait-failure.js';
 import { WaitResults } from '../../rules/wait-results.js';
-import type { Work } from '../../rules/work.js';
+import type { Soon, Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import type { ValueLimits } from '../../state/measure.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -44,70 +44,116 @@ export interface DecidedWait {
   readonly seenOrder: number;
 }
 
-/** For a wait that is met. `remaining` are the runs to cancel. Undefined if a rerun has taken back a result that it counted. */
-export function* gatherResults(
+interface Gathered {
+  readonly patch: Layer;
+  /** The runs to cancel. */
+  readonly remaining: readonly string[];
+}
+
+/** For a wait that is met. Undefined if a rerun has taken back a result that it counted. */
+export function gatherResults(
   parts: OutcomeParts,
   wait: DecidedWait,
   limits: ValueLimits,
-): Work<{ patch: Layer; remaining: string[] } | undefined> {
-  const { store, runs, notices, environment } = parts;
-  const { waiter, step, dependencies } = wait;
-  const { id, sequence } = waiter;
-  const results = new WaitResults(step, dependencies, limits);
-  const use = new WaitUse(waiter);
-  const add = (record: RunRecord): void => {
+): Soon<Gathered | undefined> {
+  const gathering = new Gathering(parts, wait, limits);
+  if (isWide(wait.dependencies, parts.environment)) return gatherWide(parts, wait, gathering);
+  try {
+    for (const id of wait.dependencies.ids) gathering.look(id);
+    return gathering.end(undefined);
+  } finally {
+    gathering.remember();
+  }
+}
+
+function* gatherWide(
+  { notices }: OutcomeParts,
+  wait: DecidedWait,
+  gathering: Gathering,
+): Work<Gathered | undefined> {
+  const reopened = new Set<string>();
+  const unwatch = notices.watch((id, outcome) => void (outcome === 'reopened' && reopened.add(id)));
+  try {
+    for (const id of wait.dependencies.ids) yield gathering.look(id);
+    return gathering.end(reopened);
+  } finally {
+    unwatch();
+    gathering.remember();
+  }
+}
+
+class Gathering {
+  readonly #results: WaitResults;
+  readonly #use: WaitUse;
+  readonly #countedFault: ReturnType<typeof countedFaults>;
+  readonly #standingOf: ReturnType<typeof standingReader>;
+  readonly #remaining: string[] = [];
+  #earliest: RunRecord | undefined;
+  #uncounted: number;
+  #hasRerun = false;
+  #isStale = false;
+
+  constructor(
+    private readonly parts: OutcomeParts,
+    private readonly wait: DecidedWait,
+    limits: ValueLimits,
+  ) {
+    this.#results = new WaitResults(wait.step, wait.dependencies, limits);
+    this.#use = new WaitUse(wait.waiter);
+    this.#countedFault = countedFaults(parts, wait);
+    this.#standingOf = standingReader(parts.runs, wait.waiter.id, wait.dependencies);
+    this.#uncounted = wait.tally?.succeeded ?? 0;
+  }
+
+  look(id: string): void {
+    const { waiter, step, dependencies } = this.wait;
+    const next = this.#standingOf(id);
+    const { standing, record } = next;
+    const fault = this.#countedFault(id);
+    const isCounted = !fault && wasCounted(next, this.wait);
+    if (isCounted && standing === 'completed') {
+      this.#uncounted--;
+      if (dependencies.mode !== 'any') this.#add(record);
+      else if (!this.#earliest || record.finishOrder < this.#earliest.finishOrder) this.#earliest = record;
+    } else if (fault || isCounted) {
+      this.#results.addFault(
+        id,
+        fault?.status ?? (standing as Fault['status']),
+        fault ? fault.error : record?.error,
+      );
+      if (dependencies.mode === 'settled' && standing !== 'missing') this.#use.add(id, record);
+    } else {
+      this.#hasRerun ||= record?.sentBack !== undefined;
+      if (standing === 'unfinished' && record && step.cancelRemaining && id !== waiter.id)
+        this.#remaining.push(id);
+    }
+  }
+
+  /** `reopened` are the runs whose results were taken back while it looked. */
+  end(reopened: ReadonlySet<string> | undefined): Gathered | undefined {
+    this.#isStale =
+      (this.#hasRerun && this.#uncounted > 0) ||
+      (reopened !== undefined && (reopened.has(this.#earliest?.id ?? '') || this.#use.includesAny(reopened)));
+    if (this.#isStale) return undefined;
+    if (this.#earliest) this.#add(this.#earliest);
+    return { patch: this.#results.toPatch(), remaining: this.#remaining };
+  }
+
+  /** Also if a result is too large, since a rerun may mend that. */
+  remember(): void {
+    if (!this.#isStale) remember(this.parts.store, this.#use, this.wait, true);
+  }
+
+  #add(record: RunRecord): void {
+    const { store, runs } = this.parts;
+    const { id, sequence } = this.wait.waiter;
     const own =
       record.chunks.length === 0
         ? record.recent
         : store.states.ownOf(record, record, runs.get(record.id)?.chunks);
-    const ownKeysOnly = results.takesOwnKeys && record.parentId === id && record.sequence > sequence;
-    use.add(record.id, record);
-    results.add(record.id, ownKeysOnly ? own : store.states.of(record, own));
-  };
-  const countedFault = countedFaults(parts, wait);
-  const remaining: string[] = [];
-  let earliest: RunRecord | undefined;
-  let uncounted = wait.tally?.succeeded ?? 0;
-  let hasRerun = false;
-  const reopened = isWide(dependencies, environment) ? new Set<string>() : undefined;
-  const unwatch =
-    reopened && notices.watch((changed, outcome) => void (outcome === 'reopened' && reopened.add(changed)));
-  const standingOf = standingReader(runs, id, dependencies);
-  let isStale = false;
-  try {
-    for (const dependency of dependencies.ids) {
-      const next = standingOf(dependency);
-      const { standing, record } = next;
-      const fault = countedFault(dependency);
-      const isCounted = !fault && wasCounted(next, wait);
-      if (isCounted && standing === 'completed') {
-        uncounted--;
-        if (dependencies.mode !== 'any') add(record);
-        else if (!earliest || record.finishOrder < earliest.finishOrder) earliest = record;
-      } else if (fault || isCounted) {
-        results.addFault(
-          dependency,
-          fault?.status ?? (standing as Fault['status']),
-          fault ? fault.error : record?.error,
-        );
-        if (dependencies.mode === 'settled' && standing !== 'missing') use.add(dependency, record);
-      } else {
-        hasRerun ||= record?.sentBack !== undefined;
-        if (standing === 'unfinished' && record && step.cancelRemaining && dependency !== id)
-          remaining.push(dependency);
-      }
-      if (reopened) yield;
-    }
-    isStale =
-      (hasRerun && uncounted > 0) ||
-      (reopened !== undefined && (reopened.has(earliest?.id ?? '') || use.includesAny(reopened)));
-    if (isStale) return undefined;
-    if (earliest) add(earliest);
-    return { patch: results.toPatch(), remaining };
-  } finally {
-    unwatch?.();
-    // Also if a result is too large, since a rerun may mend that.
-    if (!isStale) remember(store, use, wait, true);
+    const ownKeysOnly = this.#results.takesOwnKeys && record.parentId === id && record.sequence > sequence;
+    this.#use.add(record.id, record);
+    this.#results.add(record.id, ownKeysOnly ? own : store.states.of(record, own));
   }
 }
 

@@ -9,7 +9,8 @@ import {
   readDependencies,
 } from '../../rules/dependencies.js';
 import { dueAt, limitAfter } from '../../rules/time.js';
-import type { Work } from '../../rules/work.js';
+import type { Soon, Work } from '../../rules/work.js';
+import { andThen, asWork } from '../../rules/work.js';
 import { MANY } from '../../store/dependents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -27,7 +28,12 @@ export interface WaitParts extends OutcomeParts {
 
 const WAITING_KINDS: readonly unknown[] = ['wait', 'child', 'script'];
 
-type Count = 'succeeded' | 'failed' | undefined;
+type Counts = Record<'succeeded' | 'failed', number>;
+type Count = keyof Counts | undefined;
+
+interface Looker {
+  look(dependency: string): Count;
+}
 
 export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitChart>> {
   const { store, states, transitions, peers, suspect } = parts;
@@ -46,22 +52,21 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
           literals,
           limits: program.limits,
         };
-        return subscribe(parts, run, readDependencies(step, waiting), step.timeoutMs);
+        return subscribe(parts, run, () => readDependencies(step, waiting), step.timeoutMs);
       },
       waiting: undefined,
-      *met(visit) {
-        const { run, program } = visit;
-        const wait = decided(store, visit);
-        const gathered = yield* gatherResults(parts, wait, program.limits);
-        if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
-        states.applyResult(visit, gathered.patch);
-        run.record.openWait = undefined;
-        if (run.suspectedAt !== undefined) store.suspects.delete(run.record.id);
-        run.suspectedAt = undefined;
-        if (gathered.remaining.length > 0)
-          peers.cancel(run.record.id, gathered.remaining, { unlessAwaited: true });
-        transitions.completeStep(run);
-      },
+      met: (visit) =>
+        andThen(gatherResults(parts, decided(store, visit), visit.program.limits), (gathered) => {
+          const { run } = visit;
+          if (gathered === undefined) return transitions.send(run, { type: 'tally.stale' });
+          states.applyResult(visit, gathered.patch);
+          run.record.openWait = run.suspectedAt = undefined;
+          if (run.hasSuspectRow) store.suspects.delete(run.record.id);
+          run.hasSuspectRow = false;
+          if (gathered.remaining.length > 0)
+            peers.cancel(run.record.id, gathered.remaining, { unlessAwaited: true });
+          transitions.completeStep(run);
+        }),
       *unmet(visit) {
         const failure = yield* faultOf(parts, decided(store, visit));
         if (failure) throw failure;
@@ -80,7 +85,7 @@ export function waitKind(parts: WaitParts): Kind<WaitStep, PhaseOf<typeof waitCh
         faults: undefined,
       };
       store.waits.put(run.record, dependencies);
-      const tally = yield* recountWait(parts, dependencies);
+      const tally = yield* asWork(recountWait(parts, dependencies));
       run.record.seenOrder = store.head.order;
       suspect(run);
       return { type: 'tally.counted', tally, wakeAt: context.wakeAt };
@@ -101,96 +106,122 @@ function decided(store: Store, { run, step }: Visit<WaitStep>): DecidedWait {
 }
 
 /** Subscribes to the runs, and tells the machine how many have finished already. */
-export function* subscribe(
+export function subscribe(
   parts: WaitParts,
   run: Run,
-  read: Work<ListedDependencies>,
+  read: () => Soon<ListedDependencies>,
   timeoutMs: number | undefined,
-): Work {
+): Soon {
   const { store, environment, transitions, peers, suspect } = parts;
-  const fetched = yield* peers.fetch(run, read);
-  if (fetched === undefined) return;
-  const listed = run.record.sentBack ? yield* withPinnedWinners(parts, run, fetched) : fetched;
-  const { context, waitCount } = run.record;
-  const wakeAt = limitAfter(environment.now(), timeoutMs);
-  const endsAt = dueAt({ wakeAt, deadlineAt: context.deadlineAt });
-  run.record.openWait = waitCount;
-  const { tally, mayBeInCycle } = yield* linkAndCount(parts, run, listed, ++store.head.order, endsAt);
-  // Outcomes still on their way to waiters are in this count already.
-  run.record.seenOrder = store.head.order;
-  transitions.send(run, { type: 'tally.counted', tally, wakeAt });
-  if (mayBeInCycle) suspect(run);
+  const { record } = run;
+  const fetched = peers.fetch(run, read);
+  const pinned = record.sentBack
+    ? andThen(fetched, (listed) => listed && withPinnedWinners(parts, run, listed))
+    : fetched;
+  return andThen(pinned, (listed) => {
+    if (listed === undefined) return;
+    const wakeAt = timeoutMs === undefined ? undefined : limitAfter(environment.now(), timeoutMs);
+    const endsAt = dueAt({ wakeAt, deadlineAt: record.context.deadlineAt });
+    record.openWait = record.waitCount;
+    const linking = new Linking(parts, run, listed, ++store.head.order, endsAt);
+    return andThen(linking.count(), (tally) => {
+      // Outcomes still on their way to waiters are in this count already.
+      record.seenOrder = store.head.order;
+      transitions.send(run, { type: 'tally.counted', tally, wakeAt });
+      if (linking.mayBeInCycle) suspect(run);
+    });
+  });
 }
 
-/** Begins the run's next wait, and links it to each of its dependencies. The tally holds as of the moment it returns. */
-export function* linkAndCount(
-  parts: WaitParts,
-  run: Run,
-  listed: ListedDependencies,
-  order: number,
-  endsAt: number | undefined,
-): Work<{ tally: Tally; mayBeInCycle: boolean }> {
-  const { store, runs, environment, transitions } = parts;
-  // First, so that it accounts for every link that a crash may leave.
-  const wait = store.waits.begin(run.record, listed, order, endsAt);
-  transitions.touch(run);
-  let { awaitsMissing } = listed;
-  let missing: Set<string> | undefined;
-  // The last run of a cycle to park finds the next one at a wait, unless that one got there during a long count.
-  let mayBeInCycle = isWide(wait, environment);
-  const tally = yield* tallyOf(parts, wait, (dependency) => {
+/** Begins the run's next wait, and links it to each of its dependencies. */
+export class Linking implements Looker {
+  mayBeInCycle: boolean;
+  readonly #wait: Wait;
+  #missing: Set<string> | undefined;
+  #hasExpected = false;
+
+  constructor(
+    private readonly parts: WaitParts,
+    private readonly run: Run,
+    listed: ListedDependencies,
+    order: number,
+    endsAt: number | undefined,
+  ) {
+    // First, so that it accounts for every link that a crash may leave.
+    this.#wait = parts.store.waits.begin(run.record, listed, order, endsAt);
+    parts.transitions.touch(run);
+    // The last run of a cycle to park finds the next one at a wait, unless that one got there during a long count.
+    this.mayBeInCycle = isWide(this.#wait, parts.environment);
+  }
+
+  /** The tally holds as of the moment that it is given. */
+  count(): Soon<Tally> {
+    return andThen(tallyOf(this.parts, this.#wait, this), (tally) => {
+      const awaitsMissing = this.#wait.awaitsMissing || this.#hasExpected;
+      if (this.#missing || awaitsMissing !== this.#wait.awaitsMissing)
+        this.parts.store.waits.put(this.run.record, {
+          ...this.#wait,
+          awaitsMissing,
+          missing: [...(this.#missing ?? [])],
+        });
+      return tally;
+    });
+  }
+
+  look(dependency: string): Count {
+    const { store, runs } = this.parts;
+    const wait = this.#wait;
     const live = runs.get(dependency);
     const record = live?.record ?? store.runs.getAwaited(dependency);
-    if (record === undefined && runs.expected.has(dependency)) awaitsMissing = true;
-    else if (record === undefined && !listed.awaitsMissing) missing = (missing ?? new Set()).add(dependency);
-    if (missing?.has(dependency)) return 'failed';
-    const dependents = store.waits.dependents.add(dependency, run.record, wait.number);
-    if (live) live.dependents = dependents;
+    if (record === undefined && runs.expected.has(dependency)) this.#hasExpected = true;
+    else if (record === undefined && !wait.awaitsMissing)
+      this.#missing = (this.#missing ?? new Set()).add(dependency);
+    if (this.#missing?.has(dependency)) return 'failed';
+    const dependents = store.waits.dependents.add(dependency, this.run.record, wait.number);
     // A run that many wait for stays in memory.
     if (live && dependents === MANY) runs.rest(live);
-    mayBeInCycle ||=
+    this.mayBeInCycle ||=
       record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
     return countOf(record, wait);
-  });
-  if (missing || awaitsMissing !== listed.awaitsMissing)
-    store.waits.put(run.record, { ...wait, awaitsMissing, missing: [...(missing ?? [])] });
-  return { tally, mayBeInCycle };
+  }
 }
 
-export function recountWait(parts: WaitParts, dependencies: Dependencies): Work<Tally> {
+export function recountWait(parts: WaitParts, dependencies: Dependencies): Soon<Tally> {
   const missing = new Set(dependencies.missing);
-  return tallyOf(parts, dependencies, (id) =>
-    missing.has(id) ? 'failed' : countOf(parts.runs.peek(id), dependencies),
-  );
+  const look = (id: string): Count =>
+    missing.has(id) ? 'failed' : countOf(parts.runs.peek(id), dependencies);
+  return tallyOf(parts, dependencies, { look });
+}
+
+function tallyOf(parts: WaitParts, wait: Dependencies, looker: Looker): Soon<Tally> {
+  const tally: Counts & Tally = emptyTally(wait.mode, wait.ids.length, wait.quorum);
+  if (isWide(wait, parts.environment)) return wideTallyOf(parts, wait, looker, tally);
+  for (const id of wait.ids) add(tally, looker.look(id), 1);
+  return tally;
 }
 
 /** Looks at each dependency, and again at any that changes meanwhile. So it holds as of the moment it returns. */
-function* tallyOf(
-  { notices, environment }: WaitParts,
-  wait: Dependencies,
-  look: (id: string) => Count,
-): Work<Tally> {
-  const counted = { succeeded: 0, failed: 0 };
-  const add = (count: Count, change: number): Count => {
-    if (count) counted[count] += change;
-    return count;
-  };
-  if (isWide(wait, environment)) {
-    const seen = new Map<string, Count>();
-    const left = new Set(wait.ids);
-    const unwatch = notices.watch((id) => void (seen.has(id) && left.add(id)));
-    try {
-      for (const id of left) {
-        yield;
-        left.delete(id);
-        add(seen.get(id), -1);
-        seen.set(id, add(look(id), 1));
-      }
-    } finally {
-      unwatch();
+function* wideTallyOf({ notices }: WaitParts, wait: Dependencies, looker: Looker, tally: Tally): Work<Tally> {
+  const seen = new Map<string, Count>();
+  const left = new Set(wait.ids);
+  const unwatch = notices.watch((id) => void (seen.has(id) && left.add(id)));
+  try {
+    for (const id of left) {
+      yield;
+      left.delete(id);
+      add(tally, seen.get(id), -1);
+      seen.set(id, add(tally, looker.look(id), 1));
     }
-  } else for (const id of wait.ids) add(look(id), 1);
-  return Object.assign(emptyTally(wait.mode, wait.ids.length, wait.quorum), counted);
+  } finally {
+    unwatch();
+  }
+  return tally;
+}
+
+function add(counts: Counts, count: Count, change: number): Count {
+  if (count === 'succeeded') counts.succeeded += change;
+  else if (count === 'failed') counts.failed += change;
+  return count;
 }
 
 function countOf(dependency: RunRecord | undefined, dependencies: Dependencies): Count {

@@ -31,7 +31,7 @@ interface Parts {
   /** Without one, each commit is a snapshot. */
   readonly hasJournal: boolean;
   hasRunningHandlers(): boolean;
-  saveNotices(): void;
+  notices(): { readonly hasUnsaved: boolean; save(): void };
   fail(error: unknown): void;
 }
 
@@ -46,6 +46,7 @@ export class Commits implements Saving, Unsaved {
   /** The store's counters as they are on disk. */
   saved: Readonly<Head>;
   onSaved: () => void = () => {};
+  beforeSnapshot: () => void = () => {};
   /** Called with each run whose finish the next commit holds. */
   onFinished: (run: Run) => void = () => {};
   #justChanged: Run[] = [];
@@ -156,7 +157,12 @@ export class Commits implements Saving, Unsaved {
 
   isHalfway(results: number): boolean {
     const left = this.#released.length + results;
-    return this.#waiting.length >= left && left >= this.#groupSize && this.isReady;
+    return (
+      this.#waiting.length >= left &&
+      left >= this.#groupSize &&
+      this.isReady &&
+      !this.parts.notices().hasUnsaved
+    );
   }
 
   get savedCount(): number {
@@ -198,7 +204,12 @@ export class Commits implements Saving, Unsaved {
     const { store, runs } = this.parts;
     const { workflow, status } = run.record;
     if (run.indexEntry?.status !== status) this.#moves.push([workflow, run.indexEntry?.status, status]);
-    run.indexEntry = store.runs.put(run.record, run.indexEntry);
+    const isFirst = run.indexEntry === undefined || !this.parts.hasJournal;
+    run.indexEntry = store.runs.put(
+      run.record,
+      run.indexEntry,
+      isFirst || run.program?.definition.keepsHistory !== true,
+    );
     run.isUnstaged = false;
     if (run.record.finishOrder > 0) this.onFinished(run);
     runs.staged(run);
@@ -212,7 +223,7 @@ export class Commits implements Saving, Unsaved {
     const { store, scheduler, environment, fail } = this.parts;
     const startedAt = environment.elapsed();
     this.stage();
-    this.parts.saveNotices();
+    this.parts.notices().save();
     this.#cancelInterval?.();
     this.#cancelInterval = undefined;
     this.begunCount++;
@@ -226,7 +237,9 @@ export class Commits implements Saving, Unsaved {
     this.#changedAt = undefined;
     if (store.journal.isEmpty) this.#journalSince = startedAt;
     const amidHandlers = this.parts.hasRunningHandlers();
-    (this.#isSnapshotDue(startedAt) ? store.snapshot(amidHandlers) : store.commit(amidHandlers)).then(() => {
+    const isSnapshot = this.#isSnapshotDue(startedAt);
+    if (isSnapshot) this.beforeSnapshot();
+    (isSnapshot ? store.snapshot(amidHandlers) : store.commit(amidHandlers)).then(() => {
       const durationMs = Math.round(environment.elapsed() - startedAt);
       this.#last = { count: this.#last.count + 1, at: environment.now(), durationMs };
       this.#committingSince = undefined;

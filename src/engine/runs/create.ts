@@ -13,9 +13,10 @@ import type { RunTrace } from '../../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../../state/layers.js';
 import { NO_LIMITS } from '../../state/measure.js';
 import { NO_LINKS } from '../../store/dependents.js';
-import { blankRecord, type RunRecord } from '../../store/run-record.js';
+import { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { Scheduler } from '../scheduler.js';
 import type { Commits } from './commits.js';
 import type { Events } from './events.js';
 import { Run } from './run.js';
@@ -51,6 +52,7 @@ interface Parts {
   readonly store: Store;
   readonly registry: Registry;
   readonly environment: Environment;
+  readonly scheduler: Scheduler;
   readonly runs: WorkingSet;
   readonly states: RunStates;
   readonly supervisor: Supervisor;
@@ -86,17 +88,19 @@ export class RunFactory {
     const edition = registry.editionOf(workflow, version) ?? stored?.edition ?? 0;
     // Not the id: were this run pruned, another could be dispatched under that.
     const nonce = environment.newId();
-    const id = chosenId ?? nonce;
+    const owner = store.runs.reserve(chosenId ?? nonce);
+    // The very string that its waiters have, which compares at once.
+    const id = owner.name;
     const record = newRecord(
       origin,
       { id, nonce, sequence: ++store.head.sequence, edition },
       first,
-      environment.now(),
+      this.parts.scheduler.now,
     );
-    const run = new Run(record, program, (program ?? refusal) && registry.revision, undefined);
-    store.runs.reserve(id);
+    const run = new Run(owner, record, program, (program ?? refusal) && registry.revision, undefined);
+
     // Nobody can be waiting for an id that has only just been made up.
-    if (chosenId === undefined || origin.parentId !== undefined) run.dependents = NO_LINKS;
+    if (chosenId === undefined || origin.parentId !== undefined) owner.dependents ??= NO_LINKS;
     runs.add(run);
 
     if (record.parentId !== undefined) store.children.add(record.parentId, record);
@@ -161,7 +165,7 @@ function newRecord(
   createdAt: number,
 ): RunRecord {
   const { workflow, version, deadlineMs, parentId, fork } = origin;
-  const record = blankRecord({ id, nonce, workflow, version, sequence, createdAt });
+  const record = new RunRecord({ id, nonce, workflow, version, sequence, createdAt });
   if (first) {
     record.step = first.name;
     record.kind = first.kind;

@@ -4,7 +4,6 @@ import { StepFailure } from '../../rules/failure.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { deadlineExceeded } from '../../rules/time.js';
 import type { Work } from '../../rules/work.js';
-import type { Environment } from '../environment.js';
 import type { Kinds } from '../kinds/kind.js';
 import type { Job, Scheduler } from '../scheduler.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
@@ -18,7 +17,7 @@ interface Parts {
   readonly kinds: Kinds;
   readonly runs: WorkingSet;
   readonly registry: Registry;
-  readonly environment: Environment;
+
   readonly scheduler: Scheduler;
   readonly transitions: Transitions;
   readonly executor: Executor;
@@ -103,7 +102,7 @@ export class Driver {
 
   #checkMayBegin(run: Run, { limits: { maxTransitions } }: Program): void {
     const { context, transitions } = run.record;
-    const now = this.parts.environment.now();
+    const { now } = this.parts.scheduler;
     run.movesAsOf(now);
     if (context.deadlineAt !== undefined && context.deadlineAt <= now)
       throw deadlineExceeded(context.deadlineAt);

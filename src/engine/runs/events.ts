@@ -6,6 +6,7 @@ import type { Decoder } from '../../state/codecs.js';
 import { copyOut } from '../../state/copy.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
+import type { Scheduler } from '../scheduler.js';
 import { harmless } from '../warnings.js';
 import type { Commits } from './commits.js';
 import type { Run } from './run.js';
@@ -36,6 +37,7 @@ export class Events {
     private readonly store: Store,
     private readonly commits: Commits,
     private readonly environment: Environment,
+    private readonly scheduler: Scheduler,
     private readonly decoder: Decoder,
   ) {}
 
@@ -52,9 +54,9 @@ export class Events {
   }
 
   record(run: Run, type: RunEventType, details?: EventDetails): void {
-    const { store, commits, environment } = this;
+    const { store, commits } = this;
     const step = details?.step ?? run.record.step;
-    const at = environment.now();
+    const at = this.scheduler.now;
     const error = details?.error;
     const brief = error && { code: error.code, message: clip(error.message, MAX_TIMELINE_MESSAGE_LENGTH) };
     store.timelines.append(

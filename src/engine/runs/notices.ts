@@ -58,20 +58,21 @@ export class Notices implements Subscriptions {
     this.#savedOrder = this.parts.store.head.order;
   }
 
+  get hasUnsaved(): boolean {
+    return this.#count > 0 && (this.#ordered.at(-1)?.order ?? 0) > this.#savedOrder;
+  }
+
   get arePending(): boolean {
     return this.#count > 0;
   }
 
   isAwaited(id: string): boolean {
-    const run = this.parts.runs.get(id);
-    const dependents = run?.dependents ?? this.parts.store.waits.dependents.listOf(id);
-    if (run) run.dependents = dependents;
-    return dependents.length > 0;
+    return this.parts.store.waits.dependents.listOf(id).length > 0;
   }
 
   post(id: string, outcome: Outcome): void {
-    const { record, movedAsOf, dependents } = this.parts.runs.get(id) as Run;
-    this.announce(record, outcome, Math.min(movedAsOf, this.parts.environment.now()), dependents);
+    const { record, movedAsOf, owner } = this.parts.runs.get(id) as Run;
+    this.announce(record, outcome, Math.min(movedAsOf, this.parts.environment.now()), owner.dependents);
   }
 
   /** For a retry or a rerun, the record must still hold how it had finished. */
@@ -86,7 +87,6 @@ export class Notices implements Subscriptions {
     record.finishOrder = isFinish ? order : 0;
     record.finishedAsOf = isFinish ? at : undefined;
     const notice = { id, outcome, order, at, fault };
-
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(id, outcome);
     this.#add(notice, waiters);
   }
@@ -125,28 +125,21 @@ export class Notices implements Subscriptions {
       first--;
     // Either list may be long, so this goes through the shorter.
     const isShorter = first === 0 || (ordered[first - 1] as Notice).order <= waiter.seenOrder;
-    const candidates = isShorter ? ordered : this.#about(awaitedIds(store, waiter));
-    let due = NONE;
-    for (let index = isShorter ? first : 0; index < candidates.length; index++) {
-      const notice = candidates[index] as Notice;
-      if (!isListening(waiter, notice) || !counts(store, waiter, notice.id) || !this.#isPending(notice))
-        continue;
-      if (due === NONE) due = [notice];
-      else (due as Notice[]).push(notice);
-    }
-    return due;
+    let due: Notice[] | undefined;
+    if (isShorter) {
+      for (let index = first; index < ordered.length; index++)
+        if (this.#isPending(ordered[index] as Notice))
+          due = withDue(store, waiter, ordered[index] as Notice, due);
+    } else
+      for (const id of awaitedIds(store, waiter))
+        for (const notice of this.#of(id)) due = withDue(store, waiter, notice, due);
+    return due === undefined ? NONE : isInOrder(due) ? due : due.sort((a, b) => a.order - b.order);
   }
 
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
   faultSeenBy({ seenOrder }: Pick<RunRecord, 'seenOrder'>, id: string): Fault | undefined {
     if (this.#count === 0) return undefined;
     return this.#of(id).find((notice) => endsCountedFault(notice, seenOrder))?.fault;
-  }
-
-  #about(ids: readonly string[]): Notice[] {
-    const notices: Notice[] = [];
-    for (const id of ids) for (const notice of this.#of(id)) notices.push(notice);
-    return notices.length > 1 ? notices.sort((a, b) => a.order - b.order) : notices;
   }
 
   #of(id: string): readonly Notice[] {
@@ -161,6 +154,21 @@ export class Notices implements Subscriptions {
     this.#count++;
     this.parts.wakeUp(notice, waiters);
   }
+}
+
+function withDue(
+  store: Store,
+  waiter: RunRecord,
+  notice: Notice,
+  due: Notice[] | undefined,
+): Notice[] | undefined {
+  if (!isListening(waiter, notice) || !counts(store, waiter, notice.id)) return due;
+  due?.push(notice);
+  return due ?? [notice];
+}
+
+function isInOrder(notices: readonly Notice[]): boolean {
+  return notices.every(({ order }, index) => index === 0 || (notices[index - 1] as Notice).order < order);
 }
 
 /** What happened after a waiter's time was up does not count, even if its timer has yet to fire. */

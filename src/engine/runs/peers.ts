@@ -1,7 +1,7 @@
 import type { ListedDependencies } from '../../rules/dependencies.js';
 import type { LiteralIds } from '../../rules/literal-ids.js';
 import type { Program } from '../../rules/registry.js';
-import type { Work } from '../../rules/work.js';
+import type { Soon, Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import type { Run } from './run.js';
 
@@ -23,7 +23,11 @@ export interface Peers {
    * The wait's dependencies, once their records can be read. Until then undefined: the run is advanced again.
    * `call` is the key of a script's call, or the id of a child that is to be undone.
    */
-  fetch(waiter: Run, read: Work<ListedDependencies>, call?: string): Work<ListedDependencies | undefined>;
+  fetch(
+    waiter: Run,
+    read: () => Soon<ListedDependencies>,
+    call?: string,
+  ): Soon<ListedDependencies | undefined>;
   /** Cancels those that are unfinished, for the run with that id. */
   cancel(id: string, ids: readonly string[], options: { unlessAwaited: boolean }): void;
 }

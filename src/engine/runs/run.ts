@@ -3,8 +3,8 @@ import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { Step } from '../../definition/definition.js';
 import type { Program } from '../../rules/registry.js';
 import type { Layer } from '../../state/layers.js';
-import type { Listed } from '../../store/dependents.js';
 import type { IndexEntry } from '../../store/index-entry.js';
+import type { Owner } from '../../store/owners.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Chunk } from '../../store/states.js';
 import type { Job } from '../scheduler.js';
@@ -62,7 +62,6 @@ export class Run {
   isRecent = false;
   /** The number of the commit that holds its last change. */
   lastCommit = 0;
-
   /** It has changed since the store last had its record, which the store gets after this job, or else for the commit. */
   isUnstaged = false;
   isStagedSoon = false;
@@ -71,10 +70,10 @@ export class Run {
   stagings = 0;
   /** How much of its state the next commit has been charged with. */
   unsavedBytes = 0;
-  /** The runs that have waited for it, once that has been read. Some may have been pruned since. */
-  dependents: Listed | undefined = undefined;
+
   /** When it was listed among the runs that may be in a deadlock, by the clock that never jumps. */
   suspectedAt: number | undefined = undefined;
+  hasSuspectRow = false;
 
   /** It was read from the store, and not made by this engine just now. */
   readonly wasLoaded: boolean;
@@ -82,6 +81,7 @@ export class Run {
   movedAsOf: number;
 
   constructor(
+    readonly owner: Owner,
     readonly record: RunRecord,
     /** Undefined while the code it needs is missing. */
     public program: Program | undefined,
@@ -91,7 +91,6 @@ export class Run {
     public indexEntry: IndexEntry | undefined,
   ) {
     this.wasLoaded = indexEntry !== undefined;
-
     this.movedAsOf = record.updatedAt;
   }
 

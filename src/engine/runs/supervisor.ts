@@ -23,6 +23,8 @@ export class Supervisor {
         systemId: 'supervisor',
       },
     );
+    // Nothing reads the system's list of actors, and each old table of that map would keep its actors from dying young.
+    Object.assign(this.actor.system, { _register: (sessionId: string) => sessionId, _unregister() {} });
     // It reads the store, so damage can surface inside it.
     this.actor.subscribe({ error: fail });
     this.actor.start();

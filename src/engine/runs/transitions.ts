@@ -10,7 +10,7 @@ import { PARKED, statusAt } from '../../rules/status.js';
 import { EMPTY_LAYER, type Layer, overlay } from '../../state/layers.js';
 import type { Store } from '../../store/store.js';
 import type { Undo } from '../../store/undos.js';
-import type { Environment } from '../environment.js';
+import type { Scheduler } from '../scheduler.js';
 import type { Executor } from '../tasks/executor.js';
 import type { Attempt } from '../tasks/task.js';
 import type { Commits } from './commits.js';
@@ -24,7 +24,7 @@ const SUCCEEDED = { type: 'step.succeeded' } as const;
 
 interface Parts {
   readonly store: Store;
-  readonly environment: Environment;
+  readonly scheduler: Scheduler;
   readonly supervisor: Supervisor;
   readonly commits: Commits;
   readonly executor: Executor;
@@ -94,7 +94,7 @@ export class Transitions {
   }
 
   touch(run: Run): void {
-    run.record.updatedAt = this.parts.environment.now();
+    run.record.updatedAt = this.parts.scheduler.now;
     this.parts.commits.markDirty(run);
   }
 

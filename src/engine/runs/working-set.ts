@@ -37,10 +37,10 @@ export class WorkingSet implements RunSource {
   readonly expected = new ExpectedRuns();
   /** Replays take their room from the runs at rest. */
   readonly replays: ReplayRoom;
-  readonly #runs = new Map<string, Run>();
+
   /** One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new RestingRuns();
-  /** The runs that finished last, of those that have waiters. */
+  /** The runs that finished last, of those that have waiters or a parent. */
   readonly #finished = new Denque<string>();
   /** The runs that the last crash interrupted, until they are read, and how many there were. */
   readonly #crash = { ids: new Set<string>(), runs: 0, suspects: 0 };
@@ -57,16 +57,16 @@ export class WorkingSet implements RunSource {
   }
 
   get(id: string): Run | undefined {
-    return this.#runs.get(id);
+    return this.store.owners.get(id)?.live as Run | undefined;
   }
 
   all(): Run[] {
-    return [...this.#runs.values()];
+    return [...this.store.owners.all()].flatMap(({ live }) => (live as Run | undefined) ?? []);
   }
 
   /** Reads a record without keeping it. */
   peek(id: string): RunRecord | undefined {
-    return this.#runs.get(id)?.record ?? this.store.runs.get(id);
+    return this.get(id)?.record ?? this.store.runs.get(id);
   }
 
   /** The same, for a sweep, which passes over a damaged run. */
@@ -76,12 +76,12 @@ export class WorkingSet implements RunSource {
 
   /** For an id that a link vouches for. */
   require(id: string): RunRecord {
-    return this.#runs.get(id)?.record ?? this.store.runs.require(id);
+    return this.get(id)?.record ?? this.store.runs.require(id);
   }
 
   /** Brings a run into memory. It may leave again whenever the caller yields, unless it is held, or has changed and is neither finished nor blocked. */
   load(id: string): Run | undefined {
-    const known = this.#runs.get(id);
+    const known = this.get(id);
     if (known) return known;
     const record = this.store.runs.get(id);
     return record && this.admit(record);
@@ -89,7 +89,7 @@ export class WorkingSet implements RunSource {
 
   /** The same, for a record that `peek` has just given. */
   admit(record: RunRecord): Run {
-    const known = this.#runs.get(record.id);
+    const known = this.get(record.id);
     if (known) return known;
     const { registry } = this;
     const reason = registry.whyStopped(record, unfinishedBranchesOf(this.store, record));
@@ -98,7 +98,13 @@ export class WorkingSet implements RunSource {
       isFinished(record.status) ||
       (reason === record.blockedReason && !(canRun && registry.isBehind(record)));
     const program = canRun ? registry.get(record.workflow, record.version) : undefined;
-    const run = new Run(record, program, isSettled ? registry.revision : undefined, indexEntryOf(record));
+    const run = new Run(
+      this.store.owners.open(record.id),
+      record,
+      program,
+      isSettled ? registry.revision : undefined,
+      indexEntryOf(record),
+    );
     if (this.#crash.ids.delete(record.id)) this.#blame(record);
     if (record.hasClaim) this.#noteInterruption(record);
     this.add(run);
@@ -121,16 +127,16 @@ export class WorkingSet implements RunSource {
   }
 
   add(run: Run): void {
-    this.#runs.set(run.record.id, run);
+    run.owner.live = run;
   }
 
   /** Call when a run may no longer be busy. */
   rest(run: Run): void {
+    // A new one is quicker to make than an old one is to keep.
+    if (!run.isHeld) this.releaseActor(run);
     if (!isIdle(run)) return;
     // It has parked, and so gives up its place in line.
     if (run.record.tickets.length === 0) run.allowance = 0;
-    // A new one is quicker to make than an old one is to keep.
-    this.releaseActor(run);
     // It comes back here once the store has it, if it is to stay.
     if (run.isUnstaged && run.record.finishOrder > 0) return;
     this.#resting.add(run, RUN_OVERHEAD_BYTES + (run.resident ? RESIDENT_OVERHEAD_BYTES : 0) + run.heldBytes);
@@ -138,14 +144,17 @@ export class WorkingSet implements RunSource {
 
   /** The store has its record. Call from a job of its own: any other may be using the run. */
   staged(run: Run): void {
-    const { status, finishedAsOf } = run.record;
+    const { status, finishedAsOf, parentId } = run.record;
     // Nothing moves a blocked run until a deploy, which reads it from the store.
     if ((!isFinished(status) && status !== 'blocked') || !isIdle(run)) return;
-    if (finishedAsOf === undefined) {
+    if (
+      finishedAsOf === undefined &&
+      (parentId === undefined || status === 'blocked' || !this.get(parentId))
+    ) {
       this.#drop(run);
       return;
     }
-    // Its waiters are about to read its result.
+    // Its waiters or its parent are about to read its result.
     this.rest(run);
     const oldest =
       this.#finished.push(run.record.id) > MAX_FINISHED
@@ -156,9 +165,9 @@ export class WorkingSet implements RunSource {
 
   /** False if the run has to stay in memory. */
   unload(id: string): boolean {
-    const run = this.#runs.get(id);
+    const run = this.get(id);
     if (run && this.#isAtRest(run)) this.#drop(run);
-    return !this.#runs.has(id);
+    return this.get(id) === undefined;
   }
 
   /** Call between jobs. */
@@ -185,7 +194,6 @@ export class WorkingSet implements RunSource {
     record.hasClaim = false;
     // It was ahead of all that are waiting, and its own number is lower than theirs.
     record.arrival = record.sequence;
-
     if (this.store.head.closed) return;
     record.mayHaveActed = true;
     record.recoveries++;
@@ -197,7 +205,8 @@ export class WorkingSet implements RunSource {
 
   #drop(run: Run): void {
     this.#resting.delete(run);
-    this.#runs.delete(run.record.id);
+    run.owner.live = undefined;
+    this.store.owners.release(run.owner);
     run.dropResident();
     this.releaseActor(run);
     this.left(run);

@@ -1,7 +1,7 @@
 import { isFinished } from '../../contract/statuses.js';
 import { SCHEDULE_TAG } from '../../contract/tags.js';
 import { tickAfter } from '../../rules/schedules/calendar.js';
-import { ROOM, type Work } from '../../rules/work.js';
+import { asWork, ROOM, type Work } from '../../rules/work.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { ScheduleRow } from '../../store/schedules.js';
 import type { Store } from '../../store/store.js';
@@ -118,7 +118,7 @@ export class Line {
     if (isOwed) store.schedules.settle(name, at, owedId ?? id);
     const isOwn = this.#dequeue(at);
     if (command && !starter.isTaken(id as string)) {
-      yield* starter.start(command);
+      yield* asWork(starter.start(command));
       store.schedules.markStarted(name, at);
       row.runningId = id;
       if (isOwn || at > (row.last?.at ?? -1)) row.last = { at, id: id as string };

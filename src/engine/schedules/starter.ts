@@ -11,6 +11,7 @@ import type { Registry } from '../../rules/registry.js';
 import { dayOfTick } from '../../rules/schedules/days.js';
 import { describeThrown } from '../../rules/thrown.js';
 import { admitInput } from '../../rules/values.js';
+import type { Soon } from '../../rules/work.js';
 import { awaiting, type Work } from '../../rules/work.js';
 import { Postponed } from '../commands/checked.js';
 import { dispatch, programFor, withCheckedInput } from '../commands/dispatch.js';
@@ -94,7 +95,7 @@ export class Starter {
   }
 
   /** For what `prepare` has just given, if its id is still free. Then it does not yield. */
-  start(command: DispatchCommand): Work<unknown> {
+  start(command: DispatchCommand): Soon<unknown> {
     return dispatch(this.parts, command);
   }
 

@@ -17,6 +17,8 @@ const DELAY_MS = 500;
 // A search of a huge graph is followed by a longer pause, so searching never takes most of the engine's time.
 const DELAY_MS_PER_LINK = 0.05;
 const BATCHES_PER_SEARCH = 256;
+/** No run has this id. As a suspect it stands for every run in the journal. */
+const UNSAVED = '';
 
 interface Parts {
   readonly kinds: Kinds;
@@ -24,7 +26,6 @@ interface Parts {
   readonly environment: Environment;
   readonly scheduler: Scheduler;
   readonly runs: WorkingSet;
-
   readonly notices: Notices;
   readonly transitions: Transitions;
   readonly catchUp: CatchUp;
@@ -36,12 +37,37 @@ export class Deadlocks {
   /** The suspects of the search that is under way, but for those that have been marked again since. */
   #searched = new Set<string>();
   #hasMore = false;
+  /** Most waits end before long, so these get their rows only from a snapshot or a search. */
+  #unsaved: string[] = [];
   #delayMs = DELAY_MS;
 
   constructor(private readonly parts: Parts) {}
 
   restore(): void {
-    if (!this.parts.store.suspects.keys().next().done) this.#schedule(0);
+    const { store } = this.parts;
+    if (!store.suspects.keys().next().done) this.#schedule(0);
+  }
+
+  /** Call before the first commit. */
+  recover(): void {
+    const { store, notices } = this.parts;
+    if (!store.suspects.has(UNSAVED)) return;
+    for (const { name, record } of [...store.owners.all()])
+      if (record && notices.isAwaited(name)) this.#mark(name);
+    store.suspects.delete(UNSAVED);
+  }
+
+  /** Gives rows to the suspects that are still waiting, and have been since that time. */
+  save(since = Infinity): void {
+    const { store, runs } = this.parts;
+    if (this.#unsaved.length === 0) return;
+    this.#unsaved = this.#unsaved.filter((id) => {
+      const run = runs.get(id);
+      if ((run?.suspectedAt ?? since) > since) return true;
+      if (run ? run.suspectedAt !== undefined || run.wasLoaded : store.runs.mayWait(id)) this.#mark(id);
+      return false;
+    });
+    if (this.#unsaved.length === 0) store.suspects.delete(UNSAVED);
   }
 
   /** For a run that has parked, or has lost one of its ways out. */
@@ -49,13 +75,17 @@ export class Deadlocks {
     const { record } = run;
     const isWaiting = waitsForRuns(record) && record.context.wakeAt === undefined;
     if (!isWaiting || !this.parts.notices.isAwaited(record.id)) return;
-    this.#mark(record.id);
+    // Saved with the run, so that a crash before the search does not hide the deadlock.
+    if (this.#unsaved.push(record.id) === 1) this.parts.store.suspects.put(UNSAVED, null);
+    this.#hasMore = true;
+    if (this.#searched.size > 0) this.#searched.delete(record.id);
     run.suspectedAt ??= this.parts.environment.elapsed();
     this.#schedule(this.#delayMs);
   }
 
-  // Saved with the run, so that a crash before the search does not hide the deadlock.
   #mark(id: string): void {
+    const run = this.parts.runs.get(id);
+    if (run) run.hasSuspectRow = true;
     this.parts.store.suspects.put(id, null);
     if (this.#searched.size > 0) this.#searched.delete(id);
     this.#hasMore = true;
@@ -75,8 +105,8 @@ export class Deadlocks {
   }
 
   *#search(): Work {
-    this.#hasMore = false;
-
+    this.save(this.parts.environment.elapsed() - DELAY_MS);
+    this.#hasMore = this.#unsaved.length > 0;
     const suspects = yield* this.#readSuspects();
     const { cycles, stuck, cost } = yield* searchWaits(this.parts.runs, suspects);
     // Those failures may not free the rest.
@@ -95,6 +125,7 @@ export class Deadlocks {
     const latest = environment.elapsed() - DELAY_MS;
     for (const key of store.suspects.keys()) {
       yield;
+      if (key === UNSAVED) continue;
       // Most waits end before long, and need no search.
       if ((runs.get(key)?.suspectedAt ?? latest) > latest) {
         this.#hasMore = true;

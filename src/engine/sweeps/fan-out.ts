@@ -1,5 +1,6 @@
 import { inheritedTags } from '../../contract/tags.js';
 import type { ListedDependencies } from '../../rules/dependencies.js';
+import type { Soon } from '../../rules/work.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { FanOutIntent, InputPage } from '../../store/intents.js';
 import type { Store } from '../../store/store.js';
@@ -85,8 +86,8 @@ export class LocalPeers implements Peers {
     }
   }
 
-  fetch(_waiter: Run, read: Work<ListedDependencies>): Work<ListedDependencies> {
-    return read;
+  fetch(_waiter: Run, read: () => Soon<ListedDependencies>): Soon<ListedDependencies> {
+    return read();
   }
 
   cancel(id: string, ids: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {

@@ -17,8 +17,8 @@ export interface AttemptOwner extends Clock {
 
 /** A claimed task, which holds a slot until its end has been applied or it is stopped. */
 export class LocalAttempt extends Invocation<unknown> implements Attempt {
-  /** Its place among the holders of slots, while it has one. */
-  slot: number | undefined = undefined;
+  /** Among the holders of slots, while it has one. */
+  place: number | undefined = undefined;
   #watchers: readonly TaskWatcher[] | undefined;
   #streams!: StreamWriter;
   #sourceName: string | undefined;

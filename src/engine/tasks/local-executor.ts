@@ -277,7 +277,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   #start(attempt: LocalAttempt): void {
     const { slots, taps } = this.parts;
     const { queue, key } = attempt;
-    if (attempt.slot === undefined) return;
+    if (attempt.place === undefined) return;
     if (this.isClosed || queue.isHeld(key)) {
       this.#requeue(attempt);
       return;
@@ -291,7 +291,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   #report(attempt: LocalAttempt, ending: Ending<unknown>, at: number): void {
     const { run, source, task, queue, key } = attempt;
-    if (attempt.slot === undefined) return;
+    if (attempt.place === undefined) return;
     const setback = 'setback' in ending ? ending.setback : undefined;
     attempt.tellWatchers({ setback });
     this.#release(attempt);
@@ -346,7 +346,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
 
   #interrupt(attempt: LocalAttempt): void {
     const { record } = attempt.run;
-    if (attempt.slot === undefined) return;
+    if (attempt.place === undefined) return;
     if (attempt.startedAt !== undefined) {
       record.mayHaveActed = true;
       // Only crashes in a row count.

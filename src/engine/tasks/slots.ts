@@ -1,3 +1,4 @@
+import { Roster } from '../../rules/roster.js';
 import type { Environment } from '../environment.js';
 import type { Scheduler } from '../scheduler.js';
 import type { LocalAttempt } from './attempt.js';
@@ -16,7 +17,8 @@ interface Parts {
 
 /** The engine's own limits on the work in flight: how many handlers, and how much state. */
 export class Slots {
-  readonly holders: LocalAttempt[] = [];
+  readonly #roster = new Roster<LocalAttempt>();
+  readonly holders: readonly LocalAttempt[] = this.#roster.members;
 
   #totalBytes = 0;
   /** Claims that have yet to start, and those that started in this turn of the event loop. */
@@ -53,7 +55,7 @@ export class Slots {
 
   take(attempt: LocalAttempt): void {
     const { run } = attempt;
-    attempt.slot = this.holders.push(attempt) - 1;
+    this.#roster.add(attempt);
     this.#unstarted++;
     if (run.attempts.push(attempt) > 1 || run.heldBytes < COUNTED_BYTES) return;
     run.claimedBytes = run.heldBytes;
@@ -69,10 +71,7 @@ export class Slots {
 
   giveBack(attempt: LocalAttempt): void {
     const { run } = attempt;
-    const last = this.holders.pop() as LocalAttempt;
-    if (last !== attempt) this.holders[attempt.slot as number] = last;
-    last.slot = attempt.slot;
-    attempt.slot = undefined;
+    this.#roster.delete(attempt);
     if (attempt.startedAt === undefined) this.#unstarted--;
     if (run.attempts.at(-1) === attempt) run.attempts.pop();
     else run.attempts.splice(run.attempts.indexOf(attempt), 1);

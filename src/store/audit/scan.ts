@@ -1,6 +1,6 @@
 import { decodeRow, soundValue } from '../codec.js';
 import type { Database } from '../database.js';
-import { unpackRun } from '../run-packing.js';
+import { readRun } from '../run-changes.js';
 import type { RunRecord } from '../run-record.js';
 
 /** A check that is shown each run in turn. */
@@ -42,5 +42,5 @@ export function* soundRowsUnder<Value>(database: Database, prefix: string): Gene
 
 export function* allRuns(database: Database): Generator<RunRecord, void> {
   for (const { key, value } of rowsUnder(database, RUNS))
-    yield unpackRun(key.slice(RUNS.length), decodeRow(key, value) as unknown[]);
+    yield readRun(key.slice(RUNS.length), decodeRow(key, value) as unknown[]);
 }

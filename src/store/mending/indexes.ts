@@ -10,7 +10,7 @@ import { indexEntryOf } from '../index-entry.js';
 import { sortable, successor } from '../keys.js';
 import { type KeyLine, prefixOf, type QueueSummary, rankOf, UNNAMED } from '../ready.js';
 import { Rows } from '../rows.js';
-import { unpackRun } from '../run-packing.js';
+import { readRun } from '../run-changes.js';
 import type { RunRecord, Ticket } from '../run-record.js';
 import { statusPrefix, timerKey } from '../run-table.js';
 import { gatesOf, tagName } from '../search-index.js';
@@ -49,7 +49,7 @@ export const INDEXES: ReadonlyMap<string, Rebuild> = new Map<string, Rebuild>([
 export const tableOf = (key: string): string => key.slice(0, key.indexOf('/') + 1);
 
 function* soundRuns(disk: Database): Generator<RunRecord, void> {
-  for (const [id, row] of soundRowsUnder<unknown[]>(disk, 'run/')) yield unpackRun(id, row);
+  for (const [id, row] of soundRowsUnder<unknown[]>(disk, 'run/')) yield readRun(id, row);
 }
 
 function ofEachRun(rowsOf: (run: RunRecord) => Iterable<IndexRow>): Rebuild {

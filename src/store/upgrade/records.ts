@@ -4,8 +4,9 @@ import { callKey } from '../../rules/script/calls.js';
 import { newProgress } from '../../rules/script/progress.js';
 import type { State } from '../../state/state.js';
 import { packRun, unpackTickets } from '../run-packing.js';
-import { blankRecord, isAwake, type RunRecord } from '../run-record.js';
-import type { StoredEntry } from '../timeline.js';
+import { isAwake, RunRecord } from '../run-record.js';
+import type { NestedEntry } from '../timeline.js';
+import { flattened } from '../timeline.js';
 import type { StoredVisit } from '../visit.js';
 
 const ALWAYS_STORED = 14;
@@ -148,7 +149,7 @@ export function readOldRecord(id: string, row: readonly unknown[]): RunRecord {
   const [ended, unbegun, sizeBytes, retryAt] = (at[47] ?? [0, 0, 0]) as number[];
   const progress = at[54] as unknown[] | undefined;
   const run: RunRecord = {
-    ...blankRecord({ id, nonce: id, workflow: '', version: 1, sequence: 0, createdAt: 0 }),
+    ...new RunRecord({ id, nonce: id, workflow: '', version: 1, sequence: 0, createdAt: 0 }),
     ...named(PLAIN_FIELDS.map((name, position) => [name, at[position]])),
     context: {
       ...FRESH_CONTEXT,
@@ -157,7 +158,7 @@ export function readOldRecord(id: string, row: readonly unknown[]): RunRecord {
     recent: { values: at[9] as State, sizeBytes: at[10] as number },
     transitions,
     visits,
-    timeline: at[11] as StoredEntry[],
+    timeline: flattened(at[11] as NestedEntry[]),
     chunks,
     chunkCount,
     pinnedChunks,

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../../src/store/codec.js';
-import { packRun, unpackRun } from '../../../src/store/run-packing.js';
+import { readRun } from '../../../src/store/run-changes.js';
+import { packRun } from '../../../src/store/run-packing.js';
 import type { Sabotage } from '../host.js';
 import type { Untyped } from '../kinds/kind.js';
 import { acknowledgingEarly, forgetting, neverWriting } from '../sabotage.js';
@@ -30,15 +31,13 @@ const losingThePast: Sabotage = {
       const changed = new Map(writes);
       for (const [key, row] of writes) {
         const run =
-          row && key.startsWith('run/')
-            ? unpackRun(key.slice('run/'.length), decodeRow(key, row))
-            : undefined;
+          row && key.startsWith('run/') ? readRun(key.slice('run/'.length), decodeRow(key, row)) : undefined;
         if (run?.sentBack)
           changed.set(
             key,
             encodeRow(
               key,
-              packRun({ ...run, timeline: run.timeline.slice(run.timeline.length > 1 ? 1 : 0) }),
+              packRun({ ...run, timeline: run.timeline.slice(run.timeline.length > 4 ? 4 : 0) }),
             ),
           );
       }

@@ -1,6 +1,7 @@
 import type { scriptChart } from '../../../../machines/steps/script.js';
 import { cannotBeMet } from '../../../../machines/tally.js';
 import type { ScriptStep } from '../../../definition/definition.js';
+import { asWork } from '../../../rules/work.js';
 import { isSettled, type Kind, type PhaseOf } from '../kind.js';
 import { recountWait } from '../wait.js';
 import { Ledger } from './ledger.js';
@@ -46,7 +47,7 @@ export function scriptKind(parts: ScriptParts): Kind<ScriptStep, PhaseOf<typeof 
       for (const call of open.all()) {
         const isUnmet = call.decision?.as === 'unmet';
         if ((call.decision && !isUnmet) || !call.runs?.tally) continue;
-        const tally = yield* recountWait(parts, store.waits.require(run.record, call.runs.number));
+        const tally = yield* asWork(recountWait(parts, store.waits.require(run.record, call.runs.number)));
         if (isUnmet && cannotBeMet(tally)) continue;
         // The runs at fault were retried while it could not hear, and the script has yet to be told of them.
         if (isUnmet) open.undecide(call);

@@ -127,7 +127,7 @@ class StepCalls implements TaskSource {
       state: EMPTY_LAYER,
       made,
       options,
-      firstStartedAt: open?.startedAt ?? this.parts.environment.now(),
+      firstStartedAt: open?.startedAt ?? this.parts.scheduler.now,
       wasInterrupted: open?.step?.mayHaveActed ?? false,
     });
   }

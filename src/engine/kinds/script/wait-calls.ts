@@ -14,6 +14,7 @@ import { limitAfter, timeAfter } from '../../../rules/time.js';
 import { unlikeTimeout } from '../../../rules/timeouts.js';
 import { deadlock, waitTimedOut } from '../../../rules/wait-failure.js';
 import type { Work } from '../../../rules/work.js';
+import { asWork } from '../../../rules/work.js';
 import { EMPTY_LAYER, type Layer } from '../../../state/layers.js';
 import { sizeOf } from '../../../state/measure.js';
 import type { Contents } from '../../../store/mailboxes.js';
@@ -22,7 +23,7 @@ import { checkHeld, consumeSignal } from '../../runs/messages.js';
 import type { Run } from '../../runs/run.js';
 import { checkStarted, childProgram } from '../children.js';
 import { pinnedChild, withPinnedWinners } from '../remembered-waits.js';
-import { linkAndCount } from '../wait.js';
+import { Linking } from '../wait.js';
 import { faultOf, gatherResults, timeoutOf } from '../wait-outcome.js';
 import type { Ledger } from './ledger.js';
 import type { ScriptParts } from './parts.js';
@@ -57,7 +58,7 @@ export class WaitCalls {
   *open(call: Call, request: WaitRequest, isBehind: boolean): Work<boolean> {
     const isForRuns = request.kind === 'wait' || request.kind === 'child';
     const listed = isForRuns
-      ? yield* this.parts.peers.fetch(this.run, this.#list(call, request), call.key)
+      ? yield* asWork(this.parts.peers.fetch(this.run, () => this.#list(call, request), call.key))
       : undefined;
     if (isBehind || (isForRuns && listed === undefined)) return false;
     yield* this.#open(call, request, listed);
@@ -197,7 +198,7 @@ export class WaitCalls {
     const wait = open.add({ ...timed, wakeAt: undefined, runs });
     this.parts.transitions.touch(this.run);
 
-    const { tally } = yield* linkAndCount(this.parts, this.run, listed, order, timed.endsAt);
+    const tally = yield* asWork(new Linking(this.parts, this.run, listed, order, timed.endsAt).count());
     open.listed(wait);
     this.parts.transitions.touch(this.run);
     Object.assign(runs, { tally, seenOrder: store.head.order });
@@ -225,7 +226,7 @@ export class WaitCalls {
       groups: [],
       literals: undefined,
     };
-    return yield* readDependencies(request.step, { ...nothing, limits: this.program.limits });
+    return yield* asWork(readDependencies(request.step, { ...nothing, limits: this.program.limits }));
   }
 
   *#collect(open: OpenCall, step: WaitStep | ChildStep): Work<Ending | 'stale'> {
@@ -248,7 +249,7 @@ export class WaitCalls {
       if (failure) throw failure;
       return 'stale';
     }
-    const gathered = yield* gatherResults(parts, wait, this.program.limits);
+    const gathered = yield* asWork(gatherResults(parts, wait, this.program.limits));
     if (gathered?.remaining.length)
       parts.peers.cancel(waiter.id, gathered.remaining, { unlessAwaited: true });
     return gathered ? storedBy(gathered.patch) : 'stale';
