@@ -11,7 +11,7 @@ import type { Registry } from '../rules/registry.js';
 import { describeThrown } from '../rules/thrown.js';
 import { drain } from '../rules/work.js';
 import { VERBATIM } from '../state/codecs.js';
-import { pageOf } from '../store/paged-family.js';
+import { pageOf } from '../store/outcome-pages.js';
 import type { RunRecord } from '../store/run-record.js';
 import { Store } from '../store/store.js';
 import { historyOf } from '../views/history.js';

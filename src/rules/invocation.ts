@@ -72,7 +72,8 @@ export abstract class Invocation<Value> {
   #cancelTimeout: (() => void) | undefined;
   #timesOutAt = Infinity;
   /** How the handler itself ended, which a timeout or a drop does not decide, and who is waiting to hear. */
-  #actual: { readonly ending: LateEnding } | undefined;
+  #hasSettled = false;
+  #actual: LateEnding;
   #onActual: ((ending: LateEnding) => void) | undefined;
 
   constructor(
@@ -126,7 +127,7 @@ export abstract class Invocation<Value> {
   /** For a handler that has begun, and for one caller. */
   late(): NonNullable<Setback['late']> {
     const ending = new Promise<LateEnding>((resolve) => {
-      if (this.#actual) resolve(this.#actual.ending);
+      if (this.#hasSettled) resolve(this.#actual);
       else this.#onActual = resolve;
     });
     return { ending, timesOutAt: this.#timesOutAt };
@@ -185,7 +186,8 @@ export abstract class Invocation<Value> {
   }
 
   #settle(ending: LateEnding): void {
-    this.#actual = { ending };
+    this.#hasSettled = true;
+    this.#actual = ending;
     this.#onActual?.(ending);
   }
 

@@ -9,11 +9,15 @@ export interface Layer {
   readonly sizeBytes: number;
   /** The codecs that it takes to read them. Only a patch or an input tells. */
   readonly codecs?: ReadonlySet<string>;
-  /** True if nothing in them has to be escaped, which spares their encoding a look. It is not stored. */
-  readonly [IS_ORDINARY]?: boolean;
 }
 
-export const IS_ORDINARY = Symbol('is ordinary');
+/** Nothing in its values has to be escaped, which spares their encoding a look. It is stored like any other. */
+export class OrdinaryLayer implements Layer {
+  constructor(
+    readonly values: State,
+    readonly sizeBytes: number,
+  ) {}
+}
 
 export const EMPTY_LAYER: Layer = { values: EMPTY_STATE, sizeBytes: 0 };
 
@@ -29,17 +33,17 @@ export function adopt(values: State, limits: ValueLimits): Layer {
 }
 
 function layerOf(values: State, { sizeBytes, codecs, isOrdinary }: Findings): Layer {
-  return codecs ? { values, sizeBytes, codecs } : { values, sizeBytes, [IS_ORDINARY]: isOrdinary };
+  if (codecs) return { values, sizeBytes, codecs };
+  return isOrdinary ? new OrdinaryLayer(values, sizeBytes) : { values, sizeBytes };
 }
 
 export function overlay(below: Layer, above: Layer): Layer {
   if (below.sizeBytes === 0) return above;
   if (above.sizeBytes === 0) return below;
-  return {
-    values: Object.assign({}, below.values, above.values),
-    sizeBytes: below.sizeBytes + above.sizeBytes,
-    [IS_ORDINARY]: below[IS_ORDINARY] === true && above[IS_ORDINARY] === true,
-  };
+  const values = Object.assign({}, below.values, above.values);
+  const sizeBytes = below.sizeBytes + above.sizeBytes;
+  const isOrdinary = below instanceof OrdinaryLayer && above instanceof OrdinaryLayer;
+  return isOrdinary ? new OrdinaryLayer(values, sizeBytes) : { values, sizeBytes };
 }
 
 /** Later layers win. */

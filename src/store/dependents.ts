@@ -2,7 +2,7 @@ import { decodeRow, encodeRow } from './codec.js';
 import { readValues, ValueLog } from './messagepack.js';
 import type { Owner } from './owners.js';
 import { Relation, type Relative } from './relation.js';
-import type { Rows, Section } from './rows.js';
+import type { Keeper, Rows } from './rows.js';
 
 /** Stands in place of the list of a run that has many dependents. Each of them has a row. */
 export const MANY = 'many';
@@ -23,7 +23,7 @@ const REMOVED = -1;
 export const NO_LINKS: LinkList = [];
 
 /** From an id to the runs that wait or waited for it. Most have a few, which share one row. */
-export class Dependents implements Section {
+export class Dependents implements Keeper {
   readonly #crowds: Relation<number>;
   readonly #watchers = new Set<(id: string) => void>();
 
@@ -35,7 +35,6 @@ export class Dependents implements Section {
     // The journal has links, from which these rows follow.
     this.#crowds = new Relation(rows, 'dependent', () => {});
     rows.journal('links', this);
-    rows.dependents = this;
   }
 
   listOf(id: string): Listed {
@@ -136,6 +135,7 @@ export class Dependents implements Section {
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
+    if (!owner.hasUnsavedDependents) return;
     const key = keyOf(owner.name);
     writes.set(key, owner.dependents?.length ? encodeRow(key, owner.dependents) : undefined);
     owner.hasUnsavedDependents = false;

@@ -1,7 +1,7 @@
 import { allIds } from '../rules/literal-ids.js';
 import type { Work } from '../rules/work.js';
 import type { CleanUpIntent } from './intents.js';
-import { PAGE_PLACES, pageOf } from './paged-family.js';
+import { PAGE_PLACES, pageOf } from './outcome-pages.js';
 import type { RunRecord } from './run-record.js';
 import type { Store } from './store.js';
 

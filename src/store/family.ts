@@ -59,7 +59,7 @@ export class Family<Value> implements RowKind {
   readonly #readAhead: ReadAhead<Value> | undefined;
 
   constructor(
-    protected readonly common: Common,
+    private readonly common: Common,
     private readonly layout: Layout<Value>,
   ) {
     this.#holdsValues = layout.isFleeting === true || layout.derive !== undefined;
@@ -75,26 +75,26 @@ export class Family<Value> implements RowKind {
   get(owner: string, key: Key, blamed?: string): Value | undefined {
     this.layout.derive?.();
     const change = this.changed(owner, key);
-    if (change === undefined) return this.#isNew(owner) ? undefined : this.stored(owner, key, blamed);
+    if (change === undefined) return this.#isNew(owner) ? undefined : this.#stored(owner, key, blamed);
     if (this.#holdsValues || change.value === undefined) return change.value as Value | undefined;
-    return this.unpack(decodeRow(this.rowKeyOf(owner, key), change.value as Uint8Array, blamed));
+    return this.unpack(decodeRow(this.#rowKeyOf(owner, key), change.value as Uint8Array, blamed));
   }
 
   /** As the last snapshot left it. */
-  protected stored(owner: string, key: Key, blamed?: string): Value | undefined {
-    const rowKey = this.rowKeyOf(owner, key);
+  #stored(owner: string, key: Key, blamed?: string): Value | undefined {
+    const rowKey = this.#rowKeyOf(owner, key);
     const row = this.common.database.get(rowKey);
     return row && this.unpack(decodeRow(rowKey, row, blamed));
   }
 
-  protected rowKeyOf(owner: string, key: Key): string {
+  #rowKeyOf(owner: string, key: Key): string {
     return joined(this.layout.prefixOf(owner), key);
   }
 
   /** For a row that another row says is there. */
   require(owner: string, key: Key, blamed?: string): Value {
     const value = this.get(owner, key, blamed);
-    if (value === undefined) throw badRow(this.rowKeyOf(owner, key), 'is missing', blamed);
+    if (value === undefined) throw badRow(this.#rowKeyOf(owner, key), 'is missing', blamed);
     return value;
   }
 
@@ -103,7 +103,7 @@ export class Family<Value> implements RowKind {
     try {
       return this.get(owner, key);
     } catch (error) {
-      return warnIfBad(this.rowKeyOf(owner, key), error);
+      return warnIfBad(this.#rowKeyOf(owner, key), error);
     }
   }
 
@@ -111,12 +111,12 @@ export class Family<Value> implements RowKind {
     this.layout.derive?.();
     const change = this.changed(owner, key);
     if (change || this.#isNew(owner)) return change?.value !== undefined;
-    return this.common.database.get(this.rowKeyOf(owner, key)) !== undefined;
+    return this.common.database.get(this.#rowKeyOf(owner, key)) !== undefined;
   }
 
   /** Whether the row has this very value. */
   holds(owner: string, key: Key, value: Value): boolean {
-    const rowKey = this.rowKeyOf(owner, key);
+    const rowKey = this.#rowKeyOf(owner, key);
     const change = this.changed(owner, key);
     const row = change ? this.#rowOf(rowKey, change.value) : this.common.database.get(rowKey);
     return row !== undefined && Buffer.compare(row, this.#encode(rowKey, value)) === 0;
@@ -282,7 +282,7 @@ export class Family<Value> implements RowKind {
   }
 
   #toHold(owner: string, key: Key, value: Value): Held {
-    return this.#holdsValues ? value : this.#encode(this.rowKeyOf(owner, key), value);
+    return this.#holdsValues ? value : this.#encode(this.#rowKeyOf(owner, key), value);
   }
 
   #rowOf(rowKey: string, held: Held): Uint8Array | undefined {

@@ -1,10 +1,8 @@
 import { unlessDamaged } from '../rules/refusals.js';
 import type { CallOutcome, Ending } from '../rules/script/calls.js';
 import { leftOut } from '../rules/script/saved-calls.js';
-import { sizeOf } from '../state/measure.js';
-import type { Family } from './family.js';
 import type { LargeValues } from './large-values.js';
-import { PagedFamily, pageOf } from './paged-family.js';
+import { OutcomePages } from './outcome-pages.js';
 import type { Rows } from './rows.js';
 
 /** The number of its large value, a list of a small one, or any other ending as it is. */
@@ -31,10 +29,6 @@ export type StoredOutcome = readonly [
 
 // A value up to this size takes no more than the rest of its outcome.
 const SMALL_VALUE_BYTES = 256;
-// About what the rest takes.
-const OUTCOME_BYTES = 48;
-
-export const outcomePageKey = (id: string, place: number): string => `part/${id}\0calls/${pageOf(place)}`;
 
 /** The number of the outcome's large value, if it has one. */
 export const largeValueIn = (stored: StoredOutcome | undefined): number | undefined =>
@@ -42,19 +36,13 @@ export const largeValueIn = (stored: StoredOutcome | undefined): number | undefi
 
 /** How the calls of runs' scripts ended, by place. */
 export class Outcomes {
-  readonly #pages: Family<StoredOutcome>;
+  readonly #pages: OutcomePages<StoredOutcome>;
 
   constructor(
     rows: Rows,
     private readonly values: LargeValues,
   ) {
-    const layout = {
-      name: 'calls',
-      prefixOf: (id: string) => `part/${id}\0calls`,
-      belongsToRuns: true,
-      isFleeting: true,
-    };
-    this.#pages = rows.family<StoredOutcome>(layout, PagedFamily);
+    this.#pages = new OutcomePages(rows);
   }
 
   get(id: string, place: number): CallOutcome | undefined {
@@ -80,16 +68,7 @@ export class Outcomes {
 
   /** For a place that has none. */
   add(id: string, place: number, outcome: CallOutcome): void {
-    const stored = this.#pack(outcome);
-    const ending = stored[7];
-    const isUsual = typeof ending !== 'object' || Array.isArray(ending);
-    const sizeBytes = typeof ending === 'number' ? 0 : isUsual ? stored[6] : sizeOf(ending);
-    this.#pages.add(
-      id,
-      place,
-      stored,
-      OUTCOME_BYTES + sizeBytes + (outcome.signature?.inputs?.length ?? 0) * OUTCOME_BYTES,
-    );
+    this.#pages.set(id, place, this.#pack(outcome));
   }
 
   put(id: string, place: number, outcome: CallOutcome): void {
@@ -98,9 +77,10 @@ export class Outcomes {
   }
 
   delete(id: string, place: number): void {
-    const remove = (): void => this.#pages.delete(id, place);
+    const remove = (): void => this.#pages.set(id, place, undefined);
     const stored = unlessDamaged(() => this.#pages.get(id, place), remove);
-    if (typeof stored?.[7] === 'number') this.values.delete(stored[7]);
+    const large = largeValueIn(stored);
+    if (large !== undefined) this.values.delete(large);
     if (stored) remove();
   }
 

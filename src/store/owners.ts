@@ -1,5 +1,6 @@
 import { ChangedRows } from './changes.js';
 import type { Database } from './database.js';
+import { NO_PIECE } from './piece-log.js';
 
 /** What the families of one store have in common. */
 export interface Common {
@@ -44,6 +45,8 @@ export class Owner {
   /** The runs that have waited for it, once that has been read. Some may have been pruned since. */
   dependents: readonly (string | number | null)[] | 'many' | undefined = undefined;
   hasUnsavedDependents = false;
+  /** The last of its script's outcomes that no snapshot has, in their log. */
+  lastOutcome = NO_PIECE;
   /** The run, while a host has it in memory. */
   live: object | undefined = undefined;
 

@@ -1,10 +1,10 @@
-import { IS_ORDINARY } from '../state/layers.js';
+import { OrdinaryLayer } from '../state/layers.js';
 import { badRow, decodeRow } from './codec.js';
 import type { IndexEntry } from './index-entry.js';
 import { writeList } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
-import { NO_PIECE, RecordLog } from './record-log.js';
-import type { Records, Section } from './rows.js';
+import { NO_PIECE, PieceLog } from './piece-log.js';
+import type { Keeper } from './rows.js';
 import type { StoredRun } from './run-changes.js';
 import { readRun, Written } from './run-changes.js';
 import { STATE } from './run-packing.js';
@@ -13,7 +13,7 @@ import type { RunRecord } from './run-record.js';
 // A run that is listed already will leave one row of an index for another.
 const ROWS_OF_A_MOVE = 3;
 // Past these a record is written whole again, so that its row stays quick to read.
-const MAX_CHANGES = 7;
+const MAX_CHANGES = 15;
 const MAX_CHANGE_BYTES = 1024;
 
 const keyOf = (id: string): string => `run/${id}`;
@@ -50,8 +50,8 @@ interface Listener {
 }
 
 /** Runs' records. One is written whole when it first changes after a snapshot, and then as changes. */
-export class RecordRows implements Records, Section {
-  readonly #log = new RecordLog();
+export class RecordRows implements Keeper {
+  readonly #log = new PieceLog();
   /** An id and a length for each piece that the next commit holds. That of a change is negative, and that of a deletion zero. */
   #pending: (string | number)[] = [];
 
@@ -94,7 +94,7 @@ export class RecordRows implements Records, Section {
   put(held: HeldRecord, run: RunRecord, isLast: boolean, forgets: boolean): void {
     const written = held.written ?? new Written();
     const isChange = held.written !== undefined && held.changesLeft-- > 0 && held.bytesLeft > 0 && !forgets;
-    const ordinary = run.recent[IS_ORDINARY] ? (isChange ? 0 : STATE) : -1;
+    const ordinary = run.recent instanceof OrdinaryLayer ? (isChange ? 0 : STATE) : -1;
     const piece = writeList(isChange ? written.change(run) : written.whole(run), ordinary);
     if (isChange) held.bytesLeft -= piece.length;
     else {
@@ -133,7 +133,8 @@ export class RecordRows implements Records, Section {
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
-    const held = owner.record as HeldRecord;
+    const held = owner.record as HeldRecord | undefined;
+    if (!held?.isUnsaved) return;
     const key = keyOf(held.id);
     held.row = this.#rowOf(key, held);
     if (held.row || held.mayBeOnDisk) writes.set(key, held.row);
@@ -153,7 +154,10 @@ export class RecordRows implements Records, Section {
   }
 
   #rowOf(key: string, { lastPiece, row }: HeldRecord): Uint8Array | undefined {
-    return lastPiece === NO_PIECE ? row : this.#log.rowOf(key, lastPiece);
+    if (lastPiece === NO_PIECE) return row;
+    const pieces: number[] = [];
+    for (let piece = lastPiece; piece !== NO_PIECE; piece = this.#log.earlierOf(piece)) pieces.push(piece);
+    return this.#log.rowOf(key, pieces.reverse());
   }
 
   #setWritten(held: HeldRecord, written: Written | undefined): void {

@@ -10,23 +10,23 @@ export type RowChanges = (readonly [family: string, changes: readonly unknown[]]
 export const RECORDS = 'run';
 
 /** What has a place in the journal's entries. */
-export type Section = Pick<Family<never>, 'takeChanges' | 'apply'>;
+type Section = Pick<Family<never>, 'takeChanges' | 'apply'>;
 
-/** They are saved with the families, in a way of their own. */
-export interface Records {
+/** Keeps rows of one kind with their owners, in a way of its own. */
+export interface Keeper extends Section {
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void;
-  snapshotTaken(): void;
+  snapshotTaken?(): void;
+  snapshotEnded?(): void;
 }
 
 /** The families of rows that are saved together. */
 export class Rows implements Common {
   readonly owners = new Owners();
-  /** Set by the store that has them. */
-  records: Records | undefined;
-  dependents: Pick<Records, 'snapshotOf'> | undefined;
+
   readonly pending: Amount = { rows: 0, bytes: 0 };
   readonly unsaved: Amount = { rows: 0, bytes: 0 };
   readonly #sections = new Map<string, Section>();
+  readonly #keepers: Keeper[] = [];
   readonly #families = new Map<string, Family<never>>();
 
   constructor(
@@ -35,16 +35,17 @@ export class Rows implements Common {
   ) {}
 
   /** The same name gives the same family. */
-  family<Value>(layout: Layout<Value>, Kind: typeof Family<Value> = Family): Family<Value> {
-    const family = this.#families.get(layout.name) ?? new Kind(this, layout);
+  family<Value>(layout: Layout<Value>): Family<Value> {
+    const family = this.#families.get(layout.name) ?? new Family(this, layout);
     this.#families.set(layout.name, family as Family<never>);
     if (!layout.derive) this.#sections.set(layout.name, family);
     return family as Family<Value>;
   }
 
-  /** For changes that are no family's rows. */
-  journal(name: string, section: Section): void {
-    this.#sections.set(name, section);
+  /** `name` is what the journal calls its changes. */
+  journal(name: string, keeper: Keeper): void {
+    this.#sections.set(name, keeper);
+    this.#keepers.push(keeper);
   }
 
   takeChanges(): RowChanges {
@@ -65,19 +66,18 @@ export class Rows implements Common {
 
   snapshotInto(writes: Map<string, Uint8Array | undefined>): void {
     for (const family of this.#families.values()) family.snapshotInto(writes);
-
-    for (const section of this.#sections.values()) if (!(section instanceof Family)) section.takeChanges();
+    for (const keeper of this.#keepers) keeper.takeChanges();
     for (const owner of this.owners.takeUnsaved()) {
-      if (owner.record?.isUnsaved) this.records?.snapshotOf(owner, writes);
-      if (owner.hasUnsavedDependents) this.dependents?.snapshotOf(owner, writes);
+      for (const keeper of this.#keepers) keeper.snapshotOf(owner, writes);
       for (let { rows } = owner; rows; rows = rows.next) rows.kind.snapshotOf(owner.name, rows, writes);
     }
-    this.records?.snapshotTaken();
+    for (const keeper of this.#keepers) keeper.snapshotTaken?.();
     this.pending.rows = this.pending.bytes = this.unsaved.rows = this.unsaved.bytes = 0;
   }
 
   snapshotEnded(): void {
     for (const family of this.#families.values()) family.snapshotEnded();
+    for (const keeper of this.#keepers) keeper.snapshotEnded?.();
     this.owners.snapshotEnded();
   }
 

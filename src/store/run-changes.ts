@@ -17,7 +17,7 @@ import { packWait } from './wait.js';
 /** From one row of a run to the next: a tail for each of its lists, and then the fields that differ, each after its number. */
 export type RunChange = readonly unknown[];
 
-/** A row alone, or a list of a row and the changes to it. */
+/** A list of a row and the changes to it, or a row alone. */
 export type StoredRun = RunRow | readonly [RunRow, ...RunChange[]];
 
 /** How many members stay, and then those that follow them. Zero if the list is as it was. */

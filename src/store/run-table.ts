@@ -74,7 +74,7 @@ export class RunTable {
         held.entry = undefined;
       },
     });
-    rows.records = this.#records;
+
     rows.journal(RECORDS, this.#records);
   }
 

@@ -5,6 +5,7 @@ import { StepFailure } from '../../rules/failure.js';
 import type { HandlerCode, Output } from '../../rules/handlers.js';
 import { presentName } from '../../rules/identity.js';
 import { isSameList, piecesPatch } from '../../rules/items.js';
+import type { StepRequest } from '../../rules/script/arguments.js';
 import { compensateOf, RESULT_KEY } from '../../rules/script/arguments.js';
 import { callKey, callRole, slotOf } from '../../rules/script/calls.js';
 import type { Call } from '../../rules/script/made-call.js';
@@ -21,7 +22,7 @@ import { STRAGGLER_PATIENCE_MS, settled } from '../runs/stragglers.js';
 import { codeIsGone, pathKey, type Survey, workKey } from '../runs/undo-stack.js';
 import { type CleanUp, CleanUpTask } from './clean-up.js';
 import type { ScriptParts } from './script/parts.js';
-import { codeOfCall, type StepRequest } from './script/step-calls.js';
+import { codeOfCall } from './script/step-calls.js';
 import { type FoundCall, UndoSearch } from './script/undoing.js';
 
 type Entry = Undo & { readonly index: number };

@@ -27,7 +27,7 @@ import type { CallMethod } from './calls.js';
 
 /** A call's checked arguments. Each is read as the declared step of the same kind would be, into such a step. */
 export type CallRequest = { readonly signal?: AbortSignal | undefined } & (
-  | { readonly kind: 'step'; readonly step: HandlerStep; readonly queueKey: string | undefined }
+  | StepRequest
   | { readonly kind: 'delay'; readonly until: { readonly at: number } | { readonly afterMs: number } }
   | {
       readonly kind: 'start';
@@ -40,6 +40,15 @@ export type CallRequest = { readonly signal?: AbortSignal | undefined } & (
   | { readonly kind: 'signal'; readonly step: SignalStep }
   | { readonly kind: 'gate'; readonly step: GateStep; readonly prompt: unknown }
 );
+
+export class StepRequest {
+  readonly kind = 'step';
+
+  constructor(
+    readonly step: HandlerStep,
+    readonly queueKey: string | undefined,
+  ) {}
+}
 
 /** The key under which such a step would store what its call resolves to. */
 export const RESULT_KEY = '_value';
@@ -97,7 +106,7 @@ const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
   step(given) {
     const { queueKey, args: _args, ...rest } = readOptions(given.args[1], STEP, given.where);
     const options = { ...rest, queueKey: queueKey && (() => queueKey) };
-    return { kind: 'step', queueKey, step: handlerStep(draftOf(given), given.name, given.args[0], options) };
+    return new StepRequest(handlerStep(draftOf(given), given.name, given.args[0], options), queueKey);
   },
   delay({ args: [until, options], where }) {
     const { signal } = readOptions(options, { signal: abortSignal }, where);

@@ -12,7 +12,7 @@ import { isolated } from '../isolation.js';
 import { LeanMap } from '../lean-map.js';
 import type { Program } from '../registry.js';
 import { admitObject, asRejection } from '../values.js';
-import { type CallRequest, optionOf, readCall } from './arguments.js';
+import { type CallRequest, optionOf, readCall, StepRequest } from './arguments.js';
 import {
   CALL_METHODS,
   type CallId,
@@ -22,7 +22,7 @@ import {
   type Ending,
   type Signature,
 } from './calls.js';
-import { type Call, CallPromise, handlerCall } from './made-call.js';
+import { Call, handlerCall } from './made-call.js';
 import { contain, errorsBehind, rejectAlone, type Unhandled } from './rejections.js';
 import { signatureOf } from './signatures.js';
 
@@ -249,33 +249,14 @@ export class Execution {
       if (!isSaved(key) && !method.startsWith('wait'))
         return this.#refuse(asRejection(this.#where({ name, occurrence }), error), name);
     }
-    let resolve!: Call['resolve'];
-    let reject!: Call['reject'];
-    const promise = new CallPromise((onValue, onError) => {
-      resolve = onValue;
-      reject = onError;
-    });
-
-    const call = {
-      name,
-      occurrence,
-      key,
-      method,
-      after: this.#lastPlace,
-      request,
-      signature,
-      lineage: undefined,
-      promise,
-      resolve,
-      reject,
-    };
+    const call = new Call(name, occurrence, key, method, this.#lastPlace, request, signature);
     this.#open.set(call, call);
     if (this.#made.length > 0) this.#made.push(call);
     else {
       this.#made = [call];
       this.host.changed();
     }
-    return promise;
+    return call.promise;
   }
 
   /** A loop makes the same few steps again and again, which mostly differ only in their handlers. */
@@ -285,12 +266,11 @@ export class Execution {
     const options = args[1];
     const isPlain = method === 'step' && typeof handler === 'function' && arePlainOptions(options);
     const known = isPlain ? this.#plainSteps.get(name) : undefined;
-    if (known && areIdentical(known.options, options))
-      return {
-        kind: 'step',
-        queueKey: known.options?.queueKey as string | undefined,
-        step: { ...known.step, handler: handler as never },
-      };
+    if (known && areIdentical(known.options, options)) {
+      const step = { ...known.step };
+      step.handler = handler as never;
+      return new StepRequest(step, known.options?.queueKey as string | undefined);
+    }
     const request = readCall(method, { program: this.host.program, name, args, where: this.#where(call) });
     if (isPlain && request.kind === 'step' && this.#plainSteps.size < MAX_PLAIN_STEPS)
       this.#plainSteps.set(name, {

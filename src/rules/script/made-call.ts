@@ -32,19 +32,29 @@ export class CallPromise extends Promise<unknown> {
 }
 
 /** A call that the script has made, and has yet to hear the end of. */
-export interface Call extends CallId {
-  readonly key: string;
-  readonly method: CallMethod;
-  /** The place of the last outcome that the script had been given. */
-  readonly after: number;
-  /** Undefined for a saved call, unless it has an undo. */
-  readonly request: CallRequest | undefined;
-  readonly signature: Signature | undefined;
+export class Call implements CallId {
   /** Set by its replay. */
-  lineage: Lineage | undefined;
-  readonly promise: CallPromise;
+  lineage: Lineage | undefined = undefined;
   /** The refusal of a call that came from within its handler. */
-  nested?: string;
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
+  nested: string | undefined = undefined;
+  resolve!: (value: unknown) => void;
+  reject!: (error: unknown) => void;
+  readonly promise: CallPromise;
+
+  constructor(
+    readonly name: string,
+    readonly occurrence: number,
+    readonly key: string,
+    readonly method: CallMethod,
+    /** The place of the last outcome that the script had been given. */
+    readonly after: number,
+    /** Undefined for a saved call, unless it has an undo. */
+    readonly request: CallRequest | undefined,
+    readonly signature: Signature | undefined,
+  ) {
+    this.promise = new CallPromise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+  }
 }

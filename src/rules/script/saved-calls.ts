@@ -49,7 +49,7 @@ export class SavedCalls {
   }
 
   hasEnded(key: string): boolean {
-    return this.#byKey.get(key)?.ended !== undefined;
+return this.#newest !== undefined && this.#byKey.get(key)?.ended !== undefined;
   }
 
   /** Whether the replay has yet to make the call that was added last. */
@@ -66,6 +66,7 @@ export class SavedCalls {
   }
 
   take(key: string): SavedCall | undefined {
+if (this.#newest === undefined) return undefined;
     const saved = this.#byKey.get(key);
     this.#byKey.delete(key);
     return saved;
@@ -81,7 +82,8 @@ export class SavedCalls {
 
   /** The call that is not the one which was saved, if making this one shows that there is such a call. */
   conflictAt(call: Call, saved: SavedCall | undefined): readonly [Call, Difference] | undefined {
-    const doubt = this.#doubts.get(call.name);
+    if (this.#newest === undefined) return undefined;
+const doubt = this.#doubts.get(call.name);
     const difference = saved && differenceOf(saved.call, call);
     if (doubt || !difference) return doubt;
     if (!difference.isForRepeats) return [call, difference];

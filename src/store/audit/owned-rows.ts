@@ -3,7 +3,7 @@ import { quote } from '../../contract/text.js';
 import { allIds } from '../../rules/literal-ids.js';
 import type { OpenCall } from '../../rules/script/calls.js';
 import { sortable } from '../keys.js';
-import { PAGE_PLACES } from '../paged-family.js';
+import { PAGE_PLACES } from '../outcome-pages.js';
 import { prefixOf, rankOf } from '../ready.js';
 import type { RunRecord } from '../run-record.js';
 import { gatesOf, tagName } from '../search-index.js';

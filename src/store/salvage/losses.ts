@@ -7,7 +7,7 @@ import { allRuns, rowsUnder } from '../audit/scan.js';
 import { decodeRow } from '../codec.js';
 import { sortable, successor } from '../keys.js';
 import { valueKey } from '../large-values.js';
-import { outcomePageKey } from '../outcomes.js';
+import { outcomePageKey } from '../outcome-pages.js';
 import { Rows } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
 import { statusPrefix } from '../run-table.js';

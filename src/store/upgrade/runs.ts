@@ -5,7 +5,7 @@ import { encodeRow, soundValue } from '../codec.js';
 import type { Database, Writes } from '../database.js';
 import { MANY } from '../dependents.js';
 import { sortable } from '../keys.js';
-import { outcomePageKey } from '../outcomes.js';
+import { outcomePageKey } from '../outcome-pages.js';
 import { fromList } from '../parts.js';
 import { Patched } from '../patched.js';
 import { packRun } from '../run-packing.js';

@@ -5,7 +5,7 @@ import type { ScriptStep } from '../../../definition/definition.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { LeanMap } from '../../../rules/lean-map.js';
 import type { Program, Registry } from '../../../rules/registry.js';
-import type { CallRequest } from '../../../rules/script/arguments.js';
+import type { CallRequest, StepRequest } from '../../../rules/script/arguments.js';
 import { callKey, describeCall, type Ending, type OpenCall } from '../../../rules/script/calls.js';
 import type { ScriptEnding } from '../../../rules/script/execution.js';
 import type { Call } from '../../../rules/script/made-call.js';
@@ -14,7 +14,7 @@ import type { Resident, Run, Visit } from '../../runs/run.js';
 import { Ledger } from './ledger.js';
 import type { ScriptParts } from './parts.js';
 import { type Ready, Replay } from './replay.js';
-import { type StepCallOwner, type StepEnd, type StepRequest, StepSources } from './step-calls.js';
+import { type StepCallOwner, type StepEnd, StepSources } from './step-calls.js';
 import { WaitCalls } from './wait-calls.js';
 import type { Withdrawals } from './withdrawals.js';
 

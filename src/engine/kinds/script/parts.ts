@@ -1,7 +1,11 @@
 import type { HandlerStep } from '../../../definition/definition.js';
 import type { Task } from '../../../rules/handlers.js';
 import type { Registry } from '../../../rules/registry.js';
+import type { OpenCall } from '../../../rules/script/calls.js';
+import { callRole } from '../../../rules/script/calls.js';
 import type { Call } from '../../../rules/script/made-call.js';
+import { EMPTY_LAYER } from '../../../state/layers.js';
+import type { RunRecord } from '../../../store/run-record.js';
 import type { Store } from '../../../store/store.js';
 import type { Commits } from '../../runs/commits.js';
 import type { Run } from '../../runs/run.js';
@@ -22,10 +26,39 @@ export interface ScriptParts extends StepParts, WaitParts {
   parked(run: Run): void;
 }
 
-export interface CallTask extends Task {
-  readonly made: Call;
-  readonly options: HandlerStep;
-  readonly firstStartedAt: number;
+/** No literal, for the same reason as a run's record. */
+export class CallTask implements Task {
+  readonly step: string;
+  readonly pass: number;
+  readonly role: Task['role'];
+  readonly attempt: number;
+  readonly branch = undefined;
+  readonly call: string;
+  readonly timeoutMs: number | undefined;
+  readonly isAborted: boolean;
+  readonly isCompensable: boolean;
+  readonly state = EMPTY_LAYER;
+  firstStartedAt: number;
   /** An earlier start of this attempt was cut short. */
-  readonly wasInterrupted: boolean;
+  wasInterrupted: boolean;
+
+  constructor(
+    { step, phase, context }: RunRecord,
+    readonly alias: string,
+    readonly made: Call,
+    readonly options: HandlerStep,
+    open: OpenCall | undefined,
+    now: number,
+  ) {
+    this.step = step as string;
+    this.pass = made.lineage?.pass ?? context.pass;
+    this.role = callRole(made.lineage?.slot ?? made.key);
+    this.attempt = open?.step?.attempt ?? 1;
+    this.call = made.name;
+    this.timeoutMs = options.attemptTimeoutMs;
+    this.isAborted = phase === 'settling';
+    this.isCompensable = options.compensate !== undefined;
+    this.firstStartedAt = open?.startedAt ?? now;
+    this.wasInterrupted = open?.step?.mayHaveActed ?? false;
+  }
 }

@@ -7,22 +7,19 @@ import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
 import type { HandlerIdentity } from '../../../rules/identity.js';
 import { LeanMap } from '../../../rules/lean-map.js';
 import type { Program } from '../../../rules/registry.js';
-import type { CallRequest } from '../../../rules/script/arguments.js';
-import { callRole, type Ending } from '../../../rules/script/calls.js';
+import type { StepRequest } from '../../../rules/script/arguments.js';
+import type { Ending } from '../../../rules/script/calls.js';
 import { type Call, withinCall } from '../../../rules/script/made-call.js';
 import { admitObject } from '../../../rules/values.js';
-import { EMPTY_LAYER } from '../../../state/layers.js';
 import type { Deed } from '../../../store/undos.js';
 import type { Run } from '../../runs/run.js';
 import { sourcesOf } from '../../tasks/executor.js';
 import { NO_TASKS, type TaskSource } from '../../tasks/task.js';
 import type { Ledger } from './ledger.js';
-import type { CallTask, ScriptParts } from './parts.js';
+import { CallTask, type ScriptParts } from './parts.js';
 
 // The run's record has a ticket for each, so further queues and keys wait until one of these is done.
 const MAX_SOURCES = 256;
-
-export type StepRequest = Extract<CallRequest, { kind: 'step' }>;
 
 export interface StepEnd {
   readonly attempts: number;
@@ -111,25 +108,10 @@ class StepCalls implements TaskSource {
 
   add(made: Call, options: HandlerStep): void {
     const { run, ledger } = this.owner;
-    const { step, phase, context } = run.record;
     const open = ledger.open.get(made);
-    this.#ready.push({
-      step: step as string,
-      alias: ledger.stepName,
-      pass: made.lineage?.pass ?? context.pass,
-      role: callRole(made.lineage?.slot ?? made.key),
-      attempt: open?.step?.attempt ?? 1,
-      branch: undefined,
-      call: made.name,
-      timeoutMs: options.attemptTimeoutMs,
-      isAborted: phase === 'settling',
-      isCompensable: options.compensate !== undefined,
-      state: EMPTY_LAYER,
-      made,
-      options,
-      firstStartedAt: open?.startedAt ?? this.parts.scheduler.now,
-      wasInterrupted: open?.step?.mayHaveActed ?? false,
-    });
+    this.#ready.push(
+      new CallTask(run.record, ledger.stepName, made, options, open, this.parts.scheduler.now),
+    );
   }
 
   clear(): void {
@@ -154,15 +136,16 @@ class StepCalls implements TaskSource {
       .toArray()
       .findIndex((task) => task.role === role && task.pass === pass && task.attempt === attempt);
     const task = index < 0 ? undefined : this.#ready.removeOne(index);
-    return task && ({ ...task, firstStartedAt: Math.min(task.firstStartedAt, startedAt) } as CallTask);
+    if (task) task.firstStartedAt = Math.min(task.firstStartedAt, startedAt);
+    return task;
   }
 
   putBack(given: Task, hasBegun: boolean): void {
     const task = given as CallTask;
-    const wasInterrupted = task.wasInterrupted || hasBegun;
-    if (task.isCompensable && !wasInterrupted)
+    task.wasInterrupted ||= hasBegun;
+    if (task.isCompensable && !task.wasInterrupted)
       this.#note(task, { attempt: task.attempt, mayHaveActed: false });
-    this.#ready.unshift({ ...task, wasInterrupted });
+    this.#ready.unshift(task);
   }
 
   codeOf(task: Task): HandlerCode<unknown> {

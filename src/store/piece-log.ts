@@ -1,0 +1,87 @@
+import { CHECKSUM_BYTES, sealed } from './codec.js';
+import { writeValue } from './messagepack.js';
+
+const FIRST_CAPACITY = 2 ** 14;
+
+export const NO_PIECE = -1;
+
+const UNDEFINED = Buffer.from(writeValue(undefined, 0));
+const heads: Uint8Array[] = [];
+
+/** What comes before the members of a list. A zero takes one byte. */
+function headOfList(length: number): Uint8Array {
+  heads[length] ??= Uint8Array.from(writeValue(new Array(length).fill(0), 0).subarray(0, -length));
+  return heads[length];
+}
+
+/**
+ * The values that have changed since the last snapshot, encoded and end to end. The journal takes them in that order, and a
+ * snapshot joins them into rows. So nothing is encoded twice, and the collector has nothing to look at.
+ */
+export class PieceLog {
+  #bytes = Buffer.allocUnsafeSlow(0);
+  #length = 0;
+  #takenLength = 0;
+  /** For each piece: where it ends, and the number of its owner's piece before it. */
+  #ends: number[] = [];
+  #earlier: number[] = [];
+
+  /** Gives the piece's number. */
+  add(piece: Uint8Array, earlier: number): number {
+    const end = this.#length + piece.length;
+    if (end > this.#bytes.length)
+      this.#bytes = Buffer.concat([this.#bytes.subarray(0, this.#length)], Math.max(FIRST_CAPACITY, 2 * end));
+    this.#bytes.set(piece, this.#length);
+    this.#length = end;
+    this.#ends.push(end);
+    return this.#earlier.push(earlier) - 1;
+  }
+
+  /** Those that have been added since the last call. The bytes are good until it is cleared. */
+  take(): Uint8Array {
+    const bytes = this.#bytes.subarray(this.#takenLength, this.#length);
+    this.#takenLength = this.#length;
+    return bytes;
+  }
+
+  earlierOf(piece: number): number {
+    return this.#earlier[piece] as number;
+  }
+
+  isEmpty(piece: number): boolean {
+    return this.#ends[piece] === this.#startOf(piece);
+  }
+
+  bytesOf(piece: number): Buffer {
+    return this.#bytes.subarray(this.#startOf(piece), this.#ends[piece]);
+  }
+
+  /** A row with the list of those pieces, where `NO_PIECE` stands for undefined. */
+  rowOf(key: string, pieces: readonly number[]): Uint8Array {
+    const head = headOfList(pieces.length);
+    let end = CHECKSUM_BYTES + head.length;
+    for (const piece of pieces)
+      end += piece === NO_PIECE ? UNDEFINED.length : (this.#ends[piece] as number) - this.#startOf(piece);
+    const row = Buffer.allocUnsafe(end);
+    row.set(head, CHECKSUM_BYTES);
+    end = CHECKSUM_BYTES + head.length;
+    for (const piece of pieces)
+      end +=
+        piece === NO_PIECE
+          ? UNDEFINED.copy(row, end)
+          : this.#bytes.copy(row, end, this.#startOf(piece), this.#ends[piece]);
+    return sealed(key, row);
+  }
+
+  clear(): void {
+    if (this.#bytes.length > Math.max(FIRST_CAPACITY, 8 * this.#length))
+      this.#bytes = Buffer.allocUnsafeSlow(0);
+    this.#length = this.#takenLength = 0;
+    this.#ends = [];
+    this.#earlier = [];
+  }
+
+  #startOf(piece: number): number {
+    return piece === 0 ? 0 : (this.#ends[piece - 1] as number);
+  }
+}
