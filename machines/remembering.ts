@@ -71,9 +71,6 @@ class Memory {
   }
 
   readonly #transition: WorkflowMachine['transition'] = (snapshot, event, scope) => {
-    // A run has no children to stop.
-    if ((event.type as string) === 'xstate.stop')
-      return { ...snapshot, status: 'stopped' } as MachineSnapshot;
     const key = keyOf(snapshot.context, event);
     const state = key === undefined ? undefined : this.#stateOf(snapshot);
     if (key === undefined || state === undefined) return this.machine.transition(snapshot, event, scope);
@@ -180,16 +177,31 @@ function carried(context: RunContext, event: RunMachineEvent, lesson: Lesson): R
   const tally = carriedTally(context.tally, event, lesson);
   const undos = context.undos + to.undos - from.undos;
   const { attempt, isPaused } = to;
-  const isSame =
-    attempt === context.attempt &&
-    wakeAt === context.wakeAt &&
-    tally === context.tally &&
-    deadlineAt === context.deadlineAt &&
-    isPaused === context.isPaused &&
-    undos === context.undos;
-  return isSame
-    ? context
-    : { attempt, wakeAt, tally, deadlineAt, isPaused, pass: context.pass, repeats: context.repeats, undos };
+  const next = {
+    attempt,
+    wakeAt,
+    tally,
+    deadlineAt,
+    isPaused,
+    pass: context.pass,
+    repeats: context.repeats,
+    undos,
+  };
+  // Most runs can share one between their steps.
+  return areAlike(next, context) ? context : areAlike(next, FRESH_CONTEXT) ? FRESH_CONTEXT : next;
+}
+
+function areAlike(a: RunContext, b: RunContext): boolean {
+  return (
+    a.tally === b.tally &&
+    a.attempt === b.attempt &&
+    a.wakeAt === b.wakeAt &&
+    a.deadlineAt === b.deadlineAt &&
+    a.isPaused === b.isPaused &&
+    a.undos === b.undos &&
+    a.pass === b.pass &&
+    a.repeats === b.repeats
+  );
 }
 
 function carriedTally(tally: Tally | undefined, event: RunMachineEvent, lesson: Lesson): Tally | undefined {

@@ -63,11 +63,11 @@ export function createSupervisorMachine(
     const event = withoutRunInType(given);
     // The guard would say the same, at several times the cost, and most runs have no waiter.
     if (event.type === 'run.changed' && !subscriptions.isAwaited(event.id)) return snapshot;
-    if (isObserved()) return machine.transition(snapshot, event, scope);
+    if (isObserved() || event.type === 'release') return machine.transition(snapshot, event, scope);
     // No event changes its snapshot, so all that is left of a transition is its action.
     if (event.type === 'run.changed') subscriptions.post(event.id, event.outcome);
     else if (event.type === 'deliver') event.waiter.send(MESSAGES[event.outcome]);
-    else if (event.type === 'release') scope.stopChild(event.run);
+
     return snapshot;
   };
   return Object.create(machine, { transition: { value: transition } }) as typeof machine;

@@ -74,6 +74,8 @@ const SURE_SHARE_OF_BATCH = 1 / 8;
 const HANDFUL_OF_BATCH = 1 / 32;
 const SMALLEST_HANDFUL = 4;
 const [BETWEEN_STEPS, UNREAD] = [-Infinity, Infinity];
+// At the clock, while one job follows from another.
+const STEPS_PER_LOOK = 4;
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
@@ -252,6 +254,7 @@ export class Scheduler {
   readonly #runSlice = (): void => {
     const isOver = this.#isSliceOver ?? this.environment.startSlice();
     this.#isSliceOver = undefined;
+    let unchecked = 0;
     try {
       while (this.#phase !== 'stopped') {
         this.#now = UNREAD;
@@ -262,7 +265,7 @@ export class Scheduler {
           return;
         }
         if (stepped === TURN) this.#isSliceOver = isOver;
-        else if (isOver()) {
+        else if ((this.#followUps.isEmpty() || ++unchecked % STEPS_PER_LOOK === 0) && isOver()) {
           this.#isOverdue = true;
           this.#setAside();
         } else continue;

@@ -54,7 +54,9 @@ export class Supervisor {
   }
 
   release(run: Run): void {
-    if (run.actor?.getSnapshot().status === 'active') this.actor.send({ type: 'release', run: run.actor });
+    // It has no timers and no children, so only an observer could tell whether it was stopped.
+    if (this.taps.all.length > 0 && run.actor?.getSnapshot().status === 'active')
+      this.actor.send({ type: 'release', run: run.actor });
     run.actor = undefined;
   }
 }

@@ -39,8 +39,7 @@ class Stage {
       if (!wasWorkedOut) {
         const { value, context, status, output } = workOut(snapshot, event, scope);
         expect(next, `what is remembered of ${event.type}`).toMatchObject({ value, context, status, output });
-        if (event.type !== 'xstate.stop')
-          this.world.remembered.push(edgeOf(placeOf(snapshot), event, placeOf(next)));
+        this.world.remembered.push(edgeOf(placeOf(snapshot), event, placeOf(next)));
       }
       this.world.onTransition?.(next);
       return next;
