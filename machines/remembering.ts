@@ -172,23 +172,15 @@ function carried(context: RunContext, event: RunMachineEvent, lesson: Lesson): R
   const { from } = lesson;
   const to = lesson.to.context;
   const given = event.type === 'attempt.failed' ? event.retryAt : (event as { wakeAt?: number }).wakeAt;
-  const wakeAt = to.wakeAt === WAKE ? context.wakeAt : to.wakeAt === GIVEN ? given : undefined;
-  const deadlineAt = to.deadlineAt === DEADLINE ? context.deadlineAt : undefined;
-  const tally = carriedTally(context.tally, event, lesson);
-  const undos = context.undos + to.undos - from.undos;
-  const { attempt, isPaused } = to;
-  const next = {
-    attempt,
-    wakeAt,
-    tally,
-    deadlineAt,
-    isPaused,
-    pass: context.pass,
-    repeats: context.repeats,
-    undos,
-  };
+  const next = { ...context };
+  next.attempt = to.attempt;
+  next.wakeAt = to.wakeAt === WAKE ? context.wakeAt : to.wakeAt === GIVEN ? given : undefined;
+  next.tally = carriedTally(context.tally, event, lesson);
+  next.deadlineAt = to.deadlineAt === DEADLINE ? context.deadlineAt : undefined;
+  next.isPaused = to.isPaused;
+  next.undos = context.undos + to.undos - from.undos;
   // Most runs can share one between their steps.
-  return areAlike(next, context) ? context : areAlike(next, FRESH_CONTEXT) ? FRESH_CONTEXT : next;
+  return areAlike(next, FRESH_CONTEXT) ? FRESH_CONTEXT : next;
 }
 
 function areAlike(a: RunContext, b: RunContext): boolean {

@@ -178,11 +178,11 @@ export class RemoteExecutor implements Executor {
 
   #add(attempt: RemoteAttempt): void {
     this.#attempts.set(attempt.token, attempt);
-    attempt.run.attempts.push(attempt);
+    attempt.run.addAttempt(attempt);
   }
 
   #remove(attempt: RemoteAttempt): void {
     this.#attempts.delete(attempt.token);
-    attempt.run.attempts.splice(attempt.run.attempts.indexOf(attempt), 1);
+    attempt.run.removeAttempt(attempt);
   }
 }

@@ -90,12 +90,16 @@ interface Listed extends Pick<Dependencies, 'names'> {
 
 export function readDependencies(step: WaitStep, run: WaitingRun): Soon<ListedDependencies> {
   const { ids, names } = listDependencies(step, run);
-  if (Array.isArray(ids) && ids.length <= IDS_PER_STEP)
-    return listed(step, run, ids.every(isFirst) ? ids.slice() : ids.filter(isFirst), names);
+  if (Array.isArray(ids) && ids.length <= IDS_PER_STEP) return listed(step, run, fewDistinctOf(ids), names);
   return andThen(distinctOf(ids), (distinct) => listed(step, run, distinct, names));
 }
 
-const isFirst = (id: string, index: number, ids: readonly string[]): boolean => ids.indexOf(id) === index;
+function fewDistinctOf(ids: readonly string[]): string[] {
+  const distinct: string[] = [];
+  for (const id of ids) if (!distinct.includes(id)) distinct.push(id);
+  // With no room to spare.
+  return distinct.slice();
+}
 
 function* distinctOf(ids: Iterable<string>): Work<string[]> {
   const distinct = new Set<string>();
@@ -133,13 +137,9 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
       return { ids: groupMembers(source.groupKey, run.groups), names: undefined };
     case 'key': {
       const value = valueAt(run.state.values, source.key);
-      const ids = single
-        ? toId(value)
-        : Array.isArray(value) && value.length <= IDS_PER_STEP && value.map(toId);
-      if (typeof ids === 'string') return { ids: [ids], names: undefined };
-      return ids && !ids.includes(undefined)
-        ? { ids: ids as string[], names: undefined }
-        : listKey(source.key, single, run);
+      const ids = single ? [value] : value;
+      const isUsual = Array.isArray(ids) && ids.length <= IDS_PER_STEP && ids.every(isId);
+      return isUsual ? { ids, names: undefined } : listKey(source.key, single, run);
     }
     case 'call':
       return readSelected('its second argument', source.given, single);
@@ -155,7 +155,9 @@ function listDependencies({ source, single, name }: WaitStep, run: WaitingRun): 
   }
 }
 
-/** For a list that is long, or may be wrong. */
+const isId = (value: unknown): value is string => typeof value === 'string' && toId(value) !== undefined;
+
+/** For a list that is long, has numbers, or may be wrong. */
 function listKey(key: string, single: boolean, run: WaitingRun): Listed {
   const literal = single ? `{ id: ${quote(key)} }` : `[${quote(key)}]`;
   const value = readKey(run.state, key, ` To wait for the run with that id, write ${literal}.`);

@@ -1,4 +1,3 @@
-import { needAt } from '../../machines/position.js';
 import { isFinished } from '../contract/statuses.js';
 import { type Dependencies, linkedDependencies } from '../rules/dependencies.js';
 import { isRunDamage } from '../rules/refusals.js';
@@ -7,7 +6,7 @@ import type { Store } from './store.js';
 
 /** At a declared wait, or through any of its script's calls. */
 export function waitsForRuns(run: RunRecord): boolean {
-  if (run.kind !== 'script') return needAt(run) === 'awaitDependencies';
+  if (run.kind !== 'script') return run.phase === 'waiting' && (run.kind === 'wait' || run.kind === 'child');
   return (run.script?.awaitedRuns ?? 0) > 0 && !isFinished(run.status);
 }
 

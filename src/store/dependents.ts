@@ -142,7 +142,7 @@ export class Dependents implements Keeper {
   }
 
   #put(id: string, list: Listed): void {
-    const owner = this.rows.owners.touch(id);
+    const owner = this.rows.owners.change(id);
     if (!owner.hasUnsavedDependents) this.rows.unsaved.rows++;
     owner.hasUnsavedDependents = true;
     owner.dependents = list;

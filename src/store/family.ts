@@ -246,7 +246,7 @@ export class Family<Value> implements RowKind {
 
   #rowsToChange(name: string): ChangedRows<Held> {
     if (name === NOBODY) return this.#unowned;
-    const owner = this.common.owners.touch(name);
+    const owner = this.common.owners.change(name);
     const known = owner.rowsOf(this);
     if (known) return known;
     owner.rows = new OwnedRows(this, owner.rows);

@@ -26,7 +26,6 @@ class Entry implements IndexEntry {
   timerAt: number | undefined;
   finishedAt: number | undefined;
   gates!: readonly string[];
-  held = undefined;
 
   constructor(run: RunRecord) {
     this.id = run.id;

@@ -99,7 +99,7 @@ export class OutcomePages<Value> implements Keeper {
   }
 
   #keep(id: string, place: number, piece: Uint8Array): void {
-    const owner = this.rows.owners.touch(id);
+    const owner = this.rows.owners.change(id);
     owner.lastOutcome = this.#log.add(piece, owner.lastOutcome);
     this.#places.push(place);
     if (this.#indexes.size > 0) this.#indexes.get(owner)?.set(place, owner.lastOutcome);

@@ -88,9 +88,12 @@ export class Owners {
     return owner;
   }
 
-  /** For one that is about to change. */
-  touch(name: string): Owner {
-    const owner = this.open(name);
+  /** The same, for one that is about to change. */
+  change(name: string): Owner {
+    return this.touch(this.open(name));
+  }
+
+  touch(owner: Owner): Owner {
     if (!owner.isUnsaved) this.#unsaved.push(owner);
     owner.isUnsaved = true;
     return owner;

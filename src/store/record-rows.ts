@@ -19,12 +19,11 @@ const MAX_CHANGE_BYTES = 1024;
 const keyOf = (id: string): string => `run/${id}`;
 
 /** A record that has changed since the last snapshot, as it was last put. With neither a piece nor a row it is deleted. */
-export class HeldRecord {
+export class HeldRecord extends Written {
   lastPiece = NO_PIECE;
   /** While a snapshot is writing it. */
   row: Uint8Array | undefined = undefined;
-  /** While its next piece may be a change, and how many more of those, and how many bytes, there may be. */
-  written: Written | undefined = undefined;
+  /** How many more changes there may be before it is written whole again, and of how many bytes. */
   changesLeft = 0;
   bytesLeft = 0;
   isUnsaved = false;
@@ -37,7 +36,9 @@ export class HeldRecord {
   constructor(
     readonly id: string,
     public mayBeOnDisk: boolean,
-  ) {}
+  ) {
+    super();
+  }
 }
 
 /** For what `takeChanges` gave. */
@@ -79,34 +80,36 @@ export class RecordRows implements Keeper {
   /** For an id that others wait for. If no run has it, it is not looked for again. */
   getAwaited(id: string): RunRecord | undefined {
     const run = this.get(id);
-    if (run === undefined) this.hold(id, false);
+    if (run === undefined) this.hold(this.common.owners.open(id), false);
     return run;
   }
 
   /** For a record that is about to change. */
-  hold(id: string, mayBeOnDisk: boolean): HeldRecord {
-    const owner = this.common.owners.touch(id);
-    owner.record ??= new HeldRecord(id, mayBeOnDisk);
+  hold(owner: Owner, mayBeOnDisk: boolean): HeldRecord {
+    this.common.owners.touch(owner);
+    owner.record ??= new HeldRecord(owner.name, mayBeOnDisk);
     return owner.record as HeldRecord;
   }
 
   /** With `isLast` the run will not move by itself. With `forgets` its row must not hold what it has replaced. */
   put(held: HeldRecord, run: RunRecord, isLast: boolean, forgets: boolean): void {
-    const written = held.written ?? new Written();
-    const isChange = held.written !== undefined && held.changesLeft-- > 0 && held.bytesLeft > 0 && !forgets;
+    const { isWritten } = held;
+    const isChange = isWritten && held.changesLeft-- > 0 && held.bytesLeft > 0 && !forgets;
     const ordinary = run.recent instanceof OrdinaryLayer ? (isChange ? 0 : STATE) : -1;
-    const piece = writeList(isChange ? written.change(run) : written.whole(run), ordinary);
+    const piece = writeList(isChange ? held.change(run) : held.whole(run), ordinary);
     if (isChange) held.bytesLeft -= piece.length;
     else {
       held.changesLeft = MAX_CHANGES;
       held.bytesLeft = Math.max(MAX_CHANGE_BYTES, piece.length);
     }
-    this.#setWritten(held, isLast ? undefined : written);
+    if (isLast) held.forget();
+    this.counts.unfinished += Number(!isLast) - Number(isWritten);
     this.#note(held, piece, isChange);
   }
 
   delete(held: HeldRecord): void {
-    this.#setWritten(held, undefined);
+    if (held.isWritten) this.counts.unfinished--;
+    held.forget();
     this.#note(held, undefined, false);
   }
 
@@ -123,7 +126,7 @@ export class RecordRows implements Keeper {
     for (let place = 0, end = 0; place < changes.length - 1; place += 2) {
       const [id, length] = [changes[place] as string, changes[place + 1] as number];
       const isKnown = this.#heldOf(id) !== undefined;
-      const held = this.hold(id, true);
+      const held = this.hold(this.common.owners.open(id), true);
       if (!isKnown) held.row = this.common.database.get(keyOf(id));
       this.listener.replaying(held);
       end += Math.abs(length);
@@ -139,7 +142,7 @@ export class RecordRows implements Keeper {
     held.row = this.#rowOf(key, held);
     if (held.row || held.mayBeOnDisk) writes.set(key, held.row);
     held.lastPiece = NO_PIECE;
-    held.written = undefined;
+    held.forget();
     held.isUnsaved = false;
     held.mayBeOnDisk = true;
   }
@@ -158,11 +161,6 @@ export class RecordRows implements Keeper {
     const pieces: number[] = [];
     for (let piece = lastPiece; piece !== NO_PIECE; piece = this.#log.earlierOf(piece)) pieces.push(piece);
     return this.#log.rowOf(key, pieces.reverse());
-  }
-
-  #setWritten(held: HeldRecord, written: Written | undefined): void {
-    this.counts.unfinished += Number(written !== undefined) - Number(held.written !== undefined);
-    held.written = written;
   }
 
   #note(held: HeldRecord, piece: Uint8Array | undefined, isChange: boolean): void {

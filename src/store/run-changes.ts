@@ -31,12 +31,23 @@ const draft: unknown[] = new Array(LISTS + 2 * FIELDS.length).fill(undefined);
 
 /** A record as it was last written. It shares the record's members, which are replaced and never mutated, but for the timeline. */
 export class Written {
-  #fields: readonly unknown[] = NONE;
+  #fields: readonly unknown[] | undefined = undefined;
   #values: State = EMPTY_STATE;
   #timeline: readonly unknown[] = NONE;
   #timelineLength = 0;
   #visits: readonly unknown[] = NONE;
   #wait: Wait | undefined = undefined;
+
+  /** False until it has been written whole, and once it has been forgotten. */
+  get isWritten(): boolean {
+    return this.#fields !== undefined;
+  }
+
+  forget(): void {
+    this.#fields = this.#wait = undefined;
+    this.#values = EMPTY_STATE;
+    this.#timeline = this.#visits = NONE;
+  }
 
   whole(run: RunRecord): RunRow {
     this.#take(run, packFields(run));
@@ -47,7 +58,7 @@ export class Written {
   change(run: RunRecord): RunChange {
     const { recent, timeline, visits, lastWait } = run;
     const fields = packFields(run);
-    const change = draft.slice(0, draftDifference(this.#fields, fields));
+    const change = draft.slice(0, draftDifference(this.#fields ?? NONE, fields));
     change[0] = recent.values === this.#values ? 0 : tailOfState(this.#values, recent.values);
     const kept = timeline === this.#timeline ? this.#timelineLength : 0;
     change[1] = kept === this.#timelineLength && kept === timeline.length ? 0 : tailFrom(kept, timeline);

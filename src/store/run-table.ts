@@ -24,9 +24,6 @@ export interface Timer {
   readonly at: number;
 }
 
-/** Where a run in memory is listed, and the way to what the store holds of it. */
-export type Listing = IndexEntry & { held?: HeldRecord | undefined };
-
 export const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
 
 const UNFINISHED_AT_LULL = 1 / 16;
@@ -104,25 +101,28 @@ export class RunTable {
 
   /** Call first for an id that no run has, so that its rows are not looked for on disk. */
   reserve(id: string): Owner {
-    const owner = this.rows.owners.touch(id);
+    const owner = this.rows.owners.change(id);
     owner.isNew = true;
     return owner;
   }
 
   /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. Unless it `forgets`, it is the record that was put last. */
-  put(run: RunRecord, entry: Listing | undefined, forgets = true): Listing {
+  put(
+    run: RunRecord,
+    entry: IndexEntry | undefined,
+    owner = this.rows.owners.open(run.id),
+    forgets = true,
+  ): IndexEntry {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
-    const held = entry?.held?.isUnsaved ? entry.held : this.#records.hold(run.id, entry !== undefined);
+    const held = this.#records.hold(owner, entry !== undefined);
     this.#records.put(held, run, isFinished(run.status) || run.status === 'blocked', forgets);
-    const listing: Listing = this.#place(held, run, entry);
-    listing.held = held;
-    return listing;
+    return this.#place(held, run, entry);
   }
 
   delete(run: RunRecord): void {
-    const held = this.#records.hold(run.id, true);
+    const held = this.#records.hold(this.rows.owners.open(run.id), true);
     this.#records.delete(held);
     if (!held.hasMoved) this.#move(held, held.entry ?? indexEntryOf(run));
     held.entry = undefined;

@@ -14,6 +14,9 @@ type Callback = () => void;
 // Fewer callbacks than this take less time than the commit that they would overlap.
 const SHARE_OF_BATCH_TO_OVERLAP = 1 / 8;
 
+// Enough to keep the encoder's code in the processor's cache, and few enough to keep the runs there.
+const SHARE_OF_BATCH_TO_STAGE = 1 / 16;
+
 // These bound what a reader and a recovery must do, and how long a snapshot holds up the event loop.
 const JOURNAL_BUDGET = { intervals: 10, batchesOfRows: 96, bytesPerBatchedRow: 16_384 };
 // A snapshot costs about as much for each row as writing so many bytes a second time would.
@@ -128,8 +131,12 @@ export class Commits implements Saving, Unsaved {
 
   /** What has just changed is still in the processor's cache, and costs several times more to encode later. */
   betweenJobs(): void {
+    if (this.#justChanged.length >= this.parts.environment.batchSize * SHARE_OF_BATCH_TO_STAGE)
+      this.#stageJustChanged();
+  }
+
+  #stageJustChanged(): void {
     const changed = this.#justChanged;
-    if (changed.length === 0) return;
     this.#justChanged = [];
     for (const run of changed) {
       run.isStagedSoon = false;
@@ -175,7 +182,7 @@ export class Commits implements Saving, Unsaved {
 
   /** Brings the store's records up to date, for a read that goes by its indexes. Call it from a job of its own. */
   stage(): void {
-    this.betweenJobs();
+    this.#stageJustChanged();
     for (const run of this.#changing.splice(0)) {
       run.isStagedLast = false;
       if (run.isUnstaged) this.#stage(run);
@@ -208,6 +215,7 @@ export class Commits implements Saving, Unsaved {
     run.indexEntry = store.runs.put(
       run.record,
       run.indexEntry,
+      run.owner,
       isFirst || run.program?.definition.keepsHistory !== true,
     );
     run.isUnstaged = false;

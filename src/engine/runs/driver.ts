@@ -41,8 +41,7 @@ export class Driver {
     const { scheduler, runs, registry, postpones } = this.parts;
     run.isHeld = run.revision !== registry.revision || (run.isDue && !postpones(run));
     if (run.isHeld) {
-      run.drive ??= this.#drive.bind(this, run);
-      scheduler.followUp(run.drive);
+      scheduler.followUp(() => this.#drive(run));
       return;
     }
     const waiting = run.onRelease;

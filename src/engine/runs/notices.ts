@@ -133,7 +133,7 @@ export class Notices implements Subscriptions {
     } else
       for (const id of awaitedIds(store, waiter))
         for (const notice of this.#of(id)) due = withDue(store, waiter, notice, due);
-    return due === undefined ? NONE : isInOrder(due) ? due : due.sort((a, b) => a.order - b.order);
+    return due === undefined ? NONE : due.length > 1 ? due.sort((a, b) => a.order - b.order) : due;
   }
 
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
@@ -165,10 +165,6 @@ function withDue(
   if (!isListening(waiter, notice) || !counts(store, waiter, notice.id)) return due;
   due?.push(notice);
   return due ?? [notice];
-}
-
-function isInOrder(notices: readonly Notice[]): boolean {
-  return notices.every(({ order }, index) => index === 0 || (notices[index - 1] as Notice).order < order);
 }
 
 /** What happened after a waiter's time was up does not count, even if its timer has yet to fire. */

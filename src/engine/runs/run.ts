@@ -7,7 +7,6 @@ import type { IndexEntry } from '../../store/index-entry.js';
 import type { Owner } from '../../store/owners.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Chunk } from '../../store/states.js';
-import type { Job } from '../scheduler.js';
 import { type Attempt, NO_TASKS, type TaskSource } from '../tasks/task.js';
 
 /** What a step keeps in memory between its needs, and can make again: a script's execution. */
@@ -23,6 +22,8 @@ export interface Resident {
   stop(): void;
 }
 
+const NO_ATTEMPTS: readonly Attempt[] = [];
+
 /** A run in memory: its record, and what need not outlive the process. */
 export class Run {
   /** Made when the first event arrives. */
@@ -32,7 +33,7 @@ export class Run {
   resident: Resident | undefined = undefined;
   /** Only its script's ledger knows what is in it. */
   openCalls: object | undefined = undefined;
-  readonly attempts: Attempt[] = [];
+  attempts: readonly Attempt[] = NO_ATTEMPTS;
   /** All layers of the state, merged when first needed. */
   state: Layer | undefined = undefined;
   chunks: readonly Chunk[] | undefined = undefined;
@@ -44,8 +45,7 @@ export class Run {
   /** A job is meeting its need, or is about to. Nothing else may move it until then. */
   isHeld = false;
   onRelease: (() => void)[] | undefined = undefined;
-  /** The job that meets its need. */
-  drive: Job | undefined = undefined;
+
   /** The arrival that its next task queues under, while it may start so many more from there. A ticket takes both over. */
   place = 0;
   allowance = 0;
@@ -102,6 +102,19 @@ export class Run {
   /** Of all that it holds in memory. */
   get heldBytes(): number {
     return this.sizeBytes + (this.resident?.sizeBytes ?? 0);
+  }
+
+  addAttempt(attempt: Attempt): void {
+    // A push would make room for many.
+    if (this.attempts.length === 0) this.attempts = [attempt];
+    else (this.attempts as Attempt[]).push(attempt);
+  }
+
+  removeAttempt(attempt: Attempt): void {
+    const attempts = this.attempts as Attempt[];
+    if (attempts.length === 1) this.attempts = NO_ATTEMPTS;
+    else if (attempts.at(-1) === attempt) attempts.pop();
+    else attempts.splice(attempts.indexOf(attempt), 1);
   }
 
   dropResident(): void {

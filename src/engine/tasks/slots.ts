@@ -57,7 +57,8 @@ export class Slots {
     const { run } = attempt;
     this.#roster.add(attempt);
     this.#unstarted++;
-    if (run.attempts.push(attempt) > 1 || run.heldBytes < COUNTED_BYTES) return;
+    run.addAttempt(attempt);
+    if (run.attempts.length > 1 || run.heldBytes < COUNTED_BYTES) return;
     run.claimedBytes = run.heldBytes;
     this.#totalBytes += run.heldBytes;
   }
@@ -73,8 +74,7 @@ export class Slots {
     const { run } = attempt;
     this.#roster.delete(attempt);
     if (attempt.startedAt === undefined) this.#unstarted--;
-    if (run.attempts.at(-1) === attempt) run.attempts.pop();
-    else run.attempts.splice(run.attempts.indexOf(attempt), 1);
+    run.removeAttempt(attempt);
     if (run.attempts.length > 0) return;
     this.#totalBytes -= run.claimedBytes;
     run.claimedBytes = 0;

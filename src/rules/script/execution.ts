@@ -85,8 +85,8 @@ export class Execution {
   #state: 'running' | 'dropped' | 'stopped' | 'aborted' | 'ended' = 'running';
   #controller: AbortController | undefined;
   #isAborted = false;
-  readonly #occurrences = new Map<string, number>();
-  readonly #plainSteps = new Map<
+  readonly #occurrences = new LeanMap<string, number>();
+  readonly #plainSteps = new LeanMap<
     string,
     { readonly options: State | undefined; readonly step: HandlerStep }
   >();
