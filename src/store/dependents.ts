@@ -1,6 +1,7 @@
 import { decodeRow, encodeRow } from './codec.js';
-import { readValues, ValueLog } from './messagepack.js';
+import { readValue, writeValue } from './messagepack.js';
 import type { Owner } from './owners.js';
+import { PieceLog, piecesIn } from './piece-log.js';
 import { Relation, type Relative } from './relation.js';
 import type { Keeper, Rows } from './rows.js';
 
@@ -14,8 +15,12 @@ export type LinkList = readonly (string | number | null)[];
 
 export type Listed = LinkList | typeof MANY;
 
-/** A dependent, the number of its wait, and the ids that it is linked to, or no longer is. */
-type Linking = [id: string, sequence: number, number: number, ...ids: string[]];
+/** A dependent, and the number of its wait that is being linked to runs, or `REMOVED`. */
+interface Linking {
+  readonly id: string;
+  readonly number: number;
+  readonly piece: [sequence: number, ...ids: string[]];
+}
 
 const keyOf = (id: string): string => `dependents/${id}`;
 
@@ -26,8 +31,7 @@ export const NO_LINKS: LinkList = [];
 export class Dependents implements Keeper {
   readonly #crowds: Relation<number>;
   readonly #watchers = new Set<(id: string) => void>();
-
-  readonly #log = new ValueLog();
+  readonly #log = new PieceLog();
   /** The last entry for the journal, which may yet gain ids. */
   #entry: Linking | undefined;
 
@@ -118,14 +122,13 @@ export class Dependents implements Keeper {
   }
 
   takeChanges(): unknown[] | undefined {
-    if (this.#entry === undefined) return undefined;
-    this.#log.add(this.#entry);
-    this.#entry = undefined;
-    return [this.#log.take()];
+    this.#endEntry();
+    return this.#log.take();
   }
 
-  apply([log]: readonly unknown[]): void {
-    for (const [id, sequence, number, ...ids] of readValues(log as Uint8Array) as Linking[]) {
+  apply(changes: readonly unknown[]): void {
+    for (const [id, number, piece] of piecesIn(changes)) {
+      const [sequence, ...ids] = readValue(piece, 0) as Linking['piece'];
       for (const dependency of ids) {
         if (number === REMOVED) this.remove(dependency, { id, sequence });
         else this.add(dependency, { id, sequence }, number);
@@ -141,6 +144,10 @@ export class Dependents implements Keeper {
     owner.hasUnsavedDependents = false;
   }
 
+  snapshotTaken(): void {
+    this.#log.clear();
+  }
+
   #put(id: string, list: Listed): void {
     const owner = this.rows.owners.change(id);
     if (!owner.hasUnsavedDependents) this.rows.unsaved.rows++;
@@ -149,14 +156,15 @@ export class Dependents implements Keeper {
   }
 
   #note(dependency: string, { id, sequence }: Relative, number: number): void {
-    const entry = this.#entry;
     this.rows.pending.rows++;
-    if (entry?.[1] === sequence && entry[2] === number) {
-      entry.push(dependency);
-      return;
-    }
-    if (entry) this.#log.add(entry);
-    this.#entry = [id, sequence, number, dependency];
+    if (this.#entry?.piece[0] !== sequence || this.#entry.number !== number) this.#endEntry();
+    this.#entry ??= { id, number, piece: [sequence] };
+    this.#entry.piece.push(dependency);
+  }
+
+  #endEntry(): void {
+    if (this.#entry) this.#log.add(this.#entry.id, this.#entry.number, writeValue(this.#entry.piece, 0));
+    this.#entry = undefined;
   }
 }
 

@@ -9,7 +9,6 @@ import { isPlainObject } from '../state/state.js';
 const ENCODED_TYPE = 0x57;
 const ESCAPED_TYPE = 0x75;
 const LONG_LIST = 32;
-const MAX_KEPT_LOG_BYTES = 2 ** 21;
 
 /** Stands for a value that msgpackr would change: text as UTF-16LE, an object as its entries, and `-0` as null. */
 class Escaped {
@@ -50,34 +49,6 @@ export function writeList(list: readonly unknown[], ordinary: number): Buffer {
 
 export function readValue(bytes: Uint8Array, start: number): unknown {
   return unpackr.unpack(bytes.subarray(start));
-}
-
-/** Values that are encoded as they come, end to end. */
-export class ValueLog {
-  #bytes = Buffer.allocUnsafe(0);
-  #length = 0;
-
-  /** Gives the value's length. */
-  add(value: unknown): number {
-    const packed = writeValue(value, 0);
-    const end = this.#length + packed.length;
-    if (end > this.#bytes.length) this.#bytes = Buffer.concat([this.#bytes], 2 * end);
-    this.#bytes.set(packed, this.#length);
-    this.#length = end;
-    return packed.length;
-  }
-
-  /** Empties it. The bytes are good until the next `add`. */
-  take(): Uint8Array {
-    const bytes = this.#bytes.subarray(0, this.#length);
-    if (this.#bytes.length > MAX_KEPT_LOG_BYTES) this.#bytes = Buffer.allocUnsafe(0);
-    this.#length = 0;
-    return bytes;
-  }
-}
-
-export function readValues(log: Uint8Array): unknown[] {
-  return unpackr.unpackMultiple(log);
 }
 
 /** A quick look, which nearly every row passes. */

@@ -1,7 +1,7 @@
 import { decodeRow, encodeRow, soundValue } from './codec.js';
 import { readValue, writeValue } from './messagepack.js';
 import type { Owner } from './owners.js';
-import { NO_PIECE, PieceLog } from './piece-log.js';
+import { NO_BYTES, NO_PIECE, PieceLog, piecesIn } from './piece-log.js';
 import type { Keeper, Rows } from './rows.js';
 
 export const PAGE_PLACES = 16;
@@ -15,8 +15,7 @@ export class OutcomePages<Value> implements Keeper {
   readonly #log = new PieceLog();
   /** By the numbers of the pieces. An empty piece is a deletion. */
   #places: number[] = [];
-  /** An id, a place and a length for each piece that the next commit holds. */
-  #pending: (string | number)[] = [];
+
   /** From a place to its last piece, for the runs whose outcomes have been asked for. */
   readonly #indexes = new Map<Owner, Map<number, number>>();
   /** The pages that a snapshot is writing. */
@@ -43,38 +42,25 @@ export class OutcomePages<Value> implements Keeper {
 
   /** Undefined deletes it. */
   set(id: string, place: number, value: Value | undefined): void {
-    const piece = value === undefined ? NO_BYTES : writeValue(value, 0);
-    this.#keep(id, place, piece);
-    this.#pending.push(id, place, piece.length);
-    this.rows.pending.rows++;
-    this.rows.pending.bytes += piece.length;
+    this.#keep(id, place, value === undefined ? NO_BYTES : writeValue(value, 0));
   }
 
   takeChanges(): unknown[] | undefined {
-    if (this.#pending.length === 0) return undefined;
-    const changes: unknown[] = this.#pending;
-    this.#pending = [];
-    changes.push(this.#log.take());
-    return changes;
+    return this.#log.take();
   }
 
   apply(changes: readonly unknown[]): void {
-    const bytes = changes.at(-1) as Uint8Array;
-    for (let index = 0, end = 0; index < changes.length - 1; index += 3) {
-      const [id, place, length] = changes.slice(index, index + 3) as [string, number, number];
-      end += length;
-      this.#keep(id, place, bytes.subarray(end - length, end));
-    }
+    for (const [id, place, piece] of piecesIn(changes)) this.#keep(id, place, piece);
     this.#log.take();
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
     if (owner.lastOutcome === NO_PIECE) return;
     const pages = new Map<number, (number | undefined)[]>();
-    for (let piece = owner.lastOutcome; piece !== NO_PIECE; piece = this.#log.earlierOf(piece)) {
+    for (const piece of this.#log.chainOf(owner.lastOutcome)) {
       const place = this.#places[piece] as number;
       const pieces = pages.get(pageOf(place)) ?? new Array(PAGE_PLACES).fill(undefined);
-      pieces[place % PAGE_PLACES] ??= piece;
+      pieces[place % PAGE_PLACES] = piece;
       pages.set(pageOf(place), pieces);
     }
     owner.lastOutcome = NO_PIECE;
@@ -100,19 +86,20 @@ export class OutcomePages<Value> implements Keeper {
 
   #keep(id: string, place: number, piece: Uint8Array): void {
     const owner = this.rows.owners.change(id);
-    owner.lastOutcome = this.#log.add(piece, owner.lastOutcome);
+    owner.lastOutcome = this.#log.add(id, place, piece, owner.lastOutcome);
     this.#places.push(place);
     if (this.#indexes.size > 0) this.#indexes.get(owner)?.set(place, owner.lastOutcome);
-    this.rows.unsaved.rows++;
-    this.rows.unsaved.bytes += piece.length;
+    for (const amount of [this.rows.pending, this.rows.unsaved]) {
+      amount.rows++;
+      amount.bytes += piece.length;
+    }
   }
 
   #indexOf(owner: Owner): ReadonlyMap<number, number> | undefined {
     if (owner.lastOutcome === NO_PIECE) return undefined;
     const index = this.#indexes.get(owner) ?? new Map<number, number>();
     if (index.size > 0) return index;
-    for (let piece = owner.lastOutcome; piece !== NO_PIECE; piece = this.#log.earlierOf(piece))
-      if (!index.has(this.#places[piece] as number)) index.set(this.#places[piece] as number, piece);
+    for (const piece of this.#log.chainOf(owner.lastOutcome)) index.set(this.#places[piece] as number, piece);
     this.#indexes.set(owner, index);
     return index;
   }
@@ -140,5 +127,3 @@ export class OutcomePages<Value> implements Keeper {
     return page.length > 0 ? encodeRow(key, page) : undefined;
   }
 }
-
-const NO_BYTES = new Uint8Array();

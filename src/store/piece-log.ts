@@ -5,6 +5,9 @@ const FIRST_CAPACITY = 2 ** 14;
 
 export const NO_PIECE = -1;
 
+/** A piece that stands for a deletion. */
+export const NO_BYTES: Uint8Array = new Uint8Array();
+
 const UNDEFINED = Buffer.from(writeValue(undefined, 0));
 const heads: Uint8Array[] = [];
 
@@ -25,27 +28,36 @@ export class PieceLog {
   /** For each piece: where it ends, and the number of its owner's piece before it. */
   #ends: number[] = [];
   #earlier: number[] = [];
+  /** For each piece that the next commit holds: whose it is, a number that tells what it is, and its length. */
+  #pending: unknown[] = [];
 
   /** Gives the piece's number. */
-  add(piece: Uint8Array, earlier: number): number {
+  add(id: string, mark: number, piece: Uint8Array, earlier: number = NO_PIECE): number {
     const end = this.#length + piece.length;
     if (end > this.#bytes.length)
       this.#bytes = Buffer.concat([this.#bytes.subarray(0, this.#length)], Math.max(FIRST_CAPACITY, 2 * end));
     this.#bytes.set(piece, this.#length);
     this.#length = end;
+    this.#pending.push(id, mark, piece.length);
     this.#ends.push(end);
     return this.#earlier.push(earlier) - 1;
   }
 
-  /** Those that have been added since the last call. The bytes are good until it is cleared. */
-  take(): Uint8Array {
-    const bytes = this.#bytes.subarray(this.#takenLength, this.#length);
+  /** For the journal: those that have been added since the last call. It is good until the log is cleared. */
+  take(): unknown[] | undefined {
+    const changes = this.#pending;
+    if (changes.length === 0) return undefined;
+    changes.push(this.#bytes.subarray(this.#takenLength, this.#length));
     this.#takenLength = this.#length;
-    return bytes;
+    this.#pending = [];
+    return changes;
   }
 
-  earlierOf(piece: number): number {
-    return this.#earlier[piece] as number;
+  /** All of an owner's pieces up to that one, oldest first. */
+  chainOf(last: number): number[] {
+    const pieces: number[] = [];
+    for (let piece = last; piece !== NO_PIECE; piece = this.#earlier[piece] as number) pieces.push(piece);
+    return pieces.reverse();
   }
 
   isEmpty(piece: number): boolean {
@@ -83,5 +95,17 @@ export class PieceLog {
 
   #startOf(piece: number): number {
     return piece === 0 ? 0 : (this.#ends[piece - 1] as number);
+  }
+}
+
+/** For what `take` gave. */
+export function* piecesIn(
+  changes: readonly unknown[],
+): Generator<[id: string, mark: number, piece: Uint8Array], void> {
+  const bytes = changes.at(-1) as Uint8Array;
+  for (let index = 0, start = 0; index < changes.length - 1; index += 3) {
+    const end = start + (changes[index + 2] as number);
+    yield [changes[index] as string, changes[index + 1] as number, bytes.subarray(start, end)];
+    start = end;
   }
 }

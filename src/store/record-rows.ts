@@ -3,7 +3,7 @@ import { badRow, decodeRow } from './codec.js';
 import type { IndexEntry } from './index-entry.js';
 import { writeList } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
-import { NO_PIECE, PieceLog } from './piece-log.js';
+import { NO_BYTES, NO_PIECE, PieceLog, piecesIn } from './piece-log.js';
 import type { Keeper } from './rows.js';
 import type { StoredRun } from './run-changes.js';
 import { readRun, Written } from './run-changes.js';
@@ -15,6 +15,9 @@ const ROWS_OF_A_MOVE = 3;
 // Past these a record is written whole again, so that its row stays quick to read.
 const MAX_CHANGES = 15;
 const MAX_CHANGE_BYTES = 1024;
+
+/** The marks of the pieces. */
+const [WHOLE, CHANGE] = [0, 1];
 
 const keyOf = (id: string): string => `run/${id}`;
 
@@ -41,10 +44,6 @@ export class HeldRecord extends Written {
   }
 }
 
-/** For what `takeChanges` gave. */
-export const changedIdsIn = (changes: readonly unknown[]): string[] =>
-  changes.filter((member) => typeof member === 'string');
-
 interface Listener {
   /** A change from the journal is about to be applied. */
   replaying(held: HeldRecord): void;
@@ -53,8 +52,6 @@ interface Listener {
 /** Runs' records. One is written whole when it first changes after a snapshot, and then as changes. */
 export class RecordRows implements Keeper {
   readonly #log = new PieceLog();
-  /** An id and a length for each piece that the next commit holds. That of a change is negative, and that of a deletion zero. */
-  #pending: (string | number)[] = [];
 
   /** Of the records that have changed since the last snapshot: how many there are, and how many of their runs are unfinished. */
   readonly counts = { all: 0, unfinished: 0 };
@@ -104,33 +101,26 @@ export class RecordRows implements Keeper {
     }
     if (isLast) held.forget();
     this.counts.unfinished += Number(!isLast) - Number(isWritten);
-    this.#note(held, piece, isChange);
+    this.#keep(held, isChange ? CHANGE : WHOLE, piece);
   }
 
   delete(held: HeldRecord): void {
     if (held.isWritten) this.counts.unfinished--;
     held.forget();
-    this.#note(held, undefined, false);
+    this.#keep(held, WHOLE, NO_BYTES);
   }
 
   takeChanges(): unknown[] | undefined {
-    if (this.#pending.length === 0) return undefined;
-    const changes: unknown[] = this.#pending;
-    this.#pending = [];
-    changes.push(this.#log.take());
-    return changes;
+    return this.#log.take();
   }
 
   apply(changes: readonly unknown[]): void {
-    const bytes = changes.at(-1) as Uint8Array;
-    for (let place = 0, end = 0; place < changes.length - 1; place += 2) {
-      const [id, length] = [changes[place] as string, changes[place + 1] as number];
+    for (const [id, mark, piece] of piecesIn(changes)) {
       const isKnown = this.#heldOf(id) !== undefined;
       const held = this.hold(this.common.owners.open(id), true);
       if (!isKnown) held.row = this.common.database.get(keyOf(id));
       this.listener.replaying(held);
-      end += Math.abs(length);
-      this.#keep(held, length === 0 ? undefined : bytes.subarray(end - Math.abs(length), end), length < 0);
+      this.#keep(held, mark, piece);
     }
     this.#log.take();
   }
@@ -158,26 +148,19 @@ export class RecordRows implements Keeper {
 
   #rowOf(key: string, { lastPiece, row }: HeldRecord): Uint8Array | undefined {
     if (lastPiece === NO_PIECE) return row;
-    const pieces: number[] = [];
-    for (let piece = lastPiece; piece !== NO_PIECE; piece = this.#log.earlierOf(piece)) pieces.push(piece);
-    return this.#log.rowOf(key, pieces.reverse());
+    return this.#log.rowOf(key, this.#log.chainOf(lastPiece));
   }
 
-  #note(held: HeldRecord, piece: Uint8Array | undefined, isChange: boolean): void {
+  #keep(held: HeldRecord, mark: number, piece: Uint8Array): void {
     const { pending, unsaved } = this.common;
-    const length = piece?.length ?? 0;
-    this.#keep(held, piece, isChange);
-    this.#pending.push(held.id, isChange ? -length : length);
-    if (!isChange) unsaved.bytes += length;
-    pending.rows++;
-    pending.bytes += length;
-  }
-
-  #keep(held: HeldRecord, piece: Uint8Array | undefined, isChange: boolean): void {
-    held.lastPiece = piece ? this.#log.add(piece, isChange ? held.lastPiece : NO_PIECE) : NO_PIECE;
+    const number = this.#log.add(held.id, mark, piece, mark === CHANGE ? held.lastPiece : NO_PIECE);
+    held.lastPiece = piece.length > 0 ? number : NO_PIECE;
     held.row = undefined;
+    pending.rows++;
+    pending.bytes += piece.length;
+    if (mark === WHOLE) unsaved.bytes += piece.length;
     if (held.isUnsaved) return;
-    this.common.unsaved.rows += held.mayBeOnDisk ? ROWS_OF_A_MOVE : 1;
+    unsaved.rows += held.mayBeOnDisk ? ROWS_OF_A_MOVE : 1;
     this.counts.all++;
     held.isUnsaved = true;
   }

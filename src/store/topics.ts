@@ -3,7 +3,7 @@
 import { crc32 } from 'node:zlib';
 import type { Writes } from './database.js';
 import { sortable } from './keys.js';
-import { changedIdsIn } from './record-rows.js';
+import { piecesIn } from './piece-log.js';
 import type { RowChanges } from './rows.js';
 import { RECORDS } from './rows.js';
 
@@ -20,7 +20,7 @@ const NAME_IN_KEY = /^(?:run\/(.*)|part\/([^\0]*)\0(?:stream|emitted)|feed\/([^/
 export function topicsOfEntry(rows: RowChanges): number[] {
   const names = new Set<string>();
   for (const [family, changes] of rows) {
-    if (family === RECORDS) for (const id of changedIdsIn(changes)) names.add(id);
+    if (family === RECORDS) for (const [id] of piecesIn(changes)) names.add(id);
     if (!FAMILIES.has(family)) continue;
     for (let place = 0; place < changes.length; place += 3) names.add(changes[place] as string);
   }

@@ -1,7 +1,7 @@
 import { decodeRow } from '../../src/store/codec.js';
 import type { Writes } from '../../src/store/database.js';
 import { JOURNAL, type JournalEntry } from '../../src/store/journal.js';
-import { changedIdsIn } from '../../src/store/record-rows.js';
+import { piecesIn } from '../../src/store/piece-log.js';
 import type { Store } from '../../src/store/store.js';
 
 /** The ids of the runs whose records a commit writes or deletes, in the journal or in their table. */
@@ -12,7 +12,7 @@ export function runsIn(writes: Writes, store: Store, known: Iterable<string>): S
     if (key.startsWith('run/')) ids.add(key.slice('run/'.length));
     if (!key.startsWith(JOURNAL) || row === undefined) continue;
     const changes = (decodeRow(key, row) as JournalEntry)[3].find(([family]) => family === 'run')?.[1];
-    for (const id of changes ? changedIdsIn(changes) : []) ids.add(id);
+    for (const [id] of changes ? piecesIn(changes) : []) ids.add(id);
   }
   return ids;
 }
