@@ -35,6 +35,6 @@ export function watchStream(
 /** The id of the run with this sequence number, unless it has finished. */
 function unfinishedAt(store: Store, sequence: number): string[] {
   return statusRanges(store, ({ status }) => !isFinished(status))
-    .flatMap((range) => store.runs.oldestIn(range, sequence - 1, 1))
+    .flatMap((range) => store.runs.statuses.oldestIn(range, sequence - 1, 1))
     .flatMap((run) => (run.sequence === sequence ? run.id : []));
 }

@@ -95,7 +95,7 @@ class Inspection {
     const { runs, store } = this.engine;
     const saved = statusRanges(store, ({ status }) => SHOWN_AT_ONCE.includes(status))
       .filter(({ workflow }) => this.filter?.workflows.has(workflow) !== false)
-      .flatMap((range) => store.runs.newestIn(range, Number.MAX_SAFE_INTEGER, CATCH_UP_RUNS));
+      .flatMap((range) => store.runs.statuses.newestIn(range, Number.MAX_SAFE_INTEGER, CATCH_UP_RUNS));
     const inMemory = runs
       .all()
       .map(({ record }) => record)

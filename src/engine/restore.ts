@@ -3,7 +3,7 @@ import type { Definition } from '../definition/definition.js';
 import { ROOM, type Work } from '../rules/work.js';
 import type { CensusGroup } from '../store/census.js';
 import { corrupt } from '../store/codec.js';
-import type { StatusRange } from '../store/run-table.js';
+import type { StatusRange } from '../store/status-index.js';
 import type { Store } from '../store/store.js';
 import { statusRanges } from '../views/list.js';
 import type { Environment } from './environment.js';
@@ -36,7 +36,7 @@ const isBusy = ({ status, isIdle }: CensusGroup): boolean =>
 /** Takes up where the last commit left off, and reads only the runs that were in the middle of something. */
 export function* restore(parts: Parts): Work {
   const { store, registry, environment, scheduler, runs, commits, transitions, queues } = parts;
-  parts.deadlocks.recover();
+  store.suspects.nameThoseInJournal();
   const ranges = statusRanges(store, isBusy);
   for (const range of ranges) yield* checkListed(store, range);
   if (!store.head.closed) yield* runs.noteCrash(ranges);
@@ -50,7 +50,7 @@ export function* restore(parts: Parts): Work {
   parts.notices.restore();
 
   for (const range of ranges) {
-    for (const id of store.runs.idsIn(range)) {
+    for (const id of store.runs.statuses.idsIn(range)) {
       const run = runs.damaged.unlessMet(() => runs.admit(runs.require(id)));
       if (run === undefined) continue;
       commits.markDirty(run);
@@ -85,7 +85,7 @@ function editionsInUse({ census }: Store, { name, version }: Definition): Set<nu
 /** LMDB can skip the rows of a damaged page without a word. */
 function* checkListed(store: Store, range: StatusRange): Work {
   let unseen = store.census.countIn(range);
-  for (const _ of store.runs.placesIn(range)) yield void unseen--;
+  for (const _ of store.runs.statuses.idsIn(range)) yield void unseen--;
   if (unseen <= 0) return;
   // A row whose key has changed lies elsewhere in the index.
   if (store.disk.mend('status/')) yield* checkListed(store, range);

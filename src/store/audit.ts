@@ -6,6 +6,7 @@ import { auditRates, QueueAudit } from './audit/queues.js';
 import { RunAudit } from './audit/runs.js';
 import { allRuns, rowsUnder } from './audit/scan.js';
 import { auditSchedules } from './audit/schedules.js';
+import { StatusAudit } from './audit/statuses.js';
 import { StreamAudit } from './audit/streams.js';
 import { SavedSweeps } from './audit/sweeps.js';
 import { TimeAudit } from './audit/times.js';
@@ -24,7 +25,6 @@ import { Store } from './store.js';
  */
 export function* auditStore(stored: Database): Generator<string, void> {
   let isReadable = true;
-
   for (const { key, value } of rowsUnder(stored, '')) {
     const problem = problemOf(key, value);
     if (problem === undefined) continue;
@@ -44,6 +44,7 @@ export function* auditStore(stored: Database): Generator<string, void> {
   // Decoding the records is most of the work, so all of these share one pass.
   const audits = [
     new RunAudit(database, store, sweeps, ownedRows),
+    new StatusAudit(database, store),
     new LinkAudit(database, store, sweeps),
     new WaitAudit(database, store),
     new TimeAudit(database, store),

@@ -99,9 +99,10 @@ export class Family<Value> implements RowKind {
   }
 
   /** For a row that only lists or counts runs. A bad one gives undefined, and a warning. */
-  getIfSound(owner: string, key: Key): Value | undefined {
+  getIfSound(owner: string, key: Key, ifAbsent?: Value): Value | undefined {
     try {
-      return this.get(owner, key);
+      const value = this.get(owner, key);
+      return value === undefined ? ifAbsent : value;
     } catch (error) {
       return warnIfBad(this.#rowKeyOf(owner, key), error);
     }

@@ -1,23 +1,18 @@
 import { isFinished } from '../contract/statuses.js';
 import { isRunDamage } from '../rules/refusals.js';
-import { Census, type CensusGroup } from './census.js';
-import type { Family } from './family.js';
+import { Census } from './census.js';
 import type { IndexEntry } from './index-entry.js';
 import { indexEntryOf, isListedAs } from './index-entry.js';
 import { sortable } from './keys.js';
 import type { Owner } from './owners.js';
 import { type HeldRecord, RecordRows } from './record-rows.js';
-import type { Relative } from './relation.js';
 import type { Rows } from './rows.js';
 import { RECORDS } from './rows.js';
 import { canIdle, type RunRecord } from './run-record.js';
-import type { Row } from './scans.js';
 import type { ScriptCalls } from './script-calls.js';
 import { SearchIndex } from './search-index.js';
+import { StatusIndex } from './status-index.js';
 import { Table } from './table.js';
-
-/** One stretch of the index by status. */
-export type StatusRange = Pick<CensusGroup, 'status' | 'workflow' | 'isIdle'>;
 
 export interface Timer {
   readonly id: string;
@@ -27,16 +22,6 @@ export interface Timer {
 export const timerKey = ({ id, at }: Timer): string => `${sortable(at)}/${id}`;
 
 const UNFINISHED_AT_LULL = 1 / 16;
-
-const rangeName = ({ status, workflow, isIdle }: StatusRange): string =>
-  `${status}${isIdle ? '-idle' : ''}/${workflow}`;
-
-export const statusPrefix = (range: StatusRange): string => `status/${rangeName(range)}\0`;
-
-const relativeIn = ({ key, value }: Row<string>): Relative => ({
-  id: value,
-  sequence: Number.parseInt(key, 16),
-});
 
 /**
  * Run records, and the indexes that follow from them: by status, by timer, for searches, and the census. Those are
@@ -50,7 +35,7 @@ export class RunTable {
   readonly census: Census;
   readonly search: SearchIndex;
   readonly #records: RecordRows;
-  readonly #byStatus: Family<string>;
+  readonly statuses: StatusIndex;
   readonly #timers: Table<string>;
   readonly #watchers = new Set<(run: RunRecord) => void>();
   #moved: HeldRecord[] = [];
@@ -63,7 +48,7 @@ export class RunTable {
     const derive = this.index;
     this.census = new Census(rows, derive);
     this.search = new SearchIndex(rows, calls, head, derive);
-    this.#byStatus = rows.family({ name: 'status', prefixOf: (range) => `status/${range}\0`, derive });
+    this.statuses = new StatusIndex(rows, derive);
     this.#timers = new Table(rows, 'timer', { derive, isQueue: true });
     this.#records = new RecordRows(rows, {
       replaying: (held) => {
@@ -106,7 +91,7 @@ export class RunTable {
     return owner;
   }
 
-  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. Unless it `forgets`, it is the record that was put last. */
+  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. With `forgets` it is written whole. */
   put(
     run: RunRecord,
     entry: IndexEntry | undefined,
@@ -134,31 +119,6 @@ export class RunTable {
     return () => void this.#watchers.delete(watcher);
   }
 
-  /** Oldest first. */
-  *idsIn(range: StatusRange): Generator<string, void> {
-    const name = rangeName(range);
-    for (const row of this.#byStatus.all(name)) {
-      const sound = this.#byStatus.ifSound(name, row);
-      if (sound) yield sound.value;
-    }
-  }
-
-  /** One for each run, even if its row is bad. */
-  placesIn(range: StatusRange): Iterable<unknown> {
-    return this.#byStatus.all(rangeName(range));
-  }
-
-  /** From after a place in the order of creation. */
-  oldestIn(range: StatusRange, after: number, limit: number): Relative[] {
-    return this.#byStatus.page(rangeName(range), { after: sortable(after) }, limit).map(relativeIn);
-  }
-
-  newestIn(range: StatusRange, before: number, limit: number): Relative[] {
-    return this.#byStatus
-      .soundPage(rangeName(range), { reverse: true, before: sortable(before) }, limit)
-      .map(relativeIn);
-  }
-
   /** Earliest first. */
   timersAfter(last: Timer | undefined, limit: number): Timer[] {
     return this.#timers
@@ -181,6 +141,7 @@ export class RunTable {
       if (!isSameRun) this.#relist(from, undefined);
       this.#relist(isSameRun ? from : undefined, after);
     }
+    this.statuses.flush();
   };
 
   #place(held: HeldRecord, run: RunRecord, entry: IndexEntry | undefined): IndexEntry {
@@ -217,9 +178,8 @@ export class RunTable {
     const { id, sequence } = run;
     this.search.update(run, before, after);
     if (before?.status !== after?.status || before?.isIdle !== after?.isIdle) {
-      const key = sortable(sequence);
-      if (before) this.#byStatus.delete(rangeName(before), key);
-      if (after) this.#byStatus.add(rangeName(after), key, id);
+      if (before) this.statuses.set(before, sequence, null);
+      if (after) this.statuses.set(after, sequence, id);
     }
     if (before?.timerAt !== after?.timerAt) {
       if (before?.timerAt !== undefined) this.#timers.delete(timerKey({ id, at: before.timerAt }));

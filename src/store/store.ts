@@ -30,6 +30,7 @@ import { ScriptCalls } from './script-calls.js';
 import type { SearchIndex } from './search-index.js';
 import { States } from './states.js';
 import { Streams } from './streams.js';
+import { SuspectTable } from './suspects.js';
 import { Table } from './table.js';
 import { TakenMessages } from './taken.js';
 import { Timelines } from './timeline.js';
@@ -101,8 +102,7 @@ export class Store {
   readonly streams: Streams;
   readonly plans: Plans;
   readonly inbox: Inbox;
-  /** The ids of runs that may be in a deadlock, until that has been checked. */
-  readonly suspects: Table<null>;
+  readonly suspects: SuspectTable;
   readonly ready: ReadyIndex;
   readonly intents: Intents;
   readonly batches: Batches;
@@ -158,7 +158,7 @@ export class Store {
     this.streams = new Streams(rows);
     this.plans = new Plans(rows);
     this.inbox = new Inbox(this.#sharedRows);
-    this.suspects = new Table(rows, 'suspect', FLEETING);
+
     this.ready = new ReadyIndex(rows);
     this.intents = new Intents(rows);
     this.batches = new Batches(rows);
@@ -167,6 +167,7 @@ export class Store {
     this.history = new History(rows);
     this.taken = new TakenMessages(rows);
     this.waits = new Waits(rows);
+    this.suspects = new SuspectTable(rows, this.waits.dependents);
     this.references = new Links(rows, 'namer');
     this.#notices = new Table(rows, 'notice', FLEETING);
     this.#applyJournal();
@@ -235,8 +236,9 @@ export class Store {
   /** The rows that a snapshot writes. */
   takeSnapshot(): Map<string, Uint8Array | undefined> {
     const writes = this.values.take();
-
+    if (!this.journal.isEmpty) this.suspects.nameThoseInJournal();
     this.census.flush();
+    this.runs.statuses.flush();
     this.search.times.flush();
     this.#rows.snapshotInto(writes);
     this.journal.clear(writes);

@@ -25,8 +25,8 @@ export class Table<Value> {
   }
 
   /** A bad row gives undefined, and a warning. */
-  getIfSound(key: string): Value | undefined {
-    return this.#family.getIfSound(NOBODY, key);
+  getIfSound(key: string, ifAbsent?: Value): Value | undefined {
+    return this.#family.getIfSound(NOBODY, key, ifAbsent);
   }
 
   has(key: string): boolean {

@@ -110,8 +110,7 @@ export class TimeIndex {
 
   /** Undefined for a bad row. */
   #read(level: number, number: number): readonly Slot[] | undefined {
-    const key = nodeKey(level, number);
-    return this.#nodes.has(key) ? this.#nodes.getIfSound(key) : emptyNode();
+    return this.#nodes.getIfSound(nodeKey(level, number), emptyNode());
   }
 
   /** A bad row stays as it is, since a new one would hide the runs that it listed. */

@@ -32,7 +32,7 @@ export class UnfinishedSearch {
   /** The sequence number of such a run, or `starting` if one has yet to be made. With `more`, call again. */
   next(store: Store): number | 'starting' | 'more' | 'none' {
     const batch = statusRanges(store, ({ status }) => !isFinished(status))
-      .flatMap((range) => store.runs.oldestIn(range, this.#after, BATCH))
+      .flatMap((range) => store.runs.statuses.oldestIn(range, this.#after, BATCH))
       .sort((a, b) => a.sequence - b.sequence)
       .slice(0, BATCH);
     for (const { id, sequence } of batch) {

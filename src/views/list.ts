@@ -1,5 +1,6 @@
 import type { CensusGroup } from '../store/census.js';
-import { type StatusRange, statusPrefix } from '../store/run-table.js';
+import type { StatusRange } from '../store/status-index.js';
+import { statusPrefix } from '../store/status-index.js';
 import type { Store } from '../store/store.js';
 
 /** The stretches of the index by status that hold any runs. */

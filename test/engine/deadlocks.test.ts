@@ -1,5 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
+import { Store } from '../../src/store/store.js';
 import { testEngine } from '../support/engines.js';
 import { defineJobs } from '../support/jobs.js';
 import { Simulation } from '../support/simulation.js';
@@ -142,6 +143,23 @@ test.each(['a crash', 'a close'])(
     await lab.wait('A', 'all', 'B');
     await lab.wait('B', 'all', 'A');
     if (end === 'a close') await lab.engine.close();
+    await lab.reopen();
+    expect(await lab.outcomes()).toEqual({ A: LET_DOWN, B: 'deadlock' });
+  },
+);
+
+test.each([false, true])(
+  'a deadlock that is only in the journal is found; with a snapshot between, as by a prune: %s',
+  async (hasSnapshot) => {
+    const lab = await setUp();
+    Object.assign(lab.sim.options, { snapshotInterval: 1000 });
+    await lab.engine.close();
+    await lab.reopen();
+    await lab.wait('A', 'all', 'B');
+    await lab.wait('B', 'all', 'A');
+    lab.sim.crash();
+    expect(lab.sim.keys('run/')).toEqual([]);
+    if (hasSnapshot) lab.sim.disk.apply(new Store(lab.sim.disk.open()).takeSnapshot());
     await lab.reopen();
     expect(await lab.outcomes()).toEqual({ A: LET_DOWN, B: 'deadlock' });
   },

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { internals } from '../../src/engine/internals.js';
+import { decodeRow } from '../../src/store/codec.js';
 import { packRun } from '../../src/store/run-packing.js';
 import { Store } from '../../src/store/store.js';
 import { recording } from '../otel/support.js';
@@ -42,3 +43,33 @@ test('the journal alone gives each record as the engine has it', async () => {
       expect(packRun(saved.runs.require(record.id))).toEqual(packRun(record));
   }
 });
+
+test.each([1, 15, 16, 17, 100])("a run's row stays short, and has all of its %i changes", async (count) => {
+  const waiting = workflow('waiting').waitForSignal('go');
+  const { sim, engine } = await simulate({ workflows: [waiting], snapshotInterval: 1000 });
+  await engine.dispatch(waiting, {}, { id: 'a' });
+  for (let turn = 0; turn < count; turn++) await engine[turn % 2 ? 'resume' : 'pause']('a');
+  const timeline = await engine.timeline('a');
+  await engine.close();
+  expect(decodeRow('run/a', sim.rows.get('run/a'))).toHaveLength(1 + (count % 16));
+  expect(timeline).toHaveLength(2 + count);
+  expect(await (await sim.open(waiting)).timeline('a')).toEqual(timeline);
+});
+
+test.each([-0, '\ufeffmark', 'half \ud800', { __keys__: 1 }])(
+  '%o survives among ordinary patches',
+  async (odd) => {
+    const steps = workflow('steps')
+      .step('first', () => ({ first: 1 }))
+      .step('odd', () => ({ odd }))
+      .step('last', () => ({ first: 2, last: 3 }));
+    const reader = workflow('reader').waitForWorkflows(['a'], { resultKey: 'results' });
+    const { sim, engine } = await simulate({ workflows: [steps, reader], snapshotInterval: 1000 });
+    await engine.dispatch(steps, {}, { id: 'a' });
+    await engine.result(await engine.dispatch(reader, {}, { id: 'b' }));
+    sim.crash();
+    const next = await sim.open(steps, reader);
+    const a = { first: 2, odd, last: 3 };
+    expect([await next.result('a'), await next.result('b')]).toEqual([a, { results: { a } }]);
+  },
+);

@@ -15,6 +15,7 @@ test('a large input is told from another after a step has overwritten it, and af
 });
 
 test.each([
+  [40, undefined],
   [8000, undefined],
   [20_000, undefined],
   [20_000, 'x'.repeat(2000)],
@@ -22,7 +23,7 @@ test.each([
   const flow = workflow<{ secret: string }>('flow', { history: false }).step('scrub', () => ({
     secret: value,
   }));
-  const { sim, engine } = await simulate({ workflows: [flow] });
+  const { sim, engine } = await simulate({ workflows: [flow], snapshotInterval: 1000 });
   await engine.result(await engine.dispatch(flow, { secret: secret(sizeBytes) }));
   await engine.close();
   expect(sim.keys().filter((key) => Buffer.from(sim.rows.get(key)).includes('hush'))).toEqual([]);

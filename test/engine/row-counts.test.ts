@@ -57,13 +57,13 @@ async function costOf(count: number, dispatch) {
   return { read: each(rows.read), written: each(rows.written), commits: rows.journal };
 }
 
-test('a run of three steps reads nothing, and writes its record and its place by status', async () => {
+test('a run of three steps writes its record, and shares its rows in the indexes', async () => {
   const cost = await costOf(500, (engine, value) => engine.dispatch(steps, { value }));
   expect(cost).toMatchInlineSnapshot(`
     {
       "commits": 7,
-      "read": 0,
-      "written": 2.1,
+      "read": 0.1,
+      "written": 1.1,
     }
   `);
 });
@@ -82,7 +82,7 @@ test('a run of a graph also writes the list of its dependents, and looks for ids
     {
       "commits": 20,
       "read": 2,
-      "written": 3,
+      "written": 2,
     }
   `);
 });
@@ -92,8 +92,8 @@ test('a script of 50 calls writes a row for every 16, and looks only for those t
   expect(cost).toMatchInlineSnapshot(`
     {
       "commits": 103,
-      "read": 3,
-      "written": 9.1,
+      "read": 3.1,
+      "written": 8.1,
     }
   `);
 });

@@ -112,7 +112,7 @@ describe.each([1, 2])('a store of format %i', (format) => {
     const rows = await storedRows(format);
     const disk = await upgraded(rows);
     const converted = /^(format|head|run|census|sweep|timeline|dependent|openCall)$/;
-    const retired = /^(waiter|start|dependencies|waited|used|openRuns|call)$/;
+    const retired = /^(waiter|status|start|dependencies|waited|used|openRuns|call)$/;
     for (const [key, row] of rows) {
       if (retired.test(tableOf(key))) expect(disk.rows.has(key), key).toBe(false);
       else if (!converted.test(tableOf(key))) expect(row.equals(disk.rows.get(key)), key).toBe(true);
@@ -136,6 +136,9 @@ describe.each([1, 2])('a store of format %i', (format) => {
         historyPages: at[61] ?? 0,
         arrival: at[46],
       });
+      expect(runs.statuses.oldestIn(run, run.sequence - 1, 1)).toEqual([
+        { id: run.id, sequence: run.sequence },
+      ]);
       expect(run.tickets.flatMap(Object.values)).toEqual(at[45] ?? []);
       const pages = Array.from({ length: at[26] ?? 0 }, (_, page) => `part/${run.id}\0timeline/${page}`);
       const entries = [...pages.flatMap((page) => decodeRow(page, rows.get(page))), ...at[11]];

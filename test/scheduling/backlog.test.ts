@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { workflow } from 'waitstate';
+import { decodeRow } from '../../src/store/codec.js';
 import { START } from '../support/manual-clock.js';
 import { simulate } from '../support/simulation.js';
 
@@ -41,7 +42,8 @@ test('scripts that wait on disk for a replay hold up no step, and stay there thr
     void sim.advance(3_600_000);
   });
   sim.onCommit = () => {};
-  expect(sim.keys('status/running-idle/').length).toBe(shelved());
+  const idle = sim.keys('status/running-idle/').flatMap((key) => decodeRow(key, sim.rows.get(key)));
+  expect(idle.filter(Boolean)).toHaveLength(shelved());
   sim.onOpen = (next) => void next.dispatch(plain);
   const next = await sim.open(talker, plain);
   expect(endedBefore).toBeLessThan(COUNT / 2);

@@ -114,7 +114,8 @@ test.each([
   ['mail/done\x0000000000000000one', null, 'does not account for it'],
   ['receipt/done\0key', null, 'does not account for it'],
   ['receipt/nobody\0key', null, 'is gone'],
-  ['status/running/child\x00000000000000ff', 'nobody', 'is gone'],
+  ['status/running/child\x000000000000ff00+', ['nobody'], 'is gone'],
+  ['status/running/child\x000000000000ff00+', [null, 'done'], 'does not account for it'],
 ])('a left-over row %j is reported', (key, value, reason) => {
   expect(auditWith(row(key, value))).toEqual([expect.stringContaining(`whose record ${reason}.`)]);
 });

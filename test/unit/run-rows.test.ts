@@ -2,10 +2,14 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { emptyTally } from '../../machines/tally.js';
 import { newProgress } from '../../src/rules/script/progress.js';
+import { encodeRow } from '../../src/store/codec.js';
+import { Rows } from '../../src/store/rows.js';
 import { readRun, Written } from '../../src/store/run-changes.js';
 import { FIELDS, FIRST_FIELD, packRun, unpackRun } from '../../src/store/run-packing.js';
 import { RunRecord } from '../../src/store/run-record.js';
+import { Timelines } from '../../src/store/timeline.js';
 import { unpackWait } from '../../src/store/wait.js';
+import { Disk } from '../simulation/disk.js';
 
 const SHAPED = {
   suspicion: (n) => ({ crashes: n, loneCrashes: n + 1, turn: n + 2, isWaiting: true }),
@@ -96,5 +100,34 @@ test('changes lead from any record of a run through any others', () => {
       }
     }),
     { seed: 1, numRuns: 500 },
+  );
+});
+
+test('a timeline goes on after a page of an earlier format', () => {
+  const older = Array.from({ length: 20 }, (_, since) => [
+    1,
+    since,
+    'step',
+    undefined,
+    undefined,
+    undefined,
+    'call',
+  ]);
+  const disk = new Disk();
+  disk.apply(new Map([['part/a\0timeline/0', encodeRow('part/a\0timeline/0', older)]]));
+  const timelines = new Timelines(new Rows(disk.open()));
+  const run = { id: 'a', createdAt: 0, timeline: [], timelinePages: 1 };
+  for (let at = 20; at < 45; at++)
+    timelines.append(run, 'stepCompleted', at, 'step', undefined, undefined, undefined, 'call');
+  expect(timelines.read(run)).toEqual(
+    Array.from({ length: 45 }, (_, at) => [
+      'stepCompleted',
+      at,
+      'step',
+      undefined,
+      undefined,
+      undefined,
+      'call',
+    ]),
   );
 });

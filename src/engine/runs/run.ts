@@ -62,7 +62,7 @@ export class Run {
   isRecent = false;
   /** The number of the commit that holds its last change. */
   lastCommit = 0;
-  /** It has changed since the store last had its record, which the store gets after this job, or else for the commit. */
+  /** It has changed since the store last had its record, which the store gets with the next few, or else for the commit. */
   isUnstaged = false;
   isStagedSoon = false;
   isStagedLast = false;

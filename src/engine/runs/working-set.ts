@@ -7,7 +7,7 @@ import type { Decoder } from '../../state/codecs.js';
 import { unfinishedBranchesOf } from '../../store/branches.js';
 import { indexEntryOf } from '../../store/index-entry.js';
 import type { RunRecord } from '../../store/run-record.js';
-import type { StatusRange } from '../../store/run-table.js';
+import type { StatusRange } from '../../store/status-index.js';
 import type { Store } from '../../store/store.js';
 import type { RunSource } from '../../views/source.js';
 import { DamagedRuns } from './damaged-runs.js';
@@ -115,7 +115,7 @@ export class WorkingSet implements RunSource {
   /** Call before any run is loaded, since what a crash says of one depends on the others. */
   *noteCrash(busy: readonly StatusRange[]): Work {
     for (const range of busy) {
-      for (const id of this.store.runs.idsIn(range)) {
+      for (const id of this.store.runs.statuses.idsIn(range)) {
         yield;
         const record = this.peekSound(id);
         if (record === undefined || !wasRunning(record)) continue;

@@ -3,6 +3,7 @@ import { deadlock } from '../../rules/wait-failure.js';
 import type { Work } from '../../rules/work.js';
 import { waitsForRuns } from '../../store/awaited-runs.js';
 import type { Store } from '../../store/store.js';
+import { ANY_IN_JOURNAL } from '../../store/suspects.js';
 import type { Environment } from '../environment.js';
 import type { Kinds } from '../kinds/kind.js';
 import type { CatchUp } from '../runs/catch-up.js';
@@ -17,8 +18,6 @@ const DELAY_MS = 500;
 // A search of a huge graph is followed by a longer pause, so searching never takes most of the engine's time.
 const DELAY_MS_PER_LINK = 0.05;
 const BATCHES_PER_SEARCH = 256;
-/** No run has this id. As a suspect it stands for every run in the journal. */
-const UNSAVED = '';
 
 interface Parts {
   readonly kinds: Kinds;
@@ -48,15 +47,6 @@ export class Deadlocks {
     if (!store.suspects.keys().next().done) this.#schedule(0);
   }
 
-  /** Call before the first commit. */
-  recover(): void {
-    const { store, notices } = this.parts;
-    if (!store.suspects.has(UNSAVED)) return;
-    for (const { name, record } of [...store.owners.all()])
-      if (record && notices.isAwaited(name)) this.#mark(name);
-    store.suspects.delete(UNSAVED);
-  }
-
   /** Gives rows to the suspects that are still waiting, and have been since that time. */
   save(since = Infinity): void {
     const { store, runs } = this.parts;
@@ -67,7 +57,7 @@ export class Deadlocks {
       if (run ? run.suspectedAt !== undefined || run.wasLoaded : store.runs.mayWait(id)) this.#mark(id);
       return false;
     });
-    if (this.#unsaved.length === 0) store.suspects.delete(UNSAVED);
+    if (this.#unsaved.length === 0) store.suspects.delete(ANY_IN_JOURNAL);
   }
 
   /** For a run that has parked, or has lost one of its ways out. */
@@ -76,7 +66,7 @@ export class Deadlocks {
     const isWaiting = waitsForRuns(record) && record.context.wakeAt === undefined;
     if (!isWaiting || !this.parts.notices.isAwaited(record.id)) return;
     // Saved with the run, so that a crash before the search does not hide the deadlock.
-    if (this.#unsaved.push(record.id) === 1) this.parts.store.suspects.put(UNSAVED, null);
+    if (this.#unsaved.push(record.id) === 1) this.parts.store.suspects.put(ANY_IN_JOURNAL, null);
     this.#hasMore = true;
     if (this.#searched.size > 0) this.#searched.delete(record.id);
     run.suspectedAt ??= this.parts.environment.elapsed();
@@ -125,7 +115,7 @@ export class Deadlocks {
     const latest = environment.elapsed() - DELAY_MS;
     for (const key of store.suspects.keys()) {
       yield;
-      if (key === UNSAVED) continue;
+      if (key === ANY_IN_JOURNAL) continue;
       // Most waits end before long, and need no search.
       if ((runs.get(key)?.suspectedAt ?? latest) > latest) {
         this.#hasMore = true;

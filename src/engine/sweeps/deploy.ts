@@ -33,7 +33,7 @@ export function* deploy(parts: DeployParts, concerns: (workflow: string) => bool
   const isOutOfDate = (group: CensusGroup): boolean =>
     !isFinished(group.status) && concerns(group.workflow) && !agreesWithCode(registry, group);
   for (const range of statusRanges(store, isOutOfDate)) {
-    for (const id of store.runs.idsIn(range)) {
+    for (const id of store.runs.statuses.idsIn(range)) {
       if (scheduler.phase === 'closing') return;
       const record = runs.peekSound(id);
       const mustChange = record !== undefined && isOutOfDate(indexEntryOf(record));

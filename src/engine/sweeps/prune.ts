@@ -67,7 +67,7 @@ export class Pruning {
     const { target } = this;
     for (const range of statusRanges(target.store, ({ status }) => isFinished(status))) {
       let tooNew = 0;
-      for (const id of target.store.runs.idsIn(range)) {
+      for (const id of target.store.runs.statuses.idsIn(range)) {
         const record = target.damaged.unlessMet(() => target.peek(id));
         if (record && record.createdAt <= this.finishedBy) tooNew = 0;
         else if (record && record.createdAt <= target.now() && ++tooNew > MAX_TOO_NEW_IN_A_ROW) break;

@@ -49,7 +49,7 @@ export class SavedCalls {
   }
 
   hasEnded(key: string): boolean {
-return this.#newest !== undefined && this.#byKey.get(key)?.ended !== undefined;
+    return this.#newest !== undefined && this.#byKey.get(key)?.ended !== undefined;
   }
 
   /** Whether the replay has yet to make the call that was added last. */
@@ -66,7 +66,7 @@ return this.#newest !== undefined && this.#byKey.get(key)?.ended !== undefined;
   }
 
   take(key: string): SavedCall | undefined {
-if (this.#newest === undefined) return undefined;
+    if (this.#newest === undefined) return undefined;
     const saved = this.#byKey.get(key);
     this.#byKey.delete(key);
     return saved;
@@ -83,7 +83,7 @@ if (this.#newest === undefined) return undefined;
   /** The call that is not the one which was saved, if making this one shows that there is such a call. */
   conflictAt(call: Call, saved: SavedCall | undefined): readonly [Call, Difference] | undefined {
     if (this.#newest === undefined) return undefined;
-const doubt = this.#doubts.get(call.name);
+    const doubt = this.#doubts.get(call.name);
     const difference = saved && differenceOf(saved.call, call);
     if (doubt || !difference) return doubt;
     if (!difference.isForRepeats) return [call, difference];

@@ -25,7 +25,6 @@ const relativeIn = (rest: string): string => afterSeparator(rest).slice(sortable
 
 /** The tables whose rows each belong to one run, and how to read its id from what follows the prefix. */
 export const OWNED_TABLES: Readonly<Record<string, (rest: string, value: () => unknown) => string>> = {
-  'status/': (_, value) => String(value()),
   'timer/': (_, value) => String(value()),
   'ready/': (_, value) => String((value() as unknown[] | null)?.[0]),
   'part/': beforeSeparator,
@@ -46,12 +45,9 @@ const partKey = (id: string, name: string): string => `part/${id}\0${name}`;
 
 /** Each key once. They are spelled out here, so that the audit does not share a mistake with the writer. */
 export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
-  const { id, status, workflow, context } = run;
+  const { id, status, context } = run;
   const part = (name: string): string => partKey(id, name);
-  yield {
-    key: `status/${status}${run.isIdle ? '-idle' : ''}/${workflow}\0${sortable(run.sequence)}`,
-    purpose: 'its entry in the index by status',
-  };
+
   const dueAt = Math.min(
     context.wakeAt ?? Infinity,
     context.deadlineAt ?? Infinity,

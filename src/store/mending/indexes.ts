@@ -12,8 +12,10 @@ import { type KeyLine, prefixOf, type QueueSummary, rankOf, UNNAMED } from '../r
 import { Rows } from '../rows.js';
 import { readRun } from '../run-changes.js';
 import type { RunRecord, Ticket } from '../run-record.js';
-import { statusPrefix, timerKey } from '../run-table.js';
+import { timerKey } from '../run-table.js';
 import { gatesOf, tagName } from '../search-index.js';
+import type { StatusPage } from '../status-index.js';
+import { setInPage, statusPageKey, statusPrefix } from '../status-index.js';
 import { feedsAbove, Streams } from '../streams.js';
 import { Waits } from '../waits.js';
 import { rateRows } from './rates.js';
@@ -28,7 +30,7 @@ const TIME_LENGTH = sortable(0).length;
 
 /** All the rows that each index should have, given the other rows of the same snapshot. */
 export const INDEXES: ReadonlyMap<string, Rebuild> = new Map<string, Rebuild>([
-  ['status/', ofEachRun((run) => [[statusPrefix(run) + sortable(run.sequence), () => run.id]])],
+  ['status/', statusRows],
   ['timer/', ofEachRun(timerRows)],
   ['child/', links('child', ({ parentId }) => (parentId === undefined ? [] : [parentId]))],
   ['tag/', links('tag', ({ tags = {} }) => Object.entries(tags).map((tag) => tagName(...tag)))],
@@ -81,14 +83,31 @@ function arrivalKey({ queue, arrival }: Ticket): string {
   return `arrival/${prefixOf(queue)}${sortable(arrival)}`;
 }
 
+/** Only the pages that are lacking are gathered. */
+function* statusRows(disk: Database): Generator<IndexRow, void> {
+  const pages = new Map<string, StatusPage>();
+  for (const run of soundRuns(disk)) {
+    const key = statusPrefix(run) + statusPageKey(run.sequence);
+    if (isSoundAt(disk, key)) continue;
+    const page = pages.get(key) ?? [];
+    setInPage(page, run.sequence, run.id);
+    pages.set(key, page);
+  }
+  for (const [key, page] of pages) yield [key, () => page];
+}
+
+function isSoundAt(disk: Database, key: string): boolean {
+  const row = disk.get(key);
+  return row !== undefined && matchesChecksum(key, row);
+}
+
 /** Only the lists that are lacking are gathered. */
 function* dependentRows(disk: Database): Generator<IndexRow, void> {
   const waits = new Waits(new Rows(disk));
   const lists = new Map<string, Listed>();
   const add = (id: string, run: RunRecord, number: number): void => {
     const key = `dependents/${id}`;
-    const row = disk.get(key);
-    if (row && matchesChecksum(key, row)) return;
+    if (isSoundAt(disk, key)) return;
     const crowd = { from: `dependent/${id}\0`, to: `dependent/${id}\x01`, reverse: false, limit: 1 };
     const list = lists.get(key) ?? (disk.scan(crowd).length > 0 ? MANY : NO_LINKS);
     lists.set(key, list === MANY ? MANY : withLink(list, run, number));

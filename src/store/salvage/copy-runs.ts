@@ -59,10 +59,8 @@ function* copyOwnRows(
 ): Generator<void, void> {
   for (const { key, purpose } of ownedRows(copy.source.store, run)) {
     const table = key.slice(0, key.indexOf('/'));
-    // Saving the record writes the first two, and the engine writes the third.
-    if (table === 'status' || table === 'timer' || table === 'ready') continue;
-    // It writes these too.
-    if (table === 'tag' || table === 'gate') continue;
+    // Saving the record writes the first three, and the engine writes the last.
+    if (table === 'timer' || table === 'tag' || table === 'gate' || table === 'ready') continue;
     if (isStreamRow(key)) continue;
     if (table === 'value') copy.cover({ sequence: Number.parseInt(key.slice('value/'.length), 16) });
 

@@ -3,14 +3,13 @@ import { quote } from '../../contract/text.js';
 import { visitId } from '../../rules/identity.js';
 import { openCallsOf, ownedRows } from '../audit/owned-rows.js';
 import { countProblems } from '../audit/runs.js';
-import { allRuns, rowsUnder } from '../audit/scan.js';
-import { decodeRow } from '../codec.js';
-import { sortable, successor } from '../keys.js';
+import { allRuns } from '../audit/scan.js';
+import { isListed, listedRuns } from '../audit/statuses.js';
+import { successor } from '../keys.js';
 import { valueKey } from '../large-values.js';
 import { outcomePageKey } from '../outcome-pages.js';
 import { Rows } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
-import { statusPrefix } from '../run-table.js';
 import { Table } from '../table.js';
 import type { Source } from './copy.js';
 import { BAD_OUTCOMES, BAD_RECORDS } from './extract.js';
@@ -78,8 +77,7 @@ export class Losses {
       if (fault !== undefined) yield [run, `it ${fault}`];
       else if (isStarting(run) && this.#hasRowUnder(`run/${childPrefix(run)}`)) starting.push(run);
     }
-    for (const { key, value } of rowsUnder(database, 'status/')) {
-      const id = decodeRow(key, value) as string;
+    for (const [key, { id }] of listedRuns(database)) {
       if (database.get(`run/${id}`) !== undefined) continue;
       const [, status, workflow] = /^status\/(\w+)[^/]*\/(.*)\0/su.exec(key) ?? [];
       yield [{ id, workflow, status }, 'its record is damaged or gone'];
@@ -92,7 +90,7 @@ export class Losses {
   *#faultsOf(run: RunRecord): Generator<string, void> {
     const { database, store, damage } = this.source;
     const has = (key: string): boolean => database.get(key) !== undefined;
-    if (damage.gaps.touches(`run/${run.id}`) && !has(statusPrefix(run) + sortable(run.sequence)))
+    if (damage.gaps.touches(`run/${run.id}`) && !isListed(database, run))
       yield 'was found on a stray page, and may be out of date';
     for (const { key, purpose } of ownedRows(store, run))
       if (purpose && key.startsWith('part/') && !isTimelinePage(key) && !has(key)) yield `lacks ${purpose}`;

@@ -1,3 +1,4 @@
+import type { RunStatus } from '../../contract/statuses.js';
 import { type Dependencies, linkedDependencies } from '../../rules/dependencies.js';
 import type { CallOutcome, OpenCall } from '../../rules/script/calls.js';
 import { warnOfBadEntry } from '../bad-rows.js';
@@ -10,6 +11,7 @@ import { fromList } from '../parts.js';
 import { Patched } from '../patched.js';
 import { packRun } from '../run-packing.js';
 import type { RunRecord } from '../run-record.js';
+import { statusPageKey, statusPrefix } from '../status-index.js';
 import { HEAD_KEY, type Head, Store } from '../store.js';
 import type { Wait, WaitEnd } from '../wait.js';
 import { END_KEYS, packWait } from '../wait.js';
@@ -20,6 +22,7 @@ const DEPENDENCY_KEYS = [
   ...(['groupKey', 'allIds', 'faults'] as const),
 ];
 
+const LISTING_KEY = /^status\/(\w+)(-idle)?\/([^\0]*)\0([\da-f]{14})$/u;
 const OUTCOME_KEY = /^part\/([^\0]*)\0call\/(\d+)$/u;
 const OUTCOME_KEYS = [
   'name',
@@ -166,6 +169,17 @@ export function convertOutcome(conversion: Conversion, { calls }: Store, key: st
   else conversion.condemn(outcomePageKey(id, Number(place)), row);
 }
 
+/** Earlier formats have a row for each run. One that cannot be read spoils its page, which is then rebuilt. */
+export function convertListing(conversion: Conversion, { runs }: Store, key: string): void {
+  const [, status, idle, workflow, hex] = LISTING_KEY.exec(key) ?? [];
+  if (hex === undefined) return;
+  const range = { status: status as RunStatus, isIdle: idle !== undefined, workflow: workflow as string };
+  const [id, sequence] = [conversion.read(key), Number.parseInt(hex, 16)];
+  if (typeof id === 'string') runs.statuses.set(range, sequence, id);
+  else conversion.condemn(statusPrefix(range) + statusPageKey(sequence), conversion.rowAt(key) as Uint8Array);
+  conversion.put(key, undefined);
+}
+
 /** For the store of one run, with its copies of others. `keys` are those of all its rows. */
 export function upgradeLoneRun(database: Database, id: string, keys: Iterable<string>): Writes {
   const conversion = new Conversion(database);
@@ -177,6 +191,7 @@ export function upgradeLoneRun(database: Database, id: string, keys: Iterable<st
   for (const key of all) {
     if (key.startsWith('waiter/')) conversion.put(key, undefined);
     convertOutcome(conversion, store, key);
+    convertListing(conversion, store, key);
     const run = key.startsWith('run/') ? conversion.oldRun(key.slice('run/'.length)) : undefined;
     if (run?.id === id) conversion.convertWaits(run);
     if (run) conversion.save(run);

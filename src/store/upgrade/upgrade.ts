@@ -10,7 +10,7 @@ import { prefixOf, UNNAMED } from '../ready.js';
 import { packRun } from '../run-packing.js';
 import { HEAD_KEY, type Head, Store } from '../store.js';
 import { isOldRecord, readOldRecord } from './records.js';
-import { Conversion, convertOutcome } from './runs.js';
+import { Conversion, convertListing, convertOutcome } from './runs.js';
 
 export interface UpgradeProgress {
   readonly convertedRuns: number;
@@ -39,6 +39,7 @@ const TABLES: readonly (readonly [prefix: string, convert: (batch: Batch, key: s
   ['census/', convertCensus],
   ['start/', convertStart],
   ['run/', convertRun],
+  ['status/', ({ conversion, store }, key) => convertListing(conversion, store, key)],
   ['sweep/', convertIntent],
   ['part/', ({ conversion, store }, key) => convertOutcome(conversion, store, key)],
   ['dependent/', ({ conversion }, key) => conversion.noteCrowd(key)],

@@ -57,7 +57,9 @@ export function indexesFor(
   if (vouch) {
     const ranges = statusRanges(store, (group) => mayHold(filter, group));
     lists.push(
-      union(ranges.map((range) => paged((before, limit) => store.runs.newestIn(range, before, limit)))),
+      union(
+        ranges.map((range) => paged((before, limit) => store.runs.statuses.newestIn(range, before, limit))),
+      ),
     );
   }
   if (!asksForTime(filter)) return { cursors: lists, vouch };
