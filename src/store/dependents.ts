@@ -1,5 +1,5 @@
 import { decodeRow, encodeRow } from './codec.js';
-import { readValue, writeValue } from './messagepack.js';
+import { readValue, writePiece } from './messagepack.js';
 import type { Owner } from './owners.js';
 import { PieceLog, piecesIn } from './piece-log.js';
 import { Relation, type Relative } from './relation.js';
@@ -163,7 +163,7 @@ export class Dependents implements Keeper {
   }
 
   #endEntry(): void {
-    if (this.#entry) this.#log.add(this.#entry.id, this.#entry.number, writeValue(this.#entry.piece, 0));
+    if (this.#entry) this.#log.add(this.#entry.id, this.#entry.number, writePiece(this.#entry.piece));
     this.#entry = undefined;
   }
 }

@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 // Installed under a name of its own, because msgpackr's extensions belong to the module, and applications add theirs.
-import { addExtension, Packr, RESERVE_START_SPACE, Unpackr } from 'msgpackr-private';
+import { addExtension, Packr, RESERVE_START_SPACE, RESET_BUFFER_MODE, Unpackr } from 'msgpackr-private';
 import { Encoded } from '../state/encoded.js';
 import { isKnownOrdinary } from '../state/measure.js';
 import { isNegativeZero, isOrdinaryKey, isOrdinaryText } from '../state/ordinary.js';
@@ -42,9 +42,9 @@ export function writeValue(value: unknown, reservedBytes: number): Buffer {
   return packr.pack(isSafe(value) ? value : escaped(value), RESERVE_START_SPACE | reservedBytes);
 }
 
-/** For a list of which one member is known to need no escaping. */
-export function writeList(list: readonly unknown[], ordinary: number): Buffer {
-  return areSafe(list, ordinary) ? packr.pack(list) : writeValue(list, 0);
+/** The bytes are good only until the next value is written. The member at `ordinary` is known to need no escaping. */
+export function writePiece(list: readonly unknown[], ordinary = -1): Buffer {
+  return packr.pack(areSafe(list, ordinary) ? list : escaped(list), RESET_BUFFER_MODE);
 }
 
 export function readValue(bytes: Uint8Array, start: number): unknown {

@@ -1,5 +1,5 @@
 import { decodeRow, encodeRow, soundValue } from './codec.js';
-import { readValue, writeValue } from './messagepack.js';
+import { readValue, writePiece } from './messagepack.js';
 import type { Owner } from './owners.js';
 import { NO_BYTES, NO_PIECE, PieceLog, piecesIn } from './piece-log.js';
 import type { Keeper, Rows } from './rows.js';
@@ -11,7 +11,7 @@ export const pageOf = (place: number): number => Math.floor(place / PAGE_PLACES)
 export const outcomePageKey = (id: string, place: number): string => `part/${id}\0calls/${pageOf(place)}`;
 
 /** A run's values by place. Each is a change of its own in the journal, and neighbours share a row on disk. */
-export class OutcomePages<Value> implements Keeper {
+export class OutcomePages<Value extends readonly unknown[]> implements Keeper {
   readonly #log = new PieceLog();
   /** By the numbers of the pieces. An empty piece is a deletion. */
   #places: number[] = [];
@@ -42,7 +42,7 @@ export class OutcomePages<Value> implements Keeper {
 
   /** Undefined deletes it. */
   set(id: string, place: number, value: Value | undefined): void {
-    this.#keep(id, place, value === undefined ? NO_BYTES : writeValue(value, 0));
+    this.#keep(id, place, value === undefined ? NO_BYTES : writePiece(value));
   }
 
   takeChanges(): unknown[] | undefined {

@@ -1,7 +1,7 @@
 import { OrdinaryLayer } from '../state/layers.js';
 import { badRow, decodeRow } from './codec.js';
 import type { IndexEntry } from './index-entry.js';
-import { writeList } from './messagepack.js';
+import { writePiece } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
 import { NO_BYTES, NO_PIECE, PieceLog, piecesIn } from './piece-log.js';
 import type { Keeper } from './rows.js';
@@ -93,7 +93,7 @@ export class RecordRows implements Keeper {
     const { isWritten } = held;
     const isChange = isWritten && held.changesLeft-- > 0 && held.bytesLeft > 0 && !forgets;
     const ordinary = run.recent instanceof OrdinaryLayer ? (isChange ? 0 : STATE) : -1;
-    const piece = writeList(isChange ? held.change(run) : held.whole(run), ordinary);
+    const piece = writePiece(isChange ? held.change(run) : held.whole(run), ordinary);
     if (isChange) held.bytesLeft -= piece.length;
     else {
       held.changesLeft = MAX_CHANGES;

@@ -75,7 +75,7 @@ test('the index by status gives what a sorted list would, and keeps no empty pag
 });
 
 test('outcomes read as they were set, before, during and after a snapshot, and from the journal', () => {
-  const value = fc.constantFrom(undefined, 1, [-0], { text: '\ud800' }, [Buffer.from('bytes')]);
+  const value = fc.constantFrom(undefined, [1], [-0], [{ text: '\ud800' }], [Buffer.from('bytes')]);
   const edit = fc.record({ id: fc.constantFrom('a', 'b'), place: fc.nat(35), value });
   const moves = fc.array(fc.oneof({ arbitrary: edit, weight: 9 }, { arbitrary: PAUSES, weight: 1 }), {
     size: 'large',
@@ -85,7 +85,7 @@ test('outcomes read as they were set, before, during and after a snapshot, and f
       const { disk, rows, pause } = slowRows();
       const pages = new OutcomePages(rows);
       const expected = new Map<string, { id: string; place: number; value: unknown }>();
-      const check = (read: OutcomePages<unknown>) => {
+      const check = (read: OutcomePages<unknown[]>) => {
         const values = [...expected.values()];
         expect(values.map(({ id, place }) => read.get(id, place))).toEqual(values.map(({ value }) => value));
       };
