@@ -67,7 +67,6 @@ export function createSupervisorMachine(
     // No event changes its snapshot, so all that is left of a transition is its action.
     if (event.type === 'run.changed') subscriptions.post(event.id, event.outcome);
     else if (event.type === 'deliver') event.waiter.send(MESSAGES[event.outcome]);
-
     return snapshot;
   };
   return Object.create(machine, { transition: { value: transition } }) as typeof machine;

@@ -74,7 +74,7 @@ const SURE_SHARE_OF_BATCH = 1 / 8;
 const HANDFUL_OF_BATCH = 1 / 32;
 const SMALLEST_HANDFUL = 4;
 const [BETWEEN_STEPS, UNREAD] = [-Infinity, Infinity];
-// At the clock, while one job follows from another.
+// While one job follows from another, the clock is read once in so many.
 const STEPS_PER_LOOK = 4;
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;

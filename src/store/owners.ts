@@ -38,6 +38,7 @@ export class Owner {
   isNew = false;
   /** The next snapshot has to look at it. */
   isUnsaved = false;
+  /** The snapshot that is being written has rows of it. */
   isSaving = false;
   /** Only `RunTable` knows what is in it. */
   record: { readonly isUnsaved: boolean } | undefined = undefined;

@@ -88,10 +88,10 @@ export class RecordRows implements Keeper {
     return owner.record as HeldRecord;
   }
 
-  /** With `isLast` the run will not move by itself. With `forgets` its row must not hold what it has replaced. */
-  put(held: HeldRecord, run: RunRecord, isLast: boolean, forgets: boolean): void {
+  /** With `isLast` the run will not move by itself. With `isWhole` its row keeps nothing of what it held. */
+  put(held: HeldRecord, run: RunRecord, isLast: boolean, isWhole: boolean): void {
     const { isWritten } = held;
-    const isChange = isWritten && held.changesLeft-- > 0 && held.bytesLeft > 0 && !forgets;
+    const isChange = isWritten && held.changesLeft-- > 0 && held.bytesLeft > 0 && !isWhole;
     const ordinary = run.recent instanceof OrdinaryLayer ? (isChange ? 0 : STATE) : -1;
     const piece = writePiece(isChange ? held.change(run) : held.whole(run), ordinary);
     if (isChange) held.bytesLeft -= piece.length;

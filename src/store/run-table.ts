@@ -91,18 +91,18 @@ export class RunTable {
     return owner;
   }
 
-  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. With `forgets` it is written whole. */
+  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none.  */
   put(
     run: RunRecord,
     entry: IndexEntry | undefined,
     owner = this.rows.owners.open(run.id),
-    forgets = true,
+    isWhole = true,
   ): IndexEntry {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(run);
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
     const held = this.#records.hold(owner, entry !== undefined);
-    this.#records.put(held, run, isFinished(run.status) || run.status === 'blocked', forgets);
+    this.#records.put(held, run, isFinished(run.status) || run.status === 'blocked', isWhole);
     return this.#place(held, run, entry);
   }
 

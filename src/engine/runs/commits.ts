@@ -211,13 +211,10 @@ export class Commits implements Saving, Unsaved {
     const { store, runs } = this.parts;
     const { workflow, status } = run.record;
     if (run.indexEntry?.status !== status) this.#moves.push([workflow, run.indexEntry?.status, status]);
-    const isFirst = run.indexEntry === undefined || !this.parts.hasJournal;
-    run.indexEntry = store.runs.put(
-      run.record,
-      run.indexEntry,
-      run.owner,
-      isFirst || run.program?.definition.keepsHistory !== true,
-    );
+    // A new run may have the id of one that has just been pruned.
+    const isWhole =
+      run.indexEntry === undefined || !this.parts.hasJournal || !run.program?.definition.keepsHistory;
+    run.indexEntry = store.runs.put(run.record, run.indexEntry, run.owner, isWhole);
     run.isUnstaged = false;
     if (run.record.finishOrder > 0) this.onFinished(run);
     runs.staged(run);

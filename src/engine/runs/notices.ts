@@ -125,15 +125,12 @@ export class Notices implements Subscriptions {
       first--;
     // Either list may be long, so this goes through the shorter.
     const isShorter = first === 0 || (ordered[first - 1] as Notice).order <= waiter.seenOrder;
-    let due: Notice[] | undefined;
-    if (isShorter) {
-      for (let index = first; index < ordered.length; index++)
-        if (this.#isPending(ordered[index] as Notice))
-          due = withDue(store, waiter, ordered[index] as Notice, due);
-    } else
-      for (const id of awaitedIds(store, waiter))
-        for (const notice of this.#of(id)) due = withDue(store, waiter, notice, due);
-    return due === undefined ? NONE : due.length > 1 ? due.sort((a, b) => a.order - b.order) : due;
+    const due: Notice[] = [];
+    const add = (notice: Notice): unknown =>
+      isListening(waiter, notice) && counts(store, waiter, notice.id) && due.push(notice);
+    if (isShorter) ordered.slice(first).filter(this.#isPending).forEach(add);
+    else for (const id of awaitedIds(store, waiter)) this.#of(id).forEach(add);
+    return due.length > 1 ? due.sort((a, b) => a.order - b.order) : due;
   }
 
   /** The failure that a waiter counted, if the run has been retried since and that notice is still on its way. */
@@ -154,17 +151,6 @@ export class Notices implements Subscriptions {
     this.#count++;
     this.parts.wakeUp(notice, waiters);
   }
-}
-
-function withDue(
-  store: Store,
-  waiter: RunRecord,
-  notice: Notice,
-  due: Notice[] | undefined,
-): Notice[] | undefined {
-  if (!isListening(waiter, notice) || !counts(store, waiter, notice.id)) return due;
-  due?.push(notice);
-  return due ?? [notice];
 }
 
 /** What happened after a waiter's time was up does not count, even if its timer has yet to fire. */

@@ -43,8 +43,7 @@ export class Deadlocks {
   constructor(private readonly parts: Parts) {}
 
   restore(): void {
-    const { store } = this.parts;
-    if (!store.suspects.keys().next().done) this.#schedule(0);
+    if (!this.parts.store.suspects.keys().next().done) this.#schedule(0);
   }
 
   /** Gives rows to the suspects that are still waiting, and have been since that time. */
