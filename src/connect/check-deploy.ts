@@ -115,7 +115,7 @@ class DeployCheck {
     const state = store.states.of(record);
     const limits = { ...program.limits, maxCalls: program.limits.maxCalls + script.places };
     const dry = new DryReplay(
-      { store, environment, scheduler: { afterRealTime: environment.after } },
+      { store, environment, scheduler: { alarms: { afterRealTime: environment.after } } },
       { id, program: { ...program, limits }, step, state },
     );
     const { replay } = dry;

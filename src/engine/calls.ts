@@ -177,7 +177,7 @@ export class Calls {
         }
         if (timeout !== undefined) {
           // A run that has finished is only waiting for its commit, and is no longer being watched.
-          cancelTimeout = scheduler.after(endsAt - environment.elapsed(), () => {
+          cancelTimeout = scheduler.alarms.after(endsAt - environment.elapsed(), () => {
             if (results.unwatch(id, watcher)) watcher.reject(timedOut(id, timeout));
           });
         }

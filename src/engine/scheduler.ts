@@ -1,5 +1,6 @@
 import Denque from 'denque';
 import { ROOM, TURN, type Work } from '../rules/work.js';
+import { Alarms } from './alarms.js';
 import { hasRoom, type Unsaved } from './budget.js';
 import type { Environment } from './environment.js';
 
@@ -108,6 +109,7 @@ interface Arrival {
  * as a sweep, so nothing wide holds up anything else.
  */
 export class Scheduler {
+  readonly alarms: Alarms<ReturnType<Job>>;
   #phase: Phase = 'opening';
   readonly #followUps = new Denque<Entry>();
   readonly #results = new Denque<Arrival>();
@@ -116,7 +118,7 @@ export class Scheduler {
   readonly #newSweeps = new Denque<Entry>();
   readonly #sweeps = new Denque<Entry>();
   readonly #lanes: Lane[];
-  readonly #alarms = new Set<() => void>();
+
   #saving!: Saving;
   #sources: Sources | undefined;
   /** The jobs that go on after the next turn of the event loop. */
@@ -142,6 +144,7 @@ export class Scheduler {
     private readonly workingSetBytes: number,
     private readonly fail: (error: unknown) => void,
   ) {
+    this.alarms = new Alarms(environment, (job) => this.result(job));
     const next: Record<LaneName, Lane['next']> = {
       calls: () => this.#nextCall(),
       inbox: () => this.#sources?.inbox.next(),
@@ -165,7 +168,7 @@ export class Scheduler {
   enter(phase: Phase): void {
     if (this.#phase === 'stopped') return;
     this.#phase = phase;
-    if (phase === 'stopped') for (const cancel of this.#alarms) cancel();
+    if (phase === 'stopped') this.alarms.stop();
     this.wake();
   }
 
@@ -214,41 +217,11 @@ export class Scheduler {
     this.wake();
   }
 
-  /** An alarm by the wall clock. The function that it gives cancels it, even once it is queued. */
-  at(time: number, job: Job): () => void {
-    return this.#alarm((ring) => this.environment.at(time, ring), job);
-  }
-
-  /** An alarm by the clock that never jumps. */
-  after(delayMs: number, job: Job): () => void {
-    return this.#alarm((ring) => this.environment.after(delayMs, ring), job);
-  }
-
-  /** An alarm for giving up on user code, which takes real time even under a test's clock. */
-  afterRealTime(delayMs: number, job: Job): () => void {
-    const { environment } = this;
-    return this.#alarm(
-      (ring) => environment.afterRealTime?.(delayMs, ring) ?? environment.after(delayMs, ring),
-      job,
-    );
-  }
-
   /** Call when a source may have work. */
   wake(): void {
     if (this.#isAwake || this.#phase === 'stopped') return;
     this.#isAwake = true;
     this.environment.defer(this.#runSlice);
-  }
-
-  #alarm(set: (ring: () => void) => () => void, job: Job): () => void {
-    if (this.#phase === 'stopped') return () => {};
-    const unset = set(() => this.result(() => (this.#alarms.delete(cancel) ? job() : undefined)));
-    const cancel = (): void => {
-      unset();
-      this.#alarms.delete(cancel);
-    };
-    this.#alarms.add(cancel);
-    return cancel;
   }
 
   readonly #runSlice = (): void => {

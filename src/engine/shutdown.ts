@@ -79,7 +79,7 @@ export class Shutdown {
     scheduler.enter('closing');
     sweeps.releaseCalls();
     inbox.release();
-    scheduler.after(timeoutMs, () => executor.interruptAll());
+    scheduler.alarms.after(timeoutMs, () => executor.interruptAll());
     const drain = (): void => {
       scheduler.enter('draining');
       store.head.closed = true;

@@ -129,6 +129,6 @@ export class Timers implements Source {
     const ring = (): void => {
       this.#alarm = undefined;
     };
-    this.#alarm = at === undefined ? undefined : { at, cancel: this.parts.scheduler.at(at, ring) };
+    this.#alarm = at === undefined ? undefined : { at, cancel: this.parts.scheduler.alarms.at(at, ring) };
   }
 }

@@ -89,7 +89,7 @@ export class Submissions {
           unchecked.patience = null;
           resolve();
         };
-        const cancel = this.parts.scheduler.after(SCHEMA_PATIENCE_MS, giveUp);
+        const cancel = this.parts.scheduler.alarms.after(SCHEMA_PATIENCE_MS, giveUp);
         void unchecked.ended.then(cancel).then(giveUp);
       });
       const { patience } = unchecked;

@@ -140,7 +140,7 @@ export class InboxReader implements Source {
         return this.#settle(letter, { pruned: yield* retention.prune(request.finishedBy) });
       }
       if (request.type === 'dispatchMany' || request.type === 'backfill')
-        cancelStall = this.parts.scheduler.after(WIDE_PATIENCE_MS, () => this.#stall(letter));
+        cancelStall = this.parts.scheduler.alarms.after(WIDE_PATIENCE_MS, () => this.#stall(letter));
       this.#addressed.set(letter, request.id);
       if (letter.refusal) throw letter.refusal;
       const outcome = yield* apply(request, letter.at);
@@ -185,7 +185,7 @@ export class InboxReader implements Source {
       letter.sender = letter.key;
       this.#stall(letter);
     }
-    const cancel = this.parts.scheduler.after(BACKLOG_PATIENCE_MS, () => this.#stall(letter));
+    const cancel = this.parts.scheduler.alarms.after(BACKLOG_PATIENCE_MS, () => this.#stall(letter));
     try {
       yield* work;
     } finally {
@@ -219,7 +219,7 @@ export class InboxReader implements Source {
 
   #await(letter: Letter, { command }: Postponed, refuse: (error: WaitstateError) => void): void {
     const { scheduler } = this.parts;
-    const cancel = scheduler.after(SCHEMA_PATIENCE_MS, () => this.#stall(letter));
+    const cancel = scheduler.alarms.after(SCHEMA_PATIENCE_MS, () => this.#stall(letter));
     const goOn = (job: () => void): void =>
       scheduler.result(() => {
         cancel();

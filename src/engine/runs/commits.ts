@@ -200,7 +200,7 @@ export class Commits implements Saving, Unsaved {
     if (!this.#hasChanges()) return;
     this.#changedAt ??= environment.elapsed();
     if (this.isReady) this.#write();
-    else if (!this.#isDue) this.#cancelInterval ??= scheduler.after(intervalMs, () => this.hurry());
+    else if (!this.#isDue) this.#cancelInterval ??= scheduler.alarms.after(intervalMs, () => this.hurry());
   }
 
   get #groupSize(): number {

@@ -56,7 +56,7 @@ export function* checkHeld(
     const checked = checkAgainst(schema, 'the data', () => copyOut(data, limits.codecs), take);
     if (!(checked instanceof Promise)) return checked;
     const late = new Promise<undefined>((resolve) => {
-      cancel = scheduler.after(SCHEMA_PATIENCE_MS, () => resolve(undefined));
+      cancel = scheduler.alarms.after(SCHEMA_PATIENCE_MS, () => resolve(undefined));
     });
     return yield* awaiting(Promise.race([checked, late]));
   } catch (failure) {

@@ -88,7 +88,9 @@ export class Stragglers {
     const leftMs = straggler.givesUpAt - environment.now();
     if (leftMs <= 0) return 'overdue';
     if (leftMs < Infinity)
-      straggler.cancelAlarm ??= scheduler.at(straggler.givesUpAt, () => this.#wake(this.#runOf(straggler)));
+      straggler.cancelAlarm ??= scheduler.alarms.at(straggler.givesUpAt, () =>
+        this.#wake(this.#runOf(straggler)),
+      );
     return 'awaited';
   }
 

@@ -110,7 +110,7 @@ export class Schedules implements Source {
     this.#cancelAlarm?.();
     // It only has to bring about another round.
     this.#cancelAlarm =
-      quiet.until === Infinity ? undefined : this.parts.scheduler.at(quiet.until, () => this.#stir());
+      quiet.until === Infinity ? undefined : this.parts.scheduler.alarms.at(quiet.until, () => this.#stir());
     return found;
   }
 

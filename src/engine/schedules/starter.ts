@@ -101,7 +101,7 @@ export class Starter {
 
   #inTime({ command }: Postponed): Promise<DispatchCommand> {
     return new Promise((resolve, reject) => {
-      const cancel = this.parts.scheduler.after(SCHEMA_TIMEOUT_MS, () =>
+      const cancel = this.parts.scheduler.alarms.after(SCHEMA_TIMEOUT_MS, () =>
         reject(new WaitstateError('timeout', 'The schema of the input did not answer within a minute.')),
       );
       (command as Promise<DispatchCommand>).then(resolve, reject).finally(cancel);

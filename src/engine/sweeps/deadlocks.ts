@@ -90,7 +90,7 @@ export class Deadlocks {
     const { scheduler } = this.parts;
     if (this.#isScheduled) return;
     this.#isScheduled = true;
-    scheduler.after(delayMs, () => scheduler.sweep(() => this.#search()));
+    scheduler.alarms.after(delayMs, () => scheduler.sweep(() => this.#search()));
   }
 
   *#search(): Work {

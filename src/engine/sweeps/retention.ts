@@ -92,7 +92,7 @@ export class Retention implements PruneTarget {
       if (!(error instanceof WaitstateError && error.code === 'engine_closed')) throw error;
     }
     const intervalMs = Math.min(Math.max(retentionMs / 2, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
-    this.parts.scheduler.after(intervalMs, () => this.keep(retentionMs));
+    this.parts.scheduler.alarms.after(intervalMs, () => this.keep(retentionMs));
   }
 
   /** Pruning cannot be undone, so a wall clock that has jumped ahead is believed only once it has stayed there. */

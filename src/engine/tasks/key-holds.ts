@@ -50,7 +50,7 @@ export class KeyHolds {
     this.#cancelAlarm = undefined;
     if (end === undefined) return;
     const leftMs = timeIn(end) - Math.max(environment.now(), index.holdEnds.require(this.prefix + end));
-    this.#cancelAlarm = scheduler.after(Math.max(0, leftMs), () => this.#release());
+    this.#cancelAlarm = scheduler.alarms.after(Math.max(0, leftMs), () => this.#release());
   }
 
   #release(): void {

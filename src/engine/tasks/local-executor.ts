@@ -85,7 +85,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   after(delayMs: number, callback: () => void): () => void {
-    return this.parts.scheduler.after(delayMs, () => void callback());
+    return this.parts.scheduler.alarms.after(delayMs, () => void callback());
   }
 
   underWay(): readonly never[] {

@@ -224,7 +224,7 @@ export class Queue {
       this.#save();
     };
     const leftMs = summary.hold.until - environment.now();
-    if (leftMs > 0) this.#cancelHoldAlarm = scheduler.after(leftMs, end);
+    if (leftMs > 0) this.#cancelHoldAlarm = scheduler.alarms.after(leftMs, end);
     else end();
   }
 

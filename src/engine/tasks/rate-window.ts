@@ -67,7 +67,7 @@ export class RateWindow {
     if (this.#isArmed || this.isEmpty) return;
     this.#isArmed = true;
     const delayMs = this.#startAt(this.#bounds.first)[0] + this.perMs - this.#now();
-    this.parts.scheduler.after(Math.max(0, Math.ceil(delayMs)), () => this.#expire());
+    this.parts.scheduler.alarms.after(Math.max(0, Math.ceil(delayMs)), () => this.#expire());
   }
 
   #expire(): void {

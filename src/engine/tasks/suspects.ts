@@ -90,7 +90,7 @@ export class Suspects {
     const turn: Turn = { run, isBrief: lengthMs === 0, isEnding: false };
     this.#turn = turn;
     if (!turn.isBrief) {
-      turn.cancelAlarm = scheduler.after(lengthMs, () => this.#end(turn));
+      turn.cancelAlarm = scheduler.alarms.after(lengthMs, () => this.#end(turn));
       this.#warn(run, lengthMs);
     }
     commits.markDirty(run);

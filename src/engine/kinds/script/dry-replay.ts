@@ -12,7 +12,7 @@ import { Replay, type ReplayParts } from './replay.js';
 const PATIENCE_MS = 5000;
 
 interface Parts extends ReplayParts {
-  readonly scheduler: Pick<Scheduler, 'afterRealTime'>;
+  readonly scheduler: { readonly alarms: Pick<Scheduler['alarms'], 'afterRealTime'> };
 }
 
 export interface ScriptVisit {
@@ -60,7 +60,7 @@ export class DryReplay {
   }
 
   readonly #untilChanged = (resume: () => void): void => {
-    const cancel = this.parts.scheduler.afterRealTime(PATIENCE_MS, () => {
+    const cancel = this.parts.scheduler.alarms.afterRealTime(PATIENCE_MS, () => {
       this.#isPatient = false;
       this.#changed();
     });

@@ -48,7 +48,7 @@ function liveScriptOf({ resident, program }: Run): LiveScript | undefined {
 /** A deploy has put steps ahead of the call. */
 function whenMade({ scheduler }: ScriptParts, live: LiveScript, key: string): Promise<Call | undefined> {
   return new Promise((resolve) => {
-    const cancel = scheduler.afterRealTime(SCHEMA_PATIENCE_MS, () => resolve(undefined));
+    const cancel = scheduler.alarms.afterRealTime(SCHEMA_PATIENCE_MS, () => resolve(undefined));
     const look = (): void => {
       const call = live.replay.unsaved.get(key);
       if (!call && live.hasSteps && live.run.resident === live) live.whenAtRest(look);

@@ -46,7 +46,7 @@ export class RecentParks {
   #setAlarm(delayMs: number): void {
     if (this.#hasAlarm) return;
     this.#hasAlarm = true;
-    this.parts.scheduler.after(delayMs, () => this.#forgetOld());
+    this.parts.scheduler.alarms.after(delayMs, () => this.#forgetOld());
   }
 
   *#forgetOld(): Work {

@@ -44,6 +44,6 @@ export function leaveOnceReplayed({ scheduler }: ScriptParts, live: LiveScript, 
     if (isPartWay()) live.whenAtRest(() => scheduler.followUp(look));
     else end();
   };
-  if (isPartWay()) cancel = scheduler.afterRealTime(PATIENCE_MS, end);
+  if (isPartWay()) cancel = scheduler.alarms.afterRealTime(PATIENCE_MS, end);
   look();
 }
