@@ -118,7 +118,6 @@ export class Scheduler {
   readonly #newSweeps = new Denque<Entry>();
   readonly #sweeps = new Denque<Entry>();
   readonly #lanes: Lane[];
-
   #saving!: Saving;
   #sources: Sources | undefined;
   /** The jobs that go on after the next turn of the event loop. */

@@ -1,3 +1,4 @@
+import { needAt } from '../../machines/position.js';
 import { isFinished } from '../contract/statuses.js';
 import { type Dependencies, linkedDependencies } from '../rules/dependencies.js';
 import { isRunDamage } from '../rules/refusals.js';
@@ -6,7 +7,7 @@ import type { Store } from './store.js';
 
 /** At a declared wait, or through any of its script's calls. */
 export function waitsForRuns(run: RunRecord): boolean {
-  if (run.kind !== 'script') return run.phase === 'waiting' && (run.kind === 'wait' || run.kind === 'child');
+  if (run.kind !== 'script') return needAt(run) === 'awaitDependencies';
   return (run.script?.awaitedRuns ?? 0) > 0 && !isFinished(run.status);
 }
 
@@ -39,8 +40,6 @@ export function dependencyListsOf({ waits, calls }: Store, run: RunRecord): Depe
 }
 
 export function awaitedIds(store: Store, run: RunRecord): readonly string[] {
-  const declared = store.waits.declaredOf(run);
-  if (declared) return declared.ids;
   const lists = dependencyListsOf(store, run);
   return lists.length === 1 ? (lists[0] as Dependencies).ids : [...new Set(lists.flatMap(({ ids }) => ids))];
 }

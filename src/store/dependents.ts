@@ -16,7 +16,7 @@ export type LinkList = readonly (string | number | null)[];
 export type Listed = LinkList | typeof MANY;
 
 /** A dependent, and the number of its wait that is being linked to runs, or `REMOVED`. */
-interface Linking {
+interface LinkEntry {
   readonly id: string;
   readonly number: number;
   readonly piece: [sequence: number, ...ids: string[]];
@@ -33,7 +33,7 @@ export class Dependents implements Keeper {
   readonly #watchers = new Set<(id: string) => void>();
   readonly #log = new PieceLog();
   /** The last entry for the journal, which may yet gain ids. */
-  #entry: Linking | undefined;
+  #entry: LinkEntry | undefined;
 
   constructor(private readonly rows: Rows) {
     // The journal has links, from which these rows follow.
@@ -128,13 +128,12 @@ export class Dependents implements Keeper {
 
   apply(changes: readonly unknown[]): void {
     for (const [id, number, piece] of piecesIn(changes)) {
-      const [sequence, ...ids] = readValue(piece, 0) as Linking['piece'];
+      const [sequence, ...ids] = readValue(piece, 0) as LinkEntry['piece'];
       for (const dependency of ids) {
         if (number === REMOVED) this.remove(dependency, { id, sequence });
         else this.add(dependency, { id, sequence }, number);
       }
     }
-    this.takeChanges();
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {

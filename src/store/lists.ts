@@ -1,4 +1,4 @@
-// A record's lists are replaced and never mutated, so that what has changed shows by identity.
+// But for its timeline, a record's lists are replaced and never mutated, so that what has changed shows by identity.
 
 /** Several times quicker than `concat` or a spread, and with no room to spare. */
 export function appended<Member>(list: readonly Member[], member: Member): Member[] {

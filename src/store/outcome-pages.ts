@@ -15,7 +15,6 @@ export class OutcomePages<Value extends readonly unknown[]> implements Keeper {
   readonly #log = new PieceLog();
   /** By the numbers of the pieces. An empty piece is a deletion. */
   #places: number[] = [];
-
   /** From a place to its last piece, for the runs whose outcomes have been asked for. */
   readonly #indexes = new Map<Owner, Map<number, number>>();
   /** The pages that a snapshot is writing. */
@@ -51,7 +50,6 @@ export class OutcomePages<Value extends readonly unknown[]> implements Keeper {
 
   apply(changes: readonly unknown[]): void {
     for (const [id, place, piece] of piecesIn(changes)) this.#keep(id, place, piece);
-    this.#log.take();
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {

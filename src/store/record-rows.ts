@@ -122,7 +122,6 @@ export class RecordRows implements Keeper {
       this.listener.replaying(held);
       this.#keep(held, mark, piece);
     }
-    this.#log.take();
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {

@@ -22,7 +22,6 @@ export interface Keeper extends Section {
 /** The families of rows that are saved together. */
 export class Rows implements Common {
   readonly owners = new Owners();
-
   readonly pending: Amount = { rows: 0, bytes: 0 };
   readonly unsaved: Amount = { rows: 0, bytes: 0 };
   readonly #sections = new Map<string, Section>();
@@ -61,6 +60,8 @@ export class Rows implements Common {
 
   apply(all: RowChanges): void {
     for (const [name, changes] of all) (this.#sections.get(name) as Section).apply(changes);
+    // The journal has these already.
+    for (const keeper of this.#keepers) keeper.takeChanges();
     this.pending.rows = this.pending.bytes = 0;
   }
 

@@ -56,7 +56,6 @@ export class RunTable {
         held.entry = undefined;
       },
     });
-
     rows.journal(RECORDS, this.#records);
   }
 
@@ -91,7 +90,7 @@ export class RunTable {
     return owner;
   }
 
-  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none.  */
+  /** `entry` is what the last call gave, or `indexEntryOf` for a record that has just been read, and is brought up to date. A new run has none. */
   put(
     run: RunRecord,
     entry: IndexEntry | undefined,

@@ -158,7 +158,6 @@ export class Store {
     this.streams = new Streams(rows);
     this.plans = new Plans(rows);
     this.inbox = new Inbox(this.#sharedRows);
-
     this.ready = new ReadyIndex(rows);
     this.intents = new Intents(rows);
     this.batches = new Batches(rows);

@@ -120,7 +120,7 @@ export function subscribe(
     : fetched;
   return andThen(pinned, (listed) => {
     if (listed === undefined) return;
-    const wakeAt = timeoutMs === undefined ? undefined : limitAfter(environment.now(), timeoutMs);
+    const wakeAt = limitAfter(environment.now(), timeoutMs);
     const endsAt = dueAt({ wakeAt, deadlineAt: record.context.deadlineAt });
     record.openWait = record.waitCount;
     const linking = new Linking(parts, run, listed, ++store.head.order, endsAt);

@@ -17,7 +17,6 @@ interface Parts {
   readonly kinds: Kinds;
   readonly runs: WorkingSet;
   readonly registry: Registry;
-
   readonly scheduler: Scheduler;
   readonly transitions: Transitions;
   readonly executor: Executor;

@@ -45,7 +45,6 @@ export class Run {
   /** A job is meeting its need, or is about to. Nothing else may move it until then. */
   isHeld = false;
   onRelease: (() => void)[] | undefined = undefined;
-
   /** The arrival that its next task queues under, while it may start so many more from there. A ticket takes both over. */
   place = 0;
   allowance = 0;
@@ -70,7 +69,6 @@ export class Run {
   stagings = 0;
   /** How much of its state the next commit has been charged with. */
   unsavedBytes = 0;
-
   /** When it was listed among the runs that may be in a deadlock, by the clock that never jumps. */
   suspectedAt: number | undefined = undefined;
   hasSuspectRow = false;

@@ -37,7 +37,6 @@ export class WorkingSet implements RunSource {
   readonly expected = new ExpectedRuns();
   /** Replays take their room from the runs at rest. */
   readonly replays: ReplayRoom;
-
   /** One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new RestingRuns();
   /** The runs that finished last, of those that have waiters or a parent. */

@@ -66,8 +66,7 @@ export class Deadlocks {
     if (!isWaiting || !this.parts.notices.isAwaited(record.id)) return;
     // Saved with the run, so that a crash before the search does not hide the deadlock.
     if (this.#unsaved.push(record.id) === 1) this.parts.store.suspects.put(ANY_IN_JOURNAL, null);
-    this.#hasMore = true;
-    if (this.#searched.size > 0) this.#searched.delete(record.id);
+    this.#searchAgain(record.id);
     run.suspectedAt ??= this.parts.environment.elapsed();
     this.#schedule(this.#delayMs);
   }
@@ -76,6 +75,10 @@ export class Deadlocks {
     const run = this.parts.runs.get(id);
     if (run) run.hasSuspectRow = true;
     this.parts.store.suspects.put(id, null);
+    this.#searchAgain(id);
+  }
+
+  #searchAgain(id: string): void {
     if (this.#searched.size > 0) this.#searched.delete(id);
     this.#hasMore = true;
   }

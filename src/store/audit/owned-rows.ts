@@ -47,7 +47,6 @@ const partKey = (id: string, name: string): string => `part/${id}\0${name}`;
 export function* ownedRows(store: Store, run: RunRecord): Generator<OwnedRow, void> {
   const { id, status, context } = run;
   const part = (name: string): string => partKey(id, name);
-
   const dueAt = Math.min(
     context.wakeAt ?? Infinity,
     context.deadlineAt ?? Infinity,
