@@ -4,7 +4,7 @@ import { isRunDamage, unknownRun } from '../rules/refusals.js';
 import type { Work } from '../rules/work.js';
 import { dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
-import { type Circumstances, reasonOf } from './reasons.js';
+import { type Circumstances, type Progress, reasonOf } from './reasons.js';
 import type { RunSource } from './source.js';
 import { type ShownStanding, shownStandingsOf } from './waits.js';
 
@@ -66,8 +66,9 @@ class Explainer {
     const isFirst = this.#seen.size === 0;
     const { id, record } = group.first;
     try {
-      const node = this.#describe(group);
-      return [node, node.reason === 'repeated' ? [] : yield* this.#causesOf(record)];
+      const progress: Progress = new Map();
+      const causes = this.#seen.has(id) ? [] : yield* this.#causesOf(record, progress);
+      return [this.#describe(group, progress), causes];
     } catch (error) {
       if (isFirst || !isRunDamage(error)) throw error;
       const first = { id, standing: 'damaged', record: undefined, problem: error.message } as const;
@@ -75,7 +76,7 @@ class Explainer {
     }
   }
 
-  #describe({ first, count }: Group): Explanation {
+  #describe({ first, count }: Group, progress?: Progress): Explanation {
     const { id, standing, record } = first;
     const similar = count > 1 && { similar: count - 1 };
     if (first.standing === 'damaged')
@@ -87,20 +88,20 @@ class Explainer {
     const { workflow, status, step } = record;
     const reason = this.#seen.has(id)
       ? ({ reason: 'repeated', message: 'It is explained above.' } as const)
-      : reasonOf(this.source, record, this.circumstances);
+      : reasonOf(this.source, record, { ...this.circumstances, progress });
     this.#seen.add(id);
     return { id, workflow, status, ...(step !== undefined && { step }), ...reason, causes: [], ...similar };
   }
 
-  /** Those that need a person come first. */
-  *#causesOf(run: RunRecord | undefined): Work<Group[]> {
+  /** Those that need a person come first. It fills in `progress` on its way. */
+  *#causesOf(run: RunRecord | undefined, progress: Progress): Work<Group[]> {
     yield;
     const isCause = run && causeTest(run);
     if (!run || !isCause) return [];
     const groups = new Map<string, Group>();
     const lists = dependencyListsOf(this.source.store, run);
     const counted = lists.length > 1 ? new Set<string>() : undefined;
-    for (const standing of standingsIn(this.source, run.id, lists)) {
+    for (const standing of standingsIn(this.source, run.id, lists, progress)) {
       yield;
       if (!isCause(standing) || counted?.has(standing.id)) continue;
       counted?.add(standing.id);
@@ -118,8 +119,18 @@ function* standingsIn(
   source: RunSource,
   id: string,
   lists: readonly Dependencies[],
+  progress: Progress,
 ): Generator<ShownStanding, void> {
-  for (const list of lists) yield* shownStandingsOf(source, id, list);
+  for (const list of lists) {
+    const counts = { completed: 0, failed: 0, cancelled: 0, missing: 0, unfinished: 0, damaged: 0 };
+    for (const dependency of shownStandingsOf(source, id, list)) {
+      counts[dependency.standing]++;
+      yield dependency;
+    }
+    const { completed, failed, cancelled, missing, damaged } = counts;
+    if (damaged === 0)
+      progress.set(list.number, { succeeded: completed, failed: failed + cancelled + missing });
+  }
 }
 
 /** Undefined for a run that no dependency holds up. */

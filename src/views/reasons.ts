@@ -1,7 +1,7 @@
 import ms from 'ms';
 import { isCompensation } from '../../machines/compensation.js';
 import { needAt } from '../../machines/position.js';
-import type { Tally } from '../../machines/tally.js';
+import { cannotBeMet, isMet, type Tally } from '../../machines/tally.js';
 import type { RunEventType } from '../contract/events.js';
 import type { Explanation } from '../contract/insight.js';
 import { isFinished } from '../contract/statuses.js';
@@ -21,11 +21,15 @@ import { failedUndosNote } from './failed-undos.js';
 import type { RunSource } from './source.js';
 import { sortSignals } from './waits.js';
 
+/** By the number of each of a run's waits, how its dependencies stand. A wake-up may have yet to tell the run so. */
+export type Progress = Map<number | undefined, Pick<Tally, 'succeeded' | 'failed'>>;
+
 export interface Circumstances {
   readonly now: number;
   readonly hasOwner: boolean;
   /** When the run's handler, or its first one, began. Only the engine knows this. */
   handlerStart?(id: string): number | undefined;
+  readonly progress?: Progress | undefined;
 }
 
 type Reason = Pick<Explanation, 'reason' | 'message'>;
@@ -110,14 +114,16 @@ function statusReason(source: RunSource, run: RunRecord, circumstances: Circumst
 }
 
 function activeReason(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
-  const { now, hasOwner } = circumstances;
+  const { now, hasOwner, progress } = circumstances;
   const { wakeAt, attempt, tally } = run.context;
   const due = wakeAt === undefined ? '' : describeTime(wakeAt, now);
   const timeout = due && ` It times out ${due}.`;
   const need = needAt(run);
   const isOverdue = wakeAt !== undefined && wakeAt <= now;
   const isAwake = run.status === 'running' || run.status === 'compensating';
-  if (!hasOwner && (isOverdue || (isAwake && (wakeAt === undefined || need === 'runScript'))))
+  const counted = need === 'awaitDependencies' && { ...(tally as Tally), ...progress?.get(run.openWait) };
+  const isDue = isOverdue || (counted && isDecided(counted));
+  if (!hasOwner && (isDue || (isAwake && (wakeAt === undefined || need === 'runScript'))))
     return { reason: 'no_engine', message: 'No engine has the store open. It goes on when one does.' };
   if (run.suspicion?.isWaiting)
     return {
@@ -129,7 +135,7 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
     case 'awaitDependencies':
       return {
         reason: 'dependencies',
-        message: `It is waiting for ${progressOf(tally as Tally, 'run')}.${timeout}`,
+        message: `It is waiting for ${awaitedRuns(counted as Tally)}.${timeout}`,
       };
     case 'awaitSignals':
       return { reason: 'signal', message: awaitedSignals(source, run) + timeout };
@@ -143,7 +149,7 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
         message: `Attempt ${attempt + 1} is due ${due}.${lastFailure(source, run)}`,
       };
     case 'awaitCalls':
-      return awaitedCalls(source, run, now);
+      return awaitedCalls(source, run, circumstances);
     case 'runScript':
       return scripting(source, run, circumstances);
     case 'runUndo':
@@ -164,14 +170,14 @@ function awaitedHandler({ store }: RunSource, run: RunRecord): Reason | undefine
   };
 }
 
-function awaitedCalls({ store }: RunSource, run: RunRecord, now: number): Reason {
+function awaitedCalls({ store }: RunSource, run: RunRecord, { now, progress }: Circumstances): Reason {
   const waits = store.calls.waitsOf(run);
   const sentences = waits.slice(0, MAX_NAMES).map((call) => {
     const { runs, gate, signal, name, wakeAt } = call;
     const due = wakeAt === undefined ? '' : describeTime(wakeAt, now);
     if (!runs && !gate && !signal) return `Its ${describeCall(call)} is sleeping, and wakes ${due}.`;
     const message = gate ? `an answer: ${ANSWERS[gate.kind].join(' or ')}` : `the signal ${quote(name)}`;
-    const what = runs?.tally ? progressOf(runs.tally, 'run') : message;
+    const what = runs?.tally ? awaitedRuns({ ...runs.tally, ...progress?.get(runs.number) }) : message;
     return `Its ${describeCall(call)} is waiting for ${what}.${due && ` It times out ${due}.`}`;
   });
   if (waits.length > MAX_NAMES) sentences.push(`It has ${waits.length - MAX_NAMES} more waits open.`);
@@ -249,6 +255,12 @@ function queueNote({ store: { ready } }: RunSource, { queue, key }: Ticket, now:
 function lastFailure({ store }: RunSource, run: RunRecord): string {
   const error = store.timelines.read(run).findLast(([type]) => ATTEMPT_BOUNDS.includes(type))?.[4];
   return error ? ` The last attempt to fail said: ${error.message}` : '';
+}
+
+const isDecided = (tally: Tally): boolean => isMet(tally) || cannotBeMet(tally);
+
+function awaitedRuns(tally: Tally): string {
+  return isDecided(tally) ? 'its wake-up, since enough runs have finished' : progressOf(tally, 'run');
 }
 
 function progressOf({ total, needed, succeeded, failed, settles }: Tally, noun: string): string {

@@ -1,8 +1,9 @@
-import { describe, expect, test } from 'vitest';
-import { type Explanation, workflow } from 'waitstate';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { connect, type Explanation, workflow } from 'waitstate';
 import { warnings } from '../connect/support.js';
 import { reopenable, testEngine } from '../support/engines.js';
 import { Gate } from '../support/gates.js';
+import { tempDirectory } from '../support/stores.js';
 import { eventually, failure, parked, until } from '../support/until.js';
 
 const waiter = workflow('waiter').waitForWorkflows('ids', { ifMissing: 'wait' });
@@ -216,4 +217,26 @@ test('stats counts runs by workflow, handlers and snapshots', async () => {
     snapshots: { lagMs: 0 },
   });
   expect(stats.snapshots.count).toBeGreaterThan(before);
+});
+
+test('a reader counts a dependency that a wide wake-up has yet to tell the waiter of', async () => {
+  const path = tempDirectory();
+  const engine = await testEngine({ path, workflows: [waiter, review] });
+  const connection = await connect({ path });
+  onTestFinished(() => connection.close());
+  await engine.dispatch(review, {}, { id: 'first' });
+  await times(3000, () => engine.dispatch(waiter, { ids: ['first', 'second', 'third'] }));
+  await engine.dispatch(waiter, { ids: ['first', 'second', 'third'] }, { id: 'last' });
+  await engine.dispatch(waiter, { ids: ['first'] }, { id: 'met' });
+  const seen = new Promise<Explanation[]>((resolve) => {
+    const stop = engine.on('completed', () => {
+      stop();
+      resolve(Promise.all([connection.explain('last'), connection.explain('met')]));
+    });
+  });
+  await engine.approve('first');
+  expect((await seen).map(({ message }) => message)).toEqual([
+    'It is waiting for 2 more of 3 runs to succeed (1 succeeded).',
+    'It is waiting for its wake-up, since enough runs have finished.',
+  ]);
 });
