@@ -28,8 +28,9 @@ export class PieceLog {
   /** For each piece: where it ends, and the number of its owner's piece before it. */
   #ends: number[] = [];
   #earlier: number[] = [];
-  /** For each piece that the next commit holds: whose it is, a number that tells what it is, and its length. */
-  #pending: unknown[] = [];
+  /** For each piece that the next commit holds: whose it is, and a number that tells what it is, with its length. */
+  #ids: string[] = [];
+  #pending: number[] = [];
 
   /** Gives the piece's number. */
   add(id: string, mark: number, piece: Uint8Array, earlier: number = NO_PIECE): number {
@@ -38,16 +39,22 @@ export class PieceLog {
       this.#bytes = Buffer.concat([this.#bytes.subarray(0, this.#length)], Math.max(FIRST_CAPACITY, 2 * end));
     this.#bytes.set(piece, this.#length);
     this.#length = end;
-    this.#pending.push(id, mark, piece.length);
+    this.#ids.push(id);
+    this.#pending.push(mark, piece.length);
     this.#ends.push(end);
     return this.#earlier.push(earlier) - 1;
   }
 
   /** For the journal: those that have been added since the last call. It is good until the log is cleared. */
   take(): unknown[] | undefined {
-    const changes = this.#pending;
-    if (changes.length === 0) return undefined;
-    changes.push(this.#bytes.subarray(this.#takenLength, this.#length));
+    if (this.#ids.length === 0) return undefined;
+    // msgpackr writes a short text character by character, and a long one at once.
+    const changes = [
+      this.#ids.join('\0'),
+      this.#pending,
+      this.#bytes.subarray(this.#takenLength, this.#length),
+    ];
+    this.#ids = [];
     this.#takenLength = this.#length;
     this.#pending = [];
     return changes;
@@ -102,10 +109,11 @@ export class PieceLog {
 export function* piecesIn(
   changes: readonly unknown[],
 ): Generator<[id: string, mark: number, piece: Uint8Array], void> {
-  const bytes = changes.at(-1) as Uint8Array;
-  for (let index = 0, start = 0; index < changes.length - 1; index += 3) {
-    const end = start + (changes[index + 2] as number);
-    yield [changes[index] as string, changes[index + 1] as number, bytes.subarray(start, end)];
+  const [ids, numbers, bytes] = changes as [string, number[], Uint8Array];
+  let start = 0;
+  for (const [index, id] of ids.split('\0').entries()) {
+    const end = start + (numbers[2 * index + 1] as number);
+    yield [id, numbers[2 * index] as number, bytes.subarray(start, end)];
     start = end;
   }
 }

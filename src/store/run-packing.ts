@@ -35,6 +35,17 @@ export const FIELDS: readonly string[] = `
 const MEMBERS = FIELDS.map((path) => path.slice(0, Math.max(0, path.indexOf('.'))));
 const NAMES = FIELDS.map((path) => path.slice(path.indexOf('.') + 1));
 
+/** The usual statuses, kinds and phases are stored by their numbers here, since text takes far longer to write. */
+export const WORDS: readonly string[] = `
+  completed waiting_for_workflows waiting_for_signal sleeping step wait child signal delay script waiting`
+  .trim()
+  .split(' ');
+
+const WORD_NUMBERS = new Map(WORDS.map((word, number) => [word, number]));
+
+const numbered = (word: string): number | string => WORD_NUMBERS.get(word) ?? word;
+const spelt = (word: number | string): string => WORDS[word as number] ?? (word as string);
+
 // Fields are put together here, so that their list is allocated once, at its final length.
 const draft: unknown[] = new Array(2 * FIELDS.length).fill(undefined);
 let length = 0;
@@ -71,10 +82,10 @@ export function packFields(run: RunRecord): readonly unknown[] {
 
 function addProgress(run: RunRecord): void {
   if (run.updatedAt !== run.createdAt) add(0, run.updatedAt - run.createdAt);
-  if (run.status !== 'running') add(1, run.status);
-  if (run.step !== undefined) add(2, run.step);
-  if (run.kind !== undefined) add(3, run.kind);
-  if (run.phase !== 'running') add(4, run.phase);
+  if (run.status !== 'running') add(1, numbered(run.status));
+  if (run.step !== undefined) add(2, run.step === run.visits.at(-1)?.[0] || run.step);
+  if (run.kind !== undefined) add(3, numbered(run.kind));
+  if (run.phase !== 'running') add(4, numbered(run.phase));
   if (run.recent.sizeBytes) add(5, run.recent.sizeBytes);
   if (run.transitions !== 1) add(6, run.transitions);
   if (run.finishOrder) add(7, run.finishOrder);
@@ -198,6 +209,8 @@ export function unpackRun(id: string, row: RunRow): RunRecord {
 function setField(run: RunRecord, number: number, value: never): void {
   const name = NAMES[number];
   if (name === 'updatedAt') run.updatedAt += value;
+  else if (name === 'step') run.step = value === true ? run.visits.at(-1)?.[0] : value;
+  else if (name === 'status' || name === 'kind' || name === 'phase') run[name] = spelt(value) as never;
   else if (name === 'tickets') run.tickets = unpackTickets(value);
   else if (name === 'suspicion')
     run.suspicion = { crashes: value[0], loneCrashes: value[1], turn: value[2], isWaiting: value[3] };

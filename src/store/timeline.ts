@@ -37,6 +37,9 @@ const TYPE_INDEXES = new Map<EntryType, number>(RUN_EVENT_TYPES.map((type, index
 );
 
 const ENTRY_FIELDS = 4;
+const [STEP, DETAILS] = [2, 3];
+/** Stands for the text at the same place in the entry before. */
+const DITTO = true;
 const KEPT_ENTRIES = 1000;
 const PAGE_ENTRIES = 20;
 const KEPT_PAGES = KEPT_ENTRIES / PAGE_ENTRIES;
@@ -64,7 +67,13 @@ export class Timelines {
     const details = error || signal ? [attempt, error, signal, call] : call;
     // An empty one is shared.
     if (run.timeline.length === 0) run.timeline = [index, since, step, details];
-    else run.timeline.push(index, since, step, details);
+    else
+      run.timeline.push(
+        index,
+        since,
+        shortened(run.timeline, STEP, step),
+        shortened(run.timeline, DETAILS, details),
+      );
     if (run.timeline.length < PAGE_ENTRIES * ENTRY_FIELDS) return;
     this.#pages.put(run.id, run.timeline, run.timelinePages++ % KEPT_PAGES);
     run.timeline = [];
@@ -95,10 +104,22 @@ export function flattened(entries: readonly NestedEntry[]): StoredEntries {
   return entries.flatMap(([index, since, step, ...details]) => [index, since, step, details]);
 }
 
+/** What the entry before that place has there. */
+function textBefore(entries: StoredEntries, place: number): unknown {
+  let before = place - ENTRY_FIELDS;
+  while (entries[before] === DITTO) before -= ENTRY_FIELDS;
+  return entries[before];
+}
+
+function shortened(entries: StoredEntries, field: number, value: unknown): unknown {
+  return typeof value === 'string' && value === textBefore(entries, entries.length + field) ? DITTO : value;
+}
+
 function nested(entries: StoredEntries): NestedEntry[] {
   if (Array.isArray(entries[0])) return entries as NestedEntry[];
+  const spelt = entries.map((value, place) => (value === DITTO ? textBefore(entries, place) : value));
   return Array.from({ length: entries.length / ENTRY_FIELDS }, (_, number) => {
-    const [index, since, step, details = []] = entries.slice(
+    const [index, since, step, details = []] = spelt.slice(
       number * ENTRY_FIELDS,
       (number + 1) * ENTRY_FIELDS,
     );

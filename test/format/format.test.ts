@@ -12,7 +12,7 @@ import { auditStore } from '../../src/store/audit.js';
 import { FORMAT_ROW } from '../../src/store/format.js';
 import { openOwnedDatabase, openSharedDatabase, verifyDatabase } from '../../src/store/open.js';
 import { snapshotOf } from '../../src/store/overlay.js';
-import { FIELDS, FIRST_FIELD, packRun } from '../../src/store/run-packing.js';
+import { FIELDS, FIRST_FIELD, packRun, WORDS } from '../../src/store/run-packing.js';
 import { RunRecord } from '../../src/store/run-record.js';
 import { END_KEYS } from '../../src/store/wait.js';
 import { collect } from '../streams/support.js';
@@ -155,6 +155,7 @@ test('format.md numbers every field of a run record, and names every kind with i
       .map((value) => [value].flat().find(Number.isInteger)),
   ).toEqual(Array.from({ length: FIRST_FIELD }, (_, position) => 100 + position));
   expect(rowsIn('Fields')).toEqual([...FIELDS.entries()]);
+  expect(page).toContain(`its index: ${WORDS.map((word) => `\`${word}\``).join(', ')}.`);
   expect(page).toContain(`[${END_KEYS.join(', ')}]`);
 
   const section = /^## Kinds and phases$([\s\S]*?)^## /m.exec(page)[1];
