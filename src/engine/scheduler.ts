@@ -38,8 +38,6 @@ export interface Sources {
     readonly isSaturated: boolean;
     /** Those that are queued or claimed. */
     readonly taskCount: number;
-    /** A slot is kept for a run that will claim it after a turn of the event loop. */
-    readonly hasReserved: boolean;
   };
 }
 
@@ -77,6 +75,7 @@ const SMALLEST_HANDFUL = 4;
 const [BETWEEN_STEPS, UNREAD] = [-Infinity, Infinity];
 // While one job follows from another, the clock is read once in so many.
 const STEPS_PER_LOOK = 4;
+const MOST_TURNS_WAITED = 4;
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
@@ -133,8 +132,8 @@ export class Scheduler {
   #wasRoundEmpty = true;
   /** A slice has ended since a commit was last considered. */
   #isOverdue = false;
-  /** The next commit has waited a turn for claims, which would otherwise need one of their own. */
-  #hasWaited = false;
+  /** The next commit waits for the jobs that go on after a turn, whose claims would otherwise need one of their own. */
+  #turnsWaited = 0;
   #isAwake = false;
   #now = BETWEEN_STEPS;
 
@@ -354,11 +353,9 @@ export class Scheduler {
     if (!wasEmpty && !this.#isOverdue) return true;
     if (!this.#hasRoom(1)) this.#saving.hurry();
     const { isReady } = this.#saving;
-    if (isReady && !this.#isOverdue && !this.#hasWaited && this.#sources?.claims.hasReserved) {
-      this.#hasWaited = true;
+    if (isReady && !this.#isOverdue && this.#turning.length > 0 && this.#turnsWaited++ < MOST_TURNS_WAITED)
       return !this.#followUps.isEmpty() || !this.#results.isEmpty();
-    }
-    this.#hasWaited &&= !isReady;
+    if (isReady) this.#turnsWaited = 0;
     this.#isOverdue = false;
     this.#considerCommit();
     return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { internals } from '../../src/engine/internals.js';
@@ -5,7 +6,7 @@ import { decodeRow } from '../../src/store/codec.js';
 import { packRun } from '../../src/store/run-packing.js';
 import { Store } from '../../src/store/store.js';
 import { recording } from '../otel/support.js';
-import { simulate } from '../support/simulation.js';
+import { Simulation, simulate } from '../support/simulation.js';
 
 const child = workflow('child').waitForSignal('go', { timeout: '1h' });
 const flow = workflow<{ left: number; items: number[] }>('flow', { deadline: '1d' })
@@ -73,3 +74,32 @@ test.each([-0, '\ufeffmark', 'half \ud800', { __keys__: 1 }])(
     expect([await next.result('a'), await next.result('b')]).toEqual([a, { results: { a } }]);
   },
 );
+
+test('the first pause after a burst takes its snapshot, and a few changes stay in the journal', async () => {
+  const waiting = workflow('waiting').waitForSignal('go');
+  const sim = new Simulation({ snapshotInterval: 1000 });
+  sim.clock.batchSize = 8;
+  const engine = await sim.open(waiting);
+  for (let count = 0; count < 130; count++) await engine.dispatch(waiting);
+  await sim.advance(99);
+  await engine.dispatch(waiting);
+  await sim.advance(99);
+  expect(sim.keys('run/')).toEqual([]);
+  await sim.advance(200);
+  expect(sim.keys('run/')).toHaveLength(131);
+  expect(sim.keys('journal/')).toEqual([]);
+  await engine.dispatch(waiting);
+  await sim.advance(60_000);
+  expect(sim.keys('run/')).toHaveLength(131);
+});
+
+test.each([1, 10, 30])('%i scripts that call in step share each commit', async (count) => {
+  const agent = workflow('agent').script('think', async (_, run) => {
+    for (let turn = 0; turn < 20; turn++) await run.step('model', () => setImmediate(turn));
+  });
+  const { sim, engine } = await simulate({ workflows: [agent], snapshotInterval: 1000 });
+  let commits = 0;
+  sim.onCommit = () => commits++;
+  await Promise.all(Array.from({ length: count }, async () => engine.result(await engine.dispatch(agent))));
+  expect(commits).toBeLessThanOrEqual(22);
+});

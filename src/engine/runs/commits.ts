@@ -19,6 +19,8 @@ const SHARE_OF_BATCH_TO_STAGE = 1 / 16;
 
 // These bound what a reader and a recovery must do, and how long a snapshot holds up the event loop.
 const JOURNAL_BUDGET = { intervals: 10, batchesOfRows: 96, bytesPerBatchedRow: 16_384 };
+// After a burst, a pause of this long takes the snapshot that would otherwise hold up the next one.
+const PAUSE = { intervals: 0.1, batchesOfRows: 16 };
 // A snapshot costs about as much for each row as writing so many bytes a second time would.
 const BYTES_WORTH_A_ROW = 2048;
 const SMALLEST_SNAPSHOT_ROWS = 4;
@@ -67,6 +69,7 @@ export class Commits implements Saving, Unsaved {
   #committingSince: number | undefined;
   /** When the journal got its first entry. What an earlier engine left there is overdue. */
   #journalSince = -Infinity;
+  #isAwaitingPause = false;
   #last = { count: 0, at: 0, durationMs: 0 };
 
   constructor(private readonly parts: Parts) {
@@ -197,10 +200,26 @@ export class Commits implements Saving, Unsaved {
   consider(): void {
     const { environment, scheduler, runs, intervalMs } = this.parts;
     runs.trim();
-    if (!this.#hasChanges()) return;
+    if (!this.#hasChanges()) {
+      this.#awaitPause();
+      return;
+    }
     this.#changedAt ??= environment.elapsed();
     if (this.isReady) this.#write();
     else if (!this.#isDue) this.#cancelInterval ??= scheduler.alarms.after(intervalMs, () => this.hurry());
+  }
+
+  #awaitPause(): void {
+    const { store, scheduler, environment, intervalMs } = this.parts;
+    if (this.#isAwaitingPause || store.unsaved.rows < PAUSE.batchesOfRows * environment.batchSize) return;
+    const { begunCount } = this;
+    this.#isAwaitingPause = true;
+    scheduler.alarms.after(PAUSE.intervals * intervalMs, () => {
+      this.#isAwaitingPause = false;
+      if (!this.isSettled || begunCount !== this.begunCount) return;
+      this.#journalSince = -Infinity;
+      this.#write();
+    });
   }
 
   get #groupSize(): number {

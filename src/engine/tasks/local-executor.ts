@@ -68,10 +68,6 @@ export class LocalExecutor implements Executor, AttemptOwner {
     return this.parts.slots.isSaturated || this.#best() !== undefined;
   }
 
-  get hasReserved(): boolean {
-    return this.parts.slots.hasReserved;
-  }
-
   get taskCount(): number {
     return this.parts.queues.queuedCount + this.parts.slots.holders.length;
   }

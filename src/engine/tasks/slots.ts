@@ -37,10 +37,6 @@ export class Slots {
     return this.holders.length > this.#unstarted;
   }
 
-  get hasReserved(): boolean {
-    return this.#reserved > 0;
-  }
-
   get isSaturated(): boolean {
     return !this.hasFree && this.#unstarted + this.#justStarted + this.#reserved > 0;
   }
