@@ -44,7 +44,7 @@ export const WORDS: readonly string[] = `
 const WORD_NUMBERS = new Map(WORDS.map((word, number) => [word, number]));
 
 const numbered = (word: string): number | string => WORD_NUMBERS.get(word) ?? word;
-const spelt = (word: number | string): string => WORDS[word as number] ?? (word as string);
+const spelt = (word: number | string): unknown => (typeof word === 'number' && WORDS[word]) || word;
 
 // Fields are put together here, so that their list is allocated once, at its final length.
 const draft: unknown[] = new Array(2 * FIELDS.length).fill(undefined);
