@@ -4,8 +4,9 @@ import { isRunDamage, unknownRun } from '../rules/refusals.js';
 import type { Work } from '../rules/work.js';
 import { dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
-import { type Circumstances, type Progress, reasonOf } from './reasons.js';
+import { type Circumstances, type Known, reasonOf } from './reasons.js';
 import type { RunSource } from './source.js';
+import { Unheard } from './unheard.js';
 import { type ShownStanding, shownStandingsOf } from './waits.js';
 
 const MAX_CAUSES = 5;
@@ -30,7 +31,10 @@ export function* explanationOf(
   const record = source.peek(id);
   if (record === undefined) throw unknownRun(id);
   const first = { id, standing: 'unfinished', record } as const;
-  return yield* new Explainer(source, circumstances).chainFrom({ first, count: 1 }, 0);
+  return yield* new Explainer(source, { ...circumstances, unheard: new Unheard(source.store) }).chainFrom(
+    { first, count: 1 },
+    0,
+  );
 }
 
 class Explainer {
@@ -39,7 +43,7 @@ class Explainer {
 
   constructor(
     private readonly source: RunSource,
-    private readonly circumstances: Circumstances,
+    private readonly known: Known,
   ) {}
 
   /** Follows single causes in a loop, so that only forks use the stack. */
@@ -66,9 +70,8 @@ class Explainer {
     const isFirst = this.#seen.size === 0;
     const { id, record } = group.first;
     try {
-      const progress: Progress = new Map();
-      const causes = this.#seen.has(id) ? [] : yield* this.#causesOf(record, progress);
-      return [this.#describe(group, progress), causes];
+      const node = this.#describe(group);
+      return [node, node.reason === 'repeated' ? [] : yield* this.#causesOf(record)];
     } catch (error) {
       if (isFirst || !isRunDamage(error)) throw error;
       const first = { id, standing: 'damaged', record: undefined, problem: error.message } as const;
@@ -76,7 +79,7 @@ class Explainer {
     }
   }
 
-  #describe({ first, count }: Group, progress?: Progress): Explanation {
+  #describe({ first, count }: Group): Explanation {
     const { id, standing, record } = first;
     const similar = count > 1 && { similar: count - 1 };
     if (first.standing === 'damaged')
@@ -88,20 +91,20 @@ class Explainer {
     const { workflow, status, step } = record;
     const reason = this.#seen.has(id)
       ? ({ reason: 'repeated', message: 'It is explained above.' } as const)
-      : reasonOf(this.source, record, { ...this.circumstances, progress });
+      : reasonOf(this.source, record, this.known);
     this.#seen.add(id);
     return { id, workflow, status, ...(step !== undefined && { step }), ...reason, causes: [], ...similar };
   }
 
-  /** Those that need a person come first. It fills in `progress` on its way. */
-  *#causesOf(run: RunRecord | undefined, progress: Progress): Work<Group[]> {
+  /** Those that need a person come first. */
+  *#causesOf(run: RunRecord | undefined): Work<Group[]> {
     yield;
     const isCause = run && causeTest(run);
     if (!run || !isCause) return [];
     const groups = new Map<string, Group>();
     const lists = dependencyListsOf(this.source.store, run);
     const counted = lists.length > 1 ? new Set<string>() : undefined;
-    for (const standing of standingsIn(this.source, run.id, lists, progress)) {
+    for (const standing of standingsIn(this.source, run.id, lists)) {
       yield;
       if (!isCause(standing) || counted?.has(standing.id)) continue;
       counted?.add(standing.id);
@@ -119,18 +122,8 @@ function* standingsIn(
   source: RunSource,
   id: string,
   lists: readonly Dependencies[],
-  progress: Progress,
 ): Generator<ShownStanding, void> {
-  for (const list of lists) {
-    const counts = { completed: 0, failed: 0, cancelled: 0, missing: 0, unfinished: 0, damaged: 0 };
-    for (const dependency of shownStandingsOf(source, id, list)) {
-      counts[dependency.standing]++;
-      yield dependency;
-    }
-    const { completed, failed, cancelled, missing, damaged } = counts;
-    if (damaged === 0)
-      progress.set(list.number, { succeeded: completed, failed: failed + cancelled + missing });
-  }
+  for (const list of lists) yield* shownStandingsOf(source, id, list);
 }
 
 /** Undefined for a run that no dependency holds up. */

@@ -19,17 +19,20 @@ import type { Store } from '../store/store.js';
 import { shownError } from './error.js';
 import { failedUndosNote } from './failed-undos.js';
 import type { RunSource } from './source.js';
+import type { Unheard } from './unheard.js';
 import { sortSignals } from './waits.js';
-
-/** By the number of each of a run's waits, how its dependencies stand. A wake-up may have yet to tell the run so. */
-export type Progress = Map<number | undefined, Pick<Tally, 'succeeded' | 'failed'>>;
 
 export interface Circumstances {
   readonly now: number;
   readonly hasOwner: boolean;
+
   /** When the run's handler, or its first one, began. Only the engine knows this. */
   handlerStart?(id: string): number | undefined;
-  readonly progress?: Progress | undefined;
+}
+
+/** All that one explanation goes by, besides the runs. */
+export interface Known extends Circumstances {
+  readonly unheard: Unheard;
 }
 
 type Reason = Pick<Explanation, 'reason' | 'message'>;
@@ -39,8 +42,8 @@ const MAX_NAMES = 5;
 const ATTEMPT_BOUNDS: readonly RunEventType[] = ['attemptFailed', 'stepCompleted', 'retried'];
 
 /** Says what one run is doing, without looking at any other. */
-export function reasonOf(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
-  const { reason, message } = statusReason(source, run, circumstances);
+export function reasonOf(source: RunSource, run: RunRecord, known: Known): Reason {
+  const { reason, message } = statusReason(source, run, known);
   const notes = heldSignalsNote(source, run) + refusalsNote(source, run) + failedUndosNote(source.store, run);
   // A handler's error need not end as a sentence does.
   const stop = notes === '' || /[.!?…]$/.test(message) ? '' : '.';
@@ -93,7 +96,7 @@ function signalWaitsOf(
   };
 }
 
-function statusReason(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
+function statusReason(source: RunSource, run: RunRecord, known: Known): Reason {
   const { status, error } = run;
   if (status === 'completed') return { reason: status, message: 'It has completed.' };
   if (status === 'cancelled') return { reason: status, message: 'It was cancelled.' };
@@ -108,22 +111,23 @@ function statusReason(source: RunSource, run: RunRecord, circumstances: Circumst
       reason: status,
       message: `It failed with ${error.code}: ${clip(shownError(run, error).message, MAX_MESSAGE_LENGTH)}`,
     };
-  const { reason, message } = activeReason(source, run, circumstances);
+  const { reason, message } = activeReason(source, run, known);
   const undoing = isCompensation(run.kind) ? `It is undoing its steps, with ${run.context.undos} left. ` : '';
   return { reason, message: undoing + message };
 }
 
-function activeReason(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
-  const { now, hasOwner, progress } = circumstances;
+function activeReason(source: RunSource, run: RunRecord, known: Known): Reason {
+  const { now, hasOwner, unheard } = known;
   const { wakeAt, attempt, tally } = run.context;
   const due = wakeAt === undefined ? '' : describeTime(wakeAt, now);
   const timeout = due && ` It times out ${due}.`;
   const need = needAt(run);
-  const isOverdue = wakeAt !== undefined && wakeAt <= now;
+  const counted =
+    need === 'awaitDependencies' &&
+    unheard.addedTo(tally as Tally, run.seenOrder, () => source.store.waits.declaredOf(run));
+  const isOverdue = (wakeAt !== undefined && wakeAt <= now) || (counted && isDecided(counted));
   const isAwake = run.status === 'running' || run.status === 'compensating';
-  const counted = need === 'awaitDependencies' && { ...(tally as Tally), ...progress?.get(run.openWait) };
-  const isDue = isOverdue || (counted && isDecided(counted));
-  if (!hasOwner && (isDue || (isAwake && (wakeAt === undefined || need === 'runScript'))))
+  if (!hasOwner && (isOverdue || (isAwake && (wakeAt === undefined || need === 'runScript'))))
     return { reason: 'no_engine', message: 'No engine has the store open. It goes on when one does.' };
   if (run.suspicion?.isWaiting)
     return {
@@ -149,13 +153,13 @@ function activeReason(source: RunSource, run: RunRecord, circumstances: Circumst
         message: `Attempt ${attempt + 1} is due ${due}.${lastFailure(source, run)}`,
       };
     case 'awaitCalls':
-      return awaitedCalls(source, run, circumstances);
+      return awaitedCalls(source, run, known);
     case 'runScript':
-      return scripting(source, run, circumstances);
+      return scripting(source, run, known);
     case 'runUndo':
-      return awaitedHandler(source, run) ?? working(source, run, circumstances);
+      return awaitedHandler(source, run) ?? working(source, run, known);
     default:
-      return working(source, run, circumstances);
+      return working(source, run, known);
   }
 }
 
@@ -170,14 +174,16 @@ function awaitedHandler({ store }: RunSource, run: RunRecord): Reason | undefine
   };
 }
 
-function awaitedCalls({ store }: RunSource, run: RunRecord, { now, progress }: Circumstances): Reason {
+function awaitedCalls({ store }: RunSource, run: RunRecord, { now, unheard }: Known): Reason {
   const waits = store.calls.waitsOf(run);
   const sentences = waits.slice(0, MAX_NAMES).map((call) => {
     const { runs, gate, signal, name, wakeAt } = call;
     const due = wakeAt === undefined ? '' : describeTime(wakeAt, now);
     if (!runs && !gate && !signal) return `Its ${describeCall(call)} is sleeping, and wakes ${due}.`;
     const message = gate ? `an answer: ${ANSWERS[gate.kind].join(' or ')}` : `the signal ${quote(name)}`;
-    const what = runs?.tally ? awaitedRuns({ ...runs.tally, ...progress?.get(runs.number) }) : message;
+    const tally =
+      runs?.tally && unheard.addedTo(runs.tally, runs.seenOrder, () => store.waits.ofCall(run, call));
+    const what = tally ? awaitedRuns(tally) : message;
     return `Its ${describeCall(call)} is waiting for ${what}.${due && ` It times out ${due}.`}`;
   });
   if (waits.length > MAX_NAMES) sentences.push(`It has ${waits.length - MAX_NAMES} more waits open.`);
@@ -188,14 +194,14 @@ function awaitedCalls({ store }: RunSource, run: RunRecord, { now, progress }: C
   };
 }
 
-function scripting(source: RunSource, run: RunRecord, circumstances: Circumstances): Reason {
+function scripting(source: RunSource, run: RunRecord, known: Known): Reason {
   const { script, hasClaim, tickets, updatedAt } = run;
-  const { now } = circumstances;
+  const { now } = known;
   if (hasClaim || tickets.length > 0)
     return working(
       source,
       run,
-      circumstances,
+      known,
       script?.current ? `The handler of its ${describeCall(callIn(script.current))}` : 'Its script',
     );
   const retrying = [...source.store.calls.openOf(run)].find(
@@ -219,7 +225,7 @@ function scripting(source: RunSource, run: RunRecord, circumstances: Circumstanc
 function working(
   source: RunSource,
   run: RunRecord,
-  { now, handlerStart }: Circumstances,
+  { now, handlerStart }: Known,
   subject = 'Its handler',
 ): Reason {
   const { id, updatedAt, context } = run;

@@ -1,6 +1,6 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { connect, type Explanation, workflow } from 'waitstate';
-import { warnings } from '../connect/support.js';
+import { describe, expect, test } from 'vitest';
+import { type Explanation, workflow } from 'waitstate';
+import { testConnection, warnings } from '../connect/support.js';
 import { reopenable, testEngine } from '../support/engines.js';
 import { Gate } from '../support/gates.js';
 import { tempDirectory } from '../support/stores.js';
@@ -221,22 +221,27 @@ test('stats counts runs by workflow, handlers and snapshots', async () => {
 
 test('a reader counts a dependency that a wide wake-up has yet to tell the waiter of', async () => {
   const path = tempDirectory();
+  const script = workflow('script').script(
+    'wait',
+    async (_, run) => void (await run.waitForWorkflows('both', ['first', 'second'], { ifMissing: 'wait' })),
+  );
   const engine = await testEngine({ path, workflows: [waiter, review] });
-  const connection = await connect({ path });
-  onTestFinished(() => connection.close());
+  const connection = await testConnection(path);
   await engine.dispatch(review, {}, { id: 'first' });
   await times(3000, () => engine.dispatch(waiter, { ids: ['first', 'second', 'third'] }));
   await engine.dispatch(waiter, { ids: ['first', 'second', 'third'] }, { id: 'last' });
   await engine.dispatch(waiter, { ids: ['first'] }, { id: 'met' });
+  await parked(engine, await engine.dispatch(script, {}, { id: 'script' }));
   const seen = new Promise<Explanation[]>((resolve) => {
     const stop = engine.on('completed', () => {
       stop();
-      resolve(Promise.all([connection.explain('last'), connection.explain('met')]));
+      resolve(Promise.all(['last', 'met', 'script'].map((id) => connection.explain(id))));
     });
   });
   await engine.approve('first');
   expect((await seen).map(({ message }) => message)).toEqual([
     'It is waiting for 2 more of 3 runs to succeed (1 succeeded).',
     'It is waiting for its wake-up, since enough runs have finished.',
+    expect.stringContaining('is waiting for 1 more of 2 runs to succeed (1 succeeded).'),
   ]);
 });
