@@ -101,7 +101,7 @@ export class Client {
     if (target) KINDS[target.step.kind].poke?.(this, target.run, target.step);
   }
 
-  retry(dependencies: boolean, run = this.#pick(({ record }) => record.status === 'failed')): void {
+  retry(dependencies: boolean, run = this.#pick((one) => one.status === 'failed')): void {
     if (!run) return;
     const { world } = this;
     world.epoch++;
@@ -142,7 +142,7 @@ export class Client {
         assert.ok(saved, `it showed ${id}, which is not on disk`);
         // As with `status`, a later change may share the commit that it waited for.
         if (saved === atCall.get(id))
-          assert.equal(status, saved.record.status, `it showed ${id} as it is not on disk`);
+          assert.equal(status, saved.status, `it showed ${id} as it is not on disk`);
       }
     });
   }
@@ -158,8 +158,7 @@ export class Client {
     for (const run of world.history.kept.values()) {
       const { current, record } = run;
       // One with a timer should have finished or moved on by now.
-      if (!current || run.isFinished || (record.context.wakeAt ?? record.context.deadlineAt) !== undefined)
-        continue;
+      if (!current || run.isFinished || (run.wakeAt ?? run.deadlineAt) !== undefined) continue;
       if (record.context.isPaused) this.resume(run);
       else if (record.phase === 'waiting') KINDS[current.step.kind].nudge?.(this, { world, run, ...current });
     }
@@ -209,7 +208,7 @@ export class Client {
 
   #pokeAtTheLastMoment(run: SavedRun): void {
     const { clock, random } = this.world;
-    const { wakeAt } = run.record.context;
+    const { wakeAt } = run;
     const step = run.current?.step;
     if (!step || !KINDS[step.kind].poke || wakeAt === undefined || random.chance(0.5)) return;
     clock.at(wakeAt - 1, () => {
@@ -235,11 +234,7 @@ export class Client {
         );
       }
       const saved = history.byPath(state.path);
-      assert.deepEqual(
-        [saved?.record.status, saved?.state],
-        ['completed', state],
-        'its answer is not on disk',
-      );
+      assert.deepEqual([saved?.status, saved?.state], ['completed', state], 'its answer is not on disk');
     });
   }
 

@@ -55,7 +55,7 @@ export class Deed {
   /** It has had its effect, in whole or in part, whether or not the engine knows. */
   get hasHappened(): boolean {
     const hasReturned = this.tasks.some(({ values, lateValues }) => values.size + lateValues.size > 0);
-    return this.isSaved || hasReturned || this.child?.record.status === 'completed';
+    return this.isSaved || hasReturned || this.child?.status === 'completed';
   }
 
   /** A run that undoes its steps must not finish without undoing this. */
@@ -63,7 +63,7 @@ export class Deed {
     const { child } = this;
     if (this.isSaved) return true;
     if (this.mayLackCode) return false;
-    if (child) return child.record.status === 'completed' && !this.wasChildRevived;
+    if (child) return child.status === 'completed' && !this.wasChildRevived;
     return this.tasks.some((task) => this.answersFor(task));
   }
 

@@ -133,7 +133,7 @@ export class Handlers {
 
   /** A handler may start ahead of the commit that has its run's retry. */
   #isAhead(run: SavedRun | undefined): boolean {
-    return run?.record.status === 'failed' && this.world.isCalling(/^retry /);
+    return run?.status === 'failed' && this.world.isCalling(/^retry /);
   }
 
   #retriesOf(run: SavedRun | undefined): number {
@@ -185,7 +185,7 @@ export class Handlers {
       index < record.itemCount && isThis(run.current) ? world.history.store.items.get(id, index) : undefined;
     assert.ok(!run.completed.some(isThis) && item?.[0] !== 'succeeded', 'a saved step ran again');
     if (call !== undefined && isThis(run.current)) this.#checkUnsaved(run, call);
-    assert.ok(record.status !== 'cancelled' && !record.wasCompensated, 'its run has been ended');
+    assert.ok(run.status !== 'cancelled' && !record.wasCompensated, 'its run has been ended');
     const isPaused = record.context.isPaused && !world.isCalling(/^(resume|retry) /);
     assert.ok(!isPaused, 'it started while its run was paused');
     // Only running it again can tell whether a handler that was cut short has had its effect.
@@ -198,7 +198,7 @@ export class Handlers {
     const savedAttempt = open?.step?.attempt ?? (index === undefined ? record.context.attempt : itemAttempt);
     assert.deepEqual(
       { step, attempt, status: 'running', state: { ...state } },
-      { step: record.step, attempt: savedAttempt, status: record.status, state: run.state },
+      { step: run.step, attempt: savedAttempt, status: run.status, state: run.state },
       'it started before all that led to it was on disk',
     );
   }
@@ -213,9 +213,9 @@ export class Handlers {
 
   /** In either mode, these never run ahead of the disk. */
   #checkCleanup(run: SavedRun, task: Task, { role, state, context, value }: Call): void {
-    const { phase, status } = run.record;
+    const { phase } = run.record;
     assert.deepEqual(
-      [status, phase, run.record.context.attempt],
+      [run.status, phase, run.record.context.attempt],
       ['compensating', role === 'undo' ? 'undoing' : 'onCancel', context.attempt],
       'it started before all that led to it was on disk',
     );

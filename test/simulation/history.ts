@@ -43,7 +43,7 @@ export class History {
     const lost = [...this.kept.values()].filter(
       ({ spec, isFinished }) => spec.absentFrom === edition && !isFinished,
     );
-    if (new Set(lost.map(({ record }) => record.status === 'blocked')).size > 1) kinds.add('deploy');
+    if (new Set(lost.map(({ status }) => status === 'blocked')).size > 1) kinds.add('deploy');
     return kinds;
   }
 
@@ -72,10 +72,7 @@ export class History {
       const completed = run.completed.slice(before?.completed.length ?? 0);
       changes.push({ world, before, run, events, completed, changed, earlier });
       const what = events.map(([type, , step]) => `${type} ${step ?? ''}`).join(', ');
-      world.note(
-        'saved',
-        `${id} ${run.record.status} ${run.record.step ?? ''} ${run.record.phase} [${what}]`,
-      );
+      world.note('saved', `${id} ${run.status} ${run.step ?? ''} ${run.record.phase} [${what}]`);
     }
     for (const gone of pruned) world.check(`run ${gone.id}`, () => checkPruned(world, gone, earlier));
     for (const change of changes)
@@ -89,7 +86,7 @@ export class History {
     const record = this.store.runs.get(id);
     const run =
       record &&
-      new SavedRun(this.store, record, this.world.scenario.workflows[record.workflow], this.kept.get(id));
+      new SavedRun(this.store, id, this.world.scenario.workflows[record.workflow], this.kept.get(id));
     if (run) this.kept.set(id, run);
     else this.kept.delete(id);
     return run;

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { isFinished } from '../../src/contract/statuses.js';
+
 import type { CallOutcome } from '../../src/rules/script/calls.js';
-import type { RunRecord } from '../../src/store/run-record.js';
+
 import type { Store } from '../../src/store/store.js';
-import type { TimelineEntry } from '../../src/store/timeline.js';
+
 import { courseOf, type Stop } from './course.js';
-import type { Untyped } from './kinds/kind.js';
 import type { WorkflowSpec } from './scenario.js';
+import { ShownRun } from './shown-run.js';
 
 /** A stop that a run has come to, with the times of its last try there. */
 export interface Stay extends Stop {
@@ -19,12 +19,10 @@ export interface Stay extends Stop {
 }
 
 /** A run as one commit left it. Throws if its timeline strays from its workflow's course. */
-export class SavedRun {
-  readonly id: string;
+export class SavedRun extends ShownRun {
   /** Which dispatch or start it came from. Unlike an id, it is never used again. */
   readonly path: string;
-  readonly state: Record<string, Untyped>;
-  readonly timeline: TimelineEntry[];
+
   readonly completed: Stay[] = [];
   /** Where it is, or stopped. Undefined once it has completed. */
   readonly current: Stay | undefined;
@@ -35,16 +33,22 @@ export class SavedRun {
 
   constructor(
     store: Store,
-    readonly record: RunRecord,
+    id: string,
     readonly spec: WorkflowSpec,
     earlier: SavedRun | undefined,
   ) {
-    this.id = record.id;
-    this.state = { ...store.states.of(record).values };
+    super(store, id);
+    const { record } = this;
     this.path = this.state.path;
-    this.timeline = store.timelines.read(record);
+
     for (const { name, number } of store.mailboxes.of(record))
       this.mail[name] = [...(this.mail[name] ?? []), store.mailboxes.dataOf(record, number) as number];
+    const counts = Object.entries(this.mail).map(([name, numbers]) => [name, numbers.length]);
+    assert.deepEqual(
+      { ...this.unconsumedSignals },
+      Object.fromEntries(counts),
+      `run ${id} shows other signals than it holds`,
+    );
     this.outcomes = new Map(earlier?.path === this.path ? earlier.outcomes : []);
     for (let place = 0; place < (record.script?.places ?? 0); place++) {
       const outcome = store.calls.outcomes.get(record.id, place);
@@ -55,25 +59,13 @@ export class SavedRun {
     this.current = this.#walk(courseOf(spec.steps));
   }
 
-  get isFinished(): boolean {
-    return isFinished(this.record.status);
-  }
-
   /** True from the moment that a cancel takes effect. */
   get isCancelled(): boolean {
-    return this.record.status === 'cancelled' || this.record.kind === 'cancelling';
+    return this.status === 'cancelled' || this.record.kind === 'cancelling';
   }
 
   get isUndoing(): boolean {
     return this.record.kind === 'cancelling' || this.record.kind === 'failing';
-  }
-
-  events(...types: string[]): TimelineEntry[] {
-    return this.timeline.filter(([type]) => types.includes(type));
-  }
-
-  count(...types: string[]): number {
-    return this.events(...types).length;
   }
 
   #walk(ahead: Stop[]): Stay | undefined {
@@ -104,8 +96,8 @@ export class SavedRun {
       if (type === 'started' || type === 'stepCompleted' || type === 'retried')
         times = { enteredAt: at, parkedAt: undefined, leftAt: at };
     }
-    if (this.record.status !== 'completed')
-      return { ...reach(({ step }) => step.name === this.record.step), ...times, calls };
+    if (this.status !== 'completed')
+      return { ...reach(({ step }) => step.name === this.step), ...times, calls };
     assert.ok(ahead.every(mayPass), `run ${this.id} completed before its last step`);
     return undefined;
   }

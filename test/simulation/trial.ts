@@ -36,7 +36,7 @@ export class Trial extends Host<World> {
     // With the faults gone, whatever failed gets another chance.
     world.hasHealed = true;
     for (const run of world.history.kept.values())
-      if (run.record.status === 'failed') this.#client?.retry(true, run);
+      if (run.status === 'failed') this.#client?.retry(true, run);
     await this.#settle();
 
     const crashesBefore = this.crashes;
@@ -61,9 +61,8 @@ export class Trial extends Host<World> {
     while (!world.violation && !this.isExhausted && this.#client?.nudge());
     if (!this.#client) world.violate('the engine never opened, or never closed');
     const { kept } = world.history;
-    for (const { id, record, isFinished } of kept.values())
-      if (!isFinished)
-        world.violate(`run ${id} is stuck: ${record.status} at ${record.step}, ${record.phase}`);
+    for (const { id, status, step, record, isFinished } of kept.values())
+      if (!isFinished) world.violate(`run ${id} is stuck: ${status} at ${step}, ${record.phase}`);
     if (world.scenario.options.retention !== undefined)
       for (const id of kept.keys()) world.violate(`run ${id} outlived the retention`);
     for (const { what } of world.calls) world.violate(`${what} never settled`);

@@ -26,10 +26,7 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
     }
     const state = isSettled ? entry.state : entry;
     const dependency = world.history.byPath(state.path);
-    assert.deepEqual(
-      [dependency?.id, dependency?.record.status, dependency?.state],
-      [id, 'completed', state],
-    );
+    assert.deepEqual([dependency?.id, dependency?.status, dependency?.state], [id, 'completed', state]);
     const { finishOrder, updatedAt, finishedAsOf = updatedAt } = (dependency as SavedRun).record;
     assert.ok(
       finishedAsOf <= latestTimeout(visit),
@@ -41,8 +38,8 @@ export function checkWaitMet(visit: Waiting, ids: string[], results: Record<stri
     const other = surelyPresent(visit, id);
     // One that finished during a long count, before it had a waiter, is timed by its save.
     const endsAt = Math.min(latestTimeout(visit), deadlineOf(visit));
-    const isLate = other && (other.record.finishedAsOf ?? other.record.updatedAt) > endsAt;
-    if (other?.record.status === 'completed' && other.record.finishOrder < lastOrder && !isLate)
+    const isLate = other && (other.record.finishedAsOf ?? other.updatedAt) > endsAt;
+    if (other?.status === 'completed' && other.record.finishOrder < lastOrder && !isLate)
       assert.ok(id in results, `${id} completed earlier, but is not in the result`);
     // Nobody else waits for a run's own children. One that settled by failing was not left, and may be retried.
     if (other && step.cancelRemaining && !step.ids && !(id in results))
@@ -65,8 +62,8 @@ export function checkWaitFailed(visit: Waiting, ids: string[], error: RunError):
 function checkTooFewInTime(visit: Waiting, ids: string[], onTimeout: 'fail' | 'continue'): void {
   checkTimedOut(visit, onTimeout);
   const inTime = ids
-    .map((id) => surelyPresent(visit, id)?.record)
-    .filter((record) => record?.status === 'completed' && record.updatedAt < earliestTimeout(visit));
+    .map((id) => surelyPresent(visit, id))
+    .filter((run) => run?.status === 'completed' && run.updatedAt < earliestTimeout(visit));
   assert.ok(inTime.length < needed(visit.step.wanted, ids.length), 'it timed out, though it was met in time');
 }
 
@@ -75,7 +72,7 @@ function checkFault(visit: Waiting, id: string, status: string): void {
   const dependency = surelyPresent(visit, id);
   if (dependency === undefined) return;
   const wasRetried = dependency.events('retried').some(([, at]) => at >= visit.enteredAt);
-  assert.ok(dependency.record.status === status || wasRetried, `${id} was not ${status}`);
+  assert.ok(dependency.status === status || wasRetried, `${id} was not ${status}`);
 }
 
 function checkCycle({ world, run, step }: Waiting, ids: string[], cycle: readonly string[]): void {
@@ -84,19 +81,19 @@ function checkCycle({ world, run, step }: Waiting, ids: string[], cycle: readonl
   for (const [index, id] of cycle.entries()) {
     const next = world.history.latest(cycle[(index + 1) % cycle.length]);
     const waits = (world.history.latest(id) as SavedRun).spec.steps.flatMap((one) => one.calls ?? one);
-    const mayWait = next?.record.parentId === id || waits.some((one) => one.ids?.includes(next?.id));
+    const mayWait = next?.parentId === id || waits.some((one) => one.ids?.includes(next?.id));
     assert.ok(mayWait, `${id} never waits for ${next?.id}`);
   }
 }
 
-/** From the run's events, since a finished run's record has none. */
+/** From the run's events, since a finished run shows none. */
 function deadlineOf({ world, run, leftAt }: Waiting): number {
   const [, since] = run.events('started', 'retried').findLast(([, at]) => at <= leftAt);
-  return since + (world.scenario.workflows[run.record.workflow].deadline ?? Infinity);
+  return since + (world.scenario.workflows[run.workflow].deadline ?? Infinity);
 }
 
 /** A run that was dispatched after the wait began, or pruned before, may be missing for it. */
 function surelyPresent({ world, step, enteredAt }: Waiting, id: string): SavedRun | undefined {
   const dependency = world.history.kept.get(id);
-  return dependency && (!step.ids || dependency.record.createdAt < enteredAt) ? dependency : undefined;
+  return dependency && (!step.ids || dependency.createdAt < enteredAt) ? dependency : undefined;
 }

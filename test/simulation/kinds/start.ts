@@ -29,9 +29,9 @@ export const start: Kind<{ child: string; count: number; byName: boolean; inheri
       const child = world.history.latest(id);
       assert.ok(child, `child ${id} was not saved with the step that started it`);
       assert.equal(child.path, childPath(run.path, visit, index));
-      assert.equal(child.record.parentId, run.id);
+      assert.equal(child.parentId, run.id);
       assert.equal(child.state.startItemIndex, index);
-      const key = `${run.record.workflow}.input`;
+      const key = `${run.workflow}.input`;
       assert.equal(child.state[key], step.inheritState ? run.state[key] : undefined);
     }
   },

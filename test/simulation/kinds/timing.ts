@@ -30,8 +30,7 @@ function waitOf({ path }: SavedRun, { step, parkedAt }: Pick<Stay, 'step' | 'par
 /** Call as a new signal or answer is sent. If the run is parked at the step and has time left, it has to count. */
 export function noteCall({ timelyCalls, clock }: World, run: SavedRun, step: string, name: string): void {
   const { record, current } = run;
-  if (current?.step.name !== step || record.phase !== 'waiting' || clock.now >= (record.context.wakeAt ?? 0))
-    return;
+  if (current?.step.name !== step || record.phase !== 'waiting' || clock.now >= (run.wakeAt ?? 0)) return;
   const wait = waitOf(run, current);
   timelyCalls.set(wait, (timelyCalls.get(wait) ?? new Set()).add(name));
 }

@@ -53,7 +53,7 @@ export const wait: Kind<WaitSpec> = {
     const { world, run, step, parkedAt = Infinity } = visit;
     const results = run.state[step.name];
     checkWaitMet(visit, idsOf(visit), results);
-    if (step.ids?.some((id) => id in results && (world.history.latest(id)?.record.createdAt ?? 0) > parkedAt))
+    if (step.ids?.some((id) => id in results && (world.history.latest(id)?.createdAt ?? 0) > parkedAt))
       world.count('waited for a run to be dispatched');
   },
 

@@ -1,5 +1,5 @@
-import type { TimelineEntry } from '../../../src/store/timeline.js';
 import type { SavedRun, Stay } from '../saved-run.js';
+import type { ShownEvent } from '../shown-run.js';
 import type { World } from '../world.js';
 
 /** What one commit did to one run. */
@@ -9,7 +9,7 @@ export interface Change {
   readonly before: SavedRun | undefined;
   readonly run: SavedRun;
   /** Those that are new. */
-  readonly events: readonly TimelineEntry[];
+  readonly events: readonly ShownEvent[];
   readonly completed: readonly Stay[];
   /** The ids of all runs that the commit wrote. */
   readonly changed: ReadonlySet<string>;

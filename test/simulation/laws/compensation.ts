@@ -25,14 +25,14 @@ export class Undos {
   readonly lackedCode: string[];
 
   constructor(world: World, run: SavedRun) {
-    const { undoErrors, undos } = world.history.store;
+    const { undos } = world.history.store;
     const { id, record } = run;
     this.deeds = deedsOf(world, run).filter(({ spec }) => spec.undo);
     this.begun = this.deeds
       .filter(({ undo }) => undo.firstCall !== undefined)
       .sort((a, b) => a.undo.firstCall.number - b.undo.firstCall.number);
     this.stack = Array.from({ length: record.context.undos }, (_, i) => undos.get(id, i) ?? []).flat();
-    this.errors = Array.from({ length: record.undoErrors }, (_, i) => undoErrors.require(id, i));
+    this.errors = run.compensationErrors ?? [];
     const listed = (lacksCode: boolean) =>
       this.errors.flatMap(({ step, call, code }) =>
         step !== 'onCancel' && (code === 'unknown_step') === lacksCode ? (call ?? step) : [],
@@ -93,7 +93,7 @@ export function checkUndoStart(
 
 function checkSeesChild({ child, isSaved, wasChildRevived }: Deed, result: Untyped): void {
   // A wait that went on at its timeout has no result, unless the child has completed since.
-  const isThere = child?.record.status === 'completed' && !wasChildRevived;
+  const isThere = child?.status === 'completed' && !wasChildRevived;
   if (result === undefined && isSaved && !isThere) return;
   assert.deepEqual(result && { ...result }, child?.state, "it did not get its child's result");
 }
@@ -128,7 +128,7 @@ export function checkProbeStart(world: World, run: SavedRun, task: Task): void {
 
 /** Each success that is saved has its entry on the stack until it is undone, and nothing else counts as one. */
 export const successesAreStacked: Law = ({ world, run }) => {
-  if (run.record.status === 'completed') return;
+  if (run.status === 'completed') return;
   const undos = new Undos(world, run);
   const passes = (name: string, fates: (string | undefined)[]) =>
     new Set(
@@ -150,7 +150,7 @@ export const successesAreStacked: Law = ({ world, run }) => {
 export const undosAreAccountedFor: Law = (change) => {
   const { world, run } = change;
   const { spec, current } = run;
-  const { status } = run.record;
+  const { status } = run;
   const undos = new Undos(world, run);
   const { deeds, begun, succeeded, gaveUp, lackedCode, errors } = undos;
   const wasBlocked = run.count('blocked') > 0;

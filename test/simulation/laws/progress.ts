@@ -5,7 +5,7 @@ import { KINDS } from '../kinds/index.js';
 import { type Law, saw, stillShown } from './change.js';
 
 export const nothingIsLost: Law = ({ world, before, run, events, completed }) => {
-  const { workflow, parentId } = run.record;
+  const { workflow, parentId } = run;
   if (before === undefined) {
     const parent = parentId === undefined ? undefined : world.history.latest(parentId);
     const wasStarted = [...(parent?.completed ?? []), parent?.current].some(
@@ -15,7 +15,7 @@ export const nothingIsLost: Law = ({ world, before, run, events, completed }) =>
     return;
   }
   assert.deepEqual(run.timeline.slice(0, before.timeline.length), before.timeline, 'its saved past changed');
-  if (before.record.status === 'completed' || before.record.status === 'cancelled')
+  if (before.status === 'completed' || before.status === 'cancelled')
     assert.deepEqual(events, [], 'it went on after it had finished');
   const last = run.completed.at(-1);
   const input = inputOf(world.scenario, workflow, run.path, last ? ticksAfter(last) : 0);
@@ -28,7 +28,7 @@ export const nothingIsLost: Law = ({ world, before, run, events, completed }) =>
 export const stepsAreEarned: Law = (change) => {
   const { world, run } = change;
   for (const [type] of change.events) world.count(type);
-  if (run.record.blockedReason?.includes('is not registered')) world.count('blocked without its workflow');
+  if (run.blockedReason?.includes('is not registered')) world.count('blocked without its workflow');
   for (const stay of stillShown(change)) {
     const { kind, name } = stay.step;
     world.count(`${kind} completed`);
@@ -39,7 +39,7 @@ export const stepsAreEarned: Law = (change) => {
 
 export const failuresAreDeserved: Law = (change) => {
   const { world, before, run } = change;
-  const { error } = run.record;
+  const { error } = run;
   // A run that undoes its steps failed when it began to.
   const isNew = before?.isUndoing ? saw(change, 'retried') : saw(change, 'failed', 'compensating');
   if (!error || !isNew || !run.current) return;
@@ -71,7 +71,7 @@ export const haltsAreObeyed: Law = ({ run }) => {
 export const timersHold: Law = (change) => {
   const { record, current, isFinished, isUndoing } = change.run;
   if (!current || isFinished || isUndoing) return;
-  const { wakeAt = Infinity, deadlineAt = Infinity } = record.context;
+  const { wakeAt = Infinity, deadlineAt = Infinity } = change.run;
   assert.equal(deadlineAt, deadlineOf(change), 'its deadline moved');
   if ((record.phase !== 'waiting' && record.phase !== 'sleeping') || record.kind === 'script') return;
   const { step, enteredAt, parkedAt } = current;

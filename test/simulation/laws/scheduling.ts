@@ -24,10 +24,10 @@ export const onlyClaimsAreInterrupted: Law = ({ world, before, run }) => {
 const places = new WeakMap<World, Map<string, { place: number | undefined; savedAt: number }>>();
 
 /** The place that the run had kept from its last handler, if its last commit came between two. Parking gives it up. */
-function keptPlace({ world, run: { path, record } }: Change): number | undefined {
+function keptPlace({ world, run: { path, status, record } }: Change): number | undefined {
   const known = places.get(world) ?? new Map();
   const { place: kept, savedAt = record.sequence } = known.get(path) ?? {};
-  const isParked = !['running', 'compensating'].includes(record.status) || record.phase === 'backoff';
+  const isParked = !['running', 'compensating'].includes(status) || record.phase === 'backoff';
   // One that was claimed with no ticket took its place since it was last saved.
   const place =
     record.tickets[0]?.arrival ?? (isParked ? undefined : (kept ?? (record.hasClaim ? savedAt : undefined)));
@@ -40,7 +40,7 @@ export const nothingIsOvertaken: Law = (change) => {
   const { world, before, run, changed, earlier } = change;
   const { record, current } = run;
   const kept = keptPlace(change);
-  if (!record.hasClaim || before?.record.hasClaim || record.status !== 'running') return;
+  if (!record.hasClaim || before?.record.hasClaim || run.status !== 'running') return;
   // The disk does not say in which of its queues a script has claimed.
   if (record.kind === 'script') return;
   // Those that have been through several crashes start one at a time, and others need not wait for that.
@@ -60,8 +60,7 @@ export const nothingIsOvertaken: Law = (change) => {
 
 /** Once one child exists, all will, whatever becomes of their parent. */
 export const fanOutsAreWhole: Law = ({ world: { history }, before, run }) => {
-  const parent =
-    before === undefined && run.record.parentId ? history.latest(run.record.parentId) : undefined;
+  const parent = before === undefined && run.parentId ? history.latest(run.parentId) : undefined;
   const stay = [...(parent?.completed ?? []), parent?.current].find(
     (one) => one && run.path === childPath(parent.path, one, 0),
   );

@@ -74,7 +74,7 @@ export const callsConsumeOnce: Law = ({ run }) => {
 /** No restart, deploy or pause moves a wait's timer, and the run wakes for the nearest. */
 export const callTimersHold: Law = ({ world, run }) => {
   const { record, current } = run;
-  if (!isScript(current) || run.isFinished || run.isUndoing || record.status === 'blocked') return;
+  if (!isScript(current) || run.isFinished || run.isUndoing || run.status === 'blocked') return;
   // A retry has yet to close the calls that the failure cut short.
   if (record.script?.blamed) return;
   for (const { name, startedAt, wakeAt = Infinity, runs } of world.history.store.calls.waitsOf(record)) {
@@ -82,7 +82,7 @@ export const callTimersHold: Law = ({ world, run }) => {
     if (runs && !runs.tally) continue;
     assert.equal(wakeAt, startedAt + (duration ?? timing.timeout ?? Infinity), `the timer of ${name} moved`);
     if (record.phase === 'waiting')
-      assert.ok((record.context.wakeAt ?? Infinity) <= wakeAt, `it sleeps through the timer of ${name}`);
+      assert.ok((run.wakeAt ?? Infinity) <= wakeAt, `it sleeps through the timer of ${name}`);
   }
 };
 

@@ -1,33 +1,13 @@
-import { isFinished } from '../../../src/contract/statuses.js';
 import type { Writes } from '../../../src/store/database.js';
-import type { RunRecord } from '../../../src/store/run-record.js';
+
 import { Store } from '../../../src/store/store.js';
-import type { TimelineEntry } from '../../../src/store/timeline.js';
+
 import { runsIn } from '../../support/commits.js';
-import type { Untyped } from '../kinds/kind.js';
+import { ShownRun } from '../shown-run.js';
 import type { Surroundings } from '../surroundings.js';
 
 /** A run as one commit left it. */
-export class Saved {
-  readonly id: string;
-  readonly state: Untyped;
-  readonly timeline: readonly TimelineEntry[];
-  readonly isFinished: boolean;
-
-  constructor(
-    store: Store,
-    readonly record: RunRecord,
-  ) {
-    this.id = record.id;
-    this.state = { ...store.states.of(record).values };
-    this.timeline = store.timelines.read(record);
-    this.isFinished = isFinished(record.status);
-  }
-
-  count(type: string): number {
-    return this.timeline.filter(([other]) => other === type).length;
-  }
-
+export class Saved extends ShownRun {
   /** With one that is still undoing its steps. */
   get cancels(): number {
     return this.count('cancelled') + Number(!this.isFinished && this.record.kind === 'cancelling');
@@ -57,13 +37,13 @@ export class Ledger {
         this.runs.delete(id);
         continue;
       }
-      const run = new Saved(store, record);
+      const run = new Saved(store, id);
       const isNew = old?.record.sequence !== record.sequence;
       if (isNew) created.push(run);
       this.runs.set(id, run);
       const events = run.timeline.slice(isNew ? 0 : old?.timeline.length);
       const what = events.map(([type, , step]) => `${type} ${step ?? ''}`).join(', ');
-      this.world.note('saved', `${id} ${record.status} ${record.step ?? ''} [${what}]`);
+      this.world.note('saved', `${id} ${run.status} ${run.step ?? ''} [${what}]`);
     }
     return created;
   }

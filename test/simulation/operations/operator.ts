@@ -131,9 +131,8 @@ export abstract class Operator extends Host {
   /** Every run has finished, and pruning them leaves nothing behind. */
   protected async checkEnding(): Promise<void> {
     const { world, ledger } = this;
-    for (const { id, record, isFinished } of ledger.runs.values())
-      if (!isFinished)
-        world.violate(`run ${id} is stuck: ${record.status} at ${record.step}, ${record.phase}`);
+    for (const { id, status, step, isFinished } of ledger.runs.values())
+      if (!isFinished) world.violate(`run ${id} is stuck: ${status} at ${step}`);
     this.audit();
     for (let crashes = -1; crashes !== this.crashes && !world.violation; await this.rest()) {
       crashes = this.crashes;

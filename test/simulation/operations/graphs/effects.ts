@@ -49,7 +49,7 @@ export class Effect {
     const strays = after.all.flatMap((run) => {
       const measures: Measure[] = ['sent back', 'compensated'];
       // A child follows its parent, which has laws of its own.
-      if (run.record.parentId === undefined) measures.push('cancelled', 'created');
+      if (run.parentId === undefined) measures.push('cancelled', 'created');
       return measures
         .filter((measure) => measure !== 'compensated' || this.timesOf('cancelled', run.id, after) === 0)
         .filter(
@@ -63,12 +63,10 @@ export class Effect {
   /** Runs that it sent back too soon: they failed again for want of a run that it had yet to bring back. */
   premature(after: Graph): string[] {
     return after.all
-      .filter(({ id, record }) => record.status === 'failed' && this.timesOf('sent back', id, after) > 0)
-      .flatMap(({ id, record }) =>
-        (record.error?.dependencies ?? [])
-          .filter(
-            (other) => other.status === 'failed' && after.runs.get(other.id)?.record.status === 'completed',
-          )
+      .filter(({ id, status }) => status === 'failed' && this.timesOf('sent back', id, after) > 0)
+      .flatMap(({ id, error }) =>
+        (error?.dependencies ?? [])
+          .filter((other) => other.status === 'failed' && after.runs.get(other.id)?.status === 'completed')
           .map((other) => `${id} before ${other.id}`),
       );
   }

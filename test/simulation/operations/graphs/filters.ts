@@ -5,13 +5,13 @@ import type { Graph } from './graph.js';
 export function filtersFor({ all }: Graph, random: Random): object[] {
   const some = () => random.pick(all);
   const team = { team: random.pick(['red', 'blue']) };
-  const [created, changed] = [new Date(some().record.createdAt), new Date(some().record.updatedAt)];
+  const [created, changed] = [new Date(some().createdAt), new Date(some().updatedAt)];
   return [
     { tags: team },
     { tags: { ...team, node: 'n1' } },
-    { parentId: some().record.parentId ?? 'n0' },
+    { parentId: some().parentId ?? 'n0' },
     { dependsOn: random.pick(['n0', 'n1', some().id]) },
-    { dependencyOf: some().record.parentId ?? 'n2' },
+    { dependencyOf: some().parentId ?? 'n2' },
     { waitType: 'approval' },
     { createdAfter: created },
     { createdBefore: created, tags: team },

@@ -21,12 +21,12 @@ export class Graph {
     );
   }
 
-  nodeOf({ record }: Saved): Node | undefined {
-    return this.nodes.find(({ id }) => id === record.workflow);
+  nodeOf({ workflow }: Saved): Node | undefined {
+    return this.nodes.find(({ id }) => id === workflow);
   }
 
-  parentOf({ record }: Saved): Saved | undefined {
-    return this.runs.get(record.parentId as string);
+  parentOf({ parentId }: Saved): Saved | undefined {
+    return this.runs.get(parentId as string);
   }
 
   /** Those that it has waited for, or will. */
@@ -44,18 +44,18 @@ export class Graph {
   /** Newest first. */
   matching(filter: Untyped): Saved[] {
     const meets = (run: Saved, key: string, wanted: Untyped): boolean => {
-      const { record, id, isFinished, timeline } = run;
-      const finishedAt = isFinished ? timeline.findLast(([type]) => type === record.status)?.[1] : undefined;
+      const { id, status, parentId, createdAt, isFinished, timeline } = run;
+      const finishedAt = isFinished ? timeline.findLast(([type]) => type === status)?.[1] : undefined;
       const tests = {
         tags: () => Object.entries(wanted).every(([name, value]) => this.#tagsOf(run)[name] === value),
-        status: () => [wanted].flat().includes(record.status),
-        parentId: () => record.parentId === wanted,
+        status: () => [wanted].flat().includes(status),
+        parentId: () => parentId === wanted,
         dependsOn: () => this.#waitedFor.get(id)?.includes(wanted),
         dependencyOf: () => this.#waitedFor.get(wanted)?.includes(id),
         // Approvals are the only gates here, and there are no signals.
-        waitType: () => record.status === 'waiting_for_signal',
-        createdAfter: () => record.createdAt >= wanted,
-        createdBefore: () => record.createdAt < wanted,
+        waitType: () => status === 'waiting_for_signal',
+        createdAfter: () => createdAt >= wanted,
+        createdBefore: () => createdAt < wanted,
         finishedAfter: () => finishedAt !== undefined && finishedAt >= wanted,
         finishedBefore: () => finishedAt !== undefined && finishedAt < wanted,
       };

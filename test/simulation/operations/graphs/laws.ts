@@ -9,8 +9,7 @@ import { makerOf, type Outside } from './code.js';
 import { filtersFor } from './filters.js';
 import type { Graph } from './graph.js';
 
-const resultOf = (run: Saved | undefined) =>
-  run?.record.status === 'completed' ? run.state.value : undefined;
+const resultOf = (run: Saved | undefined) => (run?.status === 'completed' ? run.state.value : undefined);
 
 /** Keeps track of the old results that a run may rightly hold. */
 export class Excuses {
@@ -40,7 +39,7 @@ export class Excuses {
   covers(run: Saved, value: string): boolean {
     // Nothing sends back a cancelled run, nor a fork for what it was given, and a later step does not wait again.
     const wasPassedOver = run.cancels > 0 && this.#midway.has(run.id);
-    return this.#values.has(value) || wasPassedOver || run.record.forkedFrom !== undefined;
+    return this.#values.has(value) || wasPassedOver || run.forkedFrom !== undefined;
   }
 }
 
@@ -79,10 +78,10 @@ const searchesEqualScans: Law = ({ world, after }) => {
 const boundChildrenGoAlong: Law = ({ world, after }) => {
   for (const run of after.all) {
     const parent = after.parentOf(run);
-    if (!parent?.isFinished || parent.record.status === 'completed') continue;
-    const isBound = run.record.workflow.endsWith('elper')
+    if (!parent?.isFinished || parent.status === 'completed') continue;
+    const isBound = run.workflow.endsWith('elper')
       ? after.nodeOf(parent)?.cancelWithParent
-      : parent.record.workflow === 'slowHelper';
+      : parent.workflow === 'slowHelper';
     // One that was itself sent back may have started again since.
     if (!isBound || run.count('retried') > 0) continue;
     assert.ok(run.isFinished, `${run.id} outlived its parent ${parent.id}`);
@@ -92,24 +91,23 @@ const boundChildrenGoAlong: Law = ({ world, after }) => {
 
 const waitsEnd: Law = ({ after }) => {
   for (const run of after.all) {
-    const { status, error } = run.record;
+    const { status, error } = run;
     const missing = error?.dependencies?.find((one) => one.status === 'missing');
     assert.equal(missing, undefined, `${run.id} did not find ${missing?.id}, which came with it`);
     if (run.isFinished || status === 'waiting_for_signal') continue;
     const hasReason = after.needsOf(run).some((id) => after.runs.get(id)?.isFinished === false);
     assert.ok(
       status === 'waiting_for_workflows' && hasReason,
-      `${run.id} is stuck: ${status} at ${run.record.step}`,
+      `${run.id} is stuck: ${status} at ${run.step}`,
     );
   }
 };
 
 const pastsStand: Law = ({ before, after }) => {
-  for (const { id, timeline, state, record } of before.all) {
+  for (const { id, timeline, state, status } of before.all) {
     const run = after.runs.get(id);
     assert.deepEqual(run?.timeline.slice(0, timeline.length), timeline, `the saved past of ${id} changed`);
-    const isAtRest =
-      record.status === 'completed' && run.count('retried') === before.runs.get(id)?.count('retried');
+    const isAtRest = status === 'completed' && run.count('retried') === before.runs.get(id)?.count('retried');
     if (isAtRest)
       assert.deepEqual([run.timeline, run.state], [timeline, state], `${id} went on after it had finished`);
   }

@@ -46,15 +46,15 @@ export interface Situation {
 /** Undefined if no run is fit for the move. */
 type Planner = (situation: Situation, move: Move) => Intention | undefined;
 
-const isFailed = ({ record }: Saved) => record.status === 'failed';
-const isCancellable = ({ isFinished, record }: Saved) => !isFinished && record.status !== 'compensating';
+const isFailed = (one: Saved) => one.status === 'failed';
+const isCancellable = ({ isFinished, status }: Saved) => !isFinished && status !== 'compensating';
 const describe = (...parts: unknown[]) =>
   parts.map((part) => (typeof part === 'string' ? part : JSON.stringify(part))).join(' ');
 
 /** Mostly an early one, which has more downstream. */
 function choose({ world, graph }: Situation, isFit: (run: Saved) => unknown): Saved | undefined {
   const fit = graph.all.filter(isFit);
-  const early = fit.filter(({ id, record }) => /^n[01]$/.test(record.parentId ?? id));
+  const early = fit.filter(({ id, parentId }) => /^n[01]$/.test(parentId ?? id));
   return world.random.pick(early.length > 0 && world.random.chance(0.5) ? early : fit);
 }
 
@@ -75,7 +75,7 @@ function startingPoint({ world: { random }, graph, key }: Situation, run: Saved)
 function checkStart(original: Saved, run: Saved, { from, patch }: Untyped): void {
   assert.equal(run.state.note, patch.note, 'its patch was lost');
   // A fork may begin at a later step, which is then its first.
-  if (original.state.prepared === undefined || original.record.forkedFrom) return;
+  if (original.state.prepared === undefined || original.forkedFrom) return;
   const isKept = run.state.prepared === original.state.prepared;
   assert.equal(isKept, from !== undefined, 'it went back to the wrong step');
 }
@@ -88,8 +88,7 @@ function cancelling(graph: Graph, runs: readonly Saved[]): Effect {
   return new Effect(graph).add('cancelled', racing, 0).add('cancelled', due);
 }
 
-const below = (graph: Graph, roots: readonly Saved[]) =>
-  graph.reach(roots, ({ record }) => [record.parentId]);
+const below = (graph: Graph, roots: readonly Saved[]) => graph.reach(roots, (one) => [one.parentId]);
 
 /** A script's retry is refused if children that it might wait for went with it. */
 const mayBeDoomed = ({ record }: Saved) => record.kind === 'script' && record.hasBoundChildren;
@@ -132,8 +131,8 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     const run = choose(situation, ({ isFinished }) => isFinished);
     if (!run) return undefined;
     const options = { ...startingPoint(situation, run), dependents: isWide, idempotencyKey: key };
-    if (world.random.chance(0.2)) outside.broken.add(run.record.tags?.node as string);
-    else outside.broken.delete(run.record.tags?.node as string);
+    if (world.random.chance(0.2)) outside.broken.add(run.tags?.node as string);
+    else outside.broken.delete(run.tags?.node as string);
     if (!isWide) excuses.rerunAlone([run.id]);
     if (options.from) excuses.rerunMidway(run.id);
     const call = {
@@ -154,9 +153,9 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     const planned = graph.reach([run]).filter(({ id }) => ids.includes(id));
     // One that was itself sent back may be of a pass that an earlier rerun discarded.
     const orphans = graph.all.filter(
-      (one) => one.record.parentId === run.id && isCancellable(one) && one.count('retried') === 0,
+      (one) => one.parentId === run.id && isCancellable(one) && one.count('retried') === 0,
     );
-    const isFromStart = !options.from && !run.record.forkedFrom;
+    const isFromStart = !options.from && !run.forkedFrom;
     return {
       ...call,
       effect: new Effect(graph).add('sent back', planned).add('cancelled', isFromStart ? orphans : []),
@@ -175,10 +174,9 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     const { graph, outside } = situation;
     const run = choose(situation, isFailed);
     if (!run) return undefined;
-    outside.broken.delete(run.record.tags?.node as string);
+    outside.broken.delete(run.tags?.node as string);
     const isRetriable = (one: Saved) => isFailed(one) && !one.record.wasCompensated;
-    const blamed = (one: Saved) =>
-      (isRetriable(one) && one.record.error?.dependencies?.map(({ id }) => id)) || [];
+    const blamed = (one: Saved) => (isRetriable(one) && one.error?.dependencies?.map(({ id }) => id)) || [];
     const reached = isWide ? graph.reach([run]).filter(isRetriable) : [run];
     return {
       what: describe('retry', run.id, { dependents: isWide }),
@@ -204,12 +202,11 @@ export const PLANNERS: Record<Move['type'], Planner> = {
       what: describe('fork', run.id, options),
       send: (client) => client.fork(run.id, options),
       effect: new Effect(graph).add('created', [options]),
-      refusals:
-        run.record.status === 'completed' && !run.record.forkedFrom ? [] : ['no_history', 'compensated'],
+      refusals: run.status === 'completed' && !run.forkedFrom ? [] : ['no_history', 'compensated'],
       isRepeatable: true,
       check(after) {
         const fork = after.runs.get(options.id) as Saved;
-        assert.equal(fork.record.forkedFrom, run.id);
+        assert.equal(fork.forkedFrom, run.id);
         assert.deepEqual(after.runs.get(run.id)?.timeline, run.timeline, 'it touched the original');
         checkStart(run, fork, options);
       },
@@ -229,8 +226,8 @@ export const PLANNERS: Record<Move['type'], Planner> = {
       effect: new Effect(graph).add('compensated', [run]),
       isRepeatable: true,
       check(after) {
-        const { status, error } = (after.runs.get(run.id) as Saved).record;
-        assert.deepEqual([status, error], ['failed', run.record.error], 'it lost its failure');
+        const { status, error } = after.runs.get(run.id) as Saved;
+        assert.deepEqual([status, error], ['failed', run.error], 'it lost its failure');
         assert.ok(outside.undone.has(run.state.prepared), 'its step was not undone');
       },
     };
@@ -304,8 +301,8 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     // The dry run says which are skipped. That no dependent is left behind is the law against mixing.
     const skipped = new Map(forecast.refusals.map(({ id, code }) => [id, code]));
     const due = matches.filter(({ id }) => !skipped.has(id));
-    for (const { id, record, isFinished } of matches) {
-      const isFit = isFinished && !record.parentId && !record.forkedFrom && !isWide;
+    for (const { id, parentId, forkedFrom, isFinished } of matches) {
+      const isFit = isFinished && !parentId && !forkedFrom && !isWide;
       assert.ok(!isFit || !skipped.has(id), `${id} is skipped for no reason`);
     }
     const reached = isWide ? graph.reach(due) : due;
@@ -314,13 +311,13 @@ export const PLANNERS: Record<Move['type'], Planner> = {
       // A match that rests on another through a run that does not match may run twice.
       .add(
         'sent back',
-        graph.reach(others).filter((run) => due.includes(run) && !run.record.forkedFrom),
+        graph.reach(others).filter((run) => due.includes(run) && !run.forkedFrom),
         1,
         2,
       )
       .add(
         'sent back',
-        due.filter(({ record }) => !record.forkedFrom),
+        due.filter((one) => !one.forkedFrom),
       )
       .add('sent back', reached, 0, isWide ? 2 : 1);
     return {
@@ -342,7 +339,7 @@ export const PLANNERS: Record<Move['type'], Planner> = {
   },
 
   approve(situation) {
-    const run = choose(situation, ({ record }) => record.status === 'waiting_for_signal');
+    const run = choose(situation, (one) => one.status === 'waiting_for_signal');
     if (!run) return undefined;
     return {
       what: describe('approve', run.id),

@@ -13,18 +13,18 @@ export function checkStart(world: Surroundings, diary: Diary, run: Saved, runs: 
   const { name, overlap } = diary.spec;
   const { at } = run.state;
   assert.equal(run.id, diary.idOf(at), 'it has the id of another tick');
-  assert.ok(at % PERIOD_MS === 0 && at <= run.record.createdAt, 'it started with no tick due');
+  assert.ok(at % PERIOD_MS === 0 && at <= run.createdAt, 'it started with no tick due');
   assert.ok(!diary.started.has(at), 'its tick started twice');
   if (overlap !== 'allow') {
-    const isAhead = ({ record, isFinished }: Saved) =>
-      record.tags?.schedule === name && record.sequence < run.record.sequence && !isFinished;
+    const isAhead = ({ tags, record, isFinished }: Saved) =>
+      tags?.schedule === name && record.sequence < run.record.sequence && !isFinished;
     const ahead = [...runs.values()].find(isAhead);
     assert.ok(!ahead, `it overlaps ${ahead?.id}`);
     const later = [...diary.started.keys()].find((other) => other > at && !diary.mayBeBackfilled(other));
     assert.ok(later === undefined || diary.mayBeBackfilled(at), `it started after the tick at ${later}`);
   }
   if (diary.mayBeBackfilled(at)) world.count('a tick was backfilled');
-  else if (run.record.createdAt > at + PERIOD_MS) world.count(`a tick started late: ${overlap}`);
+  else if (run.createdAt > at + PERIOD_MS) world.count(`a tick started late: ${overlap}`);
   diary.started.set(at, run);
 }
 

@@ -117,7 +117,7 @@ class ScheduleTrial extends Operator {
       if (diary.declaredAt === Infinity && ledger.store.schedules.get(name))
         diary.declaredAt = world.clock.now;
     for (const run of created.toSorted((a, b) => a.record.sequence - b.record.sequence)) {
-      const diary = this.#diaries.get(run.record.tags?.schedule as string) as Diary;
+      const diary = this.#diaries.get(run.tags?.schedule as string) as Diary;
       world.check(`run ${run.id}`, () => checkStart(world, diary, run, ledger.runs));
     }
   }
