@@ -211,7 +211,8 @@ export class Commits implements Saving, Unsaved {
 
   #awaitPause(): void {
     const { store, scheduler, environment, intervalMs } = this.parts;
-    if (this.#isAwaitingPause || store.unsaved.rows < PAUSE.batchesOfRows * environment.batchSize) return;
+    const isWorthwhile = store.unsaved.rows >= PAUSE.batchesOfRows * environment.batchSize;
+    if (!isWorthwhile || !this.isSettled || this.#isAwaitingPause) return;
     const { begunCount } = this;
     this.#isAwaitingPause = true;
     scheduler.alarms.after(PAUSE.intervals * intervalMs, () => {
