@@ -1,5 +1,5 @@
 import { dispatchesIn } from '../client/requests.js';
-import { type Claimant, claimantOf, type Owner } from '../rules/taken-ids.js';
+import { type Claimant, claimantOf, type IdHolder } from '../rules/taken-ids.js';
 import type { Inbox, Request } from '../store/inbox.js';
 import type { Store } from '../store/store.js';
 
@@ -9,7 +9,7 @@ const SHARE_FOR_FULL_LOOKS = 0.1;
 /** The ids that dispatches have taken while there is no engine to apply them. The first to ask for one gets it. */
 export class QueuedIds {
   /** Each with the key of its row in the inbox, or with its request while that is on its way there. */
-  readonly #owners = new Map<string, { readonly owner: Owner; readonly place: string | Request }>();
+  readonly #owners = new Map<string, { readonly owner: IdHolder; readonly place: string | Request }>();
   readonly #readKeys = new Set<string>();
   #lastKey = '';
   #nextFullLookAt = 0;
@@ -31,7 +31,7 @@ export class QueuedIds {
     if (isFull) this.#nextFullLookAt = startedAt + (performance.now() - startedAt) / SHARE_FOR_FULL_LOOKS;
   }
 
-  ownerOf({ inbox }: Store, id: string): Owner | undefined {
+  ownerOf({ inbox }: Store, id: string): IdHolder | undefined {
     const known = this.#owners.get(id);
     if (known === undefined) return undefined;
     const { owner, place } = known;

@@ -8,7 +8,7 @@ import { executeBulk } from './bulk/calls.js';
 import { Calls } from './calls.js';
 import { dispatch } from './commands/dispatch.js';
 import { dispatchMany } from './commands/dispatch-many.js';
-import { type Execution, execute } from './commands/index.js';
+import { type CommandWork, execute } from './commands/index.js';
 import { steerQueue } from './commands/queues.js';
 import { Submissions } from './commands/submissions.js';
 import { assembleCore, type Core } from './core.js';
@@ -109,7 +109,7 @@ export function assemble(
   const parks: RecentParks = new RecentParks(parts);
   const suspects: Suspects = new Suspects(parts, maxRecoveries);
   const schedules = new Schedules(parts, settings.schedules);
-  const apply = (command: Command, at: number, letter?: string): Execution => {
+  const apply = (command: Command, at: number, letter?: string): CommandWork => {
     if ('filter' in command) return executeBulk(parts, command, at, letter);
     if ('schedule' in command) return schedules.apply(command, at);
     if (command.type === 'dispatchMany') return dispatchMany(parts, command);

@@ -1,7 +1,7 @@
 import { readRequest } from '../client/requests.js';
 import { checkCanDoWithout } from '../engine/commands/doomed.js';
 import { plant } from '../engine/commands/fork-seed.js';
-import { type Execution, execute } from '../engine/commands/index.js';
+import { type CommandWork, execute } from '../engine/commands/index.js';
 import { fork } from '../engine/commands/rerun.js';
 import type { Core } from '../engine/core.js';
 import type { Environment } from '../engine/environment.js';
@@ -73,7 +73,7 @@ export function* handle(parts: TurnParts, message: Message): Work<unknown> {
   }
 }
 
-function* command(parts: TurnParts, sent: Command): Execution {
+function* command(parts: TurnParts, sent: Command): CommandWork {
   const { id, store, registry, runs } = parts;
   const read = readRequest(sent, registry) as RunCommand;
   const record = runs.peek(id);
@@ -94,7 +94,7 @@ function* command(parts: TurnParts, sent: Command): Execution {
   return yield* apply(parts, { ...read, dryRun: sent.type === 'rerun' && sent.dryRun });
 }
 
-export function apply(parts: TurnParts, checked: RunCommand): Execution {
+export function apply(parts: TurnParts, checked: RunCommand): CommandWork {
   return execute(parts, checked, parts.environment.now());
 }
 

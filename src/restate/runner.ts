@@ -1,7 +1,7 @@
 import Denque from 'denque';
 import { StepFailure } from '../rules/failure.js';
 import { codeOf } from '../rules/handlers.js';
-import { type Ending, Invocation } from '../rules/invocation.js';
+import { type AttemptResult, Invocation } from '../rules/invocation.js';
 import { viewsOf } from '../state/views.js';
 import type { Task, TaskEnding } from './protocol.js';
 import type { CallCode } from './scripts.js';
@@ -61,7 +61,7 @@ export class Execution extends Invocation<unknown> {
     throw new StepFailure('unsupported', unsupported('ctx.emit()').message);
   }
 
-  protected ended(ending: Ending<unknown>): void {
+  protected ended(ending: AttemptResult<unknown>): void {
     this.#resolve('value' in ending ? ending : { ...ending, nested: this.code?.nested() });
   }
 

@@ -7,7 +7,7 @@ import type { HandlerCode } from './handlers.js';
 import { type HandlerIdentity, idempotencyKey, visitId } from './identity.js';
 import { isolated } from './isolation.js';
 
-interface Owner {
+interface RunIdentity {
   readonly id: string;
   readonly nonce: string;
 }
@@ -19,7 +19,7 @@ export interface Clock {
   after(delayMs: number, callback: () => void): () => void;
 }
 
-export type Ending<Value> = { readonly value: Value } | { readonly setback: Setback };
+export type AttemptResult<Value> = { readonly value: Value } | { readonly setback: Setback };
 
 /** Its signal and key each cost more than the rest of a step, so they are getters: its own, to survive a spread. */
 class Context implements HandlerContext {
@@ -49,7 +49,7 @@ class Context implements HandlerContext {
     },
   };
 
-  constructor(invocation: Invocation<unknown>, { id, nonce }: Owner, identity: HandlerIdentity) {
+  constructor(invocation: Invocation<unknown>, { id, nonce }: RunIdentity, identity: HandlerIdentity) {
     this.id = id;
     this.step = identity.step;
     this.attempt = identity.attempt;
@@ -77,7 +77,7 @@ export abstract class Invocation<Value> {
   #onActual: ((ending: LateEnding) => void) | undefined;
 
   constructor(
-    private readonly owner: Owner,
+    private readonly owner: RunIdentity,
     private readonly identity: HandlerIdentity,
     private readonly clock: Clock,
   ) {}
@@ -88,7 +88,7 @@ export abstract class Invocation<Value> {
     return this.#controller;
   }
 
-  protected abstract ended(ending: Ending<Value>): void;
+  protected abstract ended(ending: AttemptResult<Value>): void;
 
   /** Throws a `StepFailure` for a chunk that it refuses. */
   protected abstract append(data: unknown): Promise<void>;
@@ -196,7 +196,7 @@ export abstract class Invocation<Value> {
     this.#end({ setback: timedOut(timeoutMs) });
   }
 
-  #end(ending: Ending<Value>): void {
+  #end(ending: AttemptResult<Value>): void {
     // User code that ran on the way here, such as an abort listener, may have had a chunk refused.
     if (this.hasEnded) return;
     this.hasEnded = true;

@@ -4,14 +4,14 @@ import { fingerprint } from '../state/fingerprint.js';
 import type { DispatchCommand } from './commands.js';
 
 /** A run that has an id, or is sure to get it. */
-export interface Owner {
+export interface IdHolder {
   readonly workflow: string;
   /** Undefined for a run from an earlier release. */
   readonly inputDigest?: string | undefined;
 }
 
 /** A dispatch, as far as its id is concerned. */
-export interface Claimant extends Owner {
+export interface Claimant extends IdHolder {
   /** `yield` is for a dispatch that has been refused already: any run may have its id. */
   readonly ifExists?: 'ignore' | 'yield' | undefined;
 }
@@ -28,7 +28,7 @@ export function claimantOf(command: DispatchCommand): Claimant {
 }
 
 /** Undefined if the dispatch may take the owner's run for its own. */
-export function conflictOver(id: string, owner: Owner, claimant: Claimant): WaitstateError | undefined {
+export function conflictOver(id: string, owner: IdHolder, claimant: Claimant): WaitstateError | undefined {
   const { workflow, inputDigest, ifExists } = claimant;
   if (ifExists === 'yield') return undefined;
   const isOwnInput = ifExists === 'ignore' || (owner.inputDigest ?? inputDigest) === inputDigest;

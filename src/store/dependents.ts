@@ -13,7 +13,7 @@ export const LINK_FIELDS = 3;
 /** For each dependent, oldest first: its id, its sequence number, and the number of its last wait for the run. */
 export type LinkList = readonly (string | number | null)[];
 
-export type Listed = LinkList | typeof MANY;
+export type ListedDependents = LinkList | typeof MANY;
 
 /** A dependent, and the number of its wait that is being linked to runs, or `REMOVED`. */
 interface LinkEntry {
@@ -41,17 +41,17 @@ export class Dependents implements Keeper {
     rows.journal('links', this);
   }
 
-  listOf(id: string): Listed {
+  listOf(id: string): ListedDependents {
     const owner = this.rows.owners.get(id);
     if (owner?.dependents) return owner.dependents;
     const row = this.rows.database.get(keyOf(id));
-    const list = row ? (decodeRow(keyOf(id), row) as Listed) : NO_LINKS;
+    const list = row ? (decodeRow(keyOf(id), row) as ListedDependents) : NO_LINKS;
     if (owner) owner.dependents = list;
     return list;
   }
 
   /** Gives the list as it is then. */
-  add(id: string, dependent: Relative, number: number): Listed {
+  add(id: string, dependent: Relative, number: number): ListedDependents {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(id);
     this.#note(id, dependent, number);
     const list = this.listOf(id);
@@ -147,7 +147,7 @@ export class Dependents implements Keeper {
     this.#log.clear();
   }
 
-  #put(id: string, list: Listed): void {
+  #put(id: string, list: ListedDependents): void {
     const owner = this.rows.owners.change(id);
     if (!owner.hasUnsavedDependents) this.rows.unsaved.rows++;
     owner.hasUnsavedDependents = true;

@@ -7,12 +7,12 @@ import type { Rows } from './rows.js';
 /** What a key held before a change. A `shorter` list is the start of the one after it. Stored, so part of the format. */
 const WAS = { absent: 0, same: 1, inline: 2, apart: 3, notKept: 4, shorter: 5 } as const;
 
-type Change = readonly [key: string, was: number, value: unknown];
+type ReplacedValue = readonly [key: string, was: number, value: unknown];
 
 /** Changes laid end to end, or the number of the row that holds them. */
-export type Changes = readonly unknown[] | number;
+export type ReplacedValues = readonly unknown[] | number;
 
-interface Owner {
+interface WithPastValues {
   readonly id: string;
   /** How many numbers its rows of past values have used. */
   pastCount: number;
@@ -31,7 +31,7 @@ export class PastValues {
   }
 
   /** What the patch is about to replace. With `keepsValues` false, only that it does. */
-  note(run: Owner, own: State, patch: State, keepsValues: boolean): Changes | undefined {
+  note(run: WithPastValues, own: State, patch: State, keepsValues: boolean): ReplacedValues | undefined {
     const keys = Object.keys(patch);
     const changes = new Array<unknown>(3 * keys.length);
     for (let index = 0; index < keys.length; index++) {
@@ -51,7 +51,11 @@ export class PastValues {
   }
 
   /** One list that reverts the first and then the later ones. Only the oldest value of each key stays. */
-  join(run: Owner, first: Changes | undefined, later: readonly (Changes | undefined)[]): Changes | undefined {
+  join(
+    run: WithPastValues,
+    first: ReplacedValues | undefined,
+    later: readonly (ReplacedValues | undefined)[],
+  ): ReplacedValues | undefined {
     const joined = new Map(this.#read(run, first).map((change) => [change[0], change]));
     const known = joined.size;
     let hasChanged = false;
@@ -72,12 +76,16 @@ export class PastValues {
     return this.#pack(run, [...joined.values()].flat());
   }
 
-  keysOf(run: Owner, changes: Changes | undefined): string[] {
+  keysOf(run: WithPastValues, changes: ReplacedValues | undefined): string[] {
     return this.#read(run, changes).map(([key]) => key);
   }
 
   /** Takes the values back to before the changes. Each is read only when it is asked for, and is undefined if it was not kept. */
-  revert(run: Owner, values: Map<string, (() => unknown) | undefined>, changes: Changes | undefined): void {
+  revert(
+    run: WithPastValues,
+    values: Map<string, (() => unknown) | undefined>,
+    changes: ReplacedValues | undefined,
+  ): void {
     for (const [key, was, value] of this.#read(run, changes)) {
       if (was === WAS.absent) values.delete(key);
       else if (was === WAS.notKept) values.set(key, undefined);
@@ -89,51 +97,51 @@ export class PastValues {
   }
 
   /** Of the rows that the changes have. */
-  *numbersOf(run: Owner, changes: Changes | undefined): Generator<number, void> {
+  *numbersOf(run: WithPastValues, changes: ReplacedValues | undefined): Generator<number, void> {
     const isThere = typeof changes !== 'number' || this.#parts.get(run.id, changes) !== undefined;
     for (const [, was, value] of isThere ? this.#read(run, changes) : [])
       if (was === WAS.apart) yield value as number;
     if (typeof changes === 'number') yield changes;
   }
 
-  delete(run: Owner, changes: Changes | undefined): void {
+  delete(run: WithPastValues, changes: ReplacedValues | undefined): void {
     for (const number of this.numbersOf(run, changes)) this.#parts.delete(run.id, number);
   }
 
-  #keep(run: Owner, was: number, value: unknown): unknown {
+  #keep(run: WithPastValues, was: number, value: unknown): unknown {
     if (was === WAS.apart) return this.#put(run, value);
     if (was === WAS.shorter) return (value as unknown[]).length;
     return was === WAS.inline ? value : 0;
   }
 
   /** The list that a shorter one is the start of is about to be forgotten. */
-  #resolve(run: Owner, [key, , length]: Change, later: Change): Change {
+  #resolve(run: WithPastValues, [key, , length]: ReplacedValue, later: ReplacedValue): ReplacedValue {
     const values = new Map<string, (() => unknown) | undefined>();
     this.revert(run, values, later);
     const read = startOf(values.get(key), length as number);
     return read ? [key, WAS.apart, this.#put(run, read())] : [key, WAS.notKept, 0];
   }
 
-  #deleteValue(run: Owner, [, was, value]: Change): void {
+  #deleteValue(run: WithPastValues, [, was, value]: ReplacedValue): void {
     if (was === WAS.apart) this.#parts.delete(run.id, value as number);
   }
 
-  #put(run: Owner, value: unknown): number {
+  #put(run: WithPastValues, value: unknown): number {
     this.#parts.put(run.id, { value }, run.pastCount);
     return run.pastCount++;
   }
 
-  #pack(run: Owner, flat: unknown[]): Changes | undefined {
+  #pack(run: WithPastValues, flat: unknown[]): ReplacedValues | undefined {
     if (flat.length === 0) return undefined;
     return flat.length > 3 * MAX_INLINE_CHANGES ? this.#put(run, flat) : flat;
   }
 
-  #read(run: Owner, changes: Changes | undefined = []): Change[] {
+  #read(run: WithPastValues, changes: ReplacedValues | undefined = []): ReplacedValue[] {
     const flat =
       typeof changes === 'number' ? (this.#parts.require(run.id, changes).value as unknown[]) : changes;
     return Array.from(
       { length: flat.length / 3 },
-      (_, index) => flat.slice(3 * index, 3 * index + 3) as unknown as Change,
+      (_, index) => flat.slice(3 * index, 3 * index + 3) as unknown as ReplacedValue,
     );
   }
 }

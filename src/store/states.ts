@@ -1,4 +1,4 @@
-import type { Owner } from '../rules/taken-ids.js';
+import type { IdHolder } from '../rules/taken-ids.js';
 import { groupLayers, splitValues } from '../state/chunks.js';
 import { fingerprint } from '../state/fingerprint.js';
 import { holdsAt } from '../state/identical.js';
@@ -60,9 +60,9 @@ export class States {
   }
 
   /** What a dispatch that names the run's id is compared with. */
-  ownerOfId(run: RunRecord): Owner;
-  ownerOfId(run: RunRecord | undefined): Owner | undefined;
-  ownerOfId(run: RunRecord | undefined): Owner | undefined {
+  ownerOfId(run: RunRecord): IdHolder;
+  ownerOfId(run: RunRecord | undefined): IdHolder | undefined;
+  ownerOfId(run: RunRecord | undefined): IdHolder | undefined {
     if (run === undefined) return undefined;
     const { workflow, inputDigest } = run;
     return typeof inputDigest === 'object'
@@ -168,7 +168,7 @@ export class States {
   }
 }
 
-class LargeInput implements Owner {
+class LargeInput implements IdHolder {
   readonly workflow: string;
 
   constructor(

@@ -1,4 +1,4 @@
-import type { Changes } from './past-values.js';
+import type { ReplacedValues } from './past-values.js';
 
 /** What few visits have. */
 export interface VisitDetails {
@@ -19,9 +19,9 @@ export type StoredVisit = readonly [
   durationMs?: number | undefined,
   attempts?: number | undefined,
   /** What its patch replaced. */
-  replaced?: Changes | undefined,
+  replaced?: ReplacedValues | undefined,
   /** What was replaced between it and the next visit that is kept. */
-  replacedLater?: Changes | undefined,
+  replacedLater?: ReplacedValues | undefined,
   details?: VisitDetails | undefined,
 ];
 

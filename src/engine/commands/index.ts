@@ -28,13 +28,13 @@ type Parts = { readonly catchUp: CatchUp } & PartsOf<typeof dispatch> &
   PartsOf<typeof retry>;
 
 /** A dispatch gives its run's id. An object is what the call resolves to, and goes back to another process too. */
-export type Execution = Work<string | object | Postponed | undefined>;
+export type CommandWork = Work<string | object | Postponed | undefined>;
 
 /**
  * Applies a command as of the time it was sent, or throws a `WaitstateError` having applied none of it. It does
  * not yield once it has changed anything, so its caller's next writes share its commit.
  */
-export function* execute(parts: Parts, command: RunCommand, at: number): Execution {
+export function* execute(parts: Parts, command: RunCommand, at: number): CommandWork {
   if (command.type === 'dispatch') return yield* asWork(dispatch(parts, command));
   // An answer that comes after a timeout does not beat it, even if the timer has yet to fire.
   let run = yield* parts.catchUp.load(command.id, at);

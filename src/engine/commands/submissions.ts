@@ -10,7 +10,7 @@ import type { WorkingSet } from '../runs/working-set.js';
 import type { Scheduler } from '../scheduler.js';
 import { AWAITED_BY_CALLS, type Sweeps } from '../sweeps/sweeps.js';
 import { Postponed, SCHEMA_PATIENCE_MS } from './checked.js';
-import type { Execution } from './index.js';
+import type { CommandWork } from './index.js';
 
 interface Parts {
   readonly environment: Environment;
@@ -19,7 +19,7 @@ interface Parts {
   readonly catchUp: CatchUp;
   readonly runs: WorkingSet;
   readonly sweeps: Sweeps;
-  apply(command: Command, at: number): Execution;
+  apply(command: Command, at: number): CommandWork;
   dispatch(command: DispatchCommand): Soon<string | Postponed>;
 }
 
@@ -32,7 +32,7 @@ interface Unchecked {
   patience?: Promise<void> | null;
 }
 
-type Outcome = Execution extends Work<infer Result> ? Result : never;
+type Outcome = CommandWork extends Work<infer Result> ? Result : never;
 
 interface Submission {
   readonly at: number;
@@ -98,7 +98,7 @@ export class Submissions {
     return undefined;
   }
 
-  *#begin(command: Command, submission: Submission): Execution {
+  *#begin(command: Command, submission: Submission): CommandWork {
     const { apply } = this.parts;
     const { id, type } = command;
     const ahead = type === 'signal' ? yield* this.#signalAhead(command, submission.at) : undefined;
@@ -111,7 +111,7 @@ export class Submissions {
   }
 
   /** The other runs that a command concerns are left to a sweep. */
-  *#afterSweep(command: Command, outcome: Outcome): Execution {
+  *#afterSweep(command: Command, outcome: Outcome): CommandWork {
     const { scheduler, sweeps, runs } = this.parts;
     const type = AWAITED_BY_CALLS.find((kind) => kind === command.type);
     const { id } = command;
@@ -129,7 +129,7 @@ export class Submissions {
     return this.#unchecked.get(id)?.lastSignal;
   }
 
-  *#finish(command: Command, at: number, { unchecked }: Submission): Execution {
+  *#finish(command: Command, at: number, { unchecked }: Submission): CommandWork {
     const outcome = yield* this.parts.apply(command, at);
     if (!(outcome instanceof Postponed)) unchecked?.end();
     return yield* this.#afterSweep(command, outcome);

@@ -9,7 +9,7 @@ import { bulkOwner } from '../bulk/calls.js';
 import { Postponed, SCHEMA_PATIENCE_MS } from '../commands/checked.js';
 import { withCheckedInput } from '../commands/dispatch.js';
 import type { Parts as DispatchParts } from '../commands/dispatch-many.js';
-import type { Execution } from '../commands/index.js';
+import type { CommandWork } from '../commands/index.js';
 import { withCheckedData } from '../commands/signal.js';
 import type { Commits } from '../runs/commits.js';
 import type { Results } from '../runs/results.js';
@@ -32,7 +32,7 @@ interface Parts extends DispatchParts {
   readonly commits: Commits;
   readonly results: Results;
   readonly retention: Retention;
-  apply(command: Command, at: number, letter?: string): Execution;
+  apply(command: Command, at: number, letter?: string): CommandWork;
   nextTimerAt(): number;
 }
 

@@ -19,7 +19,7 @@ import type { State } from '../../state/state.js';
 import type { Fate, Undo } from '../../store/undos.js';
 import type { Run, Visit } from '../runs/run.js';
 import { STRAGGLER_PATIENCE_MS, settled } from '../runs/stragglers.js';
-import { codeIsGone, pathKey, type Survey, workKey } from '../runs/undo-stack.js';
+import { codeIsGone, pathKey, type UndoSurvey, workKey } from '../runs/undo-stack.js';
 import { type CleanUp, CleanUpTask } from './clean-up.js';
 import type { ScriptParts } from './script/parts.js';
 import { codeOfCall } from './script/step-calls.js';
@@ -39,7 +39,7 @@ const piecesOf = ({ fate }: Undo) => (fate?.is === 'pieces' ? fate.ended : []);
 /** Takes the next step towards undoing the work on top of a run's stack, which may have entries lower down too. */
 export class Undoing {
   readonly #run: Run;
-  #survey!: Survey;
+  #survey!: UndoSurvey;
 
   constructor(
     private readonly parts: ScriptParts,

@@ -1,5 +1,5 @@
 import type { WaitstateError } from '../../contract/errors.js';
-import { type Claimant, conflictOver, type Owner } from '../../rules/taken-ids.js';
+import { type Claimant, conflictOver, type IdHolder } from '../../rules/taken-ids.js';
 import type { Pause } from '../../rules/work.js';
 
 /** The ids that one `dispatchMany` means to create. */
@@ -43,7 +43,7 @@ export class ExpectedRuns {
     this.#sealed.delete(claim);
   }
 
-  ownerOf(id: string): Owner | undefined {
+  ownerOf(id: string): IdHolder | undefined {
     for (const { ids } of this.#sealed) if (ids.has(id)) return ids.get(id);
     return undefined;
   }
@@ -63,7 +63,7 @@ export class ExpectedRuns {
   }
 
   /** Call when a run has been made under an id that somebody chose. */
-  arrived(id: string, owner: Owner): void {
+  arrived(id: string, owner: IdHolder): void {
     for (const claim of this.#open) overtake(claim, id, owner);
     for (const { ids } of this.#sealed) ids.delete(id);
     for (const resume of this.#waiting.get(id) ?? []) resume();
@@ -71,7 +71,7 @@ export class ExpectedRuns {
   }
 }
 
-function overtake(claim: Claim, id: string, owner: Owner | undefined): void {
+function overtake(claim: Claim, id: string, owner: IdHolder | undefined): void {
   const claimant = claim.ids.get(id);
   if (claimant === undefined || owner === undefined) return;
   const conflict = conflictOver(id, owner, claimant);

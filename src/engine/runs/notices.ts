@@ -4,7 +4,7 @@ import { LeanMap } from '../../rules/lean-map.js';
 import { countWhile } from '../../rules/search.js';
 import { dueAt } from '../../rules/time.js';
 import { awaitedIds, waitsForRuns } from '../../store/awaited-runs.js';
-import type { Listed } from '../../store/dependents.js';
+import type { ListedDependents } from '../../store/dependents.js';
 import { MANY } from '../../store/dependents.js';
 import { appended } from '../../store/lists.js';
 import type { RunRecord } from '../../store/run-record.js';
@@ -21,7 +21,7 @@ interface Parts {
   readonly runs: WorkingSet;
   readonly environment: Environment;
   /** Visits each of the waiters, and then calls `delivered`. */
-  wakeUp(notice: Notice, waiters: Listed): void;
+  wakeUp(notice: Notice, waiters: ListedDependents): void;
 }
 
 /**
@@ -76,7 +76,7 @@ export class Notices implements Subscriptions {
   }
 
   /** For a retry or a rerun, the record must still hold how it had finished. */
-  announce(record: RunRecord, outcome: Outcome, at: number, waiters: Listed = MANY): void {
+  announce(record: RunRecord, outcome: Outcome, at: number, waiters: ListedDependents = MANY): void {
     const { store } = this.parts;
     const { id, step, error, finishOrder } = record;
     const order = ++store.head.order;
@@ -145,7 +145,7 @@ export class Notices implements Subscriptions {
 
   readonly #isPending = (notice: Notice): boolean => this.#of(notice.id).includes(notice);
 
-  #add(notice: Notice, waiters: Listed): void {
+  #add(notice: Notice, waiters: ListedDependents): void {
     this.#byRun.set(notice.id, appended(this.#of(notice.id), notice));
     this.#ordered.push(notice);
     this.#count++;

@@ -37,7 +37,7 @@ export function postpones(parts: Parts, run: Run): boolean {
   const need = needAt(record);
   const startsRuns = need === 'startChildren' || need === 'startChild' || (need === 'runScript' && !resident);
   const mayMultiply = startsRuns || (isNewPass && !runsHandlers(need));
-  // One that has a ticket has had its wait.
+  // A run with a ticket has already waited in line, and must not be sent back again.
   if (!mayMultiply || record.tickets.length > 0 || record.context.isPaused) return false;
   if (!isCrowded) return takeTurn(parts, run);
   run.isDue = false;

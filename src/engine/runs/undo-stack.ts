@@ -26,7 +26,7 @@ interface Listed {
 }
 
 /** What one reading of a stack has found. */
-export interface Survey {
+export interface UndoSurvey {
   /** The indexes of the entries of each piece of work, lowest first. */
   readonly twins: Map<string, number[]>;
   /** The keys of the calls that have entries, for each visit to a script and each count of retries. */
@@ -48,7 +48,7 @@ export function codeIsGone(): StepFailure {
 
 /** Runs' stacks of undos, and their lists of those that gave up. */
 export class UndoStack {
-  readonly #surveys = new WeakMap<Run, Survey>();
+  readonly #surveys = new WeakMap<Run, UndoSurvey>();
 
   constructor(private readonly parts: Parts) {}
 
@@ -70,12 +70,12 @@ export class UndoStack {
   }
 
   /** For a run that is undoing. Entries are only ever taken off the top meanwhile, unless they come through `push`. */
-  *survey(run: Run): Work<Survey> {
+  *survey(run: Run): Work<UndoSurvey> {
     const { store, runs } = this.parts;
     const { id, context } = run.record;
     const known = this.#surveys.get(run);
     if (known) return known;
-    const survey: Survey = { twins: new Map(), calls: new Map(), children: [], awaited: [] };
+    const survey: UndoSurvey = { twins: new Map(), calls: new Map(), children: [], awaited: [] };
     for (let index = 0; index < context.undos; index++) {
       const undo = runs.damaged.unlessMet(() => store.undos.require(id, index));
       if (undo && undo.fate?.is !== 'void') note(survey, undo, index);
@@ -158,7 +158,7 @@ export class UndoStack {
   }
 }
 
-function note({ twins, calls, children }: Survey, undo: Undo, index: number): void {
+function note({ twins, calls, children }: UndoSurvey, undo: Undo, index: number): void {
   const { call, fate } = undo;
   if (!twins.get(workKey(undo))?.push(index)) twins.set(workKey(undo), [index]);
   if (fate?.is === 'child') children.push(fate.id);

@@ -4,14 +4,14 @@ import { type Bound, backwardRange } from '../../rules/schedules/commands.js';
 import { startOfDay } from '../../rules/schedules/days.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import type { TickSpan } from '../../store/schedules.js';
-import type { Line, LineParts } from './line.js';
+import type { LineParts, TickLine } from './line.js';
 
 const TICKS_PER_PIECE = 64;
 
 /** Gives the ids of the ticks that were never started, all of which are then sure to have their turn. */
 export function* backfill(
   parts: LineParts,
-  line: Line,
+  line: TickLine,
   range: { from: Bound; to: Bound },
   now: number,
 ): Work<string[]> {
@@ -43,7 +43,7 @@ export function* backfill(
 }
 
 /** For the backfills that an earlier engine had not listed to their end. */
-export function resumeBackfills(parts: LineParts, line: Line): void {
+export function resumeBackfills(parts: LineParts, line: TickLine): void {
   for (const span of line.row.backfills)
     parts.scheduler.sweep(() => listTicks(parts, line, span, ticksIn(span)));
 }
@@ -54,7 +54,7 @@ function* ticksIn({ timing, first, until }: TickSpan): Generator<number, void> {
 
 function* listTicks(
   { store }: LineParts,
-  line: Line,
+  line: TickLine,
   span: TickSpan,
   times: Iterable<number>,
   ids?: string[],
@@ -77,7 +77,7 @@ function* listTicks(
 
 function listTick(
   { schedules }: LineParts['store'],
-  { schedule, starter, row }: Line,
+  { schedule, starter, row }: TickLine,
   at: number,
 ): string | undefined {
   const listed = schedules.owedId(schedule.name, at);

@@ -17,7 +17,7 @@ export interface LineParts extends StarterParts {
 }
 
 /** One schedule, and its ticks that wait to start. A tick leaves the line in the commit that holds its run. */
-export class Line {
+export class TickLine {
   readonly starter: Starter;
   #isMoving = false;
   /** It is waiting for a schema, which no call should have to. */

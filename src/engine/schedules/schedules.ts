@@ -6,7 +6,7 @@ import type { Work } from '../../rules/work.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Job, Source } from '../scheduler.js';
 import { backfill, resumeBackfills } from './backfill.js';
-import { Line, type LineParts } from './line.js';
+import { type LineParts, TickLine } from './line.js';
 import { checkTimings, type Schedule } from './options.js';
 import { collect, declared, rewind } from './timetable.js';
 
@@ -16,12 +16,12 @@ interface Parts extends LineParts {
 
 /** An engine's schedules. It looks at the wall clock in every round, since that may jump either way. */
 export class Schedules implements Source {
-  readonly #lines = new Map<string, Line>();
+  readonly #lines = new Map<string, TickLine>();
   /** Those to look at whatever the time. */
-  readonly #changed = new Set<Line>();
-  readonly #looking = new Set<Line>();
+  readonly #changed = new Set<TickLine>();
+  readonly #looking = new Set<TickLine>();
   /** Those of `#looking` whose job has yet to begin, last first. One pass finds them all, however many there are. */
-  #found: Line[] = [];
+  #found: TickLine[] = [];
   readonly #upSince: number;
   /** There is nothing to do while the clock stays in here. */
   #quiet = { from: Infinity, until: -Infinity };
@@ -56,7 +56,7 @@ export class Schedules implements Source {
     for (const schedule of schedules) {
       const known = this.#lines.get(schedule.name);
       const row = declared(known?.row ?? store.schedules.get(schedule.name), schedule, environment.now());
-      const line = known ?? new Line(this.parts, schedule, row);
+      const line = known ?? new TickLine(this.parts, schedule, row);
       line.schedule = schedule;
       Object.assign(line.row, row);
       this.#lines.set(schedule.name, line);
@@ -90,9 +90,9 @@ export class Schedules implements Source {
   }
 
   /** The lines that need a look. With none, it sets the alarm. */
-  #find(now: number): Line[] {
+  #find(now: number): TickLine[] {
     if (this.#quiet.from <= now && now < this.#quiet.until) return [];
-    const found: Line[] = [];
+    const found: TickLine[] = [];
     const quiet = { from: -Infinity, until: Infinity };
     for (const line of this.#lines.values()) {
       if (this.#looking.has(line)) continue;
@@ -114,7 +114,7 @@ export class Schedules implements Source {
     return found;
   }
 
-  *#look(line: Line): Work {
+  *#look(line: TickLine): Work {
     const { environment, runs, catchUp, commits } = this.parts;
     const { row } = line;
     // Its last run may lack only a notice or a timer to have finished.
@@ -130,12 +130,12 @@ export class Schedules implements Source {
     this.#stir();
   }
 
-  #collect({ row, schedule, isBusy }: Line, now: number): void {
+  #collect({ row, schedule, isBusy }: TickLine, now: number): void {
     const hasStarted = (at: number): boolean => this.parts.store.schedules.hasStarted(schedule.name, at);
     collect(row, schedule, { now, upSince: this.#upSince, isBusy, hasStarted });
   }
 
-  #touch(line: Line): void {
+  #touch(line: TickLine): void {
     line.save();
     this.#changed.add(line);
     this.#stir();

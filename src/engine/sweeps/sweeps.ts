@@ -18,7 +18,7 @@ interface Waiter {
   readonly callback: () => void;
 }
 
-interface Owner {
+interface SweepsOfRun {
   readonly intents: Set<Intent>;
   waiters: Waiter[];
 }
@@ -28,7 +28,7 @@ export const AWAITED_BY_CALLS: readonly Waiter['kind'][] = ['cancel', 'retry', '
 /** Sees each saved intent through to its end, across restarts. */
 export class Sweeps {
   /** By the id of the run that they are for. */
-  readonly #owners = new Map<string, Owner>();
+  readonly #owners = new Map<string, SweepsOfRun>();
   /** The retries and reruns among them, with the runs that they list. */
   readonly #revivals = new Map<Intent, ReadonlySet<string>>();
 
@@ -62,7 +62,7 @@ export class Sweeps {
     const { number, intent } = sweep;
     yield* this.damaged.unlessMetIn(this.performers()[intent.kind](sweep as Sweep<never>));
     this.store.intents.delete(number);
-    const owner = this.#owners.get(intent.id) as Owner;
+    const owner = this.#owners.get(intent.id) as SweepsOfRun;
     owner.intents.delete(intent);
     this.#revivals.delete(intent);
     if (owner.intents.size === 0) this.#owners.delete(intent.id);
@@ -108,7 +108,7 @@ export class Sweeps {
     return sweep;
   }
 
-  #release(owner: Owner, isFree: (waiter: Waiter) => boolean): void {
+  #release(owner: SweepsOfRun, isFree: (waiter: Waiter) => boolean): void {
     const free = owner.waiters.filter(isFree);
     owner.waiters = owner.waiters.filter((waiter) => !isFree(waiter));
     for (const { callback } of free) callback();

@@ -1,7 +1,7 @@
 import { isFinished } from '../../contract/statuses.js';
 import { ROOM, type Work } from '../../rules/work.js';
 import { isWaitingFor } from '../../store/awaited-runs.js';
-import type { LinkList, Listed } from '../../store/dependents.js';
+import type { LinkList, ListedDependents } from '../../store/dependents.js';
 import { LINK_FIELDS, MANY } from '../../store/dependents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
@@ -27,7 +27,7 @@ interface Parts {
 }
 
 /** A few waiters that are in memory hear in the next round, each of all that has finished by then. Otherwise a sweep takes it round. */
-export function scheduleWakeUp(parts: Parts, notice: Notice, known: Listed): void {
+export function scheduleWakeUp(parts: Parts, notice: Notice, known: ListedDependents): void {
   parts.scheduler.result(() => {
     if (known !== MANY && notice.fault === undefined && tellAtOnce(parts, notice, known))
       return parts.notices.delivered(notice);

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { ThrownError } from '../../contract/errors.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
-import { type Clock, type Ending, Invocation } from '../../rules/invocation.js';
+import { type AttemptResult, type Clock, Invocation } from '../../rules/invocation.js';
 import { describeThrown } from '../../rules/thrown.js';
 import type { Run } from '../runs/run.js';
 import type { Tap, TaskWatcher } from '../runs/taps.js';
@@ -12,7 +12,7 @@ import type { Attempt, TaskSource } from './task.js';
 export interface AttemptOwner extends Clock {
   readonly isClosed: boolean;
   /** With no ending, the handler was interrupted. */
-  ended(attempt: LocalAttempt, ending: Ending<unknown> | undefined): void;
+  ended(attempt: LocalAttempt, ending: AttemptResult<unknown> | undefined): void;
 }
 
 /** A claimed task, which holds a slot until its end has been applied or it is stopped. */
@@ -83,7 +83,7 @@ export class LocalAttempt extends Invocation<unknown> implements Attempt {
     else super.threw(thrown);
   }
 
-  protected ended(ending: Ending<unknown>): void {
+  protected ended(ending: AttemptResult<unknown>): void {
     this.executor.ended(this, ending);
   }
 }

@@ -1,6 +1,6 @@
 import type { Task } from '../../rules/handlers.js';
 import type { HandlerIdentity } from '../../rules/identity.js';
-import type { Ending } from '../../rules/invocation.js';
+import type { AttemptResult } from '../../rules/invocation.js';
 import type { Run } from '../runs/run.js';
 import { type Attempt, NO_TASKS, type TaskSource } from './task.js';
 
@@ -32,7 +32,7 @@ export function report(
   { record, attempts }: Run,
   source: TaskSource,
   task: Task,
-  ending: Ending<unknown>,
+  ending: AttemptResult<unknown>,
 ): void {
   record.recoveries = 0;
   // Another of its handlers may be the one that kills the process.

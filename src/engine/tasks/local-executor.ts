@@ -1,4 +1,4 @@
-import type { Ending } from '../../rules/invocation.js';
+import type { AttemptResult } from '../../rules/invocation.js';
 import { TURN, type Work } from '../../rules/work.js';
 import { priorityIn, REPLAYS, type ReadyRun, rankOf } from '../../store/ready.js';
 import type { Ticket } from '../../store/run-record.js';
@@ -11,7 +11,7 @@ import type { Job, Scheduler } from '../scheduler.js';
 import type { StreamWriter } from '../streams/writer.js';
 import { type AttemptOwner, LocalAttempt } from './attempt.js';
 import { type Executor, report, sourcesOf, wantedBy } from './executor.js';
-import type { Head, Queue } from './queue.js';
+import type { NextInLine, Queue } from './queue.js';
 import type { Queues } from './queues.js';
 import type { Slots } from './slots.js';
 import type { Attempt, TaskSource } from './task.js';
@@ -142,7 +142,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     return head && (this.#claimOf(head) ?? (() => this.#load(head)));
   }
 
-  ended(attempt: LocalAttempt, ending: Ending<unknown> | undefined): void {
+  ended(attempt: LocalAttempt, ending: AttemptResult<unknown> | undefined): void {
     const { scheduler, environment } = this.parts;
     const at = environment.now();
     const job = (): void => (ending ? this.#report(attempt, ending, at) : this.#interrupt(attempt));
@@ -169,7 +169,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     }
   }
 
-  #best(): Head | undefined {
+  #best(): NextInLine | undefined {
     return this.parts.slots.hasFree ? this.parts.queues.best(this.#fits) : undefined;
   }
 
@@ -195,7 +195,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   /** Its replay waits for room in memory from here on, and holds up no task. */
-  #unshelve(head: Head): void {
+  #unshelve(head: NextInLine): void {
     const { runs, queues, advance } = this.parts;
     const run = runs.damaged.unlessMet(() => runs.load(head.run[0]));
     if (run) this.#tickets.set(run, REPLAYS_LINE, 0);
@@ -205,7 +205,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   /** Its queue stands still meanwhile, so that nothing overtakes it. */
-  *#load(head: Head): Work {
+  *#load(head: NextInLine): Work {
     const { runs, queues, prepare } = this.parts;
     const [id] = head.run;
     const startedAt = this.parts.environment.elapsed();
@@ -229,7 +229,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   /** Undefined unless the task is ready in memory. */
-  #claimOf(head: Head): (() => void) | undefined {
+  #claimOf(head: NextInLine): (() => void) | undefined {
     const run = this.parts.runs.get(head.run[0]);
     const source = run && !run.isHeld ? sourceIn(run, lineAt(head)) : undefined;
     if (!run || !source) return undefined;
@@ -285,7 +285,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     this.#starting = undefined;
   }
 
-  #report(attempt: LocalAttempt, ending: Ending<unknown>, at: number): void {
+  #report(attempt: LocalAttempt, ending: AttemptResult<unknown>, at: number): void {
     const { run, source, task, queue, key } = attempt;
     if (attempt.place === undefined) return;
     const setback = 'setback' in ending ? ending.setback : undefined;
@@ -383,6 +383,6 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 }
 
-function lineAt({ queue, key }: Head): Line {
+function lineAt({ queue, key }: NextInLine): Line {
   return { queue: queue.summary.name, key };
 }

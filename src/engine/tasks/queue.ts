@@ -21,7 +21,7 @@ import { LineFront } from './line-front.js';
 import { RateWindow } from './rate-window.js';
 
 /** The run that is next in a queue. Lower ranks go first. */
-export interface Head {
+export interface NextInLine {
   readonly queue: Queue;
   readonly key: string;
   /** Its rank within the queue, and among the heads of all queues. */
@@ -98,7 +98,7 @@ export class Queue {
   }
 
   /** Undefined if none of its tasks may start now. A key whose first task does not fit is passed over. */
-  head(fits: (run: ReadyRun, key: string) => boolean): Head | undefined {
+  head(fits: (run: ReadyRun, key: string) => boolean): NextInLine | undefined {
     if (this.summary.queued === 0 || this.isLoading || !this.#isOpen()) return undefined;
     const keyed = this.keys.first((key, rank) => fits(this.#runAt(key, rank), key));
     const { first } = this.#front;

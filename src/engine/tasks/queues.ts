@@ -3,7 +3,7 @@ import type { Work } from '../../rules/work.js';
 import { type ReadyRun, rankOf, UNNAMED } from '../../store/ready.js';
 import type { RunRecord, Ticket } from '../../store/run-record.js';
 import type { QueueSettings } from './limits.js';
-import { type Head, Queue, type QueueParts } from './queue.js';
+import { type NextInLine, Queue, type QueueParts } from './queue.js';
 
 /** The engine's queues, those that earlier engines left tasks in, and the unnamed one. It keeps runs' tickets. */
 export class Queues {
@@ -34,9 +34,9 @@ export class Queues {
   }
 
   /** The next to be claimed, of the heads that pass the test: by priority, then in order of arrival. */
-  best(mayStart: (run: ReadyRun, key: string) => boolean): Head | undefined {
+  best(mayStart: (run: ReadyRun, key: string) => boolean): NextInLine | undefined {
     if (this.queuedCount === 0) return undefined;
-    let best: Head | undefined;
+    let best: NextInLine | undefined;
     for (const queue of this.#queues.values()) {
       const head = queue.head(mayStart);
       if (head && (best === undefined || head.rank < best.rank)) best = head;
@@ -72,7 +72,7 @@ export class Queues {
   }
 
   /** For a run whose record cannot be read, and so cannot leave by its ticket. */
-  dropHead({ queue, key, place }: Head): void {
+  dropHead({ queue, key, place }: NextInLine): void {
     queue.unlist(key, place, 1);
     this.queuedCount--;
   }

@@ -2,7 +2,7 @@ import { quote } from '../../contract/text.js';
 import { linkedDependencies } from '../../rules/dependencies.js';
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
-import type { Listed } from '../dependents.js';
+import type { ListedDependents } from '../dependents.js';
 import { linksIn, MANY } from '../dependents.js';
 import type { Relative } from '../relation.js';
 import { relativeOf } from '../relation.js';
@@ -57,7 +57,7 @@ export class LinkAudit implements Audit {
 
   *#links(): Generator<Relative & { key: string; dependency: string }, void> {
     for (const { key, value } of rowsUnder(this.database, 'dependents/')) {
-      const list = decodeRow(key, value) as Listed;
+      const list = decodeRow(key, value) as ListedDependents;
       for (const link of list === MANY ? [] : linksIn(list))
         yield { ...link, key, dependency: key.slice('dependents/'.length) };
     }

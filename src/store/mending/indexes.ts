@@ -4,7 +4,7 @@ import { soundRowsUnder } from '../audit/scan.js';
 import { Census, type CensusCount } from '../census.js';
 import { matchesChecksum } from '../codec.js';
 import type { Database } from '../database.js';
-import type { Listed } from '../dependents.js';
+import type { ListedDependents } from '../dependents.js';
 import { MANY, NO_LINKS, withLink } from '../dependents.js';
 import { indexEntryOf } from '../index-entry.js';
 import { sortable, successor } from '../keys.js';
@@ -104,7 +104,7 @@ function isSoundAt(disk: Database, key: string): boolean {
 /** Only the lists that are lacking are gathered. */
 function* dependentRows(disk: Database): Generator<IndexRow, void> {
   const waits = new Waits(new Rows(disk));
-  const lists = new Map<string, Listed>();
+  const lists = new Map<string, ListedDependents>();
   const add = (id: string, run: RunRecord, number: number): void => {
     const key = `dependents/${id}`;
     if (isSoundAt(disk, key)) return;
