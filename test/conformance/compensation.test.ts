@@ -146,12 +146,13 @@ conformance('compensation', (open) => {
     const gate = new Gate();
     const { flow, undone, compensate } = saga();
     const whole = flow.step('ship', gate.stubbornHandler, { compensate, maxAttempts: 3 });
-    const { client } = await open(whole);
+    const { client, expectAborted } = await open(whole);
     const id = await client.dispatch(whole);
     const { signal } = await gate.reached();
     await client.cancel(id);
     await until(client, id, 'compensating');
-    expect([signal.aborted, undone]).toEqual([true, []]);
+    await expectAborted(signal);
+    expect(undone).toEqual([]);
     end(gate);
     await until(client, id, 'cancelled');
     expect(undone).toEqual([...more, ...BOTH]);

@@ -40,7 +40,7 @@ conformance('forEach', (open) => {
   test('an output can be any value, or none', async () => {
     const xs = [undefined, null, 0, '', false, new Date(0)];
     const flow = workflow('flow').forEach('xs', (x) => x);
-    const { run } = await open(flow);
+    const { run, expectAborted } = await open(flow);
     expect((await run(flow, { xs })).results.results).toEqual(xs.map((x, index) => entry(index, x, x)));
   });
 
@@ -82,7 +82,7 @@ conformance('forEach', (open) => {
       name: 'RangeError',
       message: 'b broke',
     });
-    expect(signal.aborted).toBe(true);
+    await expectAborted(signal);
     expect(calls()).toEqual([1, 1, 0]);
   });
 
@@ -101,7 +101,7 @@ conformance('forEach', (open) => {
         { index: 0, item: 'a', error: expect.objectContaining({ code: 'step_failed', message: 'a broke' }) },
       ],
     });
-    expect(signal.aborted).toBe(true);
+    await expectAborted(signal);
     expect(calls()).toEqual([1, 1, 1, 0]);
   });
 
@@ -216,7 +216,7 @@ conformance('forEach', (open) => {
     const flow = workflow('flow')
       .forEach('xs', at, { name: 'first', mode: 'any', resultKey: 'first' })
       .forEach('xs', at, { name: 'second', mode: 'any', resultKey: 'second' });
-    const { client } = await open(flow);
+    const { client, expectAborted } = await open(flow);
     const id = await client.dispatch(flow, { xs: ['a', 'b'] });
     await gate('first b').reached();
     gate('first a').open('in time');
@@ -233,7 +233,8 @@ conformance('forEach', (open) => {
     const running = [await gate('a').reached(), await gate('b').reached()];
     await client.cancel(id);
     await until(client, id, 'cancelled');
-    expect(running.map(({ signal }) => signal.aborted)).toEqual([true, true]);
+    expect(running).toHaveLength(2);
+    await expectAborted(...running.map(({ signal }) => signal));
     expect(calls()).toEqual([1, 1, 0]);
   });
 });

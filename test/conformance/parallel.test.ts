@@ -62,7 +62,7 @@ conformance('parallel', (open) => {
       rates: rates.handler,
       stock: stock.handler,
     });
-    const { client } = await open(flow);
+    const { client, expectAborted } = await open(flow);
     const id = await client.dispatch(flow);
     const { signal } = await rates.reached();
     stock.fail(new Error('none left'));
@@ -71,7 +71,7 @@ conformance('parallel', (open) => {
       branch: 'stock',
       message: 'none left',
     });
-    expect(signal.aborted).toBe(true);
+    await expectAborted(signal);
   });
 
   test.each([[7], [{ run() {} }]])('a branch that returns %o fails the run', async (patch) => {
@@ -85,11 +85,12 @@ conformance('parallel', (open) => {
   test('a cancel aborts every branch', async () => {
     const gate = new Gate();
     const flow = workflow('flow').parallel({ a: gate.handler, b: gate.handler });
-    const { client } = await open(flow);
+    const { client, expectAborted } = await open(flow);
     const id = await client.dispatch(flow);
     await gate.reached(2);
     await client.cancel(id);
     await until(client, id, 'cancelled');
-    expect(gate.calls.map(({ signal }) => signal.aborted)).toEqual([true, true]);
+    expect(gate.calls).toHaveLength(2);
+    await expectAborted(...gate.calls.map(({ signal }) => signal));
   });
 });

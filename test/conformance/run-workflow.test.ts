@@ -55,7 +55,7 @@ conformance('runWorkflow', (open) => {
   test('cancelling the parent cancels the whole line below it, and waiters see that', async () => {
     const top = workflow('top').runWorkflow(running());
     const link = workflow('link').waitForWorkflow('on');
-    const { client, jobs } = await open(top, link);
+    const { client, jobs, expectAborted } = await open(top, link);
     const id = await client.dispatch(top);
     const leaf = await childOf(client, await childOf(client, id));
     const waiter = await client.dispatch(link, { on: leaf });
@@ -65,7 +65,7 @@ conformance('runWorkflow', (open) => {
     await client.cancel(id);
     expect((await failure(client, waiter)).dependencies).toEqual([{ id: leaf, status: 'cancelled' }]);
     expect((await client.list({ status: 'cancelled' })).runs).toHaveLength(3);
-    expect(signal.aborted).toBe(true);
+    await expectAborted(signal);
   });
 
   test.each([

@@ -375,12 +375,12 @@ conformance('scripts', (open, _, has) => {
         run.waitForSignal('now'),
       ]);
     }).waitForSignal('later');
-    const { client } = await open(flow);
+    const { client, expectAborted } = await open(flow);
     const id = await client.dispatch(flow);
     const { signal } = await gate.reached();
     await client.signal(id, 'now');
     await listening(client, id, 'waitForSignal:later');
-    expect(signal.aborted).toBe(true);
+    await expectAborted(signal);
     await client.signal(id, 'later', { got: 1 });
     expect(await client.result(id)).toEqual({ got: 1 });
   });
@@ -434,15 +434,14 @@ conformance('scripts', (open, _, has) => {
         ]);
         await run.step('never', () => undone.push('never'));
       });
-      const { client } = await open(flow);
+      const { client, expectAborted } = await open(flow);
       const id = await client.dispatch(flow);
       await gate.reached(2);
       await other.reached();
       await client.cancel(id);
       if (restarts) await client.restart();
       await gate.reached(restarts ? 4 : 2);
-      const checkAborts = () => expect(gate.calls.every(({ signal }) => signal.aborted)).toBe(true);
-      await (has('immediate aborts') ? checkAborts() : eventually(checkAborts));
+      await expectAborted(...gate.calls.map(({ signal }) => signal));
       gate.open();
       await until(client, id, 'cancelled');
       expect(undone.sort()).toEqual(['a', 'b']);

@@ -1,5 +1,6 @@
-import { describe, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { defineJobs } from '../support/jobs.js';
+import { eventually } from '../support/until.js';
 import type { Capability, Host, Workflows } from './host.js';
 import { hosts } from './hosts.js';
 
@@ -13,6 +14,12 @@ async function openOn(host: Host, workflows: Workflows) {
     /** Dispatches a workflow and waits for its result. */
     run: async (workflow: Workflows[number], input?: object) =>
       client.result(await client.dispatch(workflow, input)),
+    /** At once, unless the host aborts by a message. */
+    async expectAborted(...signals: AbortSignal[]) {
+      const check = () => expect(signals.map(({ aborted }) => aborted)).toEqual(signals.map(() => true));
+      expect(signals).not.toEqual([]);
+      await (host.lacks?.includes('immediate aborts') ? eventually(check) : check());
+    },
   };
 }
 

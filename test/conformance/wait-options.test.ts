@@ -135,13 +135,13 @@ conformance('cancelRemaining', (open) => {
 
   test("aborts a loser's handler, also when the run goes on without parking", async () => {
     const waiter = waiting({ mode: 'any', cancelRemaining: true });
-    const { client, jobs, run } = await open(waiter);
+    const { client, jobs, run, expectAborted } = await open(waiter);
     await jobs.start('winner', 'loser');
     const { signal } = await jobs.gate('loser').reached();
     await jobs.complete('winner');
     await run(waiter, { ids: ['winner', 'loser'] });
     await until(client, 'loser', 'cancelled');
-    expect(signal.aborted).toBe(true);
+    await expectAborted(signal);
   });
 
   test('cancels when a timeout continues', async () => {
