@@ -20,7 +20,7 @@ const agent = workflow('agent').script('think', async (_, run) => {
   for (const turn of range(50)) await run.step('model', () => turn);
 });
 
-/** Rows read and written for each run, from the first dispatch to the snapshot at the close. */
+/** Rows read and written for each run, from the first dispatch to the close. The pause before that may take a snapshot too. */
 async function costOf(count: number, dispatch) {
   const [clock, disk] = [new ManualClock(), new Disk()];
   const environment = clock.environment();
@@ -93,7 +93,7 @@ test('a script of 50 calls writes a row for every 16, and looks only for those t
     {
       "commits": 103,
       "read": 3.1,
-      "written": 8.1,
+      "written": 8.2,
     }
   `);
 });
