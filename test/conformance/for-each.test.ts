@@ -14,10 +14,10 @@ conformance('forEach', (open) => {
       maxAttempts: 1,
       ...options,
     });
-    const { client } = await open(flow);
+    const { client, expectAborted } = await open(flow);
     const id = await client.dispatch(flow, { xs: [...items] });
     const calls = () => [...items].map((item) => gate(item).calls.length);
-    return { client, id, gate, calls, summary: async () => (await client.result(id)).results };
+    return { client, id, gate, calls, expectAborted, summary: async () => (await client.result(id)).results };
   }
 
   test('the handler gets the item, the state and its index, in the same run', async () => {
@@ -40,7 +40,7 @@ conformance('forEach', (open) => {
   test('an output can be any value, or none', async () => {
     const xs = [undefined, null, 0, '', false, new Date(0)];
     const flow = workflow('flow').forEach('xs', (x) => x);
-    const { run, expectAborted } = await open(flow);
+    const { run } = await open(flow);
     expect((await run(flow, { xs })).results.results).toEqual(xs.map((x, index) => entry(index, x, x)));
   });
 
@@ -72,7 +72,7 @@ conformance('forEach', (open) => {
   });
 
   test('all fails at once: running items are aborted, and the rest never start', async () => {
-    const { client, id, gate, calls } = await gated('abc', { concurrency: 2 });
+    const { client, id, gate, calls, expectAborted } = await gated('abc', { concurrency: 2 });
     const { signal } = await gate('a').reached();
     gate('b').fail(new RangeError('b broke'));
     expect(await failure(client, id)).toMatchObject({
@@ -87,7 +87,7 @@ conformance('forEach', (open) => {
   });
 
   test('any continues at the first success, and lists the failures before it', async () => {
-    const { gate, calls, summary } = await gated('abcd', { mode: 'any', concurrency: 2 });
+    const { gate, calls, summary, expectAborted } = await gated('abcd', { mode: 'any', concurrency: 2 });
     const { signal } = await gate('b').reached();
     gate('a').fail(new Error('a broke'));
     gate('c').open('C');
@@ -216,7 +216,7 @@ conformance('forEach', (open) => {
     const flow = workflow('flow')
       .forEach('xs', at, { name: 'first', mode: 'any', resultKey: 'first' })
       .forEach('xs', at, { name: 'second', mode: 'any', resultKey: 'second' });
-    const { client, expectAborted } = await open(flow);
+    const { client } = await open(flow);
     const id = await client.dispatch(flow, { xs: ['a', 'b'] });
     await gate('first b').reached();
     gate('first a').open('in time');
@@ -229,7 +229,7 @@ conformance('forEach', (open) => {
   });
 
   test('cancel aborts every running item', async () => {
-    const { client, id, gate, calls } = await gated('abc', { concurrency: 2 });
+    const { client, id, gate, calls, expectAborted } = await gated('abc', { concurrency: 2 });
     const running = [await gate('a').reached(), await gate('b').reached()];
     await client.cancel(id);
     await until(client, id, 'cancelled');
