@@ -27,6 +27,7 @@ test.each(AWKWARD)('the suggested commands, run by a shell, finish a run held up
   await engine.pause(await engine.dispatch(held, {}, { id }));
   await engine.dispatch(waiter, { ids: [await engine.dispatch(waiter, { ids: [id] })] }, { id: 'top' });
   for (const _ of ['resume', 'approve', 'signal']) await followAdvice(cli, 'top');
+  await until(engine, 'top', 'completed');
   expect((await cli('explain', 'top')).out).toBe('top (waiter, completed)\nIt has completed.\n');
 });
 
