@@ -19,6 +19,8 @@ export interface Saving {
   readonly isReady: boolean;
   /** As much waits for the next commit as has yet to take its step, given so many results that have come in. */
   isHalfway(results: number): boolean;
+  /** The next commit would have to save a finish that its waiters have yet to hear. */
+  readonly hasUnsavedNotices: boolean;
   /** Of the callbacks whose commit has ended. */
   readonly savedCount: number;
   nextSaved(): Job | undefined;
@@ -355,6 +357,9 @@ export class Scheduler {
     const { isReady } = this.#saving;
     if (isReady && !this.#isOverdue && this.#turning.length > 0 && this.#turnsWaited++ < MOST_TURNS_WAITED)
       return !this.#followUps.isEmpty() || !this.#results.isEmpty();
+    // A slice that ends in the middle of a narrow wake-up should not split it over two commits.
+    const isWaking = isReady && !this.#results.isEmpty() && this.#saving.hasUnsavedNotices;
+    if (isWaking && this.#turnsWaited++ < MOST_TURNS_WAITED) return true;
     if (isReady) this.#turnsWaited = 0;
     this.#isOverdue = false;
     this.#considerCommit();

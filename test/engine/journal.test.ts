@@ -103,3 +103,16 @@ test.each([1, 10, 30])('%i scripts that call in step share each commit', async (
   await Promise.all(Array.from({ length: count }, async () => engine.result(await engine.dispatch(agent))));
   expect(commits).toBeLessThanOrEqual(22);
 });
+
+test('a short chain of waiters finishes in one commit, though every slice is over at once', async () => {
+  const [first, next] = [workflow('first').waitForSignal('go'), workflow('next').waitForWorkflow('after')];
+  const sim = new Simulation({ snapshotInterval: 1000 });
+  const environment = sim.clock.environment.bind(sim.clock);
+  sim.clock.environment = () => ({ ...environment(), startSlice: () => () => true });
+  const engine = await sim.open(first, next);
+  await engine.dispatch(first, {}, { id: 'a' });
+  await engine.dispatch(next, { after: 'a' }, { id: 'b' });
+  await engine.dispatch(next, { after: 'b' }, { id: 'c' });
+  await engine.signal('a', 'go');
+  expect(new Store(sim.disk.open()).runs.require('c').status).toBe('completed');
+});

@@ -167,12 +167,11 @@ export class Commits implements Saving, Unsaved {
 
   isHalfway(results: number): boolean {
     const left = this.#released.length + results;
-    return (
-      this.#waiting.length >= left &&
-      left >= this.#groupSize &&
-      this.isReady &&
-      !this.parts.notices().hasUnsaved
-    );
+    return this.#waiting.length >= left && left >= this.#groupSize && this.isReady && !this.hasUnsavedNotices;
+  }
+
+  get hasUnsavedNotices(): boolean {
+    return this.parts.notices().hasUnsaved;
   }
 
   get savedCount(): number {
