@@ -30,3 +30,7 @@ export function isMet({ needed, succeeded, failed, settles }: Tally): boolean {
 export function cannotBeMet({ total, needed, failed, settles }: Tally): boolean {
   return !settles && total - failed < needed;
 }
+
+export function isDecided(tally: Tally): boolean {
+  return isMet(tally) || cannotBeMet(tally);
+}

@@ -1,7 +1,7 @@
 import ms from 'ms';
 import { isCompensation } from '../../machines/compensation.js';
 import { needAt } from '../../machines/position.js';
-import { cannotBeMet, isMet, type Tally } from '../../machines/tally.js';
+import { isDecided, type Tally } from '../../machines/tally.js';
 import type { RunEventType } from '../contract/events.js';
 import type { Explanation } from '../contract/insight.js';
 import { isFinished } from '../contract/statuses.js';
@@ -25,7 +25,6 @@ import { sortSignals } from './waits.js';
 export interface Circumstances {
   readonly now: number;
   readonly hasOwner: boolean;
-
   /** When the run's handler, or its first one, began. Only the engine knows this. */
   handlerStart?(id: string): number | undefined;
 }
@@ -262,8 +261,6 @@ function lastFailure({ store }: RunSource, run: RunRecord): string {
   const error = store.timelines.read(run).findLast(([type]) => ATTEMPT_BOUNDS.includes(type))?.[4];
   return error ? ` The last attempt to fail said: ${error.message}` : '';
 }
-
-const isDecided = (tally: Tally): boolean => isMet(tally) || cannotBeMet(tally);
 
 function awaitedRuns(tally: Tally): string {
   return isDecided(tally) ? 'its wake-up, since enough runs have finished' : progressOf(tally, 'run');

@@ -1,7 +1,7 @@
 import Denque from 'denque';
 import TinyQueue from 'tinyqueue';
 import { hasAttemptsLeft } from '../../../machines/retry.js';
-import { cannotBeMet, counting, isMet, type Tally } from '../../../machines/tally.js';
+import { counting, isDecided, type Tally } from '../../../machines/tally.js';
 import type { ForEachStep, ParallelStep } from '../../definition/definition.js';
 import { retryTime, type Setback } from '../../rules/attempts.js';
 import { isRefusedClone } from '../../rules/failure.js';
@@ -227,7 +227,7 @@ export class ItemTasks implements TaskSource {
   #count(outcome: 'completed' | 'failed'): void {
     const { run } = this.visit;
     const tally = this.isCompensable ? counting(run.record.context.tally as Tally, outcome) : undefined;
-    if (tally && (isMet(tally) || cannotBeMet(tally))) leaveItems(this.parts, run, this.branches);
+    if (tally && isDecided(tally)) leaveItems(this.parts, run, this.branches);
     this.parts.transitions.send(run, { type: outcome === 'completed' ? 'item.succeeded' : 'item.failed' });
   }
 

@@ -1,5 +1,5 @@
 import TinyQueue from 'tinyqueue';
-import { cannotBeMet, counting, isMet } from '../../../../machines/tally.js';
+import { counting, isDecided, isMet } from '../../../../machines/tally.js';
 import { linkedDependencies } from '../../../rules/dependencies.js';
 import { LeanMap } from '../../../rules/lean-map.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
@@ -185,7 +185,7 @@ export class OpenCalls {
   /** Saves a wait for runs whose tally has changed, and decides it if that does. */
   judge(call: OpenCall): void {
     const tally = call.runs?.tally;
-    if (tally && (isMet(tally) || cannotBeMet(tally))) this.decide(call, isMet(tally) ? 'met' : 'unmet');
+    if (tally && isDecided(tally)) this.decide(call, isMet(tally) ? 'met' : 'unmet');
     else this.save(call);
   }
 
