@@ -4,8 +4,11 @@ import { Alarms } from './alarms.js';
 import { hasRoom, type Unsaved } from './budget.js';
 import type { Environment } from './environment.js';
 
+/** All that the scheduler asks of a `Work`. */
+export type Steps = Pick<Work, 'next'>;
+
 // biome-ignore lint/suspicious/noConfusingVoidType: a short job returns nothing
-export type Job = () => void | Work;
+export type Job = () => void | Steps;
 
 /** Work that lies in the store, and is fetched a job at a time. */
 export interface Source {
@@ -86,7 +89,7 @@ class Ongoing {
   /** How often it has been interrupted. One that has outlasted a batch counts as wide at once. */
   breaks = 0;
 
-  constructor(readonly work: Work) {}
+  constructor(readonly work: Steps) {}
 
   get isWide(): boolean {
     return this.breaks >= WIDE_BREAKS;
@@ -98,6 +101,9 @@ type Entry = Job | Ongoing;
 /** A callback that is no job may give anything. */
 const ongoing = (work: ReturnType<Job>): Ongoing | undefined =>
   typeof work === 'object' && 'next' in work ? new Ongoing(work) : undefined;
+
+/** Undefined stands for the results or callbacks that it has just made due. */
+type Round = Generator<Entry | typeof TURN | undefined, void>;
 
 interface Arrival {
   readonly at: number;
@@ -123,10 +129,15 @@ export class Scheduler {
   #sources: Sources | undefined;
   /** The jobs that go on after the next turn of the event loop. */
   #turning: Ongoing[] = [];
-  #round: Generator<Entry | typeof TURN, void> | undefined;
+  #round: Round | undefined;
+  /** How many results, and how many callbacks of a commit, come before the round goes on. */
+  #resultsDue = 0;
+  #savedDue = 0;
+  #handfulLeft = 0;
+  #hasHanded = false;
   /** Tells whether the slice has held the event loop long enough. One that breaks for a turn goes on after it. */
   #isSliceOver: (() => boolean) | undefined;
-  #followUpCount = 0;
+  #wasFollowedUp = false;
   #current: Ongoing | undefined;
   #firstLane = 0;
   #jobSteps = 0;
@@ -197,7 +208,7 @@ export class Scheduler {
   /** Runs after the current job, ahead of everything else. */
   followUp(job: Entry): void {
     this.#followUps.push(job);
-    this.#followUpCount++;
+    this.#wasFollowedUp = true;
     this.wake();
   }
 
@@ -269,16 +280,23 @@ export class Scheduler {
     // With a commit begun halfway, the disk works on one half of the runs while the other half takes its step.
     if (this.#saving.isHalfway(this.#results.length)) this.#considerCommit();
     this.#round ??= this.#jobsOfRound();
-    return this.#round.next().value ?? undefined;
+    for (;;) {
+      if (this.#resultsDue-- > 0 && !this.#results.isEmpty()) return (this.#results.shift() as Arrival).job;
+      this.#resultsDue = 0;
+      const saved = this.#savedDue > 0 ? this.#nextSaved() : undefined;
+      if (saved) return saved;
+      const { done, value } = this.#round.next();
+      if (done || value) return value ?? undefined;
+    }
   }
 
-  *#jobsOfRound(): Generator<Entry | typeof TURN, void> {
+  *#jobsOfRound(): Round {
     const lanes = this.#lanes;
-    yield* this.#resultsSoFar();
+    yield this.#resultsSoFar();
     if (this.#saving.savedCount > 0) {
       yield* this.#handOut(this.#saving.savedCount);
       // Such as wake-ups, whose notices a commit would have to save.
-      yield* this.#resultsSoFar();
+      yield this.#resultsSoFar();
     }
     for (let index = this.#firstLane, end = index + lanes.length; index < end; index++) {
       yield* this.#turnOf(lanes[index % lanes.length] as Lane);
@@ -287,26 +305,36 @@ export class Scheduler {
     }
   }
 
-  *#resultsSoFar(): Generator<Entry, void> {
-    for (let left = this.#results.length; left > 0 && !this.#results.isEmpty(); left--)
-      yield (this.#results.shift() as Arrival).job;
+  #resultsSoFar(): undefined {
+    this.#resultsDue = this.#results.length;
   }
 
   /**
    * What a commit has released goes to user code a handful at a time, and what comes back at once is taken before the next.
    * So a run goes through all of its step while it is in the processor's cache, which is twice as quick.
    */
-  *#handOut(count: number): Generator<Entry | typeof TURN, void> {
+  *#handOut(count: number): Round {
     const handful = Math.max(SMALLEST_HANDFUL, this.environment.batchSize * HANDFUL_OF_BATCH);
-    for (let left = count, handed = 0; left > 0; left--) {
-      const followUpCount = this.#followUpCount;
-      yield this.#saving.nextSaved() as Job;
-      if (followUpCount !== this.#followUpCount || ++handed < handful || left === 1) continue;
-      handed = 0;
+    this.#hasHanded = false;
+    for (this.#savedDue = count; ; ) {
+      this.#handfulLeft = handful;
+      yield;
+      if (this.#savedDue === 0) return;
       yield TURN;
-      yield* this.#resultsSoFar();
+      yield this.#resultsSoFar();
       if (!this.#calls.isEmpty()) yield* this.#turnOf(this.#lanes[0] as Lane);
     }
+  }
+
+  /** One that has been followed up at once does not count towards the handful. */
+  #nextSaved(): Job | undefined {
+    if (this.#hasHanded && this.#wasFollowedUp) this.#handfulLeft++;
+    this.#wasFollowedUp = false;
+    this.#hasHanded = this.#handfulLeft > 0;
+    if (!this.#hasHanded) return undefined;
+    this.#handfulLeft--;
+    this.#savedDue--;
+    return this.#saving.nextSaved();
   }
 
   *#turnOf(lane: Lane): Generator<Entry, void> {

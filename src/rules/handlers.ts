@@ -34,8 +34,7 @@ export interface Output {
 /** One attempt of a handler, as data: with the run's id and the workflow's code, all that it takes to run it. */
 export interface Task extends HandlerIdentity {
   readonly branch: string | undefined;
-  /** Only for a script's call: its name, and whether it has an undo. */
-  readonly call?: string;
+  /** Only for a script's call: whether it has an undo. */
   readonly isCompensable?: boolean;
   readonly timeoutMs: number | undefined;
   /** It starts with its signal aborted. */
@@ -105,4 +104,14 @@ function branchCode(step: ParallelStep, name: string, view: View, limits: ValueL
 /** What an undo or `onCancel` returns is ignored. */
 function cleanupCode(handler: Handler, view: View): HandlerCode<void> {
   return { invoke: (context) => handler(view(), context), admit() {} };
+}
+
+export function wrapped<Value>(
+  code: HandlerCode<Value>,
+  around: (invoke: () => unknown) => unknown,
+): HandlerCode<Value> {
+  return {
+    invoke: (context) => around(() => code.invoke(context)),
+    admit: (returned) => code.admit(returned),
+  };
 }

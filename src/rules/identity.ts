@@ -28,6 +28,8 @@ export interface HandlerIdentity {
   readonly alias?: string | undefined;
   readonly pass: number;
   readonly role: Role;
+  /** Only for a script's call: its name. */
+  readonly call?: string;
   readonly attempt: number;
 }
 

@@ -21,33 +21,16 @@ export interface Clock {
 
 export type AttemptResult<Value> = { readonly value: Value } | { readonly setback: Setback };
 
-/** Its signal and key each cost more than the rest of a step, so they are getters: its own, to survive a spread. */
+/** Its signal and key each cost more than the rest of a step, so they are getters. */
 class Context implements HandlerContext {
   readonly id: string;
   readonly step: string;
   readonly attempt: number;
   readonly emit: HandlerContext['emit'];
   declare readonly index?: number;
-  declare readonly signal: AbortSignal;
-  declare readonly idempotencyKey: string;
   readonly #invocation: Invocation<unknown>;
   readonly #nonce: string;
   readonly #identity: HandlerIdentity;
-
-  static readonly #SIGNAL = {
-    enumerable: true,
-    get(this: Context): AbortSignal {
-      return this.#invocation.controller.signal;
-    },
-  };
-
-  static readonly #KEY = {
-    enumerable: true,
-    get(this: Context): string {
-      const { step, alias = step, pass, role } = this.#identity;
-      return idempotencyKey(visitId(this.#nonce, alias, pass), role);
-    },
-  };
 
   constructor(invocation: Invocation<unknown>, { id, nonce }: RunIdentity, identity: HandlerIdentity) {
     this.id = id;
@@ -57,10 +40,35 @@ class Context implements HandlerContext {
     this.#invocation = invocation;
     this.#nonce = nonce;
     this.#identity = identity;
-    Object.defineProperty(this, 'signal', Context.#SIGNAL);
-    Object.defineProperty(this, 'idempotencyKey', Context.#KEY);
-    if (typeof identity.role === 'number') this.index = identity.role;
+    if (identity.call === undefined && typeof identity.role === 'number') this.index = identity.role;
   }
+
+  get signal(): AbortSignal {
+    return this.#invocation.controller.signal;
+  }
+
+  get idempotencyKey(): string {
+    const { step, alias = step, pass, role } = this.#identity;
+    return idempotencyKey(visitId(this.#nonce, alias, pass), role);
+  }
+}
+
+/** To survive a spread the getters have to be the context's own, which is slow too. So that waits until someone lists them. */
+const AS_OWN: ProxyHandler<Context> = {
+  get: (context, key) => context[key as keyof Context],
+  ownKeys: (context) => Reflect.ownKeys(withOwnGetters(context)),
+  getOwnPropertyDescriptor: (context, key) => Reflect.getOwnPropertyDescriptor(withOwnGetters(context), key),
+  preventExtensions: (context) => Reflect.preventExtensions(withOwnGetters(context)),
+};
+
+function withOwnGetters(context: Context): Context {
+  for (const key of ['signal', 'idempotencyKey'])
+    if (!Object.hasOwn(context, key))
+      Object.defineProperty(context, key, {
+        enumerable: true,
+        get: () => Reflect.get(Context.prototype, key, context),
+      });
+  return context;
 }
 
 /** The one way to call a handler. It ends once, whatever the handler returns or throws, unless it is dropped. */
@@ -140,7 +148,7 @@ export abstract class Invocation<Value> {
     let returned: unknown;
     try {
       returned = isolated(() =>
-        code.invoke(new Context(this, this.owner, this.identity) as Context & ItemContext),
+        code.invoke(new Proxy(new Context(this, this.owner, this.identity), AS_OWN) as Context & ItemContext),
       );
       if (typeof (returned as PromiseLike<unknown> | undefined)?.then === 'function') {
         this.#await(code, returned, timeoutMs, calledAt);

@@ -58,7 +58,7 @@ function isSafe(value: unknown): boolean {
   if (Array.isArray(value))
     return (value.length >= LONG_LIST && isKnownOrdinary(value)) || areSafe(value, -1);
   if (Object.getPrototypeOf(value) !== Object.prototype)
-    return value instanceof Uint8Array || escaped(value) === value;
+    return ArrayBuffer.isView(value) || escaped(value) === value;
   for (const key in value)
     if (!isOrdinaryKey(key) || !isSafe((value as Record<string, unknown>)[key])) return false;
   return true;

@@ -1,7 +1,7 @@
 import { decodeRow, encodeRow, soundValue } from './codec.js';
-import { readValue, writePiece } from './messagepack.js';
+import { DELETED, OutcomeList, outcomesIn, type StoredOutcome } from './outcome-list.js';
 import type { Owner } from './owners.js';
-import { NO_BYTES, NO_PIECE, PieceLog, piecesIn } from './piece-log.js';
+import { NO_PIECE } from './piece-log.js';
 import type { Keeper, Rows } from './rows.js';
 
 export const PAGE_PLACES = 16;
@@ -10,70 +10,100 @@ export const pageOf = (place: number): number => Math.floor(place / PAGE_PLACES)
 
 export const outcomePageKey = (id: string, place: number): string => `part/${id}\0calls/${pageOf(place)}`;
 
-/** A run's values by place. Each is a change of its own in the journal, and neighbours share a row on disk. */
-export class OutcomePages<Value extends readonly unknown[]> implements Keeper {
-  readonly #log = new PieceLog();
-  /** By the numbers of the pieces. An empty piece is a deletion. */
-  #places: number[] = [];
-  /** From a place to its last piece, for the runs whose outcomes have been asked for. */
+// Of its numbers, and its run's id.
+const OUTCOME_BYTES = 72;
+const NOTHING = { name: '', occurrence: 0, startedAt: 0, endedAt: 0, after: 0, from: 0, sizeBytes: 0 };
+
+/** Runs' outcomes by place. Each is a change of its own in the journal, and neighbours share a row on disk. */
+export class OutcomePages implements Keeper {
+  /** Those that no snapshot has, and for each the index of its run's one before it. */
+  readonly #unsaved = new OutcomeList();
+  #earlier: number[] = [];
+  /** Whose the last few are, which the next commit holds. */
+  #pendingIds: string[] = [];
+  /** From a place to its last index, for the runs whose outcomes have been asked for. */
   readonly #indexes = new Map<Owner, Map<number, number>>();
   /** The pages that a snapshot is writing. */
   readonly #saving = new Map<string, Uint8Array | undefined>();
   /** They are mostly read in order. */
-  #last: { readonly key: string; readonly page: readonly Value[] | undefined } | undefined;
+  #last: { readonly key: string; readonly page: readonly StoredOutcome[] | undefined } | undefined;
 
   constructor(private readonly rows: Rows) {
     rows.journal('calls', this);
   }
 
-  get(id: string, place: number): Value | undefined {
+  get(id: string, place: number): StoredOutcome | undefined {
     const owner = this.rows.owners.get(id);
-    const piece = owner && this.#indexOf(owner)?.get(place);
-    if (piece !== undefined) return this.#valueOf(piece);
+    const index = owner && this.#indexOf(owner)?.get(place);
+    if (index !== undefined) return this.#unsaved.isDeleted(index) ? undefined : this.#unsaved.at(index);
     if (owner?.isNew) return undefined;
     const key = outcomePageKey(id, place);
     if (this.#last?.key !== key) {
       const row = this.#saving.has(key) ? this.#saving.get(key) : this.rows.database.get(key);
-      this.#last = { key, page: row && (decodeRow(key, row) as Value[]) };
+      this.#last = { key, page: row && outcomesIn(decodeRow(key, row)) };
     }
-    return this.#last.page?.[place % PAGE_PLACES];
+    return this.#last.page?.find((outcome) => outcome.place === place);
   }
 
-  /** Undefined deletes it. */
-  set(id: string, place: number, value: Value | undefined): void {
-    this.#keep(id, place, value === undefined ? NO_BYTES : writePiece(value));
+  /** `sizeBytes` is that of its name and particulars. */
+  set(id: string, outcome: StoredOutcome, sizeBytes: number): void {
+    const { owners, pending, unsaved } = this.rows;
+    const owner = owners.change(id);
+    this.#unsaved.add(outcome);
+    owner.lastOutcome = this.#earlier.push(owner.lastOutcome) - 1;
+    if (this.#indexes.size > 0) this.#indexes.get(owner)?.set(outcome.place, owner.lastOutcome);
+    this.#pendingIds.push(id);
+    pending.rows++;
+    unsaved.rows++;
+    pending.bytes += OUTCOME_BYTES + sizeBytes;
+    unsaved.bytes += OUTCOME_BYTES + sizeBytes;
+  }
+
+  delete(id: string, place: number): void {
+    this.set(id, { place, ...NOTHING, particulars: DELETED }, 0);
   }
 
   takeChanges(): unknown[] | undefined {
-    return this.#log.take();
+    const ids = this.#pendingIds;
+    if (ids.length === 0) return undefined;
+    const first = this.#unsaved.length - ids.length;
+    this.#pendingIds = [];
+    return [ids.join('\0'), this.#unsaved.pack(ids.map((_, count) => first + count))];
   }
 
-  apply(changes: readonly unknown[]): void {
-    for (const [id, place, piece] of piecesIn(changes)) this.#keep(id, place, piece);
+  apply([joinedIds, packed]: readonly unknown[]): void {
+    const ids = (joinedIds as string).split('\0');
+    for (const [index, outcome] of outcomesIn(packed).entries()) this.set(ids[index] as string, outcome, 0);
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
     if (owner.lastOutcome === NO_PIECE) return;
-    const pages = new Map<number, (number | undefined)[]>();
-    for (const piece of this.#log.chainOf(owner.lastOutcome)) {
-      const place = this.#places[piece] as number;
-      const pieces = pages.get(pageOf(place)) ?? new Array(PAGE_PLACES).fill(undefined);
-      pieces[place % PAGE_PLACES] = piece;
-      pages.set(pageOf(place), pieces);
+    const pages = new Map<number, number[]>();
+    for (let index = owner.lastOutcome; index !== NO_PIECE; index = this.#earlier[index] as number) {
+      const place = this.#unsaved.placeAt(index);
+      let page = pages.get(pageOf(place));
+      if (page === undefined) {
+        page = new Array<number>(PAGE_PLACES).fill(NO_PIECE);
+        pages.set(pageOf(place), page);
+      }
+      if (page[place % PAGE_PLACES] === NO_PIECE) page[place % PAGE_PLACES] = index;
     }
     owner.lastOutcome = NO_PIECE;
-    for (const [number, pieces] of pages) {
+    for (const [number, page] of pages) {
       const key = outcomePageKey(owner.name, number * PAGE_PLACES);
-      const stored = pieces.includes(undefined) ? this.rows.database.get(key) : undefined;
-      const row = stored ? this.#changed(key, stored, pieces) : this.#joined(key, pieces);
+      const row = this.#rowOf(
+        key,
+        page,
+        !owner.isNew && page.includes(NO_PIECE) ? this.rows.database.get(key) : undefined,
+      );
       writes.set(key, row);
       this.#saving.set(key, row);
     }
   }
 
   snapshotTaken(): void {
-    this.#log.clear();
-    this.#places = [];
+    this.#unsaved.clear();
+    this.#earlier = [];
     this.#indexes.clear();
     this.#last = undefined;
   }
@@ -82,46 +112,28 @@ export class OutcomePages<Value extends readonly unknown[]> implements Keeper {
     this.#saving.clear();
   }
 
-  #keep(id: string, place: number, piece: Uint8Array): void {
-    const owner = this.rows.owners.change(id);
-    owner.lastOutcome = this.#log.add(id, place, piece, owner.lastOutcome);
-    this.#places.push(place);
-    if (this.#indexes.size > 0) this.#indexes.get(owner)?.set(place, owner.lastOutcome);
-    for (const amount of [this.rows.pending, this.rows.unsaved]) {
-      amount.rows++;
-      amount.bytes += piece.length;
-    }
-  }
-
   #indexOf(owner: Owner): ReadonlyMap<number, number> | undefined {
     if (owner.lastOutcome === NO_PIECE) return undefined;
-    const index = this.#indexes.get(owner) ?? new Map<number, number>();
-    if (index.size > 0) return index;
-    for (const piece of this.#log.chainOf(owner.lastOutcome)) index.set(this.#places[piece] as number, piece);
-    this.#indexes.set(owner, index);
-    return index;
+    const byPlace = this.#indexes.get(owner) ?? new Map<number, number>();
+    if (byPlace.size > 0) return byPlace;
+    for (let index = owner.lastOutcome; index !== NO_PIECE; index = this.#earlier[index] as number)
+      if (!byPlace.has(this.#unsaved.placeAt(index))) byPlace.set(this.#unsaved.placeAt(index), index);
+    this.#indexes.set(owner, byPlace);
+    return byPlace;
   }
 
-  #valueOf(piece: number): Value | undefined {
-    // A copy, since a buffer in the value would be a view of the log.
-    return this.#log.isEmpty(piece)
-      ? undefined
-      : (readValue(Buffer.from(this.#log.bytesOf(piece)), 0) as Value);
-  }
-
-  #joined(key: string, pieces: readonly (number | undefined)[]): Uint8Array | undefined {
-    const kept = pieces.map((piece) => (piece === undefined || this.#log.isEmpty(piece) ? NO_PIECE : piece));
-    while (kept.at(-1) === NO_PIECE) kept.pop();
-    return kept.length > 0 ? this.#log.rowOf(key, kept) : undefined;
-  }
-
-  #changed(key: string, row: Uint8Array, pieces: readonly (number | undefined)[]): Uint8Array | undefined {
-    const page = soundValue(key, row) as unknown[] | undefined;
+  /** `page` has the indexes of what has changed, by place. The outcomes that stay join the list, which is about to be cleared. */
+  #rowOf(key: string, page: number[], earlier: Uint8Array | undefined): Uint8Array | undefined {
+    const list = this.#unsaved;
+    const packed = earlier && soundValue(key, earlier);
     // A bad row stays until all of it has changed, since a new one would hide what it has lost.
-    if (page === undefined) return row;
-    for (const [index, piece] of pieces.entries())
-      if (piece !== undefined) page[index] = this.#valueOf(piece);
-    while (page.length > 0 && page.at(-1) === undefined) page.pop();
-    return page.length > 0 ? encodeRow(key, page) : undefined;
+    if (earlier && packed === undefined) return earlier;
+    for (const outcome of earlier ? outcomesIn(packed) : []) {
+      if (page[outcome.place % PAGE_PLACES] !== NO_PIECE) continue;
+      page[outcome.place % PAGE_PLACES] = list.length;
+      list.add(outcome);
+    }
+    const kept = page.filter((index) => index !== NO_PIECE && !list.isDeleted(index));
+    return kept.length > 0 ? encodeRow(key, list.pack(kept)) : undefined;
   }
 }

@@ -1,42 +1,21 @@
 import { unlessDamaged } from '../rules/refusals.js';
 import type { CallOutcome, Ending } from '../rules/script/calls.js';
 import { leftOut } from '../rules/script/saved-calls.js';
+import { sizeOf } from '../state/measure.js';
+import { isPlainObject } from '../state/state.js';
 import type { LargeValues } from './large-values.js';
+import type { Particulars, StoredEnding, StoredOutcome } from './outcome-list.js';
+import { largeValueIn } from './outcome-list.js';
 import { OutcomePages } from './outcome-pages.js';
 import type { Rows } from './rows.js';
-
-/** The number of its large value, a list of a small one, or any other ending as it is. */
-type StoredEnding = number | readonly [value: unknown] | Ending | undefined;
-
-export type StoredOutcome = readonly [
-  name: string,
-  occurrence: number,
-  startedAt: number,
-  durationMs: number,
-  after: number,
-  from: number,
-  sizeBytes: number,
-  ending: StoredEnding,
-  method?: CallOutcome['method'],
-  attempts?: number,
-  hasUndo?: boolean,
-  signature?: CallOutcome['signature'],
-  lineage?: CallOutcome['lineage'],
-  /** Set if a retry has reopened it, or it was cut short. Then the ending is the one that it had. */
-  retries?: number,
-  isDetour?: boolean,
-];
+import { packState, unpackState } from './run-packing.js';
 
 // A value up to this size takes no more than the rest of its outcome.
 const SMALL_VALUE_BYTES = 256;
 
-/** The number of the outcome's large value, if it has one. */
-export const largeValueIn = (stored: StoredOutcome | undefined): number | undefined =>
-  typeof stored?.[7] === 'number' ? stored[7] : undefined;
-
 /** How the calls of runs' scripts ended, by place. */
 export class Outcomes {
-  readonly #pages: OutcomePages<StoredOutcome>;
+  readonly #pages: OutcomePages;
 
   constructor(
     rows: Rows,
@@ -47,15 +26,14 @@ export class Outcomes {
 
   get(id: string, place: number): CallOutcome | undefined {
     const stored = this.#pages.get(id, place);
-    return stored && unpack(stored, (number) => this.values.require(number, id) as StoredEnding);
+    return stored && unpack(stored, (number) => unflattened(this.values.require(number, id)));
   }
 
   /** With a large value left out, unless that is the ids of the children that the call started. */
   inBrief(id: string, place: number): CallOutcome | undefined {
     const stored = this.#pages.get(id, place);
-    return stored?.[8]?.startsWith('start')
-      ? this.get(id, place)
-      : stored && unpack(stored, () => leftOut(stored[6]));
+    const isStart = typeof stored?.particulars === 'object' && stored.particulars[1]?.startsWith('start');
+    return isStart ? this.get(id, place) : stored && unpack(stored, () => leftOut(stored.sizeBytes));
   }
 
   has(id: string, place: number): boolean {
@@ -68,7 +46,17 @@ export class Outcomes {
 
   /** For a place that has none. */
   add(id: string, place: number, outcome: CallOutcome): void {
-    this.#pages.set(id, place, this.#pack(outcome));
+    const { name, occurrence, startedAt, endedAt, after, from } = outcome;
+    const ending = outcome.ending ?? outcome.reopened?.ending;
+    const valued = ending && 'value' in ending ? ending : undefined;
+    const sizeBytes = valued?.sizeBytes ?? 0;
+    let kept: StoredEnding = valued && !valued.signal ? [valued.value] : ending;
+    const isLarge = sizeBytes > SMALL_VALUE_BYTES || valued?.signal?.data !== undefined;
+    if (isLarge) kept = this.values.add(flattened(kept));
+    const particulars = particularsOf(outcome, kept);
+    const stored = { place, name, occurrence, startedAt, endedAt, after, from, sizeBytes, particulars };
+    const isPlain = typeof particulars === 'number' || (particulars.length === 1 && valued);
+    this.#pages.set(id, stored, name.length + (isPlain ? (isLarge ? 0 : sizeBytes) : sizeOf(particulars)));
   }
 
   put(id: string, place: number, outcome: CallOutcome): void {
@@ -77,52 +65,34 @@ export class Outcomes {
   }
 
   delete(id: string, place: number): void {
-    const remove = (): void => this.#pages.set(id, place, undefined);
+    const remove = (): void => this.#pages.delete(id, place);
     const stored = unlessDamaged(() => this.#pages.get(id, place), remove);
     const large = largeValueIn(stored);
     if (large !== undefined) this.values.delete(large);
     if (stored) remove();
   }
+}
 
-  #pack(outcome: CallOutcome): StoredOutcome {
-    const {
-      name,
-      occurrence,
-      startedAt,
-      after,
-      from,
-      method,
-      attempts,
-      hasUndo,
-      signature,
-      lineage,
-      reopened,
-      isDetour,
-    } = outcome;
-    const ending = outcome.ending ?? reopened?.ending;
-    const durationMs = outcome.endedAt - startedAt;
-    const valued = ending && 'value' in ending ? ending : undefined;
-    const sizeBytes = valued?.sizeBytes ?? 0;
-    let stored: StoredEnding = valued && !valued.signal ? [valued.value] : ending;
-    if (sizeBytes > SMALL_VALUE_BYTES || valued?.signal?.data !== undefined) stored = this.values.add(stored);
-    const usual = [name, occurrence, startedAt, durationMs, after, from, sizeBytes, stored] as const;
-    const isPlain =
-      method === 'step' && attempts === 1 && !hasUndo && !(signature ?? lineage ?? reopened ?? isDetour);
-    return isPlain
-      ? usual
-      : [...usual, method, attempts, hasUndo, signature, lineage, reopened?.retries, isDetour];
-  }
+/** An object becomes its keys and values in turn, as a state does, or its row would spell out its shape. */
+function flattened(ending: StoredEnding): unknown {
+  const value: unknown = Array.isArray(ending) ? ending[0] : undefined;
+  return isPlainObject(value) && !Object.hasOwn(value, '__proto__') ? packState(value) : ending;
+}
+
+function unflattened(stored: unknown): StoredEnding {
+  return Array.isArray(stored) && stored.length > 1 ? [unpackState(stored)] : (stored as StoredEnding);
+}
+
+function particularsOf(outcome: CallOutcome, ending: StoredEnding): Particulars | number {
+  const { method, attempts, hasUndo, signature, lineage, reopened, isDetour } = outcome;
+  if (method !== 'step' || attempts !== 1 || hasUndo || (signature ?? lineage ?? reopened ?? isDetour))
+    return [ending, method, attempts, hasUndo, signature, lineage, reopened?.retries, isDetour];
+  return typeof ending === 'number' ? ending : [ending];
 }
 
 function unpack(stored: StoredOutcome, readLarge: (number: number) => StoredEnding): CallOutcome {
+  const { name, occurrence, startedAt, endedAt, after, from, sizeBytes, particulars } = stored;
   const [
-    name,
-    occurrence,
-    startedAt,
-    durationMs,
-    after,
-    from,
-    sizeBytes,
     kept,
     method = 'step',
     attempts = 1,
@@ -131,7 +101,7 @@ function unpack(stored: StoredOutcome, readLarge: (number: number) => StoredEndi
     lineage,
     retries,
     isDetour,
-  ] = stored;
+  ]: Particulars = typeof particulars === 'object' ? particulars : [particulars];
   const read = typeof kept === 'number' ? readLarge(kept) : kept;
   const ending = Array.isArray(read) ? { value: read[0], sizeBytes } : (read as Ending | undefined);
   return {
@@ -141,7 +111,7 @@ function unpack(stored: StoredOutcome, readLarge: (number: number) => StoredEndi
     startedAt,
     after,
     from,
-    endedAt: startedAt + durationMs,
+    endedAt,
     attempts,
     hasUndo,
     ending: retries === undefined ? ending : undefined,

@@ -113,7 +113,7 @@ export class Owners {
     this.#unsaved = [];
     this.#saving = unsaved;
     for (const owner of unsaved) {
-      owner.isNew = owner.isUnsaved = false;
+      owner.isUnsaved = false;
       owner.isSaving = true;
     }
     return unsaved;

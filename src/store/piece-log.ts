@@ -1,4 +1,5 @@
 import { CHECKSUM_BYTES, sealed } from './codec.js';
+import { Column, type PackedColumn } from './column.js';
 import { writeValue } from './messagepack.js';
 
 const FIRST_CAPACITY = 2 ** 14;
@@ -8,7 +9,6 @@ export const NO_PIECE = -1;
 /** A piece that stands for a deletion. */
 export const NO_BYTES: Uint8Array = new Uint8Array();
 
-const UNDEFINED = Buffer.from(writeValue(undefined, 0));
 const heads: Uint8Array[] = [];
 
 /** What comes before the members of a list. A zero takes one byte. */
@@ -30,17 +30,19 @@ export class PieceLog {
   #earlier: number[] = [];
   /** For each piece that the next commit holds: whose it is, and a number that tells what it is, with its length. */
   #ids: string[] = [];
-  #pending: number[] = [];
+  readonly #pending = new Column();
 
   /** Gives the piece's number. */
   add(id: string, mark: number, piece: Uint8Array, earlier: number = NO_PIECE): number {
     const end = this.#length + piece.length;
     if (end > this.#bytes.length)
       this.#bytes = Buffer.concat([this.#bytes.subarray(0, this.#length)], Math.max(FIRST_CAPACITY, 2 * end));
-    this.#bytes.set(piece, this.#length);
+    if (piece.length > 0) this.#bytes.set(piece, this.#length);
     this.#length = end;
     this.#ids.push(id);
-    this.#pending.push(mark, piece.length);
+    const at = this.#pending.extend(2);
+    this.#pending.numbers[at] = mark;
+    this.#pending.numbers[at + 1] = piece.length;
     this.#ends.push(end);
     return this.#earlier.push(earlier) - 1;
   }
@@ -51,44 +53,29 @@ export class PieceLog {
     // msgpackr writes a short text character by character, and a long one at once.
     const changes = [
       this.#ids.join('\0'),
-      this.#pending,
+      this.#pending.take(),
       this.#bytes.subarray(this.#takenLength, this.#length),
     ];
     this.#ids = [];
     this.#takenLength = this.#length;
-    this.#pending = [];
     return changes;
   }
 
-  /** All of an owner's pieces up to that one, oldest first. */
-  chainOf(last: number): number[] {
-    const pieces: number[] = [];
-    for (let piece = last; piece !== NO_PIECE; piece = this.#earlier[piece] as number) pieces.push(piece);
-    return pieces.reverse();
-  }
-
-  isEmpty(piece: number): boolean {
-    return this.#ends[piece] === this.#startOf(piece);
-  }
-
-  bytesOf(piece: number): Buffer {
-    return this.#bytes.subarray(this.#startOf(piece), this.#ends[piece]);
-  }
-
-  /** A row with the list of those pieces, where `NO_PIECE` stands for undefined. */
-  rowOf(key: string, pieces: readonly number[]): Uint8Array {
-    const head = headOfList(pieces.length);
-    let end = CHECKSUM_BYTES + head.length;
-    for (const piece of pieces)
-      end += piece === NO_PIECE ? UNDEFINED.length : (this.#ends[piece] as number) - this.#startOf(piece);
-    const row = Buffer.allocUnsafe(end);
+  /** A row with the list of an owner's pieces up to that one. */
+  rowOf(key: string, last: number): Uint8Array {
+    let count = 0;
+    let length = 0;
+    for (let piece = last; piece !== NO_PIECE; piece = this.#earlier[piece] as number) {
+      count++;
+      length += (this.#ends[piece] as number) - this.#startOf(piece);
+    }
+    const head = headOfList(count);
+    const row = Buffer.allocUnsafe(CHECKSUM_BYTES + head.length + length);
     row.set(head, CHECKSUM_BYTES);
-    end = CHECKSUM_BYTES + head.length;
-    for (const piece of pieces)
-      end +=
-        piece === NO_PIECE
-          ? UNDEFINED.copy(row, end)
-          : this.#bytes.copy(row, end, this.#startOf(piece), this.#ends[piece]);
+    for (let piece = last, at = row.length; piece !== NO_PIECE; piece = this.#earlier[piece] as number) {
+      at -= (this.#ends[piece] as number) - this.#startOf(piece);
+      this.#bytes.copy(row, at, this.#startOf(piece), this.#ends[piece]);
+    }
     return sealed(key, row);
   }
 
@@ -98,6 +85,8 @@ export class PieceLog {
     this.#length = this.#takenLength = 0;
     this.#ends = [];
     this.#earlier = [];
+    this.#ids = [];
+    this.#pending.clear();
   }
 
   #startOf(piece: number): number {
@@ -109,7 +98,7 @@ export class PieceLog {
 export function* piecesIn(
   changes: readonly unknown[],
 ): Generator<[id: string, mark: number, piece: Uint8Array], void> {
-  const [ids, numbers, bytes] = changes as [string, number[], Uint8Array];
+  const [ids, numbers, bytes] = changes as [string, PackedColumn, Uint8Array];
   let start = 0;
   for (const [index, id] of ids.split('\0').entries()) {
     const end = start + (numbers[2 * index + 1] as number);

@@ -5,19 +5,21 @@ import { writePiece } from './messagepack.js';
 import type { Common, Owner } from './owners.js';
 import { NO_BYTES, NO_PIECE, PieceLog, piecesIn } from './piece-log.js';
 import type { Keeper } from './rows.js';
-import type { StoredRun } from './run-changes.js';
+import type { RunChange, StoredRun } from './run-changes.js';
 import { readRun, Written } from './run-changes.js';
 import { STATE } from './run-packing.js';
 import type { RunRecord } from './run-record.js';
+import { Strides, stridesIn } from './strides.js';
 
 // A run that is listed already will leave one row of an index for another.
 const ROWS_OF_A_MOVE = 3;
 // Past these a record is written whole again, so that its row stays quick to read.
 const MAX_CHANGES = 15;
 const MAX_CHANGE_BYTES = 1024;
+const STRIDE_BYTES = 40;
 
 /** The marks of the pieces. */
-const [WHOLE, CHANGE] = [0, 1];
+const [WHOLE, CHANGE, STRIDE] = [0, 1, 2];
 
 const keyOf = (id: string): string => `run/${id}`;
 
@@ -52,6 +54,7 @@ interface Listener {
 /** Runs' records. One is written whole when it first changes after a snapshot, and then as changes. */
 export class RecordRows implements Keeper {
   readonly #log = new PieceLog();
+  readonly #strides = new Strides();
 
   /** Of the records that have changed since the last snapshot: how many there are, and how many of their runs are unfinished. */
   readonly counts = { all: 0, unfinished: 0 };
@@ -65,7 +68,9 @@ export class RecordRows implements Keeper {
     const held = this.#heldOf(id);
     const key = keyOf(id);
     const row = held ? this.#rowOf(key, held) : this.common.database.get(key);
-    return row && readRun(id, decodeRow(key, row) as StoredRun);
+    const stored = row && (decodeRow(key, row) as StoredRun);
+    const strides = held?.strides;
+    return stored && readRun(id, strides ? [...stored, strides] : stored);
   }
 
   require(id: string): RunRecord {
@@ -91,36 +96,45 @@ export class RecordRows implements Keeper {
   /** With `isLast` the run will not move by itself. With `isWhole` its row keeps nothing of what it held. */
   put(held: HeldRecord, run: RunRecord, isLast: boolean, isWhole: boolean): void {
     const { isWritten } = held;
-    const isChange = isWritten && held.changesLeft-- > 0 && held.bytesLeft > 0 && !isWhole;
-    const ordinary = run.recent instanceof OrdinaryLayer ? (isChange ? 0 : STATE) : -1;
-    const piece = writePiece(isChange ? held.change(run) : held.whole(run), ordinary);
-    if (isChange) held.bytesLeft -= piece.length;
-    else {
-      held.changesLeft = MAX_CHANGES;
-      held.bytesLeft = Math.max(MAX_CHANGE_BYTES, piece.length);
-    }
+
+    const isOrdinary = run.recent instanceof OrdinaryLayer;
+    if (isWritten && !isWhole && held.changesLeft-- > 0 && held.bytesLeft > 0) {
+      this.#encodeStrides(held);
+      this.#keepChange(held, writePiece(held.change(run), isOrdinary ? 0 : -1));
+    } else this.#keepWhole(held, writePiece(held.whole(run), isOrdinary ? STATE : -1));
     if (isLast) held.forget();
     this.counts.unfinished += Number(!isLast) - Number(isWritten);
-    this.#keep(held, isChange ? CHANGE : WHOLE, piece);
+  }
+
+  /** False if more has changed than a stride. */
+  putStride(held: HeldRecord, run: RunRecord): boolean {
+    if (!held.stride(run)) return false;
+    held.changesLeft--;
+    this.#log.add(held.id, STRIDE, NO_BYTES);
+    this.#strides.add(run);
+    this.#count(held, STRIDE_BYTES);
+    return true;
   }
 
   delete(held: HeldRecord): void {
     if (held.isWritten) this.counts.unfinished--;
     held.forget();
-    this.#keep(held, WHOLE, NO_BYTES);
+    this.#keepWhole(held, NO_BYTES);
   }
 
   takeChanges(): unknown[] | undefined {
-    return this.#log.take();
+    return this.#log.take()?.concat(this.#strides.take());
   }
 
   apply(changes: readonly unknown[]): void {
+    const strides = stridesIn(changes.slice(3));
     for (const [id, mark, piece] of piecesIn(changes)) {
       const isKnown = this.#heldOf(id) !== undefined;
       const held = this.hold(this.common.owners.open(id), true);
       if (!isKnown) held.row = this.common.database.get(keyOf(id));
       this.listener.replaying(held);
-      this.#keep(held, mark, piece);
+      if (mark === WHOLE) this.#keepWhole(held, piece);
+      else this.#keepChange(held, mark === CHANGE ? piece : writePiece(strides.next().value as RunChange));
     }
   }
 
@@ -128,6 +142,7 @@ export class RecordRows implements Keeper {
     const held = owner.record as HeldRecord | undefined;
     if (!held?.isUnsaved) return;
     const key = keyOf(held.id);
+    this.#encodeStrides(held);
     held.row = this.#rowOf(key, held);
     if (held.row || held.mayBeOnDisk) writes.set(key, held.row);
     held.lastPiece = NO_PIECE;
@@ -147,17 +162,35 @@ export class RecordRows implements Keeper {
 
   #rowOf(key: string, { lastPiece, row }: HeldRecord): Uint8Array | undefined {
     if (lastPiece === NO_PIECE) return row;
-    return this.#log.rowOf(key, this.#log.chainOf(lastPiece));
+    return this.#log.rowOf(key, lastPiece);
   }
 
-  #keep(held: HeldRecord, mark: number, piece: Uint8Array): void {
-    const { pending, unsaved } = this.common;
-    const number = this.#log.add(held.id, mark, piece, mark === CHANGE ? held.lastPiece : NO_PIECE);
+  #keepWhole(held: HeldRecord, piece: Uint8Array): void {
+    const number = this.#log.add(held.id, WHOLE, piece);
     held.lastPiece = piece.length > 0 ? number : NO_PIECE;
     held.row = undefined;
+    held.changesLeft = MAX_CHANGES;
+    held.bytesLeft = Math.max(MAX_CHANGE_BYTES, piece.length);
+    this.common.unsaved.bytes += piece.length;
+    this.#count(held, piece.length);
+  }
+
+  #keepChange(held: HeldRecord, piece: Uint8Array): void {
+    held.lastPiece = this.#log.add(held.id, CHANGE, piece, held.lastPiece);
+    held.bytesLeft -= piece.length;
+    this.#count(held, piece.length);
+  }
+
+  /** They get a piece only once something follows them. A reader that has had them already loses nothing by it. */
+  #encodeStrides(held: HeldRecord): void {
+    const { strides } = held;
+    if (strides) this.#keepChange(held, writePiece(strides));
+  }
+
+  #count(held: HeldRecord, bytes: number): void {
+    const { pending, unsaved } = this.common;
     pending.rows++;
-    pending.bytes += piece.length;
-    if (mark === WHOLE) unsaved.bytes += piece.length;
+    pending.bytes += bytes;
     if (held.isUnsaved) return;
     unsaved.rows += held.mayBeOnDisk ? ROWS_OF_A_MOVE : 1;
     this.counts.all++;

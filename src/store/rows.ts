@@ -71,6 +71,7 @@ export class Rows implements Common {
     for (const owner of this.owners.takeUnsaved()) {
       for (const keeper of this.#keepers) keeper.snapshotOf(owner, writes);
       for (let { rows } = owner; rows; rows = rows.next) rows.kind.snapshotOf(owner.name, rows, writes);
+      owner.isNew = false;
     }
     for (const keeper of this.#keepers) keeper.snapshotTaken?.();
     this.pending.rows = this.pending.bytes = this.unsaved.rows = this.unsaved.bytes = 0;

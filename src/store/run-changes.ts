@@ -9,8 +9,10 @@ import {
   packState,
   type RunRow,
   unpackRun,
+  updateFields,
 } from './run-packing.js';
 import type { RunRecord } from './run-record.js';
+import { ENTRY_FIELDS } from './timeline.js';
 import type { Wait } from './wait.js';
 import { packWait } from './wait.js';
 
@@ -25,18 +27,24 @@ type Tail = readonly unknown[] | 0;
 
 const LISTS = FIRST_FIELD - FIRST_LIST;
 const NO_FIELD = 1 << 20;
+const NO_STRIDES = -1;
+const UPDATED_AT = FIELDS.indexOf('updatedAt');
+const PLACES = FIELDS.indexOf('script.places');
+const CURRENT = FIELDS.indexOf('script.current');
 const NONE: readonly never[] = [];
 
 const draft: unknown[] = new Array(LISTS + 2 * FIELDS.length).fill(undefined);
 
 /** A record as it was last written. It shares the record's members, which are replaced and never mutated, but for the timeline. */
 export class Written {
-  #fields: readonly unknown[] | undefined = undefined;
+  #fields: unknown[] | undefined = undefined;
   #values: State = EMPTY_STATE;
   #timeline: readonly unknown[] = NONE;
   #timelineLength = 0;
   #visits: readonly unknown[] = NONE;
   #wait: Wait | undefined = undefined;
+  /** How long its timeline was before the strides that `strides` has yet to give. */
+  #stridesFrom = NO_STRIDES;
 
   /** False until it has been written whole, and once it has been forgotten. */
   get isWritten(): boolean {
@@ -47,6 +55,7 @@ export class Written {
     this.#fields = this.#wait = undefined;
     this.#values = EMPTY_STATE;
     this.#timeline = this.#visits = NONE;
+    this.#stridesFrom = NO_STRIDES;
   }
 
   whole(run: RunRecord): RunRow {
@@ -54,7 +63,36 @@ export class Written {
     return packRun(run, this.#fields);
   }
 
-  /** A field that is back at its usual value is undefined. */
+  /** True if all that has changed is a _stride_: its script has gone from one call to the next. Then that counts as written. */
+  stride(run: RunRecord): boolean {
+    const { script, timeline } = run;
+    const length = this.#timelineLength;
+    if (
+      script?.current === undefined ||
+      timeline !== this.#timeline ||
+      timeline.length !== length + ENTRY_FIELDS
+    )
+      return false;
+    if (typeof timeline[length + 2] !== 'number' || !isCallName(timeline[length + 3])) return false;
+    if (run.recent.values !== this.#values || run.visits !== this.#visits || run.lastWait !== this.#wait)
+      return false;
+    if (!updateFields(this.#fields as unknown[], run, UPDATED_AT, PLACES, CURRENT)) return false;
+    if (this.#stridesFrom === NO_STRIDES) this.#stridesFrom = length;
+    this.#timelineLength = timeline.length;
+    return true;
+  }
+
+  /** Its strides since it was last written in another way, as one change. */
+  get strides(): RunChange | undefined {
+    if (this.#stridesFrom === NO_STRIDES) return undefined;
+    const fields = this.#fields as unknown[];
+    const field = (number: number): unknown =>
+      fields.find((_, place) => place % 2 === 1 && fields[place - 1] === number);
+    const entries = [this.#stridesFrom, ...this.#timeline.slice(this.#stridesFrom, this.#timelineLength)];
+    return strideChange(entries, field(UPDATED_AT), field(PLACES), field(CURRENT));
+  }
+
+  /** It follows `strides`. A field that is back at its usual value is undefined. */
   change(run: RunRecord): RunChange {
     const { recent, timeline, visits, lastWait } = run;
     const fields = packFields(run);
@@ -68,7 +106,8 @@ export class Written {
     return change;
   }
 
-  #take({ recent, timeline, visits, lastWait }: RunRecord, fields: readonly unknown[]): void {
+  #take({ recent, timeline, visits, lastWait }: RunRecord, fields: unknown[]): void {
+    this.#stridesFrom = NO_STRIDES;
     this.#fields = fields;
     this.#values = recent.values;
     this.#timeline = timeline;
@@ -77,6 +116,17 @@ export class Written {
     this.#wait = lastWait;
   }
 }
+
+export function strideChange(
+  entries: Tail,
+  updatedAt: unknown,
+  places: unknown,
+  current: unknown,
+): RunChange {
+  return [0, entries, 0, 0, UPDATED_AT, updatedAt, PLACES, places, CURRENT, current];
+}
+
+const isCallName = (details: unknown): boolean => typeof details === 'number' || typeof details === 'string';
 
 export function readRun(id: string, stored: StoredRun): RunRecord {
   return unpackRun(id, Array.isArray(stored[0]) ? (stored as RunRow[]).reduce(applyChange) : stored);

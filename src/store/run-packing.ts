@@ -70,14 +70,39 @@ export function packRun(run: RunRecord, fields: readonly unknown[] = packFields(
 }
 
 /** Each after its number. Those that have their usual values are left out. */
-export function packFields(run: RunRecord): readonly unknown[] {
+export function packFields(run: RunRecord): unknown[] {
+  draftFields(run);
+  return draft.slice(0, length);
+}
+
+/** Brings what `packFields` gave up to date, if the run has the same fields and only those with these numbers differ. */
+export function updateFields(
+  fields: unknown[],
+  run: RunRecord,
+  first: number,
+  second: number,
+  third: number,
+): boolean {
+  draftFields(run);
+  if (length !== fields.length) return false;
+  for (let place = 0; place < length; place += 2) {
+    const number = draft[place] as number;
+    if (number !== (fields[place] as number)) return false;
+    if (number !== first && number !== second && number !== third && draft[place + 1] !== fields[place + 1])
+      return false;
+  }
+  for (let place = 1; place < length; place += 2)
+    if (fields[place] !== draft[place]) fields[place] = draft[place];
+  return true;
+}
+
+function draftFields(run: RunRecord): void {
   length = 0;
   addProgress(run);
   addOrigin(run);
   addCounts(run);
   addContext(run);
   if (run.script) addScript(run.script);
-  return draft.slice(0, length);
 }
 
 function addProgress(run: RunRecord): void {
@@ -250,7 +275,7 @@ export function packState(values: State, keys = Object.keys(values), mayHaveTabl
   return flat;
 }
 
-function unpackState(flat: readonly unknown[], values: Record<string, unknown> = {}): State {
+export function unpackState(flat: readonly unknown[], values: Record<string, unknown> = {}): State {
   for (let place = 0; place < flat.length; place += 2) {
     const [key, value] = [flat[place] as string | [string], flat[place + 1]];
     if (typeof key === 'string') values[key] = value;

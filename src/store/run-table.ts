@@ -101,6 +101,8 @@ export class RunTable {
     run.isIdle = canIdle(run);
     this.search.noteScriptGates(run);
     const held = this.#records.hold(owner, entry !== undefined);
+    // No index goes by what that changes.
+    if (!isWhole && entry && this.#records.putStride(held, run)) return entry;
     this.#records.put(held, run, isFinished(run.status) || run.status === 'blocked', isWhole);
     return this.#place(held, run, entry);
   }

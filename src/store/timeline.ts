@@ -36,10 +36,9 @@ const TYPE_INDEXES = new Map<EntryType, number>(RUN_EVENT_TYPES.map((type, index
   -1,
 );
 
-const ENTRY_FIELDS = 4;
+export const ENTRY_FIELDS = 4;
 const [STEP, DETAILS] = [2, 3];
-/** Stands for the text at the same place in the entry before. */
-const DITTO = true;
+
 const KEPT_ENTRIES = 1000;
 const PAGE_ENTRIES = 20;
 const KEPT_PAGES = KEPT_ENTRIES / PAGE_ENTRIES;
@@ -104,20 +103,18 @@ export function flattened(entries: readonly NestedEntry[]): StoredEntries {
   return entries.flatMap(([index, since, step, ...details]) => [index, since, step, details]);
 }
 
-/** What the entry before that place has there. */
-function textBefore(entries: StoredEntries, place: number): unknown {
-  let before = place - ENTRY_FIELDS;
-  while (entries[before] === DITTO) before -= ENTRY_FIELDS;
-  return entries[before];
-}
-
+/** For a text that the last entry has too, the place where it is spelt out. */
 function shortened(entries: StoredEntries, field: number, value: unknown): unknown {
-  return typeof value === 'string' && value === textBefore(entries, entries.length + field) ? DITTO : value;
+  const last = entries.length - ENTRY_FIELDS + field;
+  const place = typeof entries[last] === 'number' ? entries[last] : last;
+  return typeof value === 'string' && value === entries[place] ? place : value;
 }
 
 function nested(entries: StoredEntries): NestedEntry[] {
   if (Array.isArray(entries[0])) return entries as NestedEntry[];
-  const spelt = entries.map((value, place) => (value === DITTO ? textBefore(entries, place) : value));
+  const spelt = entries.map((value, place) =>
+    typeof value === 'number' && place % ENTRY_FIELDS >= STEP ? entries[value] : value,
+  );
   return Array.from({ length: entries.length / ENTRY_FIELDS }, (_, number) => {
     const [index, since, step, details = []] = spelt.slice(
       number * ENTRY_FIELDS,

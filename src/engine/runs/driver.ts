@@ -3,15 +3,16 @@ import { needAt } from '../../../machines/position.js';
 import { StepFailure } from '../../rules/failure.js';
 import type { Program, Registry } from '../../rules/registry.js';
 import { deadlineExceeded } from '../../rules/time.js';
-import type { Work } from '../../rules/work.js';
 import type { Kinds } from '../kinds/kind.js';
-import type { Job, Scheduler } from '../scheduler.js';
+import type { Job, Scheduler, Steps } from '../scheduler.js';
 import type { Sweeps } from '../sweeps/sweeps.js';
 import type { Executor } from '../tasks/executor.js';
 import type { Binder } from './binder.js';
 import type { Run } from './run.js';
 import type { Transitions } from './transitions.js';
 import type { WorkingSet } from './working-set.js';
+
+const DONE = { done: true, value: undefined } as const;
 
 interface Parts {
   readonly kinds: Kinds;
@@ -60,13 +61,20 @@ export class Driver {
     this.#goOn(run);
   }
 
-  *#finish(run: Run, work: Work): Work {
-    try {
-      yield* work;
-    } catch (failure) {
-      this.#fail(run, failure);
-    }
-    this.#goOn(run);
+  /** No generator, which would make each step of the work twice as dear. */
+  #finish(run: Run, work: Steps): Steps {
+    return {
+      next: () => {
+        try {
+          const step = work.next();
+          if (!step.done) return step;
+        } catch (failure) {
+          this.#fail(run, failure);
+        }
+        this.#goOn(run);
+        return DONE;
+      },
+    };
   }
 
   #meetNeed(run: Run): ReturnType<Job> {

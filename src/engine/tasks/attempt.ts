@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { ThrownError } from '../../contract/errors.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
+import { wrapped } from '../../rules/handlers.js';
 import { type AttemptResult, type Clock, Invocation } from '../../rules/invocation.js';
 import { describeThrown } from '../../rules/thrown.js';
 import type { Run } from '../runs/run.js';
@@ -45,13 +46,7 @@ export class LocalAttempt extends Invocation<unknown> implements Attempt {
 
   #watched(code: HandlerCode<unknown>, taps: readonly Tap[]): HandlerCode<unknown> {
     this.#watchers = taps.flatMap((tap) => tap.watch?.(this.run, this.task) ?? []);
-    return this.#watchers.reduce(
-      ({ invoke, admit }: HandlerCode<unknown>, { around }) => ({
-        invoke: (context) => around(() => invoke(context)),
-        admit,
-      }),
-      code,
-    );
+    return this.#watchers.reduce((inner: HandlerCode<unknown>, { around }) => wrapped(inner, around), code);
   }
 
   tellWatchers(how: Parameters<TaskWatcher['ended']>[0]): void {
@@ -65,15 +60,12 @@ export class LocalAttempt extends Invocation<unknown> implements Attempt {
   }
 
   /** As part of the handler, so that a damaged row fails only this run. */
-  #afterReset({ invoke, admit }: HandlerCode<unknown>): HandlerCode<unknown> {
+  #afterReset(code: HandlerCode<unknown>): HandlerCode<unknown> {
     const { run, task } = this;
-    return {
-      invoke: (context) => {
-        this.#streams.reset(run, task.step, sourceName(run.record.id, task));
-        return invoke(context);
-      },
-      admit,
-    };
+    return wrapped(code, (invoke) => {
+      this.#streams.reset(run, task.step, sourceName(run.record.id, task));
+      return invoke();
+    });
   }
 
   protected override threw(thrown: unknown): void {

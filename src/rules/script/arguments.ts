@@ -45,8 +45,10 @@ export class StepRequest {
   readonly kind = 'step';
 
   constructor(
+    /** Its options, which the calls of a loop share. So it has no handler of its own. */
     readonly step: HandlerStep,
     readonly queueKey: string | undefined,
+    readonly handler: (context: unknown) => unknown,
   ) {}
 }
 
@@ -60,6 +62,8 @@ interface Given {
   /** Opens every message. */
   readonly where: string;
 }
+
+const NO_HANDLER = (): void => {};
 
 const anything: OptionRule<unknown> = { expected: 'anything', parse: (value) => value };
 const abortSignal = rule<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal);
@@ -106,7 +110,8 @@ const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
   step(given) {
     const { queueKey, args: _args, ...rest } = readOptions(given.args[1], STEP, given.where);
     const options = { ...rest, queueKey: queueKey && (() => queueKey) };
-    return new StepRequest(handlerStep(draftOf(given), given.name, given.args[0], options), queueKey);
+    const step = handlerStep(draftOf(given), given.name, given.args[0], options);
+    return new StepRequest({ ...step, handler: NO_HANDLER }, queueKey, step.handler as never);
   },
   delay({ args: [until, options], where }) {
     const { signal } = readOptions(options, { signal: abortSignal }, where);

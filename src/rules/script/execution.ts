@@ -13,15 +13,7 @@ import { LeanMap } from '../lean-map.js';
 import type { Program } from '../registry.js';
 import { admitObject, asRejection } from '../values.js';
 import { type CallRequest, optionOf, readCall, StepRequest } from './arguments.js';
-import {
-  CALL_METHODS,
-  type CallId,
-  type CallMethod,
-  callKey,
-  describeCall,
-  type Ending,
-  type Signature,
-} from './calls.js';
+import { type CallId, type CallMethod, callKey, describeCall, type Ending, type Signature } from './calls.js';
 import { Call, handlerCall } from './made-call.js';
 import { contain, errorsBehind, rejectAlone, type Unhandled } from './rejections.js';
 import { signatureOf } from './signatures.js';
@@ -30,9 +22,15 @@ import { signatureOf } from './signatures.js';
 const CALLS_PAST_LIMIT = 1000;
 // A script that catches every error would otherwise go on for ever, once it is over.
 const MAX_LATE_CALLS = 100;
-const MAX_PLAIN_STEPS = 8;
+const MAX_PLAIN_STEPS = 64;
 const NOTHING = (): void => {};
+const SIGNAL = Symbol('signal');
 const NO_CALLS: Call[] = [];
+
+/** By name. */
+type PlainSteps = Map<string, { readonly options: State | undefined; readonly step: HandlerStep }>;
+
+const plainSteps = new WeakMap<Program, PlainSteps>();
 
 const isWork = ({ method }: Call): boolean =>
   method === 'step' || method === 'runWorkflow' || method.startsWith('start');
@@ -86,10 +84,7 @@ export class Execution {
   #controller: AbortController | undefined;
   #isAborted = false;
   readonly #occurrences = new LeanMap<string, number>();
-  readonly #plainSteps = new LeanMap<
-    string,
-    { readonly options: State | undefined; readonly step: HandlerStep }
-  >();
+  readonly #plainSteps: PlainSteps;
   #failures: WeakMap<object, Failure> | undefined;
   #lastFailure: number | undefined;
   /** Steps and starts that have not succeeded. Each had better be awaited by the end, as had those that are open. */
@@ -97,7 +92,10 @@ export class Execution {
   readonly #open = new LeanMap<Call, Call>();
   readonly #unhandled: Unhandled = new Map();
 
-  constructor(private readonly host: ScriptHost) {}
+  constructor(private readonly host: ScriptHost) {
+    this.#plainSteps = plainSteps.get(host.program) ?? new Map();
+    plainSteps.set(host.program, this.#plainSteps);
+  }
 
   /** Read it a turn after the script has ended: only then has Node told which rejections were handled. */
   get ending(): ScriptEnding | undefined {
@@ -204,12 +202,36 @@ export class Execution {
     return signal;
   }
 
+  static readonly #SIGNAL = {
+    enumerable: true,
+    get(this: { [SIGNAL]: () => AbortSignal }): AbortSignal {
+      return this[SIGNAL]();
+    },
+  };
+
   #runObject(): object {
-    const run: Record<string, unknown> = { id: this.host.id };
-    for (const method of CALL_METHODS)
-      run[method] = (name: unknown, ...args: unknown[]) => this.#call(method, name, args);
-    run.patched = (name: unknown): Promise<unknown> => this.#patched(name);
-    return Object.defineProperty(run, 'signal', { enumerable: true, get: (): AbortSignal => this.#signal() });
+    const method =
+      (method: CallMethod) =>
+      (name: unknown, ...args: unknown[]): Promise<unknown> =>
+        this.#call(method, name, args);
+    const run = {
+      id: this.host.id,
+      step: method('step'),
+      delay: method('delay'),
+      startWorkflow: method('startWorkflow'),
+      startWorkflows: method('startWorkflows'),
+      runWorkflow: method('runWorkflow'),
+      waitForWorkflow: method('waitForWorkflow'),
+      waitForWorkflows: method('waitForWorkflows'),
+      waitForSignal: method('waitForSignal'),
+      waitForApproval: method('waitForApproval'),
+      waitForInput: method('waitForInput'),
+      waitForDecision: method('waitForDecision'),
+      patched: (name: unknown): Promise<unknown> => this.#patched(name),
+      [SIGNAL]: (): AbortSignal => this.#signal(),
+    } satisfies Record<CallMethod | 'id' | 'patched' | typeof SIGNAL, unknown>;
+    // With a getter of its own, each would be a hash table.
+    return Object.defineProperty(run, 'signal', Execution.#SIGNAL);
   }
 
   #patched(name: unknown): Promise<unknown> {
@@ -259,24 +281,20 @@ export class Execution {
     return call.promise;
   }
 
-  /** A loop makes the same few steps again and again, which mostly differ only in their handlers. */
+  /** A workflow's runs make the same few steps again and again, which mostly differ only in their handlers. */
   #read(method: CallMethod, call: CallId, args: readonly unknown[]): CallRequest {
     const { name } = call;
     const handler = args[0];
     const options = args[1];
     const isPlain = method === 'step' && typeof handler === 'function' && arePlainOptions(options);
     const known = isPlain ? this.#plainSteps.get(name) : undefined;
-    if (known && areIdentical(known.options, options)) {
-      const step = { ...known.step };
-      step.handler = handler as never;
-      return new StepRequest(step, known.options?.queueKey as string | undefined);
-    }
+    if (known && (known.options === options || areIdentical(known.options, options)))
+      return new StepRequest(known.step, known.options?.queueKey as string | undefined, handler as never);
     const request = readCall(method, { program: this.host.program, name, args, where: this.#where(call) });
-    if (isPlain && request.kind === 'step' && this.#plainSteps.size < MAX_PLAIN_STEPS)
-      this.#plainSteps.set(name, {
-        options: options && { ...options },
-        step: { ...request.step, handler: NOTHING },
-      });
+    if (isPlain && request.kind === 'step') {
+      if (this.#plainSteps.size >= MAX_PLAIN_STEPS) this.#plainSteps.clear();
+      this.#plainSteps.set(name, { options: options && { ...options }, step: request.step });
+    }
     return request;
   }
 

@@ -2,12 +2,8 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { CallRequest } from './arguments.js';
 import type { CallId, CallMethod, Lineage, Signature } from './calls.js';
 
-export const handlerCall = new AsyncLocalStorage<Call>();
-
 /** Marks a step's handler, so that a call from within it can be refused. */
-export function withinCall<Result>(call: Call, handler: () => Result): Result {
-  return handlerCall.run(call, handler);
-}
+export const handlerCall = new AsyncLocalStorage<Call>();
 
 /** Knows whether anyone has awaited it. What is chained to it is an ordinary promise. */
 export class CallPromise extends Promise<unknown> {

@@ -1,7 +1,7 @@
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
 import { valueKey } from '../large-values.js';
-import type { StoredOutcome } from '../outcomes.js';
+import { largeValueIn, outcomesIn } from '../outcome-list.js';
 import { rowsUnder } from './scan.js';
 
 /** No large value is left over. One that is lacking shows with its run's other rows. */
@@ -10,8 +10,8 @@ export function* auditValues(database: Database): Generator<string, void> {
   for (const _ of rowsUnder(database, 'value/')) strays++;
   for (const { key, value } of strays > 0 ? rowsUnder(database, 'part/') : []) {
     if (!/\0calls\/\d+$/u.test(key)) continue;
-    for (const outcome of decodeRow(key, value) as (StoredOutcome | undefined)[])
-      if (typeof outcome?.[7] === 'number' && database.get(valueKey(outcome[7]))) strays--;
+    for (const largeValue of outcomesIn(decodeRow(key, value)).map(largeValueIn))
+      if (largeValue !== undefined && database.get(valueKey(largeValue))) strays--;
   }
   if (strays > 0) yield `Large values that belong to no call: ${strays}.`;
 }

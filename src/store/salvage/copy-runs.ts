@@ -5,8 +5,7 @@ import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
 import { decodeRow, encodeRow } from '../codec.js';
 import { valueKey } from '../large-values.js';
-import type { StoredOutcome } from '../outcomes.js';
-import { largeValueIn } from '../outcomes.js';
+import { largeValueIn, outcomesIn, packOutcomes } from '../outcome-list.js';
 import type { RunRecord } from '../run-record.js';
 import type { Copy } from './copy.js';
 import { copyStream } from './copy-stream.js';
@@ -81,10 +80,8 @@ function copyOutcomes(copy: Copy, key: string): void {
   const row = database.get(key);
   const isLost = (number: number | undefined): boolean =>
     number !== undefined && !database.get(valueKey(number));
-  const page = (row ? (decodeRow(key, row) as (StoredOutcome | undefined)[]) : []).map((stored) =>
-    isLost(largeValueIn(stored)) ? undefined : stored,
-  );
-  if (page.some(Boolean)) copy.take(key, encodeRow(key, page));
+  const kept = (row ? outcomesIn(decodeRow(key, row)) : []).filter((stored) => !isLost(largeValueIn(stored)));
+  if (kept.length > 0) copy.take(key, encodeRow(key, packOutcomes(kept)));
 }
 
 function lacksInput({ source }: Copy, { id, inputDigest }: RunRecord): boolean {

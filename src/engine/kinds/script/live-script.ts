@@ -1,9 +1,9 @@
-import Denque from 'denque';
 import type { RunStatus } from '../../../contract/statuses.js';
 import { quote } from '../../../contract/text.js';
 import type { ScriptStep } from '../../../definition/definition.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { LeanMap } from '../../../rules/lean-map.js';
+import { LeanQueue } from '../../../rules/lean-queue.js';
 import type { Program, Registry } from '../../../rules/registry.js';
 import type { CallRequest, StepRequest } from '../../../rules/script/arguments.js';
 import { callKey, describeCall, type Ending, type OpenCall } from '../../../rules/script/calls.js';
@@ -21,6 +21,7 @@ import type { Withdrawals } from './withdrawals.js';
 // After so many new outcomes, calls to the run and other work get a turn.
 const OUTCOMES_PER_TURN = 64;
 const STEPS_AT_ONCE = 32;
+const NONE: readonly never[] = [];
 const DUE = { isDue: true };
 
 /** A script in memory. It begins the calls that its execution makes, and gives it their outcomes. */
@@ -33,7 +34,7 @@ export class LiveScript implements Resident, StepCallOwner {
   missedCall: string | undefined;
   mustGiveWay = false;
   readonly #waits: WaitCalls;
-  readonly #unbegun = new Denque<Call>();
+  readonly #unbegun = new LeanQueue<Call>();
   readonly #sources: StepSources;
   /** Steps that are running, queued or between attempts, oldest first. */
   readonly #steps = new LeanMap<Call, Call>();
@@ -44,8 +45,8 @@ export class LiveScript implements Resident, StepCallOwner {
   >();
   /** Those of them that have a `signal`, and the gates that nobody has been told of. */
   readonly #abortable = new LeanMap<Call, Call>();
-  readonly #newGates: OpenCall[] = [];
-  readonly #onRest: (() => void)[] = [];
+  #newGates: readonly OpenCall[] = NONE;
+  #onRest: readonly (() => void)[] = NONE;
   readonly #mark: string;
   #isDriven = false;
   #hasParked = false;
@@ -105,7 +106,7 @@ export class LiveScript implements Resident, StepCallOwner {
 
   /** Calls back once it has next done all that it can, or has left memory. */
   whenAtRest(callback: () => void): void {
-    this.#onRest.push(callback);
+    this.#onRest = pushed(this.#onRest, callback);
   }
 
   /** Goes on until the script ends, or has nothing to do without a handler, a message or a timer. */
@@ -161,7 +162,7 @@ export class LiveScript implements Resident, StepCallOwner {
     this.parts.scheduler.result(() => {
       // A drive may have dealt with it meanwhile, and parked the run.
       if (!this.#hasNews) return;
-      if (this.run.resident === this && this.run.record.kind === 'script') this.ledger.goOn({ isDue: true });
+      if (this.run.resident === this && this.run.record.kind === 'script') this.ledger.goOn(DUE);
     });
   };
 
@@ -199,12 +200,12 @@ export class LiveScript implements Resident, StepCallOwner {
   /** Begins the steps that come first among its new calls, which takes no pause. True if that was all of them. */
   #beginSteps(): boolean {
     for (let left = STEPS_AT_ONCE; left > 0; left--) {
-      const call = this.#unbegun.peekFront();
+      const call = this.#unbegun.first;
       if (call?.request?.kind !== 'step' || this.#abortable.size > 0) break;
       this.#beginStep(call, call.request);
-      this.#unbegun.shift();
+      this.#unbegun.take();
     }
-    return this.#unbegun.isEmpty();
+    return this.#unbegun.length === 0;
   }
 
   #beginStep(call: Call, request: StepRequest): void {
@@ -222,12 +223,12 @@ export class LiveScript implements Resident, StepCallOwner {
   *#beginCalls(): Work<boolean> {
     const { ledger } = this;
     // First, so that the next pass of a loop may wait for the same signal.
-    if (!this.#unbegun.isEmpty() && this.#abortsSeen !== this.withdrawals.abortCount) {
+    if (this.#unbegun.length > 0 && this.#abortsSeen !== this.withdrawals.abortCount) {
       this.#abortsSeen = this.withdrawals.abortCount;
       for (const call of this.#abortable.values()) this.#withdrawIfAborted(call);
     }
     let skipped = 0;
-    for (let call = this.#unbegun.peekFront(); call; call = this.#unbegun.peekAt(skipped)) {
+    for (let call = this.#unbegun.first; call; call = this.#unbegun.at(skipped)) {
       if (call.method !== 'step' && this.parts.sweeps.hasAny(this.run.record.id)) return false;
       let begun: boolean | 'later' = true;
       try {
@@ -238,7 +239,7 @@ export class LiveScript implements Resident, StepCallOwner {
       }
       if (!begun) return false;
       if (begun === 'later') skipped++;
-      else this.#unbegun.removeOne(skipped);
+      else this.#unbegun.take(skipped);
       yield;
     }
     this.#takeDecided();
@@ -274,7 +275,7 @@ export class LiveScript implements Resident, StepCallOwner {
     else if (open) this.#beginWait(call, open);
     else if (yield* this.#waits.open(call, request, isBehind)) {
       const opened = ledger.open.get(call) as OpenCall;
-      if (opened.gate) this.#newGates.push(opened);
+      if (opened.gate) this.#newGates = pushed(this.#newGates, opened);
       this.#beginWait(call, opened);
     } else return 'later';
     return true;
@@ -356,7 +357,7 @@ export class LiveScript implements Resident, StepCallOwner {
     if (!progress.isAdrift) progress.replays = 0;
     progress.isBusy = progress.isAdrift;
     progress.mark = this.#mark;
-    if (progress.isBusy || this.#steps.size > 0 || !this.#unbegun.isEmpty()) return;
+    if (progress.isBusy || this.#steps.size > 0 || this.#unbegun.length > 0) return;
     // Any call that opens later is one that it has made.
     for (const call of this.#hasParked ? [] : open.all())
       if (!call.isDormant && !replay.unsaved.has(callKey(call)))
@@ -374,13 +375,17 @@ export class LiveScript implements Resident, StepCallOwner {
   }
 
   #tellOfRest(): void {
-    if (this.#onRest.length > 0) for (const callback of this.#onRest.splice(0)) callback();
+    const callbacks = this.#onRest;
+    this.#onRest = NONE;
+    for (const callback of callbacks) callback();
   }
 
   #offer(): void {
     const { run, ledger } = this;
     const oldest = this.#steps.oldest;
-    for (const { name, gate, decision } of this.#newGates.length > 0 ? this.#newGates.splice(0) : [])
+    const gates = this.#newGates;
+    this.#newGates = NONE;
+    for (const { name, gate, decision } of gates)
       if (!decision) this.parts.events.record(run, 'waiting', { call: name, gateId: gate?.id });
     ledger.progress.current = oldest?.key;
     ledger.progress.isBehind = oldest !== undefined && this.replay.isBehind;
@@ -389,6 +394,13 @@ export class LiveScript implements Resident, StepCallOwner {
     this.parts.transitions.touch(run);
     ledger.setTimer();
   }
+}
+
+/** An empty list is shared. */
+function pushed<Member>(list: readonly Member[], member: Member): readonly Member[] {
+  if (list === NONE) return [member];
+  (list as Member[]).push(member);
+  return list;
 }
 
 function queueRefusal(registry: Registry, queue: string | undefined): StepFailure | undefined {

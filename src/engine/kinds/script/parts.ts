@@ -2,7 +2,7 @@ import type { HandlerStep } from '../../../definition/definition.js';
 import type { Task } from '../../../rules/handlers.js';
 import type { Registry } from '../../../rules/registry.js';
 import type { OpenCall } from '../../../rules/script/calls.js';
-import { callRole } from '../../../rules/script/calls.js';
+import { callRole, slotOf } from '../../../rules/script/calls.js';
 import type { Call } from '../../../rules/script/made-call.js';
 import { EMPTY_LAYER } from '../../../state/layers.js';
 import type { RunRecord } from '../../../store/run-record.js';
@@ -30,7 +30,7 @@ export interface ScriptParts extends StepParts, WaitParts {
 export class CallTask implements Task {
   readonly step: string;
   readonly pass: number;
-  readonly role: Task['role'];
+
   readonly attempt: number;
   readonly branch = undefined;
   readonly call: string;
@@ -39,6 +39,7 @@ export class CallTask implements Task {
   readonly isCompensable: boolean;
   readonly state = EMPTY_LAYER;
   firstStartedAt: number;
+
   /** An earlier start of this attempt was cut short. */
   wasInterrupted: boolean;
 
@@ -52,7 +53,7 @@ export class CallTask implements Task {
   ) {
     this.step = step as string;
     this.pass = made.lineage?.pass ?? context.pass;
-    this.role = callRole(made.lineage?.slot ?? made.key);
+
     this.attempt = open?.step?.attempt ?? 1;
     this.call = made.name;
     this.timeoutMs = options.attemptTimeoutMs;
@@ -60,5 +61,10 @@ export class CallTask implements Task {
     this.isCompensable = options.compensate !== undefined;
     this.firstStartedAt = open?.startedAt ?? now;
     this.wasInterrupted = open?.step?.mayHaveActed ?? false;
+  }
+
+  /** A digest, which most handlers never need. */
+  get role(): Task['role'] {
+    return callRole(slotOf(this.made));
   }
 }

@@ -68,7 +68,9 @@ export class Replay {
   sizeBytes = 0;
   readonly #saved = new SavedCalls();
   #past: PastMatches | undefined;
-  readonly #ready = new TinyQueue<Ready>([], (a, b) => a.place - b.place);
+  /** The first by place, which is mostly the only one, and the others. */
+  #ready: Ready | undefined;
+  #later: TinyQueue<Ready> | undefined;
   /** The calls that it has made and that have been sorted, until they are taken. */
   #made: readonly Call[] = NO_CALLS;
   /** The script has been given something, and must have a turn before it is looked at. */
@@ -103,11 +105,11 @@ export class Replay {
   }
 
   get hasReady(): boolean {
-    return this.#ready.length > 0;
+    return this.#ready !== undefined;
   }
 
   get hasSavedReady(): boolean {
-    const next = this.#ready.peek();
+    const next = this.#ready;
     return next !== undefined && !this.unsaved.has(next.call.key);
   }
 
@@ -188,7 +190,7 @@ export class Replay {
     for (const call of calls) this.#sort(call);
     this.#made = this.#made.length === 0 ? calls : this.#made.concat(calls);
     // Only a turn without a new call shows that it has made all which it would, before the next outcome.
-    return this.#ready.length + this.unsaved.size > 1 && this.hasReady && !this.execution.ending
+    return this.hasReady && (this.#later?.length ?? 0) + this.unsaved.size > 0 && !this.execution.ending
       ? TURN
       : undefined;
   }
@@ -200,11 +202,17 @@ export class Replay {
   }
 
   add(ready: Ready): void {
-    this.#ready.push(ready);
+    const first = this.#ready;
+    if (first === undefined || ready.place < first.place) this.#ready = ready;
+    if (first === undefined) return;
+    this.#later ??= new TinyQueue<Ready>([], (a, b) => a.place - b.place);
+    this.#later.push(this.#ready === first ? ready : first);
   }
 
   takeReady(): Ready | undefined {
-    return this.#ready.pop();
+    const first = this.#ready;
+    this.#ready = this.#later?.pop();
+    return first;
   }
 
   /** Undefined if the row has gone, as it may while nothing holds the run. */

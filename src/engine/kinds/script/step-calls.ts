@@ -1,4 +1,3 @@
-import Denque from 'denque';
 import { hasAttemptsLeft } from '../../../../machines/retry.js';
 import type { RunError } from '../../../contract/errors.js';
 import type { HandlerStep } from '../../../definition/definition.js';
@@ -6,11 +5,14 @@ import { retryTime, type Setback } from '../../../rules/attempts.js';
 import type { HandlerCode, Output, Task } from '../../../rules/handlers.js';
 import type { HandlerIdentity } from '../../../rules/identity.js';
 import { LeanMap } from '../../../rules/lean-map.js';
+import { LeanQueue } from '../../../rules/lean-queue.js';
 import type { Program } from '../../../rules/registry.js';
 import type { StepRequest } from '../../../rules/script/arguments.js';
 import type { Ending } from '../../../rules/script/calls.js';
-import { type Call, withinCall } from '../../../rules/script/made-call.js';
+import type { Call } from '../../../rules/script/made-call.js';
+import { handlerCall } from '../../../rules/script/made-call.js';
 import { admitObject } from '../../../rules/values.js';
+import type { ValueLimits } from '../../../state/measure.js';
 import type { Deed } from '../../../store/undos.js';
 import type { Run } from '../../runs/run.js';
 import { sourcesOf } from '../../tasks/executor.js';
@@ -34,15 +36,23 @@ export interface StepCallOwner {
   stepEnded(call: Call, ending: Ending | undefined, how: StepEnd): void;
 }
 
-export function codeOfCall(call: Call, options: HandlerStep, { limits }: Program): HandlerCode<Output> {
-  const handler = options.handler as (context: unknown) => unknown;
-  return {
-    invoke: (context) => withinCall(call, () => handler(context)),
-    admit(value) {
-      const { values, sizeBytes } = admitObject('its value', { value }, limits);
-      return { output: values.value, sizeBytes };
-    },
-  };
+/** It is invoked in a context of its own, so nothing else sees what it enters there. */
+export class CallCode implements HandlerCode<Output> {
+  constructor(
+    private readonly call: Call,
+    private readonly limits: ValueLimits,
+  ) {}
+
+  invoke(context: unknown): unknown {
+    const { handler } = this.call.request as StepRequest;
+    handlerCall.enterWith(this.call);
+    return handler(context);
+  }
+
+  admit(value: unknown): Output {
+    const { values, sizeBytes } = admitObject('its value', { value }, this.limits);
+    return { output: values.value, sizeBytes };
+  }
 }
 
 function nameOf(queue = '', key: string | undefined = undefined): string {
@@ -58,7 +68,7 @@ export class StepSources {
     private readonly owner: StepCallOwner,
   ) {}
 
-  add(call: Call, { step, queueKey }: StepRequest): void {
+  add(call: Call, { step, queueKey }: Pick<StepRequest, 'step' | 'queueKey'>): void {
     const name = nameOf(step.queue, queueKey);
     let source = this.#sources.get(name);
     if (source === undefined) {
@@ -93,7 +103,7 @@ class StepCalls implements TaskSource {
   /** Each task says so for itself. */
   readonly isCompensable = false;
   retryAt = 0;
-  readonly #ready = new Denque<CallTask>();
+  readonly #ready = new LeanQueue<CallTask>();
 
   constructor(
     private readonly parts: ScriptParts,
@@ -119,7 +129,7 @@ class StepCalls implements TaskSource {
   }
 
   take(): Task {
-    const task = this.#ready.shift() as CallTask;
+    const task = this.#ready.take();
     // Saved with its claim: after a crash, only running it again can tell whether it has had its effect.
     // Its `args` are too, or a deploy could give its key to other work.
     if (task.isCompensable || task.made.signature)
@@ -135,7 +145,7 @@ class StepCalls implements TaskSource {
     const index = this.#ready
       .toArray()
       .findIndex((task) => task.role === role && task.pass === pass && task.attempt === attempt);
-    const task = index < 0 ? undefined : this.#ready.removeOne(index);
+    const task = index < 0 ? undefined : this.#ready.take(index);
     if (task) task.firstStartedAt = Math.min(task.firstStartedAt, startedAt);
     return task;
   }
@@ -149,8 +159,7 @@ class StepCalls implements TaskSource {
   }
 
   codeOf(task: Task): HandlerCode<unknown> {
-    const { made, options } = task as CallTask;
-    return codeOfCall(made, options, this.owner.program);
+    return new CallCode((task as CallTask).made, this.owner.program.limits);
   }
 
   succeeded(task: Task, { output, sizeBytes }: Output): void {
