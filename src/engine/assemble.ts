@@ -95,7 +95,7 @@ export function assemble(
       },
       peersFor: (base) => new LocalPeers({ ...base, store, environment }),
       hasAllRuns: true,
-      hasRunningHandlers: () => slots.hasStarted,
+      hasRunningHandlers: () => slots.hasRunning,
       voidChunks: (...span) => streams.voidBetween(...span),
       postpones: (run) => suspects.holdBack(run) || postpones(parts, run),
       suspect,

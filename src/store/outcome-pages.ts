@@ -45,22 +45,21 @@ export class OutcomePages implements Keeper {
     return this.#last.page?.find((outcome) => outcome.place === place);
   }
 
-  /** `sizeBytes` is that of its name and particulars. */
-  set(id: string, outcome: StoredOutcome, sizeBytes: number): void {
+  set(id: string, outcome: StoredOutcome): void {
     const { owners, pending, unsaved } = this.rows;
     const owner = owners.change(id);
-    this.#unsaved.add(outcome);
+    const sizeBytes = OUTCOME_BYTES + this.#unsaved.add(outcome);
     owner.lastOutcome = this.#earlier.push(owner.lastOutcome) - 1;
     if (this.#indexes.size > 0) this.#indexes.get(owner)?.set(outcome.place, owner.lastOutcome);
     this.#pendingIds.push(id);
     pending.rows++;
     unsaved.rows++;
-    pending.bytes += OUTCOME_BYTES + sizeBytes;
-    unsaved.bytes += OUTCOME_BYTES + sizeBytes;
+    pending.bytes += sizeBytes;
+    unsaved.bytes += sizeBytes;
   }
 
   delete(id: string, place: number): void {
-    this.set(id, { place, ...NOTHING, particulars: DELETED }, 0);
+    this.set(id, { place, ...NOTHING, particulars: DELETED });
   }
 
   takeChanges(): unknown[] | undefined {
@@ -73,7 +72,7 @@ export class OutcomePages implements Keeper {
 
   apply([joinedIds, packed]: readonly unknown[]): void {
     const ids = (joinedIds as string).split('\0');
-    for (const [index, outcome] of outcomesIn(packed).entries()) this.set(ids[index] as string, outcome, 0);
+    for (const [index, outcome] of outcomesIn(packed).entries()) this.set(ids[index] as string, outcome);
   }
 
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {

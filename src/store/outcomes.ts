@@ -1,7 +1,6 @@
 import { unlessDamaged } from '../rules/refusals.js';
 import type { CallOutcome, Ending } from '../rules/script/calls.js';
 import { leftOut } from '../rules/script/saved-calls.js';
-import { sizeOf } from '../state/measure.js';
 import { isPlainObject } from '../state/state.js';
 import type { LargeValues } from './large-values.js';
 import type { Particulars, StoredEnding, StoredOutcome } from './outcome-list.js';
@@ -55,8 +54,7 @@ export class Outcomes {
     if (isLarge) kept = this.values.add(flattened(kept));
     const particulars = particularsOf(outcome, kept);
     const stored = { place, name, occurrence, startedAt, endedAt, after, from, sizeBytes, particulars };
-    const isPlain = typeof particulars === 'number' || (particulars.length === 1 && valued);
-    this.#pages.set(id, stored, name.length + (isPlain ? (isLarge ? 0 : sizeBytes) : sizeOf(particulars)));
+    this.#pages.set(id, stored);
   }
 
   put(id: string, place: number, outcome: CallOutcome): void {

@@ -87,12 +87,12 @@ test('a run of a graph also writes the list of its dependents, and looks for ids
   `);
 });
 
-test('a script of 50 calls writes a row for every 16, and looks only for those that they do not fill', async () => {
+test('a script of 50 calls writes a row for every 16, and reads none of them', async () => {
   const cost = await costOf(100, (engine) => engine.dispatch(agent));
   expect(cost).toMatchInlineSnapshot(`
     {
       "commits": 103,
-      "read": 3.1,
+      "read": 1.1,
       "written": 8.2,
     }
   `);

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { FRESH_CONTEXT } from '../../machines/run.js';
 import { emptyTally } from '../../machines/tally.js';
 import { newProgress } from '../../src/rules/script/progress.js';
 import { encodeRow } from '../../src/store/codec.js';
@@ -7,6 +8,7 @@ import { Rows } from '../../src/store/rows.js';
 import { readRun, Written } from '../../src/store/run-changes.js';
 import { FIELDS, FIRST_FIELD, packRun, unpackRun } from '../../src/store/run-packing.js';
 import { RunRecord } from '../../src/store/run-record.js';
+import { Store } from '../../src/store/store.js';
 import { Timelines } from '../../src/store/timeline.js';
 import { unpackWait } from '../../src/store/wait.js';
 import { Disk } from '../simulation/disk.js';
@@ -130,4 +132,63 @@ test('a timeline goes on after a page of an earlier format', () => {
       'call',
     ]),
   );
+});
+
+test('a record reads as it was last put, across strides, other changes and snapshots, in the owner and in a reader', async () => {
+  const move = fc.oneof(
+    {
+      weight: 12,
+      arbitrary: fc.record({
+        call: fc.constantFrom('a', 'a', '', '\ufeff\0b'),
+        ms: fc.constantFrom(0, 1, -3, 2 ** 33),
+      }),
+    },
+    { weight: 3, arbitrary: fc.constantFrom('commit', 'rest', 'count', 'step', 'snapshot') },
+  );
+  let strides = 0;
+  await fc.assert(
+    fc.asyncProperty(fc.array(move, { size: 'large' }), async (moves) => {
+      const disk = new Disk();
+      const store = new Store(disk.open());
+      const run = { ...blank(), context: FRESH_CONTEXT, kind: 'script', step: 'think' };
+      let entry = store.runs.put(run, undefined);
+      let calls = 0;
+      const check = (seen: Store) => {
+        const read = seen.runs.require('a');
+        expect(read).toEqual(run);
+        expect(seen.timelines.read(read).map((one) => one[6])).toEqual(names.slice(-1000));
+      };
+      const names = [];
+      for (const move of [...moves, 'commit']) {
+        if (move === 'commit' || move === 'snapshot') {
+          await store[move]();
+          check(new Store(disk.open()));
+          continue;
+        }
+        if (move === 'rest') run.script.current = undefined;
+        else if (move === 'step') run.step = run.step === 'think' ? 'other' : 'think';
+        else if (move === 'count') run.recoveries++;
+        else {
+          run.updatedAt += move.ms;
+          Object.assign(run.script, { places: ++calls, current: `${calls}:${move.call}` });
+          store.timelines.append(
+            run,
+            'stepCompleted',
+            run.updatedAt,
+            run.step,
+            undefined,
+            undefined,
+            undefined,
+            move.call,
+          );
+          names.push(move.call);
+        }
+        entry = store.runs.put(run, entry, undefined, false);
+        strides += Number((store.owners.get('a').record as Written).strides !== undefined);
+        check(store);
+      }
+    }),
+    { seed: 1, numRuns: 100 },
+  );
+  expect(strides).toBeGreaterThan(500);
 });

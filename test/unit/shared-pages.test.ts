@@ -75,8 +75,22 @@ test('the index by status gives what a sorted list would, and keeps no empty pag
 });
 
 test('outcomes read as they were set, before, during and after a snapshot, and from the journal', () => {
-  const value = fc.constantFrom(undefined, [1], [-0], [{ text: '\ud800' }], [Buffer.from('bytes')]);
-  const edit = fc.record({ id: fc.constantFrom('a', 'b'), place: fc.nat(35), value });
+  const value = fc.constantFrom(
+    undefined,
+    7,
+    2 ** 40,
+    [1],
+    [-0],
+    [{ text: '\ud800' }],
+    [Buffer.from('bytes')],
+  );
+  const edit = fc.record({
+    id: fc.constantFrom('a', 'b'),
+    place: fc.nat(35),
+    name: fc.constantFrom('x', '', '\ufeff\0'),
+    at: fc.constantFrom(0, 5, 2 ** 41),
+    value,
+  });
   const moves = fc.array(fc.oneof({ arbitrary: edit, weight: 9 }, { arbitrary: PAUSES, weight: 1 }), {
     size: 'large',
   });
@@ -85,7 +99,7 @@ test('outcomes read as they were set, before, during and after a snapshot, and f
       const { disk, rows, pause } = slowRows();
       const pages = new OutcomePages(rows);
       const expected = new Map<string, { id: string; place: number; value: unknown }>();
-      const check = (read: OutcomePages<unknown[]>) => {
+      const check = (read: OutcomePages) => {
         const values = [...expected.values()];
         expect(values.map(({ id, place }) => read.get(id, place))).toEqual(values.map(({ value }) => value));
       };
@@ -95,8 +109,21 @@ test('outcomes read as they were set, before, during and after a snapshot, and f
           check(pages);
           continue;
         }
-        pages.set(move.id, move.place, move.value);
-        expected.set(`${move.id} ${move.place}`, move);
+        const { id, place, name, at, value: particulars } = move;
+        const outcome = {
+          place,
+          name,
+          occurrence: 2,
+          startedAt: at,
+          endedAt: at + 3,
+          after: -1,
+          from: 4,
+          sizeBytes: 5,
+          particulars,
+        };
+        if (particulars === undefined) pages.delete(id, place);
+        else pages.set(id, outcome);
+        expected.set(`${id} ${place}`, { id, place, value: particulars && outcome });
       }
       pause('end it');
       check(pages);

@@ -20,6 +20,8 @@ export interface AttemptOwner extends Clock {
 export class LocalAttempt extends Invocation<unknown> implements Attempt {
   /** Among the holders of slots, while it has one. */
   place: number | undefined = undefined;
+  /** Its slot has been told of its end. */
+  isOver = false;
   #watchers: readonly TaskWatcher[] | undefined;
   #streams!: StreamWriter;
   #sourceName: string | undefined;

@@ -143,8 +143,9 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   ended(attempt: LocalAttempt, ending: AttemptResult<unknown> | undefined): void {
-    const { scheduler, environment } = this.parts;
+    const { scheduler, environment, slots } = this.parts;
     const at = environment.now();
+    slots.end(attempt);
     const job = (): void => (ending ? this.#report(attempt, ending, at) : this.#interrupt(attempt));
     if (attempt === this.#starting) scheduler.followUp(job);
     else scheduler.result(job, at);

@@ -24,6 +24,8 @@ export class Slots {
   /** Claims that have yet to start, and those that started in this turn of the event loop. */
   #unstarted = 0;
   #justStarted = 0;
+  /** Those whose ends have yet to be applied. */
+  #ended = 0;
   /** Those that are kept for runs which are about to have their next task. */
   #reserved = 0;
 
@@ -33,8 +35,8 @@ export class Slots {
     return this.holders.length + this.#reserved < this.parts.concurrency;
   }
 
-  get hasStarted(): boolean {
-    return this.holders.length > this.#unstarted;
+  get hasRunning(): boolean {
+    return this.holders.length > this.#unstarted + this.#ended;
   }
 
   get isSaturated(): boolean {
@@ -66,10 +68,17 @@ export class Slots {
     if (this.#justStarted++ === 0) this.parts.environment.defer(this.#endTurn);
   }
 
+  end(attempt: LocalAttempt): void {
+    if (attempt.place === undefined || attempt.isOver) return;
+    attempt.isOver = true;
+    this.#ended++;
+  }
+
   giveBack(attempt: LocalAttempt): void {
     const { run } = attempt;
     this.#roster.delete(attempt);
     if (attempt.startedAt === undefined) this.#unstarted--;
+    if (attempt.isOver) this.#ended--;
     run.removeAttempt(attempt);
     if (run.attempts.length > 0) return;
     this.#totalBytes -= run.claimedBytes;
