@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { inspect } from 'node:util';
 import { WaitstateError } from '../contract/errors.js';
 import type { HandlerContext, ItemContext } from '../definition/definition.js';
 import { type LateEnding, type Setback, setbackFrom, timedOut } from './attempts.js';
@@ -50,6 +51,11 @@ class Context implements HandlerContext {
   get idempotencyKey(): string {
     const { step, alias = step, pass, role } = this.#identity;
     return idempotencyKey(visitId(this.#nonce, alias, pass), role);
+  }
+
+  /** `console.log` would look past its proxy. */
+  [inspect.custom](): object {
+    return { ...this };
   }
 }
 

@@ -24,7 +24,7 @@ const CALLS_PAST_LIMIT = 1000;
 const MAX_LATE_CALLS = 100;
 const MAX_PLAIN_STEPS = 64;
 const NOTHING = (): void => {};
-const SIGNAL = Symbol('signal');
+const EXECUTION = Symbol('execution');
 const NO_CALLS: Call[] = [];
 
 /** By name. */
@@ -204,8 +204,8 @@ export class Execution {
 
   static readonly #SIGNAL = {
     enumerable: true,
-    get(this: { [SIGNAL]: () => AbortSignal }): AbortSignal {
-      return this[SIGNAL]();
+    get(this: { [EXECUTION]: Execution }): AbortSignal {
+      return this[EXECUTION].#signal();
     },
   };
 
@@ -228,9 +228,9 @@ export class Execution {
       waitForInput: method('waitForInput'),
       waitForDecision: method('waitForDecision'),
       patched: (name: unknown): Promise<unknown> => this.#patched(name),
-      [SIGNAL]: (): AbortSignal => this.#signal(),
-    } satisfies Record<CallMethod | 'id' | 'patched' | typeof SIGNAL, unknown>;
+    } satisfies Record<CallMethod | 'id' | 'patched', unknown>;
     // With a getter of its own, each would be a hash table.
+    Object.defineProperty(run, EXECUTION, { value: this });
     return Object.defineProperty(run, 'signal', Execution.#SIGNAL);
   }
 

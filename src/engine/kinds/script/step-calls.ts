@@ -37,7 +37,7 @@ export interface StepCallOwner {
 }
 
 /** It is invoked in a context of its own, so nothing else sees what it enters there. */
-export class CallCode implements HandlerCode<Output> {
+export class CallHandler implements HandlerCode<Output> {
   constructor(
     private readonly call: Call,
     private readonly limits: ValueLimits,
@@ -159,7 +159,7 @@ class StepCalls implements TaskSource {
   }
 
   codeOf(task: Task): HandlerCode<unknown> {
-    return new CallCode((task as CallTask).made, this.owner.program.limits);
+    return new CallHandler((task as CallTask).made, this.owner.program.limits);
   }
 
   succeeded(task: Task, { output, sizeBytes }: Output): void {
