@@ -22,8 +22,8 @@ export interface Saving {
   readonly isReady: boolean;
   /** As much waits for the next commit as has yet to take its step, given so many results that have come in. */
   isHalfway(results: number): boolean;
-  /** The next commit would have to save a finish that its waiters have yet to hear. */
-  readonly hasUnsavedNotices: boolean;
+  /** Whether it gains by waiting one more round, given whether jobs are waiting for a turn, and results have come in. */
+  givesWay(hasTurns: boolean, hasResults: boolean): boolean;
   /** Of the callbacks whose commit has ended. */
   readonly savedCount: number;
   nextSaved(): Job | undefined;
@@ -80,7 +80,7 @@ const SMALLEST_HANDFUL = 4;
 const [BETWEEN_STEPS, UNREAD] = [-Infinity, Infinity];
 // While one job follows from another, the clock is read once in so many.
 const STEPS_PER_LOOK = 4;
-const MOST_TURNS_WAITED = 4;
+
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
@@ -145,8 +145,7 @@ export class Scheduler {
   #wasRoundEmpty = true;
   /** A slice has ended since a commit was last considered. */
   #isOverdue = false;
-  /** The next commit waits for the jobs that go on after a turn, whose claims would otherwise need one of their own. */
-  #turnsWaited = 0;
+
   #isAwake = false;
   #now = BETWEEN_STEPS;
 
@@ -383,12 +382,8 @@ export class Scheduler {
     if (!wasEmpty && !this.#isOverdue) return true;
     if (!this.#hasRoom(1)) this.#saving.hurry();
     const { isReady } = this.#saving;
-    if (isReady && !this.#isOverdue && this.#turning.length > 0 && this.#turnsWaited++ < MOST_TURNS_WAITED)
+    if (this.#saving.givesWay(!this.#isOverdue && this.#turning.length > 0, !this.#results.isEmpty()))
       return !this.#followUps.isEmpty() || !this.#results.isEmpty();
-    // A slice that ends in the middle of a narrow wake-up should not split it over two commits.
-    const isWaking = isReady && !this.#results.isEmpty() && this.#saving.hasUnsavedNotices;
-    if (isWaking && this.#turnsWaited++ < MOST_TURNS_WAITED) return true;
-    if (isReady) this.#turnsWaited = 0;
     this.#isOverdue = false;
     this.#considerCommit();
     return isReady || !wasEmpty || !this.#followUps.isEmpty() || !this.#results.isEmpty();

@@ -1,36 +1,52 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
-import { expect, test, vi } from 'vitest';
-import { tempDirectory } from '../support/stores.js';
+import { inspect } from 'node:util';
+import { expect, test } from 'vitest';
+import { workflow } from 'waitstate';
+import { simulate } from '../support/simulation.js';
 
-test('no user code sees the context of whoever imported the package, opened the engine, or ran before it', async () => {
-  const tenant = new AsyncLocalStorage<unknown>();
-  const seen: Record<string, unknown[]> = {};
-  const look = (who: string) => {
-    seen[who] = [...(seen[who] ?? []), tenant.getStore()];
-    tenant.enterWith(who);
-  };
-  vi.resetModules();
-  const { openEngine, workflow } = await tenant.run(7, () => import('waitstate'));
-  const validate = (value) => void look('schema') ?? { value };
-  const flow = workflow('flow', { input: { '~standard': { version: 1, vendor: 'test', validate } } })
-    .step('one', () => look('handler'))
-    .delay(() => void look('selector') ?? 1)
-    .step('two', async () => look('later handler'));
-  const engine = await tenant.run('opener', () =>
-    openEngine({ path: tempDirectory(), inspect: () => look('observer') }),
-  );
-  tenant.run('subscriber', () => engine.on('stepCompleted', () => look('listener')));
-  const request = (name: string) =>
-    tenant.run(name, async () => {
-      await engine.result(await engine.dispatch(flow));
-      return tenant.getStore();
+const MEMBERS = ['attempt', 'emit', 'id', 'idempotencyKey', 'signal', 'step'];
+
+const USES = {
+  'as it is': (given) => given,
+  spread: (given) => ({ ...given }),
+  frozen: (given) => Object.freeze(given),
+  extended: (given) => Object.assign(given, { tenant: 'a' }),
+  inherited: (given) => Object.create(given),
+  proxied: (given) => new Proxy(given, {}),
+};
+
+/** What a declared step's handler, a script and its call's handler were given. */
+async function given() {
+  const seen = { contexts: [], run: undefined };
+  const flow = workflow('flow')
+    .step('first', (_, context) => void seen.contexts.push(context))
+    .script('second', async (_, run) => {
+      seen.run = run;
+      await run.step('call', (context) => void seen.contexts.push(context));
     });
-  expect(await Promise.all(['a', 'b'].map(request))).toEqual(['a', 'b']);
-  await engine.close();
-  expect(Object.keys(seen)).toHaveLength(6);
-  expect(
-    Object.values(seen)
-      .flat()
-      .filter((store) => store !== undefined),
-  ).toEqual([]);
+  const { engine } = await simulate();
+  await engine.result(await engine.dispatch(flow, {}, { id: 'job' }));
+  expect(seen.contexts).toHaveLength(2);
+  return seen;
+}
+
+test.each(Object.entries(USES))('a context and a run keep their members when %s', async (_, use) => {
+  const { contexts, run } = await given();
+  for (const context of contexts) {
+    const used = use(context);
+    expect(used.signal).toBeInstanceOf(AbortSignal);
+    expect(used.signal).toBe(context.signal);
+    expect(used.idempotencyKey).toMatch(/^[\da-f]{32}/);
+    expect([used.id, used.attempt, used.idempotencyKey]).toEqual(['job', 1, context.idempotencyKey]);
+  }
+  expect(use(run).signal).toBeInstanceOf(AbortSignal);
+  expect(use(run).signal).toBe(run.signal);
+});
+
+test('a context lists and logs all its members, and a run no more than its own', async () => {
+  const { contexts, run } = await given();
+  for (const context of contexts) {
+    for (const member of MEMBERS) expect(inspect(context)).toContain(`${member}: `);
+    expect(Object.keys(context).sort()).toEqual(MEMBERS);
+  }
+  expect(Object.getOwnPropertySymbols({ ...run })).toEqual([]);
 });

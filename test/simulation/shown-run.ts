@@ -40,6 +40,8 @@ export class ShownRun {
   declare readonly wakeAt?: number;
   declare readonly deadlineAt?: number;
   readonly timeline: readonly ShownEvent[];
+  /** The same with each error's message as it was saved, since `timeline` rewords some once the run has been undone. */
+  readonly past: readonly unknown[];
   /** Only for what no call shows: claims, places in line, the order of finishes, phases and the stack of undos. */
   readonly record: RunRecord;
 
@@ -51,6 +53,8 @@ export class ShownRun {
       type === 'refused' ? [] : [[type, at.getTime(), step, attempt, error?.code, signal, call] as const],
     );
     this.record = store.runs.require(id);
+    const saved = store.timelines.read(this.record);
+    this.past = this.timeline.map((event, index) => [...event, saved[index][4]?.message]);
     const hasEnded = ['completed', 'failed', 'cancelled'].includes(this.status);
     assert.equal(this.isFinished, hasEnded, `run ${id} is ${this.status}, and its finishedAt disagrees`);
   }

@@ -26,6 +26,7 @@ const BYTES_WORTH_A_ROW = 2048;
 const SMALLEST_SNAPSHOT_ROWS = 4;
 // A run that changes more often within one commit is encoded once more, at its end.
 const MOST_STAGINGS = 4;
+const MOST_ROUNDS_WAITED = 4;
 
 interface Parts {
   readonly store: Store;
@@ -70,6 +71,7 @@ export class Commits implements Saving, Unsaved {
   /** When the journal got its first entry. What an earlier engine left there is overdue. */
   #journalSince = -Infinity;
   #isAwaitingPause = false;
+  #roundsWaited = 0;
   #last = { count: 0, at: 0, durationMs: 0 };
 
   constructor(private readonly parts: Parts) {
@@ -167,10 +169,19 @@ export class Commits implements Saving, Unsaved {
 
   isHalfway(results: number): boolean {
     const left = this.#released.length + results;
-    return this.#waiting.length >= left && left >= this.#groupSize && this.isReady && !this.hasUnsavedNotices;
+    return (
+      this.#waiting.length >= left && left >= this.#groupSize && this.isReady && !this.#hasUnsavedNotices
+    );
   }
 
-  get hasUnsavedNotices(): boolean {
+  /** The claims of scripts that are about to go on would need a commit of their own, as would the rest of a narrow wake-up. */
+  givesWay(hasTurns: boolean, hasResults: boolean): boolean {
+    const mayGain = hasTurns || (hasResults && this.#hasUnsavedNotices);
+    return this.isReady && mayGain && this.#roundsWaited++ < MOST_ROUNDS_WAITED;
+  }
+
+  /** The next commit would have to save a finish that its waiters have yet to hear. */
+  get #hasUnsavedNotices(): boolean {
     return this.parts.notices().hasUnsaved;
   }
 
@@ -252,7 +263,7 @@ export class Commits implements Saving, Unsaved {
     this.#cancelInterval = undefined;
     this.begunCount++;
     const head = { ...store.head };
-    this.runs = this.stateBytes = 0;
+    this.runs = this.stateBytes = this.#roundsWaited = 0;
     this.#committing = this.#waiting;
     this.#waiting = [];
     this.#moves = [];

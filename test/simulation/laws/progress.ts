@@ -14,7 +14,7 @@ export const nothingIsLost: Law = ({ world, before, run, events, completed }) =>
     assert.ok(parentId === undefined || wasStarted, 'its start was not saved with it');
     return;
   }
-  assert.deepEqual(run.timeline.slice(0, before.timeline.length), before.timeline, 'its saved past changed');
+  assert.deepEqual(run.past.slice(0, before.past.length), before.past, 'its saved past changed');
   if (before.status === 'completed' || before.status === 'cancelled')
     assert.deepEqual(events, [], 'it went on after it had finished');
   const last = run.completed.at(-1);

@@ -104,12 +104,12 @@ const waitsEnd: Law = ({ after }) => {
 };
 
 const pastsStand: Law = ({ before, after }) => {
-  for (const { id, timeline, state, status } of before.all) {
+  for (const { id, past, state, status } of before.all) {
     const run = after.runs.get(id);
-    assert.deepEqual(run?.timeline.slice(0, timeline.length), timeline, `the saved past of ${id} changed`);
+    assert.deepEqual(run?.past.slice(0, past.length), past, `the saved past of ${id} changed`);
     const isAtRest = status === 'completed' && run.count('retried') === before.runs.get(id)?.count('retried');
     if (isAtRest)
-      assert.deepEqual([run.timeline, run.state], [timeline, state], `${id} went on after it had finished`);
+      assert.deepEqual([run.past, run.state], [past, state], `${id} went on after it had finished`);
   }
 };
 
