@@ -5,9 +5,11 @@ import { Encoded } from '../state/encoded.js';
 import { isKnownOrdinary } from '../state/measure.js';
 import { isNegativeZero, isOrdinaryKey, isOrdinaryText } from '../state/ordinary.js';
 import { isPlainObject } from '../state/state.js';
+import { Alike, listOfForm } from './alike.js';
 
 const ENCODED_TYPE = 0x57;
 const ESCAPED_TYPE = 0x75;
+const ALIKE_TYPE = 0x61;
 const LONG_LIST = 32;
 
 /** Stands for a value that msgpackr would change: text as UTF-16LE, an object as its entries, and `-0` as null. */
@@ -30,6 +32,13 @@ addExtension({
     if (Array.isArray(form)) return Object.fromEntries(form as [string, unknown][]);
     return form === null ? -0 : Buffer.from(form).toString('utf16le');
   },
+});
+
+addExtension({
+  Class: Alike,
+  type: ALIKE_TYPE,
+  write: ({ form }: Alike) => form,
+  read: listOfForm,
 });
 
 // No shared structures: each row must be readable alone, whichever other writes were lost.
@@ -85,6 +94,8 @@ function escaped(value: unknown): unknown {
   if (Object.getPrototypeOf(value) === Object.prototype) return escapedObject(value);
   if (value instanceof Encoded)
     return isSafe(value.value) ? value : new Encoded(value.codec, escaped(value.value));
+  if (value instanceof Alike)
+    return isSafe(value.form) ? value : new Alike(escaped(value.form) as Alike['form']);
   if ((types.isSet(value) || types.isMap(value)) && isSafe([...value])) return value;
   if (types.isSet(value)) return new Set(escapedList([...value]));
   if (types.isMap(value)) return new Map(escapedList([...value]) as [unknown, unknown][]);

@@ -4,6 +4,7 @@ import { fingerprint } from '../state/fingerprint.js';
 import { holdsAt } from '../state/identical.js';
 import { EMPTY_LAYER, type Layer, mergeLayers, overlay } from '../state/layers.js';
 import { sizeOf } from '../state/measure.js';
+import { withAlike } from './alike.js';
 import type { InheritedStates } from './inherited.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
@@ -33,7 +34,7 @@ export class States {
     rows: Rows,
     private readonly inherited: InheritedStates,
   ) {
-    this.#parts = new Part(rows, 'bulk');
+    this.#parts = new Part<Piece>(rows, 'bulk', { pack: withAlike });
   }
 
   chunksOf(id: string, { chunks }: OwnState): Chunk[] {

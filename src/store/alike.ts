@@ -1,0 +1,100 @@
+// Most large states are long lists of rows. msgpackr writes those member by member, five times slower than as columns.
+import { isNegativeZero } from '../state/ordinary.js';
+import { isPlainObject, type State } from '../state/state.js';
+import { Column, type PackedColumn } from './column.js';
+
+/** Numbers; the lengths of texts, and then those texts end to end; or the keys of objects, and then a list for each key. */
+type Form = readonly [PackedColumn, ...string[]] | readonly [string[], ...unknown[]];
+
+/** Stands for a list whose members are alike. */
+export class Alike {
+  constructor(readonly form: Form) {}
+}
+
+const SHORTEST_LIST = 32;
+// How far into a value lists are looked for.
+const MAX_DEPTH = 3;
+const MAX_KEYS = 64;
+// A text that has been read keeps all that it was joined with in memory.
+const JOINED_LENGTH = 4096;
+
+const column = new Column();
+
+/** For some state. It copies only the objects on the way to such lists. */
+export function withAlike(value: unknown, depth = 0): unknown {
+  if (Array.isArray(value)) {
+    const form = value.length >= SHORTEST_LIST ? formOf(value, depth) : undefined;
+    return form ? new Alike(form) : value;
+  }
+  if (depth > MAX_DEPTH || !isPlainObject(value)) return value;
+  const keys = Object.keys(value);
+  let copy = value;
+  for (const key of keys.length <= MAX_KEYS ? keys : []) {
+    const member = typeof value[key] === 'object' ? withAlike(value[key], depth + 1) : undefined;
+    if (member !== undefined && member !== value[key]) copy = { ...copy, [key]: member };
+  }
+  return copy;
+}
+
+export function listOfForm(form: Form): unknown[] {
+  const [first, ...rest] = form;
+  if (!Array.isArray(first)) return rest.length > 0 ? textsOf(first, rest as string[]) : Array.from(first);
+  const lists = rest as unknown[][];
+  return (lists[0] as unknown[]).map((_, index) => {
+    const object: Record<string, unknown> = {};
+    for (let place = 0; place < first.length; place++) object[first[place] as string] = lists[place]?.[index];
+    return object;
+  });
+}
+
+function formOf(list: readonly unknown[], depth: number): Form | undefined {
+  if (list.every((member) => typeof member === 'number' && !isNegativeZero(member)))
+    return [packed(list as number[])];
+  if (list.every((member) => typeof member === 'string'))
+    return [packed(list.map((text) => text.length)), ...joined(list)];
+  const keys = depth <= MAX_DEPTH && isPlainObject(list[0]) ? Object.keys(list[0]) : [];
+  const lists = keys.length > 0 && keys.length <= MAX_KEYS ? listsByKey(list, keys) : undefined;
+  return lists && [keys, ...lists.map((members) => withAlike(members, depth + 1))];
+}
+
+/** Undefined unless all are objects with those keys, in that order. */
+function listsByKey(objects: readonly unknown[], keys: readonly string[]): unknown[][] | undefined {
+  const lists = keys.map((): unknown[] => []);
+  for (const object of objects) {
+    if (!isPlainObject(object)) return undefined;
+    let place = 0;
+    for (const key in object as State) {
+      if (key !== keys[place]) return undefined;
+      lists[place++]?.push(object[key]);
+    }
+    if (place < keys.length) return undefined;
+  }
+  return lists;
+}
+
+function joined(texts: readonly string[]): string[] {
+  const groups: string[] = [];
+  for (let start = 0, end = 0; start < texts.length; start = end) {
+    let length = 0;
+    do length += (texts[end++] as string).length;
+    while (end < texts.length && length + (texts[end] as string).length <= JOINED_LENGTH);
+    groups.push(texts.slice(start, end).join(''));
+  }
+  return groups;
+}
+
+function textsOf(lengths: PackedColumn, groups: readonly string[]): string[] {
+  let group = 0;
+  let end = 0;
+  return Array.from(lengths, (length) => {
+    for (; end + length > (groups[group] as string).length; end = 0) group++;
+    end += length;
+    return (groups[group] as string).slice(end - length, end);
+  });
+}
+
+function packed(numbers: readonly number[]): PackedColumn {
+  column.extend(numbers.length);
+  column.numbers.set(numbers);
+  return column.take();
+}
