@@ -128,7 +128,7 @@ export function assemble(
   });
   const shutdown = new Shutdown({ ...parts, database, inbox, calls });
   const clocks = { next: () => schedules.next() ?? timers.next() };
-  scheduler.connect(core.commits, { inbox, timers: clocks, claims: core.executor });
+  scheduler.connect(core.commits, { inbox, timers: clocks, claims: core.executor.claims });
   core.commits.onSaved = () => {
     timers.refresh();
     readers.saved();

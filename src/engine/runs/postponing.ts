@@ -41,7 +41,7 @@ export function postpones(parts: Parts, run: Run): boolean {
   if (!mayMultiply || record.tickets.length > 0 || record.context.isPaused) return false;
   if (!isCrowded) return takeTurn(parts, run);
   run.isDue = false;
-  executor.shelve(run, lacksRoom ? REPLAYS_LINE : UNNAMED_LINE);
+  executor.claims.shelve(run, lacksRoom ? REPLAYS_LINE : UNNAMED_LINE);
   return true;
 }
 

@@ -1,75 +1,36 @@
 import type { AttemptResult } from '../../rules/invocation.js';
-import { TURN, type Work } from '../../rules/work.js';
-import { priorityIn, REPLAYS, type ReadyRun, rankOf } from '../../store/ready.js';
-import type { Ticket } from '../../store/run-record.js';
-import type { Environment } from '../environment.js';
-import type { Commits } from '../runs/commits.js';
 import type { Run } from '../runs/run.js';
 import type { Taps } from '../runs/taps.js';
-import type { WorkingSet } from '../runs/working-set.js';
-import type { Job, Scheduler } from '../scheduler.js';
 import type { StreamWriter } from '../streams/writer.js';
-import { type AttemptOwner, LocalAttempt } from './attempt.js';
-import { type Executor, report, sourcesOf, wantedBy } from './executor.js';
-import type { NextInLine, Queue } from './queue.js';
-import type { Queues } from './queues.js';
-import type { Slots } from './slots.js';
-import type { Attempt, TaskSource } from './task.js';
-import { type Line, lineOf, REPLAYS_LINE, sourceIn, Tickets, ticketIn, ticketsBySource } from './tickets.js';
+import type { LocalAttempt } from './attempt.js';
+import type { AttemptRunner, ClaimParts } from './claims.js';
+import { Claims } from './claims.js';
+import { type Executor, report, sourcesOf } from './executor.js';
+import type { Attempt } from './task.js';
+import { lineOf, Tickets } from './tickets.js';
 
 const CLOSING = 'The engine is closing.';
-const SLOW_LOAD_MS = 2;
-const WORK_PER_LOAD = 10;
-const LONGEST_TURN_MS = 3000;
-// A script takes a turn of the event loop to make its next call, and one more for an error or beside other calls.
-const TURNS_TO_NEXT_TASK = 4;
 const NONE: readonly never[] = [];
 
-interface Parts {
-  readonly concurrency: number;
-  /** Handlers may start ahead of the disk. */
-  readonly runsAhead: boolean;
-  readonly environment: Environment;
-  readonly scheduler: Scheduler;
-  readonly commits: Commits;
-  readonly runs: WorkingSet;
-  readonly queues: Queues;
-  readonly slots: Slots;
+interface Parts extends ClaimParts {
   readonly taps: Taps;
   readonly streams: StreamWriter;
-  advance(run: Run): void;
-  /** Brings a run into memory, and has its need met. */
-  prepare(id: string): Work<Run | undefined>;
-  /** The job that gives a suspect its turn, if one is due. */
-  nextSuspect(): Job | undefined;
 }
 
-/**
- * Runs tasks in this process. A task is claimed, the claim is saved, and then its handler starts. With a slot free,
- * the claim rides in the commit that made the task. Otherwise the run gets a ticket, and may leave memory.
- */
-export class LocalExecutor implements Executor, AttemptOwner {
-  /** Tickets up to this one were given out by earlier engines. */
-  readonly #lastEarlierArrival: number;
+/** Runs claimed tasks in this process: it starts their handlers, applies how they end, and stops them. */
+export class LocalExecutor implements Executor, AttemptRunner {
+  readonly claims: Claims;
   readonly #tickets: Tickets;
   #starting: LocalAttempt | undefined;
   #onEmpty: (() => void) | undefined;
 
   constructor(private readonly parts: Parts) {
     this.#tickets = new Tickets(parts.runs.store, parts.queues, parts.commits);
-    this.#lastEarlierArrival = parts.runs.store.head.sequence;
+    this.claims = new Claims(parts, this.#tickets, this);
   }
 
   get isClosed(): boolean {
     return this.#onEmpty !== undefined;
-  }
-
-  get isSaturated(): boolean {
-    return this.parts.slots.isSaturated || this.#best() !== undefined;
-  }
-
-  get taskCount(): number {
-    return this.parts.queues.queuedCount + this.parts.slots.holders.length;
   }
 
   now(): number {
@@ -89,32 +50,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
   }
 
   offer(run: Run): void {
-    const tickets = run.record.tickets.length > 1 ? ticketsBySource(run) : undefined;
-    this.#tickets.dropUnused(run, tickets);
-    for (const source of run.tasks) this.#offerFrom(run, source, tickets?.get(source));
-  }
-
-  /** Giving its ticket, if that is known, saves a search. */
-  #offerFrom(run: Run, source: TaskSource, known?: Ticket): void {
-    const { queues, concurrency } = this.parts;
-    // No wider than the engine, so that a long list does not queue ahead of every other run.
-    let count = wantedBy(run, source, concurrency);
-    if (count === known?.count) return;
-    const line = lineOf(source);
-    const queue = queues.of(line.queue);
-    for (; count > 0 && !ticketIn(run, line); count--) {
-      const standing = this.#standingOf(run, queue, line.key);
-      if (standing === 'behind') break;
-      this.#claim(run, source, queue, line.key);
-      this.#tickets.pass(run);
-      if (standing === 'ahead') queue.served(line.key);
-    }
-    this.#tickets.set(run, line, count);
-  }
-
-  /** Lets a run that has no task wait on disk, as if it had one, until there is a slot for it. */
-  shelve(run: Run, line: Line): void {
-    this.#tickets.set(run, line, 1);
+    this.claims.offer(run);
   }
 
   withdraw(run: Run): void {
@@ -131,15 +67,6 @@ export class LocalExecutor implements Executor, AttemptOwner {
     }
     this.#tickets.dropAll(run);
     run.tasks = sourcesOf(spared);
-  }
-
-  /** The job that claims the next task that is waiting, if one may start. */
-  next(): Job | undefined {
-    const turn = this.parts.nextSuspect();
-    if (turn) return turn;
-    const head = this.#best();
-    if (head?.key === REPLAYS) return () => this.#unshelve(head);
-    return head && (this.#claimOf(head) ?? (() => this.#load(head)));
   }
 
   ended(attempt: LocalAttempt, ending: AttemptResult<unknown> | undefined): void {
@@ -170,108 +97,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
     }
   }
 
-  #best(): NextInLine | undefined {
-    return this.parts.slots.hasFree ? this.parts.queues.best(this.#fits) : undefined;
-  }
-
-  readonly #fits = (ready: ReadyRun, key: string): boolean =>
-    key === REPLAYS
-      ? !this.parts.runs.replays.isCrowded
-      : this.parts.slots.fits(ready[1], (this.parts.runs.get(ready[0])?.attempts.length ?? 0) > 0);
-
-  /** Unless its task is `behind`, a ticket would be used as soon as it was given. */
-  #standingOf(run: Run, queue: Queue, key: string): 'alone' | 'ahead' | 'behind' {
-    const { scheduler, slots } = this.parts;
-    const { priority, arrival } = run.record;
-    if (!scheduler.mayClaim || !slots.hasFree || !slots.fits(run.heldBytes, run.attempts.length > 0))
-      return 'behind';
-    const isAdmitted = queue.admits(key);
-    const keepsPlace = run.allowance > 0 && arrival === undefined;
-    if (!isAdmitted && !keepsPlace) return 'behind';
-    const best = this.#best();
-    if (isAdmitted && (best === undefined || priorityIn(rankOf(priority, 0)) < priorityIn(best.rank)))
-      return 'alone';
-    const isNext = keepsPlace && best?.queue === queue && best.key === key;
-    return isNext && rankOf(priority, run.place) < best.place ? 'ahead' : 'behind';
-  }
-
-  /** Its replay waits for room in memory from here on, and holds up no task. */
-  #unshelve(head: NextInLine): void {
-    const { runs, queues, advance } = this.parts;
-    const run = runs.damaged.unlessMet(() => runs.load(head.run[0]));
-    if (run) this.#tickets.set(run, REPLAYS_LINE, 0);
-    else queues.dropHead(head);
-    head.queue.served(head.key);
-    if (run) advance(run);
-  }
-
-  /** Its queue stands still meanwhile, so that nothing overtakes it. */
-  *#load(head: NextInLine): Work {
-    const { runs, queues, prepare } = this.parts;
-    const [id] = head.run;
-    const startedAt = this.parts.environment.elapsed();
-    head.queue.isLoading = true;
-    const run = yield* runs.damaged.unlessMetIn(prepare(id));
-    head.queue.isLoading = false;
-    if (run) this.#repayLoad(run, startedAt);
-    if (run === undefined) queues.dropHead(head);
-    else if (!sourceIn(run, lineAt(head))) this.#tickets.set(run, lineAt(head), 0);
-    else {
-      const next = this.parts.scheduler.mayClaim ? this.#best() : undefined;
-      if (next?.run[0] === id) this.#claimOf(next)?.();
-    }
-  }
-
-  /** Large runs that took turns item by item would do little but push each other out of memory. */
-  #repayLoad(run: Run, startedAt: number): void {
-    const now = this.parts.environment.elapsed();
-    const loadMs = now - startedAt;
-    if (loadMs >= SLOW_LOAD_MS) run.keepsPlaceUntil = now + Math.min(loadMs * WORK_PER_LOAD, LONGEST_TURN_MS);
-  }
-
-  /** Undefined unless the task is ready in memory. */
-  #claimOf(head: NextInLine): (() => void) | undefined {
-    const run = this.parts.runs.get(head.run[0]);
-    const source = run && !run.isHeld ? sourceIn(run, lineAt(head)) : undefined;
-    if (!run || !source) return undefined;
-    return () => {
-      const ticket = ticketIn(run, lineAt(head)) as Ticket;
-      this.#claim(run, source, head.queue, head.key, ticket);
-      this.#tickets.use(run, ticket);
-      this.#offerFrom(run, source);
-    };
-  }
-
-  #claim(run: Run, source: TaskSource, queue: Queue, key: string, ticket?: Ticket): void {
-    const { slots, commits, scheduler } = this.parts;
-    const attempt = new LocalAttempt(this, run, source, source.take(), queue, key);
-    slots.take(attempt);
-    queue.claim(key);
-    run.record.hasClaim = true;
-    run.record.arrival = undefined;
-    commits.markDirty(run);
-    const start = (): void => this.#start(attempt);
-    if (this.#mayRunAhead(attempt, ticket)) scheduler.result(start);
-    else commits.whenSaved(start);
-  }
-
-  #mayRunAhead({ run, source, task }: LocalAttempt, ticket: Ticket | undefined): boolean {
-    const { record } = run;
-    // Only the saved claim of a script's step tells that it may have to be undone.
-    if (task.isCompensable) return false;
-    // An undo never does: a crash could otherwise bring back the run that it undid.
-    if (
-      !this.parts.runsAhead ||
-      !this.parts.commits.isStored(run) ||
-      record.status === 'compensating' ||
-      record.suspicion
-    )
-      return false;
-    // The disk says that this task is only queued. That must not hide an effect to undo, or a crash after each open.
-    return ticket === undefined || (!source.isCompensable && ticket.arrival > this.#lastEarlierArrival);
-  }
-
-  #start(attempt: LocalAttempt): void {
+  start(attempt: LocalAttempt): void {
     const { slots, taps } = this.parts;
     const { queue, key } = attempt;
     if (attempt.place === undefined) return;
@@ -304,42 +130,8 @@ export class LocalExecutor implements Executor, AttemptOwner {
         key,
         setback.retryAt ?? source.retryAt ?? run.record.context.wakeAt ?? run.record.items?.retryAt ?? 0,
       );
-    if (run.tasks.includes(source)) this.#offerMore(run, source);
-    if (this.parts.queues.queuedCount > 0) this.#handOver(attempt);
+    this.claims.follow(attempt);
   }
-
-  #offerMore(run: Run, source: TaskSource): void {
-    const { record, keepsPlaceUntil } = run;
-    if (record.tickets.length === 0 && keepsPlaceUntil > this.parts.environment.elapsed())
-      record.arrival = record.sequence;
-    this.#offerFrom(run, source);
-  }
-
-  /** After whatever follows at once from the attempt's end, which may be the run's next task. */
-  #handOver(attempt: LocalAttempt): void {
-    const { run } = attempt;
-    this.parts.scheduler.followUp(() =>
-      run.isHeld && run.allowance > 0 && this.#best() ? this.#keepSlot(attempt) : this.#passSlotOn(),
-    );
-  }
-
-  /** The run's place would be of little use if its slot had gone by the time that it asked. The line still decides. */
-  *#keepSlot({ run, queue, key }: LocalAttempt): Work {
-    const { slots } = this.parts;
-    const { heldBytes } = run;
-    slots.reserve(heldBytes);
-    queue.reserve(key);
-    for (let turns = 0; turns < TURNS_TO_NEXT_TASK && run.isHeld; turns++) yield TURN;
-    slots.free(heldBytes);
-    queue.free(key, false);
-    this.#passSlotOn();
-  }
-
-  /** A task that waits in memory needs no turn of its own, and once none waits the rest need no tickets. */
-  readonly #passSlotOn = (): void => {
-    const head = this.parts.scheduler.mayClaim ? this.#best() : undefined;
-    if (head) this.#claimOf(head)?.();
-  };
 
   #interrupt(attempt: LocalAttempt): void {
     const { record } = attempt.run;
@@ -382,8 +174,4 @@ export class LocalExecutor implements Executor, AttemptOwner {
     commits.markDirty(run);
     if (slots.holders.length === 0) this.#onEmpty?.();
   }
-}
-
-function lineAt({ queue, key }: NextInLine): Line {
-  return { queue: queue.summary.name, key };
 }
