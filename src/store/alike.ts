@@ -1,4 +1,4 @@
-// Most large states are long lists of rows. msgpackr writes those member by member, five times slower than as columns.
+// Most large states are long lists of rows. msgpackr writes those member by member, several times slower than as columns.
 import { isNegativeZero } from '../state/ordinary.js';
 import { isPlainObject, type State } from '../state/state.js';
 import { Column, type PackedColumn } from './column.js';
@@ -48,10 +48,11 @@ export function listOfForm(form: Form): unknown[] {
 }
 
 function formOf(list: readonly unknown[], depth: number): Form | undefined {
-  if (list.every((member) => typeof member === 'number' && !isNegativeZero(member)))
-    return [packed(list as number[])];
-  if (list.every((member) => typeof member === 'string'))
-    return [packed(list.map((text) => text.length)), ...joined(list)];
+  const type = typeof list[0];
+  if (type === 'number' || type === 'string') {
+    const numbers = type === 'number' ? numbersIn(list) : lengthsIn(list);
+    return numbers && [numbers, ...(type === 'string' ? joined(list as string[]) : [])];
+  }
   const keys = depth <= MAX_DEPTH && isPlainObject(list[0]) ? Object.keys(list[0]) : [];
   const lists = keys.length > 0 && keys.length <= MAX_KEYS ? listsByKey(list, keys) : undefined;
   return lists && [keys, ...lists.map((members) => withAlike(members, depth + 1))];
@@ -59,13 +60,14 @@ function formOf(list: readonly unknown[], depth: number): Form | undefined {
 
 /** Undefined unless all are objects with those keys, in that order. */
 function listsByKey(objects: readonly unknown[], keys: readonly string[]): unknown[][] | undefined {
-  const lists = keys.map((): unknown[] => []);
-  for (const object of objects) {
+  const lists = keys.map(() => new Array<unknown>(objects.length));
+  for (let index = 0; index < objects.length; index++) {
+    const object = objects[index];
     if (!isPlainObject(object)) return undefined;
     let place = 0;
     for (const key in object as State) {
       if (key !== keys[place]) return undefined;
-      lists[place++]?.push(object[key]);
+      (lists[place++] as unknown[])[index] = object[key];
     }
     if (place < keys.length) return undefined;
   }
@@ -93,8 +95,28 @@ function textsOf(lengths: PackedColumn, groups: readonly string[]): string[] {
   });
 }
 
-function packed(numbers: readonly number[]): PackedColumn {
-  column.extend(numbers.length);
-  column.numbers.set(numbers);
+function numbersIn(list: readonly unknown[]): PackedColumn | undefined {
+  const numbers = room(list.length);
+  for (let index = 0; index < list.length; index++) {
+    const member = list[index];
+    if (typeof member !== 'number' || isNegativeZero(member)) return undefined;
+    numbers[index] = member;
+  }
   return column.take();
+}
+
+function lengthsIn(list: readonly unknown[]): PackedColumn | undefined {
+  const lengths = room(list.length);
+  for (let index = 0; index < list.length; index++) {
+    const member = list[index];
+    if (typeof member !== 'string') return undefined;
+    lengths[index] = member.length;
+  }
+  return column.take();
+}
+
+function room(count: number): Float64Array {
+  column.length = 0;
+  column.extend(count);
+  return column.numbers;
 }
