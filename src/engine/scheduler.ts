@@ -80,7 +80,6 @@ const SMALLEST_HANDFUL = 4;
 const [BETWEEN_STEPS, UNREAD] = [-Infinity, Infinity];
 // While one job follows from another, the clock is read once in so many.
 const STEPS_PER_LOOK = 4;
-
 const WIDE_BREAKS = 16;
 const CROWDED_BATCHES = 16;
 
@@ -133,11 +132,12 @@ export class Scheduler {
   /** How many results, and how many callbacks of a commit, come before the round goes on. */
   #resultsDue = 0;
   #savedDue = 0;
+  /** How many more of those make a handful, whether the last job was one of them, and whether it had a follow-up. */
   #handfulLeft = 0;
   #hasHanded = false;
+  #wasFollowedUp = false;
   /** Tells whether the slice has held the event loop long enough. One that breaks for a turn goes on after it. */
   #isSliceOver: (() => boolean) | undefined;
-  #wasFollowedUp = false;
   #current: Ongoing | undefined;
   #firstLane = 0;
   #jobSteps = 0;
@@ -145,7 +145,6 @@ export class Scheduler {
   #wasRoundEmpty = true;
   /** A slice has ended since a commit was last considered. */
   #isOverdue = false;
-
   #isAwake = false;
   #now = BETWEEN_STEPS;
 

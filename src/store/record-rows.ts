@@ -51,7 +51,7 @@ interface Listener {
   replaying(held: HeldRecord): void;
 }
 
-/** Runs' records. One is written whole when it first changes after a snapshot, and then as changes. */
+/** Runs' records. One is written whole when it first changes after a snapshot, and then as changes and strides. */
 export class RecordRows implements Keeper {
   readonly #log = new PieceLog();
   readonly #strides = new Strides();
@@ -96,7 +96,6 @@ export class RecordRows implements Keeper {
   /** With `isLast` the run will not move by itself. With `isWhole` its row keeps nothing of what it held. */
   put(held: HeldRecord, run: RunRecord, isLast: boolean, isWhole: boolean): void {
     const { isWritten } = held;
-
     const isOrdinary = run.recent instanceof OrdinaryLayer;
     if (isWritten && !isWhole && held.changesLeft-- > 0 && held.bytesLeft > 0) {
       this.#encodeStrides(held);

@@ -1,15 +1,18 @@
 import type { State } from '../state/state.js';
 import { EMPTY_STATE } from '../state/state.js';
 import {
+  CURRENT,
   FIELDS,
   FIRST_FIELD,
   FIRST_LIST,
+  PLACES,
   packFields,
   packRun,
   packState,
   type RunRow,
+  takeStride,
+  UPDATED_AT,
   unpackRun,
-  updateFields,
 } from './run-packing.js';
 import type { RunRecord } from './run-record.js';
 import { ENTRY_FIELDS } from './timeline.js';
@@ -28,9 +31,6 @@ type Tail = readonly unknown[] | 0;
 const LISTS = FIRST_FIELD - FIRST_LIST;
 const NO_FIELD = 1 << 20;
 const NO_STRIDES = -1;
-const UPDATED_AT = FIELDS.indexOf('updatedAt');
-const PLACES = FIELDS.indexOf('script.places');
-const CURRENT = FIELDS.indexOf('script.current');
 const NONE: readonly never[] = [];
 
 const draft: unknown[] = new Array(LISTS + 2 * FIELDS.length).fill(undefined);
@@ -76,7 +76,7 @@ export class Written {
     if (typeof timeline[length + 2] !== 'number' || !isCallName(timeline[length + 3])) return false;
     if (run.recent.values !== this.#values || run.visits !== this.#visits || run.lastWait !== this.#wait)
       return false;
-    if (!updateFields(this.#fields as unknown[], run, UPDATED_AT, PLACES, CURRENT)) return false;
+    if (!takeStride(this.#fields as unknown[], run)) return false;
     if (this.#stridesFrom === NO_STRIDES) this.#stridesFrom = length;
     this.#timelineLength = timeline.length;
     return true;

@@ -32,6 +32,11 @@ export const FIELDS: readonly string[] = `
   .trim()
   .split(/\s+/);
 
+/** The fields that change as a script goes from one call to the next. */
+export const UPDATED_AT = FIELDS.indexOf('updatedAt');
+export const PLACES = FIELDS.indexOf('script.places');
+export const CURRENT = FIELDS.indexOf('script.current');
+
 const MEMBERS = FIELDS.map((path) => path.slice(0, Math.max(0, path.indexOf('.'))));
 const NAMES = FIELDS.map((path) => path.slice(path.indexOf('.') + 1));
 
@@ -75,21 +80,15 @@ export function packFields(run: RunRecord): unknown[] {
   return draft.slice(0, length);
 }
 
-/** Brings what `packFields` gave up to date, if the run has the same fields and only those with these numbers differ. */
-export function updateFields(
-  fields: unknown[],
-  run: RunRecord,
-  first: number,
-  second: number,
-  third: number,
-): boolean {
+/** Brings what `packFields` gave up to date, if the run has the same fields and only those of a stride differ. */
+export function takeStride(fields: unknown[], run: RunRecord): boolean {
   draftFields(run);
   if (length !== fields.length) return false;
   for (let place = 0; place < length; place += 2) {
     const number = draft[place] as number;
     if (number !== (fields[place] as number)) return false;
-    if (number !== first && number !== second && number !== third && draft[place + 1] !== fields[place + 1])
-      return false;
+    const mayDiffer = number === UPDATED_AT || number === PLACES || number === CURRENT;
+    if (!mayDiffer && draft[place + 1] !== fields[place + 1]) return false;
   }
   for (let place = 1; place < length; place += 2)
     if (fields[place] !== draft[place]) fields[place] = draft[place];

@@ -38,7 +38,6 @@ const TYPE_INDEXES = new Map<EntryType, number>(RUN_EVENT_TYPES.map((type, index
 
 export const ENTRY_FIELDS = 4;
 const [STEP, DETAILS] = [2, 3];
-
 const KEPT_ENTRIES = 1000;
 const PAGE_ENTRIES = 20;
 const KEPT_PAGES = KEPT_ENTRIES / PAGE_ENTRIES;

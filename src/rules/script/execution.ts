@@ -202,6 +202,7 @@ export class Execution {
     return signal;
   }
 
+  /** Shared, since a getter of its own would make each `run` a hash table. */
   static readonly #SIGNAL = {
     enumerable: true,
     get(this: { [EXECUTION]: Execution }): AbortSignal {
@@ -210,26 +211,25 @@ export class Execution {
   };
 
   #runObject(): object {
-    const method =
+    const caller =
       (method: CallMethod) =>
       (name: unknown, ...args: unknown[]): Promise<unknown> =>
         this.#call(method, name, args);
     const run = {
       id: this.host.id,
-      step: method('step'),
-      delay: method('delay'),
-      startWorkflow: method('startWorkflow'),
-      startWorkflows: method('startWorkflows'),
-      runWorkflow: method('runWorkflow'),
-      waitForWorkflow: method('waitForWorkflow'),
-      waitForWorkflows: method('waitForWorkflows'),
-      waitForSignal: method('waitForSignal'),
-      waitForApproval: method('waitForApproval'),
-      waitForInput: method('waitForInput'),
-      waitForDecision: method('waitForDecision'),
+      step: caller('step'),
+      delay: caller('delay'),
+      startWorkflow: caller('startWorkflow'),
+      startWorkflows: caller('startWorkflows'),
+      runWorkflow: caller('runWorkflow'),
+      waitForWorkflow: caller('waitForWorkflow'),
+      waitForWorkflows: caller('waitForWorkflows'),
+      waitForSignal: caller('waitForSignal'),
+      waitForApproval: caller('waitForApproval'),
+      waitForInput: caller('waitForInput'),
+      waitForDecision: caller('waitForDecision'),
       patched: (name: unknown): Promise<unknown> => this.#patched(name),
     } satisfies Record<CallMethod | 'id' | 'patched', unknown>;
-    // With a getter of its own, each would be a hash table.
     Object.defineProperty(run, EXECUTION, { value: this });
     return Object.defineProperty(run, 'signal', Execution.#SIGNAL);
   }
