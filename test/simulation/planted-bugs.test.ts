@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
+import { outcomesIn, packOutcomes, type StoredOutcome } from '../../src/store/outcome-list.js';
 import { readRun } from '../../src/store/run-changes.js';
 import { packRun } from '../../src/store/run-packing.js';
 import type { RunRecord } from '../../src/store/run-record.js';
@@ -105,6 +106,12 @@ const misreadingParts = (name: string, change: (value) => object): Sabotage => (
     },
   }),
 });
+
+const misreadingOutcomes = (change: (outcome: StoredOutcome, places: number[]) => StoredOutcome): Sabotage =>
+  misreadingParts('calls', (page) => {
+    const places = outcomesIn(page).map(({ place }) => place);
+    return packOutcomes(outcomesIn(page).map((outcome) => change(outcome, places)));
+  });
 
 /** The engine reads a run's first two rows of that name in the other order. */
 const swapping = (name: string, first = 0): Sabotage => ({
@@ -260,13 +267,17 @@ test.each([
   ],
   [
     'a replay that misses a saved call',
-    misreadingParts('calls', (page) => page.map((outcome) => outcome?.with(7, undefined))),
+    misreadingOutcomes((outcome) => ({ ...outcome, particulars: [undefined] })),
     /a saved call ran again/,
     SCRIPTS,
   ],
   [
     'a replay in another order',
-    misreadingParts('calls', (page) => (page[1] && page[2] ? page.with(1, page[2]).with(2, page[1]) : page)),
+    misreadingOutcomes((outcome, places) =>
+      places.includes(1) && places.includes(2)
+        ? { ...outcome, place: { 1: 2, 2: 1 }[outcome.place] ?? outcome.place }
+        : outcome,
+    ),
     /did not see what its calls saved/,
     SCRIPTS,
   ],
