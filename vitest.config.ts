@@ -23,7 +23,7 @@ export default defineConfig({
     // Those need a server, or heavy tools: `npm run test:restate` and `npm run test:projects`.
     exclude: [...configDefaults.exclude, 'test/restate/**', 'test/projects/**'],
     // Generous, because no test measures time: a timeout only ends one that hangs.
-    testTimeout: 120_000,
+    testTimeout: 300_000,
     hookTimeout: 300_000,
   },
 });

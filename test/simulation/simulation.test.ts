@@ -63,7 +63,7 @@ test('every invariant holds through crashes at some commits of many scenarios', 
   }
   expect(lacking()).toEqual([]);
   expect(counts['crash points soon after another']).toBeGreaterThan(200);
-}, 300_000);
+});
 
 const MUST_HAPPEN_IN_SAGAS = [
   ...['step', 'forEach', 'parallel', "script's step"].map((kind) => `a ${kind} was undone, though cut short`),
