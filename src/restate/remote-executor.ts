@@ -5,7 +5,6 @@ import { type Executor, report, sourcesOf, wantedBy } from '../engine/tasks/exec
 import type { Attempt, TaskSource } from '../engine/tasks/task.js';
 import type { Late } from '../rules/attempts.js';
 import type { Task } from '../rules/handlers.js';
-import { wrapped } from '../rules/handlers.js';
 import type { HandlerIdentity } from '../rules/identity.js';
 import type { Effects, Ledger, TaskEntry } from './ledger.js';
 import type { TaskEnding } from './protocol.js';
@@ -70,11 +69,7 @@ export class RemoteExecutor implements Executor {
     const { run, source, task } = attempt;
     const { resident } = run;
     const { made } = task as Partial<CallTask>;
-    return {
-      ...wrapped(source.codeOf(task), (invoke) => invoke()),
-      nested: () => made?.nested,
-      abortScript: () => resident?.stop(),
-    };
+    return { ...source.codeOf(task), nested: () => made?.nested, abortScript: () => resident?.stop() };
   }
 
   offer(run: Run): void {

@@ -105,13 +105,3 @@ function branchCode(step: ParallelStep, name: string, view: View, limits: ValueL
 function cleanupCode(handler: Handler, view: View): HandlerCode<void> {
   return { invoke: (context) => handler(view(), context), admit() {} };
 }
-
-export function wrapped<Value>(
-  code: HandlerCode<Value>,
-  around: (invoke: () => unknown) => unknown,
-): HandlerCode<Value> {
-  return {
-    invoke: (context) => around(() => code.invoke(context)),
-    admit: (returned) => code.admit(returned),
-  };
-}

@@ -1,4 +1,3 @@
-import { Buffer } from 'node:buffer';
 import { types } from 'node:util';
 import { quote } from '../contract/text.js';
 import { BUILT_IN_CODECS, type Codecs, UNIVERSAL_CODECS } from './codecs.js';
@@ -43,7 +42,6 @@ const LARGE_BYTES = 4096;
 /** A wait puts a result's keys this many containers down. */
 const SHALLOW = 3;
 const SHORT_TEXT = 24;
-const LONG_TEXT = 256;
 const ALLOWED =
   'State holds JSON values, undefined, Date, bigint, Map, Set, URL, ArrayBuffer and typed arrays.';
 export const CODEC_ADVICE = 'For a class, add to the option "codecs".';
@@ -274,14 +272,9 @@ export function isKnownOrdinary(value: object): boolean {
   return measured.get(value)?.isOrdinary === true;
 }
 
-const scratch = Buffer.allocUnsafeSlow(2 ** 16);
-
-/** A call into Node costs more than a look at a few characters, and it encodes a long text faster than it measures one. */
+/** A call into Node costs more than a look at a few characters. */
 function byteLengthOf(text: string): number {
-  if (text.length > SHORT_TEXT)
-    return text.length > LONG_TEXT && 3 * text.length < scratch.length
-      ? scratch.write(text)
-      : Buffer.byteLength(text);
+  if (text.length > SHORT_TEXT) return Buffer.byteLength(text);
   for (let index = 0; index < text.length; index++)
     if (text.charCodeAt(index) > 0x7f) return Buffer.byteLength(text);
   return text.length;

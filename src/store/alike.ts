@@ -48,10 +48,9 @@ export function listOfForm(form: Form): unknown[] {
 }
 
 function formOf(list: readonly unknown[], depth: number): Form | undefined {
-  const type = typeof list[0];
-  if (type === 'number' || type === 'string') {
-    const numbers = type === 'number' ? numbersIn(list) : lengthsIn(list);
-    return numbers && [numbers, ...(type === 'string' ? joined(list as string[]) : [])];
+  if (typeof list[0] === 'number' || typeof list[0] === 'string') {
+    const numbers = columnOf(list);
+    return numbers && [numbers, ...(typeof list[0] === 'string' ? joined(list as string[]) : [])];
   }
   const keys = depth <= MAX_DEPTH && isPlainObject(list[0]) ? Object.keys(list[0]) : [];
   const lists = keys.length > 0 && keys.length <= MAX_KEYS ? listsByKey(list, keys) : undefined;
@@ -95,28 +94,17 @@ function textsOf(lengths: PackedColumn, groups: readonly string[]): string[] {
   });
 }
 
-function numbersIn(list: readonly unknown[]): PackedColumn | undefined {
-  const numbers = room(list.length);
-  for (let index = 0; index < list.length; index++) {
-    const member = list[index];
-    if (typeof member !== 'number' || isNegativeZero(member)) return undefined;
-    numbers[index] = member;
-  }
-  return column.take();
-}
-
-function lengthsIn(list: readonly unknown[]): PackedColumn | undefined {
-  const lengths = room(list.length);
-  for (let index = 0; index < list.length; index++) {
-    const member = list[index];
-    if (typeof member !== 'string') return undefined;
-    lengths[index] = member.length;
-  }
-  return column.take();
-}
-
-function room(count: number): Float64Array {
+/** Of the numbers, or of the texts' lengths. Undefined unless all are of the first one's type. */
+function columnOf(list: readonly unknown[]): PackedColumn | undefined {
+  const areTexts = typeof list[0] === 'string';
   column.length = 0;
-  column.extend(count);
-  return column.numbers;
+  column.extend(list.length);
+  const { numbers } = column;
+  for (let index = 0; index < list.length; index++) {
+    const member = list[index];
+    const number = areTexts ? typeof member === 'string' && member.length : member;
+    if (typeof number !== 'number' || isNegativeZero(number)) return undefined;
+    numbers[index] = number;
+  }
+  return column.take();
 }

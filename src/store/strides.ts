@@ -5,7 +5,7 @@ import { ENTRY_FIELDS } from './timeline.js';
 
 const NUMBERS = 8;
 
-/** The strides of one commit, as a column of numbers and one text. That costs a tenth of what their pieces would. */
+/** The strides of one commit, as a column of numbers and one text.  */
 export class Strides {
   readonly #column = new Column();
   #texts: string[] = [];

@@ -22,7 +22,7 @@ import { STRAGGLER_PATIENCE_MS, settled } from '../runs/stragglers.js';
 import { codeIsGone, pathKey, type UndoSurvey, workKey } from '../runs/undo-stack.js';
 import { type CleanUp, CleanUpTask } from './clean-up.js';
 import type { ScriptParts } from './script/parts.js';
-import { CallHandler } from './script/step-calls.js';
+import { codeOfCall } from './script/step-calls.js';
 import { type FoundCall, UndoSearch } from './script/undoing.js';
 
 type Entry = Undo & { readonly index: number };
@@ -120,7 +120,7 @@ export class Undoing {
       isProbe: true,
       branch: fate.piece?.branch,
       role: entry.call ? callRole(entry.call.slot ?? callKey(entry.call)) : fate.piece?.index,
-      code: request && new CallHandler((found as FoundCall).call, this.visit.program.limits),
+      code: request && codeOfCall((found as FoundCall).call, this.visit.program),
       succeeded: (value) => this.#replace(entry, settled(this.#run.record, entry, { value }).fate),
       gaveUp: (error, setback) => this.#probeFailed(entry, error, setback),
     }).start(found instanceof StepFailure ? found : isThere ? undefined : codeIsGone());
@@ -244,7 +244,7 @@ export class Undoing {
       ...this.#handlerOf(entry, { call, ending: undefined }),
       call: name,
       role: callRole(slotOf(call)),
-      code: new CallHandler(call, this.visit.program.limits),
+      code: codeOfCall(call, this.visit.program),
       succeeded: (returned) => {
         const { output: value, sizeBytes } = returned as Output;
         search.madeDetour({ value, sizeBytes });

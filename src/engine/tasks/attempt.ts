@@ -1,7 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { ThrownError } from '../../contract/errors.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
-import { wrapped } from '../../rules/handlers.js';
 import { type AttemptResult, type Clock, Invocation } from '../../rules/invocation.js';
 import { describeThrown } from '../../rules/thrown.js';
 import type { Run } from '../runs/run.js';
@@ -86,4 +85,14 @@ function isDueToClose({ name, code, cause }: ThrownError): boolean {
   return (
     (name === 'WaitstateError' && code === 'engine_closed') || (cause !== undefined && isDueToClose(cause))
   );
+}
+
+function wrapped<Value>(
+  code: HandlerCode<Value>,
+  around: (invoke: () => unknown) => unknown,
+): HandlerCode<Value> {
+  return {
+    invoke: (context) => around(() => code.invoke(context)),
+    admit: (returned) => code.admit(returned),
+  };
 }

@@ -21,7 +21,6 @@ import type { Withdrawals } from './withdrawals.js';
 // After so many new outcomes, calls to the run and other work get a turn.
 const OUTCOMES_PER_TURN = 64;
 const STEPS_AT_ONCE = 32;
-const NONE: readonly never[] = [];
 const DUE = { isDue: true };
 
 /** A script in memory. It begins the calls that its execution makes, and gives it their outcomes. */
@@ -45,8 +44,8 @@ export class LiveScript implements Resident, StepCallOwner {
   >();
   /** Those of them that have a `signal`, and the gates that nobody has been told of. */
   readonly #abortable = new LeanMap<Call, Call>();
-  #newGates: readonly OpenCall[] = NONE;
-  #onRest: readonly (() => void)[] = NONE;
+  readonly #newGates: OpenCall[] = [];
+  readonly #onRest: (() => void)[] = [];
   readonly #mark: string;
   #isDriven = false;
   #hasParked = false;
@@ -106,7 +105,7 @@ export class LiveScript implements Resident, StepCallOwner {
 
   /** Calls back once it has next done all that it can, or has left memory. */
   whenAtRest(callback: () => void): void {
-    this.#onRest = pushed(this.#onRest, callback);
+    this.#onRest.push(callback);
   }
 
   /** Goes on until the script ends, or has nothing to do without a handler, a message or a timer. */
@@ -275,7 +274,7 @@ export class LiveScript implements Resident, StepCallOwner {
     else if (open) this.#beginWait(call, open);
     else if (yield* this.#waits.open(call, request, isBehind)) {
       const opened = ledger.open.get(call) as OpenCall;
-      if (opened.gate) this.#newGates = pushed(this.#newGates, opened);
+      if (opened.gate) this.#newGates.push(opened);
       this.#beginWait(call, opened);
     } else return 'later';
     return true;
@@ -375,17 +374,13 @@ export class LiveScript implements Resident, StepCallOwner {
   }
 
   #tellOfRest(): void {
-    const callbacks = this.#onRest;
-    this.#onRest = NONE;
-    for (const callback of callbacks) callback();
+    if (this.#onRest.length > 0) for (const callback of this.#onRest.splice(0)) callback();
   }
 
   #offer(): void {
     const { run, ledger } = this;
     const oldest = this.#steps.oldest;
-    const gates = this.#newGates;
-    this.#newGates = NONE;
-    for (const { name, gate, decision } of gates)
+    for (const { name, gate, decision } of this.#newGates.length > 0 ? this.#newGates.splice(0) : [])
       if (!decision) this.parts.events.record(run, 'waiting', { call: name, gateId: gate?.id });
     ledger.progress.current = oldest?.key;
     ledger.progress.isBehind = oldest !== undefined && this.replay.isBehind;
@@ -394,13 +389,6 @@ export class LiveScript implements Resident, StepCallOwner {
     this.parts.transitions.touch(run);
     ledger.setTimer();
   }
-}
-
-/** An empty list is shared. */
-function pushed<Member>(list: readonly Member[], member: Member): readonly Member[] {
-  if (list === NONE) return [member];
-  (list as Member[]).push(member);
-  return list;
 }
 
 function queueRefusal(registry: Registry, queue: string | undefined): StepFailure | undefined {

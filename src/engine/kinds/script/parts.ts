@@ -30,7 +30,6 @@ export interface ScriptParts extends StepParts, WaitParts {
 export class CallTask implements Task {
   readonly step: string;
   readonly pass: number;
-
   readonly attempt: number;
   readonly branch = undefined;
   readonly call: string;
@@ -39,7 +38,6 @@ export class CallTask implements Task {
   readonly isCompensable: boolean;
   readonly state = EMPTY_LAYER;
   firstStartedAt: number;
-
   /** An earlier start of this attempt was cut short. */
   wasInterrupted: boolean;
 
@@ -53,7 +51,6 @@ export class CallTask implements Task {
   ) {
     this.step = step as string;
     this.pass = made.lineage?.pass ?? context.pass;
-
     this.attempt = open?.step?.attempt ?? 1;
     this.call = made.name;
     this.timeoutMs = options.attemptTimeoutMs;

@@ -12,7 +12,6 @@ import type { Ending } from '../../../rules/script/calls.js';
 import type { Call } from '../../../rules/script/made-call.js';
 import { handlerCall } from '../../../rules/script/made-call.js';
 import { admitObject } from '../../../rules/values.js';
-import type { ValueLimits } from '../../../state/measure.js';
 import type { Deed } from '../../../store/undos.js';
 import type { Run } from '../../runs/run.js';
 import { sourcesOf } from '../../tasks/executor.js';
@@ -37,22 +36,18 @@ export interface StepCallOwner {
 }
 
 /** It is invoked in a context of its own, so nothing else sees what it enters there. */
-export class CallHandler implements HandlerCode<Output> {
-  constructor(
-    private readonly call: Call,
-    private readonly limits: ValueLimits,
-  ) {}
-
-  invoke(context: unknown): unknown {
-    const { handler } = this.call.request as StepRequest;
-    handlerCall.enterWith(this.call);
-    return handler(context);
-  }
-
-  admit(value: unknown): Output {
-    const { values, sizeBytes } = admitObject('its value', { value }, this.limits);
-    return { output: values.value, sizeBytes };
-  }
+export function codeOfCall(call: Call, { limits }: Program): HandlerCode<Output> {
+  const { handler } = call.request as StepRequest;
+  return {
+    invoke(context) {
+      handlerCall.enterWith(call);
+      return handler(context);
+    },
+    admit(value) {
+      const { values, sizeBytes } = admitObject('its value', { value }, limits);
+      return { output: values.value, sizeBytes };
+    },
+  };
 }
 
 function nameOf(queue = '', key: string | undefined = undefined): string {
@@ -159,7 +154,7 @@ class StepCalls implements TaskSource {
   }
 
   codeOf(task: Task): HandlerCode<unknown> {
-    return new CallHandler((task as CallTask).made, this.owner.program.limits);
+    return codeOfCall((task as CallTask).made, this.owner.program);
   }
 
   succeeded(task: Task, { output, sizeBytes }: Output): void {
