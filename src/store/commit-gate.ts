@@ -34,6 +34,17 @@ export class CommitGate {
     }
   }
 
+  /** False, with nothing done, if another commit is under way: to wait for that one could block this thread for long. */
+  passAlone(commit: () => void): boolean {
+    if (this.#commits > 0 || !this.#tryLock(ENTRY_BYTE, true, 2)) return false;
+    try {
+      commit();
+      return true;
+    } finally {
+      lockAddon().unlock(this.descriptor, ENTRY_BYTE, 2);
+    }
+  }
+
   async pass(commit: () => Promise<void>): Promise<void> {
     while (!this.#enter()) await sleep(RETRY_MS);
     this.#commits++;

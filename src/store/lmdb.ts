@@ -15,6 +15,10 @@ const UTF8_KEYS = {
   readKey: (source: Buffer, start: number, end: number): string => source.toString('utf8', start, end),
 };
 
+// To hand a commit to a thread and back adds a third to its time on a quick disk. So there a small one blocks instead.
+const BRIEF = { rows: 4, bytes: 4096, ms: 1.5 };
+const WEIGHT_OF_LAST_COMMIT = 1 / 4;
+
 const MDB_PAGE_NOTFOUND = -30_797;
 const MDB_CORRUPTED = -30_796;
 
@@ -48,6 +52,8 @@ function openRoot(directory: string, readOnly: boolean): RootDatabase<Uint8Array
 export class LmdbDatabase implements Database {
   #closing: Promise<void> | undefined;
   #wasSlow = false;
+  /** What small commits have lately taken. */
+  #smallCommitMs = BRIEF.ms;
 
   constructor(
     private readonly root: RootDatabase<Uint8Array, string>,
@@ -75,27 +81,39 @@ export class LmdbDatabase implements Database {
 
   async commit(writes: Writes, amidHandlers = false): Promise<void> {
     const startedAt = performance.now();
-    const isPoolInDoubt = amidHandlers || this.#wasSlow || isProbing();
-    const mustBlock = isPoolInDoubt && !(await hasFreeThread());
-    await this.locks.commit(() => this.#write(writes, mustBlock));
-    this.#wasSlow = performance.now() - startedAt > POOL_PATIENCE_MS;
-  }
-
-  async #write(writes: Writes, mustBlock: boolean): Promise<void> {
-    // Nothing in here may throw: a batch would commit the writes before it.
-    const write = (): void => {
-      for (const [key, value] of writes) {
-        if (value === undefined) this.root.remove(key);
-        else this.root.put(key, value);
-      }
-    };
+    const isSmall = isSmallCommit(writes);
+    const isBrief = isSmall && this.#smallCommitMs < BRIEF.ms;
     try {
-      await (mustBlock ? this.root.transactionSync(write) : this.root.batch(write));
+      if (!isBrief || !this.locks.commitAlone(() => this.#writeHere(writes))) {
+        const isPoolInDoubt = amidHandlers || this.#wasSlow || isProbing();
+        const mustBlock = isPoolInDoubt && !(await hasFreeThread());
+        await this.locks.commit(async () =>
+          mustBlock ? this.#writeHere(writes) : this.#writeInPool(writes),
+        );
+      }
     } catch (error) {
       // The real cause is a second promise, which would otherwise be an unhandled rejection.
       const { commitError } = error as { commitError?: Promise<never> };
       throw this.#explain((await commitError?.catch((cause: unknown) => cause)) ?? error);
     }
+    const durationMs = performance.now() - startedAt;
+    this.#wasSlow = durationMs > POOL_PATIENCE_MS;
+    if (isSmall) this.#smallCommitMs += (durationMs - this.#smallCommitMs) * WEIGHT_OF_LAST_COMMIT;
+  }
+
+  #writeHere(writes: Writes): void {
+    this.root.transactionSync(() => this.#put(writes));
+  }
+
+  async #writeInPool(writes: Writes): Promise<void> {
+    await this.root.batch(() => this.#put(writes));
+  }
+
+  // Nothing in here may throw: a batch would commit the writes before it.
+  #put(writes: Writes): void {
+    writes.forEach(
+      (value, key) => void (value === undefined ? this.root.remove(key) : this.root.put(key, value)),
+    );
   }
 
   async backup(directory: string): Promise<void> {
@@ -160,6 +178,13 @@ export class LmdbDatabase implements Database {
     const { env } = this.root as unknown as { env: { info(): { maxReaders: number } } };
     return tooManyReaders(env.info().maxReaders, error);
   }
+}
+
+function isSmallCommit(writes: Writes): boolean {
+  if (writes.size > BRIEF.rows) return false;
+  let bytes = 0;
+  for (const row of writes.values()) bytes += row?.length ?? 0;
+  return bytes <= BRIEF.bytes;
 }
 
 function tooManyReaders(limit: number, cause: unknown): WaitstateError {

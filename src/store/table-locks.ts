@@ -23,6 +23,8 @@ interface Reader {
 export interface TableLocks {
   open<Store extends Reader>(open: () => Store): Store;
   commit(commit: () => Promise<void>): Promise<void>;
+  /** For a commit that blocks. False, with nothing done, unless it is sure to wait for no other writer. */
+  commitAlone(commit: () => void): boolean;
   close(close: () => Promise<void>): Promise<void>;
 }
 
@@ -38,6 +40,7 @@ const openInThisThread = sharedByCopies('openStores', () => new Set<OpenStore>()
 const NO_LOCKS: TableLocks = {
   open: (open) => open(),
   commit: (commit) => commit(),
+  commitAlone: () => false,
   close: (close) => close(),
 };
 
@@ -93,6 +96,10 @@ class OpenFileLocks implements TableLocks {
     const committed = this.#gate.pass(commit).finally(() => this.#commits.delete(committed));
     this.#commits.add(committed);
     return committed;
+  }
+
+  commitAlone(commit: () => void): boolean {
+    return !this.#isClosing && this.#gate.passAlone(commit);
   }
 
   async close(close: () => Promise<void>): Promise<void> {
