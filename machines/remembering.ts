@@ -15,6 +15,10 @@ export interface Placed {
   readonly snapshot: Snapshot<unknown>;
 }
 
+/** Puts an actor that has the logic at another snapshot of it. */
+export const placing = (snapshot: Snapshot<unknown>): RunMachineEvent =>
+  ({ type: PLACED, snapshot }) as never;
+
 /** A transition that the machine has taken from a likeness. */
 interface Lesson {
   readonly from: RunContext;
@@ -26,6 +30,8 @@ interface State extends Omit<Position, 'context'> {
   snapshot: MachineSnapshot;
   readonly lessons: Map<number, Lesson>;
 }
+
+const PLACED: string = 'placed';
 
 const memories = new WeakMap<WorkflowMachine, Memory>();
 
@@ -71,6 +77,8 @@ class Memory {
   }
 
   readonly #transition: WorkflowMachine['transition'] = (snapshot, event, scope) => {
+    if (event.type === PLACED)
+      return this.logic.restoreSnapshot((event as unknown as Placed).snapshot, scope);
     const key = keyOf(snapshot.context, event);
     const state = key === undefined ? undefined : this.#stateOf(snapshot);
     if (key === undefined || state === undefined) return this.machine.transition(snapshot, event, scope);
@@ -172,13 +180,16 @@ function carried(context: RunContext, event: RunMachineEvent, lesson: Lesson): R
   const { from } = lesson;
   const to = lesson.to.context;
   const given = event.type === 'attempt.failed' ? event.retryAt : (event as { wakeAt?: number }).wakeAt;
-  const next = { ...context };
-  next.attempt = to.attempt;
-  next.wakeAt = to.wakeAt === WAKE ? context.wakeAt : to.wakeAt === GIVEN ? given : undefined;
-  next.tally = carriedTally(context.tally, event, lesson);
-  next.deadlineAt = to.deadlineAt === DEADLINE ? context.deadlineAt : undefined;
-  next.isPaused = to.isPaused;
-  next.undos = context.undos + to.undos - from.undos;
+  const next: RunContext = {
+    attempt: to.attempt,
+    wakeAt: to.wakeAt === WAKE ? context.wakeAt : to.wakeAt === GIVEN ? given : undefined,
+    tally: carriedTally(context.tally, event, lesson),
+    deadlineAt: to.deadlineAt === DEADLINE ? context.deadlineAt : undefined,
+    isPaused: to.isPaused,
+    pass: context.pass,
+    repeats: context.repeats,
+    undos: context.undos + to.undos - from.undos,
+  };
   // Most runs can share one between their steps.
   return areAlike(next, FRESH_CONTEXT) ? FRESH_CONTEXT : next;
 }

@@ -1,6 +1,6 @@
 import { type Actor, createActor } from 'xstate';
 import { type Position, snapshotAt } from '../../../machines/position.js';
-import { placed } from '../../../machines/remembering.js';
+import { placed, placing } from '../../../machines/remembering.js';
 import { createSupervisorMachine, type Outcome, type Subscriptions } from '../../../machines/supervisor.js';
 import type { WorkflowMachine } from '../../../machines/workflow.js';
 import type { Program } from '../../rules/registry.js';
@@ -9,6 +9,8 @@ import type { Taps } from './taps.js';
 
 /** The supervisor's actor, and below it the actors of the runs in memory. */
 export class Supervisor {
+  /** By logic, an actor that its run has given up. */
+  readonly #spares = new WeakMap<object, { actor: Actor<WorkflowMachine> | undefined }>();
   readonly actor: Actor<ReturnType<typeof createSupervisorMachine>>;
 
   constructor(
@@ -37,6 +39,15 @@ export class Supervisor {
     // An observer is shown each transition being taken, which a remembered one is not.
     if (this.taps.all.length > 0) return this.start(run, machine, run.record);
     const { logic, snapshot } = placed(machine, run.record);
+    const spare = this.#spares.get(logic) ?? { actor: undefined };
+    if (spare.actor) {
+      run.actor = spare.actor;
+      spare.actor = undefined;
+      run.actor.id = run.record.id;
+      run.actor.send(placing(snapshot));
+      return run.actor;
+    }
+    this.#spares.set(logic, spare);
     // Not spawnChild, which copies the map of all children each time.
     run.actor = createActor(logic, { parent: this.actor, id: run.record.id, snapshot });
     return run.actor.start();
@@ -54,9 +65,12 @@ export class Supervisor {
   }
 
   release(run: Run): void {
-    // It has no timers and no children, so only an observer could tell whether it was stopped.
-    if (this.taps.all.length > 0 && run.actor?.getSnapshot().status === 'active')
-      this.actor.send({ type: 'release', run: run.actor });
+    const { actor } = run;
     run.actor = undefined;
+    if (actor?.getSnapshot().status !== 'active') return;
+    const spare = this.#spares.get(actor.logic);
+    // It has no timers and no children, so only an observer could tell whether it was stopped.
+    if (this.taps.all.length > 0) this.actor.send({ type: 'release', run: actor });
+    else if (spare) spare.actor = actor;
   }
 }
