@@ -21,7 +21,8 @@ export function hasRoom(
   return (
     runs < BUDGET.batchesOfRuns * batch &&
     rows < BUDGET.batchesOfRows * batch &&
-    rowBytes < BUDGET.bytesPerRun * batch &&
+    // Past that, the disk would be idle for longer while the commit is put together.
+    rowBytes < BUDGET.bytesPerRun * batchSize * Math.min(factor, 4) &&
     stateBytes <= BUDGET.shareOfWorkingSet * workingSetBytes * Math.min(factor, 2)
   );
 }
