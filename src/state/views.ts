@@ -88,6 +88,7 @@ function countDown(value: unknown, budget: number): number {
   if (typeof value === 'string') return budget - 1 - (value.length >> 8);
   if (!isObject(value)) return budget - 1;
   if (value instanceof Uint8Array) return budget - 1 - (value.byteLength >> 6);
+  if (Array.isArray(value) && value.length >= budget) return -1;
   let left = budget - 1;
   for (const member of Symbol.iterator in value ? (value as Iterable<unknown>) : Object.values(value)) {
     left = countDown(member, left);

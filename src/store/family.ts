@@ -13,11 +13,11 @@ export interface Layout<Value> {
   readonly name: string;
   prefixOf(owner: string): string;
   /** Its owners are runs, so one that no snapshot has held has no such row on disk. */
-  readonly belongsToRuns?: boolean;
+  readonly belongsToRuns?: boolean | undefined;
   /** For rows that follow from runs' records, and so need no place in the journal. It brings them up to date. */
   readonly derive?: (() => void) | undefined;
   /** Its first rows are asked for again and again. It has one owner. */
-  readonly isQueue?: boolean;
+  readonly isQueue?: boolean | undefined;
   /**
    * Its values are mostly read, changed again or deleted before they are written. So they are kept as they are given,
    * and whoever changes one has to put it again. Any other value is encoded once, as it is put.
@@ -55,15 +55,18 @@ type Held = unknown;
 export class Family<Value> implements RowKind {
   readonly #unowned = new ChangedRows<Held>();
   #pending: Change<Held>[] = [];
+  private readonly layout: Layout<Value>;
   readonly #holdsValues: boolean;
   readonly #readAhead: ReadAhead<Value> | undefined;
 
   constructor(
     private readonly common: Common,
-    private readonly layout: Layout<Value>,
+    { name, prefixOf, belongsToRuns, derive, isQueue, isFleeting, pack, unpack }: Layout<Value>,
   ) {
-    this.#holdsValues = layout.isFleeting === true || layout.derive !== undefined;
-    this.#readAhead = layout.isQueue ? new ReadAhead(this.#diskOf('')) : undefined;
+    // One shape for all.
+    this.layout = { name, prefixOf, belongsToRuns, derive, isQueue, isFleeting, pack, unpack };
+    this.#holdsValues = isFleeting === true || derive !== undefined;
+    this.#readAhead = isQueue ? new ReadAhead(this.#diskOf('')) : undefined;
   }
 
   /** Undefined unless it is in memory. */

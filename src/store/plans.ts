@@ -30,6 +30,11 @@ export class Plans {
     return Array.from(this.#plans.all(), ({ value }) => value);
   }
 
+  /** In order. */
+  names(): Set<string> {
+    return new Set(Array.from(this.#plans.keys(), (key) => key.slice(0, key.lastIndexOf('\0'))));
+  }
+
   /** The highest version. */
   latest(workflow: string): Plan | undefined {
     return this.#plans.page({ ...under(prefixOf(workflow)), reverse: true }, 1)[0]?.value;

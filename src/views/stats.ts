@@ -13,7 +13,7 @@ export function statsOf(
 ): StoreStats {
   const { census, plans } = store;
   const runs = noRuns();
-  const byName = new Map(plans.all().map(({ name }) => [name, noRuns()]));
+  const byName = new Map(Array.from(plans.names(), (name) => [name, noRuns()]));
   const add = (workflow: string, status: RunStatus, count: number): void => {
     const own = byName.get(workflow) ?? noRuns();
     byName.set(workflow, own);
@@ -44,6 +44,6 @@ function queuesOf({ ready }: Store, { now, hasOwner }: Circumstances): StoreStat
   );
 }
 
-function noRuns(): RunCounts {
-  return Object.fromEntries(RUN_STATUSES.map((status) => [status, 0])) as RunCounts;
-}
+const NO_RUNS = Object.fromEntries(RUN_STATUSES.map((status) => [status, 0])) as RunCounts;
+
+const noRuns = (): RunCounts => ({ ...NO_RUNS });

@@ -55,7 +55,7 @@ export class Queue {
   #servedAt = 0;
   #unkeyedServedAt = 0;
   #streak = 0;
-  /** It is asked for far more often than it changes. */
+  /** Of a key. It is asked for far more often than it changes. */
   #lastHead: { readonly rank: string; readonly run: ReadyRun } | undefined;
   #cancelHoldAlarm: (() => void) | undefined;
 
@@ -104,16 +104,16 @@ export class Queue {
     const { first } = this.#front;
     const isUnkeyed =
       first !== undefined &&
-      (!keyed || rankBehind(first, this.#unkeyedServedAt + 1) <= keyed.turn) &&
-      fits(this.#runAt(UNNAMED, first), UNNAMED);
-    const next = isUnkeyed ? { key: UNNAMED, rank: first } : keyed;
+      (!keyed || rankBehind(first.rank, this.#unkeyedServedAt + 1) <= keyed.turn) &&
+      fits(first.run, UNNAMED);
+    const next = isUnkeyed ? { key: UNNAMED, rank: first.rank } : keyed;
     if (next === undefined) return undefined;
     const { key, rank } = next;
     return {
       queue: this,
       key,
       place: rank,
-      run: this.#runAt(key, rank),
+      run: isUnkeyed ? first.run : this.#runAt(key, rank),
       rank: this.#streak < BACKLOG_STREAK ? rank : `${rankBehind(rank, this.#servedAt)}~`,
     };
   }
@@ -136,7 +136,7 @@ export class Queue {
     store.ready.tasks.add(`${this.#prefix}${key}/${rank}`, run);
     store.ready.arrivals.add(this.#prefix + sortable(arrival), since);
     if (key !== UNNAMED) this.keys.listed(key, rank);
-    else this.#front.listed(rank);
+    else this.#front.listed(rank, run);
     this.count(count);
   }
 
