@@ -210,7 +210,7 @@ export class Shards implements Database {
     if (table === 'receipt') return `receipt-${bucketOf(rest)}`;
     if (table === 'watchers' || table === 'watching') return `${table}-${owner}`;
     const isOwn = table === 'run' && owner === this.id;
-    return !isOwn && ['run', 'part', 'dependent', 'dependents', 'inherited', 'heirs'].includes(table)
+    return !isOwn && ['run', 'part', 'dependent', 'dependents', 'crowd', 'inherited', 'heirs'].includes(table)
       ? peerShard(owner)
       : MAIN;
   }

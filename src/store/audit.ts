@@ -57,7 +57,7 @@ export function* auditStore(stored: Database): Generator<string, void> {
     for (const audit of audits)
       for (const problem of audit.add(run)) yield `Run ${quote(run.id)} ${problem}.`;
   for (const audit of audits) yield* audit.end();
-  yield* auditValues(database);
+  yield* auditValues(database, store);
   yield* auditPlans(store);
   yield* sweeps.problems(database);
   yield* auditBatches(database, store);

@@ -49,12 +49,11 @@ export function isWaitingFor(store: Store, run: RunRecord, dependency: string): 
   if (run.openWait === undefined && !run.script?.awaitedRuns) return false;
   const { waits } = store;
   const last = waits.dependents.lastWaitOf(dependency, run);
-  if (last !== undefined && last === run.openWait) return true;
-  if (last === undefined && !waits.dependents.has(dependency, run)) return false;
+  if (last === undefined || last === run.openWait) return last !== undefined;
   const open = openWaitsOf(store, run);
   if (open.numbers.has(last as number)) return true;
-  // A later wait may have listed it too, and its link may be damaged.
-  if (last !== undefined && open.first >= (last ?? -1)) return false;
+  // A later wait may have listed it too.
+  if (open.first >= (last ?? -1)) return false;
   open.listed ??= new Set([...open.numbers].flatMap((one) => linkedDependencies(waits.require(run, one))));
   return open.listed.has(dependency);
 }

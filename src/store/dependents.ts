@@ -1,13 +1,16 @@
 import { decodeRow, encodeRow } from './codec.js';
+import type { Family } from './family.js';
+import { sortable } from './keys.js';
 import { readValue, writePiece } from './messagepack.js';
 import type { Owner } from './owners.js';
 import { PieceLog, piecesIn } from './piece-log.js';
-import { Relation, type Relative } from './relation.js';
+import type { Relative } from './relation.js';
 import type { Keeper, Rows } from './rows.js';
 
-/** Stands in place of the list of a run that has many dependents. Each of them has a row. */
+/** Stands in place of the list of a run that has many dependents. That _crowd_ is in pages, by their sequence numbers. */
 export const MANY = 'many';
 const MAX_LISTED = 16;
+const PAGE_SEQUENCES = 32;
 export const LINK_FIELDS = 3;
 
 /** For each dependent, oldest first: its id, its sequence number, and the number of its last wait for the run. */
@@ -24,12 +27,20 @@ interface LinkEntry {
 
 const keyOf = (id: string): string => `dependents/${id}`;
 
+const crowdPrefix = (id: string): string => `crowd/${id}\0`;
+const pageAt = (sequence: number): number => Math.floor(sequence / PAGE_SEQUENCES);
+
+export const crowdPageKey = (id: string, sequence: number): string =>
+  crowdPrefix(id) + sortable(pageAt(sequence));
+
 const REMOVED = -1;
 export const NO_LINKS: LinkList = [];
 
 /** From an id to the runs that wait or waited for it. Most have a few, which share one row. */
 export class Dependents implements Keeper {
-  readonly #crowds: Relation<number>;
+  readonly #crowds: Family<LinkList>;
+  /** A crowd is mostly gone through in order. */
+  #last: { readonly id: string; readonly page: number; readonly list: LinkList } | undefined;
   readonly #watchers = new Set<(id: string) => void>();
   readonly #log = new PieceLog();
   /** The last entry for the journal, which may yet gain ids. */
@@ -37,7 +48,7 @@ export class Dependents implements Keeper {
 
   constructor(private readonly rows: Rows) {
     // The journal has links, from which these rows follow.
-    this.#crowds = new Relation(rows, 'dependent', () => {});
+    this.#crowds = rows.family({ name: 'crowd', prefixOf: crowdPrefix, derive() {} });
     rows.journal('links', this);
   }
 
@@ -51,9 +62,10 @@ export class Dependents implements Keeper {
   }
 
   /** Gives the list as it is then. */
-  add(id: string, dependent: Relative, number: number): ListedDependents {
+  add(id: string, dependent: Relative, number: number | null): ListedDependents {
     if (this.#watchers.size > 0) for (const watcher of this.#watchers) watcher(id);
-    this.#note(id, dependent, number);
+    // Only an upgrade gives null, and it writes no journal.
+    this.#note(id, dependent, number ?? 0);
     const list = this.listOf(id);
     if (list !== MANY && (list.length < MAX_LISTED * LINK_FIELDS || placeIn(list, dependent) >= 0)) {
       const longer = withLink(list, dependent, number);
@@ -61,44 +73,41 @@ export class Dependents implements Keeper {
       return longer;
     }
     if (list !== MANY) {
-      for (const link of linksIn(list)) this.#crowds.add(id, link, link.number as number);
+      for (const link of linksIn(list)) this.#addToCrowd(id, link, link.number);
       this.#put(id, MANY);
     }
-    this.#crowds.add(id, dependent, number);
+    this.#addToCrowd(id, dependent, number);
     return MANY;
   }
 
   remove(id: string, dependent: Relative): void {
     this.#note(id, dependent, REMOVED);
-    const list = this.listOf(id);
-    if (list === MANY) {
-      this.#crowds.remove(id, dependent);
-      if (this.#crowds.oldest(id, 1).length === 0) this.#put(id, NO_LINKS);
-      return;
-    }
+    const list = this.#listAround(id, dependent.sequence);
     const place = placeIn(list, dependent);
     if (place < 0) return;
-    this.#put(id, list.toSpliced(place, LINK_FIELDS));
+    const shorter = list.toSpliced(place, LINK_FIELDS);
+    const isCrowd = this.listOf(id) === MANY;
+    if (isCrowd) this.#putPage(id, dependent.sequence, shorter);
+    if (!isCrowd || (shorter.length === 0 && this.#crowds.page(id, {}, 1).length === 0))
+      this.#put(id, shorter);
   }
 
   has(id: string, dependent: Relative): boolean {
-    const list = this.listOf(id);
-    return list === MANY ? this.#crowds.has(id, dependent) : placeIn(list, dependent) >= 0;
+    return this.lastWaitOf(id, dependent) !== undefined;
   }
 
-  /** Undefined if there is no such link, or if its row is bad. Null if an upgrade found that the wait had ended. */
+  /** Undefined if there is no such link. Null if an upgrade found that the wait had ended. */
   lastWaitOf(id: string, dependent: Relative): number | null | undefined {
-    const list = this.listOf(id);
-    if (list === MANY) return this.#crowds.valueAt(id, dependent);
+    const list = this.#listAround(id, dependent.sequence);
     const place = placeIn(list, dependent);
-    return place < 0 ? undefined : (list[place + 2] as number);
+    return place < 0 ? undefined : (list[place + 2] as number | null);
   }
 
   /** Oldest first, each whose link stands at the moment it is yielded. */
   *of(id: string): Generator<Relative, void> {
     for (let after = 0; ; ) {
-      const list = this.listOf(id);
-      if (list === MANY) return yield* this.#crowds.of(id, after);
+      let list = this.#listAround(id, after);
+      if (placeAfter(list, after) === list.length) list = this.#pageAfter(id, after);
       const place = placeAfter(list, after);
       if (place === list.length) return;
       after = list[place + 1] as number;
@@ -108,11 +117,12 @@ export class Dependents implements Keeper {
 
   /** Of those that were created before that number. */
   newest(id: string, before: number, limit: number): Relative[] {
+    const links: Relative[] = [];
     const list = this.listOf(id);
-    if (list === MANY) return this.#crowds.newest(id, before, limit);
-    return linksIn(list.slice(0, placeAfter(list, before - 1)))
-      .reverse()
-      .slice(0, limit);
+    const range = { before: sortable(pageAt(before) + 1), reverse: true };
+    for (const { value } of list === MANY ? this.#crowds.all(id, range) : [{ value: list }])
+      if (links.push(...linksIn(value.slice(0, placeAfter(value, before - 1))).reverse()) >= limit) break;
+    return links.slice(0, limit);
   }
 
   /** Tells of each id that gains a link, until the function that it gives is called. */
@@ -147,6 +157,39 @@ export class Dependents implements Keeper {
     this.#log.clear();
   }
 
+  /** The run's list, or the page of its crowd in which that sequence number belongs. */
+  #listAround(id: string, sequence: number): LinkList {
+    const list = this.listOf(id);
+    return list === MANY ? this.#pageAround(id, sequence) : list;
+  }
+
+  #pageAround(id: string, sequence: number): LinkList {
+    const page = pageAt(sequence);
+    if (this.#last?.page !== page || this.#last.id !== id)
+      this.#last = { id, page, list: this.#crowds.get(id, sortable(page)) ?? NO_LINKS };
+    return this.#last.list;
+  }
+
+  #pageAfter(id: string, sequence: number): LinkList {
+    if (this.listOf(id) !== MANY) return NO_LINKS;
+    const [next] = this.#crowds.page(id, { after: sortable(pageAt(sequence)) }, 1);
+    if (next === undefined) return NO_LINKS;
+    this.#last = { id, page: Number.parseInt(next.key, 16), list: next.value };
+    return this.#last.list;
+  }
+
+  #addToCrowd(id: string, dependent: Relative, number: number | null): void {
+    const { sequence } = dependent;
+    this.#putPage(id, sequence, withLink(this.#pageAround(id, sequence), dependent, number));
+  }
+
+  #putPage(id: string, sequence: number, list: LinkList): void {
+    const page = pageAt(sequence);
+    this.#last = { id, page, list };
+    if (list.length > 0) this.#crowds.put(id, sortable(page), list);
+    else this.#crowds.delete(id, sortable(page));
+  }
+
   #put(id: string, list: ListedDependents): void {
     const owner = this.rows.owners.change(id);
     if (!owner.hasUnsavedDependents) this.rows.unsaved.rows++;
@@ -174,7 +217,7 @@ export function linksIn(list: LinkList): (Relative & { readonly number: number |
   });
 }
 
-export function withLink(list: LinkList, { id, sequence }: Relative, number: number): LinkList {
+export function withLink(list: LinkList, { id, sequence }: Relative, number: number | null): LinkList {
   if (list.length === 0) return [id, sequence, number];
   const place = placeAfter(list, sequence - 1);
   return list.toSpliced(

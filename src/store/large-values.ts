@@ -1,50 +1,122 @@
-import { decodeRow, encodeRow } from './codec.js';
+import { types } from 'node:util';
+import { crc32 } from 'node:zlib';
+import { BAD_CHECKSUM, badRow, CHECKSUM_BYTES, encodeRow } from './codec.js';
+import { Column, type PackedColumn } from './column.js';
+import { type Family, NOBODY } from './family.js';
 import { sortable } from './keys.js';
-import type { Rows } from './rows.js';
-import { Table } from './table.js';
+import { readValue, writePiece } from './messagepack.js';
+import { NO_BYTES } from './piece-log.js';
+import { Pieces } from './pieces.js';
+import type { Keeper, Rows } from './rows.js';
 
-export const valueKey = (number: number): string => `value/${sortable(number)}`;
+export const VALUES = 'value/';
+
+const BUNDLE_VALUES = 64;
+// With its column and LMDB's header, that fits four pages.
+const BUNDLE_BYTES = 15_800;
+
+/** Each value's length and checksum, and then the encoded values end to end. One that is deleted has no bytes. */
+type Bundle = readonly [column: PackedColumn, bytes: Uint8Array];
+
+const NO_VALUES: Bundle = [new Int32Array(), NO_BYTES];
+
+/** The store's count when the value's bundle was begun. */
+export const bundleOf = (number: number): number => Math.floor(number / BUNDLE_VALUES);
+
+const keyOf = (bundle: number): string => VALUES + sortable(bundle);
+const checksumOf = (number: number, piece: Uint8Array): number => crc32(piece, number % 2 ** 32) | 0;
 
 /**
- * Values that never change, by number. Each goes straight to its row with the next commit, and so is written once. They
- * come in order, so those of one commit lie together. Only a deletion goes through the journal.
+ * Values that never change, by number. Each goes straight to its table with the next commit, and so is written once. Neighbours
+ * share a row, a _bundle_, since LMDB leaves pages of such rows half empty. Each has its own checksum, so damage to it spares the rest.
  */
-export class LargeValues {
+export class LargeValues implements Keeper {
   /** Of those that the next commit has to hold. */
   pendingBytes = 0;
   #pending = new Map<string, Uint8Array | undefined>();
   #committing: ReadonlyMap<string, Uint8Array | undefined> | undefined;
-  readonly #table: Table<unknown>;
+  /** The bundle that is being filled. */
+  readonly #open = { number: 0, bytes: 0, column: new Column(), pieces: new Pieces() };
+  /** For the journal, from which the bundles that have changed follow. */
+  readonly #deletions: number[] = [];
+  readonly #changed: Family<Bundle>;
 
   constructor(
-    rows: Rows,
+    private readonly rows: Rows,
     private readonly head: { sequence: number },
   ) {
-    this.#table = new Table(rows, 'value');
+    this.#changed = rows.family({ name: 'value', prefixOf: () => VALUES, derive() {} });
+    rows.journal('value', this);
   }
 
-  add(value: unknown): number {
-    const number = ++this.head.sequence;
-    const key = valueKey(number);
-    const row = encodeRow(key, value);
-    this.#pending.set(key, row);
-    this.pendingBytes += row.length;
+  add(value: readonly unknown[]): number {
+    const open = this.#open;
+    let piece: Uint8Array = writePiece(value);
+    if (
+      open.pieces.count > 0 &&
+      (open.pieces.count === BUNDLE_VALUES || open.bytes + piece.length > BUNDLE_BYTES)
+    ) {
+      // Encoding the bundle would overwrite it.
+      piece = Buffer.from(piece);
+      this.#close();
+    }
+    if (open.pieces.count === 0) open.number = ++this.head.sequence;
+    const number = open.number * BUNDLE_VALUES + open.pieces.add(piece);
+    const at = open.column.extend(2);
+    open.column.numbers[at] = piece.length;
+    open.column.numbers[at + 1] = checksumOf(number, piece);
+    open.bytes += piece.length;
+    this.pendingBytes += piece.length;
     return number;
   }
 
-  /** `owner` is the run whose damage a bad row is. */
-  require(number: number, owner: string): unknown {
-    const key = valueKey(number);
-    const row = this.#pending.get(key) ?? this.#committing?.get(key);
-    return row ? decodeRow(key, row, owner) : this.#table.require(sortable(number), owner);
+  /** `owner` is the run whose damage a bad value is. */
+  require(number: number, owner: string): readonly unknown[] {
+    const piece = this.encoded(number);
+    if (piece) return readValue(piece, 0) as unknown[];
+    throw badRow(
+      keyOf(bundleOf(number)),
+      this.#bundleAt(bundleOf(number)) === NO_VALUES ? 'is missing' : BAD_CHECKSUM,
+      owner,
+    );
+  }
+
+  /** Undefined if it is missing or damaged. */
+  encoded(number: number): Uint8Array | undefined {
+    const [column, bytes] = this.#bundleAt(bundleOf(number)) ?? NO_VALUES;
+    const index = number % BUNDLE_VALUES;
+    const piece = bytes.subarray(startIn(column, index), startIn(column, index + 1));
+    return piece.length > 0 && checksumOf(number, piece) === column[2 * index + 1] ? piece : undefined;
   }
 
   delete(number: number): void {
-    if (!this.#pending.delete(valueKey(number))) this.#table.delete(sortable(number));
+    this.#deletions.push(number);
+    this.rows.pending.rows++;
+    this.replace(number, NO_BYTES);
+  }
+
+  /** Only a snapshot saves this. A bundle that cannot be read stays as it is. */
+  replace(number: number, piece: Uint8Array): void {
+    const [before, bytes] = this.#bundleAt(bundleOf(number)) ?? [];
+    if (before === undefined || bytes === undefined) return;
+    const [key, index] = [sortable(bundleOf(number)), number % BUNDLE_VALUES];
+    const column = new Int32Array(Math.max(before.length, 2 * index + 2));
+    column.set(before);
+    column.set([piece.length, checksumOf(number, piece)], 2 * index);
+    const after = Buffer.concat([
+      bytes.subarray(0, startIn(before, index)),
+      piece,
+      bytes.subarray(startIn(before, index + 1)),
+    ]);
+    this.rows.unsaved.bytes +=
+      after.length - (this.#changed.changed(NOBODY, key)?.isUnsaved ? bytes.length : 0);
+    if (after.length > 0) this.#changed.put(NOBODY, key, [column, after]);
+    else this.#changed.delete(NOBODY, key);
   }
 
   /** The first rows of a commit. Its others may be added. */
   take(): Map<string, Uint8Array | undefined> {
+    this.#close();
     const writes = this.#pending;
     this.#committing = writes;
     this.#pending = new Map();
@@ -55,4 +127,51 @@ export class LargeValues {
   committed(): void {
     this.#committing = undefined;
   }
+
+  takeChanges(): unknown[] | undefined {
+    return this.#deletions.length > 0 ? this.#deletions.splice(0) : undefined;
+  }
+
+  apply(deletions: readonly unknown[]): void {
+    for (const number of deletions) this.replace(number as number, NO_BYTES);
+  }
+
+  #close(): void {
+    const { number, column, pieces } = this.#open;
+    if (pieces.count === 0) return;
+    const key = keyOf(number);
+    this.#pending.set(key, encodeRow(key, [column.take(), pieces.from(0)]));
+    pieces.clear();
+    this.#open.bytes = 0;
+  }
+
+  /** Whatever the row's own checksum says. Undefined if it cannot be read at all. */
+  #bundleAt(number: number): Bundle | undefined {
+    if (number === this.#open.number) this.#close();
+    const change = this.#changed.changed(NOBODY, sortable(number));
+    if (change) return (change.value as Bundle | undefined) ?? NO_VALUES;
+    const key = keyOf(number);
+    const row = this.#pending.get(key) ?? this.#committing?.get(key) ?? this.rows.database.get(key);
+    return row ? bundleIn(row) : NO_VALUES;
+  }
+}
+
+/** Of the values that a row still holds. */
+export function countIn(row: Uint8Array): number {
+  return bundleIn(row)?.[0].filter((length, place) => place % 2 === 0 && length > 0).length ?? 0;
+}
+
+function bundleIn(row: Uint8Array): Bundle | undefined {
+  try {
+    const [column, bytes] = readValue(row, CHECKSUM_BYTES) as unknown[];
+    return types.isInt32Array(column) && types.isUint8Array(bytes) ? [column, bytes] : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function startIn(column: PackedColumn, index: number): number {
+  let start = 0;
+  for (let place = 0; place < 2 * index; place += 2) start += column[place] ?? 0;
+  return start;
 }

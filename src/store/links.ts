@@ -2,19 +2,19 @@ import type { Family, Layout } from './family.js';
 import type { Rows } from './rows.js';
 import type { Range } from './scans.js';
 
-type Options<Value> = Pick<Layout<Value>, 'belongsToRuns' | 'derive'>;
+type Options = Pick<Layout<null>, 'belongsToRuns' | 'derive'>;
 
 /** An index from a run's id, or another name, to those that hold on to it. */
-export class Links<Value = null> {
-  readonly #family: Family<Value | null>;
+export class Links {
+  readonly #family: Family<null>;
   #watchers: Set<(id: string) => void> | undefined;
 
-  constructor(rows: Rows, name: string, options?: Options<Value>) {
+  constructor(rows: Rows, name: string, options?: Options) {
     this.#family = rows.family({ name, prefixOf: (id) => `${name}/${id}\0`, isFleeting: true, ...options });
   }
 
-  add(id: string, holder: string, value: Value | null = null): void {
-    this.#family.put(id, holder, value);
+  add(id: string, holder: string): void {
+    this.#family.put(id, holder, null);
     if (this.#watchers) for (const watcher of this.#watchers) watcher(id);
   }
 
@@ -24,11 +24,6 @@ export class Links<Value = null> {
 
   has(id: string, holder: string): boolean {
     return this.#family.has(id, holder);
-  }
-
-  /** Undefined if there is no such link, or if its row is bad. */
-  valueAt(id: string, holder: string): Value | null | undefined {
-    return this.#family.getIfSound(id, holder);
   }
 
   page(id: string, range: Range, limit: number): string[] {

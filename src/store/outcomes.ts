@@ -72,13 +72,13 @@ export class Outcomes {
 }
 
 /** An object becomes its keys and values in turn, as a state does, or its row would spell out its shape. */
-function flattened(ending: StoredEnding): unknown {
+function flattened(ending: StoredEnding): readonly unknown[] {
   const value: unknown = Array.isArray(ending) ? ending[0] : undefined;
-  return isPlainObject(value) && !Object.hasOwn(value, '__proto__') ? packState(value) : ending;
+  return isPlainObject(value) && !Object.hasOwn(value, '__proto__') ? packState(value) : [ending];
 }
 
-function unflattened(stored: unknown): StoredEnding {
-  return Array.isArray(stored) && stored.length > 1 ? [unpackState(stored)] : (stored as StoredEnding);
+function unflattened(stored: readonly unknown[]): StoredEnding {
+  return stored.length === 1 ? (stored[0] as StoredEnding) : [unpackState(stored)];
 }
 
 function particularsOf(outcome: CallOutcome, ending: StoredEnding): Particulars | number {

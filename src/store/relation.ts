@@ -23,15 +23,15 @@ export const relativeOf = (entry: string): Relative => ({
 });
 
 /** From a run's id, or another name, to runs in their order of creation. A row belongs to the run that it lists, and goes with it. */
-export class Relation<Value = null> {
-  readonly #links: Links<Value>;
+export class Relation {
+  readonly #links: Links;
 
   constructor(rows: Rows, name: string, derive?: () => void) {
     this.#links = new Links(rows, name, { derive });
   }
 
-  add(id: string, relative: Relative, value?: Value): void {
-    this.#links.add(id, entryOf(relative), value);
+  add(id: string, relative: Relative): void {
+    this.#links.add(id, entryOf(relative));
   }
 
   remove(id: string, relative: Relative): void {
@@ -40,10 +40,6 @@ export class Relation<Value = null> {
 
   has(id: string, relative: Relative): boolean {
     return this.#links.has(id, entryOf(relative));
-  }
-
-  valueAt(id: string, relative: Relative): Value | null | undefined {
-    return this.#links.valueAt(id, entryOf(relative));
   }
 
   /** Those that were created after that number, oldest first unless reversed. */

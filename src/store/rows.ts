@@ -14,7 +14,7 @@ type Section = Pick<Family<never>, 'takeChanges' | 'apply'>;
 
 /** Keeps rows of one kind with their owners, in a way of its own. */
 export interface Keeper extends Section {
-  snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void;
+  snapshotOf?(owner: Owner, writes: Map<string, Uint8Array | undefined>): void;
   snapshotTaken?(): void;
   snapshotEnded?(): void;
 }
@@ -69,7 +69,7 @@ export class Rows implements Common {
     for (const family of this.#families.values()) family.snapshotInto(writes);
     for (const keeper of this.#keepers) keeper.takeChanges();
     for (const owner of this.owners.takeUnsaved()) {
-      for (const keeper of this.#keepers) keeper.snapshotOf(owner, writes);
+      for (const keeper of this.#keepers) keeper.snapshotOf?.(owner, writes);
       for (let { rows } = owner; rows; rows = rows.next) rows.kind.snapshotOf(owner.name, rows, writes);
       owner.isNew = false;
     }

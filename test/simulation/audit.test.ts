@@ -102,7 +102,7 @@ test.each([
 });
 
 test.each([
-  ['dependent/nobody\x00000000000000ffparent', 0, 'does not account for it'],
+  ['crowd/nobody\x0000000000000007', ['parent', 255, 0], 'does not account for it'],
   ['dependents/nobody', ['parent', 255, 0], 'does not account for it'],
   ['timer/00000000000001/done', 'done', 'does not account for it'],
   ['part/done\0item/0', ['succeeded', 1, 0], 'does not account for it'],

@@ -74,13 +74,8 @@ export class CatchUp {
     return this.parts.runs.damaged.unlessMetIn(this.load(id, asOf));
   }
 
-  /** Gives a waiter its notices, and does not wait for what it then does. */
-  *notify(run: Run): Work {
-    if (!this.notifyAtOnce(run)) yield* this.load(run.record.id);
-  }
-
-  /** The same, if that takes no pause. */
-  notifyAtOnce(run: Run): boolean {
+  /** Gives a waiter its notices, and does not wait for what it then does. False if that would take a pause, as `load` may. */
+  notify(run: Run): boolean {
     if (run.isHeld || run.revision !== this.parts.registry.revision) return false;
     this.#deliver(run);
     return true;

@@ -5,7 +5,6 @@ import type { LinkList, ListedDependents } from '../../store/dependents.js';
 import { LINK_FIELDS, MANY } from '../../store/dependents.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Notice, Store } from '../../store/store.js';
-import { dependentsOf } from '../../views/downstream.js';
 import type { CatchUp } from '../runs/catch-up.js';
 import type { Commits } from '../runs/commits.js';
 import { endsCountedFault, isListening, type Notices } from '../runs/notices.js';
@@ -50,10 +49,7 @@ function tellAtOnce(
       const run = runs.get(waiters[place] as string);
       if (run === undefined) return false;
       // To tell a waiter that is unsaved anyway adds nothing to the next commit.
-      if (
-        isListening(run.record, notice) &&
-        !((mayFollowUp || commits.isDirty(run)) && catchUp.notifyAtOnce(run))
-      )
+      if (isListening(run.record, notice) && !((mayFollowUp || commits.isDirty(run)) && catchUp.notify(run)))
         return false;
     }
     return true;
@@ -67,14 +63,15 @@ function tellAtOnce(
 function* wakeUp(parts: Parts, notice: Notice): Work {
   const { store, runs, notices, catchUp } = parts;
   let hasWoken = false;
-  for (const id of dependentsOf(store, notice.id)) {
+  for (const { id } of store.waits.dependents.of(notice.id)) {
     // Between two waiters, so that the last one's commit can take the notice with it.
     yield hasWoken ? ROOM : undefined;
     const record = runs.peekSound(id);
     if (record === undefined) continue;
     if ((record.error?.dependencies?.length ?? 0) > FEW_FAULTS) runs.admit(record);
     hasWoken = isListening(record, notice);
-    if (hasWoken) yield* runs.damaged.unlessMetIn(catchUp.notify(runs.admit(record)));
+    if (hasWoken && runs.damaged.unlessMet(() => catchUp.notify(runs.admit(record))) === false)
+      yield* catchUp.loadSound(id);
     if (hasMissed(runs.get(id)?.record ?? record, notice))
       yield* runs.damaged.unlessMetIn(keepFault(parts, id, notice));
   }

@@ -5,7 +5,6 @@ import type { Database } from '../database.js';
 import type { ListedDependents } from '../dependents.js';
 import { linksIn, MANY } from '../dependents.js';
 import type { Relative } from '../relation.js';
-import { relativeOf } from '../relation.js';
 import type { RunRecord } from '../run-record.js';
 import type { Store } from '../store.js';
 import { hasCounted, openCallsOf } from './owned-rows.js';
@@ -56,14 +55,12 @@ export class LinkAudit implements Audit {
   }
 
   *#links(): Generator<Relative & { key: string; dependency: string }, void> {
-    for (const { key, value } of rowsUnder(this.database, 'dependents/')) {
-      const list = decodeRow(key, value) as ListedDependents;
-      for (const link of list === MANY ? [] : linksIn(list))
-        yield { ...link, key, dependency: key.slice('dependents/'.length) };
-    }
-    for (const { key } of rowsUnder(this.database, 'dependent/')) {
-      const [dependency = '', entry = ''] = key.slice('dependent/'.length).split('\0');
-      yield { ...relativeOf(entry), key, dependency };
+    for (const table of ['dependents/', 'crowd/']) {
+      for (const { key, value } of rowsUnder(this.database, table)) {
+        const list = decodeRow(key, value) as ListedDependents;
+        const [dependency = ''] = key.slice(table.length).split('\0');
+        for (const link of list === MANY ? [] : linksIn(list)) yield { ...link, key, dependency };
+      }
     }
   }
 }

@@ -127,11 +127,6 @@ function* scriptRows(store: Store, run: RunRecord, places: number): Generator<Ow
   yield { key: partKey(id, 'visits') };
   // A wait that is decided has a place before it has an outcome, and may be withdrawn without one.
   for (let page = 0; page * PAGE_PLACES < places; page++) yield { key: partKey(id, `calls/${page}`) };
-  for (let place = 0; place < places; place++) {
-    const number = store.calls.outcomes.largeValueOf(id, place);
-    if (number !== undefined) yield { key: `value/${sortable(number)}`, purpose: 'the value of a call' };
-  }
-
   for (const { number, name } of openCallsOf(store, run)) {
     yield { key: `open/${id}\0${sortable(number)}`, purpose: `the entry of its open call ${quote(name)}` };
     yield { key: partKey(id, `openCall/${number}`) };

@@ -7,6 +7,7 @@ import type { Store } from '../store.js';
 import { isOwned, OWNED_TABLES, openCallsOf, ownedRows } from './owned-rows.js';
 import { type Audit, rowsUnder } from './scan.js';
 import type { SavedSweeps } from './sweeps.js';
+import { valueProblems } from './values.js';
 
 type Problems = Generator<string, void>;
 
@@ -28,6 +29,7 @@ export class RunAudit implements Audit {
       if (!isThere && purpose !== undefined) yield `lacks ${purpose}`;
     }
     yield* recordProblems(database, store, run);
+    yield* valueProblems(store, run);
     yield* countProblems(store, run);
   }
 

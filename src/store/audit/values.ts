@@ -1,17 +1,26 @@
 import { decodeRow } from '../codec.js';
 import type { Database } from '../database.js';
-import { valueKey } from '../large-values.js';
+import { countIn, VALUES } from '../large-values.js';
 import { largeValueIn, outcomesIn } from '../outcome-list.js';
+import type { RunRecord } from '../run-record.js';
+import type { Store } from '../store.js';
 import { rowsUnder } from './scan.js';
 
-/** No large value is left over. One that is lacking shows with its run's other rows. */
-export function* auditValues(database: Database): Generator<string, void> {
+export function* valueProblems({ calls, values }: Store, { id, script }: RunRecord): Generator<string, void> {
+  for (let place = 0; place < (script?.places ?? 0); place++) {
+    const number = calls.outcomes.largeValueOf(id, place);
+    if (number !== undefined && !values.encoded(number)) yield 'lacks the value of a call';
+  }
+}
+
+/** No large value is left over. */
+export function* auditValues(database: Database, { values }: Store): Generator<string, void> {
   let strays = 0;
-  for (const _ of rowsUnder(database, 'value/')) strays++;
+  for (const { value } of rowsUnder(database, VALUES)) strays += countIn(value);
   for (const { key, value } of strays > 0 ? rowsUnder(database, 'part/') : []) {
     if (!/\0calls\/\d+$/u.test(key)) continue;
-    for (const largeValue of outcomesIn(decodeRow(key, value)).map(largeValueIn))
-      if (largeValue !== undefined && database.get(valueKey(largeValue))) strays--;
+    for (const number of outcomesIn(decodeRow(key, value)).map(largeValueIn))
+      if (number !== undefined && values.encoded(number)) strays--;
   }
   if (strays > 0) yield `Large values that belong to no call: ${strays}.`;
 }

@@ -4,8 +4,8 @@ import { soundRowsUnder } from '../audit/scan.js';
 import { Census, type CensusCount } from '../census.js';
 import { matchesChecksum } from '../codec.js';
 import type { Database } from '../database.js';
-import type { ListedDependents } from '../dependents.js';
-import { MANY, NO_LINKS, withLink } from '../dependents.js';
+import type { LinkList, ListedDependents } from '../dependents.js';
+import { crowdPageKey, Dependents, MANY, NO_LINKS, withLink } from '../dependents.js';
 import { indexEntryOf } from '../index-entry.js';
 import { sortable, successor } from '../keys.js';
 import { type KeyLine, prefixOf, type QueueSummary, rankOf, UNNAMED } from '../ready.js';
@@ -36,6 +36,7 @@ export const INDEXES: ReadonlyMap<string, Rebuild> = new Map<string, Rebuild>([
   ['tag/', links('tag', ({ tags = {} }) => Object.entries(tags).map((tag) => tagName(...tag)))],
   ['gate/', links('gate', gatesOf)],
   ['dependents/', dependentRows],
+  ['crowd/', crowdRows],
   ['census/', censusRows],
   ['feed/', feedRows],
   ['ready/', ofEachTicket((run, ticket) => [readyKey(run, ticket), () => [run.id, run.recent.sizeBytes]])],
@@ -101,21 +102,36 @@ function isSoundAt(disk: Database, key: string): boolean {
   return row !== undefined && matchesChecksum(key, row);
 }
 
-/** Only the lists that are lacking are gathered. */
-function* dependentRows(disk: Database): Generator<IndexRow, void> {
+function* soundLinks(disk: Database): Generator<[dependency: string, run: RunRecord, number: number], void> {
   const waits = new Waits(new Rows(disk));
-  const lists = new Map<string, ListedDependents>();
-  const add = (id: string, run: RunRecord, number: number): void => {
-    const key = `dependents/${id}`;
-    if (isSoundAt(disk, key)) return;
-    const crowd = { from: `dependent/${id}\0`, to: `dependent/${id}\x01`, reverse: false, limit: 1 };
-    const list = lists.get(key) ?? (disk.scan(crowd).length > 0 ? MANY : NO_LINKS);
-    lists.set(key, list === MANY ? MANY : withLink(list, run, number));
-  };
   for (const run of soundRuns(disk))
     for (let number = 0; number < run.waitCount; number++)
-      for (const id of linkedDependencies(unlessDamaged(() => waits.get(run, number)))) add(id, run, number);
+      for (const id of linkedDependencies(unlessDamaged(() => waits.get(run, number))))
+        yield [id, run, number];
+}
+
+/** Only the lists that are lacking are gathered. */
+function* dependentRows(disk: Database): Generator<IndexRow, void> {
+  const lists = new Map<string, ListedDependents>();
+  for (const [id, run, number] of soundLinks(disk)) {
+    const key = `dependents/${id}`;
+    if (isSoundAt(disk, key)) continue;
+    const crowd = { from: `crowd/${id}\0`, to: `crowd/${id}\x01`, reverse: false, limit: 1 };
+    const list = lists.get(key) ?? (disk.scan(crowd).length > 0 ? MANY : NO_LINKS);
+    lists.set(key, list === MANY ? MANY : withLink(list, run, number));
+  }
   for (const [key, list] of lists) yield [key, () => list];
+}
+
+function* crowdRows(disk: Database, mended: Database): Generator<IndexRow, void> {
+  const dependents = new Dependents(new Rows(mended));
+  const pages = new Map<string, LinkList>();
+  for (const [id, run, number] of soundLinks(disk)) {
+    const key = crowdPageKey(id, run.sequence);
+    if (dependents.listOf(id) === MANY && !isSoundAt(disk, key))
+      pages.set(key, withLink(pages.get(key) ?? NO_LINKS, run, number));
+  }
+  for (const [key, page] of pages) yield [key, () => page];
 }
 
 function* censusRows(disk: Database): Generator<IndexRow, void> {

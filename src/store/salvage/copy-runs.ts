@@ -4,7 +4,7 @@ import { ownedRows } from '../audit/owned-rows.js';
 import { allRuns } from '../audit/scan.js';
 import { isStreamRow } from '../audit/streams.js';
 import { decodeRow, encodeRow } from '../codec.js';
-import { valueKey } from '../large-values.js';
+import { bundleOf } from '../large-values.js';
 import { largeValueIn, outcomesIn, packOutcomes } from '../outcome-list.js';
 import type { RunRecord } from '../run-record.js';
 import type { Copy } from './copy.js';
@@ -61,11 +61,9 @@ function* copyOwnRows(
     // Saving the record writes the first three, and the engine writes the last.
     if (table === 'timer' || table === 'tag' || table === 'gate' || table === 'ready') continue;
     if (isStreamRow(key)) continue;
-    if (table === 'value') copy.cover({ sequence: Number.parseInt(key.slice('value/'.length), 16) });
-
     if (rewritten.has(key)) continue;
     if (OUTCOME_PAGE.test(key)) copyOutcomes(copy, key);
-    else if (!copy.take(key) && purpose !== undefined && table !== 'value') {
+    else if (!copy.take(key) && purpose !== undefined) {
       // Only a timeline or a link, or the run would be lost.
       copy.take(key, encodeRow(key, isTimelinePage(key) ? [] : null));
       if (isTimelinePage(key)) note('has lost a page of its timeline');
@@ -78,10 +76,19 @@ function* copyOwnRows(
 function copyOutcomes(copy: Copy, key: string): void {
   const { database } = copy.source;
   const row = database.get(key);
-  const isLost = (number: number | undefined): boolean =>
-    number !== undefined && !database.get(valueKey(number));
-  const kept = (row ? outcomesIn(decodeRow(key, row)) : []).filter((stored) => !isLost(largeValueIn(stored)));
+  const kept = (row ? outcomesIn(decodeRow(key, row)) : []).filter((stored) =>
+    copyValue(copy, largeValueIn(stored)),
+  );
   if (kept.length > 0) copy.take(key, encodeRow(key, packOutcomes(kept)));
+}
+
+/** False if it is lost. */
+function copyValue(copy: Copy, number: number | undefined): boolean {
+  if (number === undefined) return true;
+  const piece = copy.source.store.values.encoded(number);
+  if (piece) copy.store.values.replace(number, piece);
+  copy.cover({ sequence: bundleOf(number) });
+  return piece !== undefined;
 }
 
 function lacksInput({ source }: Copy, { id, inputDigest }: RunRecord): boolean {

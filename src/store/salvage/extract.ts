@@ -6,6 +6,7 @@ import type { Database } from '../database.js';
 import { DATA_FILE } from '../files.js';
 import { checkFormat, FORMAT_KEY } from '../format.js';
 import { JOURNAL } from '../journal.js';
+import { VALUES } from '../large-values.js';
 import { PageWalk, type Span } from '../page-walk.js';
 import { RowWriter } from '../row-writer.js';
 import type { Findings } from './findings.js';
@@ -173,6 +174,8 @@ class Extraction {
     if (key.startsWith(JOURNAL) && key <= (this.#firstBadEntry ?? key)) this.#firstBadEntry = key;
     this.#hasBadStatusRow ||= key.startsWith('status/');
     this.findings.damage(`Row ${quote(key)} ${problem}.`);
+    // Each of its values has a checksum of its own.
+    if (value && key.startsWith(VALUES)) this.#writer.put(key, value);
     const isRecord = key.startsWith(RUNS);
     if (!(isRecord || OUTCOME.test(key)) || key.length > MAX_BAD_KEY_LENGTH) return;
     const mark = isRecord ? BAD_RECORDS + key.slice(RUNS.length) : BAD_OUTCOMES + key;

@@ -6,7 +6,6 @@ import { countProblems } from '../audit/runs.js';
 import { allRuns } from '../audit/scan.js';
 import { isListed, listedRuns } from '../audit/statuses.js';
 import { successor } from '../keys.js';
-import { valueKey } from '../large-values.js';
 import { outcomePageKey } from '../outcome-pages.js';
 import { Rows } from '../rows.js';
 import type { RunRecord } from '../run-record.js';
@@ -116,7 +115,7 @@ export class Losses {
     const first = context.undos > 0 ? 0 : script.visit === undefined ? script.places : script.from;
     for (let place = first; place < script.places; place++) {
       const large = store.calls.outcomes.largeValueOf(id, place);
-      if (large !== undefined && database.get(valueKey(large)) === undefined) return true;
+      if (large !== undefined && !store.values.encoded(large)) return true;
       // Its page may have been made anew, by the journal or an upgrade.
       if (decided.has(place) || store.calls.outcomes.has(id, place)) continue;
       if (isDamaged(outcomePageKey(id, place)) || (this.wasOld && isDamaged(`part/${id}\0call/${place}`)))

@@ -4,11 +4,11 @@ import type { CallOutcome, OpenCall } from '../../rules/script/calls.js';
 import { warnOfBadEntry } from '../bad-rows.js';
 import { encodeRow, soundValue } from '../codec.js';
 import type { Database, Writes } from '../database.js';
-import { MANY } from '../dependents.js';
 import { sortable } from '../keys.js';
 import { outcomePageKey } from '../outcome-pages.js';
 import { fromList } from '../parts.js';
 import { Patched } from '../patched.js';
+import { relativeOf } from '../relation.js';
 import { packRun } from '../run-packing.js';
 import type { RunRecord } from '../run-record.js';
 import { statusPageKey, statusPrefix } from '../status-index.js';
@@ -23,6 +23,7 @@ const DEPENDENCY_KEYS = [
 ];
 
 const LISTING_KEY = /^status\/(\w+)(-idle)?\/([^\0]*)\0([\da-f]{14})$/u;
+const LINK_KEY = /^dependent\/([^\0]*)\0([\da-f]{14}.+)$/su;
 const OUTCOME_KEY = /^part\/([^\0]*)\0call\/(\d+)$/u;
 const OUTCOME_KEYS = [
   'name',
@@ -141,11 +142,6 @@ export class Conversion {
     this.put(`${table}/${id}\0${sortable(run.sequence)}${run.id}`, value);
   }
 
-  /** For a row of `dependent`, which earlier formats have for every link. */
-  noteCrowd(key: string): void {
-    this.put(`dependents/${key.slice('dependent/'.length, key.indexOf('\0'))}`, MANY);
-  }
-
   #take({ id }: RunRecord, name: string): unknown {
     const key = `part/${id}\0${name}`;
     const value = this.read(key);
@@ -180,6 +176,15 @@ export function convertListing(conversion: Conversion, { runs }: Store, key: str
   conversion.put(key, undefined);
 }
 
+/** Earlier formats have a row for each. One that cannot be read may be of any wait. */
+export function convertLink(conversion: Conversion, { waits }: Store, key: string): void {
+  const [, id, entry] = LINK_KEY.exec(key) ?? [];
+  const number = conversion.read(key) as number | null | undefined;
+  if (id !== undefined)
+    waits.dependents.add(id, relativeOf(entry as string), number === undefined ? Infinity : number);
+  conversion.put(key, undefined);
+}
+
 /** For the store of one run, with its copies of others. `keys` are those of all its rows. */
 export function upgradeLoneRun(database: Database, id: string, keys: Iterable<string>): Writes {
   const conversion = new Conversion(database);
@@ -196,7 +201,8 @@ export function upgradeLoneRun(database: Database, id: string, keys: Iterable<st
     if (run?.id === id) conversion.convertWaits(run);
     if (run) conversion.save(run);
   }
+  const withLinks = new Conversion({ get: (key) => conversion.writes.get(key) ?? database.get(key) });
   for (const key of [...all, ...conversion.writes.keys()])
-    if (key.startsWith('dependent/')) conversion.noteCrowd(key);
-  return new Map([...store.takeSnapshot(), ...conversion.writes]);
+    if (key.startsWith('dependent/')) convertLink(withLinks, store, key);
+  return new Map([...store.takeSnapshot(), ...conversion.writes, ...withLinks.writes]);
 }

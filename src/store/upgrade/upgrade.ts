@@ -10,7 +10,7 @@ import { prefixOf, UNNAMED } from '../ready.js';
 import { packRun } from '../run-packing.js';
 import { HEAD_KEY, type Head, Store } from '../store.js';
 import { isOldRecord, readOldRecord } from './records.js';
-import { Conversion, convertListing, convertOutcome } from './runs.js';
+import { Conversion, convertLink, convertListing, convertOutcome } from './runs.js';
 
 export interface UpgradeProgress {
   readonly convertedRuns: number;
@@ -42,7 +42,7 @@ const TABLES: readonly (readonly [prefix: string, convert: (batch: Batch, key: s
   ['status/', ({ conversion, store }, key) => convertListing(conversion, store, key)],
   ['sweep/', convertIntent],
   ['part/', ({ conversion, store }, key) => convertOutcome(conversion, store, key)],
-  ['dependent/', ({ conversion }, key) => conversion.noteCrowd(key)],
+  ['dependent/', ({ conversion, store }, key) => convertLink(conversion, store, key)],
   ['waiter/', ({ conversion }, key) => conversion.put(key, undefined)],
 ];
 
