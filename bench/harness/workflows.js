@@ -29,6 +29,10 @@ export const follower = workflow('follower')
   .waitForWorkflow('after', { resultKey: '_before', ifMissing: 'wait' })
   .step('follow', ({ _before }) => increment(_before));
 
+export const reader = workflow('reader')
+  .waitForWorkflow('after', { resultKey: '_before' })
+  .step('read', ({ value, _before }) => ({ value: value + 1 + _before.records.length }));
+
 export const sleeper = workflow('sleeper')
   .delay(({ until }) => new Date(until))
   .step('wake', increment);

@@ -7,11 +7,7 @@ import { CAPPED, isolate } from '../harness/isolate.js';
 import { concurrently, range, timed } from '../harness/measure.js';
 import { sample, untilAll } from '../harness/outcomes.js';
 import { openEngine, workflow } from '../harness/product.js';
-import { follower, held, oneStep, parent } from '../harness/workflows.js';
-
-const reader = workflow('reader')
-  .waitForWorkflow('after', { resultKey: '_before' })
-  .step('read', ({ value, _before }) => ({ value: value + 1 + _before.records.length }));
+import { follower, held, oneStep, parent, reader } from '../harness/workflows.js';
 
 /** With `isAlone` no unrelated runs go through meanwhile, so all the CPU time is the waiters' own. */
 export async function waiters({ directory: path, count, resultBytes = 0, isAlone = false }) {

@@ -5,6 +5,7 @@ import { graphOf } from '../harness/graph.js';
 import { aboveParents, increment, modelCall, stateOf } from '../harness/handlers.js';
 import { concurrently, events, median, range, timed, WARM_UP_MS } from '../harness/measure.js';
 import { openEngine, workflow } from '../harness/product.js';
+import { held, reader } from '../harness/workflows.js';
 
 const ROUNDS = 3;
 
@@ -75,6 +76,16 @@ async function graph(engine, count, name) {
 export const waits = shape(node, graph);
 
 export const waitsOnDisk = shape(node, graph, { workingSet: 200 });
+
+/** G, as every other shape is measured: in an engine that has been at work. */
+export const crowd = shape(reader, async (engine, count, name) => {
+  const after = await engine.dispatch(held, { records: [] });
+  const completed = events(engine, 'completed', count + 1);
+  await concurrently(count, (value) => engine.dispatch(reader, { after, value }, { id: `${name}-${value}` }));
+  await engine.signal(after, 'go');
+  await completed;
+  assert.equal((await engine.result(`${name}-${count - 1}`)).value, count);
+});
 
 const order = workflow('order')
   .waitForSignal('paid', { timeout: '1h' })

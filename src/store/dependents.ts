@@ -1,9 +1,8 @@
 import { decodeRow, encodeRow } from './codec.js';
+import { Column, type PackedColumn } from './column.js';
 import type { Family } from './family.js';
 import { sortable } from './keys.js';
-import { readValue, writePiece } from './messagepack.js';
 import type { Owner } from './owners.js';
-import { PieceLog, piecesIn } from './piece-log.js';
 import type { Relative } from './relation.js';
 import type { Keeper, Rows } from './rows.js';
 
@@ -18,13 +17,6 @@ export type LinkList = readonly (string | number | null)[];
 
 export type ListedDependents = LinkList | typeof MANY;
 
-/** A dependent, and the number of its wait that is being linked to runs, or `REMOVED`. */
-interface LinkEntry {
-  readonly id: string;
-  readonly number: number;
-  readonly piece: [sequence: number, ...ids: string[]];
-}
-
 const keyOf = (id: string): string => `dependents/${id}`;
 
 const crowdPrefix = (id: string): string => `crowd/${id}\0`;
@@ -34,6 +26,7 @@ export const crowdPageKey = (id: string, sequence: number): string =>
   crowdPrefix(id) + sortable(pageAt(sequence));
 
 const REMOVED = -1;
+const NOTE_FIELDS = 3;
 export const NO_LINKS: LinkList = [];
 
 /** From an id to the runs that wait or waited for it. Most have a few, which share one row. */
@@ -42,9 +35,9 @@ export class Dependents implements Keeper {
   /** A crowd is mostly gone through in order. */
   #last: { readonly id: string; readonly page: number; readonly list: LinkList } | undefined;
   readonly #watchers = new Set<(id: string) => void>();
-  readonly #log = new PieceLog();
-  /** The last entry for the journal, which may yet gain ids. */
-  #entry: LinkEntry | undefined;
+  /** For the journal, of each wait: its run's sequence number, its own number or `REMOVED`, and how many ids follow its run's. */
+  readonly #noted = new Column();
+  #notedIds: string[] = [];
 
   constructor(private readonly rows: Rows) {
     // The journal has links, from which these rows follow.
@@ -132,14 +125,20 @@ export class Dependents implements Keeper {
   }
 
   takeChanges(): unknown[] | undefined {
-    this.#endEntry();
-    return this.#log.take();
+    const ids = this.#notedIds;
+    if (ids.length === 0) return undefined;
+    this.#notedIds = [];
+    return [ids.join('\0'), this.#noted.take()];
   }
 
   apply(changes: readonly unknown[]): void {
-    for (const [id, number, piece] of piecesIn(changes)) {
-      const [sequence, ...ids] = readValue(piece, 0) as LinkEntry['piece'];
-      for (const dependency of ids) {
+    const [text, column] = changes as [string, PackedColumn];
+    const ids = text.split('\0');
+    for (let place = 0, start = 0; place < column.length; place += NOTE_FIELDS) {
+      const [sequence = 0, number = 0, count = 0] = column.subarray(place, place + NOTE_FIELDS);
+      const id = ids[start] as string;
+      start += 1 + count;
+      for (const dependency of ids.slice(start - count, start)) {
         if (number === REMOVED) this.remove(dependency, { id, sequence });
         else this.add(dependency, { id, sequence }, number);
       }
@@ -151,10 +150,6 @@ export class Dependents implements Keeper {
     const key = keyOf(owner.name);
     writes.set(key, owner.dependents?.length ? encodeRow(key, owner.dependents) : undefined);
     owner.hasUnsavedDependents = false;
-  }
-
-  snapshotTaken(): void {
-    this.#log.clear();
   }
 
   /** The run's list, or the page of its crowd in which that sequence number belongs. */
@@ -199,14 +194,17 @@ export class Dependents implements Keeper {
 
   #note(dependency: string, { id, sequence }: Relative, number: number): void {
     this.rows.pending.rows++;
-    if (this.#entry?.piece[0] !== sequence || this.#entry.number !== number) this.#endEntry();
-    this.#entry ??= { id, number, piece: [sequence] };
-    this.#entry.piece.push(dependency);
-  }
-
-  #endEntry(): void {
-    if (this.#entry) this.#log.add(this.#entry.id, this.#entry.number, writePiece(this.#entry.piece));
-    this.#entry = undefined;
+    const noted = this.#noted;
+    let at = noted.length - NOTE_FIELDS;
+    if (at < 0 || noted.numbers[at] !== sequence || noted.numbers[at + 1] !== number) {
+      at = noted.extend(NOTE_FIELDS);
+      noted.numbers[at] = sequence;
+      noted.numbers[at + 1] = number;
+      noted.numbers[at + 2] = 0;
+      this.#notedIds.push(id);
+    }
+    (noted.numbers[at + 2] as number)++;
+    this.#notedIds.push(dependency);
   }
 }
 

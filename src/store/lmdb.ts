@@ -62,7 +62,9 @@ export class LmdbDatabase implements Database {
 
   get(key: string): Uint8Array | undefined {
     try {
-      return this.root.getBinary(key);
+      // A small copy shares Node's pool, where getBinary would allocate one for each row.
+      const reused = this.root.getBinaryFast(key);
+      return reused && Buffer.from(reused.subarray(0, reused.length));
     } catch (error) {
       throw this.#explain(error);
     }

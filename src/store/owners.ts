@@ -67,11 +67,14 @@ export class Owners {
   /** Those of the snapshot that is being written. */
   #saving: Owner[] | undefined;
   #last: Owner | undefined;
+  #lastMissing: string | undefined;
 
   get(name: string): Owner | undefined {
     if (this.#last !== undefined && this.#last.name === name) return this.#last;
+    if (name === this.#lastMissing) return undefined;
     const owner = this.#byName.get(name);
-    if (owner !== undefined) this.#last = owner;
+    if (owner === undefined) this.#lastMissing = name;
+    else this.#last = owner;
     return owner;
   }
 
@@ -84,6 +87,7 @@ export class Owners {
     let owner = this.get(name);
     if (owner === undefined) {
       owner = this.#last = new Owner(name);
+      this.#lastMissing = undefined;
       this.#byName.set(name, owner);
     }
     return owner;

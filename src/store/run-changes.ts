@@ -10,6 +10,7 @@ import {
   packRun,
   packState,
   type RunRow,
+  STATE,
   takeStride,
   UPDATED_AT,
   unpackRun,
@@ -39,6 +40,8 @@ const draft: unknown[] = new Array(LISTS + 2 * FIELDS.length).fill(undefined);
 export class Written {
   #fields: unknown[] | undefined = undefined;
   #values: State = EMPTY_STATE;
+  /** Of its state's list, in which a key that has been overwritten comes again. */
+  #stateLength = 0;
   #timeline: readonly unknown[] = NONE;
   #timelineLength = 0;
   #visits: readonly unknown[] = NONE;
@@ -60,7 +63,9 @@ export class Written {
 
   whole(run: RunRecord): RunRow {
     this.#take(run, packFields(run));
-    return packRun(run, this.#fields);
+    const row = packRun(run, this.#fields);
+    this.#stateLength = (row[STATE] as unknown[]).length;
+    return row;
   }
 
   /** True if all that has changed is a _stride_: its script has gone from one call to the next. Then that counts as written. */
@@ -97,13 +102,21 @@ export class Written {
     const { recent, timeline, visits, lastWait } = run;
     const fields = packFields(run);
     const change = draft.slice(0, draftDifference(this.#fields ?? NONE, fields));
-    change[0] = recent.values === this.#values ? 0 : tailOfState(this.#values, recent.values);
+    change[0] = recent.values === this.#values ? 0 : this.#tailOfState(recent.values);
     const kept = timeline === this.#timeline ? this.#timelineLength : 0;
     change[1] = kept === this.#timelineLength && kept === timeline.length ? 0 : tailFrom(kept, timeline);
     change[2] = visits === this.#visits ? 0 : tailBetween(this.#visits, visits);
     change[3] = lastWait === this.#wait ? 0 : tailBetween(listOf(this.#wait), listOf(lastWait));
     this.#take(run, fields);
     return change;
+  }
+
+  #tailOfState(values: State): Tail {
+    const changed = changedKeys(this.#values, values);
+    const kept = changed ? this.#stateLength : 0;
+    const members = packState(values, changed);
+    this.#stateLength = kept + members.length;
+    return tailFrom(kept, members, 0);
   }
 
   #take({ recent, timeline, visits, lastWait }: RunRecord, fields: unknown[]): void {
@@ -174,14 +187,17 @@ const numberAt = (pairs: readonly unknown[], place: number): number =>
 
 const listOf = (wait: Wait | undefined): readonly unknown[] => (wait ? packWait(wait) : NONE);
 
-function tailOfState(before: State, after: State): Tail {
+/** Undefined if a key has gone or moved. */
+function changedKeys(before: State, after: State): string[] | undefined {
   const keys = Object.keys(after);
-  let kept = 0;
-  for (const key in before) {
-    if (key !== keys[kept] || !Object.is(before[key], after[key])) break;
-    kept++;
+  const [oldKeys, oldValues, values] = [Object.keys(before), Object.values(before), Object.values(after)];
+  const changed: string[] = [];
+  for (let place = 0; place < oldKeys.length; place++) {
+    if (keys[place] !== oldKeys[place]) return undefined;
+    if (!Object.is(oldValues[place], values[place])) changed.push(keys[place] as string);
   }
-  return tailFrom(2 * kept, packState(after, keys.slice(kept)), 0);
+  for (let place = oldKeys.length; place < keys.length; place++) changed.push(keys[place] as string);
+  return changed;
 }
 
 function tailBetween(old: readonly unknown[], list: readonly unknown[]): Tail {

@@ -148,8 +148,8 @@ export class RunTable {
   #place(held: HeldRecord, run: RunRecord, entry: IndexEntry | undefined): IndexEntry {
     const timerAt = entry?.timerAt;
     const isSame = entry !== undefined && isListedAs(run, entry);
-    if (!isSame && !held.hasMoved) this.#move(held, entry && { ...entry });
-    held.entry = isSame ? entry : indexEntryOf(run, entry);
+    held.entry = isSame ? entry : indexEntryOf(run, held.hasMoved ? entry : undefined);
+    if (!isSame && !held.hasMoved) this.#move(held, entry);
     if (held.entry.timerAt !== timerAt) {
       this.timerChanges++;
       this.earliestNewTimer = Math.min(this.earliestNewTimer, held.entry.timerAt ?? Infinity);

@@ -16,6 +16,7 @@ import { gatherWarnings } from '../support/warnings.js';
 import { allRows, bytesOf, spoilRows } from './stores.js';
 
 const HOUR = 3_600_000;
+const CROWD = 17;
 const queues = {
   metered: { rateLimit: { limit: 2, per: '1h' }, perKey: { rateLimit: { limit: 1, per: '1h' } } },
 };
@@ -36,10 +37,12 @@ async function busy(options = {}) {
     workflow('parent')
       .runWorkflow(workflow('child').step('speak', (_, { emit }) => emit('hello')))
       .waitForApproval(),
+    workflow('follower').waitForWorkflow('after'),
   ];
   const engine = await sim.open(...workflows);
   for (const name of ['a1', 'b1', 'a2', 'b2', 'c1', 'd1', 'c2']) await engine.dispatch('queued', { name });
-  await engine.dispatch('sleeper', { name: 'sleeper' });
+  await engine.dispatch('sleeper', { name: 'sleeper' }, { id: 'sleeper' });
+  for (let index = 0; index < CROWD; index++) await engine.dispatch('follower', { after: 'sleeper' });
   await engine.dispatch('parent', {}, { id: 'parent', tags: { a: 'b' } });
   await sim.idle();
   return { sim, engine, starts, reopen: () => sim.open(...workflows) };
@@ -70,7 +73,7 @@ describe.each([...INDEXES.keys()])('a bad row under %s', (table) => {
     const sound = await busy(options);
     const count = sound.sim.keys(table).length;
     const expected = await story(sound, reopens ? await sound.reopen() : sound.engine);
-    expect([count > 0, expected.runs.completed]).toEqual([true, 9]);
+    expect([count > 0, expected.runs.completed]).toEqual([true, 9 + CROWD]);
     for (let index = 0; index < count; index++) {
       const site = await busy(options);
       const { sim } = site;
@@ -111,7 +114,7 @@ test('with every row of every index bad, the store opens and each run ends', asy
   const { sim } = site;
   const keys = [...INDEXES.keys()].flatMap((table) => sim.keys(table));
   sim.disk.apply(new Map(keys.map((key) => [key, flipped(sim.rows.get(key))])));
-  expect((await story(site, await site.reopen())).runs.completed).toBe(9);
+  expect((await story(site, await site.reopen())).runs.completed).toBe(9 + CROWD);
   expect([...auditStore(sim.disk.open())].join()).toBe('');
 });
 

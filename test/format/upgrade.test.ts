@@ -111,8 +111,8 @@ describe.each([1, 2])('a store of format %i', (format) => {
   test('keeps all that ids, keys, cursors, history and the order of queues rest on', async () => {
     const rows = await storedRows(format);
     const disk = await upgraded(rows);
-    const converted = /^(format|head|run|census|sweep|timeline|dependent|openCall)$/;
-    const retired = /^(waiter|status|start|dependencies|waited|used|openRuns|call)$/;
+    const converted = /^(format|head|run|census|sweep|timeline|openCall)$/;
+    const retired = /^(waiter|dependent|status|start|dependencies|waited|used|openRuns|call)$/;
     for (const [key, row] of rows) {
       if (retired.test(tableOf(key))) expect(disk.rows.has(key), key).toBe(false);
       else if (!converted.test(tableOf(key))) expect(row.equals(disk.rows.get(key)), key).toBe(true);
@@ -147,6 +147,19 @@ describe.each([1, 2])('a store of format %i', (format) => {
         entries.map((entry) => shown(entry, run.createdAt)),
       );
     }
+  });
+
+  test('keeps the links to a run that has more of them than one row lists', async () => {
+    const rows = await storedRows(format);
+    const ids = Array.from({ length: 100 }, (_, index) => `waiter ${index}`);
+    const links = ids.map((id, index) => [
+      `dependent/crowded\0${sortable(1 + 3 * index)}${id}`,
+      index % 2 || null,
+    ]);
+    const { dependents } = new Store((await upgraded(new Map([...rows, ...rowsOf(links)]), 7)).open()).waits;
+    expect(
+      Array.from(dependents.of('crowded'), (link) => [link.id, dependents.lastWaitOf('crowded', link)]),
+    ).toEqual(ids.map((id, index) => [id, index % 2 || null]));
   });
 
   test('applies, in order, the commands that an old connection writes during and after its upgrade', async () => {

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import type { AnyWorkflow } from 'waitstate';
-import { placed } from '../../../machines/remembering.js';
+import { placed, placing } from '../../../machines/remembering.js';
 import { FRESH_CONTEXT } from '../../../machines/run.js';
 import { type Model, RUN } from './model.js';
 import { edgeOf, placeOf } from './paths.js';
@@ -35,7 +35,7 @@ class Stage {
     logic.transition = (snapshot, event, scope) => {
       wasWorkedOut = false;
       const next = take(snapshot, event, scope);
-      if (scope.self.id !== RUN) return next;
+      if (scope.self.id !== RUN || event.type === placing(next).type) return next;
       if (!wasWorkedOut) {
         const { value, context, status, output } = workOut(snapshot, event, scope);
         expect(next, `what is remembered of ${event.type}`).toMatchObject({ value, context, status, output });
