@@ -113,6 +113,7 @@ export const release = {
     'release-options': shape('options', 'A with a deadline, timeouts, tags and 40 keys', 3000, 'runs/s', 3),
     'release-waits': shape('waits', 'A graph whose waits have timeouts', 3000, 'runs/s', 2),
     'release-waits-on-disk': shape('waitsOnDisk', 'The same, 15 times the working set', 3000, 'runs/s', 2),
+    'release-crowd': shape('crowd', 'G, in an engine that has been at work', 50_000, 'runs/s', 2),
     'release-signals': shape('signals', 'Runs that each take two signals', 3000, 'runs/s', 2),
     'release-scripts': shape('scripts', 'Scripts of ten steps and a delay', 600, 'runs/s', 2),
     'release-queued-scripts': shape('queuedScripts', 'Scripts of 50 queued calls', 150, 'runs/s', 2),
