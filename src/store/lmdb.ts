@@ -85,6 +85,8 @@ export class LmdbDatabase implements Database {
     const startedAt = performance.now();
     const isSmall = isSmallCommit(writes);
     const isBrief = isSmall && this.#smallCommitMs < BRIEF.ms;
+    // The caller's turn goes on reading the last commit, as it does when a thread writes.
+    if (isBrief) await undefined;
     try {
       if (!isBrief || !this.locks.commitAlone(() => this.#writeHere(writes))) {
         const isPoolInDoubt = amidHandlers || this.#wasSlow || isProbing();

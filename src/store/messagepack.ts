@@ -57,7 +57,7 @@ export function writePiece(list: readonly unknown[], ordinary = -1): Buffer {
 }
 
 export function readValue(bytes: Uint8Array, start: number): unknown {
-  return unpackr.unpack(bytes, { start });
+  return unpackr.unpack(bytes.subarray(start));
 }
 
 /** A quick look, which nearly every row passes. */
