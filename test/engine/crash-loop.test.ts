@@ -10,12 +10,13 @@ import { failure, until } from '../support/until.js';
 test('a step that kills its process fails with crash_loop, spares its neighbour, and can be retried', async () => {
   const path = tempDirectory();
   const lives = [];
-  for (let life = 0; life < 4; life++) lives.push(await launch('../engine/fatal-step.ts', { path }).exited);
-  expect(lives.map(({ signal, code, output }) => output || (signal ?? code))).toEqual([
-    'SIGKILL',
-    'SIGKILL',
-    'SIGKILL',
-    0,
+  for (let life = 0; life < 4; life++)
+    lives.push(await launch('../engine/fatal-step.ts', { path, life }).exited);
+  expect(lives.map(({ signal, code, output }) => [signal ?? code, output])).toEqual([
+    ['SIGKILL', ''],
+    ['SIGKILL', ''],
+    ['SIGKILL', expect.stringContaining('Crashes keep interrupting 2 runs.')],
+    [0, ''],
   ]);
   const engine = await testEngine({
     path,
