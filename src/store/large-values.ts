@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { crc32 } from 'node:zlib';
-import { BAD_CHECKSUM, badRow, CHECKSUM_BYTES, encodeRow } from './codec.js';
+import { BAD_CHECKSUM, badRow, CHECKSUM_BYTES, encodeRow, matchesChecksum } from './codec.js';
 import { Column, type PackedColumn } from './column.js';
 import { type Family, NOBODY } from './family.js';
 import { sortable } from './keys.js';
@@ -18,6 +18,13 @@ const BUNDLE_BYTES = 15_800;
 /** Each value's length and checksum, and then the encoded values end to end. One that is deleted has no bytes. */
 type Bundle = readonly [column: PackedColumn, bytes: Uint8Array];
 
+/** A bundle that has changed. Its values are joined again only for a snapshot. */
+interface Loose {
+  readonly column: Int32Array;
+  readonly pieces: Uint8Array[];
+  sizeBytes: number;
+}
+
 const NO_VALUES: Bundle = [new Int32Array(), NO_BYTES];
 
 /** The store's count when the value's bundle was begun. */
@@ -28,10 +35,10 @@ const checksumOf = (number: number, piece: Uint8Array): number => crc32(piece, n
 
 /**
  * Values that never change, by number. Each goes straight to its table with the next commit, and so is written once. Neighbours
- * share a row, a _bundle_, since LMDB leaves pages of such rows half empty. Each has its own checksum, so damage to it spares the rest.
+ * share a row, a _bundle_, since LMDB leaves pages of such rows half empty. Each has its own checksum, so damage inside one spares the rest.
  */
 export class LargeValues implements Keeper {
-  /** Of those that the next commit has to hold. */
+  /** Of the bundles that the next commit has to hold, or may if it is a snapshot. */
   pendingBytes = 0;
   #pending = new Map<string, Uint8Array | undefined>();
   #committing: ReadonlyMap<string, Uint8Array | undefined> | undefined;
@@ -39,13 +46,13 @@ export class LargeValues implements Keeper {
   readonly #open = { number: 0, bytes: 0, column: new Column(), pieces: new Pieces() };
   /** For the journal, from which the bundles that have changed follow. */
   readonly #deletions: number[] = [];
-  readonly #changed: Family<Bundle>;
+  readonly #changed: Family<Loose>;
 
   constructor(
     private readonly rows: Rows,
     private readonly head: { sequence: number },
   ) {
-    this.#changed = rows.family({ name: 'value', prefixOf: () => VALUES, derive() {} });
+    this.#changed = rows.family({ name: 'value', prefixOf: () => VALUES, derive() {}, pack: joined });
     rows.journal('value', this);
   }
 
@@ -74,17 +81,19 @@ export class LargeValues implements Keeper {
   require(number: number, owner: string): readonly unknown[] {
     const piece = this.encoded(number);
     if (piece) return readValue(piece, 0) as unknown[];
-    throw badRow(
-      keyOf(bundleOf(number)),
-      this.#bundleAt(bundleOf(number)) === NO_VALUES ? 'is missing' : BAD_CHECKSUM,
-      owner,
-    );
+    const bundle = bundleOf(number);
+    throw badRow(keyOf(bundle), this.#rowOf(bundle) ? BAD_CHECKSUM : 'is missing', owner);
   }
 
   /** Undefined if it is missing or damaged. */
   encoded(number: number): Uint8Array | undefined {
-    const [column, bytes] = this.#bundleAt(bundleOf(number)) ?? NO_VALUES;
-    const index = number % BUNDLE_VALUES;
+    const [bundle, index] = [bundleOf(number), number % BUNDLE_VALUES];
+    const change = this.#changed.changed(NOBODY, sortable(bundle));
+    if (change) {
+      const piece = (change.value as Loose | undefined)?.pieces[index];
+      return piece?.length ? piece : undefined;
+    }
+    const [column, bytes] = bundleIn(this.#rowOf(bundle));
     const piece = bytes.subarray(startIn(column, index), startIn(column, index + 1));
     return piece.length > 0 && checksumOf(number, piece) === column[2 * index + 1] ? piece : undefined;
   }
@@ -95,22 +104,22 @@ export class LargeValues implements Keeper {
     this.replace(number, NO_BYTES);
   }
 
-  /** Only a snapshot saves this. A bundle that cannot be read stays as it is. */
+  /** Only a snapshot saves this. */
   replace(number: number, piece: Uint8Array): void {
-    const [before, bytes] = this.#bundleAt(bundleOf(number)) ?? [];
-    if (before === undefined || bytes === undefined) return;
-    const [key, index] = [sortable(bundleOf(number)), number % BUNDLE_VALUES];
-    const column = new Int32Array(Math.max(before.length, 2 * index + 2));
-    column.set(before);
-    column.set([piece.length, checksumOf(number, piece)], 2 * index);
-    const after = Buffer.concat([
-      bytes.subarray(0, startIn(before, index)),
-      piece,
-      bytes.subarray(startIn(before, index + 1)),
-    ]);
-    this.rows.unsaved.bytes +=
-      after.length - (this.#changed.changed(NOBODY, key)?.isUnsaved ? bytes.length : 0);
-    if (after.length > 0) this.#changed.put(NOBODY, key, [column, after]);
+    const [bundle, index] = [bundleOf(number), number % BUNDLE_VALUES];
+    const key = sortable(bundle);
+    const change = this.#changed.changed(NOBODY, key);
+    const loose =
+      (change?.value as Loose | undefined) ?? loosened(bundle, change ? undefined : this.#rowOf(bundle));
+    const counted = change?.isUnsaved ? loose.sizeBytes : 0;
+    loose.sizeBytes += piece.length - (loose.pieces[index]?.length ?? 0);
+    while (loose.pieces.length < index) loose.pieces.push(NO_BYTES);
+    loose.pieces[index] = piece;
+    loose.column[2 * index] = piece.length;
+    loose.column[2 * index + 1] = piece.length && checksumOf(number, piece);
+    this.rows.unsaved.bytes += loose.sizeBytes - counted;
+    this.pendingBytes += Math.max(loose.sizeBytes - counted, 0);
+    if (loose.sizeBytes > 0) this.#changed.put(NOBODY, key, loose);
     else this.#changed.delete(NOBODY, key);
   }
 
@@ -134,6 +143,8 @@ export class LargeValues implements Keeper {
 
   apply(deletions: readonly unknown[]): void {
     for (const number of deletions) this.replace(number as number, NO_BYTES);
+    // No commit is waiting for these.
+    this.pendingBytes = 0;
   }
 
   #close(): void {
@@ -145,29 +156,50 @@ export class LargeValues implements Keeper {
     this.#open.bytes = 0;
   }
 
-  /** Whatever the row's own checksum says. Undefined if it cannot be read at all. */
-  #bundleAt(number: number): Bundle | undefined {
-    if (number === this.#open.number) this.#close();
-    const change = this.#changed.changed(NOBODY, sortable(number));
-    if (change) return (change.value as Bundle | undefined) ?? NO_VALUES;
-    const key = keyOf(number);
-    const row = this.#pending.get(key) ?? this.#committing?.get(key) ?? this.rows.database.get(key);
-    return row ? bundleIn(row) : NO_VALUES;
+  #rowOf(bundle: number): Uint8Array | undefined {
+    if (bundle === this.#open.number) this.#close();
+    const key = keyOf(bundle);
+    return this.#pending.get(key) ?? this.#committing?.get(key) ?? this.rows.database.get(key);
   }
 }
 
 /** Of the values that a row still holds. */
 export function countIn(row: Uint8Array): number {
-  return bundleIn(row)?.[0].filter((length, place) => place % 2 === 0 && length > 0).length ?? 0;
+  return bundleIn(row)[0].filter((length, place) => place % 2 === 0 && length > 0).length;
 }
 
-function bundleIn(row: Uint8Array): Bundle | undefined {
+/** Whatever the row's own checksum says. */
+function bundleIn(row: Uint8Array | undefined): Bundle {
+  if (row === undefined) return NO_VALUES;
   try {
     const [column, bytes] = readValue(row, CHECKSUM_BYTES) as unknown[];
-    return types.isInt32Array(column) && types.isUint8Array(bytes) ? [column, bytes] : undefined;
+    return types.isInt32Array(column) && types.isUint8Array(bytes) ? [column, bytes] : NO_VALUES;
   } catch {
-    return undefined;
+    return NO_VALUES;
   }
+}
+
+/** Without its damaged values, which no later deletion could find. */
+function loosened(bundle: number, row: Uint8Array | undefined): Loose {
+  const [stored, bytes] = bundleIn(row);
+  const isSound = row !== undefined && matchesChecksum(keyOf(bundle), row);
+  const loose: Loose = { column: new Int32Array(2 * BUNDLE_VALUES), pieces: [], sizeBytes: 0 };
+  for (let index = 0, start = 0; index < Math.min(stored.length / 2, BUNDLE_VALUES); index++) {
+    const [length = 0, checksum = 0] = [stored[2 * index], stored[2 * index + 1]];
+    const piece = bytes.subarray(start, start + length);
+    const isKept = isSound || checksumOf(bundle * BUNDLE_VALUES + index, piece) === checksum;
+    start += length;
+    loose.pieces.push(isKept ? piece : NO_BYTES);
+    if (!isKept) continue;
+    loose.column[2 * index] = piece.length;
+    loose.column[2 * index + 1] = checksum;
+    loose.sizeBytes += piece.length;
+  }
+  return loose;
+}
+
+function joined({ column, pieces }: Loose): Bundle {
+  return [column.subarray(0, 2 * pieces.length), Buffer.concat(pieces)];
 }
 
 function startIn(column: PackedColumn, index: number): number {

@@ -127,3 +127,32 @@ test('a flipped bit in a row of large values never gives a wrong one, and in one
       expect([texts[index], 'store_corrupt of a'], `byte ${place}`).toContain(found);
   expect(readWith(row.indexOf('second'))).toEqual(['first', 'store_corrupt of a', 'third']);
 });
+
+test('a damaged row of large values keeps the sound ones through a deletion, and goes with the last', async () => {
+  const site = new Site();
+  const numbers = ['first', 'second', 'third'].map((text) => site.store.values.add([text]));
+  await site.save('snapshot');
+  const [key] = site.keys('value/');
+  const row = Buffer.from(site.disk.rows.get(key));
+  for (const place of row.keys())
+    for (const bit of [1, 16, 128]) {
+      site.disk.apply(new Map([[key, row.map((byte, index) => (index === place ? byte ^ bit : byte))]]));
+      const store = new Store(site.disk.open());
+      const others = () => numbers.slice(1).map((number) => store.values.encoded(number)?.join());
+      const before = others();
+      store.values.delete(numbers[0]);
+      await store.snapshot();
+      expect(others(), `byte ${place}`).toEqual(before);
+      for (const number of numbers.slice(1)) store.values.delete(number);
+      await store.snapshot();
+      expect(site.keys('value/'), `byte ${place}`).toEqual([]);
+    }
+});
+
+test('deleting a large value counts the rest of its row towards the next commit, once', async () => {
+  const site = new Site();
+  const numbers = Array.from({ length: 10 }, () => site.store.values.add(['x'.repeat(1000)]));
+  await site.save('snapshot');
+  for (const number of numbers.slice(0, 2)) site.store.values.delete(number);
+  expect(Math.round(site.store.values.pendingBytes / 1000)).toBe(9);
+});

@@ -86,7 +86,8 @@ function copyOutcomes(copy: Copy, key: string): void {
 function copyValue(copy: Copy, number: number | undefined): boolean {
   if (number === undefined) return true;
   const piece = copy.source.store.values.encoded(number);
-  if (piece) copy.store.values.replace(number, piece);
+  // A view would keep its whole row in memory.
+  if (piece) copy.store.values.replace(number, Buffer.from(piece));
   copy.cover({ sequence: bundleOf(number) });
   return piece !== undefined;
 }
