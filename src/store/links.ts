@@ -18,6 +18,11 @@ export class Links {
     if (this.#watchers) for (const watcher of this.#watchers) watcher(id);
   }
 
+  /** For a link that is not there. If it is removed before the next snapshot, it never reaches the tables. */
+  addNew(id: string, holder: string): void {
+    this.#family.add(id, holder, null);
+  }
+
   remove(id: string, holder: string): void {
     this.#family.delete(id, holder);
   }

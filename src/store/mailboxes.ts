@@ -37,6 +37,14 @@ function envelopeOf(entry: string): Envelope {
   return { number: Number.parseInt(entry.slice(0, NUMBER_LENGTH), 16), name: entry.slice(NUMBER_LENGTH) };
 }
 
+const stored = ({ data, isChecked, forCall }: Contents): Contents => ({
+  data,
+  isChecked,
+  ...(forCall && { forCall }),
+});
+
+const sizeOfContents = ({ data, forCall }: Contents): number => sizeOf(data) * (forCall ? 2 : 1);
+
 /** The signals that runs have yet to consume, and the idempotency keys of the calls they have had. */
 export class Mailboxes {
   readonly envelopes: Links;
@@ -53,29 +61,22 @@ export class Mailboxes {
 
   put(run: RunRecord, name: string, contents: Contents): number {
     const number = run.signalsReceived++;
-    this.#add(run, { number, name }, contents);
+    run.signalsBuffered++;
+    this.envelopes.addNew(run.id, entryOf({ number, name }));
+    this.#data.add(run.id, stored(contents), number, sizeOfContents(contents));
     return number;
   }
 
   /** A signal that was consumed gets its place back. */
   putBack(run: RunRecord, envelope: Envelope, contents: Contents): void {
     this.putBackCount++;
-    this.#add(run, envelope, contents);
-  }
-
-  #add(run: RunRecord, envelope: Envelope, contents: Contents): void {
     run.signalsBuffered++;
     this.envelopes.add(run.id, entryOf(envelope));
     this.replace(run, envelope.number, contents);
   }
 
-  replace({ id }: RunRecord, number: number, { data, isChecked, forCall }: Contents): void {
-    this.#data.put(
-      id,
-      { data, isChecked, ...(forCall && { forCall }) },
-      number,
-      sizeOf(data) * (forCall ? 2 : 1),
-    );
+  replace({ id }: RunRecord, number: number, contents: Contents): void {
+    this.#data.put(id, stored(contents), number, sizeOfContents(contents));
   }
 
   /** How many it holds of each name. */

@@ -33,6 +33,11 @@ export class Part<Value> {
     this.#family.put(id, keyOf(index), value, sizeBytes);
   }
 
+  /** For one that the run does not have. If it is deleted before the next snapshot, it never reaches the tables. */
+  add(id: string, value: Value, index?: number, sizeBytes?: number): void {
+    this.#family.add(id, keyOf(index), value, sizeBytes);
+  }
+
   delete(id: string, index?: number): void {
     if (this.#family.has(id, keyOf(index))) this.#family.delete(id, keyOf(index));
   }

@@ -1,4 +1,11 @@
-import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
+import {
+  type CallOutcome,
+  copyOfCall,
+  isWaiting,
+  type OpenCall,
+  type Places,
+} from '../rules/script/calls.js';
+import { sizeOf } from '../state/measure.js';
 import { sortable } from './keys.js';
 import type { LargeValues } from './large-values.js';
 import { Links } from './links.js';
@@ -23,10 +30,10 @@ export class ScriptCalls {
     this.outcomes = new Outcomes(rows, values);
     this.visits = new Part(rows, 'visits');
     this.numbers = new Links(rows, 'open', { belongsToRuns: true });
-    this.#open = new Part(rows, 'openCall');
+    this.#open = new Part(rows, 'openCall', { isFleeting: true });
   }
 
-  /** Oldest first. */
+  /** Oldest first. Whoever changes one has to copy it first. */
   *openOf({ id, script }: RunRecord): Generator<OpenCall, void> {
     if (!script?.openCount) return;
     for (const number of this.numbers.holdersOf(id))
@@ -44,13 +51,13 @@ export class ScriptCalls {
   }
 
   add(id: string, call: OpenCall): void {
-    this.numbers.add(id, sortable(call.number));
+    this.numbers.addNew(id, sortable(call.number));
     if (call.gate) this.withNewGates.add(id);
-    this.update(id, call);
+    this.#open.add(id, copyOfCall(call), call.number, sizeOfCall(call));
   }
 
   update(id: string, call: OpenCall): void {
-    this.#open.put(id, call, call.number);
+    this.#open.put(id, copyOfCall(call), call.number, sizeOfCall(call));
   }
 
   remove(id: string, { number, gate }: OpenCall): void {
@@ -90,4 +97,10 @@ export class ScriptCalls {
       yield [place, outcome];
     }
   }
+}
+
+/** Of the members that may be large. */
+function sizeOfCall({ gate, signal, decision }: OpenCall): number {
+  const large = gate ?? signal ?? decision?.cycle;
+  return large ? sizeOf(large) : 0;
 }

@@ -138,6 +138,15 @@ export interface OpenCall extends BegunCall {
   };
 }
 
+/** It shares only what is never changed in place. */
+export function copyOfCall(call: OpenCall): OpenCall {
+  const { step, runs, signal, gate } = call;
+  if (runs) return { ...call, runs: { ...runs } };
+  if (step) return { ...call, step: { ...step } };
+  if (signal) return { ...call, signal: { ...signal } };
+  return gate ? { ...call, gate: { ...gate } } : { ...call };
+}
+
 /** A step is no wait, and a wait that is decided or dormant holds nothing up. */
 export function isWaiting({ step, decision, isDormant }: OpenCall): boolean {
   return !step && !decision && !isDormant;

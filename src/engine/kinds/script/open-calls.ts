@@ -3,7 +3,14 @@ import { counting, isDecided, isMet } from '../../../../machines/tally.js';
 import { linkedDependencies } from '../../../rules/dependencies.js';
 import { LeanMap } from '../../../rules/lean-map.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
-import { type CallId, callKey, isWaiting, type OpenCall, type Verdict } from '../../../rules/script/calls.js';
+import {
+  type CallId,
+  callKey,
+  copyOfCall,
+  isWaiting,
+  type OpenCall,
+  type Verdict,
+} from '../../../rules/script/calls.js';
 import type { ScriptProgress } from '../../../rules/script/progress.js';
 import type { Work } from '../../../rules/work.js';
 import type { State } from '../../../state/state.js';
@@ -52,7 +59,7 @@ export class OpenCalls {
     private readonly recordChanged: () => void,
   ) {
     this.#progress = record.script as ScriptProgress;
-    for (const call of store.calls.openOf(record)) this.#index(call);
+    for (const call of store.calls.openOf(record)) this.#index(copyOfCall(call));
   }
 
   /** When the nearest timer is due. */
