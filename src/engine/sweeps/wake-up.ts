@@ -25,7 +25,7 @@ interface Parts {
   readonly taps: Taps;
 }
 
-/** A few waiters that are in memory hear in the next round, each of all that has finished by then. Otherwise a sweep takes it round. */
+/** A few waiters hear in the next round, each of all that has finished by then. Otherwise a sweep takes it round. */
 export function scheduleWakeUp(parts: Parts, notice: Notice, known: ListedDependents): void {
   parts.scheduler.result(() => {
     if (known !== MANY && notice.fault === undefined && tellAtOnce(parts, notice, known))
@@ -46,7 +46,8 @@ function tellAtOnce(
   const { mayFollowUp } = scheduler;
   try {
     for (let place = 0; place < waiters.length; place += LINK_FIELDS) {
-      const run = runs.get(waiters[place] as string);
+      const id = waiters[place] as string;
+      const run = mayFollowUp ? runs.load(id) : runs.get(id);
       if (run === undefined) return false;
       // To tell a waiter that is unsaved anyway adds nothing to the next commit.
       if (isListening(run.record, notice) && !((mayFollowUp || commits.isDirty(run)) && catchUp.notify(run)))
