@@ -5,11 +5,15 @@ import { graphOf } from '../harness/graph.js';
 import { aboveParents, increment, modelCall, stateOf } from '../harness/handlers.js';
 import { concurrently, events, median, range, timed, WARM_UP_MS } from '../harness/measure.js';
 import { openEngine, workflow } from '../harness/product.js';
-import { held, reader } from '../harness/workflows.js';
+import { held, oneStep, reader } from '../harness/workflows.js';
 
 const ROUNDS = 3;
+const TALKERS = 50;
 
-const writtenBytes = () => Number(/^write_bytes: (\d+)/m.exec(readFileSync('/proc/self/io', 'utf8'))[1]);
+const writtenBytes = () =>
+  process.platform === 'linux'
+    ? Number(/^write_bytes: (\d+)/m.exec(readFileSync('/proc/self/io', 'utf8'))[1])
+    : 0;
 
 /** `work` is given the engine, a size and a name for its ids. Halves of it warm the engine up first. */
 function shape(definition, work, options = {}) {
@@ -17,14 +21,14 @@ function shape(definition, work, options = {}) {
     const engine = await openEngine({ path: directory, workflows: [definition], ...options });
     for (let round = 0, warmAt = performance.now() + WARM_UP_MS; performance.now() < warmAt; round++)
       await work(engine, Math.ceil(count / 2), `warm${round}`);
-    const before = process.platform === 'linux' ? writtenBytes() : undefined;
+    const before = writtenBytes();
     const times = [];
     for (const round of range(ROUNDS))
       times.push((await timed(() => work(engine, count, `round${round}`))).ms);
     await engine.close();
     return {
       perSecond: (count / median(times)) * 1000,
-      bytes: before === undefined ? 0 : (writtenBytes() - before) / ROUNDS,
+      bytes: (writtenBytes() - before) / ROUNDS,
     };
   };
 }
@@ -77,15 +81,26 @@ export const waits = shape(node, graph);
 
 export const waitsOnDisk = shape(node, graph, { workingSet: 200 });
 
+/** Each reader parks on one of so many runs, and then those are signalled. */
+const readersOf = (headCount) =>
+  shape(reader, async (engine, count, name) => {
+    const heads = [];
+    await concurrently(headCount(count), async (index) => {
+      heads[index] = await engine.dispatch(held, { records: [] });
+    });
+    const completed = events(engine, 'completed', count + heads.length);
+    await concurrently(count, (value) =>
+      engine.dispatch(reader, { after: heads[value % heads.length], value }, { id: `${name}-${value}` }),
+    );
+    await concurrently(heads.length, (index) => engine.signal(heads[index], 'go'));
+    await completed;
+    assert.equal((await engine.result(`${name}-${count - 1}`)).value, count);
+  });
+
 /** G, as every other shape is measured: in an engine that has been at work. */
-export const crowd = shape(reader, async (engine, count, name) => {
-  const after = await engine.dispatch(held, { records: [] });
-  const completed = events(engine, 'completed', count + 1);
-  await concurrently(count, (value) => engine.dispatch(reader, { after, value }, { id: `${name}-${value}` }));
-  await engine.signal(after, 'go');
-  await completed;
-  assert.equal((await engine.result(`${name}-${count - 1}`)).value, count);
-});
+export const crowd = readersOf(() => 1);
+
+export const pairs = readersOf((count) => count);
 
 const order = workflow('order')
   .waitForSignal('paid', { timeout: '1h' })
@@ -107,6 +122,34 @@ const chat = workflow('chat').script('talk', async (_, run) => {
 });
 
 export const scripts = shape(chat, many(chat));
+
+async function plan(_, run) {
+  for (const _round of range(3))
+    await Promise.all(range(3).map((value) => run.runWorkflow('helper', oneStep, { value })));
+}
+
+const planner = workflow('planner').script('plan', plan, { children: [oneStep] });
+
+export const scriptChildren = shape(planner, (engine, count) =>
+  concurrently(count, async () => engine.result(await engine.dispatch(planner, {}))),
+);
+
+const talker = workflow('talker').script('talk', async ({ turns }, run) => {
+  for (const turn of range(turns)) await run.step('model', () => modelCall(turn));
+});
+
+/** Scripts that ran together share the rows of their outputs, and are pruned one by one. */
+export async function pruning({ directory, count }) {
+  const engine = await openEngine({ path: directory, workflows: [talker] });
+  await many(talker, () => [{ turns: Math.ceil(count / TALKERS) }])(engine, TALKERS, 'talker');
+  await engine.snapshot();
+  const before = writtenBytes();
+  const { ms } = await timed(async () =>
+    assert.equal((await engine.prune({ olderThan: 0 })).pruned, TALKERS),
+  );
+  await engine.close();
+  return { perSecond: (count / ms) * 1000, bytes: writtenBytes() - before };
+}
 
 const queued = workflow('queued').script('talk', async (_, run) => {
   for (const turn of range(50)) await run.step('model', () => modelCall(turn), { queue: 'model' });
