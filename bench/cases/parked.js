@@ -43,7 +43,7 @@ export const parked = {
     waiting: parkedRuns('waiting', 'waiting', 'parked at a wait', 100_000),
     timers: parkedRuns('timers', 'sleeping', 'pending timers', 100_000),
     reads: reads('reads', 100_000),
-    retention: retention('retention', 100_000),
+    retention: retention('retention', 500_000),
   },
 };
 
