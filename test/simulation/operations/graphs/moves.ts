@@ -301,9 +301,11 @@ export const PLANNERS: Record<Move['type'], Planner> = {
     // The dry run says which are skipped. That no dependent is left behind is the law against mixing.
     const skipped = new Map(forecast.refusals.map(({ id, code }) => [id, code]));
     const due = matches.filter(({ id }) => !skipped.has(id));
-    for (const { id, parentId, forkedFrom, isFinished } of matches) {
-      const isFit = isFinished && !parentId && !forkedFrom && !isWide;
-      assert.ok(!isFit || !skipped.has(id), `${id} is skipped for no reason`);
+    for (const { id, parentId, forkedFrom, isFinished, record } of matches) {
+      if (!isFinished || parentId || forkedFrom || isWide) continue;
+      // A run that never began has no input to begin from.
+      if (wasRefused(record)) assert.equal(skipped.get(id), 'no_history', `${id} is rerun from nothing`);
+      else assert.ok(!skipped.has(id), `${id} is skipped for no reason`);
     }
     const reached = isWide ? graph.reach(due) : due;
     const others = reached.filter((run) => !due.includes(run));
