@@ -23,6 +23,8 @@ interface Loose {
   readonly column: Int32Array;
   readonly pieces: Uint8Array[];
   sizeBytes: number;
+  /** Of the row that its pieces are views of. */
+  readonly rowBytes: number;
 }
 
 const NO_VALUES: Bundle = [new Int32Array(), NO_BYTES];
@@ -111,14 +113,14 @@ export class LargeValues implements Keeper {
     const change = this.#changed.changed(NOBODY, key);
     const loose =
       (change?.value as Loose | undefined) ?? loosened(bundle, change ? undefined : this.#rowOf(bundle));
-    const counted = change?.isUnsaved ? loose.sizeBytes : 0;
+    const counted = change?.isUnsaved ? heldBytes(loose) : 0;
     loose.sizeBytes += piece.length - (loose.pieces[index]?.length ?? 0);
     while (loose.pieces.length < index) loose.pieces.push(NO_BYTES);
     loose.pieces[index] = piece;
     loose.column[2 * index] = piece.length;
     loose.column[2 * index + 1] = piece.length && checksumOf(number, piece);
-    this.rows.unsaved.bytes += loose.sizeBytes - counted;
-    this.pendingBytes += Math.max(loose.sizeBytes - counted, 0);
+    this.rows.unsaved.bytes += heldBytes(loose) - counted;
+    this.pendingBytes += Math.max(heldBytes(loose) - counted, 0);
     if (loose.sizeBytes > 0) this.#changed.put(NOBODY, key, loose);
     else this.#changed.delete(NOBODY, key);
   }
@@ -183,7 +185,8 @@ function bundleIn(row: Uint8Array | undefined): Bundle {
 function loosened(bundle: number, row: Uint8Array | undefined): Loose {
   const [stored, bytes] = bundleIn(row);
   const isSound = row !== undefined && matchesChecksum(keyOf(bundle), row);
-  const loose: Loose = { column: new Int32Array(2 * BUNDLE_VALUES), pieces: [], sizeBytes: 0 };
+  const column = new Int32Array(2 * BUNDLE_VALUES);
+  const loose: Loose = { column, pieces: [], sizeBytes: 0, rowBytes: row?.length ?? 0 };
   for (let index = 0, start = 0; index < Math.min(stored.length / 2, BUNDLE_VALUES); index++) {
     const [length = 0, checksum = 0] = [stored[2 * index], stored[2 * index + 1]];
     const piece = bytes.subarray(start, start + length);
@@ -196,6 +199,11 @@ function loosened(bundle: number, row: Uint8Array | undefined): Loose {
     loose.sizeBytes += piece.length;
   }
   return loose;
+}
+
+/** One value that stays keeps the whole row in memory. */
+function heldBytes({ sizeBytes, rowBytes }: Loose): number {
+  return sizeBytes && Math.max(sizeBytes, rowBytes);
 }
 
 function joined({ column, pieces }: Loose): Bundle {

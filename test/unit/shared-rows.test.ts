@@ -149,10 +149,13 @@ test('a damaged row of large values keeps the sound ones through a deletion, and
     }
 });
 
-test('deleting a large value counts the rest of its row towards the next commit, once', async () => {
+test('deleting a large value counts all of its row towards the next commit, once', async () => {
   const site = new Site();
   const numbers = Array.from({ length: 10 }, () => site.store.values.add(['x'.repeat(1000)]));
   await site.save('snapshot');
-  for (const number of numbers.slice(0, 2)) site.store.values.delete(number);
-  expect(Math.round(site.store.values.pendingBytes / 1000)).toBe(9);
+  for (const number of numbers.slice(0, 9)) site.store.values.delete(number);
+  expect(Math.round(site.store.values.pendingBytes / 1000)).toBe(10);
+  expect(Math.round(site.store.unsaved.bytes / 1000)).toBe(10);
+  site.store.values.delete(numbers[9]);
+  expect(site.store.unsaved.bytes).toBe(0);
 });
