@@ -47,11 +47,13 @@ function tellAtOnce(
   try {
     for (let place = 0; place < waiters.length; place += LINK_FIELDS) {
       const id = waiters[place] as string;
-      const run = mayFollowUp ? runs.load(id) : runs.get(id);
-      if (run === undefined) return false;
+      const live = runs.get(id);
+      const record = live?.record ?? (mayFollowUp ? runs.peek(id) : undefined);
+      if (record === undefined) return false;
+      if (!isListening(record, notice)) continue;
+      const run = live ?? runs.admit(record);
       // To tell a waiter that is unsaved anyway adds nothing to the next commit.
-      if (isListening(run.record, notice) && !((mayFollowUp || commits.isDirty(run)) && catchUp.notify(run)))
-        return false;
+      if (!((mayFollowUp || commits.isDirty(run)) && catchUp.notify(run))) return false;
     }
     return true;
   } catch (error) {
