@@ -20,6 +20,10 @@ const agent = workflow('agent').script('think', async (_, run) => {
   for (const turn of range(50)) await run.step('model', () => turn);
 });
 
+const listener = workflow('listener').script('listen', async (_, run) => {
+  for (const _turn of range(100)) await run.waitForSignal('go');
+});
+
 /** Rows read and written for each run, from the first dispatch to the close. The pause before that may take a snapshot too. */
 async function costOf(count: number, dispatch) {
   const [clock, disk] = [new ManualClock(), new Disk()];
@@ -44,12 +48,12 @@ async function costOf(count: number, dispatch) {
       return inner.commit(writes);
     },
   };
-  const engine = await startOn(database, environment, { workflows: [steps, node, agent] });
+  const engine = await startOn(database, environment, { workflows: [steps, node, agent, listener] });
   await clock.idle();
   Object.assign(rows, { read: 0, written: 0, journal: 0 });
   let completed = 0;
   engine.on('completed', () => completed++);
-  await Promise.all(range(count).map((index) => dispatch(engine, index)));
+  await Promise.all(range(count).map((index) => dispatch(engine, index, clock)));
   await clock.advance(100);
   expect(completed).toBe(count);
   await engine.close();
@@ -96,4 +100,17 @@ test('a script of 50 calls writes a row for every 16, and reads none of them', a
       "written": 8.2,
     }
   `);
+});
+
+test('a script that a snapshot holds writes a row for each signal that it takes, and none for its waits', async () => {
+  const cost = await costOf(1, async (engine, _, clock) => {
+    const id = await engine.dispatch(listener);
+    // The commit after this is a snapshot.
+    await clock.advance(60_000);
+    for (const turn of range(100)) {
+      await engine.signal(id, 'go', { turn });
+      await clock.idle();
+    }
+  });
+  expect(cost.written).toMatchInlineSnapshot(`145`);
 });
