@@ -1,13 +1,15 @@
 // Rows that several calls or runs share, at the sizes where their form changes.
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { auditStore } from '../../src/store/audit.js';
 import { Simulation } from '../support/simulation.js';
+import { codeOf } from '../support/until.js';
 
 const range = (count: number) => Array.from({ length: count }, (_, index) => index);
 const source = workflow('source').waitForApproval();
 const waiter = workflow('waiter').waitForWorkflows('on', { ifMissing: 'wait', resultKey: 'got' });
-const leftIn = (sim: Simulation) => sim.keys().filter((key) => /^(run|part|value|dependents?)\//.test(key));
+const leftIn = (sim: Simulation) =>
+  sim.keys().filter((key) => /^(run|part|value|sweep|dependents?)\//.test(key));
 
 async function reopened(sim: Simulation, ...workflows) {
   await sim.idle();
@@ -90,3 +92,79 @@ test.each([15, 16, 17, 33])(
     expect(leftIn(sim)).toEqual([]);
   },
 );
+
+describe('scripts that ran together', () => {
+  const talker = workflow<{ turns: number }>('talker').script('talk', async ({ turns }, run) => {
+    for (const turn of range(turns)) await run.step('model', () => `${turn}`.padEnd(1000));
+    return { turns };
+  });
+
+  async function afterTalks(count: number, turns: number, batchSize = 16) {
+    const sim = new Simulation({ snapshotInterval: 1000 });
+    sim.clock.batchSize = batchSize;
+    const engine = await sim.open(talker);
+    const ids = range(count).map((index) => `t${index}`);
+    await Promise.all(ids.map((id) => engine.dispatch(talker, { turns }, { id })));
+    await Promise.all(ids.map((id) => engine.result(id)));
+    await engine.close();
+    return { sim, ids, engine: await sim.open(talker) };
+  }
+
+  test('are pruned without writing their outputs again and again', async () => {
+    const { sim, engine } = await afterTalks(12, 400, 64);
+    const { storedBytes } = sim;
+    let writtenBytes = 0;
+    sim.onCommit = (writes) => {
+      for (const [key, row] of writes) if (key.startsWith('value/')) writtenBytes += row?.length ?? 0;
+    };
+    expect(await engine.prune({ olderThan: 0 })).toEqual({ pruned: 12 });
+    await engine.close();
+    expect(leftIn(sim)).toEqual([]);
+    expect(writtenBytes).toBeLessThan(storedBytes / 2);
+  });
+
+  test('leave no row, whichever commit a prune is killed after', async () => {
+    let kills = 0;
+    for (let isKilled = true; isKilled; kills++) {
+      const { sim, engine } = await afterTalks(40, 50);
+      let commits = 0;
+      isKilled = await new Promise<boolean>((resolve) => {
+        sim.onCommit = () => {
+          if (commits++ !== kills) return;
+          sim.crash();
+          resolve(true);
+        };
+        void engine.prune({ olderThan: 0 }).then(() => resolve(false));
+      });
+      sim.onCommit = () => {};
+      const next = await reopened(sim, talker);
+      await next.prune({ olderThan: 0 });
+      await next.close();
+      expect(leftIn(sim)).toEqual([]);
+    }
+    expect(kills).toBeGreaterThan(5);
+  });
+
+  test('give their ids to new runs in the middle of a prune', async () => {
+    const { sim, ids, engine } = await afterTalks(10, 200);
+    const pruning = engine.prune({ olderThan: 0 });
+    while (await engine.status('t9')) await new Promise(setImmediate);
+    expect(sim.keys('value/')).not.toEqual([]);
+    await Promise.all(ids.map((id) => engine.dispatch(talker, { turns: 20 }, { id })));
+    expect(await pruning).toEqual({ pruned: 10 });
+    for (const id of ids) expect(await engine.result(id)).toEqual({ turns: 20 });
+    await reopened(sim, talker);
+  });
+
+  test('are pruned in the end if a close comes in the middle', async () => {
+    const { sim, engine } = await afterTalks(40, 50);
+    const pruning = codeOf(engine.prune({ olderThan: 0 }));
+    while (await engine.status('t0')) await new Promise(setImmediate);
+    await engine.close();
+    expect(await pruning).toBe('engine_closed');
+    const next = await reopened(sim, talker);
+    await next.prune({ olderThan: 0 });
+    await next.close();
+    expect(leftIn(sim)).toEqual([]);
+  });
+});

@@ -1,3 +1,4 @@
+import Denque from 'denque';
 import { WaitstateError } from '../../contract/errors.js';
 import type { Work } from '../../rules/work.js';
 import { deleteRecord } from '../../store/erase.js';
@@ -34,6 +35,8 @@ export class Retention implements PruneTarget {
   /** The wall clock's reading when the monotonic one was at zero. */
   #origin: number;
   #jumpSeenAt: number | undefined;
+  /** The erasures that are under way of runs that had scripts. */
+  readonly #scripts = new Denque<Work>();
 
   constructor(private readonly parts: Parts) {
     this.store = parts.store;
@@ -44,10 +47,11 @@ export class Retention implements PruneTarget {
   /** Gives how many runs it deleted. Throws `engine_closed` if a close cuts it short. */
   *prune(finishedBy: number): Work<number> {
     // A run would stay while its last step's rows are being deleted, and only saved runs are found.
-    yield* this.parts.sweeps.afterCleanUps();
+    yield* this.parts.sweeps.afterEvery('cleanUp');
     yield (resume) => this.parts.commits.whenSaved(resume);
     const pruning = new Pruning(this, finishedBy);
     yield* pruning.run();
+    yield* this.parts.sweeps.afterEvery('erase');
     return pruning.pruned;
   }
 
@@ -71,12 +75,26 @@ export class Retention implements PruneTarget {
   }
 
   *erase(records: readonly RunRecord[]): Work {
-    const { store, sweeps } = this.parts;
+    const { store, sweeps, scheduler, environment } = this.parts;
     const opened = records.map((record) => {
       deleteRecord(store, record);
       return sweeps.open({ kind: 'erase', id: record.id, record: packRun(record) });
     });
-    for (const sweep of opened) yield* sweeps.perform(sweep);
+    for (const [index, sweep] of opened.entries()) {
+      if (!records[index]?.script) yield* sweeps.perform(sweep);
+      else if (this.#scripts.push(sweeps.perform(sweep)) === 1) scheduler.sweep(() => this.#eraseScripts());
+    }
+    if (this.#scripts.length >= environment.batchSize) yield* sweeps.afterEvery('erase');
+  }
+
+  /** A page of each in turn. Scripts that ran together share bundles, which would otherwise be written again for each. */
+  *#eraseScripts(): Work {
+    const scripts = this.#scripts;
+    for (let erasure = scripts.shift(); erasure; erasure = scripts.shift()) {
+      const { done, value } = erasure.next();
+      if (!done) scripts.push(erasure);
+      if (scripts.length > 0) yield value;
+    }
   }
 
   check(): void {
