@@ -10,10 +10,13 @@ import { Remote } from './remote.js';
 
 export type Route = 'direct' | 'inbox';
 
-/** `lost`: the engine died or closed first, so the caller cannot know what became of it. */
+/**
+ * `lost`: the engine died or closed first, so the caller cannot know what became of it.
+ * `wasQueued`: the engine that it was sent to, if there was one, has gone.
+ */
 export type Outcome =
   | { readonly is: 'answered'; readonly result: Untyped; readonly route: Route }
-  | { readonly is: 'refused'; readonly code: string }
+  | { readonly is: 'refused'; readonly code: string; readonly wasQueued: boolean }
   | { readonly is: 'lost' };
 
 export interface Call {
@@ -76,7 +79,8 @@ export abstract class Operator extends Host {
   /** With no engine open, it goes through the inbox. */
   protected call({ what, send }: Call, wanted: Route, ended: (outcome: Outcome) => void): void {
     const { world } = this;
-    const route = this.#engine ? wanted : 'inbox';
+    const engine = this.#engine;
+    const route = engine ? wanted : 'inbox';
     const end = (outcome: Outcome) => {
       if (!this.#calls.delete(entry)) return;
       world.note(outcome.is, `${what} ${JSON.stringify(outcome)}`);
@@ -88,8 +92,10 @@ export abstract class Operator extends Host {
     this.#calls.add(entry);
     send(route === 'direct' ? this.#engine : this.#remote).then(
       (result) => end({ is: 'answered', result, route }),
-      ({ code, stack }) =>
-        end(code === 'engine_closed' ? { is: 'lost' } : { is: 'refused', code: code ?? stack }),
+      ({ code, stack }) => {
+        const wasQueued = route === 'inbox' && (!engine || engine !== this.#engine);
+        end(code === 'engine_closed' ? { is: 'lost' } : { is: 'refused', code: code ?? stack, wasQueued });
+      },
     );
   }
 

@@ -24,6 +24,8 @@ export interface Intention extends Call {
   readonly effect: Effect;
   /** The codes that it may be refused with, even then. */
   readonly refusals?: readonly string[];
+  /** The runs whose ids its sender is given, even if it is queued. */
+  readonly promised?: readonly { id: string }[];
   readonly isRepeatable?: boolean;
   /** A connection waits for the rest after the inbox has answered. */
   readonly isAnsweredEarly?: boolean;
@@ -121,6 +123,7 @@ export const PLANNERS: Record<Move['type'], Planner> = {
       send: (client) => client.dispatchMany(entries),
       effect: new Effect(graph).add('created', conflicts ? [] : nodes),
       refusals: conflicts ? ['id_conflict'] : [],
+      promised: nodes,
       isRepeatable: true,
       isAnsweredEarly: true,
     };
@@ -203,6 +206,7 @@ export const PLANNERS: Record<Move['type'], Planner> = {
       send: (client) => client.fork(run.id, options),
       effect: new Effect(graph).add('created', [options]),
       refusals: run.status === 'completed' && !run.forkedFrom ? [] : ['no_history', 'compensated'],
+      promised: [options],
       isRepeatable: true,
       check(after) {
         const fork = after.runs.get(options.id) as Saved;

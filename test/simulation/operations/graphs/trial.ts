@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
+import { wasRefused } from '../../../../src/store/run-record.js';
 import type { Crash, Sabotage } from '../../host.js';
 import type { Untyped } from '../../kinds/kind.js';
 import type { Family } from '../../simulate.js';
 import { Operator, type Outcome } from '../operator.js';
 import { define, Outside } from './code.js';
+import { Effect } from './effects.js';
 import { Graph } from './graph.js';
 import { Excuses, LAWS } from './laws.js';
 import { type Intention, PLANNERS } from './moves.js';
@@ -94,7 +96,7 @@ class GraphTrial extends Operator {
     await this.rest();
     if (attempts.length > 1) world.count('calls raced');
     if (isAlone)
-      for (const attempt of attempts) world.check(attempt.intention.what, () => this.#judge(attempt));
+      for (const attempt of attempts) world.check(attempt.intention.what, () => this.#judge(attempt, before));
     this.#checkLaws(before);
   }
 
@@ -142,11 +144,16 @@ class GraphTrial extends Operator {
   }
 
   /** A call that was answered has had its whole effect once, one that was refused none, and any other all or none. */
-  #judge({ intention, outcomes }: Attempt): void {
+  #judge({ intention, outcomes }: Attempt, before: Graph): void {
     const after = this.#graph();
-    const { effect, what } = intention;
-    const [done, lacking, excess] = [effect.done(after), effect.lacking(after), effect.excess(after)];
+    const { effect, what, promised = [] } = intention;
     const last = outcomes.at(-1);
+    if (last?.is === 'refused' && last.wasQueued && promised.some(({ id }) => after.runs.has(id))) {
+      this.world.count('a refused call left failed runs');
+      checkFailedRuns(promised, last.code, before, after);
+      return;
+    }
+    const [done, lacking, excess] = [effect.done(after), effect.lacking(after), effect.excess(after)];
     assert.ok(excess.length === 0, `it did too much: ${excess}`);
     assert.ok(last?.is !== 'refused' || done.length === 0, `it was refused, but did this: ${done}`);
     if (last?.is === 'lost')
@@ -165,4 +172,19 @@ class GraphTrial extends Operator {
     for (const law of LAWS)
       world.check('at rest', () => law({ world, before, after, excuses: this.#excuses }));
   }
+}
+
+/** A queued call that is refused leaves a failed run under each id that it gave out, and does nothing else. */
+function checkFailedRuns(
+  promised: readonly { id: string }[],
+  code: string,
+  before: Graph,
+  after: Graph,
+): void {
+  for (const { id } of promised) {
+    const run = after.runs.get(id);
+    assert.ok(run && wasRefused(run.record) && run.error?.code === code, `${id} has not failed with ${code}`);
+  }
+  const excess = new Effect(before).add('created', promised).excess(after);
+  assert.ok(excess.length === 0, `it did too much: ${excess}`);
 }
