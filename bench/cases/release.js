@@ -126,6 +126,7 @@ export const release = {
     'release-queued-scripts': shape('queuedScripts', 'Scripts of 50 queued calls', 150, 'runs/s', 2),
     'release-script-children': shape('scriptChildren', 'Scripts that run nine children', 500, 'runs/s', 2),
     'release-pruning': shape('pruning', 'Pruning 50 long scripts that ran together', 30_000, 'calls/s', 1),
+    'release-pruning-many': shape('pruningMany', 'The same, of 1,000 shorter ones', 50_000, 'calls/s', 1),
     'release-items': shape('items', 'The items of one forEach', 20_000, 'items/s', 1.3),
     'release-timers': shape('timers', 'Runs with two delays', 4000, 'runs/s', 1.3),
     'release-streams': shape('streams', 'Chunks of one stream, written and read', 30_000, 'chunks/s', 1.3),

@@ -8,7 +8,6 @@ import { openEngine, workflow } from '../harness/product.js';
 import { held, oneStep, reader } from '../harness/workflows.js';
 
 const ROUNDS = 3;
-const TALKERS = 50;
 
 const writtenBytes = () =>
   process.platform === 'linux'
@@ -138,18 +137,22 @@ const talker = workflow('talker').script('talk', async ({ turns }, run) => {
   for (const turn of range(turns)) await run.step('model', () => modelCall(turn));
 });
 
-/** Scripts that ran together share the rows of their outputs, and are pruned one by one. */
-export async function pruning({ directory, count }) {
-  const engine = await openEngine({ path: directory, workflows: [talker] });
-  await many(talker, () => [{ turns: Math.ceil(count / TALKERS) }])(engine, TALKERS, 'talker');
-  await engine.snapshot();
-  const before = writtenBytes();
-  const { ms } = await timed(async () =>
-    assert.equal((await engine.prune({ olderThan: 0 })).pruned, TALKERS),
-  );
-  await engine.close();
-  return { perSecond: (count / ms) * 1000, bytes: writtenBytes() - before };
-}
+/** Scripts that ran together share the rows of their outputs. */
+const pruningOf = (scripts) =>
+  async function prune({ directory, count }) {
+    const engine = await openEngine({ path: directory, workflows: [talker] });
+    await many(talker, () => [{ turns: Math.ceil(count / scripts) }])(engine, scripts, 'talker');
+    await engine.snapshot();
+    const before = writtenBytes();
+    const { ms } = await timed(async () =>
+      assert.equal((await engine.prune({ olderThan: 0 })).pruned, scripts),
+    );
+    await engine.close();
+    return { perSecond: (count / ms) * 1000, bytes: writtenBytes() - before };
+  };
+
+export const pruning = pruningOf(50);
+export const pruningMany = pruningOf(1000);
 
 const queued = workflow('queued').script('talk', async (_, run) => {
   for (const turn of range(50)) await run.step('model', () => modelCall(turn), { queue: 'model' });
