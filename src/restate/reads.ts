@@ -11,6 +11,7 @@ import type { Registry } from '../rules/registry.js';
 import { describeThrown } from '../rules/thrown.js';
 import { drain } from '../rules/work.js';
 import { VERBATIM } from '../state/codecs.js';
+import { failedWaitsOf } from '../store/awaited-runs.js';
 import { pageOf } from '../store/outcome-pages.js';
 import type { RunRecord } from '../store/run-record.js';
 import { Store } from '../store/store.js';
@@ -67,10 +68,11 @@ function valueFor(query: Query, id: string, shards: Shards, registry: Registry):
   }
 }
 
-function outlinedParts({ calls }: Store, run: RunRecord): string[] {
+function outlinedParts(store: Store, run: RunRecord): string[] {
   const waits = [
     run.openWait ?? [],
-    ...Array.from(calls.openOf(run), ({ runs }) => runs?.number ?? []),
+    ...Array.from(store.calls.openOf(run), ({ runs }) => runs?.number ?? []),
+    ...failedWaitsOf(store, run).map(({ number }) => number),
   ].flat();
   return [
     ...waits.flatMap((number) => (number === run.lastWait?.number ? [] : `wait/${number}`)),

@@ -1,9 +1,12 @@
 import { needAt } from '../../machines/position.js';
 import { isFinished } from '../contract/statuses.js';
 import { type Dependencies, linkedDependencies } from '../rules/dependencies.js';
+import { originalName } from '../rules/identity.js';
 import { isRunDamage } from '../rules/refusals.js';
+import { callKey } from '../rules/script/calls.js';
 import type { RunRecord } from './run-record.js';
 import type { Store } from './store.js';
+import type { Wait } from './wait.js';
 
 /** At a declared wait, or through any of its script's calls. */
 export function waitsForRuns(run: RunRecord): boolean {
@@ -16,7 +19,7 @@ export function dependencyListsOf({ waits, calls }: Store, run: RunRecord): Depe
   const declared = waits.declaredOf(run);
   if (declared) return [declared];
   const open = [...calls.openOf(run)].flatMap((call) => waits.ofCall(run, call) ?? []);
-  // A call that has failed keeps no list, but its error names the runs at fault.
+  // Of a call that has failed, only the runs at fault.
   const blamed = (run.script?.blamed ?? []).flatMap((place): Dependencies[] => {
     const ending = calls.outcomes.inBrief(run.id, place)?.ending;
     const error = ending && 'error' in ending ? ending.error : undefined;
@@ -39,14 +42,32 @@ export function dependencyListsOf({ waits, calls }: Store, run: RunRecord): Depe
   return [...blamed, ...open];
 }
 
+/** The waits of the calls that its script failed at, which a retry makes again. */
+export function failedWaitsOf({ waits, calls }: Store, run: RunRecord): Wait[] {
+  if (!run.script?.blamed?.length) return [];
+  const keys = new Set(
+    run.script.blamed.flatMap((place) => calls.outcomes.inBrief(run.id, place) ?? []).map(callKey),
+  );
+  const step = originalName(run.aliases, run.step as string);
+  const failed: Wait[] = [];
+  for (let number = run.waitCount - 1; number >= 0 && keys.size > 0; number--) {
+    const wait = waits.get(run, number);
+    if (wait?.end === undefined) continue;
+    if (wait.end.step !== step) break;
+    if (keys.delete(wait.end.call as string) && !wait.end.isMet) failed.push(wait);
+  }
+  return failed;
+}
+
+/** All the runs of the waits that it is at, or failed at. */
 export function awaitedIds(store: Store, run: RunRecord): readonly string[] {
-  const lists = dependencyListsOf(store, run);
+  const lists = [...dependencyListsOf(store, run), ...failedWaitsOf(store, run)];
   return lists.length === 1 ? (lists[0] as Dependencies).ids : [...new Set(lists.flatMap(({ ids }) => ids))];
 }
 
 /** Whether the dependency is among those of a wait that the run is at, or failed at. */
 export function isWaitingFor(store: Store, run: RunRecord, dependency: string): boolean {
-  if (run.openWait === undefined && !run.script?.awaitedRuns) return false;
+  if (run.openWait === undefined && !run.script?.awaitedRuns && !run.script?.blamed) return false;
   const { waits } = store;
   const last = waits.dependents.lastWaitOf(dependency, run);
   if (last === undefined || last === run.openWait) return last !== undefined;
@@ -58,6 +79,7 @@ export function isWaitingFor(store: Store, run: RunRecord, dependency: string): 
   return open.listed.has(dependency);
 }
 
+/** With those that it failed at. */
 interface OpenWaits {
   /** Changes whenever one opens or closes. */
   readonly version: string;
@@ -73,19 +95,20 @@ const MAX_REMEMBERED = 8;
 
 function openWaitsOf(store: Store, run: RunRecord): OpenWaits {
   const { nonce, script, openWait, waitCount } = run;
-  const version = `${script?.opened} ${script?.openCount} ${waitCount} ${openWait}`;
+  const version = `${script?.opened} ${script?.openCount} ${script?.blamed?.length} ${waitCount} ${openWait}`;
   const known = remembered.get(store) ?? new Map<string, OpenWaits>();
   const earlier = known.get(nonce);
   if (earlier?.version === version) return earlier;
   const calls = [...store.calls.openOf(run)].flatMap(({ runs }) => runs ?? []);
-  const numbers = calls.map(({ number }) => number).concat(openWait ?? []);
+  const numbers = [...calls, ...failedWaitsOf(store, run)].map(({ number }) => number).concat(openWait ?? []);
   const open = {
     version,
     numbers: new Set(numbers),
     first: numbers.reduce((a, b) => Math.min(a, b), Infinity),
   };
+  const isQuick = calls.length < MANY_CALLS && !script?.blamed;
   // A wait that is still being counted may yet find some of its runs missing.
-  if (calls.length < MANY_CALLS || calls.some(({ tally }) => tally === undefined)) return open;
+  if (isQuick || calls.some(({ tally }) => tally === undefined)) return open;
   if (known.size >= MAX_REMEMBERED) known.clear();
   remembered.set(store, known.set(nonce, open));
   return open;

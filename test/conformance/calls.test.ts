@@ -281,6 +281,33 @@ conformance('retry', (open) => {
     expect((await client.list({ workflow: 'job' })).runs).toHaveLength(3);
   });
 
+  test.each(['last', 'followed'])(
+    "with dependencies retries those that failed after a script's %s wait did, and none of a wait that it caught",
+    async (place) => {
+      const script = workflow('script').script('think', async (_, run) => {
+        await run.waitForWorkflows('found', ['spare']).catch(() => {});
+        try {
+          return { found: await run.waitForWorkflows('found', ['a', 'b']) };
+        } finally {
+          if (place === 'followed') await run.waitForWorkflows('tidy', ['done']);
+        }
+      });
+      const { client, jobs } = await open(script);
+      await jobs.start('spare', 'a', 'b', 'done');
+      await jobs.complete('done');
+      for (const id of ['spare', 'a']) await jobs.fail(id);
+      const id = await client.dispatch(script);
+      expect((await failure(client, id)).dependencies).toEqual([{ id: 'a', status: 'failed' }]);
+      await jobs.fail('b');
+      await client.restart();
+      await client.retry(id, { dependencies: true });
+      expect((await client.status('b')).status).not.toBe('failed');
+      for (const job of ['a', 'b']) await jobs.complete(job);
+      expect(await client.result(id)).toEqual({ found: { a: { from: 'a' }, b: { from: 'b' } } });
+      expect((await client.status('spare')).status).toBe('failed');
+    },
+  );
+
   test('with dependencies does not revive a cancelled run', async () => {
     const { client, jobs } = await open(link);
     await jobs.start('a');

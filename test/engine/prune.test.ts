@@ -76,6 +76,27 @@ describe('prune', () => {
     expect(await left(next)).toEqual(['late', 'waiter']);
   });
 
+  test.each([1, 40])('keeps the %i results that a failed script needs for its retry', async (count) => {
+    const early = Array.from({ length: count }, (_, index) => `early${index}`);
+    const script = workflow('script').script('think', async (_, run) => {
+      await run.waitForWorkflows('first', ['used']);
+      return { got: Object.keys(await run.waitForWorkflows('second', [...early, 'late'])) };
+    });
+    const { sim, engine, jobs, left, reopen } = await setUp([script]);
+    for (const id of ['used', ...early]) await engine.dispatch(empty, {}, { id });
+    await jobs.start('late');
+    await parked(engine, await engine.dispatch(script, {}, { id: 'script' }));
+    await sim.advance(2 * HOUR);
+    await jobs.fail('late');
+    await failure(engine, 'script');
+    const next = await reopen();
+    expect(await left(next)).toEqual([...early, 'late', 'script'].sort());
+    await next.retry('script', { dependencies: true });
+    jobs.gate('late').open({});
+    expect(await next.result('script')).toEqual({ got: [...early, 'late'] });
+    expect(await left(next)).toEqual(['late', 'script']);
+  });
+
   test('keeps what a later step names literally, but not an id that lies in state', async () => {
     const gate = new Gate();
     const flow = workflow('flow')

@@ -214,3 +214,28 @@ test.each([
       message: expect.stringContaining(message),
     });
 });
+
+test('retryMany retries a script after a run that it waits for, though that failed later than its wait', async () => {
+  const { flow, mend } = flaky();
+  let work = () => JSON.parse('{');
+  const late = workflow('late')
+    .waitForSignal('go')
+    .step('work', () => work());
+  const script = workflow('script').script('think', async (_, run) => ({
+    got: Object.keys(await run.waitForWorkflows('both', ['a', 'b'], { ifMissing: 'wait' })),
+  }));
+  const { sim, engine } = await simulate({ workflows: [flow, late, script] });
+  await engine.dispatch(script, {}, { id: 'script' });
+  await engine.dispatch(flow, {}, { id: 'a' });
+  await engine.dispatch(late, {}, { id: 'b' });
+  await until(engine, 'script', 'failed');
+  await engine.signal('b', 'go');
+  await sim.advance(60_000);
+  mend();
+  work = () => ({});
+  const retried = [];
+  engine.on('retried', ({ id }) => retried.push(id));
+  expect(await engine.retryMany({ status: 'failed' })).toEqual(tally(3, 3));
+  expect(await engine.result('script')).toEqual({ got: ['a', 'b'] });
+  expect(retried).toEqual(['a', 'b', 'script']);
+});
