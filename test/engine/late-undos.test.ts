@@ -2,8 +2,10 @@ import { expect, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { launch } from '../crash/processes.js';
 import { testEngine } from '../support/engines.js';
-import { Gate } from '../support/gates.js';
+import { Gate, gates } from '../support/gates.js';
+import { Simulation } from '../support/simulation.js';
 import { tempDirectory } from '../support/stores.js';
+import { until } from '../support/until.js';
 import { open } from '../testing/support.js';
 
 const SAGA = { maxAttempts: 1, compensateOnFailure: true };
@@ -276,4 +278,32 @@ test('a script that kills the process on a replay for an undo is listed with cra
       { code: 'crash_loop', step: 'script', call: 'first' },
     ],
   });
+});
+
+test('items that a close took back before they began are not run to settle them', async () => {
+  const gate = gates();
+  const started = [];
+  const work = (item, _, ctx) => {
+    started.push(ctx.signal.aborted ? `${item} to settle it` : item);
+    return ctx.signal.aborted ? undefined : gate(item).handler(item, ctx);
+  };
+  const flow = workflow('flow').forEach('items', work, { concurrency: 3, queue: 'line', compensate() {} });
+  const sim = new Simulation({ queues: { line: {} } });
+  const engine = await sim.open(flow);
+  await engine.dispatch(flow, { items: ['a', 'b', 'c', 'd', 'e'] }, { id: 'run' });
+  await sim.idle();
+  // The next commit holds the claims of the last two.
+  const closed = new Promise((resolve) => {
+    sim.onCommit = () => {
+      sim.onCommit = () => {};
+      resolve(Promise.all([engine.pauseQueue('line'), engine.close({ timeout: 0 })]));
+    };
+  });
+  for (const item of ['b', 'c']) gate(item).open();
+  await closed;
+  const next = await sim.open(flow);
+  await next.cancel('run');
+  await next.resumeQueue('line');
+  await until(next, 'run', 'cancelled');
+  expect(started).toEqual(['a', 'b', 'c', 'a to settle it']);
 });

@@ -155,6 +155,11 @@ export class ItemTasks implements TaskSource {
   putBack({ role, attempt }: Task, hasBegun: boolean): void {
     if (hasBegun && this.isCompensable) this.#lost.add(role as number);
     this.#again.push({ index: role as number, attempt });
+    // The next engine takes every item that has begun for one that may have acted.
+    while (this.isCompensable && this.#isLastBegun(this.#again.peekBack())) {
+      this.#open.delete((this.#again.pop() as Retry).index);
+      this.#window.unbegun++;
+    }
   }
 
   refresh(): void {
@@ -236,6 +241,12 @@ export class ItemTasks implements TaskSource {
     this.#window.unbegun--;
     this.#open.add(index);
     return { index, attempt: 1 };
+  }
+
+  /** For a task that is to be made again: whether `#beginNext` gave it last, and it has done nothing that needs undoing. */
+  #isLastBegun(task: Omit<Retry, 'wakeAt'> | undefined): boolean {
+    const last = begunCount(this.visit.run.record) - 1;
+    return task?.index === last && task.attempt === 1 && !this.#lost.has(last);
   }
 
   #close(index: number): void {
