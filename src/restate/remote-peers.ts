@@ -46,4 +46,8 @@ export class RemotePeers implements Peers {
   cancel(waiter: string, to: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {
     this.effects.messages.push({ to, message: { type: 'abandon', waiter, unlessAwaited } });
   }
+
+  cancelChildren(parent: string, to: readonly string[]): void {
+    this.cancel(parent, to, { unlessAwaited: false });
+  }
 }

@@ -133,6 +133,26 @@ conformance('cancelRemaining', (open) => {
     await client.result(other.id);
   });
 
+  test('two runs that cancel each other as they fail both undo their steps', async () => {
+    const undone = [];
+    const rival = workflow<{ on: string[] }>('rival', { compensateOnFailure: true }).script(
+      'race',
+      async ({ on }, run) => {
+        await run.step('pay', ({ id }) => id, { compensate: (id) => void undone.push(id) });
+        await run.waitForWorkflows('first', on, { mode: 'any', ifMissing: 'wait', cancelRemaining: true });
+        throw new Error('lost');
+      },
+    );
+    const { client, jobs } = await open(rival);
+    await jobs.start('winner');
+    await client.dispatch(rival, { on: ['winner', 'b'] }, { id: 'a' });
+    await client.dispatch(rival, { on: ['winner', 'a'] }, { id: 'b' });
+    for (const id of ['a', 'b']) await parked(client, id);
+    await jobs.complete('winner');
+    await Promise.allSettled(['a', 'b'].map((id) => client.result(id)));
+    expect(undone.sort()).toEqual(['a', 'b']);
+  });
+
   test("aborts a loser's handler, also when the run goes on without parking", async () => {
     const waiter = waiting({ mode: 'any', cancelRemaining: true });
     const { client, jobs, run, expectAborted } = await open(waiter);

@@ -49,14 +49,14 @@ export class Undoing {
   }
 
   *goOn(): Work {
-    const { store, undos, peers, sweeps } = this.parts;
+    const { store, undos, peers } = this.parts;
     const run = this.#run;
     const { id } = run.record;
     this.#survey = yield* undos.survey(run);
     const children = this.#survey.children.splice(0);
-    if (children.length > 0) peers.cancel(id, children, { unlessAwaited: false });
-    // Only once a child is cancelled is it sure not to complete.
-    if (sweeps.hasAny(id, 'cancel')) yield (resume) => sweeps.afterAll(id, resume, 'cancel');
+    // Only once a child is cancelled is it sure not to complete. The run is held meanwhile, so it must
+    // wait for no other cancel: that of a run which is cancelling this one would never end.
+    if (children.length > 0) yield* asWork(peers.cancelChildren(id, children));
     const top = run.record.context.undos - 1;
     const entryAt = (index: number): Entry => ({ ...store.undos.require(id, index), index });
     const first = entryAt(top);

@@ -30,4 +30,6 @@ export interface Peers {
   ): Soon<ListedDependencies | undefined>;
   /** Cancels those that are unfinished, for the run with that id. */
   cancel(id: string, ids: readonly string[], options: { unlessAwaited: boolean }): void;
+  /** The same for its own children. It lasts until they have been told, if they are on this host. */
+  cancelChildren(id: string, ids: readonly string[]): Soon;
 }

@@ -93,6 +93,11 @@ export class LocalPeers implements Peers {
   cancel(id: string, ids: readonly string[], { unlessAwaited }: { unlessAwaited: boolean }): void {
     this.parts.sweeps.start({ kind: 'cancel', id, ids, unlessAwaited });
   }
+
+  cancelChildren(id: string, ids: readonly string[]): Work {
+    const { sweeps } = this.parts;
+    return sweeps.perform(sweeps.open({ kind: 'cancel', id, ids, unlessAwaited: false }));
+  }
 }
 
 /** A page leaves the store in the commit that holds its children. */
