@@ -42,16 +42,19 @@ export function dependencyListsOf({ waits, calls }: Store, run: RunRecord): Depe
   return [...blamed, ...open];
 }
 
-/** The waits of the calls that its script failed at, which a retry makes again. */
-export function failedWaitsOf({ waits, calls }: Store, run: RunRecord): Wait[] {
+/** Of the calls that its script failed at. */
+export function blamedCallKeys({ calls }: Store, { id, script }: RunRecord): Set<string> {
+  return new Set(script?.blamed?.flatMap((place) => calls.outcomes.inBrief(id, place) ?? []).map(callKey));
+}
+
+/** The waits of those calls, which a retry makes again. */
+export function failedWaitsOf(store: Store, run: RunRecord): Wait[] {
   if (!run.script?.blamed?.length) return [];
-  const keys = new Set(
-    run.script.blamed.flatMap((place) => calls.outcomes.inBrief(run.id, place) ?? []).map(callKey),
-  );
+  const keys = blamedCallKeys(store, run);
   const step = originalName(run.aliases, run.step as string);
   const failed: Wait[] = [];
   for (let number = run.waitCount - 1; number >= 0 && keys.size > 0; number--) {
-    const wait = waits.get(run, number);
+    const wait = store.waits.get(run, number);
     if (wait?.end === undefined) continue;
     if (wait.end.step !== step) break;
     if (keys.delete(wait.end.call as string) && !wait.end.isMet) failed.push(wait);

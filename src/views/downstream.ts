@@ -1,6 +1,5 @@
-import { callKey } from '../rules/script/calls.js';
 import type { Work } from '../rules/work.js';
-import { dependencyListsOf } from '../store/awaited-runs.js';
+import { blamedCallKeys, dependencyListsOf } from '../store/awaited-runs.js';
 import type { RunRecord } from '../store/run-record.js';
 import type { Store } from '../store/store.js';
 import type { WaitEnd } from '../store/wait.js';
@@ -40,8 +39,7 @@ export function usedBy(store: Store, run: RunRecord): readonly string[] {
 /** The runs that a failed run failed because of. */
 function blamedBy(store: Store, run: RunRecord): readonly string[] {
   if (run.status !== 'failed') return [];
-  const blamed = run.script?.blamed?.map((place) => store.calls.outcomes.inBrief(run.id, place));
-  const keys = new Set(blamed?.map((outcome) => outcome && callKey(outcome)));
+  const keys = blamedCallKeys(store, run);
   const lacked = usesOf(store, run).filter(
     ({ isMet, call }) => !isMet && (call === undefined || keys.has(call)),
   );

@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { workflow } from 'waitstate';
 import { auditStore } from '../../src/store/audit.js';
+import { crashAt } from '../finding/support.js';
 import { Simulation } from '../support/simulation.js';
 import { codeOf } from '../support/until.js';
 
@@ -127,16 +128,7 @@ describe('scripts that ran together', () => {
     let kills = 0;
     for (let isKilled = true; isKilled; kills++) {
       const { sim, engine } = await afterTalks(40, 50);
-      let commits = 0;
-      isKilled = await new Promise<boolean>((resolve) => {
-        sim.onCommit = () => {
-          if (commits++ !== kills) return;
-          sim.crash();
-          resolve(true);
-        };
-        void engine.prune({ olderThan: 0 }).then(() => resolve(false));
-      });
-      sim.onCommit = () => {};
+      isKilled = await crashAt(sim, kills + 1, () => engine.prune({ olderThan: 0 }));
       const next = await reopened(sim, talker);
       await next.prune({ olderThan: 0 });
       await next.close();

@@ -36,6 +36,8 @@ interface Retry {
   readonly wakeAt: number;
 }
 
+type ReadyItem = Omit<Retry, 'wakeAt'>;
+
 /** Only the items before this index can have a row. */
 export function begunCount({ itemCount, items }: RunRecord): number {
   return itemCount - (items?.unbegun ?? 0);
@@ -78,7 +80,7 @@ export class ItemTasks implements TaskSource {
   readonly #open = new Set<number>();
   /** Those among them, of a step with an undo, whose present attempt a crash or a close may have cut short. */
   readonly #lost = new Set<number>();
-  readonly #again = new Denque<Omit<Retry, 'wakeAt'>>();
+  readonly #again = new Denque<ReadyItem>();
   readonly #retries = new TinyQueue<Retry>([], (a, b) => a.wakeAt - b.wakeAt || a.index - b.index);
 
   constructor(
@@ -157,7 +159,7 @@ export class ItemTasks implements TaskSource {
     this.#again.push({ index: role as number, attempt });
     // The next engine takes every item that has begun for one that may have acted.
     while (this.isCompensable && this.#isLastBegun(this.#again.peekBack())) {
-      this.#open.delete((this.#again.pop() as Retry).index);
+      this.#open.delete((this.#again.pop() as ReadyItem).index);
       this.#window.unbegun++;
     }
   }
@@ -236,7 +238,7 @@ export class ItemTasks implements TaskSource {
     this.parts.transitions.send(run, { type: outcome === 'completed' ? 'item.succeeded' : 'item.failed' });
   }
 
-  #beginNext(): Omit<Retry, 'wakeAt'> {
+  #beginNext(): ReadyItem {
     const index = begunCount(this.visit.run.record);
     this.#window.unbegun--;
     this.#open.add(index);
@@ -244,7 +246,7 @@ export class ItemTasks implements TaskSource {
   }
 
   /** For a task that is to be made again: whether `#beginNext` gave it last, and it has done nothing that needs undoing. */
-  #isLastBegun(task: Omit<Retry, 'wakeAt'> | undefined): boolean {
+  #isLastBegun(task: ReadyItem | undefined): boolean {
     const last = begunCount(this.visit.run.record) - 1;
     return task?.index === last && task.attempt === 1 && !this.#lost.has(last);
   }
