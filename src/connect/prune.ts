@@ -12,6 +12,7 @@ import { queuedCommands } from './queued.js';
 import { sourceOf } from './reader.js';
 
 const ROWS_PER_COMMIT = 10_000;
+const BYTES_PER_COMMIT = 4 * 2 ** 20;
 
 /** Owns the store meanwhile, but no run moves or is blocked. Undefined if it has an owner. */
 export async function pruneStopped(path: string, finishedBy: number): Promise<number | undefined> {
@@ -40,7 +41,10 @@ export async function pruneStopped(path: string, finishedBy: number): Promise<nu
       },
       finishedBy,
     );
-    for (const _ of pruning.run()) if (store.pending.rows >= ROWS_PER_COMMIT) await store.snapshot();
+    const isFull = (): boolean =>
+      store.pending.rows >= ROWS_PER_COMMIT || store.values.pendingBytes >= BYTES_PER_COMMIT;
+    for (const work of [pruning.run(), store.values.compact()])
+      for (const _ of work) if (isFull()) await store.snapshot();
     await store.snapshot();
     return pruning.pruned;
   } finally {

@@ -133,7 +133,10 @@ export function assemble(
     timers.refresh();
     readers.saved();
   };
-  core.commits.beforeSnapshot = () => deadlocks.save();
+  core.commits.beforeSnapshot = () => {
+    deadlocks.save();
+    retention.compact();
+  };
   core.commits.onFinished = ({ record }) => readers.finished(record.sequence);
   database.onVisit?.(() => inbox.ring());
 

@@ -15,6 +15,7 @@ import type { Schedules } from './schedules/schedules.js';
 import { type BatchParts, restoreBatches } from './sweeps/batches.js';
 import type { Deadlocks } from './sweeps/deadlocks.js';
 import { type DeployParts, deploy, savePlan, warnOfBlockedRuns } from './sweeps/deploy.js';
+import type { Retention } from './sweeps/retention.js';
 import type { Sweeps } from './sweeps/sweeps.js';
 import type { Queues } from './tasks/queues.js';
 
@@ -27,6 +28,7 @@ interface Parts extends DeployParts, BatchParts {
   readonly queues: Queues;
   readonly parks: RecentParks;
   readonly deadlocks: Deadlocks;
+  readonly retention: Retention;
   readonly inbox: InboxReader;
 }
 
@@ -73,6 +75,7 @@ export function* restore(parts: Parts): Work {
   scheduler.sweep(() => queues.reopenKeys());
   scheduler.sweep(() => parts.parks.restore());
   parts.deadlocks.restore();
+  parts.retention.compact();
   parts.inbox.ring();
   yield parts.inbox.smallBacklog();
 }

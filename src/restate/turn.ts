@@ -10,8 +10,7 @@ import type { Run } from '../engine/runs/run.js';
 import { Scheduler } from '../engine/scheduler.js';
 import type { RunCommand } from '../rules/commands.js';
 import { timerOf } from '../rules/time.js';
-import type { Work } from '../rules/work.js';
-import { instantly } from '../rules/work.js';
+import { drain, instantly, type Work } from '../rules/work.js';
 import { VERBATIM } from '../state/codecs.js';
 import type { Writes } from '../store/database.js';
 import type { RunRecord } from '../store/run-record.js';
@@ -123,6 +122,7 @@ export class Turn {
         earlierCalls: () => undefined,
       },
     );
+    core.commits.beforeSnapshot = () => drain(store.values.compact());
     scheduler.connect(core.commits);
     scheduler.enter('open');
     this.#calls = new Calls({ ...core, environment, backlog: () => undefined });

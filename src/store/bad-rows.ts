@@ -4,7 +4,7 @@ const MAX_WARNINGS = 1000;
 const RUN_ID = /^(?:run|part|mail|receipt)\/([^\0]+)/u;
 const RUN_DATA = /^(?:run|part|mail|inherited|value)\//u;
 const SCHEDULE_ENTRY = /^(?:schedule|ticked|owed|promised)\//u;
-const RUN_ENTRY = /^(?:namer|suspect|parked|receipt|open|heirs|times|match)\//u;
+const RUN_ENTRY = /^(?:namer|suspect|parked|receipt|open|heirs|times|match|deleted)\//u;
 
 const reported = new Set<string>();
 

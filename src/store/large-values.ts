@@ -1,37 +1,31 @@
 import { types } from 'node:util';
 import { crc32 } from 'node:zlib';
-import { BAD_CHECKSUM, badRow, CHECKSUM_BYTES, encodeRow, matchesChecksum } from './codec.js';
+import { ROOM, type Work } from '../rules/work.js';
+import { BAD_CHECKSUM, badRow, CHECKSUM_BYTES, encodeRow } from './codec.js';
 import { Column, type PackedColumn } from './column.js';
-import { type Family, NOBODY } from './family.js';
 import { sortable } from './keys.js';
 import { readValue, writePiece } from './messagepack.js';
 import { NO_BYTES } from './piece-log.js';
 import { Pieces } from './pieces.js';
-import type { Keeper, Rows } from './rows.js';
+import type { Rows } from './rows.js';
+import { Table } from './table.js';
 
 export const VALUES = 'value/';
 
-const BUNDLE_VALUES = 64;
+// One for each bit of a mask.
+const BUNDLE_VALUES = 32;
 // With its column and LMDB's header, that fits four pages.
 const BUNDLE_BYTES = 15_800;
 
 /** Each value's length and checksum, and then the encoded values end to end. One that is deleted has no bytes. */
 type Bundle = readonly [column: PackedColumn, bytes: Uint8Array];
 
-/** A bundle that has changed. Its values are joined again only for a snapshot. */
-interface Loose {
-  readonly column: Int32Array;
-  readonly pieces: Uint8Array[];
-  sizeBytes: number;
-  /** Of the row that its pieces are views of. */
-  readonly rowBytes: number;
-}
-
 const NO_VALUES: Bundle = [new Int32Array(), NO_BYTES];
 
 /** The store's count when the value's bundle was begun. */
 export const bundleOf = (number: number): number => Math.floor(number / BUNDLE_VALUES);
 
+const bitOf = (number: number): number => 1 << (number % BUNDLE_VALUES);
 const keyOf = (bundle: number): string => VALUES + sortable(bundle);
 const checksumOf = (number: number, piece: Uint8Array): number => crc32(piece, number % 2 ** 32) | 0;
 
@@ -39,23 +33,21 @@ const checksumOf = (number: number, piece: Uint8Array): number => crc32(piece, n
  * Values that never change, by number. Each goes straight to its table with the next commit, and so is written once. Neighbours
  * share a row, a _bundle_, since LMDB leaves pages of such rows half empty. Each has its own checksum, so damage inside one spares the rest.
  */
-export class LargeValues implements Keeper {
-  /** Of the bundles that the next commit has to hold, or may if it is a snapshot. */
+export class LargeValues {
+  /** Of the bundles that the next commit has to hold. */
   pendingBytes = 0;
   #pending = new Map<string, Uint8Array | undefined>();
   #committing: ReadonlyMap<string, Uint8Array | undefined> | undefined;
   /** The bundle that is being filled. */
   readonly #open = { number: 0, bytes: 0, column: new Column(), pieces: new Pieces() };
-  /** For the journal, from which the bundles that have changed follow. */
-  readonly #deletions: number[] = [];
-  readonly #changed: Family<Loose>;
+  /** By bundle, a mask of the values that it has yet to lose. Runs that share one seldom go at the same time. */
+  readonly #deleted: Table<number>;
 
   constructor(
     private readonly rows: Rows,
     private readonly head: { sequence: number },
   ) {
-    this.#changed = rows.family({ name: 'value', prefixOf: () => VALUES, derive() {}, pack: joined });
-    rows.journal('value', this);
+    this.#deleted = new Table(rows, 'deleted', { isFleeting: true });
   }
 
   add(value: readonly unknown[]): number {
@@ -89,40 +81,51 @@ export class LargeValues implements Keeper {
 
   /** Undefined if it is missing or damaged. */
   encoded(number: number): Uint8Array | undefined {
-    const [bundle, index] = [bundleOf(number), number % BUNDLE_VALUES];
-    const change = this.#changed.changed(NOBODY, sortable(bundle));
-    if (change) {
-      const piece = (change.value as Loose | undefined)?.pieces[index];
-      return piece?.length ? piece : undefined;
-    }
-    const [column, bytes] = bundleIn(this.#rowOf(bundle));
+    const index = number % BUNDLE_VALUES;
+    const [column, bytes] = bundleIn(this.#rowOf(bundleOf(number)));
     const piece = bytes.subarray(startIn(column, index), startIn(column, index + 1));
     return piece.length > 0 && checksumOf(number, piece) === column[2 * index + 1] ? piece : undefined;
   }
 
-  delete(number: number): void {
-    this.#deletions.push(number);
-    this.rows.pending.rows++;
-    this.replace(number, NO_BYTES);
+  has(number: number): boolean {
+    return (this.#maskOf(bundleOf(number)) & bitOf(number)) === 0 && this.encoded(number) !== undefined;
   }
 
-  /** Only a snapshot saves this. */
-  replace(number: number, piece: Uint8Array): void {
-    const [bundle, index] = [bundleOf(number), number % BUNDLE_VALUES];
-    const key = sortable(bundle);
-    const change = this.#changed.changed(NOBODY, key);
-    const loose =
-      (change?.value as Loose | undefined) ?? loosened(bundle, change ? undefined : this.#rowOf(bundle));
-    const counted = change?.isUnsaved ? heldBytes(loose) : 0;
-    loose.sizeBytes += piece.length - (loose.pieces[index]?.length ?? 0);
-    while (loose.pieces.length < index) loose.pieces.push(NO_BYTES);
-    loose.pieces[index] = piece;
-    loose.column[2 * index] = piece.length;
-    loose.column[2 * index + 1] = piece.length && checksumOf(number, piece);
-    this.rows.unsaved.bytes += heldBytes(loose) - counted;
-    this.pendingBytes += Math.max(heldBytes(loose) - counted, 0);
-    if (loose.sizeBytes > 0) this.#changed.put(NOBODY, key, loose);
-    else this.#changed.delete(NOBODY, key);
+  /** Of the values in the row with that key. */
+  countIn(key: string): number {
+    const bundle = Number.parseInt(key.slice(VALUES.length), 16);
+    return this.#piecesOf(bundle, this.#maskOf(bundle)).filter(({ length }) => length > 0).length;
+  }
+
+  /** Its bytes stay until `compact`. */
+  delete(number: number): void {
+    const key = sortable(bundleOf(number));
+    const mask = this.#deleted.getIfSound(key, 0);
+    if (mask === 0) this.#deleted.add(key, bitOf(number));
+    else this.#deleted.put(key, (mask ?? 0) | bitOf(number));
+  }
+
+  get hasDeleted(): boolean {
+    return this.#deleted.page({}, 1).length > 0;
+  }
+
+  /** Writes bundles again without their deleted values. */
+  *compact(): Work {
+    for (const key of this.#deleted.keys()) {
+      const bundle = Number.parseInt(key, 16);
+      const mask = this.#maskOf(bundle);
+      if (mask !== 0) this.#rewrite(bundle, this.#piecesOf(bundle, mask));
+      this.#deleted.delete(key);
+      yield this.pendingBytes > 0 ? ROOM : undefined;
+    }
+  }
+
+  /** For a copy of a store, in which each value keeps its number. */
+  restore(number: number, piece: Uint8Array): void {
+    const pieces = this.#piecesOf(bundleOf(number), 0);
+    while (pieces.length < number % BUNDLE_VALUES) pieces.push(NO_BYTES);
+    pieces[number % BUNDLE_VALUES] = piece;
+    this.#rewrite(bundleOf(number), pieces);
   }
 
   /** The first rows of a commit. Its others may be added. */
@@ -139,14 +142,38 @@ export class LargeValues implements Keeper {
     this.#committing = undefined;
   }
 
-  takeChanges(): unknown[] | undefined {
-    return this.#deletions.length > 0 ? this.#deletions.splice(0) : undefined;
+  #maskOf(bundle: number): number {
+    return this.#deleted.getIfSound(sortable(bundle)) ?? 0;
   }
 
-  apply(deletions: readonly unknown[]): void {
-    for (const number of deletions) this.replace(number as number, NO_BYTES);
-    // No commit is waiting for these.
-    this.pendingBytes = 0;
+  /** Those in the mask have no bytes. Nor have damaged ones, which no later deletion could find. */
+  #piecesOf(bundle: number, mask: number): Uint8Array[] {
+    const row = this.#rowOf(bundle);
+    const [column, bytes] = bundleIn(row);
+    const pieces: Uint8Array[] = [];
+    for (let index = 0, start = 0; index < Math.min(column.length / 2, BUNDLE_VALUES); index++) {
+      const end = start + (column[2 * index] ?? 0);
+      const piece = mask & bitOf(index) ? NO_BYTES : bytes.subarray(start, end);
+      const isSound =
+        piece.length > 0 && checksumOf(bundle * BUNDLE_VALUES + index, piece) === column[2 * index + 1];
+      pieces.push(isSound ? piece : NO_BYTES);
+      start = end;
+    }
+    return pieces;
+  }
+
+  #rewrite(bundle: number, pieces: readonly Uint8Array[]): void {
+    const key = keyOf(bundle);
+    const first = bundle * BUNDLE_VALUES;
+    const entryOf = (piece: Uint8Array, index: number): number[] => [
+      piece.length,
+      checksumOf(first + index, piece),
+    ];
+    const row = pieces.some(({ length }) => length > 0)
+      ? encodeRow(key, [Int32Array.from(pieces.flatMap(entryOf)), Buffer.concat(pieces)])
+      : undefined;
+    this.pendingBytes += (row?.length ?? 0) - (this.#pending.get(key)?.length ?? 0);
+    this.#pending.set(key, row);
   }
 
   #close(): void {
@@ -161,13 +188,9 @@ export class LargeValues implements Keeper {
   #rowOf(bundle: number): Uint8Array | undefined {
     if (bundle === this.#open.number) this.#close();
     const key = keyOf(bundle);
-    return this.#pending.get(key) ?? this.#committing?.get(key) ?? this.rows.database.get(key);
+    if (this.#pending.has(key)) return this.#pending.get(key);
+    return this.#committing?.has(key) ? this.#committing.get(key) : this.rows.database.get(key);
   }
-}
-
-/** Of the values that a row still holds. */
-export function countIn(row: Uint8Array): number {
-  return bundleIn(row)[0].filter((length, place) => place % 2 === 0 && length > 0).length;
 }
 
 /** Whatever the row's own checksum says. */
@@ -179,35 +202,6 @@ function bundleIn(row: Uint8Array | undefined): Bundle {
   } catch {
     return NO_VALUES;
   }
-}
-
-/** Without its damaged values, which no later deletion could find. */
-function loosened(bundle: number, row: Uint8Array | undefined): Loose {
-  const [stored, bytes] = bundleIn(row);
-  const isSound = row !== undefined && matchesChecksum(keyOf(bundle), row);
-  const column = new Int32Array(2 * BUNDLE_VALUES);
-  const loose: Loose = { column, pieces: [], sizeBytes: 0, rowBytes: row?.length ?? 0 };
-  for (let index = 0, start = 0; index < Math.min(stored.length / 2, BUNDLE_VALUES); index++) {
-    const [length = 0, checksum = 0] = [stored[2 * index], stored[2 * index + 1]];
-    const piece = bytes.subarray(start, start + length);
-    const isKept = isSound || checksumOf(bundle * BUNDLE_VALUES + index, piece) === checksum;
-    start += length;
-    loose.pieces.push(isKept ? piece : NO_BYTES);
-    if (!isKept) continue;
-    loose.column[2 * index] = piece.length;
-    loose.column[2 * index + 1] = checksum;
-    loose.sizeBytes += piece.length;
-  }
-  return loose;
-}
-
-/** One value that stays keeps the whole row in memory. */
-function heldBytes({ sizeBytes, rowBytes }: Loose): number {
-  return sizeBytes && Math.max(sizeBytes, rowBytes);
-}
-
-function joined({ column, pieces }: Loose): Bundle {
-  return [column.subarray(0, 2 * pieces.length), Buffer.concat(pieces)];
 }
 
 function startIn(column: PackedColumn, index: number): number {

@@ -12,7 +12,6 @@ export const outcomePageKey = (id: string, place: number): string => `part/${id}
 
 // Of its numbers, and its run's id.
 const OUTCOME_BYTES = 72;
-const NOTHING = { name: '', occurrence: 0, startedAt: 0, endedAt: 0, after: 0, from: 0, sizeBytes: 0 };
 
 /** Runs' outcomes by place. Each is a change of its own in the journal, and neighbours share a row on disk. */
 export class OutcomePages implements Keeper {
@@ -26,7 +25,9 @@ export class OutcomePages implements Keeper {
   /** The pages that a snapshot is writing. */
   readonly #saving = new Map<string, Uint8Array | undefined>();
   /** They are mostly read in order. */
-  #last: { readonly key: string; readonly page: readonly StoredOutcome[] | undefined } | undefined;
+  #last:
+    | { readonly id: string; readonly number: number; readonly page: readonly (StoredOutcome | undefined)[] }
+    | undefined;
 
   constructor(private readonly rows: Rows) {
     rows.journal('calls', this);
@@ -37,12 +38,15 @@ export class OutcomePages implements Keeper {
     const index = owner && this.#indexOf(owner)?.get(place);
     if (index !== undefined) return this.#unsaved.isDeleted(index) ? undefined : this.#unsaved.at(index);
     if (owner?.isNew) return undefined;
-    const key = outcomePageKey(id, place);
-    if (this.#last?.key !== key) {
+    if (this.#last?.number !== pageOf(place) || this.#last.id !== id) {
+      const key = outcomePageKey(id, place);
       const row = this.#saving.has(key) ? this.#saving.get(key) : this.rows.database.get(key);
-      this.#last = { key, page: row && outcomesIn(decodeRow(key, row)) };
+      const page = new Array<StoredOutcome | undefined>(PAGE_PLACES).fill(undefined);
+      for (const outcome of row ? outcomesIn(decodeRow(key, row)) : [])
+        page[outcome.place % PAGE_PLACES] = outcome;
+      this.#last = { id, number: pageOf(place), page };
     }
-    return this.#last.page?.find((outcome) => outcome.place === place);
+    return this.#last.page[place % PAGE_PLACES];
   }
 
   set(id: string, outcome: StoredOutcome): void {
@@ -59,7 +63,17 @@ export class OutcomePages implements Keeper {
   }
 
   delete(id: string, place: number): void {
-    this.set(id, { place, ...NOTHING, particulars: DELETED });
+    this.set(id, {
+      place,
+      name: '',
+      occurrence: 0,
+      startedAt: 0,
+      endedAt: 0,
+      after: 0,
+      from: 0,
+      sizeBytes: 0,
+      particulars: DELETED,
+    });
   }
 
   takeChanges(): unknown[] | undefined {

@@ -10,7 +10,7 @@ const range = (count: number) => Array.from({ length: count }, (_, index) => ind
 const source = workflow('source').waitForApproval();
 const waiter = workflow('waiter').waitForWorkflows('on', { ifMissing: 'wait', resultKey: 'got' });
 const leftIn = (sim: Simulation) =>
-  sim.keys().filter((key) => /^(run|part|value|sweep|dependents?)\//.test(key));
+  sim.keys().filter((key) => /^(run|part|value|deleted|sweep|dependents?)\//.test(key));
 
 async function reopened(sim: Simulation, ...workflows) {
   await sim.idle();
@@ -111,17 +111,57 @@ describe('scripts that ran together', () => {
     return { sim, ids, engine: await sim.open(talker) };
   }
 
-  test('are pruned without writing their outputs again and again', async () => {
-    const { sim, engine } = await afterTalks(12, 400, 64);
-    const { storedBytes } = sim;
+  test.each([
+    [12, 400],
+    [300, 10],
+  ])('are pruned without writing their outputs again: %i of %i calls', async (count, turns) => {
+    const { sim, engine } = await afterTalks(count, turns, 64);
     let writtenBytes = 0;
     sim.onCommit = (writes) => {
       for (const [key, row] of writes) if (key.startsWith('value/')) writtenBytes += row?.length ?? 0;
     };
-    expect(await engine.prune({ olderThan: 0 })).toEqual({ pruned: 12 });
+    expect(await engine.prune({ olderThan: 0 })).toEqual({ pruned: count });
     await engine.close();
     expect(leftIn(sim)).toEqual([]);
-    expect(writtenBytes).toBeLessThan(storedBytes / 2);
+    expect(writtenBytes).toBe(0);
+  });
+
+  test('leave no output of a pruned one in the rows that the others keep', async () => {
+    const teller = workflow<{ word: string }>('teller').script('tell', async ({ word }, run) => {
+      for (const _ of range(5)) await run.step('say', () => `said ${word}`.padEnd(1000));
+      if (word === 'kept') await run.waitForApproval('hold');
+    });
+    const sim = new Simulation();
+    const engine = await sim.open(teller);
+    await Promise.all(['gone', 'kept'].map((word) => engine.dispatch(teller, { word }, { id: word })));
+    await engine.result('gone');
+    await sim.idle();
+    const rowsWith = (word: string) =>
+      sim.keys('value/').filter((key) => Buffer.from(sim.disk.rows.get(key)).includes(`said ${word}`));
+    const shared = rowsWith('gone');
+    expect(shared).toEqual(rowsWith('kept'));
+    expect(await engine.prune({ olderThan: 0 })).toEqual({ pruned: 1 });
+    expect([rowsWith('gone'), rowsWith('kept')]).toEqual([[], shared]);
+    await reopened(sim, teller);
+  });
+
+  test('lose the outputs that a loop has left behind, with no prune', async () => {
+    const looper = workflow<{ left: number }>('looper')
+      .script('talk', async ({ left }, run) => {
+        for (const _ of range(20)) await run.step('model', () => 'x'.repeat(1000));
+        return { left: left - 1 };
+      })
+      .repeatUntil('talk', ({ left }) => left === 0, { maxIterations: Infinity });
+    const sim = new Simulation({ snapshotInterval: 1000 });
+    sim.clock.batchSize = 4;
+    const engine = await sim.open(looper);
+    await engine.result(await engine.dispatch(looper, { left: 100 }));
+    await sim.idle();
+    expect(sim.keys('value/').length).toBeLessThan(400);
+    const next = await reopened(sim, looper);
+    await sim.idle();
+    await next.snapshot();
+    expect(sim.keys('value/')).toHaveLength(20);
   });
 
   test('leave no row, whichever commit a prune is killed after', async () => {

@@ -130,7 +130,7 @@ test('format.md has the keys of the store, and the store has all but the short-l
   const tableOf = (key: string) => /^part\/.*(?:\0|\\0)(\w+)|^(\w+)/.exec(key).slice(1).join('');
   const section = /^## Keys$([\s\S]*?)^## /m.exec(page)[1];
   const documented = Array.from(section.matchAll(/^\| `([^`]+)`/gm), (match) => tableOf(match[1]));
-  expect(new Set([...keys.map(tableOf), 'notice', 'reply', 'turn'])).toEqual(new Set(documented));
+  expect(new Set([...keys.map(tableOf), 'deleted', 'notice', 'reply', 'turn'])).toEqual(new Set(documented));
 });
 
 test('format.md numbers every field of a run record, and names every kind with its phases', () => {

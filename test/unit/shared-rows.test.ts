@@ -1,6 +1,7 @@
 // Links and large values share rows with their neighbours. Each is held to a plain map, across commits and reopens.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { drain } from '../../src/rules/work.js';
 import { Store } from '../../src/store/store.js';
 import { Disk } from '../simulation/disk.js';
 
@@ -71,14 +72,15 @@ test('a large value stays until it is deleted, and its row goes with the last', 
   });
   await fc.assert(
     fc.asyncProperty(
-      fc.array(fc.oneof(adding, fc.nat(), saving), { maxLength: 15, size: 'max' }),
+      fc.array(fc.oneof(adding, fc.nat(), saving, fc.constant(null)), { maxLength: 15, size: 'max' }),
       async (moves) => {
         const site = new Site();
         const texts = new Map();
         for (const move of moves) {
           if (typeof move === 'string') await site.save(move);
           const { values } = site.store;
-          for (let index = 0; index < move.count; index++) {
+          if (move === null) drain(values.compact());
+          for (let index = 0; index < move?.count; index++) {
             const text = `${texts.size}`.padEnd(move.length, '.');
             texts.set(values.add([text]), text);
           }
@@ -87,16 +89,16 @@ test('a large value stays until it is deleted, and its row goes with the last', 
             values.delete(kept[move % kept.length]);
             texts.set(kept[move % kept.length], undefined);
           }
-          const found = Array.from(
-            texts.keys(),
-            (number) => values.encoded(number) && values.require(number, 'a')[0],
+          const found = Array.from(texts.keys(), (number) =>
+            values.has(number) ? values.require(number, 'a')[0] : undefined,
           );
           expect(found).toEqual([...texts.values()]);
         }
         for (const [number, text] of texts) if (text) site.store.values.delete(number);
         await site.save('reopen');
+        drain(site.store.values.compact());
         await site.save('snapshot');
-        expect(site.keys('value/')).toEqual([]);
+        expect([...site.keys('value/'), ...site.keys('deleted/')]).toEqual([]);
       },
     ),
     { seed: 1, numRuns: 60 },
@@ -141,21 +143,31 @@ test('a damaged row of large values keeps the sound ones through a deletion, and
       const others = () => numbers.slice(1).map((number) => store.values.encoded(number)?.join());
       const before = others();
       store.values.delete(numbers[0]);
+      drain(store.values.compact());
       await store.snapshot();
       expect(others(), `byte ${place}`).toEqual(before);
       for (const number of numbers.slice(1)) store.values.delete(number);
+      drain(store.values.compact());
       await store.snapshot();
       expect(site.keys('value/'), `byte ${place}`).toEqual([]);
     }
 });
 
-test('deleting a large value counts all of its row towards the next commit, once', async () => {
+test('a bundle is written again once for all that it has lost, and that counts towards the next commit', async () => {
   const site = new Site();
-  const numbers = Array.from({ length: 10 }, () => site.store.values.add(['x'.repeat(1000)]));
+  const numbers = Array.from({ length: 10 }, (_, index) => site.store.values.add([`${index}`.repeat(1000)]));
   await site.save('snapshot');
-  for (const number of numbers.slice(0, 9)) site.store.values.delete(number);
-  expect(Math.round(site.store.values.pendingBytes / 1000)).toBe(10);
-  expect(Math.round(site.store.unsaved.bytes / 1000)).toBe(10);
-  site.store.values.delete(numbers[9]);
-  expect(site.store.unsaved.bytes).toBe(0);
+  const [key] = site.keys('value/');
+  const row = site.disk.rows.get(key);
+  for (const number of numbers.slice(0, 7)) {
+    site.store.values.delete(number);
+    await site.save(number % 2 ? 'reopen' : 'snapshot');
+  }
+  expect(site.disk.rows.get(key)).toBe(row);
+  drain(site.store.values.compact());
+  expect(Math.round(site.store.values.pendingBytes / 1000)).toBe(3);
+  await site.save('reopen');
+  const text = Buffer.from(site.disk.rows.get(key)).toString();
+  expect([...'0123456789'].filter((digit) => text.includes(digit.repeat(1000)))).toEqual(['7', '8', '9']);
+  expect(site.store.values.hasDeleted).toBe(false);
 });

@@ -1,4 +1,3 @@
-import Denque from 'denque';
 import { WaitstateError } from '../../contract/errors.js';
 import type { Work } from '../../rules/work.js';
 import { deleteRecord } from '../../store/erase.js';
@@ -35,8 +34,8 @@ export class Retention implements PruneTarget {
   /** The wall clock's reading when the monotonic one was at zero. */
   #origin: number;
   #jumpSeenAt: number | undefined;
-  /** The erasures that are under way of runs that had scripts. */
-  readonly #scripts = new Denque<Work>();
+  /** Of passes and compactions. */
+  #underWayCount = 0;
 
   constructor(private readonly parts: Parts) {
     this.store = parts.store;
@@ -47,11 +46,10 @@ export class Retention implements PruneTarget {
   /** Gives how many runs it deleted. Throws `engine_closed` if a close cuts it short. */
   *prune(finishedBy: number): Work<number> {
     // A run would stay while its last step's rows are being deleted, and only saved runs are found.
-    yield* this.parts.sweeps.afterEvery('cleanUp');
+    yield* this.parts.sweeps.afterCleanUps();
     yield (resume) => this.parts.commits.whenSaved(resume);
     const pruning = new Pruning(this, finishedBy);
-    yield* pruning.run();
-    yield* this.parts.sweeps.afterEvery('erase');
+    yield* this.#compactAfter(pruning);
     return pruning.pruned;
   }
 
@@ -75,26 +73,18 @@ export class Retention implements PruneTarget {
   }
 
   *erase(records: readonly RunRecord[]): Work {
-    const { store, sweeps, scheduler, environment } = this.parts;
+    const { store, sweeps } = this.parts;
     const opened = records.map((record) => {
       deleteRecord(store, record);
       return sweeps.open({ kind: 'erase', id: record.id, record: packRun(record) });
     });
-    for (const [index, sweep] of opened.entries()) {
-      if (!records[index]?.script) yield* sweeps.perform(sweep);
-      else if (this.#scripts.push(sweeps.perform(sweep)) === 1) scheduler.sweep(() => this.#eraseScripts());
-    }
-    if (this.#scripts.length >= environment.batchSize) yield* sweeps.afterEvery('erase');
+    for (const sweep of opened) yield* sweeps.perform(sweep);
   }
 
-  /** A page of each in turn. Scripts that ran together share bundles, which would otherwise be written again for each. */
-  *#eraseScripts(): Work {
-    const scripts = this.#scripts;
-    for (let erasure = scripts.shift(); erasure; erasure = scripts.shift()) {
-      const { done, value } = erasure.next();
-      if (!done) scripts.push(erasure);
-      if (scripts.length > 0) yield value;
-    }
+  /** Takes deleted values out of their bundles, unless something is under way that ends with that. */
+  compact(): void {
+    if (this.#underWayCount > 0 || !this.store.values.hasDeleted) return;
+    this.parts.scheduler.sweep(() => unlessClosed(this.#compactAfter(undefined)));
   }
 
   check(): void {
@@ -102,13 +92,22 @@ export class Retention implements PruneTarget {
     throw new WaitstateError('engine_closed', 'The engine was closed before it had pruned every run.');
   }
 
+  *#compactAfter(pruning: Pruning | undefined): Work {
+    this.#underWayCount++;
+    try {
+      if (pruning) yield* pruning.run();
+      for (const pause of this.store.values.compact()) {
+        yield pause;
+        this.check();
+      }
+    } finally {
+      this.#underWayCount--;
+    }
+  }
+
   *#pass(retentionMs: number): Work {
     const pruning = new Pruning(this, this.#trustedNow(retentionMs) - retentionMs);
-    try {
-      yield* pruning.run();
-    } catch (error) {
-      if (!(error instanceof WaitstateError && error.code === 'engine_closed')) throw error;
-    }
+    yield* unlessClosed(this.#compactAfter(pruning));
     const intervalMs = Math.min(Math.max(retentionMs / 2, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
     this.parts.scheduler.alarms.after(intervalMs, () => this.keep(retentionMs));
   }
@@ -124,5 +123,13 @@ export class Retention implements PruneTarget {
     if (elapsed - this.#jumpSeenAt < Math.min(retentionMs, LONGEST_DOUBT_MS)) return this.#origin + elapsed;
     this.#origin = now - elapsed;
     return now;
+  }
+}
+
+function* unlessClosed(work: Work): Work {
+  try {
+    yield* work;
+  } catch (error) {
+    if (!(error instanceof WaitstateError && error.code === 'engine_closed')) throw error;
   }
 }

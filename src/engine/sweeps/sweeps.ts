@@ -88,10 +88,10 @@ export class Sweeps {
     return undefined;
   }
 
-  /** Lasts until the sweeps of that kind that are under way have ended. */
-  *afterEvery(kind: Intent['kind']): Work {
+  /** Lasts until the clean-ups that are under way have ended. */
+  *afterCleanUps(): Work {
     for (const id of [...this.#owners.keys()])
-      if (this.hasAny(id, kind)) yield (resume) => this.afterAll(id, resume, kind);
+      if (this.hasAny(id, 'cleanUp')) yield (resume) => this.afterAll(id, resume, 'cleanUp');
   }
 
   /** For a close: the next engine does the rest, so a call need not wait for it. */

@@ -86,8 +86,7 @@ function copyOutcomes(copy: Copy, key: string): void {
 function copyValue(copy: Copy, number: number | undefined): boolean {
   if (number === undefined) return true;
   const piece = copy.source.store.values.encoded(number);
-  // A view would keep its whole row in memory.
-  if (piece) copy.store.values.replace(number, Buffer.from(piece));
+  if (piece) copy.store.values.restore(number, piece);
   copy.cover({ sequence: bundleOf(number) });
   return piece !== undefined;
 }

@@ -32,8 +32,9 @@ export class Copy {
   }
 
   get isFull(): boolean {
-    const { rows, bytes } = this.store.unsaved;
-    return this.#verbatim.isFull || rows >= MAX_PENDING_ROWS || bytes >= MAX_PENDING_BYTES;
+    const { unsaved, values } = this.store;
+    const bytes = unsaved.bytes + values.pendingBytes;
+    return this.#verbatim.isFull || unsaved.rows >= MAX_PENDING_ROWS || bytes >= MAX_PENDING_BYTES;
   }
 
   /** False if the source lacks the row. */
