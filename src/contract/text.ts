@@ -1,11 +1,13 @@
 import { inspect } from 'node:util';
 
 const MAX_QUOTED_LENGTH = 300;
+// Calls name their place before they know that they will fail, and most names need no escapes.
+const NEEDS_ESCAPES = /[^ !#-[\]-~]/;
 
 /** Shows text in a message: quoted, on one line, with terminal control characters escaped. */
 export function quote(text: string): string {
   const shown = text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}…` : text;
-  return escapeControls(JSON.stringify(shown));
+  return NEEDS_ESCAPES.test(shown) ? escapeControls(JSON.stringify(shown)) : `"${shown}"`;
 }
 
 export function escapeControls(text: string): string {

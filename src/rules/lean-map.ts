@@ -2,7 +2,7 @@
  * A map that mostly has one entry or none. A `Map` makes a new table every few deletions, and the old tables keep
  * their entries from being collected young.
  */
-export class LeanMap<Key extends string | object, Value> {
+export class LeanMap<Key extends string | number | object, Value> {
   /** Of the oldest entry, unless that is among the rest. */
   #key: Key | undefined;
   #value: Value | undefined;

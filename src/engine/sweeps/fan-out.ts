@@ -5,7 +5,7 @@ import { ROOM, type Work } from '../../rules/work.js';
 import type { FanOutIntent, InputPage } from '../../store/intents.js';
 import type { Store } from '../../store/store.js';
 import type { Environment } from '../environment.js';
-import type { RunFactory } from '../runs/create.js';
+import type { Origin, RunFactory } from '../runs/create.js';
 import type { Children, Peers } from '../runs/peers.js';
 import type { Run } from '../runs/run.js';
 import type { WorkingSet } from '../runs/working-set.js';
@@ -36,15 +36,13 @@ export class LocalPeers implements Peers {
     const { store, environment, factory, sweeps } = this.parts;
     const { name: workflow, version, deadlineMs } = program.definition;
     const intent: FanOutIntent = {
-      ...{
-        kind: 'fanOut',
-        id: record.id,
-        workflow,
-        version,
-        deadlineMs,
-        literals,
-        priority: record.priority,
-      },
+      kind: 'fanOut',
+      id: record.id,
+      workflow,
+      version,
+      deadlineMs,
+      literals,
+      priority: record.priority,
       tags: inheritedTags(record.tags),
       cancelsWithParent,
       inherited: undefined,
@@ -78,8 +76,9 @@ export class LocalPeers implements Peers {
       intent.inherited = factory.share(inherited, sweep ? 1 : page.length);
       intent.isChecked = true;
       record.hasBoundChildren ||= cancelsWithParent;
+      const origin = originOf(intent);
       if (sweep) savePage();
-      else for (const [id, input] of page) factory.create({ ...intent, parentId: intent.id }, id, input);
+      else for (const [id, input] of page) factory.create(origin, id, input);
       return sweep === undefined;
     } finally {
       if (sweep) sweeps.run(sweep);
@@ -100,12 +99,28 @@ export class LocalPeers implements Peers {
   }
 }
 
+function originOf(intent: FanOutIntent): Origin {
+  const { id, workflow, version, deadlineMs, literals, priority, tags, cancelsWithParent, inherited } =
+    intent;
+  return {
+    parentId: id,
+    workflow,
+    version,
+    deadlineMs,
+    literals,
+    priority,
+    tags,
+    cancelsWithParent,
+    inherited,
+  };
+}
+
 /** A page leaves the store in the commit that holds its children. */
 export function* fanOut(
   { store, runs, factory }: CreateParts,
   { number, intent }: Sweep<FanOutIntent>,
 ): Work {
-  const origin = { ...intent, parentId: intent.id };
+  const origin = originOf(intent);
   const { inherited } = intent;
   while (intent.nextPage < intent.pageCount) {
     const page = store.intents.takePage(number, intent.nextPage++);

@@ -126,12 +126,14 @@ const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
   },
   startWorkflow: (given) => ({
     ...startOf(given),
-    inputs: [inputOf(given, given.args[1], 'the input')],
+    inputs: [inputOf(given.program, given.args[1], 'the input')],
   }),
   startWorkflows(given) {
     const list = readValue(given.args[1], array, `${given.where}: the inputs`);
     checkWidth('the list of inputs', list.length, given.program.limits);
-    const inputs = Array.from(list, (input, index) => inputOf(given, input, `the input for item ${index}`));
+    const inputs = Array.from(list, (input, index) =>
+      inputOf(given.program, input, `the input for item ${index}`),
+    );
     return { ...startOf(given), inputs };
   },
   runWorkflow(given) {
@@ -141,7 +143,7 @@ const READERS: Record<CallMethod, (given: Given) => CallRequest> = {
       name: given.name,
       resultKey: RESULT_KEY,
     });
-    return { kind: 'child', signal, step, input: inputOf(given, given.args[1], 'the input') };
+    return { kind: 'child', signal, step, input: inputOf(given.program, given.args[1], 'the input') };
   },
   waitForWorkflow: runs('waitForWorkflow'),
   waitForWorkflows: runs('waitForWorkflows'),
@@ -190,7 +192,7 @@ function startOf({ args, where }: Given): Omit<Extract<CallRequest, { kind: 'sta
 }
 
 // The child's own limits are applied as it starts.
-function inputOf({ program }: Given, input: unknown, what: string): Layer {
+export function inputOf(program: Program, input: unknown, what: string): Layer {
   return admitObject(what, input, program.limits);
 }
 

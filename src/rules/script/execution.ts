@@ -1,18 +1,16 @@
 import { type RunError, type RunErrorCode, WaitstateError } from '../../contract/errors.js';
 import { show } from '../../contract/text.js';
-import type { HandlerStep, ScriptStep } from '../../definition/definition.js';
+import type { ScriptStep } from '../../definition/definition.js';
 import { copyOut } from '../../state/copy.js';
-import { areIdentical } from '../../state/identical.js';
 import type { Layer } from '../../state/layers.js';
-import type { State } from '../../state/state.js';
-import { isPlainObject } from '../../state/state.js';
 import type { View } from '../../state/views.js';
 import { errorFor, placeOf, StepFailure } from '../failure.js';
 import { isolated } from '../isolation.js';
 import { LeanMap } from '../lean-map.js';
 import type { Program } from '../registry.js';
 import { admitObject, asRejection } from '../values.js';
-import { type CallRequest, optionOf, readCall, StepRequest } from './arguments.js';
+import { type CallRequest, optionOf } from './arguments.js';
+import { CallReader } from './call-reader.js';
 import { type CallId, type CallMethod, callKey, describeCall, type Ending, type Signature } from './calls.js';
 import { Call, handlerCall } from './made-call.js';
 import { contain, errorsBehind, rejectAlone, type Unhandled } from './rejections.js';
@@ -22,25 +20,12 @@ import { signatureOf } from './signatures.js';
 const CALLS_PAST_LIMIT = 1000;
 // A script that catches every error would otherwise go on for ever, once it is over.
 const MAX_LATE_CALLS = 100;
-const MAX_PLAIN_STEPS = 64;
 const NOTHING = (): void => {};
 const EXECUTION = Symbol('execution');
 const NO_CALLS: Call[] = [];
 
-/** By name. */
-type PlainSteps = Map<string, { readonly options: State | undefined; readonly step: HandlerStep }>;
-
-const plainSteps = new WeakMap<Program, PlainSteps>();
-
 const isWork = ({ method }: Call): boolean =>
   method === 'step' || method === 'runWorkflow' || method.startsWith('start');
-
-/** They hold nothing of the script's that could change, or keep its data in memory. */
-function arePlainOptions(options: unknown): options is State | undefined {
-  if (options === undefined) return true;
-  const isScalar = (value: unknown): boolean => typeof value === 'number' || typeof value === 'string';
-  return isPlainObject(options) && !('args' in options) && Object.values(options).every(isScalar);
-}
 
 function reject(call: Call, error: unknown): void {
   call.promise.markHandled();
@@ -84,7 +69,7 @@ export class Execution {
   #controller: AbortController | undefined;
   #isAborted = false;
   readonly #occurrences = new LeanMap<string, number>();
-  readonly #plainSteps: PlainSteps;
+  readonly #reader: CallReader;
   #failures: WeakMap<object, Failure> | undefined;
   #lastFailure: number | undefined;
   /** Steps and starts that have not succeeded. Each had better be awaited by the end, as had those that are open. */
@@ -93,8 +78,7 @@ export class Execution {
   readonly #unhandled: Unhandled = new Map();
 
   constructor(private readonly host: ScriptHost) {
-    this.#plainSteps = plainSteps.get(host.program) ?? new Map();
-    plainSteps.set(host.program, this.#plainSteps);
+    this.#reader = CallReader.of(host.program);
   }
 
   /** Read it a turn after the script has ended: only then has Node told which rejections were handled. */
@@ -260,7 +244,9 @@ export class Execution {
     let signature: Signature | undefined;
     try {
       if (!isSaved(key) || optionOf(method, args, 'compensate'))
-        request = this.#read(method, { name, occurrence }, args);
+        request =
+          this.#reader.recall(method, name, args) ??
+          this.#reader.read(method, name, args, this.#where({ name, occurrence }));
     } catch (error) {
       return this.#refuse(asRejection(this.#where({ name, occurrence }), error), name);
     }
@@ -279,23 +265,6 @@ export class Execution {
       this.host.changed();
     }
     return call.promise;
-  }
-
-  /** A workflow's runs make the same few steps again and again, which mostly differ only in their handlers. */
-  #read(method: CallMethod, call: CallId, args: readonly unknown[]): CallRequest {
-    const { name } = call;
-    const handler = args[0];
-    const options = args[1];
-    const isPlain = method === 'step' && typeof handler === 'function' && arePlainOptions(options);
-    const known = isPlain ? this.#plainSteps.get(name) : undefined;
-    if (known && (known.options === options || areIdentical(known.options, options)))
-      return new StepRequest(known.step, known.options?.queueKey as string | undefined, handler as never);
-    const request = readCall(method, { program: this.host.program, name, args, where: this.#where(call) });
-    if (isPlain && request.kind === 'step') {
-      if (this.#plainSteps.size >= MAX_PLAIN_STEPS) this.#plainSteps.clear();
-      this.#plainSteps.set(name, { options: options && { ...options }, step: request.step });
-    }
-    return request;
   }
 
   #problemWith(method: string, name: unknown): string | undefined {

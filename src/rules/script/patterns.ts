@@ -7,9 +7,15 @@ export class Pattern {
   readonly id: string;
   readonly #paths: string[][];
 
-  constructor(match: State | undefined) {
-    this.#paths = match === undefined ? [] : pathsIn(match);
-    this.id = JSON.stringify(this.#paths);
+  static readonly #EMPTY = new Pattern([]);
+
+  private constructor(paths: string[][]) {
+    this.#paths = paths;
+    this.id = JSON.stringify(paths);
+  }
+
+  static of(match: State | undefined): Pattern {
+    return match === undefined ? Pattern.#EMPTY : new Pattern(pathsIn(match));
   }
 
   get isEmpty(): boolean {

@@ -1,38 +1,43 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LeanMap } from '../../../rules/lean-map.js';
 import type { OpenCall } from '../../../rules/script/calls.js';
 import { Pattern } from '../../../rules/script/patterns.js';
 import { fitsMatch } from '../../../rules/signals.js';
 import type { State } from '../../../state/state.js';
+import { appended } from '../../../store/lists.js';
 
 export type Listener = OpenCall & { readonly signal: NonNullable<OpenCall['signal']> };
+
+const NONE: Listener[] = [];
 
 /** The waits of one name and pattern, by key. */
 interface Group {
   readonly pattern: Pattern;
-  readonly byKey: Map<string, Listener[]>;
+  readonly byKey: LeanMap<string, Listener[]>;
 }
 
 /** One run's open waits for signals, filed so that a signal finds its own without a look at the others. */
 export class Listeners {
-  readonly #byName = new Map<string, Map<string, Group>>();
+  readonly #byName = new LeanMap<string, LeanMap<string, Group>>();
   /** The signals that waits have matched and have yet to consume, both ways round. */
-  readonly #takers = new Map<number, Listener>();
-  readonly #taken = new Map<Listener, number>();
+  readonly #takers = new LeanMap<number, Listener>();
+  readonly #taken = new LeanMap<Listener, number>();
 
   add(call: Listener): void {
     const { name, signal } = call;
-    const pattern = new Pattern(signal.match);
-    const groups = this.#byName.get(name) ?? new Map<string, Group>();
-    const group = groups.get(pattern.id) ?? { pattern, byKey: new Map<string, Listener[]>() };
+    const pattern = Pattern.of(signal.match);
+    const groups = this.#byName.get(name) ?? new LeanMap<string, Group>();
+    const group = groups.get(pattern.id) ?? { pattern, byKey: new LeanMap<string, Listener[]>() };
     const key = pattern.keyOf(signal.match);
-    group.byKey.set(key, [...(group.byKey.get(key) ?? []), call]);
-    this.#byName.set(name, groups.set(pattern.id, group));
+    group.byKey.set(key, appended(group.byKey.get(key) ?? NONE, call));
+    groups.set(pattern.id, group);
+    this.#byName.set(name, groups);
     this.changed(call);
   }
 
   remove(call: Listener): void {
     const { name, signal } = call;
-    const pattern = new Pattern(signal.match);
+    const pattern = Pattern.of(signal.match);
     const groups = this.#byName.get(name);
     const byKey = groups?.get(pattern.id)?.byKey;
     const key = pattern.keyOf(signal.match);
@@ -59,15 +64,16 @@ export class Listeners {
 
   /** Oldest first, decided or not. */
   fitting(name: string, data: unknown): Listener[] {
-    return [...(this.#byName.get(name)?.values() ?? [])]
-      .flatMap(({ pattern, byKey }) => byKey.get(pattern.keyOf(data)) ?? [])
-      .filter(({ signal }) => fitsMatch(signal, data))
-      .sort((a, b) => a.number - b.number);
+    const fitting: Listener[] = [];
+    for (const { pattern, byKey } of this.#byName.get(name)?.values() ?? [])
+      for (const call of byKey.get(pattern.keyOf(data)) ?? NONE)
+        if (fitsMatch(call.signal, data)) fitting.push(call);
+    return fitting.length > 1 ? fitting.sort((a, b) => a.number - b.number) : fitting;
   }
 
   withMatch(name: string, match: State | undefined): Listener[] {
     const groups = this.#byName.get(name);
-    const group = groups?.get(new Pattern(match).id);
+    const group = groups?.get(Pattern.of(match).id);
     const alike = group?.byKey.get(group.pattern.keyOf(match)) ?? [];
     return alike.filter(({ signal }) => isDeepStrictEqual(signal.match, match));
   }

@@ -49,7 +49,7 @@ export class MailboxIndex {
   ): Work<Envelope | undefined> {
     const { mailboxes, record } = this;
     yield* this.#readNew();
-    const pattern = new Pattern(match);
+    const pattern = Pattern.of(match);
     const byKey = yield* this.#sort(name, pattern);
     const line = byKey?.get(pattern.keyOf(match));
     for (const number of line ?? []) {
