@@ -99,9 +99,13 @@ describe('retryMany with dependents', () => {
 
   test('does not read a report that failed for want of many runs once for each', async () => {
     const days = names('day', 200);
-    const { sim, engine, world } = await graph(Object.fromEntries(days.map((id) => [id, ['match']])), days);
-    await engine.dispatch('other', { n: 1, on: days }, { id: 'report' });
+    const first = await graph(Object.fromEntries(days.map((id) => [id, ['match']])), days);
+    const { sim, world, workflows } = first;
+    await first.engine.dispatch('other', { n: 1, on: days }, { id: 'report' });
     await sim.idle();
+    await first.engine.close();
+    const engine = await sim.open(...workflows);
+    engine.on('failed', () => world.failures++);
     const read = vi.spyOn(sim.rows, 'get');
     await engine.retryMany({ workflow: 'match' }, { dependents });
     await sim.idle();

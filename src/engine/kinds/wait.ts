@@ -171,15 +171,15 @@ export class Linking implements Looker {
   look(dependency: string): Count {
     const { store, runs } = this.parts;
     const wait = this.#wait;
-    const live = runs.get(dependency);
-    const record = live?.record ?? store.runs.getAwaited(dependency);
+    const record = runs.peekAwaited(dependency);
     if (record === undefined && runs.expected.has(dependency)) this.#hasExpected = true;
     else if (record === undefined && !wait.awaitsMissing)
       this.#missing = (this.#missing ?? new Set()).add(dependency);
     if (this.#missing?.has(dependency)) return 'failed';
     const dependents = store.waits.dependents.add(dependency, this.run.record, wait.number);
     // A run that many wait for stays in memory.
-    if (live && dependents === MANY) runs.rest(live);
+    const shared = dependents === MANY ? runs.get(dependency) : undefined;
+    if (shared) runs.rest(shared);
     this.mayBeInCycle ||=
       record !== undefined && WAITING_KINDS.includes(record.kind) && !isFinished(record.status);
     return countOf(record, wait);

@@ -22,6 +22,7 @@ const RUN_OVERHEAD_BYTES = 3072;
 const RESIDENT_OVERHEAD_BYTES = 10_240;
 
 const MAX_FINISHED = 2048;
+const FINISHES_TO_KEEP = 4 * MAX_FINISHED;
 
 export interface RestingLimits {
   readonly count: number;
@@ -39,8 +40,10 @@ export class WorkingSet implements RunSource {
   readonly replays: ReplayRoom;
   /** One that has become busy since is skipped, and comes back when it rests. */
   readonly #resting = new RestingRuns();
-  /** The runs that finished last, of those that have waiters or a parent. */
+  /** The runs that finished last, of those whose results are likely to be read. */
   readonly #finished = new Denque<string>();
+  /** Of runs that have neither waiters nor a parent. Keeping those costs the collector, and pays only if they are read. */
+  #finishesToKeep = 0;
   /** The runs that the last crash interrupted, until they are read, and how many there were. */
   readonly #crash = { ids: new Set<string>(), runs: 0, suspects: 0 };
 
@@ -65,10 +68,15 @@ export class WorkingSet implements RunSource {
 
   /** Reads a record without keeping it. */
   peek(id: string): RunRecord | undefined {
-    return this.get(id)?.record ?? this.store.runs.get(id);
+    return this.get(id)?.record ?? this.#missed(this.store.runs.get(id));
   }
 
-  /** The same, for a sweep, which passes over a damaged run. */
+  /** For an id that a run is about to wait for. */
+  peekAwaited(id: string): RunRecord | undefined {
+    return this.get(id)?.record ?? this.#missed(this.store.runs.getAwaited(id));
+  }
+
+  /** `peek` for a sweep, which passes over a damaged run. */
   peekSound(id: string): RunRecord | undefined {
     return this.damaged.unlessMet(() => this.peek(id));
   }
@@ -146,14 +154,12 @@ export class WorkingSet implements RunSource {
     const { status, finishedAsOf, parentId } = run.record;
     // Nothing moves a blocked run until a deploy, which reads it from the store.
     if ((!isFinished(status) && status !== 'blocked') || !isIdle(run)) return;
-    if (
-      finishedAsOf === undefined &&
-      (parentId === undefined || status === 'blocked' || !this.get(parentId))
-    ) {
+    const hasParent = parentId !== undefined && this.get(parentId) !== undefined;
+    if (finishedAsOf === undefined && (status === 'blocked' || !(hasParent || this.#finishesToKeep-- > 0))) {
       this.#drop(run);
       return;
     }
-    // Its waiters or its parent are about to read its result.
+    // Its result is about to be read.
     this.rest(run);
     const oldest =
       this.#finished.push(run.record.id) > MAX_FINISHED
@@ -180,6 +186,13 @@ export class WorkingSet implements RunSource {
       else if (isIdle(run)) return;
       else resting.delete(run);
     }
+  }
+
+  /** If it has only just finished, those that follow it are likely to be read too. */
+  #missed(record: RunRecord | undefined): RunRecord | undefined {
+    const isRecent = record?.finishOrder && this.store.head.order - record.finishOrder < MAX_FINISHED;
+    if (isRecent) this.#finishesToKeep = FINISHES_TO_KEEP;
+    return record;
   }
 
   #blame(record: RunRecord): void {
