@@ -57,7 +57,7 @@ function contextOf(
   if ((position.context.tally?.total ?? 0) <= MAX_LISTED_DEPENDENCIES) {
     const waiter = need === 'awaitDependencies' ? engine.runs.peek(id) : undefined;
     if (waiter) context.waitingFor = engine.store.waits.declaredOf(waiter)?.ids;
-    if (need === 'awaitSignals') context.waitingFor = engine.store.awaited.get(id)?.names;
+    if (need === 'awaitSignals') context.waitingFor = engine.runs.peek(id)?.awaited?.names;
   }
   const record = need === 'awaitCalls' ? engine.runs.peek(id) : undefined;
   if (record)

@@ -103,7 +103,7 @@ function fixFor(
     case 'paused':
       return { text: 'To resume it:', ...commanding('resume', [id], { store }) };
     case 'signal': {
-      const awaited = source.store.awaited.get(id);
+      const awaited = run?.awaited;
       const name = awaited && sortSignals(awaited).remaining[0];
       return name === undefined ? undefined : signalAdvice(id, name, store);
     }

@@ -25,7 +25,7 @@ const PLACEHOLDER = new Uint8Array();
 
 // These serve a search across runs, which a store of one run has no use for.
 const UNKEPT = /^(census|status|timer|namer|plan|suspect|child|tag|gate|times)\//;
-const OUTLINE = /^(main|awaited|timeline|openCall)/;
+const OUTLINE = /^(main|timeline|openCall)/;
 
 export function bucketOf(text: string): number {
   return crc32(text) % BUCKETS;

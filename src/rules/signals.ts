@@ -17,12 +17,12 @@ export interface AwaitedSignals {
   /** From a name to the number of the signal that answers it. That one is consumed when the run goes on. */
   readonly matched: Map<string, number>;
   /** The number of the first signal to come after the time was up, if the run was blocked then. */
-  readonly firstLate?: number;
+  readonly firstLate?: number | undefined;
   readonly correlationKey?: string | undefined;
   /** When its time is up. */
   readonly wakeAt?: number | undefined;
   /** A signal that it matched has since been refused, so it is counting again within the same time. */
-  readonly isStale?: boolean;
+  readonly isStale?: boolean | undefined;
 }
 
 /** What the schema of a script's wait made of a signal, so that it need not run again. */
@@ -44,7 +44,7 @@ export function readAwaited(
     mode,
     quorum: readQuorum(quorum, view),
     matched: new Map(),
-    ...(correlationKey !== undefined && { correlationKey }),
+    correlationKey,
   };
 }
 

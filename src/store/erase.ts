@@ -25,7 +25,7 @@ export function deleteRecord(store: Store, record: RunRecord): void {
 export function* eraseRows(store: Store, record: RunRecord): Work {
   const { id, itemCount } = record;
   yield* deleteStepRows(store, { kind: 'cleanUp', id, itemCount });
-  for (const part of [store.branches, store.awaited]) part.delete(id);
+  store.branches.delete(id);
   if (record.gateCount > 0) store.prompts.delete(id);
   if (record.script)
     yield* eraseCalls(store, record, Math.ceil(record.script.places / PAGE_PLACES) * PAGE_PLACES);

@@ -17,7 +17,7 @@ export interface Envelope {
 export interface Contents {
   readonly data: unknown;
   /** Whether it is a schema's output.  */
-  readonly isChecked?: boolean;
+  readonly isChecked?: boolean | undefined;
   readonly forCall?: CheckedForCall | undefined;
 }
 

@@ -2,6 +2,7 @@ import { FRESH_CONTEXT } from '../../machines/run.js';
 import { newProgress, type ScriptProgress } from '../rules/script/progress.js';
 import type { State } from '../state/state.js';
 import { closeTable, isTable, openTable } from '../state/tables.js';
+import { packAwaited, unpackAwaited } from './awaited-signals.js';
 import { NO_TICKETS, RunRecord, type Ticket } from './run-record.js';
 import { packWait, unpackWait } from './wait.js';
 
@@ -28,7 +29,7 @@ export const FIELDS: readonly string[] = `
   script.places script.visit script.current script.mark script.isBusy script.from script.opened script.openCount
   script.parkedAs script.waitsOnlyForRuns script.awaitedRuns script.undosBefore script.actingSteps script.isAdrift
   script.replays script.blamed script.conflict script.retries script.retriedAt script.divergence script.detoursFrom
-  script.isBehind`
+  script.isBehind firstTaken awaited`
   .trim()
   .split(/\s+/);
 
@@ -102,6 +103,8 @@ function draftFields(run: RunRecord): void {
   addCounts(run);
   addContext(run);
   if (run.script) addScript(run.script);
+  if (run.firstTaken.length > 0) add(94, run.firstTaken);
+  if (run.awaited) add(95, packAwaited(run.awaited));
 }
 
 function addProgress(run: RunRecord): void {
@@ -236,6 +239,7 @@ function setField(run: RunRecord, number: number, value: never): void {
   else if (name === 'step') run.step = value === true ? run.visits.at(-1)?.[0] : value;
   else if (name === 'status' || name === 'kind' || name === 'phase') run[name] = spelt(value) as never;
   else if (name === 'tickets') run.tickets = unpackTickets(value);
+  else if (name === 'awaited') run.awaited = unpackAwaited(value);
   else if (name === 'suspicion')
     run.suspicion = { crashes: value[0], loneCrashes: value[1], turn: value[2], isWaiting: value[3] };
   else if (name === 'items')

@@ -8,6 +8,7 @@ import type { StartedGroup } from '../rules/dependencies.js';
 import type { Aliases } from '../rules/identity.js';
 import type { ItemWindow } from '../rules/items.js';
 import type { ScriptProgress } from '../rules/script/progress.js';
+import type { AwaitedSignals } from '../rules/signals.js';
 import type { MergedKeys } from '../rules/timeouts.js';
 import type { RunTrace } from '../rules/trace.js';
 import { EMPTY_LAYER, type Layer } from '../state/layers.js';
@@ -29,6 +30,16 @@ export interface Ticket {
 
 /** The numbers of the messages that a run has kept. `lostTick` is the latest visit of which one has not been. */
 export type TakenWindow = readonly [first: number, next: number, lostTick: number];
+
+/** A consumed signal, as a record holds it. */
+export type SmallSignal = readonly [
+  tick: number,
+  call: string | undefined,
+  name: string,
+  number: number,
+  data: unknown,
+  isChecked: boolean | undefined,
+];
 
 export const NO_CHUNKS: readonly number[] = [];
 export const NO_TICKETS: readonly Ticket[] = [];
@@ -129,6 +140,10 @@ export class RunRecord implements WithTimeline {
   historyPages = 0;
   pastCount = 0;
   taken: TakenWindow | undefined = undefined;
+  /** The first few of those, if they are small. Any other is a part. */
+  firstTaken: readonly SmallSignal[] = NONE;
+  /** The declared signal wait that it is at, or failed at. */
+  awaited: AwaitedSignals | undefined = undefined;
   /** The tick of the last rerun that sent it back, and whether it had finished then. */
   sentBack: readonly [tick: number, wasFinished: boolean] | undefined = undefined;
   forkedFrom: string | undefined = undefined;

@@ -1,14 +1,9 @@
-import {
-  type CallOutcome,
-  copyOfCall,
-  isWaiting,
-  type OpenCall,
-  type Places,
-} from '../rules/script/calls.js';
+import { type CallOutcome, isWaiting, type OpenCall, type Places } from '../rules/script/calls.js';
 import { sizeOf } from '../state/measure.js';
 import { sortable } from './keys.js';
 import type { LargeValues } from './large-values.js';
 import { Links } from './links.js';
+import { type PackedCall, packCall, unpackCall } from './open-call.js';
 import { Outcomes } from './outcomes.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
@@ -24,7 +19,7 @@ export class ScriptCalls {
   readonly numbers: Links;
   /** The runs that have opened or closed a gate since the last commit began. */
   readonly withNewGates = new Set<string>();
-  readonly #open: Part<OpenCall>;
+  readonly #open: Part<PackedCall>;
 
   constructor(rows: Rows, values: LargeValues) {
     this.outcomes = new Outcomes(rows, values);
@@ -33,15 +28,16 @@ export class ScriptCalls {
     this.#open = new Part(rows, 'openCall', { isFleeting: true });
   }
 
-  /** Oldest first. Whoever changes one has to copy it first. */
+  /** Oldest first. */
   *openOf({ id, script }: RunRecord): Generator<OpenCall, void> {
     if (!script?.openCount) return;
     for (const number of this.numbers.holdersOf(id))
-      yield this.#open.require(id, Number.parseInt(number, 16));
+      yield unpackCall(this.#open.require(id, Number.parseInt(number, 16)));
   }
 
   openCall(id: string, number: number): OpenCall | undefined {
-    return this.#open.get(id, number);
+    const packed = this.#open.get(id, number);
+    return packed && unpackCall(packed);
   }
 
   /** Those that the run is waiting on, oldest first. */
@@ -53,11 +49,11 @@ export class ScriptCalls {
   add(id: string, call: OpenCall): void {
     this.numbers.addNew(id, sortable(call.number));
     if (call.gate) this.withNewGates.add(id);
-    this.#open.add(id, copyOfCall(call), call.number, sizeOfCall(call));
+    this.#open.add(id, packCall(call), call.number, sizeOfCall(call));
   }
 
   update(id: string, call: OpenCall): void {
-    this.#open.put(id, copyOfCall(call), call.number, sizeOfCall(call));
+    this.#open.put(id, packCall(call), call.number, sizeOfCall(call));
   }
 
   remove(id: string, { number, gate }: OpenCall): void {

@@ -3,7 +3,6 @@ import type { RunError } from '../contract/errors.js';
 import type { Fault } from '../rules/dependencies.js';
 import type { ItemProgress } from '../rules/items.js';
 import type { LiteralIds } from '../rules/literal-ids.js';
-import type { AwaitedSignals } from '../rules/signals.js';
 import { Batches } from './batches.js';
 import type { Census } from './census.js';
 import { decodeRow, encodeRow } from './codec.js';
@@ -88,7 +87,6 @@ export class Store {
   readonly items: Part<ItemProgress>;
   /** The names of a `parallel` step's branches when it was reached. */
   readonly branches: Part<readonly string[]>;
-  readonly awaited: Part<AwaitedSignals>;
   /** What the last declared gate that it opened asks. */
   readonly prompts: Part<{ prompt: unknown }>;
   readonly calls: ScriptCalls;
@@ -148,7 +146,6 @@ export class Store {
     this.literals = new Part(rows, 'literals');
     this.items = new Part(rows, 'item', FLEETING);
     this.branches = new Part(rows, 'branches');
-    this.awaited = new Part(rows, 'awaited', FLEETING);
     this.prompts = new Part(rows, 'prompt');
     this.undos = new Part(rows, 'undo');
     this.undoErrors = new Part(rows, 'undoError');

@@ -1,5 +1,6 @@
 import type { Work } from '../rules/work.js';
 import { sizeOf } from '../state/measure.js';
+import { appended } from './lists.js';
 import type { Contents, Envelope } from './mailboxes.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
@@ -15,6 +16,8 @@ export interface TakenMessage {
 }
 
 const MAX_TAKEN = 1000;
+// Most runs have no more signals than these, and then need no row for them.
+const IN_RECORD = { count: 4, bytes: 128 };
 const NONE: TakenWindow = [0, 0, 0];
 
 /** What a rerun has to give back, for the last messages of each run. */
@@ -27,10 +30,10 @@ export class TakenMessages {
 
   add(run: RunRecord, message: TakenMessage): void {
     const [first, next, lostTick] = run.taken ?? NONE;
-    this.#parts.put(run.id, message, next, sizeOf(message.signal?.data));
+    this.#put(run, next, message);
     run.taken = [first, next + 1, lostTick];
     if (next - first < MAX_TAKEN) return;
-    run.taken = [first + 1, next + 1, Math.max(lostTick, this.#parts.require(run.id, first).tick)];
+    run.taken = [first + 1, next + 1, Math.max(lostTick, this.#get(run, first).tick)];
     this.#parts.delete(run.id, first);
   }
 
@@ -49,7 +52,7 @@ export class TakenMessages {
     const [first, next] = run.taken ?? NONE;
     const messages: TakenMessage[] = [];
     for (let number = next - 1; number >= first; number--) {
-      const message = this.#parts.require(run.id, number);
+      const message = this.#get(run, number);
       if (message.tick < tick) break;
       messages.push(message);
     }
@@ -61,10 +64,28 @@ export class TakenMessages {
     const [first, next, lostTick] = run.taken ?? NONE;
     for (let number = next - count; number < next; number++) this.#parts.delete(run.id, number);
     run.taken = [first, next - count, lostTick];
+    run.firstTaken = run.firstTaken.slice(0, next - count);
   }
 
   *delete(run: RunRecord): Work {
     const [first, next] = run.taken ?? NONE;
     for (let number = first; number < next; number++) yield this.#parts.delete(run.id, number);
+  }
+
+  #put(run: RunRecord, place: number, message: TakenMessage): void {
+    const { tick, call, signal } = message;
+    const sizeBytes = sizeOf(signal?.data);
+    const fits = place === run.firstTaken.length && place < IN_RECORD.count && sizeBytes <= IN_RECORD.bytes;
+    if (fits && signal && !signal.forCall) {
+      const { name, number, data, isChecked } = signal;
+      run.firstTaken = appended(run.firstTaken, [tick, call, name, number, data, isChecked]);
+    } else this.#parts.put(run.id, message, place, sizeBytes);
+  }
+
+  #get(run: RunRecord, place: number): TakenMessage {
+    const small = run.firstTaken[place];
+    if (small === undefined) return this.#parts.require(run.id, place);
+    const [tick, call, name, number, data, isChecked] = small;
+    return { tick, call, signal: { name, number, data, isChecked } };
   }
 }

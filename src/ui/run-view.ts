@@ -9,6 +9,7 @@ import { adviceFor } from '../operator/advice.js';
 import { ANSWERS } from '../rules/gates.js';
 import { drain } from '../rules/work.js';
 import { copyOut } from '../state/copy.js';
+import { awaitedSignalsOf } from '../store/awaited-signals.js';
 import { hasOwner } from '../store/open.js';
 import type { RunRecord } from '../store/run-record.js';
 import { dependentsOf } from '../views/downstream.js';
@@ -91,7 +92,7 @@ function waitOf(
 ): Pick<RunView, 'deadlineAt' | 'progress' | 'awaitedSignals'> {
   const need = needAt(run);
   const step = store.plans.stepOf(run);
-  const awaited = need === 'awaitSignals' ? store.awaited.require(run.id) : undefined;
+  const awaited = need === 'awaitSignals' ? awaitedSignalsOf(run) : undefined;
   const calls = store.calls.waitsOf(run);
   const call = calls.find(({ runs }) => runs?.tally);
   const dependencies = call

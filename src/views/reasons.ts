@@ -12,6 +12,7 @@ import { unlessDamaged } from '../rules/refusals.js';
 import { callIn, describeCall } from '../rules/script/calls.js';
 import { isOpen } from '../rules/signals.js';
 import { clip } from '../rules/thrown.js';
+import { awaitedSignalsOf } from '../store/awaited-signals.js';
 import type { Envelope } from '../store/mailboxes.js';
 import { prefixOf, UNNAMED } from '../store/ready.js';
 import type { RunRecord, Ticket } from '../store/run-record.js';
@@ -80,7 +81,7 @@ function signalWaitsOf(
   run: RunRecord,
 ): { awaits: ((name: string) => boolean) | undefined; hasMatched(envelope: Envelope): boolean } {
   if (run.status !== 'blocked' && !isFinished(run.status) && needAt(run) === 'awaitSignals') {
-    const awaited = store.awaited.require(run.id);
+    const awaited = awaitedSignalsOf(run);
     return {
       awaits: (name) => isOpen(awaited, name),
       hasMatched: ({ name, number }) => awaited.matched.get(name) === number,
@@ -141,7 +142,7 @@ function activeReason(source: RunSource, run: RunRecord, known: Known): Reason {
         message: `It is waiting for ${awaitedRuns(counted as Tally)}.${timeout}`,
       };
     case 'awaitSignals':
-      return { reason: 'signal', message: awaitedSignals(source, run) + timeout };
+      return { reason: 'signal', message: awaitedSignals(run) + timeout };
     case 'awaitAnswer':
       return { reason: 'gate', message: `It is waiting for ${awaitedAnswer(source, run)}.${timeout}` };
     case 'awaitTime':
@@ -273,8 +274,8 @@ function progressOf({ total, needed, succeeded, failed, settles }: Tally, noun: 
   return `${short} more of ${total} ${noun}s to ${settles ? 'finish' : 'succeed'} (${succeeded} succeeded${failures})`;
 }
 
-function awaitedSignals({ store }: RunSource, run: RunRecord): string {
-  const awaited = store.awaited.require(run.id);
+function awaitedSignals(run: RunRecord): string {
+  const awaited = awaitedSignalsOf(run);
   const { remaining } = sortSignals(awaited);
   const { needed, succeeded } = run.context.tally as Tally;
   const which = remaining.length === 1 ? 'the signal' : `${needed - succeeded} of the signals`;

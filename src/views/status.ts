@@ -9,6 +9,7 @@ import type { Work } from '../rules/work.js';
 import type { Decoder } from '../state/codecs.js';
 import { copyOut } from '../state/copy.js';
 import { isPrivateKey, publicState, valueAt } from '../state/state.js';
+import { awaitedSignalsOf } from '../store/awaited-signals.js';
 import type { RunRecord } from '../store/run-record.js';
 import { finishTimeOf } from '../store/search-index.js';
 import type { Wait } from '../store/wait.js';
@@ -57,7 +58,7 @@ export function* waitOf(source: RunSource, run: RunRecord): Work<WaitFields & Pi
     case 'awaitDependencies':
       return yield* runFields(source, run.id, store.waits.declaredOf(run) as Wait);
     case 'awaitSignals': {
-      const awaited = store.awaited.require(run.id);
+      const awaited = awaitedSignalsOf(run);
       const waitDetails = sortSignals(awaited);
       const key = awaited.correlationKey;
       // A private key's value is never shown.

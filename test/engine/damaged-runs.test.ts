@@ -180,9 +180,11 @@ test('a run that waits for it still has a status, an explanation and a graph', a
 });
 
 test('so has one whose dependency has a bad part', async () => {
+  const listening = workflow('listening').script('listen', (_, run) => run.waitForSignal('go'));
   const prepare = async (engine, id) =>
-    engine.dispatch(waiter, { on: await engine.dispatch(held, {}, { id }) }, { id: `for ${id}` });
-  const { engine } = await damaged(prepare, { row: 'part/bad\0awaited' });
+    engine.dispatch(waiter, { on: await engine.dispatch(listening, {}, { id }) }, { id: `for ${id}` });
+  const workflows = [...WORKFLOWS, listening];
+  const { engine } = await damaged(prepare, { row: 'part/bad\0openCall', workflows });
   expect((await engine.explain('for bad')).causes).toMatchObject([{ id: 'bad', damaged: true }]);
   expect(await codeOf(engine.explain('bad'))).toBe('store_corrupt');
 });

@@ -125,7 +125,7 @@ describe.each([1, 2, 3])('a store of format %i', (format) => {
       [
         'awaited branches bulk dependencies inherited item literals mail run signal undo undoError',
         'awaited branches bulk call dependencies history inherited item literals mail openCall openRuns past run signal taken undo undoError waited',
-        'awaited branches bulk calls history inherited item literals mail openCall past run signal taken undo undoError value wait',
+        'branches bulk calls history inherited item literals mail openCall past run signal taken undo undoError value wait',
       ][format - 1],
     );
   }, 180_000);

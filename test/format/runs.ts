@@ -255,6 +255,17 @@ const SINCE_FORMAT_3: StoredRun[] = [
     finish: answerGates,
     outcome: { text: 'old'.repeat(100) },
   },
+  {
+    // A record holds the first signal, and a part the second.
+    id: 'signal/taken',
+    async prepare(engine, id) {
+      await signals('a')(engine, id);
+      await engine.signal(id, 'b', 'b'.repeat(200));
+    },
+    status: 'waiting_for_signal',
+    finish: signals('early'),
+    outcome: { ...signalled, b: 'b'.repeat(200) },
+  },
   // More dependents than one row lists, and more dependencies than a record holds.
   ...crowd.map(
     (id): StoredRun => ({

@@ -112,7 +112,7 @@ describe.each([1, 2])('a store of format %i', (format) => {
     const rows = await storedRows(format);
     const disk = await upgraded(rows);
     const converted = /^(format|head|run|census|sweep|timeline|openCall)$/;
-    const retired = /^(waiter|dependent|status|start|dependencies|waited|used|openRuns|call)$/;
+    const retired = /^(waiter|dependent|status|start|dependencies|waited|used|openRuns|call|awaited)$/;
     for (const [key, row] of rows) {
       if (retired.test(tableOf(key))) expect(disk.rows.has(key), key).toBe(false);
       else if (!converted.test(tableOf(key))) expect(row.equals(disk.rows.get(key)), key).toBe(true);
@@ -136,6 +136,8 @@ describe.each([1, 2])('a store of format %i', (format) => {
         historyPages: at[61] ?? 0,
         arrival: at[46],
       });
+      const awaitedKey = `part/${run.id}\0awaited`;
+      expect(run.awaited).toEqual(rows.get(awaitedKey) && decodeRow(awaitedKey, rows.get(awaitedKey)));
       expect(runs.statuses.oldestIn(run, run.sequence - 1, 1)).toEqual([
         { id: run.id, sequence: run.sequence },
       ]);

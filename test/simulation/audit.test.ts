@@ -86,7 +86,6 @@ test('the loss of any one row is noticed', () => {
 test.each([
   ['timer/000', /^Run "listening" lacks its timer\.$/],
   ['part/branching\0branches', /^Run "branching" lacks the names of its branches\.$/],
-  ['part/listening\0awaited', /^Run "listening" lacks the list of signals it waits for\.$/],
   ['part/listening\0signal/1', /^Run "listening" lacks the data of its signal "unheard"\.$/],
   ['receipt/', /^Run "listening" lacks the idempotency keys of the calls it has had\.$/],
   ['part/undoing\0undo/', /^Run "undoing" lacks what it needs to undo a step\.$/],
@@ -138,14 +137,15 @@ test.each([
 
 test.each([
   [{ signalsBuffered: 3 }, 'counts 3 signals as kept, but the store holds 2'],
+  [{ awaited: undefined }, 'lacks the list of signals it waits for'],
   [{ signalsReceived: 1 }, 'holds a signal that it has not counted'],
 ])('a mailbox that disagrees with %j is reported', (change, problem) => {
   expect(auditWith(recordWith('listening', () => change))).toEqual([`Run "listening" ${problem}.`]);
 });
 
 test('a wait that has matched the wrong signal is reported', () => {
-  const key = 'part/listening\0awaited';
-  expect(auditWith(row(key, { ...(decoded(key) as object), matched: new Map([['one', 1]]) }))).toEqual([
+  const mismatch = ({ awaited }) => ({ awaited: { ...awaited, matched: new Map([['one', 1]]) } });
+  expect(auditWith(recordWith('listening', mismatch))).toEqual([
     'Run "listening" has matched a signal "one" that it does not hold.',
   ]);
 });

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import type { OpenCall } from '../../src/rules/script/calls.js';
 import { decodeRow, encodeRow } from '../../src/store/codec.js';
+import { packCall, unpackCall } from '../../src/store/open-call.js';
 import { outcomesIn, packOutcomes, type StoredOutcome } from '../../src/store/outcome-list.js';
 import { readRun } from '../../src/store/run-changes.js';
 import { packRun } from '../../src/store/run-packing.js';
@@ -106,6 +108,9 @@ const misreadingParts = (name: string, change: (value) => object): Sabotage => (
     },
   }),
 });
+
+const misreadingCalls = (change: (call) => OpenCall): Sabotage =>
+  misreadingParts('openCall', (packed) => packCall(change(unpackCall(packed))));
 
 const misreadingOutcomes = (change: (outcome: StoredOutcome, places: number[]) => StoredOutcome): Sabotage =>
   misreadingParts('calls', (page) => {
@@ -289,14 +294,14 @@ test.each([
   ],
   [
     "a call's timer that is forgotten",
-    misreadingParts('openCall', (call) => ({ ...call, wakeAt: undefined })),
+    misreadingCalls((call) => ({ ...call, wakeAt: undefined })),
     /sleeps through the timer of/,
     SCRIPTS,
   ],
   ['a reader that misses a snapshot', missingSnapshots, /^another process: /],
   [
     "a script's wait that misses a finish",
-    { ...misreadingParts('openCall', deafened), skipsAudit: false },
+    { ...misreadingCalls(deafened), skipsAudit: false },
     /of its dependencies in call/,
     /"workingSet":1.*script\d\.wait/,
   ],

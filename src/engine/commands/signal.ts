@@ -48,7 +48,7 @@ export function signal(parts: ScriptParts, run: Run, sent: SignalCommand, at: nu
     const problem = `the run holds maxBufferedSignals (${limits.maxBufferedSignals}) that no step has consumed.`;
     throw new WaitstateError('limit_exceeded', `${whereOf(sent)}: ${problem}`, { id });
   }
-  if (!program) markIfLate(store, record, envelope, at);
+  if (!program) markIfLate(record, envelope, at);
   mailboxes.addReceipt(record, sent);
   events.record(run, 'signalled', { signal: name });
   return undefined;

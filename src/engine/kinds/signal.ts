@@ -8,6 +8,7 @@ import { type AwaitedSignals, fitsStep, isOpen, readAwaited, signalPatch } from 
 import { dueAt, limitAfter } from '../../rules/time.js';
 import { waitTimedOut } from '../../rules/wait-failure.js';
 import type { Work } from '../../rules/work.js';
+import { awaitedSignalsOf } from '../../store/awaited-signals.js';
 import type { Envelope } from '../../store/mailboxes.js';
 import type { RunRecord } from '../../store/run-record.js';
 import type { Store } from '../../store/store.js';
@@ -33,8 +34,10 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
   const { store, environment, states, transitions } = parts;
   const indexes = new SignalIndexes(store.mailboxes);
 
-  function* count(visit: Visit<SignalStep>, awaited: AwaitedSignals, wakeAt?: number): Work<RunMachineEvent> {
+  function* count(visit: Visit<SignalStep>, before: AwaitedSignals, wakeAt?: number): Work<RunMachineEvent> {
     const { run, step } = visit;
+    // A commit may save the record meanwhile.
+    const awaited = { ...before, matched: new Map(before.matched), wakeAt };
     const { names, mode, quorum, matched, firstLate = Infinity } = awaited;
     const most = mode === 'any' ? 1 : names.length;
     const passes = ({ number }: Envelope): Work<boolean> => passesSchema(parts, visit, number);
@@ -42,7 +45,7 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
       if (matched.size === most || envelope.number >= firstLate) break;
       if (isOpen(awaited, envelope.name) && (yield* passes(envelope))) take(parts, visit, awaited, envelope);
     }
-    store.awaited.put(run.record.id, { ...awaited, wakeAt });
+    run.record.awaited = awaited;
     return {
       type: 'tally.counted',
       tally: { ...emptyTally(mode, names.length, quorum), succeeded: matched.size },
@@ -55,7 +58,7 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
       *counting(visit) {
         const { run, step } = visit;
         const awaited = readAwaited(step, states.of(run), states.viewOf(run));
-        const earlier = store.awaited.get(run.record.id);
+        const earlier = run.record.awaited;
         const wakeAt =
           (earlier?.isStale ? earlier.wakeAt : undefined) ?? limitAfter(environment.now(), step.timeoutMs);
         transitions.send(run, yield* count(visit, awaited, wakeAt));
@@ -63,48 +66,41 @@ export function signalKind(parts: SignalParts): Kind<SignalStep, PhaseOf<typeof 
       waiting: undefined,
       met: (visit) => collect(parts, visit),
       unmet({ run }) {
-        const { names, quorum } = store.awaited.require(run.record.id);
+        const { names, quorum } = awaitedSignalsOf(run.record);
         const message = `the wait for ${quorum} of ${names.length} signals cannot be met.`;
         throw new StepFailure('wait_unsatisfiable', message, { dependencies: [] });
       },
       timedOut({ run }) {
-        throw waitTimedOut('signal', sortSignals(store.awaited.require(run.record.id)).remaining);
+        throw waitTimedOut('signal', sortSignals(awaitedSignalsOf(run.record)).remaining);
       },
     },
     recount(visit) {
-      const { id, context } = visit.run.record;
-      return count(visit, store.awaited.require(id), context.wakeAt);
+      const { record } = visit.run;
+      return count(visit, awaitedSignalsOf(record), record.context.wakeAt);
     },
   };
 }
 
 /** Tells a parked run of a signal that has just been put in its mailbox, and gives true, if it waits for that one. */
 export function offerSignal(parts: SignalParts, visit: Visit<SignalStep>, envelope: Envelope): boolean {
-  const { store, transitions } = parts;
   const { run } = visit;
-  const awaited = store.awaited.require(run.record.id);
-  if (!take(parts, visit, awaited, envelope)) return false;
-  store.awaited.put(run.record.id, awaited);
-  transitions.send(run, { type: 'signal.received' });
+  if (!take(parts, visit, awaitedSignalsOf(run.record), envelope)) return false;
+  parts.transitions.send(run, { type: 'signal.received' });
   return true;
 }
 
 /** A blocked run's timer cannot fire, so its recount must be told which signals came too late. */
-export function markIfLate(
-  { awaited }: Store,
-  record: RunRecord,
-  { number }: Envelope,
-  sentAt: number,
-): void {
+export function markIfLate(record: RunRecord, { number }: Envelope, sentAt: number): void {
   if (needAt(record) !== 'awaitSignals' || sentAt < (dueAt(record.context) ?? Infinity)) return;
-  awaited.put(record.id, { firstLate: number, ...awaited.require(record.id) });
+  const awaited = awaitedSignalsOf(record);
+  record.awaited = { ...awaited, firstLate: awaited.firstLate ?? number };
 }
 
 function* collect(parts: SignalParts, visit: Visit<SignalStep>): Work {
   const { store, states, transitions } = parts;
   const { run, program, step } = visit;
   const { record } = run;
-  const awaited = store.awaited.require(record.id);
+  const awaited = awaitedSignalsOf(record);
   const { names, matched } = awaited;
   const envelopes = names
     .filter((name) => matched.has(name))
@@ -112,7 +108,7 @@ function* collect(parts: SignalParts, visit: Visit<SignalStep>): Work {
   // A deploy may have added the schema since they were matched.
   for (const { number } of envelopes) {
     if (yield* passesSchema(parts, visit, number)) continue;
-    store.awaited.put(record.id, { ...awaited, isStale: true });
+    record.awaited = { ...awaited, isStale: true };
     return transitions.send(run, { type: 'tally.stale' });
   }
   const received = envelopes.map(({ name, number }) => ({
@@ -121,7 +117,7 @@ function* collect(parts: SignalParts, visit: Visit<SignalStep>): Work {
   }));
   states.applyResult(visit, signalPatch(step, states.of(run), received, program.limits));
   for (const envelope of envelopes) consumeSignal(store, run, envelope);
-  store.awaited.delete(record.id);
+  record.awaited = undefined;
   transitions.completeStep(run);
 }
 

@@ -15,9 +15,8 @@ export class Leftovers {
   ) {}
 
   dropAll(record: RunRecord): void {
-    record.openWait = undefined;
+    record.openWait = record.awaited = undefined;
     this.dropItems(record);
-    this.store.awaited.delete(record.id);
   }
 
   /** Those of an earlier visit to a script. */

@@ -102,49 +102,48 @@ export interface OpenCall extends BegunCall {
   readonly number: number;
   wakeAt: number | undefined;
   /** For a wait that is decided: the place that it will have, once the script takes its outcome. */
-  decision?: { readonly place: number; readonly as: Verdict; readonly cycle?: string[] } | undefined;
+  decision?:
+    | { readonly place: number; readonly as: Verdict; readonly cycle?: string[] | undefined }
+    | undefined;
   /** When its time is up. That outlasts a decision, which data that does not fit may undo. */
   readonly endsAt?: number | undefined;
   /** The script came to rest without making it, as after a deploy that has removed it. */
-  isDormant?: boolean;
+  isDormant: boolean;
   /** Its `signal` option may withdraw it. */
-  readonly isAbortable?: boolean;
-  readonly hasSchema?: boolean;
+  readonly isAbortable: boolean;
+  readonly hasSchema: boolean;
   /** For a `runWorkflow`. */
-  readonly hasUndo?: boolean;
-  readonly step?: { attempt: number; mayHaveActed: boolean };
+  readonly hasUndo: boolean;
+  readonly step?: { attempt: number; mayHaveActed: boolean } | undefined;
   /** Its list is the run's wait of that number. */
-  readonly runs?: {
-    readonly number: number;
-    readonly width: number;
-    readonly order: number;
-    tally: Tally | undefined;
-    seenOrder: number;
-  };
+  readonly runs?:
+    | {
+        readonly number: number;
+        readonly width: number;
+        readonly order: number;
+        tally: Tally | undefined;
+        seenOrder: number;
+      }
+    | undefined;
   /** Its schema has turned down the signals below `next`. */
-  readonly signal?: { readonly match: State | undefined; next: number; matched: number | undefined };
-  readonly gate?: {
-    readonly kind: Gate;
-    readonly id: string;
-    readonly prompt: unknown;
-    answer:
-      | {
-          readonly type: Answer;
-          readonly data: unknown;
-          readonly isChecked: boolean;
-          readonly receipt?: string | undefined;
-        }
-      | undefined;
-  };
-}
-
-/** It shares only what is never changed in place. */
-export function copyOfCall(call: OpenCall): OpenCall {
-  const { step, runs, signal, gate } = call;
-  if (runs) return { ...call, runs: { ...runs } };
-  if (step) return { ...call, step: { ...step } };
-  if (signal) return { ...call, signal: { ...signal } };
-  return gate ? { ...call, gate: { ...gate } } : { ...call };
+  readonly signal?:
+    | { readonly match: State | undefined; next: number; matched: number | undefined }
+    | undefined;
+  readonly gate?:
+    | {
+        readonly kind: Gate;
+        readonly id: string;
+        readonly prompt: unknown;
+        answer:
+          | {
+              readonly type: Answer;
+              readonly data: unknown;
+              readonly isChecked: boolean;
+              readonly receipt?: string | undefined;
+            }
+          | undefined;
+      }
+    | undefined;
 }
 
 /** A step is no wait, and a wait that is decided or dormant holds nothing up. */

@@ -134,9 +134,9 @@ function* scriptRows(store: Store, run: RunRecord, places: number): Generator<Ow
 }
 
 function* historyRows({ history }: Store, run: RunRecord): Generator<OwnedRow, void> {
-  const { id, taken } = run;
+  const { id, taken, firstTaken } = run;
   if (run.sentBack) yield { key: partKey(id, 'pins') };
-  for (let number = taken?.[0] ?? 0; number < (taken?.[1] ?? 0); number++)
+  for (let number = Math.max(taken?.[0] ?? 0, firstTaken.length); number < (taken?.[1] ?? 0); number++)
     yield { key: partKey(id, `taken/${number}`), purpose: 'a signal or an answer that it has had' };
   for (let page = 0; page < run.historyPages; page++)
     yield { key: partKey(id, `history/${page}`), purpose: 'a page of its history' };
@@ -153,14 +153,9 @@ function* stepRows(run: RunRecord): Generator<OwnedRow, void> {
   // A run that undoes its steps after a failure keeps these rows, but not the kind of that step.
   const mayBeAt = (...kinds: string[]): boolean =>
     kind === 'failing' || (run.status === 'failed' && run.wasCompensated) || kinds.includes(kind ?? '');
-  const onceCounted = (name: string, purpose: string): OwnedRow => ({
-    key: partKey(id, name),
-    purpose: context.tally && purpose,
-  });
-
   for (let index = 0; index < itemCount; index++) yield { key: partKey(id, `item/${index}`) };
-  if (mayBeAt('parallel')) yield onceCounted('branches', 'the names of its branches');
-  if (mayBeAt('signal')) yield onceCounted('awaited', 'the list of signals it waits for');
+  if (mayBeAt('parallel'))
+    yield { key: partKey(id, 'branches'), purpose: context.tally && 'the names of its branches' };
 }
 
 /** A wide wait's links are saved a batch at a time. A run that has failed keeps no tally, and may have failed at that point. */

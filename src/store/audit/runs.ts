@@ -71,7 +71,7 @@ function* itemProblems(store: Store, run: RunRecord): Problems {
   yield* compareCounts('items', tally, saved);
 }
 
-function* mailProblems({ mailboxes, awaited }: Store, run: RunRecord): Problems {
+function* mailProblems({ mailboxes }: Store, run: RunRecord): Problems {
   if (run.hasReceipts && mailboxes.receipts.page(run.id, {}, 1).length === 0)
     yield 'lacks the idempotency keys of the calls it has had';
   if (run.signalsBuffered === 0 && run.kind !== 'signal') return;
@@ -81,10 +81,11 @@ function* mailProblems({ mailboxes, awaited }: Store, run: RunRecord): Problems 
     yield `counts ${run.signalsBuffered} signals as kept, but the store holds ${names.size}`;
   if ([...names.keys()].some((number) => number >= run.signalsReceived))
     yield 'holds a signal that it has not counted';
-  const matched = awaited.get(run.id)?.matched;
+  const matched = run.awaited?.matched;
   for (const [name, number] of matched ?? [])
     if (names.get(number) !== name) yield `has matched a signal ${quote(name)} that it does not hold`;
   const { tally } = run.context;
+  if (tally && !matched && run.kind === 'signal') yield 'lacks the list of signals it waits for';
   if (tally && matched) yield* compareCounts('signals', tally, { succeeded: matched.size, failed: 0 });
 }
 

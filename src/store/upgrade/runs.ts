@@ -1,10 +1,12 @@
 import type { RunStatus } from '../../contract/statuses.js';
 import { type Dependencies, linkedDependencies } from '../../rules/dependencies.js';
 import type { CallOutcome, OpenCall } from '../../rules/script/calls.js';
+import type { AwaitedSignals } from '../../rules/signals.js';
 import { warnOfBadEntry } from '../bad-rows.js';
 import { encodeRow, soundValue } from '../codec.js';
 import type { Database, Writes } from '../database.js';
 import { sortable } from '../keys.js';
+import { packCall } from '../open-call.js';
 import { outcomePageKey } from '../outcome-pages.js';
 import { fromList } from '../parts.js';
 import { Patched } from '../patched.js';
@@ -93,8 +95,9 @@ export class Conversion {
     this.put(`run/${run.id}`, packRun(run));
   }
 
-  /** A wait's list, its end and what it read when it began become one row. Its links hold its number. */
+  /** A wait's list, its end and what it read when it began become one row. Its links hold its number. A signal wait joins the record. */
   convertWaits(run: RunRecord, { mayLackLinks = false } = {}): void {
+    run.awaited = this.#take(run, 'awaited') as AwaitedSignals | undefined;
     const waits = new Map<number, Wait>();
     for (let number = 0; number < run.waitCount; number++) {
       const ids = this.#take(run, `waited/${number}`) as string[] | undefined;
@@ -128,11 +131,8 @@ export class Conversion {
     for (let number = 0; run.script?.openCount && number < run.script.opened; number++) {
       const key = `part/${run.id}\0openCall/${number}`;
       const call = this.read(key) as OpenCall | undefined;
-      if (call?.runs)
-        this.put(key, {
-          ...call,
-          runs: { ...call.runs, number: open(`openRuns/${number}`) ?? run.waitCount++ },
-        });
+      const runs = call?.runs && { ...call.runs, number: open(`openRuns/${number}`) ?? run.waitCount++ };
+      if (call) this.put(key, packCall({ ...call, runs }));
     }
     for (const [id, number] of links) this.link('dependent', id, run, number);
     for (const [number, wait] of waits) this.put(`part/${run.id}\0wait/${number}`, packWait(wait));

@@ -33,11 +33,6 @@ export class Ledger {
     this.open = run.openCalls as OpenCalls;
   }
 
-  /** The fields that every row of a call has. */
-  begun({ name, occurrence, method, after, signature, lineage }: Omit<BegunCall, 'startedAt'>): BegunCall {
-    return { name, occurrence, method, after, signature, lineage, startedAt: this.parts.environment.now() };
-  }
-
   errorOf(call: CallId, failure: StepFailure): RunError {
     const { workflow, step } = this.run.record;
     return { ...failure.at(workflow, step as string, describeCall(call)), call: call.name };
@@ -114,12 +109,7 @@ export class Ledger {
     for (const { task, startedAt } of this.run.attempts) {
       const { made, attempt } = task as CallTask;
       if (startedAt !== undefined && !this.open.get(made))
-        this.open.add({
-          ...this.begun(made),
-          startedAt,
-          wakeAt: undefined,
-          step: { attempt, mayHaveActed: false },
-        });
+        this.open.add(made, { startedAt, step: { attempt, mayHaveActed: false } });
     }
   }
 
@@ -130,7 +120,7 @@ export class Ledger {
     if (id && (call.hasUndo || call.decision?.as !== 'unmet'))
       undos.push(this.run, {
         ...this.undoOf(call),
-        fate: { is: 'child', id, hasUndo: call.hasUndo === true },
+        fate: { is: 'child', id, hasUndo: call.hasUndo },
       });
   }
 

@@ -4,9 +4,9 @@ import { linkedDependencies } from '../../../rules/dependencies.js';
 import { LeanMap } from '../../../rules/lean-map.js';
 import type { CallRequest } from '../../../rules/script/arguments.js';
 import {
+  type BegunCall,
   type CallId,
   callKey,
-  copyOfCall,
   isWaiting,
   type OpenCall,
   type Verdict,
@@ -20,6 +20,9 @@ import type { Notice, Store } from '../../../store/store.js';
 import { endsCountedFault } from '../../runs/notices.js';
 import { type Listener, Listeners } from './listeners.js';
 import { MailboxIndex } from './mailbox-index.js';
+
+type CallDetails = Pick<OpenCall, 'startedAt'> &
+  Partial<Omit<OpenCall, keyof BegunCall | 'number' | 'decision' | 'isDormant'>>;
 
 interface Timer {
   readonly call: OpenCall;
@@ -59,7 +62,7 @@ export class OpenCalls {
     private readonly recordChanged: () => void,
   ) {
     this.#progress = record.script as ScriptProgress;
-    for (const call of store.calls.openOf(record)) this.#index(copyOfCall(call));
+    for (const call of store.calls.openOf(record)) this.#index(call);
   }
 
   /** When the nearest timer is due. */
@@ -88,8 +91,31 @@ export class OpenCalls {
     return this.#byKey.get(key);
   }
 
-  add(given: Omit<OpenCall, 'number'>): OpenCall {
-    const call = { ...given, number: this.#progress.opened++ };
+  /** All have one shape, or V8 would be slow to read them. */
+  add(made: Omit<BegunCall, 'startedAt'>, details: CallDetails): OpenCall {
+    const { name, occurrence, method, after, signature, lineage } = made;
+    const { startedAt, wakeAt, endsAt, isAbortable, hasSchema, hasUndo, step, runs, signal, gate } = details;
+    const call: OpenCall = {
+      name,
+      occurrence,
+      method,
+      startedAt,
+      after,
+      signature,
+      lineage,
+      number: this.#progress.opened++,
+      wakeAt,
+      endsAt,
+      decision: undefined,
+      isDormant: false,
+      isAbortable: isAbortable ?? false,
+      hasSchema: hasSchema ?? false,
+      hasUndo: hasUndo ?? false,
+      step,
+      runs,
+      signal,
+      gate,
+    };
     this.#count(call, 1);
     this.store.calls.add(this.record.id, call);
     this.#index(call);
@@ -105,7 +131,7 @@ export class OpenCalls {
   madeAgain(call: OpenCall, request: CallRequest): void {
     const hasSchema =
       (request.kind === 'gate' || request.kind === 'signal') && request.step.schema !== undefined;
-    if (call.isDormant || hasSchema !== (call.hasSchema ?? false))
+    if (call.isDormant || hasSchema !== call.hasSchema)
       this.save(Object.assign(call, { isDormant: false, hasSchema }));
   }
 
@@ -143,7 +169,7 @@ export class OpenCalls {
   }
 
   decide(call: OpenCall, as: Verdict, cycle?: string[]): void {
-    call.decision = { place: this.#progress.places++, as, ...(cycle && { cycle }) };
+    call.decision = { place: this.#progress.places++, as, cycle };
     this.recordChanged();
     this.decided.push(call);
     this.setTimer(call, undefined);
@@ -279,7 +305,7 @@ export class OpenCalls {
   }
 
   match(call: OpenCall, { number }: Envelope): void {
-    Object.assign(call.signal ?? {}, { matched: number });
+    if (call.signal) call.signal.matched = number;
     this.decide(call, 'met');
   }
 

@@ -201,9 +201,7 @@ class StepCalls implements TaskSource {
     retryAt?: number,
   ): void {
     const { ledger } = this.owner;
-    const open =
-      ledger.open.get(made) ??
-      ledger.open.add({ ...ledger.begun(made), startedAt: firstStartedAt, wakeAt: undefined, step });
+    const open = ledger.open.get(made) ?? ledger.open.add(made, { startedAt: firstStartedAt, step });
     ledger.open.setStep(open, step, retryAt);
   }
 }

@@ -68,35 +68,28 @@ export class WaitCalls {
   *#open(call: Call, request: WaitRequest, listed: ListedDependencies | undefined): Work {
     const { ledger } = this;
     const { record } = this.run;
-    const now = this.parts.environment.now();
-    const begun = {
-      ...ledger.begun(call),
-      isAbortable: request.signal !== undefined,
-      ...(compensateOf(call) && { hasUndo: true }),
-    };
+    const startedAt = this.parts.environment.now();
+    const isAbortable = request.signal !== undefined;
     if (request.kind === 'delay') {
       const { until } = request;
-      ledger.open.add({ ...begun, wakeAt: timeAfter(now, 'at' in until ? until.at - now : until.afterMs) });
-      return ledger.open.expire(now);
+      const wakeAt = timeAfter(startedAt, 'at' in until ? until.at - startedAt : until.afterMs);
+      ledger.open.add(call, { startedAt, isAbortable, wakeAt });
+      return ledger.open.expire(startedAt);
     }
-    const endsAt = limitAfter(now, request.step.timeoutMs);
-    const timed = { ...begun, wakeAt: endsAt, endsAt };
+    const endsAt = limitAfter(startedAt, request.step.timeoutMs);
     if (request.kind === 'wait' || request.kind === 'child')
-      return yield* this.#subscribe(call, listed as ListedDependencies, timed);
+      return yield* this.#subscribe(call, listed as ListedDependencies, { startedAt, isAbortable, endsAt });
     const hasSchema = request.step.schema !== undefined;
     if (request.kind === 'gate') {
       const id = gateIdOf(record.nonce, ++record.gateCount);
-      ledger.open.add({
-        ...timed,
-        hasSchema,
-        gate: { kind: request.step.gate, id, prompt: request.prompt, answer: undefined },
-      });
+      const gate = { kind: request.step.gate, id, prompt: request.prompt, answer: undefined };
+      ledger.open.add(call, { startedAt, isAbortable, wakeAt: endsAt, endsAt, hasSchema, gate });
       return;
     }
     this.#checkOnlyListener(call, request.step);
     const signal = { match: request.step.match, next: 0, matched: undefined };
     const early = yield* ledger.open.earlySignal(call.name, signal);
-    const wait = ledger.open.add({ ...timed, hasSchema, signal });
+    const wait = ledger.open.add(call, { startedAt, isAbortable, wakeAt: endsAt, endsAt, hasSchema, signal });
     if (early) ledger.open.match(wait, early);
   }
 
@@ -180,7 +173,11 @@ export class WaitCalls {
     return isDone ? ids : undefined;
   }
 
-  *#subscribe(call: Call, fetched: ListedDependencies, timed: Omit<OpenCall, 'number'>): Work {
+  *#subscribe(
+    call: Call,
+    fetched: ListedDependencies,
+    { startedAt, isAbortable, endsAt }: Pick<OpenCall, 'startedAt' | 'isAbortable' | 'endsAt'>,
+  ): Work {
     const { store } = this.parts;
     const { open, progress } = this.ledger;
     const { record } = this.run;
@@ -195,14 +192,16 @@ export class WaitCalls {
       tally: undefined,
       seenOrder: 0,
     };
-    const wait = open.add({ ...timed, wakeAt: undefined, runs });
+    const hasUndo = compensateOf(call) !== undefined;
+    const wait = open.add(call, { startedAt, isAbortable, endsAt, hasUndo, runs });
     this.parts.transitions.touch(this.run);
 
-    const tally = yield* asWork(new Linking(this.parts, this.run, listed, order, timed.endsAt).count());
+    const tally = yield* asWork(new Linking(this.parts, this.run, listed, order, endsAt).count());
     open.listed(wait);
     this.parts.transitions.touch(this.run);
-    Object.assign(runs, { tally, seenOrder: store.head.order });
-    open.setTimer(wait, timed.wakeAt);
+    runs.tally = tally;
+    runs.seenOrder = store.head.order;
+    open.setTimer(wait, endsAt);
     open.judge(wait);
   }
 
@@ -267,7 +266,11 @@ export class WaitCalls {
     if (checked) {
       const value = unlikeTimeout(step, checked.output);
       consumeSignal(this.parts.store, this.run, { name: open.name, number }, callKey(open));
-      return { ...valued(value), signal: { number, ...((step.schema || value !== data) && { data }) } };
+      return {
+        value,
+        sizeBytes: sizeOf(value),
+        signal: step.schema || value !== data ? { number, data } : { number },
+      };
     }
     signal.next = number + 1;
     const next = yield* this.ledger.open.earlySignal(open.name, signal);
