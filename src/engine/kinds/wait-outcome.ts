@@ -7,7 +7,9 @@ import { WaitResults } from '../../rules/wait-results.js';
 import type { Soon, Work } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import type { ValueLimits } from '../../state/measure.js';
+import { MANY } from '../../store/dependents.js';
 import type { RunRecord } from '../../store/run-record.js';
+import type { Chunk } from '../../store/states.js';
 import type { Store } from '../../store/store.js';
 import { type Standing, standingReader, standingsOf } from '../../views/waits.js';
 import type { Environment } from '../environment.js';
@@ -145,15 +147,23 @@ class Gathering {
   }
 
   #add(record: RunRecord): void {
-    const { store, runs } = this.parts;
+    const { store } = this.parts;
     const { id, sequence } = this.wait.waiter;
     const own =
-      record.chunks.length === 0
-        ? record.recent
-        : store.states.ownOf(record, record, runs.get(record.id)?.chunks);
+      record.chunks.length === 0 ? record.recent : store.states.ownOf(record, record, this.#chunksOf(record));
     const ownKeysOnly = this.#results.takesOwnKeys && record.parentId === id && record.sequence > sequence;
     this.#use.add(record.id, record);
     this.#results.add(record.id, ownKeysOnly ? own : store.states.of(record, own));
+  }
+
+  /** Undefined if they are not in memory. A large result that a crowd takes comes there, and stays. */
+  #chunksOf(record: RunRecord): readonly Chunk[] | undefined {
+    const { store, runs, states } = this.parts;
+    if (store.waits.dependents.listOf(record.id) !== MANY) return runs.get(record.id)?.chunks;
+    const run = runs.admit(record);
+    states.of(run);
+    runs.rest(run);
+    return run.chunks;
   }
 }
 

@@ -22,7 +22,7 @@ const RUN_OVERHEAD_BYTES = 3072;
 const RESIDENT_OVERHEAD_BYTES = 10_240;
 
 const MAX_FINISHED = 2048;
-const FINISHES_TO_KEEP = 4 * MAX_FINISHED;
+const KEPT_FOR_EACH_MISS = 16;
 
 export interface RestingLimits {
   readonly count: number;
@@ -155,7 +155,7 @@ export class WorkingSet implements RunSource {
     // Nothing moves a blocked run until a deploy, which reads it from the store.
     if ((!isFinished(status) && status !== 'blocked') || !isIdle(run)) return;
     const hasParent = parentId !== undefined && this.get(parentId) !== undefined;
-    if (finishedAsOf === undefined && (status === 'blocked' || !(hasParent || this.#finishesToKeep-- > 0))) {
+    if (finishedAsOf === undefined && (status === 'blocked' || !(hasParent || this.#mayBeRead(run)))) {
       this.#drop(run);
       return;
     }
@@ -188,10 +188,16 @@ export class WorkingSet implements RunSource {
     }
   }
 
+  #mayBeRead({ record }: Run): boolean {
+    if (this.#finishesToKeep === 0 || record.chunks.length > 0) return false;
+    this.#finishesToKeep--;
+    return true;
+  }
+
   /** If it has only just finished, those that follow it are likely to be read too. */
   #missed(record: RunRecord | undefined): RunRecord | undefined {
     const isRecent = record?.finishOrder && this.store.head.order - record.finishOrder < MAX_FINISHED;
-    if (isRecent) this.#finishesToKeep = FINISHES_TO_KEEP;
+    if (isRecent) this.#finishesToKeep = Math.min(MAX_FINISHED, this.#finishesToKeep + KEPT_FOR_EACH_MISS);
     return record;
   }
 
