@@ -75,8 +75,8 @@ export class Watchers {
         chunks: [],
         chunkCount: 0,
         recent,
+        firstTaken: [],
         timeline: [],
-
         timelinePages: 0,
       }),
       inherited,

@@ -36,6 +36,8 @@ const checksumOf = (number: number, piece: Uint8Array): number => crc32(piece, n
 export class LargeValues {
   /** Of the bundles that the next commit has to hold. */
   pendingBytes = 0;
+  /** The next commit has to be a snapshot, since the last one may need values that a bundle has lost. */
+  hasRewritten = false;
   #pending = new Map<string, Uint8Array | undefined>();
   #committing: ReadonlyMap<string, Uint8Array | undefined> | undefined;
   /** The bundle that is being filled. */
@@ -105,10 +107,6 @@ export class LargeValues {
     else this.#deleted.put(key, (mask ?? 0) | bitOf(number));
   }
 
-  get hasDeleted(): boolean {
-    return this.#deleted.page({}, 1).length > 0;
-  }
-
   /** Writes bundles again without their deleted values. */
   *compact(): Work {
     for (const key of this.#deleted.keys()) {
@@ -135,6 +133,7 @@ export class LargeValues {
     this.#committing = writes;
     this.#pending = new Map();
     this.pendingBytes = 0;
+    this.hasRewritten = false;
     return writes;
   }
 
@@ -174,6 +173,7 @@ export class LargeValues {
       : undefined;
     this.pendingBytes += (row?.length ?? 0) - (this.#pending.get(key)?.length ?? 0);
     this.#pending.set(key, row);
+    this.hasRewritten = true;
   }
 
   #close(): void {

@@ -1,6 +1,7 @@
 // Rows that several calls or runs share, at the sizes where their form changes.
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { workflow } from 'waitstate';
+import { RunStates } from '../../src/engine/runs/run-states.js';
 import { auditStore } from '../../src/store/audit.js';
 import { crashAt } from '../finding/support.js';
 import { Simulation } from '../support/simulation.js';
@@ -94,6 +95,31 @@ test.each([15, 16, 17, 33])(
   },
 );
 
+test('large results that a crowd takes stay in memory only while there is room', async () => {
+  const large = workflow('large').step('make', () => ({ text: 'x'.repeat(100_000), n: 1 }));
+  const taker = workflow('taker').waitForWorkflows('on', { resultKey: 'got', select: ({ n }) => n });
+  const readsOfOneMore = async (count: number) => {
+    const sim = new Simulation({ workingSetBytes: 1_000_000 });
+    const first = await sim.open(large, taker);
+    const on = await Promise.all(range(count).map(() => first.dispatch(large)));
+    await sim.idle();
+    await first.close();
+    const engine = await sim.open(large, taker);
+    for (const _ of range(17)) await engine.result(await engine.dispatch(taker, { on }));
+    const read = vi.spyOn(sim.rows, 'get');
+    const kept = vi.spyOn(RunStates.prototype, 'of');
+    await engine.result(await engine.dispatch(taker, { on }));
+    const keptIds = kept.mock.calls.map(([run]) => run.record.id).filter((id) => on.includes(id));
+    kept.mockRestore();
+    return {
+      reads: read.mock.calls.filter(([key]) => key.includes('\0bulk')).length,
+      kept: new Set(keptIds).size,
+    };
+  };
+  expect(await readsOfOneMore(2)).toEqual({ reads: 0, kept: 2 });
+  expect((await readsOfOneMore(30)).kept).toBeLessThan(8);
+});
+
 describe('scripts that ran together', () => {
   const talker = workflow<{ turns: number }>('talker').script('talk', async ({ turns }, run) => {
     for (const turn of range(turns)) await run.step('model', () => `${turn}`.padEnd(1000));
@@ -162,6 +188,35 @@ describe('scripts that ran together', () => {
     await sim.idle();
     await next.snapshot();
     expect(sim.keys('value/')).toHaveLength(20);
+  });
+
+  test.each(['prune', 'close'])('lose an earlier pass to a %s, in a snapshot', async (call) => {
+    const echo = workflow<{ pass: number }>('echo')
+      .script('talk', async ({ pass }, run) => {
+        await run.step('say', () => `pass ${pass}`.padEnd(1000));
+        await run.waitForSignal('again');
+        return { pass: pass + 1 };
+      })
+      .repeatUntil('talk', () => false);
+    const sim = new Simulation({ snapshotInterval: 1000 });
+    const first = await sim.open(echo);
+    const id = await first.dispatch(echo, { pass: 1 });
+    await sim.idle();
+    await first.close();
+    const engine = await sim.open(echo);
+    await engine.signal(id, 'again');
+    await sim.idle();
+    await engine.snapshot();
+    const passes = () =>
+      sim.keys('value/').map((key) => /pass \d/.exec(`${Buffer.from(sim.rows.get(key))}`)[0]);
+    expect(passes()).toEqual(['pass 1', 'pass 2']);
+    // Otherwise a salvage that stops at a damaged entry of the journal would lack the value.
+    const snapshots = [];
+    sim.onCommit = (writes) => {
+      if ([...writes.keys()].some((key) => key.startsWith('value/'))) snapshots.push(writes.has('head'));
+    };
+    await (call === 'close' ? engine.close() : engine.prune({ olderThan: '1 day' }));
+    expect([passes(), snapshots]).toEqual([['pass 2'], [true]]);
   });
 
   test('leave no row, whichever commit a prune is killed after', async () => {

@@ -166,8 +166,8 @@ test('a bundle is written again once for all that it has lost, and that counts t
   expect(site.disk.rows.get(key)).toBe(row);
   drain(site.store.values.compact());
   expect(Math.round(site.store.values.pendingBytes / 1000)).toBe(3);
-  await site.save('reopen');
+  await site.save('snapshot');
   const text = Buffer.from(site.disk.rows.get(key)).toString();
   expect([...'0123456789'].filter((digit) => text.includes(digit.repeat(1000)))).toEqual(['7', '8', '9']);
-  expect(site.store.values.hasDeleted).toBe(false);
+  expect(site.keys('deleted/')).toEqual([]);
 });

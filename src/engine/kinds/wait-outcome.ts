@@ -156,10 +156,11 @@ class Gathering {
     this.#results.add(record.id, ownKeysOnly ? own : store.states.of(record, own));
   }
 
-  /** Undefined if they are not in memory. A large result that a crowd takes comes there, and stays. */
+  /** Undefined if they are not in memory. A large result that a crowd takes comes there if there is room, and stays. */
   #chunksOf(record: RunRecord): readonly Chunk[] | undefined {
     const { store, runs, states } = this.parts;
-    if (store.waits.dependents.listOf(record.id) !== MANY) return runs.get(record.id)?.chunks;
+    const chunks = runs.get(record.id)?.chunks;
+    if ((!chunks && runs.isFull) || store.waits.dependents.listOf(record.id) !== MANY) return chunks;
     const run = runs.admit(record);
     states.of(run);
     runs.rest(run);

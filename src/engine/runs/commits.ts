@@ -289,10 +289,11 @@ export class Commits implements Saving, Unsaved {
       intervalMs,
       hasJournal,
     } = this.parts;
-    const { pending, unsaved, journal, head, runs } = store;
+    const { pending, unsaved, journal, head, runs, values } = store;
     return (
       !hasJournal ||
       head.closed ||
+      values.hasRewritten ||
       now - this.#journalSince >= JOURNAL_BUDGET.intervals * intervalMs ||
       unsaved.rows * (runs.isAtLull ? 2 : 1) >= JOURNAL_BUDGET.batchesOfRows * batchSize ||
       Math.max(journal.sizeBytes / 2, unsaved.bytes) >= JOURNAL_BUDGET.bytesPerBatchedRow * batchSize ||

@@ -175,12 +175,18 @@ export class WorkingSet implements RunSource {
     return this.get(id) === undefined;
   }
 
+  /** Some of the runs at rest have to go. */
+  get isFull(): boolean {
+    const { count, sizeBytes } = this.#resting;
+    return (
+      count > this.limits.count || sizeBytes > Math.max(0, this.limits.sizeBytes - this.replays.activeBytes)
+    );
+  }
+
   /** Call between jobs. */
   trim(): void {
-    const { count } = this.limits;
-    const sizeBytes = Math.max(0, this.limits.sizeBytes - this.replays.activeBytes);
     const resting = this.#resting;
-    while (resting.count > count || resting.sizeBytes > sizeBytes) {
+    while (this.isFull) {
       const run = resting.next;
       if (this.#isAtRest(run)) this.#drop(run);
       else if (isIdle(run)) return;

@@ -81,15 +81,18 @@ export class Retention implements PruneTarget {
     for (const sweep of opened) yield* sweeps.perform(sweep);
   }
 
-  /** Takes deleted values out of their bundles, unless something is under way that ends with that. */
+  /** Takes deleted values out of a batch of bundles at once, and the rest later, unless a pass will end with that. */
   compact(): void {
-    if (this.#underWayCount > 0 || !this.store.values.hasDeleted) return;
-    this.parts.scheduler.sweep(() => unlessClosed(this.#compactAfter(undefined)));
+    const { scheduler, environment } = this.parts;
+    if (this.#underWayCount > 0) return;
+    const compaction = this.store.values.compact();
+    for (let left = environment.batchSize; left > 0; left--) if (compaction.next().done) return;
+    scheduler.sweep(() => unlessClosed(this.#compactAfter(undefined)));
   }
 
   check(): void {
     if (this.parts.scheduler.phase === 'open') return;
-    throw new WaitstateError('engine_closed', 'The engine was closed before it had pruned every run.');
+    throw new WaitstateError('engine_closed', 'The engine was closed before it had finished pruning.');
   }
 
   *#compactAfter(pruning: Pruning | undefined): Work {

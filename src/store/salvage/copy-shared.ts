@@ -29,7 +29,7 @@ const REBUILT = new Set([
     'input',
   ],
   ...['arrival', 'line', 'turn', 'holdEnd', 'feed', 'times', 'match', '~bad', '~badCall', '~lost'],
-  ...['batch', 'entries', 'promised', 'dependents', 'crowd', 'value', 'status'],
+  ...['batch', 'entries', 'promised', 'dependents', 'crowd', 'value', 'deleted', 'status'],
 ]);
 
 /** Copies what belongs to no one run. Call it after the runs. */
