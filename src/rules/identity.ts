@@ -1,5 +1,7 @@
 import { hash } from 'node:crypto';
 
+const TIME_DIGITS = 12;
+
 /** One pass of one run through one step. Derived, so that a replay arrives at the same keys and ids. */
 export function visitId(nonce: string, step: string, pass: number): string {
   return hash('sha256', `${nonce}\0${pass}\0${step}`).slice(0, 32);
@@ -46,6 +48,25 @@ export function isChildId(id: string): boolean {
   return /^[\da-f]{32}-\d+$/u.test(id);
 }
 
-export function childId(visit: string, index: number): string {
-  return `${visit}-${index}`;
+interface Parent {
+  readonly nonce: string;
+  readonly createdAt: number;
+  readonly hasUntimedChildIds: boolean;
+}
+
+/** Of one visit's children. It begins with the parent's time, or each child would take a page of the store to itself at a snapshot. */
+export function childPrefix(
+  { nonce, createdAt, hasUntimedChildIds }: Parent,
+  step: string,
+  pass: number,
+): string {
+  const visit = visitId(nonce, step, pass);
+  if (hasUntimedChildIds) return visit;
+  return (
+    Math.abs(createdAt).toString(16).padStart(TIME_DIGITS, '0').slice(-TIME_DIGITS) + visit.slice(TIME_DIGITS)
+  );
+}
+
+export function childId(prefix: string, index: number): string {
+  return `${prefix}-${index}`;
 }

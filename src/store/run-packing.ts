@@ -29,7 +29,7 @@ export const FIELDS: readonly string[] = `
   script.places script.visit script.current script.mark script.isBusy script.from script.opened script.openCount
   script.parkedAs script.waitsOnlyForRuns script.awaitedRuns script.undosBefore script.actingSteps script.isAdrift
   script.replays script.blamed script.conflict script.retries script.retriedAt script.divergence script.detoursFrom
-  script.isBehind firstTaken awaited`
+  script.isBehind firstTaken awaited hasUntimedChildIds`
   .trim()
   .split(/\s+/);
 
@@ -105,6 +105,7 @@ function draftFields(run: RunRecord): void {
   if (run.script) addScript(run.script);
   if (run.firstTaken.length > 0) add(94, run.firstTaken);
   if (run.awaited) add(95, packAwaited(run.awaited));
+  if (run.hasUntimedChildIds) add(96, true);
 }
 
 function addProgress(run: RunRecord): void {

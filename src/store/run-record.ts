@@ -150,6 +150,8 @@ export class RunRecord implements WithTimeline {
   /** It is cancelled when its parent fails or is cancelled. */
   cancelsWithParent = false;
   hasBoundChildren = false;
+  /** It was made in format 1 or 2, whose children's ids have no time in them. */
+  hasUntimedChildIds = false;
   /** A bit for each kind of gate among its script's open calls, as of when it was saved. */
   scriptGates = 0;
   /** Of the input that it was dispatched with, before any schema. For a large one, the chunks that hold it. */

@@ -7,7 +7,7 @@ import type { ChildStep, Definition, StartStep } from '../../definition/definiti
 import { childInput, childInputs, inheritedState } from '../../rules/children.js';
 import type { ListedDependencies } from '../../rules/dependencies.js';
 import { StepFailure } from '../../rules/failure.js';
-import { childId, originalName, visitId } from '../../rules/identity.js';
+import { childId, childPrefix, originalName } from '../../rules/identity.js';
 import { childLiteralsAt, literalIdsOf } from '../../rules/literal-ids.js';
 import { readItems } from '../../rules/reading.js';
 import type { Program, Registry } from '../../rules/registry.js';
@@ -155,8 +155,8 @@ function childOf({ store }: Parts, run: Run): string {
   return pinnedChild(store, run) ?? childId(prefixOf(run.record), 0);
 }
 
-function prefixOf({ nonce, step, aliases, context }: RunRecord): string {
-  return visitId(nonce, originalName(aliases, step as string), context.pass);
+function prefixOf(run: RunRecord): string {
+  return childPrefix(run, originalName(run.aliases, run.step as string), run.context.pass);
 }
 
 export function childProgram(registry: Registry, child: Definition | string): Program {

@@ -158,6 +158,7 @@ export function readOldRecord(id: string, row: readonly unknown[]): RunRecord {
     recent: { values: at[9] as State, sizeBytes: at[10] as number },
     transitions,
     visits,
+    hasUntimedChildIds: true,
     timeline: flattened(at[11] as NestedEntry[]),
     chunks,
     chunkCount,

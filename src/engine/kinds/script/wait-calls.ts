@@ -3,7 +3,7 @@ import { inputCheck } from '../../../rules/children.js';
 import { type ListedDependencies, readDependencies } from '../../../rules/dependencies.js';
 import { StepFailure } from '../../../rules/failure.js';
 import { gatePatch, isRejection, rejected } from '../../../rules/gates.js';
-import { childId, gateIdOf, visitId } from '../../../rules/identity.js';
+import { childId, childPrefix, gateIdOf } from '../../../rules/identity.js';
 import { literalIdsOf } from '../../../rules/literal-ids.js';
 import type { Program } from '../../../rules/registry.js';
 import { type CallRequest, compensateOf, RESULT_KEY } from '../../../rules/script/arguments.js';
@@ -135,9 +135,8 @@ export class WaitCalls {
   ): Work<string[] | undefined> {
     const { registry, runs, peers, transitions } = this.parts;
     const { run, ledger } = this;
-    const { nonce, context } = run.record;
-    const prefixOf = (slot: string, pass = context.pass): string =>
-      visitId(nonce, `${ledger.stepName}\0${slot}`, pass);
+    const prefixOf = (slot: string, pass = run.record.context.pass): string =>
+      childPrefix(run.record, `${ledger.stepName}\0${slot}`, pass);
     const taken = call.lineage?.children;
     const prefix = prefixOf(slotOf(call), call.lineage?.pass);
     const ids = inputs.map((_, index) => {
