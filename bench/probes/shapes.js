@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { graphOf } from '../harness/graph.js';
-import { aboveParents, increment, modelCall, stateOf } from '../harness/handlers.js';
+import { aboveParents, increment, modelCall, stateOf, total } from '../harness/handlers.js';
 import { concurrently, events, median, range, timed, WARM_UP_MS } from '../harness/measure.js';
 import { openEngine, workflow } from '../harness/product.js';
 import { held, oneStep, reader } from '../harness/workflows.js';
@@ -101,6 +101,39 @@ export const crowd = readersOf(() => 1);
 
 export const pairs = readersOf((count) => count);
 
+/** Each caller awaits one run's result before it starts the next. */
+const inTurn = (definition, input, check) => (engine, count) =>
+  concurrently(count, async () => check(await engine.result(await engine.dispatch(definition, input))));
+
+const auction = workflow('auction')
+  .startWorkflows('items', oneStep, { input: (value) => ({ value }), resultKey: '_ids' })
+  .waitForWorkflows('_ids', { mode: 'quorum', quorum: 3, resultKey: '_bids' })
+  .step('count', ({ _bids }) => ({ bids: Object.keys(_bids).length }));
+
+export const quorums = shape(
+  auction,
+  inTurn(auction, { items: range(5) }, ({ bids }) => assert(bids >= 3)),
+);
+
+const relay = workflow('relay').runWorkflow(oneStep).runWorkflow(oneStep).step('last', increment);
+
+export const childrenInTurn = shape(
+  relay,
+  inTurn(relay, { value: 0 }, ({ value }) => assert.equal(value, 3)),
+);
+
+const join = workflow('join')
+  .waitForWorkflows('ids', { resultKey: '_outputs' })
+  .step('total', ({ _outputs }) => total(Object.values(_outputs)));
+
+export const fanIn = shape(join, (engine, count) => {
+  async function gather() {
+    const ids = await Promise.all(range(40).map((value) => engine.dispatch(oneStep, { value })));
+    assert.equal((await engine.result(await engine.dispatch(join, { ids }))).value, 820);
+  }
+  return concurrently(count, gather, 25);
+});
+
 const order = workflow('order')
   .waitForSignal('paid', { timeout: '1h' })
   .waitForSignal('shipped')
@@ -121,6 +154,22 @@ const chat = workflow('chat').script('talk', async (_, run) => {
 });
 
 export const scripts = shape(chat, many(chat));
+
+const conversation = workflow('conversation').script('talk', async (_, run) => {
+  for (const _turn of range(4)) {
+    const { turn } = await run.waitForSignal('message');
+    await run.step('model', () => modelCall(turn));
+  }
+});
+
+export const conversations = shape(conversation, (engine, count) => {
+  async function converse() {
+    const id = await engine.dispatch(conversation, {});
+    for (const turn of range(4)) await engine.signal(id, 'message', { turn });
+    await engine.result(id);
+  }
+  return concurrently(count, converse, 400);
+});
 
 async function plan(_, run) {
   for (const _round of range(3))
