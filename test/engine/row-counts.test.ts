@@ -102,7 +102,7 @@ test('a script of 50 calls writes a row for every 16, and reads none of them', a
   `);
 });
 
-test('a script that a snapshot holds writes a row for each signal that it takes, and none for its waits', async () => {
+test('a script that a snapshot holds writes a row for each signal that it takes after the fourth, and none for its waits', async () => {
   const cost = await costOf(1, async (engine, _, clock) => {
     const id = await engine.dispatch(listener);
     // The commit after this is a snapshot.
@@ -112,5 +112,5 @@ test('a script that a snapshot holds writes a row for each signal that it takes,
       await clock.idle();
     }
   });
-  expect(cost.written).toMatchInlineSnapshot(`145`);
+  expect(cost.written).toMatchInlineSnapshot(`141`);
 });

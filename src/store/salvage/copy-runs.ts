@@ -37,6 +37,7 @@ export async function copyRuns(copy: Copy, losses: Losses, findings: Findings): 
       run.inputDigest = undefined;
       note('has lost its first input, so a dispatch with its id is accepted whatever the input');
     }
+    run.hasReceipts &&= copy.source.store.mailboxes.receipts.page(id, {}, 1).length > 0;
     leaveQueue(run);
     if (run.inherited !== undefined) copy.inherit(run.inherited, run.id);
     copy.cover({

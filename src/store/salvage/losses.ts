@@ -99,7 +99,8 @@ export class Losses {
       for (const number of store.undos.get(run.id, index)?.chunks ?? [])
         if (!has(`part/${run.id}\0bulk${number === 0 ? '' : `/${number}`}`))
           yield 'lacks the state that an undo needs';
-    yield* countProblems(store, run);
+    // A lost idempotency key is only left out, even if it was the run's last.
+    yield* countProblems(store, { ...run, hasReceipts: false });
     if (this.#lacksOutcome(run)) yield 'lacks the outcome of a call, which its script would make again';
   }
 
