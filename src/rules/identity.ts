@@ -54,6 +54,12 @@ interface Parent {
   readonly hasUntimedChildIds: boolean;
 }
 
+interface ParentAtStep extends Parent {
+  readonly step: string | undefined;
+  readonly aliases: Aliases | undefined;
+  readonly context: { readonly pass: number };
+}
+
 /** Of one visit's children. It begins with the parent's time, or each child would take a page of the store to itself at a snapshot. */
 export function childPrefix(
   { nonce, createdAt, hasUntimedChildIds }: Parent,
@@ -65,6 +71,11 @@ export function childPrefix(
   return (
     Math.abs(createdAt).toString(16).padStart(TIME_DIGITS, '0').slice(-TIME_DIGITS) + visit.slice(TIME_DIGITS)
   );
+}
+
+/** The same, for the declared step that the run is at. */
+export function stepChildPrefix(run: ParentAtStep): string {
+  return childPrefix(run, originalName(run.aliases, run.step as string), run.context.pass);
 }
 
 export function childId(prefix: string, index: number): string {

@@ -7,7 +7,7 @@ import type { ChildStep, Definition, StartStep } from '../../definition/definiti
 import { childInput, childInputs, inheritedState } from '../../rules/children.js';
 import type { ListedDependencies } from '../../rules/dependencies.js';
 import { StepFailure } from '../../rules/failure.js';
-import { childId, childPrefix, originalName } from '../../rules/identity.js';
+import { childId, originalName, stepChildPrefix } from '../../rules/identity.js';
 import { childLiteralsAt, literalIdsOf } from '../../rules/literal-ids.js';
 import { readItems } from '../../rules/reading.js';
 import type { Program, Registry } from '../../rules/registry.js';
@@ -17,7 +17,6 @@ import type { Work } from '../../rules/work.js';
 import { asWork } from '../../rules/work.js';
 import type { Layer } from '../../state/layers.js';
 import { sizeOf, tooLarge } from '../../state/measure.js';
-import type { RunRecord } from '../../store/run-record.js';
 import type { Children } from '../runs/peers.js';
 import type { Run, Visit } from '../runs/run.js';
 import type { Kind, PhaseOf } from './kind.js';
@@ -66,7 +65,7 @@ function* startChildren(parts: Parts, visit: Visit<StartStep>): Work {
   const { run, program, step } = visit;
   const { record } = run;
   const items = readItems(states.of(run), step.itemsKey, program.limits);
-  const prefix = prefixOf(record);
+  const prefix = stepChildPrefix(record);
   // Children are made in order. A deploy that reorders steps can also bring a run here again.
   const first = countWhile(items.length, (index) => runs.peek(childId(prefix, index)) !== undefined);
   checkStarted(visit, items.length - first);
@@ -152,11 +151,7 @@ function* start(
 }
 
 function childOf({ store }: Parts, run: Run): string {
-  return pinnedChild(store, run) ?? childId(prefixOf(run.record), 0);
-}
-
-function prefixOf(run: RunRecord): string {
-  return childPrefix(run, originalName(run.aliases, run.step as string), run.context.pass);
+  return pinnedChild(store, run) ?? childId(stepChildPrefix(run.record), 0);
 }
 
 export function childProgram(registry: Registry, child: Definition | string): Program {

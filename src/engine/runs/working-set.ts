@@ -151,11 +151,10 @@ export class WorkingSet implements RunSource {
 
   /** The store has its record. Call from a job of its own: any other may be using the run. */
   staged(run: Run): void {
-    const { status, finishedAsOf, parentId } = run.record;
+    const { status, finishedAsOf } = run.record;
     // Nothing moves a blocked run until a deploy, which reads it from the store.
     if ((!isFinished(status) && status !== 'blocked') || !isIdle(run)) return;
-    const hasParent = parentId !== undefined && this.get(parentId) !== undefined;
-    if (finishedAsOf === undefined && (status === 'blocked' || !(hasParent || this.#mayBeRead(run)))) {
+    if (finishedAsOf === undefined && (status === 'blocked' || !this.#mayBeRead(run))) {
       this.#drop(run);
       return;
     }
@@ -194,7 +193,9 @@ export class WorkingSet implements RunSource {
     }
   }
 
+  /** For a finished run with no waiters. */
   #mayBeRead({ record }: Run): boolean {
+    if (record.parentId !== undefined && this.get(record.parentId)) return true;
     if (this.#finishesToKeep === 0 || record.chunks.length > 0) return false;
     this.#finishesToKeep--;
     return true;

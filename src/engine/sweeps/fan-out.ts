@@ -99,21 +99,7 @@ export class LocalPeers implements Peers {
   }
 }
 
-function originOf(intent: FanOutIntent): Origin {
-  const { id, workflow, version, deadlineMs, literals, priority, tags, cancelsWithParent, inherited } =
-    intent;
-  return {
-    parentId: id,
-    workflow,
-    version,
-    deadlineMs,
-    literals,
-    priority,
-    tags,
-    cancelsWithParent,
-    inherited,
-  };
-}
+const originOf = (intent: FanOutIntent): Origin => ({ ...intent, parentId: intent.id });
 
 /** A page leaves the store in the commit that holds its children. */
 export function* fanOut(

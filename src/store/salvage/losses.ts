@@ -1,6 +1,6 @@
 import { isFinished } from '../../contract/statuses.js';
 import { quote } from '../../contract/text.js';
-import { childPrefix, originalName } from '../../rules/identity.js';
+import { stepChildPrefix } from '../../rules/identity.js';
 import { openCallsOf, ownedRows } from '../audit/owned-rows.js';
 import { countProblems } from '../audit/runs.js';
 import { allRuns } from '../audit/scan.js';
@@ -55,7 +55,7 @@ export class Losses {
     // A fan-out takes the first child that it lacks for the place to go on from, and would start the rest again.
     for (let hasGrown = true; hasGrown; await this.#rows.commit()) {
       const broken = starting.filter(
-        (run) => !this.has(run.id) && this.#hasRowUnder(`~lost/${childrenKey(run)}`),
+        (run) => !this.has(run.id) && this.#hasRowUnder(`~lost/${stepChildPrefix(run)}-`),
       );
       for (const run of broken) this.#add(run, 'it was still starting its children, and one of them is lost');
       hasGrown = broken.length > 0;
@@ -74,7 +74,7 @@ export class Losses {
     for (const run of allRuns(database)) {
       const [fault] = this.#faultsOf(run);
       if (fault !== undefined) yield [run, `it ${fault}`];
-      else if (isStarting(run) && this.#hasRowUnder(`run/${childrenKey(run)}`)) starting.push(run);
+      else if (isStarting(run) && this.#hasRowUnder(`run/${stepChildPrefix(run)}-`)) starting.push(run);
     }
     for (const [key, { id }] of listedRuns(database)) {
       if (database.get(`run/${id}`) !== undefined) continue;
@@ -156,8 +156,4 @@ export class Losses {
 /** A failed run counts, since it may be retried. */
 function isStarting({ kind, status }: RunRecord): boolean {
   return kind === 'start' && (status === 'failed' || !isFinished(status));
-}
-
-function childrenKey(run: RunRecord): string {
-  return `${childPrefix(run, originalName(run.aliases, run.step as string), run.context.pass)}-`;
 }

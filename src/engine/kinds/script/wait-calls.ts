@@ -265,11 +265,7 @@ export class WaitCalls {
     if (checked) {
       const value = unlikeTimeout(step, checked.output);
       consumeSignal(this.parts.store, this.run, { name: open.name, number }, callKey(open));
-      return {
-        value,
-        sizeBytes: sizeOf(value),
-        signal: step.schema || value !== data ? { number, data } : { number },
-      };
+      return { ...valued(value), signal: step.schema || value !== data ? { number, data } : { number } };
     }
     signal.next = number + 1;
     const next = yield* this.ledger.open.earlySignal(open.name, signal);
