@@ -1,6 +1,6 @@
 // LMDB trusts its file: a bad page is a signal, or rows that silently vanish. Plain reads are safe, so
 // the checks use those. The layout is LMDB's data version 2, on a 64-bit little-endian machine.
-import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { corrupt } from './codec.js';
 import { DATA_FILE, isDamage } from './files.js';
@@ -39,11 +39,14 @@ const MAGIC = 0xbeefc0de;
 const DATA_VERSION = 2;
 const INTEGER_KEYS = 0x08;
 const PAGE_SIZES = [4096, 8192, 16_384, 32_768, 65_536];
+// Some file systems keep a directory's time only to the second.
+const RECHECK_MS = 100;
 
 export class DataFile {
   readonly #descriptor: number;
+  #lastFound: { readonly at: number; readonly directoryTime: number | undefined } | undefined;
 
-  constructor(directory: string) {
+  constructor(private readonly directory: string) {
     this.#descriptor = openSync(join(directory, DATA_FILE), 'r');
   }
 
@@ -51,8 +54,14 @@ export class DataFile {
     return fstatSync(this.#descriptor).size;
   }
 
+  /** Asks the directory first. Once the file's own times are read, Linux has to write new ones with the next sync. */
   get isDeleted(): boolean {
-    return fstatSync(this.#descriptor).nlink === 0;
+    const [at, last] = [performance.now(), this.#lastFound];
+    const directoryTime = statSync(this.directory, { throwIfNoEntry: false })?.ctimeMs;
+    if (last && last.directoryTime === directoryTime && at - last.at < RECHECK_MS) return false;
+    const isDeleted = fstatSync(this.#descriptor).nlink === 0;
+    this.#lastFound = isDeleted ? undefined : { at, directoryTime };
+    return isDeleted;
   }
 
   read(position: number, length: number): Buffer {
