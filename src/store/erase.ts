@@ -7,10 +7,10 @@ import type { Store } from './store.js';
 
 export function* deleteStepRows(store: Store, { id, itemCount, calls }: CleanUpIntent): Work {
   for (let index = 0; index < itemCount; index++) yield store.items.delete(id, index);
-  for (let place = calls?.[0] ?? 0; place < (calls?.[1] ?? 0); place++) {
-    store.calls.outcomes.delete(id, place);
-    // A bad page goes only if all of it does at once.
-    if (pageOf(place + 1) > pageOf(place)) yield;
+  for (let [first, end] = calls ?? [0, 0]; first < end; ) {
+    const next = Math.min(end, (pageOf(first) + 1) * PAGE_PLACES);
+    yield store.calls.outcomes.delete(id, first, next - 1);
+    first = next;
   }
 }
 

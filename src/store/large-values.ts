@@ -44,6 +44,8 @@ export class LargeValues {
   readonly #open = { number: 0, bytes: 0, column: new Column(), pieces: new Pieces() };
   /** By bundle, a mask of the values that it has yet to lose. Runs that share one seldom go at the same time. */
   readonly #deleted: Table<number>;
+  /** The same since the last commit began, which spares each deletion a key. */
+  readonly #justDeleted = new Map<number, number>();
 
   constructor(
     private readonly rows: Rows,
@@ -101,19 +103,18 @@ export class LargeValues {
 
   /** Its bytes stay until `compact`. */
   delete(number: number): void {
-    const key = sortable(bundleOf(number));
-    const mask = this.#deleted.getIfSound(key, 0);
-    if (mask === 0) this.#deleted.add(key, bitOf(number));
-    else this.#deleted.put(key, (mask ?? 0) | bitOf(number));
+    this.#justDeleted.set(bundleOf(number), (this.#justDeleted.get(bundleOf(number)) ?? 0) | bitOf(number));
   }
 
   /** Writes bundles again without their deleted values. */
   *compact(): Work {
+    this.#saveDeletions();
     for (const key of this.#deleted.keys()) {
       const bundle = Number.parseInt(key, 16);
       const mask = this.#maskOf(bundle);
       if (mask !== 0) this.#rewrite(bundle, this.#piecesOf(bundle, mask));
       this.#deleted.delete(key);
+      this.#justDeleted.delete(bundle);
       yield this.pendingBytes > 0 ? ROOM : undefined;
     }
   }
@@ -129,6 +130,7 @@ export class LargeValues {
   /** The first rows of a commit. Its others may be added. */
   take(): Map<string, Uint8Array | undefined> {
     this.#close();
+    this.#saveDeletions();
     const writes = this.#pending;
     this.#committing = writes;
     this.#pending = new Map();
@@ -141,8 +143,19 @@ export class LargeValues {
     this.#committing = undefined;
   }
 
+  #saveDeletions(): void {
+    if (this.#justDeleted.size === 0) return;
+    for (const [bundle, bits] of this.#justDeleted) {
+      const key = sortable(bundle);
+      const mask = this.#deleted.getIfSound(key, 0);
+      if (mask === 0) this.#deleted.add(key, bits);
+      else this.#deleted.put(key, (mask ?? 0) | bits);
+    }
+    this.#justDeleted.clear();
+  }
+
   #maskOf(bundle: number): number {
-    return this.#deleted.getIfSound(sortable(bundle)) ?? 0;
+    return (this.#deleted.getIfSound(sortable(bundle)) ?? 0) | (this.#justDeleted.get(bundle) ?? 0);
   }
 
   /** Those in the mask have no bytes. Nor have damaged ones, which no later deletion could find. */

@@ -27,7 +27,7 @@ export interface StoredOutcome
   readonly particulars: Particulars | number;
 }
 
-/** In place of the particulars of an outcome that is deleted. */
+/** In place of the particulars of a deletion, whose `occurrence` is how many more places of its page go with it. */
 export const DELETED = 0;
 
 export function largeValueIn(stored: StoredOutcome | undefined): number | undefined {
@@ -76,6 +76,11 @@ export class OutcomeList {
 
   placeAt(index: number): number {
     return this.#column.numbers[index * NUMBERS + PLACE] as number;
+  }
+
+  lastPlaceAt(index: number): number {
+    const more = this.isDeleted(index) ? (this.#column.numbers[index * NUMBERS + OCCURRENCE] as number) : 0;
+    return this.placeAt(index) + more;
   }
 
   isDeleted(index: number): boolean {

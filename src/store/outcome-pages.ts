@@ -54,7 +54,9 @@ export class OutcomePages implements Keeper {
     const owner = owners.change(id);
     const sizeBytes = OUTCOME_BYTES + this.#unsaved.add(outcome);
     owner.lastOutcome = this.#earlier.push(owner.lastOutcome) - 1;
-    if (this.#indexes.size > 0) this.#indexes.get(owner)?.set(outcome.place, owner.lastOutcome);
+    const byPlace = this.#indexes.size > 0 ? this.#indexes.get(owner) : undefined;
+    for (let { place } = outcome; byPlace && place <= this.#unsaved.lastPlaceAt(owner.lastOutcome); place++)
+      byPlace.set(place, owner.lastOutcome);
     this.#pendingIds.push(id);
     pending.rows++;
     unsaved.rows++;
@@ -62,11 +64,12 @@ export class OutcomePages implements Keeper {
     unsaved.bytes += sizeBytes;
   }
 
-  delete(id: string, place: number): void {
+  /** Both places are in one page. */
+  delete(id: string, first: number, last: number): void {
     this.set(id, {
-      place,
+      place: first,
       name: '',
-      occurrence: 0,
+      occurrence: last - first,
       startedAt: 0,
       endedAt: 0,
       after: 0,
@@ -92,15 +95,14 @@ export class OutcomePages implements Keeper {
   snapshotOf(owner: Owner, writes: Map<string, Uint8Array | undefined>): void {
     if (owner.lastOutcome === NO_PIECE) return;
     const pages = new Map<number, number[]>();
-    for (let index = owner.lastOutcome; index !== NO_PIECE; index = this.#earlier[index] as number) {
-      const place = this.#unsaved.placeAt(index);
+    this.#eachChangeOf(owner, (place, index) => {
       let page = pages.get(pageOf(place));
       if (page === undefined) {
         page = new Array<number>(PAGE_PLACES).fill(NO_PIECE);
         pages.set(pageOf(place), page);
       }
       if (page[place % PAGE_PLACES] === NO_PIECE) page[place % PAGE_PLACES] = index;
-    }
+    });
     owner.lastOutcome = NO_PIECE;
     for (const [number, page] of pages) {
       const key = outcomePageKey(owner.name, number * PAGE_PLACES);
@@ -129,10 +131,16 @@ export class OutcomePages implements Keeper {
     if (owner.lastOutcome === NO_PIECE) return undefined;
     const byPlace = this.#indexes.get(owner) ?? new Map<number, number>();
     if (byPlace.size > 0) return byPlace;
-    for (let index = owner.lastOutcome; index !== NO_PIECE; index = this.#earlier[index] as number)
-      if (!byPlace.has(this.#unsaved.placeAt(index))) byPlace.set(this.#unsaved.placeAt(index), index);
+    this.#eachChangeOf(owner, (place, index) => void (byPlace.has(place) || byPlace.set(place, index)));
     this.#indexes.set(owner, byPlace);
     return byPlace;
+  }
+
+  /** Newest first. */
+  #eachChangeOf(owner: Owner, visit: (place: number, index: number) => void): void {
+    const list = this.#unsaved;
+    for (let index = owner.lastOutcome; index !== NO_PIECE; index = this.#earlier[index] as number)
+      for (let place = list.placeAt(index); place <= list.lastPlaceAt(index); place++) visit(place, index);
   }
 
   /** `page` has the indexes of what has changed, by place. The outcomes that stay join the list, which is about to be cleared. */

@@ -62,12 +62,16 @@ export class Outcomes {
     this.add(id, place, outcome);
   }
 
-  delete(id: string, place: number): void {
-    const remove = (): void => this.#pages.delete(id, place);
-    const stored = unlessDamaged(() => this.#pages.get(id, place), remove);
-    const large = largeValueIn(stored);
-    if (large !== undefined) this.values.delete(large);
-    if (stored) remove();
+  /** Both places are in one page. A bad page goes only if all of it does at once. */
+  delete(id: string, first: number, last = first): void {
+    let hasAny = false;
+    for (let place = first; place <= last; place++) {
+      const stored = unlessDamaged(() => this.#pages.get(id, place) ?? null);
+      const large = largeValueIn(stored ?? undefined);
+      if (large !== undefined) this.values.delete(large);
+      hasAny ||= stored !== null;
+    }
+    if (hasAny) this.#pages.delete(id, first, last);
   }
 }
 
