@@ -1,12 +1,18 @@
 // Most large states are long lists of rows. msgpackr writes those member by member, several times slower than as columns.
 import { isNegativeZero } from '../state/ordinary.js';
 import { isPlainObject, type State } from '../state/state.js';
+import { closeTable, openTable } from '../state/tables.js';
 import { Column, type PackedColumn } from './column.js';
 
-/** Numbers; the lengths of texts, and then those texts end to end; or the keys of objects, and then a list for each key. */
-type Form = readonly [PackedColumn, ...string[]] | readonly [string[], ...unknown[]];
+type Form =
+  /** Numbers, or the lengths of texts and then those texts end to end. */
+  | readonly [PackedColumn, ...string[]]
+  /** The keys of objects, and then a list for each key. */
+  | readonly [string[], ...unknown[]]
+  /** One wide object, such as a wait's results by id. */
+  | readonly [null, keys: unknown, values: unknown];
 
-/** Stands for a list whose members are alike. */
+/** Stands for a list whose members are alike, or for a wide object. */
 export class Alike {
   constructor(readonly form: Form) {}
 }
@@ -28,16 +34,21 @@ export function withAlike(value: unknown, depth = 0): unknown {
   }
   if (depth > MAX_DEPTH || !isPlainObject(value)) return value;
   const keys = Object.keys(value);
+  if (keys.length > MAX_KEYS) {
+    const members = keys.map((key) => value[key]);
+    return new Alike([null, withAlike(keys), withAlike(members, depth + 1)]);
+  }
   let copy = value;
-  for (const key of keys.length <= MAX_KEYS ? keys : []) {
+  for (const key of keys) {
     const member = typeof value[key] === 'object' ? withAlike(value[key], depth + 1) : undefined;
     if (member !== undefined && member !== value[key]) copy = { ...copy, [key]: member };
   }
   return copy;
 }
 
-export function listOfForm(form: Form): unknown[] {
+export function valueOfForm(form: Form): unknown {
   const [first, ...rest] = form;
+  if (first === null) return tableOf(rest[0] as string[], rest[1] as unknown[]);
   if (!Array.isArray(first)) return rest.length > 0 ? textsOf(first, rest as string[]) : Array.from(first);
   const lists = rest as unknown[][];
   return (lists[0] as unknown[]).map((_, index) => {
@@ -45,6 +56,12 @@ export function listOfForm(form: Form): unknown[] {
     for (let place = 0; place < first.length; place++) object[first[place] as string] = lists[place]?.[index];
     return object;
   });
+}
+
+function tableOf(keys: readonly string[], members: readonly unknown[]): State {
+  const table = openTable();
+  for (const [index, key] of keys.entries()) table[key] = members[index];
+  return closeTable(table);
 }
 
 function formOf(list: readonly unknown[], depth: number): Form | undefined {

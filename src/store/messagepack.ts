@@ -5,7 +5,7 @@ import { Encoded } from '../state/encoded.js';
 import { isKnownOrdinary } from '../state/measure.js';
 import { isNegativeZero, isOrdinaryKey, isOrdinaryText } from '../state/ordinary.js';
 import { isPlainObject } from '../state/state.js';
-import { Alike, listOfForm } from './alike.js';
+import { Alike, valueOfForm } from './alike.js';
 
 const ENCODED_TYPE = 0x57;
 const ESCAPED_TYPE = 0x75;
@@ -38,7 +38,7 @@ addExtension({
   Class: Alike,
   type: ALIKE_TYPE,
   write: ({ form }: Alike) => form,
-  read: listOfForm,
+  read: valueOfForm,
 });
 
 // No shared structures: each row must be readable alone, whichever other writes were lost.

@@ -59,3 +59,19 @@ test('a list comes back as it was, whether or not its members are alike', () => 
   );
   expect(alike).toBeGreaterThan(100);
 });
+
+test('a wide object comes back as it was, with its keys in order', () => {
+  const oddKeys = ['__proto__', '__keys__', 'constructor', '7', '', '\ufeff', '\ud83d', '\ude00'];
+  const keys = [...Array.from({ length: 64 }, (_, index) => `run-${index}`), ...oddKeys];
+  fc.assert(
+    fc.property(list, fc.shuffledSubarray(keys, { minLength: 65 }), (members, some) => {
+      const table = Object.fromEntries(some.map((key, index) => [key, members[index % members.length]]));
+      const stored = withAlike({ table }) as { table: unknown };
+      const read = decodeRow('key', encodeRow('key', stored)) as { table: object };
+      expect(stored.table).toBeInstanceOf(Alike);
+      expect(Object.getPrototypeOf(read.table)).toBe(Object.prototype);
+      expect(Object.entries(read.table)).toEqual(Object.entries(table));
+    }),
+    { seed: 1, numRuns: 100 },
+  );
+});
