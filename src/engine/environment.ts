@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { isolated } from '../rules/isolation.js';
 
@@ -62,11 +62,15 @@ function whenReached(clock: () => number, time: number, callback: () => void): (
   return () => clearTimeout(timer);
 }
 
+const RANDOM_DIGITS = 15;
+
 /** UUIDs of version 7, with a counter for those made in one millisecond. */
 export function timeOrderedIds(): () => string {
   let time = 0;
   let counter = 0;
   let prefix = '';
+  let random = '';
+  let used = 0;
   return () => {
     const now = Date.now();
     if (now > time || ++counter > 0xfff) {
@@ -75,6 +79,9 @@ export function timeOrderedIds(): () => string {
       const hex = time.toString(16).padStart(12, '0');
       prefix = `${hex.slice(0, 8)}-${hex.slice(8)}-`;
     }
-    return prefix + (0x7000 + counter).toString(16) + randomUUID().slice(18);
+    if (used === random.length) [random, used] = [randomBytes(RANDOM_DIGITS * 64).toString('hex'), 0];
+    const at = used;
+    used += RANDOM_DIGITS;
+    return `${prefix}${(0x7000 + counter).toString(16)}-8${random.slice(at, at + 3)}-${random.slice(at + 3, used)}`;
   };
 }

@@ -276,7 +276,9 @@ export class Scheduler {
   #nextJob(): Entry | typeof TURN | undefined {
     this.#saving.betweenJobs();
     // With a commit begun halfway, the disk works on one half of the runs while the other half takes its step.
-    if (this.#saving.isHalfway(this.#results.length)) this.#considerCommit();
+    // It waits for the end of a handful, since amid running handlers it would first have to look for a free thread.
+    const isAmidHandful = this.#hasHanded && !this.#wasFollowedUp;
+    if (!isAmidHandful && this.#saving.isHalfway(this.#results.length)) this.#considerCommit();
     this.#round ??= this.#jobsOfRound();
     for (;;) {
       if (this.#resultsDue-- > 0 && !this.#results.isEmpty()) return (this.#results.shift() as Arrival).job;
@@ -313,10 +315,10 @@ export class Scheduler {
    */
   *#handOut(count: number): Round {
     const handful = Math.max(SMALLEST_HANDFUL, this.environment.batchSize * HANDFUL_OF_BATCH);
-    this.#hasHanded = false;
     for (this.#savedDue = count; ; ) {
       this.#handfulLeft = handful;
       yield;
+      this.#hasHanded = false;
       if (this.#savedDue === 0) return;
       yield TURN;
       yield this.#resultsSoFar();

@@ -12,6 +12,8 @@ export const outcomePageKey = (id: string, place: number): string => `part/${id}
 
 // Of its numbers, and its run's id.
 const OUTCOME_BYTES = 72;
+// Neighbours share a row, so a snapshot spends this much of a row's time on each.
+const OUTCOME_ROWS = 1 / 8;
 
 /** Runs' outcomes by place. Each is a change of its own in the journal, and neighbours share a row on disk. */
 export class OutcomePages implements Keeper {
@@ -59,7 +61,7 @@ export class OutcomePages implements Keeper {
       byPlace.set(place, owner.lastOutcome);
     this.#pendingIds.push(id);
     pending.rows++;
-    unsaved.rows++;
+    unsaved.rows += OUTCOME_ROWS;
     pending.bytes += sizeBytes;
     unsaved.bytes += sizeBytes;
   }

@@ -41,7 +41,7 @@ export class Owner {
   /** The snapshot that is being written has rows of it. */
   isSaving = false;
   /** Only `RunTable` knows what is in it. */
-  record: { readonly isUnsaved: boolean } | undefined = undefined;
+  record: { readonly isUnsaved: boolean; readonly fieldCount: number } | undefined = undefined;
   rows: OwnedRows | undefined = undefined;
   /** The runs that have waited for it, once that has been read. Some may have been pruned since. */
   dependents: readonly (string | number | null)[] | 'many' | undefined = undefined;

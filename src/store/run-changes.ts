@@ -54,6 +54,10 @@ export class Written {
     return this.#fields !== undefined;
   }
 
+  get fieldCount(): number {
+    return (this.#fields?.length ?? 0) / 2;
+  }
+
   forget(): void {
     this.#fields = this.#wait = undefined;
     this.#values = EMPTY_STATE;

@@ -5,11 +5,19 @@ import type { StatusMove } from '../../views/stats.js';
 import type { Unsaved } from '../budget.js';
 import type { Environment } from '../environment.js';
 import type { Job, Saving, Scheduler } from '../scheduler.js';
+import { prefetch } from './prefetch.js';
 import type { Run } from './run.js';
-
 import type { WorkingSet } from './working-set.js';
 
 type Callback = () => void;
+
+/** A task whose handler begins once its claim is on disk. */
+export interface Claim {
+  readonly run: Run;
+  begin(): void;
+}
+
+type Effect = Callback | Claim;
 
 // Fewer callbacks than this take less time than the commit that they would overlap.
 const SHARE_OF_BATCH_TO_OVERLAP = 1 / 8;
@@ -27,6 +35,7 @@ const SMALLEST_SNAPSHOT_ROWS = 4;
 // A run that changes more often within one commit is encoded once more, at its end.
 const MOST_STAGINGS = 4;
 const MOST_ROUNDS_WAITED = 4;
+const PREFETCHED_AT_ONCE = 16;
 
 interface Parts {
   readonly store: Store;
@@ -59,10 +68,12 @@ export class Commits implements Saving, Unsaved {
   #changing: Run[] = [];
   #moves: StatusMove[] = [];
   /** Waiting for the next commit, and for the one being written. */
-  #waiting: Callback[] = [];
-  #committing: Callback[] | undefined;
+  #waiting: Effect[] = [];
+  #committing: Effect[] | undefined;
   /** Those whose commit is on disk. */
-  readonly #released = new Denque<Callback>();
+  readonly #released = new Denque<Effect>();
+  /** How many of those, from the first, have been brought into the processor's cache. */
+  #prefetchedCount = 0;
   #isDue = false;
   #cancelInterval: Callback | undefined;
   /** When the first change was seen, of those waiting and of those being written. */
@@ -159,7 +170,13 @@ export class Commits implements Saving, Unsaved {
     this.afterSave(callback);
   }
 
-  /** The same, in no hurry. */
+  /** Its run has changed. */
+  claim(claim: Claim): void {
+    this.hurry();
+    this.#waiting.push(claim);
+  }
+
+  /** Like `whenSaved`, in no hurry. */
   afterSave(callback: Callback): void {
     if (this.#hasChanges()) this.#waiting.push(callback);
     else if (this.#committing) this.#committing.push(callback);
@@ -190,7 +207,20 @@ export class Commits implements Saving, Unsaved {
   }
 
   nextSaved(): Job | undefined {
-    return this.#released.shift();
+    if (this.#prefetchedCount === 0) this.#prefetch();
+    const effect = this.#released.shift();
+    if (effect === undefined) return undefined;
+    this.#prefetchedCount--;
+    return typeof effect === 'function' ? effect : () => effect.begin();
+  }
+
+  #prefetch(): void {
+    const released = this.#released;
+    this.#prefetchedCount = Math.min(released.length, PREFETCHED_AT_ONCE);
+    for (let index = 0; index < this.#prefetchedCount; index++) {
+      const effect = released.peekAt(index) as Effect;
+      if (typeof effect !== 'function') prefetch(effect.run);
+    }
   }
 
   /** Brings the store's records up to date, for a read that goes by its indexes. Call it from a job of its own. */
@@ -306,7 +336,7 @@ export class Commits implements Saving, Unsaved {
     runs.savedCommit = this.begunCount;
     this.saved = head;
     runs.trim();
-    for (const callback of this.#committing ?? []) this.#released.push(callback);
+    for (const effect of this.#committing ?? []) this.#released.push(effect);
     this.#committing = undefined;
     this.onSaved();
   }

@@ -16,6 +16,8 @@ export interface Resident {
   readonly mustStay: boolean;
   /** It has more to do, once other work has had a turn. */
   mustGiveWay: boolean;
+  /** Reads a little of each of its objects, for `prefetch`. The number means nothing. */
+  prefetch(): number;
   /** The run leaves memory, or gets other code. */
   drop(): void;
   /** The run leaves the step. */

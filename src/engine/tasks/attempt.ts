@@ -3,6 +3,7 @@ import type { ThrownError } from '../../contract/errors.js';
 import type { HandlerCode, Task } from '../../rules/handlers.js';
 import { type AttemptResult, type Clock, Invocation } from '../../rules/invocation.js';
 import { describeThrown } from '../../rules/thrown.js';
+import type { Claim } from '../runs/commits.js';
 import type { Run } from '../runs/run.js';
 import type { Tap, TaskWatcher } from '../runs/taps.js';
 import { type StreamWriter, sourceName } from '../streams/writer.js';
@@ -11,12 +12,13 @@ import type { Attempt, TaskSource } from './task.js';
 
 export interface AttemptOwner extends Clock {
   readonly isClosed: boolean;
+  start(attempt: LocalAttempt): void;
   /** With no ending, the handler was interrupted. */
   ended(attempt: LocalAttempt, ending: AttemptResult<unknown> | undefined): void;
 }
 
 /** A claimed task, which holds a slot until its end has been applied or it is stopped. */
-export class LocalAttempt extends Invocation<unknown> implements Attempt {
+export class LocalAttempt extends Invocation<unknown> implements Attempt, Claim {
   /** Among the holders of slots, while it has one. */
   place: number | undefined = undefined;
   /** Its slot has been told of its end. */
@@ -35,6 +37,10 @@ export class LocalAttempt extends Invocation<unknown> implements Attempt {
   ) {
     super(run.record, task, executor);
     if (task.isAborted) this.abort('The run is being undone.');
+  }
+
+  begin(): void {
+    this.executor.start(this);
   }
 
   start(taps: readonly Tap[], streams: StreamWriter): void {

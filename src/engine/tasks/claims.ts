@@ -45,10 +45,6 @@ export interface ClaimParts {
   nextSuspect(): Job | undefined;
 }
 
-export interface AttemptRunner extends AttemptOwner {
-  start(attempt: LocalAttempt): void;
-}
-
 /**
  * Decides which task gets a slot. A task is claimed, the claim is saved, and then it is started. With a slot free,
  * the claim rides in the commit that made the task. Otherwise the run gets a ticket, and may leave memory.
@@ -60,7 +56,7 @@ export class Claims {
   constructor(
     private readonly parts: ClaimParts,
     private readonly tickets: Tickets,
-    private readonly runner: AttemptRunner,
+    private readonly runner: AttemptOwner,
   ) {
     this.#lastEarlierArrival = parts.runs.store.head.sequence;
   }
@@ -191,9 +187,8 @@ export class Claims {
     run.record.hasClaim = true;
     run.record.arrival = undefined;
     commits.markDirty(run);
-    const start = (): void => this.runner.start(attempt);
-    if (this.#mayRunAhead(attempt, ticket)) scheduler.result(start);
-    else commits.whenSaved(start);
+    if (this.#mayRunAhead(attempt, ticket)) scheduler.result(attempt.begin.bind(attempt));
+    else commits.claim(attempt);
   }
 
   #mayRunAhead({ run, source, task }: LocalAttempt, ticket: Ticket | undefined): boolean {
@@ -221,8 +216,8 @@ export class Claims {
 
   #offerMore(run: Run, source: TaskSource): void {
     const { record, keepsPlaceUntil } = run;
-    if (record.tickets.length === 0 && keepsPlaceUntil > this.parts.environment.elapsed())
-      record.arrival = record.sequence;
+    const keepsPlace = keepsPlaceUntil > -Infinity && keepsPlaceUntil > this.parts.environment.elapsed();
+    if (record.tickets.length === 0 && keepsPlace) record.arrival = record.sequence;
     this.#offerFrom(run, source);
   }
 

@@ -2,8 +2,8 @@ import type { AttemptResult } from '../../rules/invocation.js';
 import type { Run } from '../runs/run.js';
 import type { Taps } from '../runs/taps.js';
 import type { StreamWriter } from '../streams/writer.js';
-import type { LocalAttempt } from './attempt.js';
-import type { AttemptRunner, ClaimParts } from './claims.js';
+import type { AttemptOwner, LocalAttempt } from './attempt.js';
+import type { ClaimParts } from './claims.js';
 import { Claims } from './claims.js';
 import { type Executor, report, sourcesOf } from './executor.js';
 import type { Attempt } from './task.js';
@@ -18,7 +18,7 @@ interface Parts extends ClaimParts {
 }
 
 /** Runs claimed tasks in this process: it starts their handlers, applies how they end, and stops them. */
-export class LocalExecutor implements Executor, AttemptRunner {
+export class LocalExecutor implements Executor, AttemptOwner {
   readonly claims: Claims;
   readonly #tickets: Tickets;
   #starting: LocalAttempt | undefined;

@@ -102,6 +102,10 @@ export class Execution {
     return this.#made;
   }
 
+  get openCount(): number {
+    return this.#open.size;
+  }
+
   get hasNewCalls(): boolean {
     return this.#made.length > 0;
   }

@@ -86,6 +86,15 @@ export class LiveScript implements Resident, StepCallOwner {
     );
   }
 
+  prefetch(): number {
+    const { ledger, replay } = this;
+    const call = this.#steps.oldest;
+    const own = this.#unbegun.length + this.#abortable.size + this.#newGates.length + this.#onRest.length;
+    const saved = ledger.progress.places + ledger.open.decided.length + (ledger.open.wakeAt ?? 0);
+    const made = replay.unsaved.size + replay.newPatches.length + replay.execution.openCount;
+    return own + saved + made + (call ? call.key.length + Number(call.promise.isAwaited) : 0);
+  }
+
   drop(): void {
     this.replay.execution.drop();
     this.#tellOfRest();
