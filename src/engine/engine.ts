@@ -26,6 +26,7 @@ import type { RunTrace } from '../rules/trace.js';
 import { admitInput } from '../rules/values.js';
 import type { Soon } from '../rules/work.js';
 import { asWork, awaiting } from '../rules/work.js';
+import { young } from '../rules/young.js';
 import type { ValueLimits } from '../state/measure.js';
 import type { State } from '../state/state.js';
 import type { Database } from '../store/database.js';
@@ -149,7 +150,7 @@ class EmbeddedEngine extends CommandClient {
     const { name, version } = definition;
     const { limits } = this.#parts.registry.get(name, version) as Program;
     const literals = literalIdsOf(definition);
-    return {
+    return young({
       type: 'dispatch',
       workflow: name,
       version,
@@ -160,7 +161,7 @@ class EmbeddedEngine extends CommandClient {
       priority,
       tags,
       trace,
-    };
+    });
   }
 
   async result(id: unknown, options?: unknown): Promise<State> {

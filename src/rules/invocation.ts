@@ -147,6 +147,11 @@ export abstract class Invocation<Value> {
     return { ending, timesOutAt: this.#timesOutAt };
   }
 
+  /** Nobody will ask how it ended. It may have grown old, and would keep that alive when dead. */
+  forgetEnding(): void {
+    this.#actual = undefined;
+  }
+
   invoke(code: HandlerCode<Value>, timeoutMs: number | undefined): void {
     this.startedAt = this.clock.now();
     this.#timesOutAt = this.startedAt + (timeoutMs ?? Infinity);

@@ -1,4 +1,5 @@
 import type { Work } from '../rules/work.js';
+import { youngList } from '../rules/young.js';
 import { appended, withLast } from './lists.js';
 import { Part } from './parts.js';
 import { PastValues } from './past-values.js';
@@ -37,7 +38,7 @@ export class History {
     const isFull = run.visits.length >= PAGE_VISITS;
     if (isFull) this.#pages.put(run.id, run.visits, run.historyPages++);
     const { startedChildren } = run;
-    const visit: StoredVisit = [step, tick - run.sequence, now - run.createdAt];
+    const visit: StoredVisit = youngList(step, tick - run.sequence, now - run.createdAt);
     run.visits = appended(
       isFull ? [] : run.visits,
       startedChildren > 0 ? visitWith(visit, 7, { startedChildren }) : visit,
@@ -57,7 +58,7 @@ export class History {
       run,
       visit.length > 6
         ? [visit[0], visit[1], visit[2], durationMs, attempts, visit[5], visit[6], visit[7]]
-        : [visit[0], visit[1], visit[2], durationMs, attempts, visit[5]],
+        : youngList(visit[0], visit[1], visit[2], durationMs, attempts, visit[5]),
     );
   }
 

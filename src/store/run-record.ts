@@ -50,8 +50,8 @@ const NO_ENTRIES: never[] = [];
 type Identity = Pick<RunRecord, 'id' | 'nonce' | 'workflow' | 'version' | 'sequence' | 'createdAt'>;
 
 /**
- * Everything small about a run. Whatever can be large is a part, in a row of its own. It is no literal, because after one burst V8
- * would make all of those in its old generation, where a dead one keeps its members from dying young.
+ * Everything small about a run. Whatever can be large is a part, in a row of its own. It is no literal, for the reason in
+ * `rules/young.ts`.
  */
 export class RunRecord implements WithTimeline {
   readonly id: string;

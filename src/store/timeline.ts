@@ -1,4 +1,5 @@
 import { RUN_EVENT_TYPES, type RunEventType } from '../contract/events.js';
+import { youngList } from '../rules/young.js';
 import { Part } from './parts.js';
 import type { Rows } from './rows.js';
 
@@ -64,7 +65,7 @@ export class Timelines {
     const since = at - run.createdAt;
     const details = error || signal ? [attempt, error, signal, call] : call;
     // An empty one is shared.
-    if (run.timeline.length === 0) run.timeline = [index, since, step, details];
+    if (run.timeline.length === 0) run.timeline = youngList<StoredEntries>(index, since, step, details);
     else
       run.timeline.push(
         index,

@@ -6,6 +6,7 @@ import { StepFailure } from '../../rules/failure.js';
 import type { Task } from '../../rules/handlers.js';
 import { readQueueKey } from '../../rules/reading.js';
 import type { Registry } from '../../rules/registry.js';
+import { young } from '../../rules/young.js';
 import type { Deed } from '../../store/undos.js';
 import type { Environment } from '../environment.js';
 import type { Events } from '../runs/events.js';
@@ -64,7 +65,7 @@ export class StepTask extends SingleTask {
     key: string | undefined,
   ) {
     const { phase, context } = run.record;
-    const task: Task = {
+    const task = young<Task>({
       step: step.name,
       alias: run.record.aliases?.get(step.name),
       pass: context.pass,
@@ -74,7 +75,7 @@ export class StepTask extends SingleTask {
       timeoutMs: step.attemptTimeoutMs,
       isAborted: phase === 'settling',
       state: parts.states.of(run),
-    };
+    });
     super(program, task, step.queue, key);
     this.isCompensable = step.compensate !== undefined;
     this.#run = run;

@@ -2,6 +2,7 @@ import type { RunError, WaitstateError } from '../../contract/errors.js';
 import type { RunEvent, RunEventType } from '../../contract/events.js';
 import { isFinished, type RunStatus } from '../../contract/statuses.js';
 import { clip } from '../../rules/thrown.js';
+import { young } from '../../rules/young.js';
 import type { Decoder } from '../../state/codecs.js';
 import { copyOut } from '../../state/copy.js';
 import type { Store } from '../../store/store.js';
@@ -78,7 +79,7 @@ export class Events {
     const { store, commits } = this;
     const { id, workflow } = run.record;
     const { step = run.record.step, error } = details ?? {};
-    const event: RunEvent = { type, id, workflow, at: new Date(at) };
+    const event = young<RunEvent>({ type, id, workflow, at: new Date(at) });
     if (step !== undefined) event.step = step;
     if (details?.call !== undefined) event.call = details.call;
     if (details?.gateId !== undefined) event.gateId = details.gateId;

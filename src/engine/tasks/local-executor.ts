@@ -125,6 +125,7 @@ export class LocalExecutor implements Executor, AttemptOwner {
       task,
       setback?.mayHaveActed ? { setback: { ...setback, late: attempt.late() } } : ending,
     );
+    attempt.forgetEnding();
     if (setback?.holdsQueue)
       queue.hold(
         key,
