@@ -39,12 +39,12 @@ const MAGIC = 0xbeefc0de;
 const DATA_VERSION = 2;
 const INTEGER_KEYS = 0x08;
 const PAGE_SIZES = [4096, 8192, 16_384, 32_768, 65_536];
-// Some file systems keep a directory's time only to the second.
+// How long a deletion may go unseen that does not show in the directory's time: behind a symbolic link, or where times are coarse.
 const RECHECK_MS = 100;
 
 export class DataFile {
   readonly #descriptor: number;
-  #lastFound: { readonly at: number; readonly directoryTime: number | undefined } | undefined;
+  #lastFound: { readonly at: number; readonly directoryTime: number } | undefined;
 
   constructor(private readonly directory: string) {
     this.#descriptor = openSync(join(directory, DATA_FILE), 'r');
@@ -57,7 +57,7 @@ export class DataFile {
   /** Asks the directory first. Once the file's own times are read, Linux has to write new ones with the next sync. */
   get isDeleted(): boolean {
     const [at, last] = [performance.now(), this.#lastFound];
-    const directoryTime = statSync(this.directory, { throwIfNoEntry: false })?.ctimeMs;
+    const directoryTime = changeTimeOf(this.directory);
     if (last && last.directoryTime === directoryTime && at - last.at < RECHECK_MS) return false;
     const isDeleted = fstatSync(this.#descriptor).nlink === 0;
     this.#lastFound = isDeleted ? undefined : { at, directoryTime };
@@ -145,4 +145,13 @@ function parseTree(bytes: Buffer, flags: number): Tree {
 
 function foreignOrDamaged(): Error {
   return corrupt(`${DATA_FILE} has no valid header, so it was overwritten or belongs to another program`);
+}
+
+/** NaN, which equals no other, if it has moved or may not be looked at any more. The open file may still be sound. */
+function changeTimeOf(directory: string): number {
+  try {
+    return statSync(directory).ctimeMs;
+  } catch {
+    return Number.NaN;
+  }
 }

@@ -1,4 +1,5 @@
-import { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { readdirSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { open } from 'lmdb';
 import { describe, expect, test } from 'vitest';
@@ -302,6 +303,29 @@ test('a data file deleted under a live engine stops it, with nothing more acknow
   const engine = await testEngine({ path });
   engine.on('error', () => {});
   rmSync(dataPath(path));
+  expect(await codeOf(engine.dispatch(note))).toBe('store_failed');
+});
+
+test('a data file that is replaced between two commits stops the engine at the second', async () => {
+  const path = tempDirectory();
+  const engine = await testEngine({ path });
+  engine.on('error', () => {});
+  const copy = join(tempDirectory(), 'copy');
+  await engine.backup(copy);
+  await engine.result(await engine.dispatch(note));
+  renameSync(dataPath(copy), dataPath(path));
+  expect(await codeOf(engine.dispatch(note))).toBe('store_failed');
+});
+
+test('an engine whose directory is moved goes on, and stops once that is deleted', async () => {
+  const [path, moved] = [join(tempDirectory(), 'store'), join(tempDirectory(), 'moved')];
+  const engine = await testEngine({ path });
+  engine.on('error', () => {});
+  renameSync(path, moved);
+  const id = await engine.dispatch(note);
+  await engine.result(id);
+  expect(await engine.status(id)).toMatchObject({ status: 'completed' });
+  rmSync(moved, { recursive: true });
   expect(await codeOf(engine.dispatch(note))).toBe('store_failed');
 });
 
