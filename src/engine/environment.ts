@@ -62,7 +62,9 @@ function whenReached(clock: () => number, time: number, callback: () => void): (
   return () => clearTimeout(timer);
 }
 
+// They are cut in two, since a slice of more than 12 characters would keep the whole pool in memory.
 const RANDOM_DIGITS = 15;
+const POOL_BYTES = 64 * RANDOM_DIGITS;
 
 /** UUIDs of version 7, with a counter for those made in one millisecond. */
 export function timeOrderedIds(): () => string {
@@ -79,7 +81,7 @@ export function timeOrderedIds(): () => string {
       const hex = time.toString(16).padStart(12, '0');
       prefix = `${hex.slice(0, 8)}-${hex.slice(8)}-`;
     }
-    if (used === random.length) [random, used] = [randomBytes(RANDOM_DIGITS * 64).toString('hex'), 0];
+    if (used === random.length) [random, used] = [randomBytes(POOL_BYTES).toString('hex'), 0];
     const at = used;
     used += RANDOM_DIGITS;
     return `${prefix}${(0x7000 + counter).toString(16)}-8${random.slice(at, at + 3)}-${random.slice(at + 3, used)}`;

@@ -12,8 +12,8 @@ export const outcomePageKey = (id: string, place: number): string => `part/${id}
 
 // Of its numbers, and its run's id.
 const OUTCOME_BYTES = 72;
-// Neighbours share a row, so a snapshot spends this much of a row's time on each.
-const OUTCOME_ROWS = 1 / 8;
+// Besides its page, a snapshot spends this much of a row's time on each.
+const OUTCOME_ROWS = 1 / 16;
 
 /** Runs' outcomes by place. Each is a change of its own in the journal, and neighbours share a row on disk. */
 export class OutcomePages implements Keeper {
@@ -55,13 +55,14 @@ export class OutcomePages implements Keeper {
     const { owners, pending, unsaved } = this.rows;
     const owner = owners.change(id);
     const sizeBytes = OUTCOME_BYTES + this.#unsaved.add(outcome);
+    const beginsPage = owner.lastOutcome === NO_PIECE || outcome.place % PAGE_PLACES === 0;
     owner.lastOutcome = this.#earlier.push(owner.lastOutcome) - 1;
+    const last = this.#unsaved.lastPlaceAt(owner.lastOutcome);
     const byPlace = this.#indexes.size > 0 ? this.#indexes.get(owner) : undefined;
-    for (let { place } = outcome; byPlace && place <= this.#unsaved.lastPlaceAt(owner.lastOutcome); place++)
-      byPlace.set(place, owner.lastOutcome);
+    for (let { place } = outcome; byPlace && place <= last; place++) byPlace.set(place, owner.lastOutcome);
     this.#pendingIds.push(id);
     pending.rows++;
-    unsaved.rows += OUTCOME_ROWS;
+    unsaved.rows += Number(beginsPage) + OUTCOME_ROWS * (1 + last - outcome.place);
     pending.bytes += sizeBytes;
     unsaved.bytes += sizeBytes;
   }

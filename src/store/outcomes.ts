@@ -65,11 +65,14 @@ export class Outcomes {
   /** Both places are in one page. A bad page goes only if all of it does at once. */
   delete(id: string, first: number, last = first): void {
     let hasAny = false;
+    const noteDamage = (): void => {
+      hasAny = true;
+    };
     for (let place = first; place <= last; place++) {
-      const stored = unlessDamaged(() => this.#pages.get(id, place) ?? null);
-      const large = largeValueIn(stored ?? undefined);
+      const stored = unlessDamaged(() => this.#pages.get(id, place), noteDamage);
+      const large = largeValueIn(stored);
       if (large !== undefined) this.values.delete(large);
-      hasAny ||= stored !== null;
+      hasAny ||= stored !== undefined;
     }
     if (hasAny) this.#pages.delete(id, first, last);
   }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { OutcomePages } from '../../src/store/outcome-pages.js';
+import { OutcomePages, PAGE_PLACES } from '../../src/store/outcome-pages.js';
 import { Rows } from '../../src/store/rows.js';
 import { StatusIndex } from '../../src/store/status-index.js';
 import { Disk } from '../simulation/disk.js';
@@ -87,6 +87,7 @@ test('outcomes read as they were set, before, during and after a snapshot, and f
   const edit = fc.record({
     id: fc.constantFrom('a', 'b'),
     place: fc.nat(35),
+    more: fc.constantFrom(0, 1, 5, 15),
     name: fc.constantFrom('x', '', '\ufeff\0'),
     at: fc.constantFrom(0, 5, 2 ** 41),
     value,
@@ -109,7 +110,7 @@ test('outcomes read as they were set, before, during and after a snapshot, and f
           check(pages);
           continue;
         }
-        const { id, place, name, at, value: particulars } = move;
+        const { id, place, more, name, at, value: particulars } = move;
         const outcome = {
           place,
           name,
@@ -121,9 +122,11 @@ test('outcomes read as they were set, before, during and after a snapshot, and f
           sizeBytes: 5,
           particulars,
         };
-        if (particulars === undefined) pages.delete(id, place);
+        const last = particulars === undefined ? Math.min(place + more, place | (PAGE_PLACES - 1)) : place;
+        if (particulars === undefined) pages.delete(id, place, last);
         else pages.set(id, outcome);
-        expected.set(`${id} ${place}`, { id, place, value: particulars && outcome });
+        for (let each = place; each <= last; each++)
+          expected.set(`${id} ${each}`, { id, place: each, value: particulars && outcome });
       }
       pause('end it');
       check(pages);

@@ -170,7 +170,7 @@ export class Commits implements Saving, Unsaved {
     this.afterSave(callback);
   }
 
-  /** Its run has changed. */
+  /** Mark its run as dirty first, or no commit would be due. */
   claim(claim: Claim): void {
     this.hurry();
     this.#waiting.push(claim);

@@ -6,7 +6,6 @@ import type { Run } from './run.js';
 /** Keeps the compiler from leaving the reads out. */
 const sink = new Float64Array(1);
 
-/** Changes nothing. */
 export function prefetch(run: Run): void {
   const { record, attempts } = run;
   const { timeline, visits } = record;
