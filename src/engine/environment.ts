@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { isolated } from '../rules/isolation.js';
 
@@ -62,17 +62,11 @@ function whenReached(clock: () => number, time: number, callback: () => void): (
   return () => clearTimeout(timer);
 }
 
-// They are cut in two, since a slice of more than 12 characters would keep the whole pool in memory.
-const RANDOM_DIGITS = 15;
-const POOL_BYTES = 64 * RANDOM_DIGITS;
-
 /** UUIDs of version 7, with a counter for those made in one millisecond. */
 export function timeOrderedIds(): () => string {
   let time = 0;
   let counter = 0;
   let prefix = '';
-  let random = '';
-  let used = 0;
   return () => {
     const now = Date.now();
     if (now > time || ++counter > 0xfff) {
@@ -81,9 +75,6 @@ export function timeOrderedIds(): () => string {
       const hex = time.toString(16).padStart(12, '0');
       prefix = `${hex.slice(0, 8)}-${hex.slice(8)}-`;
     }
-    if (used === random.length) [random, used] = [randomBytes(POOL_BYTES).toString('hex'), 0];
-    const at = used;
-    used += RANDOM_DIGITS;
-    return `${prefix}${(0x7000 + counter).toString(16)}-8${random.slice(at, at + 3)}-${random.slice(at + 3, used)}`;
+    return prefix + (0x7000 + counter).toString(16) + randomUUID().slice(18);
   };
 }

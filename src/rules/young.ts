@@ -1,5 +1,5 @@
 // If the objects of a literal outlive a collection, as in a process's first burst, V8 makes all later ones in its old generation.
-// There a dead one keeps its members alive, which cost a busy engine a tenth of its time. These have no such history.
+// There a dead one keeps its members alive. These have no such history.
 
 export const youngList = <const Members extends readonly unknown[]>(...members: Members): Members => members;
 
